@@ -1,0 +1,16 @@
+# @package _global_
+# SANE's base model and recipe for Blastchar (A.1.1).
+backbone:
+  _target_: ensembles.backbones.mlp.Mlp
+  name: mlp
+  depth: 2
+  width: 32
+  block: glu # or relu
+train:
+  epochs: 200
+  batch_size: 128
+  lr: 1e-3
+  optimizer: adam
+  weight_decay: 1e-3
+  select: nll
+  patience: 16

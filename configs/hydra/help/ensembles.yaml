@@ -1,0 +1,16 @@
+defaults:
+  - default
+
+app_name: ensembles
+template: |
+  Train one run, or a sweep with -m. `ensembles train` takes the same arguments.
+
+    python train.py method=sane backbone=resnet18
+    python train.py method=sane backbone=resnet18 dataset=cifar100
+    python train.py -m method=sane,deep_ensemble dataset=blastchar K=2,3 seed=0,1,2
+
+  == Choices (group=name; recipes follow from the others) ==
+  $APP_CONFIG_GROUPS
+  == Settings (key=value) ==
+  $CONFIG
+  --cfg job --resolve prints the settings of a command. --hydra-help lists Hydra's own flags.

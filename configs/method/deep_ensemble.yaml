@@ -1,0 +1,4 @@
+_target_: ensembles.methods.deep_ensemble.DeepEnsemble
+name: deep_ensemble
+K: ${K}
+sampling: normal # or bootstrap

@@ -1,0 +1,2 @@
+_target_: ensembles.methods.single.Single
+name: single

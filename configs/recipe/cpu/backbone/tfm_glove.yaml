@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /recipe/cpu/transformer
+  - _self_
+
+backbone:
+  glove: 50

@@ -1,0 +1,5 @@
+# @package _global_
+backbone:
+  width: 64
+train:
+  epochs: 20

@@ -1,0 +1,68 @@
+# Later entries of this list win over earlier ones, and the command line wins over all.
+defaults:
+  - _self_
+  - backbone: resnet18 # with its published recipe
+  - dataset: digits # with its default backbone, and what it changes in any backbone's recipe
+  - method: sane
+  - loss: full
+  - optional recipe/dataset: ${dataset}-${backbone}
+  - optional recipe/method: ${method}-${dataset}
+  - budget: paper
+  - override hydra/help: ensembles
+  - override hydra/job_logging: disabled
+  - override hydra/hydra_logging: disabled
+
+K: 3 # members; data sets and methods set the paper's value
+seed: 0
+
+train:
+  epochs: ???
+  batch_size: ???
+  lr: ???
+  optimizer: ??? # sgd, adam or adamw
+  momentum: 0.9 # sgd only
+  nesterov: true # sgd only
+  weight_decay: 0.0
+  schedule: constant # constant, step or cosine
+  milestones: [] # step: the shares of the run at which the rate is multiplied by `decay`
+  decay: 0.1
+  warmup: 0.0 # the share of the run over which the rate rises linearly
+  clip: null # the largest gradient norm, per member
+  label_smoothing: 0.0
+  select: ??? # keep the epoch with the best validation nll, accuracy or f1, or the `last`
+  patience: null # stop after this many epochs without a better score
+  min_epochs: 0 # but not before this epoch
+
+# What a gate sees its input through. Trained with the gate: backbone, small_cnn.
+# Frozen ImageNet networks: resnet18, vgg19, efficientnet_b0.
+gate_encoder:
+  name: backbone
+  image_size: 224 # frozen networks only
+
+dataset:
+  limit: null # at most this many examples per split
+  stand_in: false # small generated data of the same shape, with tiny random encoders
+
+data_dir: ${oc.env:ENSEMBLES_DATA,data}
+runs_dir: runs
+force: false # train a finished run anew
+device: auto # auto, cpu, cuda, cuda:N or mps
+threads: null # CPU threads per job; by default all cores, divided among parallel jobs
+jobs_per_gpu: 1 # under the joblib launcher
+checkpoint_seconds: 300
+
+wandb:
+  mode: disabled # disabled, offline or online
+  project: ensembles
+  entity: null
+
+hydra:
+  run:
+    dir: .
+  output_subdir: null
+  sweep:
+    dir: ${runs_dir}/.sweeps/${now:%Y%m%d-%H%M%S-%f}
+    subdir: ${hydra.job.num}
+  callbacks:
+    remember_sweep:
+      _target_: ensembles.cli.RememberSweep

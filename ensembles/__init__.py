@@ -1,0 +1,3 @@
+"""Train and compare neural ensembles."""
+
+__version__ = "0.1.0"

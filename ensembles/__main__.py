@@ -1,0 +1,4 @@
+from ensembles.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""What every backbone provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from ensembles.component import Component
+from ensembles.examples import Column, Inputs, Kind, Raw, Shape
+from ensembles.frozen import Pretrained
+from ensembles.store.resources import Resources
+
+
+@dataclass(frozen=True)
+class Stream:
+    """What flows from one part of a network to the next."""
+
+    values: Tensor
+    """[B, D], [B, D, H, W] or, for sequences, [B, T, D]."""
+    mask: Tensor | None = None
+    """[B, T] for sequences: true at real tokens."""
+    context: Inputs = field(default_factory=dict)
+    """Whatever else `encode` needs from the inputs."""
+
+
+class Network(nn.Module, ABC):
+    """`head(encode(embed(inputs)))`. A method may change the stream between the three parts."""
+
+    embedding_width: int
+    hidden_width: int
+    embedding_std: float = 1.0
+    """The initial spread of one embedding entry, for a method that adds tokens of its own."""
+
+    @abstractmethod
+    def embed(self, inputs: Inputs) -> Stream: ...
+
+    @abstractmethod
+    def encode(self, stream: Stream) -> Stream: ...
+
+    @abstractmethod
+    def head(self, stream: Stream) -> Tensor:
+        """Scores [B, C], or [B, T, C] for tagging."""
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        return self.head(self.encode(self.embed(inputs)))
+
+
+class Layers:
+    """Makes the layers of the MLP and the ResNets. A subclass gives the same layout in other layers."""
+
+    def linear(self, inputs: int, outputs: int, bias: bool = True) -> nn.Module:
+        return nn.Linear(inputs, outputs, bias=bias)
+
+    def conv(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
+        return nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+
+    def norm1d(self, width: int) -> nn.Module:
+        return nn.BatchNorm1d(width)
+
+    def norm2d(self, width: int) -> nn.Module:
+        return nn.BatchNorm2d(width)
+
+
+PLAIN = Layers()
+
+
+class Backbone(Component):
+    kinds: ClassVar[frozenset[Kind]]
+
+    name: str
+
+    @abstractmethod
+    def build(self, shape: Shape, outputs: int) -> Network:
+        """A newly initialised network. It must not read any file: a stored run is rebuilt by this call too."""
+
+    def for_member(self, member: int) -> "Backbone":
+        """The backbone of an ensemble's member, for ensembles of several architectures."""
+        return self
+
+    def load_pretrained(self, network: Network, shape: Shape, resources: Resources) -> None:
+        """Copy pretrained weights into a network that is about to be trained."""
+
+    def pretrained(self, resources: Resources) -> list[Pretrained]:
+        """The pretrained weights that this backbone depends on."""
+        return []
+
+    def columns(self, raw: Raw, resources: Resources) -> list[Column]:
+        """Inputs that this backbone needs beyond the data set's own, such as a frozen encoder's outputs."""
+        return []

@@ -1,0 +1,24 @@
+"""The outline that convolutional networks share."""
+
+from torch import Tensor, nn
+
+from ensembles.backbones.base import Network, Stream
+from ensembles.examples import Inputs
+
+
+class ConvNetwork(Network):
+    """A stem, a body, the average over positions, and a classifier."""
+
+    def __init__(self, stem: nn.Module, body: nn.Module, output: nn.Module, stem_width: int, body_width: int) -> None:
+        super().__init__()
+        self.stem, self.body, self.output = stem, body, output
+        self.embedding_width, self.hidden_width = stem_width, body_width
+
+    def embed(self, inputs: Inputs) -> Stream:
+        return Stream(self.stem(inputs["x"]))
+
+    def encode(self, stream: Stream) -> Stream:
+        return Stream(self.body(stream.values).mean((2, 3)))
+
+    def head(self, stream: Stream) -> Tensor:
+        return self.output(stream.values)

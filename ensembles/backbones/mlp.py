@@ -1,0 +1,51 @@
+"""Multi-layer perceptrons: SANE's base model for tables (A.1.1), and its plain one for the checkerboard (2.2)."""
+
+import math
+from typing import Literal
+
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from ensembles.backbones.base import PLAIN, Backbone, Layers, Network, Stream
+from ensembles.examples import Inputs, Shape
+
+
+class Mlp(Backbone):
+    kinds = frozenset({"table", "image"})
+
+    depth: PositiveInt
+    """Hidden layers."""
+    width: PositiveInt
+    block: Literal["glu", "relu"]
+    """glu: linear, BatchNorm, GLU and, from the second layer on, a residual connection. relu: linear and ReLU."""
+
+    def build(self, shape: Shape, outputs: int, layers: Layers = PLAIN) -> Network:
+        return MlpNetwork(self, math.prod(shape.size), outputs, layers)
+
+
+class MlpNetwork(Network):
+    def __init__(self, settings: Mlp, inputs: int, outputs: int, layers: Layers) -> None:
+        super().__init__()
+        width = self.embedding_width = self.hidden_width = settings.width
+        self.residual = settings.block == "glu"
+
+        def block(inputs: int) -> nn.Module:
+            if settings.block == "relu":
+                return nn.Sequential(layers.linear(inputs, width), nn.ReLU())
+            return nn.Sequential(layers.linear(inputs, 2 * width, bias=False), layers.norm1d(2 * width), nn.GLU())
+
+        self.first = block(inputs)
+        self.blocks = nn.ModuleList(block(width) for _ in range(settings.depth - 1))
+        self.output = layers.linear(width, outputs)
+
+    def embed(self, inputs: Inputs) -> Stream:
+        return Stream(self.first(inputs["x"].flatten(1)))
+
+    def encode(self, stream: Stream) -> Stream:
+        x = stream.values
+        for block in self.blocks:
+            x = x + block(x) if self.residual else block(x)
+        return Stream(x)
+
+    def head(self, stream: Stream) -> Tensor:
+        return self.output(stream.values)

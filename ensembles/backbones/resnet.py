@@ -1,0 +1,54 @@
+"""Residual networks for small images (He et al. 2016): a 3x3 stem and no pooling before the first stage."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ensembles.backbones.base import PLAIN, Backbone, Layers, Network
+from ensembles.backbones.convolutional import ConvNetwork
+from ensembles.examples import Shape
+
+
+class ResNet(Backbone):
+    kinds = frozenset({"image"})
+
+    widths: tuple[PositiveInt, ...] = Field(min_length=1)
+    """One per stage. Each stage after the first halves the resolution."""
+    blocks: PositiveInt
+    """Per stage."""
+    init: Literal["he", "pytorch"]
+
+    def build(self, shape: Shape, outputs: int, layers: Layers = PLAIN) -> Network:
+        width = self.widths[0]
+        stem = nn.Sequential(layers.conv(shape.size[0], width, 3), layers.norm2d(width), nn.ReLU(inplace=True))
+        body = nn.Sequential()
+        for stage, stage_width in enumerate(self.widths):
+            for index in range(self.blocks):
+                body.append(Block(width, stage_width, 2 if stage > 0 and index == 0 else 1, layers))
+                width = stage_width
+        network = ConvNetwork(stem, body, layers.linear(width, outputs), self.widths[0], width)
+        if self.init == "he":
+            for module in network.modules():
+                if isinstance(module, nn.Conv2d):
+                    nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
+        return network
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int, layers: Layers) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(
+            layers.conv(inputs, outputs, 3, stride),
+            layers.norm2d(outputs),
+            nn.ReLU(inplace=True),
+            layers.conv(outputs, outputs, 3),
+            layers.norm2d(outputs),
+        )
+        self.shortcut: nn.Module = nn.Identity()
+        if stride != 1 or inputs != outputs:
+            self.shortcut = nn.Sequential(layers.conv(inputs, outputs, 1, stride), layers.norm2d(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.relu(self.branch(x) + self.shortcut(x), inplace=True)

@@ -1,0 +1,130 @@
+"""The Transformer encoder (Vaswani et al. 2017) over embeddings that are trained from scratch."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Self
+
+import torch
+from pydantic import Field, PositiveInt, model_validator
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ensembles.backbones.base import Backbone, Network, Stream
+from ensembles.examples import Inputs, Shape
+
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Transformer(Backbone):
+    kinds = frozenset({"text"})
+
+    width: PositiveInt
+    depth: PositiveInt
+    heads: PositiveInt
+    feed_forward: PositiveInt
+    residual_dropout: Rate
+    attention_dropout: Rate
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"backbone.heads={self.heads} must divide backbone.width={self.width}")
+        return self
+
+    def build(self, shape: Shape, outputs: int) -> Network:
+        words = nn.Embedding(len(shape.vocabulary), self.width)
+        nn.init.normal_(words.weight, std=self.width**-0.5)
+        return TransformerNetwork(self, Words(words), outputs, std=self.width**-0.5, gain=self.width**0.5)
+
+
+class Words(nn.Module):
+    def __init__(self, table: nn.Embedding, projection: nn.Module | None = None) -> None:
+        super().__init__()
+        self.table, self.projection = table, projection or nn.Identity()
+
+    def forward(self, inputs: Inputs) -> Stream:
+        return Stream(self.projection(self.table(inputs["x"])), inputs["mask"])
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int, dropout: float, memory_width: int | None = None) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, dropout
+        self.query = nn.Linear(width, width)
+        self.key_value = nn.Linear(memory_width or width, 2 * width)
+        self.output = nn.Linear(width, width)
+
+    def forward(self, x: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
+        """x [B, T, D] attends to the positions of memory [B, S, M] where mask [B, S] is true."""
+        query, key, value = (
+            part.unflatten(2, (self.heads, -1)).transpose(1, 2)
+            for part in (self.query(x), *self.key_value(memory).chunk(2, dim=2))
+        )
+        dropout = self.dropout if self.training else 0.0
+        mixed = F.scaled_dot_product_attention(query, key, value, mask[:, None, None, :], dropout_p=dropout)
+        return self.output(mixed.transpose(1, 2).flatten(2))
+
+
+class Layer(nn.Module):
+    """Self-attention and a ReLU feed-forward block, each followed by dropout, the residual sum and LayerNorm."""
+
+    def __init__(self, settings: Transformer) -> None:
+        super().__init__()
+        width = settings.width
+        self.attention = Attention(width, settings.heads, settings.attention_dropout)
+        self.feed_forward = nn.Sequential(
+            nn.Linear(width, settings.feed_forward), nn.ReLU(), nn.Linear(settings.feed_forward, width)
+        )
+        self.dropout = nn.Dropout(settings.residual_dropout)
+        self.attention_norm, self.output_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+
+    def attend(self, x: Tensor, stream: Stream) -> Tensor:
+        return self.dropout(self.attention(x, x, stream.mask))
+
+    def forward(self, x: Tensor, stream: Stream) -> Tensor:
+        x = self.attention_norm(x + self.attend(x, stream))
+        return self.output_norm(x + self.dropout(self.feed_forward(x)))
+
+
+class TransformerNetwork(Network):
+    """`embedder` maps the inputs to a stream whose entries spread by about `std`. `encode` scales it by `gain`."""
+
+    def __init__(
+        self,
+        settings: Transformer,
+        embedder: nn.Module,
+        outputs: int,
+        *,
+        std: float,
+        gain: float = 1.0,
+        layer: Callable[[Transformer], nn.Module] = Layer,
+    ) -> None:
+        super().__init__()
+        self.embedding_width = self.hidden_width = settings.width
+        self.embedder, self.embedding_std, self.gain = embedder, std, gain
+        self.dropout = nn.Dropout(settings.residual_dropout)
+        self.layers = nn.ModuleList(layer(settings) for _ in range(settings.depth))
+        self.output = nn.Linear(settings.width, outputs)
+
+    def embed(self, inputs: Inputs) -> Stream:
+        return self.embedder(inputs)
+
+    def encode(self, stream: Stream) -> Stream:
+        x = self.dropout(self.gain * stream.values + positions(stream.values))
+        for layer in self.layers:
+            x = layer(x, stream)
+        return replace(stream, values=x)
+
+    def head(self, stream: Stream) -> Tensor:
+        assert stream.mask is not None
+        mask = stream.mask[..., None]
+        return self.output((stream.values * mask).sum(1) / mask.sum(1))
+
+
+def positions(x: Tensor) -> Tensor:
+    """Sinusoidal position vectors [T, D] for x [B, T, D]."""
+    _, length, width = x.shape
+    rates = torch.exp(torch.arange(0, width, 2, device=x.device) * (-math.log(10_000) / width))
+    angles = torch.arange(length, device=x.device)[:, None] * rates
+    return torch.stack((angles.sin(), angles.cos()), dim=2).flatten(1)[:, :width]

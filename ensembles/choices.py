@@ -1,0 +1,18 @@
+"""The shipped config files. This module imports nothing heavy, so that `--help` stays quick."""
+
+import re
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+CONFIG_DIR = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+"""Inside the package when installed from a wheel, and the checkout's live files otherwise."""
+
+
+def names(group: str) -> list[str]:
+    return sorted(path.stem for path in (CONFIG_DIR / group).glob("*.yaml"))
+
+
+def targets(group: str) -> dict[str, str]:
+    """The class behind each choice of a group."""
+    texts = {name: (CONFIG_DIR / group / f"{name}.yaml").read_text(encoding="utf-8") for name in names(group)}
+    return {name: match[1] for name, text in texts.items() if (match := re.search(r"_target_: (\S+)", text))}

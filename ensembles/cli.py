@@ -1,0 +1,133 @@
+"""The command line, and the only place that knows Hydra. Heavy imports wait until a job starts."""
+
+import difflib
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException
+from hydra.experimental.callback import Callback
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from ensembles import __version__
+from ensembles.choices import CONFIG_DIR
+from ensembles.console import say
+from ensembles.errors import UserError, missing_extra
+
+LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_slurm": "slurm", "submitit_local": "slurm", "ray": "ray"}
+
+_launch: dict[str, Any] = {}
+"""Hydra's main returns nothing, so the single job's outcome, or the sweep's folder, is left here."""
+
+
+def compose(overrides: Sequence[str]) -> dict[str, Any]:
+    """The resolved settings that these overrides give on the command line."""
+    try:
+        with hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
+            return _resolve(hydra.compose("train", list(overrides)))
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(_explain(error)) from error
+
+
+def _resolve(config: DictConfig) -> Any:
+    return OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+
+
+class RememberSweep(Callback):
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        from ensembles.launch.ending import Sweep
+
+        _launch["sweep"] = Sweep(Path(config.hydra.sweep.dir), Path(config.runs_dir), _resolve(config.wandb))
+
+
+def _job(config: DictConfig) -> None:
+    from ensembles.launch.job import run_job
+
+    context = HydraConfig.get()
+    job_dir = Path(context.runtime.output_dir) if context.mode == RunMode.MULTIRUN else None
+    workers = context.launcher.get("n_jobs", 1) if job_dir else 1  # type: ignore[attr-defined]
+    _launch["outcome"] = run_job(_resolve(config), list(context.overrides.task), job_dir, workers)
+
+
+def train() -> None:
+    """Train one run, or a sweep with -m."""
+    _launch.clear()
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, so that they can be put briefly.
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    _guarded(_train)
+
+
+def _train() -> int:
+    try:
+        hydra.main(str(CONFIG_DIR), "train", version_base="1.3")(_job)()
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(_explain(error)) from error
+    if not _launch:
+        return 0
+    from ensembles.launch.ending import conclude
+    from ensembles.launch.job import Outcome
+
+    sweep = _launch.get("sweep")
+    return conclude(Outcome.load_all(sweep.folder) if sweep else [_launch["outcome"]], sweep)
+
+
+def _guarded(command: Callable[[], int]) -> None:
+    try:
+        code = command()
+    except UserError as error:
+        say(f"Error: {error}")
+        code = 1
+    except KeyboardInterrupt:
+        say("Interrupted. Run the same command again to go on.")
+        code = 130
+    sys.exit(code)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file:
+        group, _, name = error.missing_cfg_file.rpartition("/")
+        if group == "hydra/launcher" and name in LAUNCHER_EXTRAS:
+            return missing_extra(f"The {name} launcher", LAUNCHER_EXTRAS[name])
+        if error.options:
+            guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, error.options, 1))
+            return f"There is no {group}={name}.{guess}\nChoose from: {', '.join(error.options)}."
+    cause = error.__cause__
+    if "Could not override" in str(error) and (key := getattr(cause, "full_key", None)):
+        known = ", ".join(name for name in getattr(cause, "parent_node", ()) if name not in ("_target_", "hydra"))
+        return f"There is no setting {key}." + (f"\nChoose from: {known}." if known else "")
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    if "Ambiguous value" in lines[0]:
+        return f"{lines[0]}. To sweep over the values, add -m."
+    return "\n".join(lines[:2])
+
+
+def tune() -> None:
+    """Search a method's settings on validation data."""
+    from ensembles.tuning.command import command
+
+    _guarded(lambda: command(sys.argv[1:], compose))
+
+
+COMMANDS: dict[str, Callable[[], None]] = {"train": train, "tune": tune}
+
+
+def main() -> None:
+    """The installed `ensembles` command."""
+    name = sys.argv[1] if len(sys.argv) > 1 else "--help"
+    if name in COMMANDS:
+        sys.argv = [f"ensembles {name}", *sys.argv[2:]]
+        COMMANDS[name]()
+    elif name == "--version":
+        print(__version__)
+    elif name in ("-h", "--help"):
+        print("usage: ensembles COMMAND [--help] [overrides]\n")
+        for key, command in COMMANDS.items():
+            print(f"  {key:8}{command.__doc__}")
+    else:
+        sys.exit(f"Error: there is no command {name!r}. Choose from: {', '.join(COMMANDS)}.")

@@ -1,0 +1,73 @@
+"""Typed, frozen settings. A YAML file's `_target_` names the class that checks and holds them."""
+
+import importlib
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidatorFunctionWrapHandler, model_validator
+
+
+class Options(BaseModel):
+    """A group of settings.
+
+    A field with a default in Python stays out of a run's hash while it holds that default. So give a new option the
+    default that leaves results unchanged, and never change one: put the values that you prefer in the YAML file.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def replace(self, **changes: Any) -> Self:
+        """A checked copy with some fields changed."""
+        return type(self)(**{**dict(self), **changes})
+
+    def identity(self) -> dict[str, Any]:
+        """What enters a run's hash."""
+        defaults = {name: field.default for name, field in type(self).model_fields.items()}
+        return {name: _plain(value, "identity") for name, value in self if value != defaults[name]}
+
+    def dump(self) -> dict[str, Any]:
+        """Plain data from which `model_validate` rebuilds this object."""
+        return {name: _plain(value, "dump") for name, value in self}
+
+
+class Component(Options):
+    """Settings with behaviour: a method, a backbone, a data set or a preprocessor."""
+
+    revision: ClassVar[int] = 1
+    """Raise it when the same settings start to give other results, so that stored runs are not reused."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _choose_class(cls, value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        if not isinstance(value, Mapping) or "_target_" not in value:
+            return handler(value)
+        settings = dict(value)
+        return locate(settings.pop("_target_"), cls).model_validate(settings)
+
+    def identity(self) -> dict[str, Any]:
+        return {**super().identity(), "class": type(self).__name__, "revision": self.revision}
+
+    def dump(self) -> dict[str, Any]:
+        return {"_target_": f"{type(self).__module__}.{type(self).__qualname__}", **super().dump()}
+
+
+def locate(target: str, base: type[Component]) -> Any:
+    """The subclass of `base` that a dotted name stands for."""
+    module, _, name = str(target).rpartition(".")
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"cannot import {target} ({error}); is its folder on PYTHONPATH?") from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise ValueError(f"{target} is not a {base.__name__}")
+    return found
+
+
+def _plain(value: Any, view: str) -> Any:
+    if isinstance(value, Options):
+        return getattr(value, view)()
+    if isinstance(value, Mapping):
+        return {key: _plain(item, view) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, view) for item in value]
+    return value

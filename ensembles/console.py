@@ -1,0 +1,70 @@
+"""Messages and progress: a bar on a terminal, plain lines anywhere else. Results go to stdout, the rest to stderr."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+SECONDS_BETWEEN_LINES = 10.0
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    say(f"Warning: {message}")
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+class Progress:
+    """Work done out of a total, with the time left at the rate seen so far."""
+
+    def __init__(self, total: float, done: float, show: Callable[[float, str], None]) -> None:
+        self.total, self.done, self.note = total, done, ""
+        self._show, self._first, self._started = show, done, time.monotonic()
+
+    def advance(self, amount: float = 1) -> None:
+        self.done += amount
+        rate = (time.monotonic() - self._started) / max(self.done - self._first, 1e-9)
+        left = f"{duration(rate * max(self.total - self.done, 0))} left" if self.total else ""
+        self._show(min(self.done / self.total, 1) if self.total else 0, ", ".join(filter(None, (self.note, left))))
+
+
+@contextmanager
+def progress(label: str, total: float, done: float = 0) -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield Progress(total, done, _lines(label))
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(bar_width=20),
+        bars.TaskProgressColumn(),
+        bars.TextColumn("{task.fields[status]}", markup=False),
+    )
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task(label, total=1, status="")
+        yield Progress(total, done, lambda fraction, status: bar.update(task, completed=fraction, status=status))
+
+
+def _lines(label: str) -> Callable[[float, str], None]:
+    started = last = time.monotonic()
+
+    def show(fraction: float, status: str) -> None:
+        nonlocal last
+        now = time.monotonic()
+        # The gap widens as the work goes on, so that a run of days leaves a log of a few hundred lines.
+        if now - last >= max(SECONDS_BETWEEN_LINES, (now - started) / 30):
+            last = now
+            say(f"{label}: {fraction:.0%}, {status}")
+
+    return show

@@ -1,0 +1,153 @@
+"""What every data set provides, and the way from its files to three splits."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from ensembles.component import Component
+from ensembles.errors import UserError
+from ensembles.examples import Column, Kind, Raw, Shape, Split
+from ensembles.seeding import generator
+from ensembles.store.digest import digest, stamp
+from ensembles.store.resources import Resources, Source
+
+PARTS = ("train", "valid", "test")
+Rows = dict[str, np.ndarray]
+"""The corpus rows in each part."""
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """A whole data set as it was read, before any seed has touched it."""
+
+    raw: Raw
+    labels: np.ndarray
+    """Class ids [N], or tag ids [N, T] padded with -1."""
+    classes: tuple[str, ...]
+    parts: Rows = field(default_factory=dict)
+    """The official partition, where there is one."""
+    about: dict[str, Any] = field(default_factory=dict)
+    """Further facts for the run's record."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        parts = (item for name, rows in sorted(self.parts.items()) for item in (name, rows))
+        return digest(self.raw.fingerprint, self.labels.astype(np.int64), self.classes, *parts)
+
+
+class Preprocessor(Component):
+    """Turns raw examples into tensors. It is fitted on training rows and stored with the model."""
+
+    @abstractmethod
+    def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape: ...
+
+    @abstractmethod
+    def column(self, raw: Raw, device: torch.device) -> Column: ...
+
+
+@dataclass(frozen=True)
+class Data:
+    raw: Raw
+    shape: Shape
+    preprocessor: Preprocessor
+    splits: dict[str, Split]
+
+
+_last_read: dict[str, Corpus] = {}
+
+
+class Dataset(Component):
+    kind: ClassVar[Kind]
+    source: ClassVar[Source | None] = None
+    """None for data that is bundled or generated."""
+    full_size: ClassVar[int | None] = None
+    """The published number of examples. A copy with fewer is reported as a subset."""
+    hint: ClassVar[str | None] = None
+    """A line to print at the start of a run."""
+
+    name: str
+    limit: int | None = Field(None, ge=2)
+    """Keep at most this many examples of each split, drawn class by class."""
+    stand_in: bool = False
+    """Small generated data of the same shape, in place of the real files."""
+
+    @abstractmethod
+    def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
+        """Read the files that `source` matched."""
+
+    def generate(self) -> Corpus:
+        """The stand-in for a data set that has a `source`."""
+        raise UserError(f"dataset={self.name} has no stand-in; drop dataset.stand_in=true.")
+
+    @abstractmethod
+    def split(self, corpus: Corpus, seed: int) -> Rows: ...
+
+    @abstractmethod
+    def fit_preprocessor(self, raw: Raw, train: np.ndarray) -> Preprocessor:
+        """Fit on the rows `train` of `raw`, and on no others."""
+
+    def files(self, resources: Resources) -> list[Path]:
+        return resources.find(self.source) if self.source else []
+
+    def corpus(self, resources: Resources) -> Corpus:
+        """The last corpus stays in memory, since the jobs of a sweep mostly share one."""
+        if self.stand_in and self.source:
+            return self.generate()
+        files = self.files(resources)
+        key = digest(self.dump(), stamp(*files))
+        if key not in _last_read:
+            _last_read.clear()
+            _last_read[key] = self.read(files, resources)
+        return _last_read[key]
+
+    def prepare(self, corpus: Corpus, seed: int, device: torch.device) -> Data:
+        rows = self.split(corpus, seed)
+        if short := [part for part in PARTS if len(rows[part]) < (2 if part == "train" else 1)]:
+            raise UserError(f"{self.name} has {len(corpus.raw)} examples, too few for a {short[0]} split.")
+        raw, labels = corpus.raw, corpus.labels
+        if self.limit is not None:
+            kept = [rows[part][stratified_subset(labels[rows[part]], self.limit)] for part in PARTS]
+            raw, labels = raw.take(np.concatenate(kept)), labels[np.concatenate(kept)]
+            rows = consecutive(**{part: len(chosen) for part, chosen in zip(PARTS, kept, strict=True)})
+        preprocessor = self.fit_preprocessor(raw, rows["train"])
+        columns = (preprocessor.column(raw, device),)
+        splits = {
+            part: Split(columns, rows[part], torch.as_tensor(labels[rows[part]], dtype=torch.long, device=device))
+            for part in PARTS
+        }
+        return Data(raw, preprocessor.shape(self.kind, corpus.classes), preprocessor, splits)
+
+
+def consecutive(**sizes: int) -> Rows:
+    """Parts of these sizes that follow one another."""
+    ends = np.cumsum(list(sizes.values()))
+    return {part: np.arange(end - size, end) for (part, size), end in zip(sizes.items(), ends, strict=True)}
+
+
+def hold_out(rows: np.ndarray, count: int, *key: int | str) -> tuple[np.ndarray, np.ndarray]:
+    """The remaining rows, and `count` rows drawn without a look at any label."""
+    shuffled = generator(*key).permutation(rows)
+    return np.sort(shuffled[count:]), np.sort(shuffled[:count])
+
+
+def random_split(size: int, seed: int, *, test: float, valid: float) -> Rows:
+    """Hold out the share `test` of all rows, then the share `valid` of the rest."""
+    rest, test_rows = hold_out(np.arange(size), round(size * test), seed, "test")
+    train_rows, valid_rows = hold_out(rest, round(len(rest) * valid), seed, "valid")
+    return {"train": train_rows, "valid": valid_rows, "test": test_rows}
+
+
+def stratified_subset(labels: np.ndarray, count: int) -> np.ndarray:
+    """Positions of at most `count` examples in the classes' proportions. The same for every seed."""
+    order = generator("subset").permutation(len(labels))
+    if count >= len(labels) or labels.ndim > 1:
+        return np.sort(order[:count])
+    by_class = order[np.argsort(labels[order], kind="stable")]
+    return np.sort(by_class[((np.arange(count) + 0.5) * len(labels) / count).astype(int)])

@@ -1,0 +1,66 @@
+"""Blastchar: IBM's sample data on customer churn at a telephone company."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ensembles.data.base import Corpus, Rows, random_split
+from ensembles.data.delimited import parse_numbers, read_columns
+from ensembles.data.tables import TableDataset
+from ensembles.errors import UserError
+from ensembles.examples import Raw
+from ensembles.seeding import generator
+from ensembles.store.downloads import from_url
+from ensembles.store.resources import Resources, Source
+
+FILE = "WA_Fn-UseC_-Telco-Customer-Churn.csv"
+URL = (
+    "https://raw.githubusercontent.com/IBM/telco-customer-churn-on-icp4d/"
+    "d5371f5d83a446ad5673cbcca3b814b926491f8a/data/Telco-Customer-Churn.csv"
+)
+CHECKSUM = "sha256:16320c9c1ec72448db59aa0a26a0b95401046bef5d02fd3aeb906448e3055e91"
+NUMBERS = ("SeniorCitizen", "tenure", "MonthlyCharges", "TotalCharges")
+CATEGORIES = (
+    *("gender", "Partner", "Dependents", "PhoneService", "MultipleLines", "InternetService", "OnlineSecurity"),
+    *("OnlineBackup", "DeviceProtection", "TechSupport", "StreamingTV", "StreamingMovies", "Contract"),
+    *("PaperlessBilling", "PaymentMethod"),
+)
+CLASSES = ("No", "Yes")
+
+
+class Blastchar(TableDataset):
+    full_size = 7043
+    source = Source(
+        "blastchar",
+        layouts=[[FILE], ["Telco-Customer-Churn.csv"]],
+        origin="https://www.kaggle.com/blastchar/telco-customer-churn",
+        download=from_url(URL, FILE, CHECKSUM),
+    )
+
+    def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
+        path = files[0]
+        table = read_columns(path, (*NUMBERS, *CATEGORIES, "Churn"))
+        churn = table.pop("Churn")
+        labels = pd.Index(CLASSES).get_indexer(churn.str.capitalize())
+        if (labels < 0).any():
+            line = churn.index[labels.argmin()]
+            raise UserError(f"{path}, line {line}: Churn is {churn[line]!r}, not Yes or No. Is the file truncated?")
+        if len(set(labels)) < 2:
+            raise UserError(f"{path}: Churn is {churn.iloc[0]!r} in every row. Is the file truncated?")
+        for name in NUMBERS:
+            table[name] = parse_numbers(path, table[name])
+        return Corpus(Raw(table.reset_index(drop=True)), labels, CLASSES)
+
+    def generate(self) -> Corpus:
+        random, size = generator("blastchar"), 400
+        table = pd.DataFrame(
+            {name: random.normal(size=size) for name in NUMBERS}
+            | {name: random.choice(["a", "b", "c"], size) for name in CATEGORIES}
+        )
+        labels = table["tenure"] + (table["Contract"] == "a") + random.normal(0, 0.3, size) > 0.7
+        return Corpus(Raw(table), labels.to_numpy(np.int64), CLASSES)
+
+    def split(self, corpus: Corpus, seed: int) -> Rows:
+        return random_split(len(corpus.raw), seed, test=0.2, valid=0.125)

@@ -1,0 +1,24 @@
+"""scikit-learn's 1,797 handwritten digits of 8x8 pixels (Alpaydin and Kaynak, UCI)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+from ensembles.data.base import Corpus, Rows, random_split
+from ensembles.data.images import ImageDataset
+from ensembles.examples import Raw
+from ensembles.store.resources import Resources
+
+
+class Digits(ImageDataset):
+    hint = "These are the bundled digits. For SANE's own data, add dataset=cifar10 or dataset=cifar100."
+
+    def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
+        digits = load_digits()
+        images = np.round(digits.images * 255 / 16).astype(np.uint8)[..., None]
+        return Corpus(Raw(images), digits.target, tuple("0123456789"))
+
+    def split(self, corpus: Corpus, seed: int) -> Rows:
+        return random_split(len(corpus.raw), seed, test=0.2, valid=0.125)

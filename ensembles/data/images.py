@@ -1,0 +1,101 @@
+"""Images as tensors: bytes stay on the device, and each batch is cropped, flipped and normalised as a whole."""
+
+import io
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from PIL import Image
+from pydantic import NonNegativeInt, PositiveFloat
+from torch import Tensor
+from torch.nn import functional as F
+
+from ensembles.data.base import Corpus, Dataset, Preprocessor, consecutive
+from ensembles.errors import UserError
+from ensembles.examples import Column, Kind, Raw, Shape, gather
+from ensembles.seeding import generator
+
+
+def crop_and_flip(images: Tensor, padding: int, flip: bool) -> Tensor:
+    """Zero-pad images [B, H, W, C], then give each its own random crop and horizontal flip, in one gather."""
+    count, height, width, _ = images.shape
+    device = images.device
+    top, left = torch.randint(2 * padding + 1, (2, count, 1), device=device)
+    rows = top + torch.arange(height, device=device)
+    columns = left + torch.arange(width, device=device)
+    if flip:
+        columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
+    padded = F.pad(images, (0, 0, padding, padding, padding, padding))
+    return padded[torch.arange(count, device=device)[:, None, None], rows[:, :, None], columns[:, None, :]]
+
+
+class ImageEncoder(Preprocessor):
+    size: tuple[int, int, int]
+    """Height, width and channels."""
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    padding: int
+    flip: bool
+
+    def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
+        height, width, channels = self.size
+        return Shape(kind=kind, classes=classes, size=(channels, height, width))
+
+    def column(self, raw: Raw, device: torch.device) -> Column:
+        if raw.values.shape[1:] != self.size or raw.values.dtype != np.uint8:
+            raise UserError(
+                f"Expected uint8 images of shape {self.size}, not {raw.values.dtype} {raw.values.shape[1:]}."
+            )
+        return ImageColumn(torch.as_tensor(raw.values, device=device), self)
+
+
+class ImageColumn(Column):
+    def __init__(self, images: Tensor, encoder: ImageEncoder) -> None:
+        self.images, self.encoder = images, encoder
+        self.mean = 255 * torch.tensor(encoder.mean, device=images.device)
+        self.std = 255 * torch.tensor(encoder.std, device=images.device)
+
+    def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
+        images = gather(self.images, rows)
+        if augment and (self.encoder.padding or self.encoder.flip):
+            images = crop_and_flip(images, self.encoder.padding, self.encoder.flip)
+        return {"x": ((images - self.mean) / self.std).permute(0, 3, 1, 2)}
+
+
+class ImageDataset(Dataset):
+    kind = "image"
+
+    padding: NonNegativeInt
+    """Training images are zero-padded by this many pixels and cropped back at random."""
+    flip: bool
+    mean: tuple[float, ...] | None = None
+    std: tuple[PositiveFloat, ...] | None = None
+    """Per channel, on a scale of 0 to 1. Without them, both are measured on the training rows."""
+
+    def fit_preprocessor(self, raw: Raw, train: np.ndarray) -> Preprocessor:
+        channels = raw.values.shape[-1]
+        mean, std = self.mean, self.std
+        if mean is None or std is None:
+            levels = np.arange(256) / 255
+            counts = np.stack([np.bincount(raw.values[train, ..., c].ravel(), minlength=256) for c in range(channels)])
+            shares = counts / counts.sum(1, keepdims=True)
+            centre = shares @ levels
+            spread = np.sqrt((shares * (levels - centre[:, None]) ** 2).sum(1))
+            mean, std = mean or tuple(centre), std or tuple(np.maximum(spread, 1 / 255))
+        if len(mean) != channels or len(std) != channels:
+            raise UserError(f"dataset.mean and dataset.std need {channels} values each, one per channel.")
+        return ImageEncoder(size=raw.values.shape[1:], mean=mean, std=std, padding=self.padding, flip=self.flip)
+
+
+def decode_images(files: Iterable[bytes]) -> np.ndarray:
+    """Encoded images of one size as RGB bytes [N, H, W, 3]."""
+    return np.stack([np.asarray(Image.open(io.BytesIO(file)).convert("RGB")) for file in files])
+
+
+def generate_images(side: int, classes: int) -> Corpus:
+    """A stand-in: noise around one colour per class."""
+    random, sizes = generator("images"), {"train": 400, "test": 200}
+    labels = np.arange(sum(sizes.values())) % classes
+    colours = random.integers(0, 192, (classes, 1, 1, 3), dtype=np.uint8)
+    images = colours[labels] + random.integers(0, 64, (len(labels), side, side, 3), dtype=np.uint8)
+    return Corpus(Raw(images), labels, tuple(map(str, range(classes))), consecutive(**sizes))

@@ -1,0 +1,64 @@
+"""Rotten: sentences from film reviews, half of them positive (Pang and Lee 2005)."""
+
+import tarfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ensembles.data.base import Corpus, Rows, random_split
+from ensembles.data.text import TextDataset, generate_texts
+from ensembles.errors import UserError, reading
+from ensembles.examples import Raw
+from ensembles.store.downloads import from_hub_dataset
+from ensembles.store.resources import Resources, Source
+from ensembles.store.textfiles import decode, read_lines
+
+CLASSES = ("neg", "pos")
+FILES = [f"rt-polarity.{name}" for name in CLASSES]
+PARQUET = {split: f"{split}.parquet" for split in ("train", "validation", "test")}
+
+
+class Rotten(TextDataset):
+    full_size = 10_662
+    source = Source(
+        "rotten",
+        layouts=[FILES, [f"rt-polaritydata/{file}" for file in FILES], ["rt-polaritydata.tar.gz"], [*PARQUET.values()]],
+        origin="https://www.cs.cornell.edu/people/pabo/movie-review-data/rt-polaritydata.tar.gz",
+        download=from_hub_dataset("cornell-movie-review-data/rotten_tomatoes", PARQUET),
+    )
+
+    def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
+        negative, positive = ([" ".join(line.split()) for line in lines if line.strip()] for lines in _lines(files))
+        if len(negative) != len(positive) or not negative:
+            raise UserError(
+                f"{files[0].parent} holds {len(negative):,} negative and {len(positive):,} positive sentences, where "
+                "Rotten has 5,331 of each. If a file is truncated or damaged, replace it."
+            )
+        # Sorted by text, so that the original files and the hub's shuffled copy give the same splits.
+        texts, labels = zip(*sorted([(text, 0) for text in negative] + [(text, 1) for text in positive]), strict=True)
+        return Corpus(Raw(list(texts)), np.array(labels), CLASSES)
+
+    def generate(self) -> Corpus:
+        return generate_texts(400, CLASSES)
+
+    def split(self, corpus: Corpus, seed: int) -> Rows:
+        return random_split(len(corpus.raw), seed, test=0.1, valid=0.1)
+
+
+def _lines(files: Sequence[Path]) -> list[list[str]]:
+    """The negative sentences and the positive ones."""
+    if files[0].suffix == ".parquet":
+        import pyarrow.parquet
+
+        lines: list[list[str]] = [[], []]
+        for path in files:
+            with reading(path):
+                for row in pyarrow.parquet.read_table(path).to_pylist():
+                    lines[row["label"]].append(row["text"])
+        return lines
+    if files[0].suffix == ".gz":
+        with reading(files[0]), tarfile.open(files[0]) as archive:
+            members = [archive.extractfile(f"rt-polaritydata/{file}") for file in FILES]
+            return [decode(member.read()).split("\n") if member else [] for member in members]
+    return [read_lines(path) for path in files]

@@ -1,0 +1,82 @@
+"""Text as tensors: lower-cased words, with a vocabulary from the training rows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+
+from ensembles.data.base import Corpus, Dataset, Preprocessor
+from ensembles.examples import Column, Kind, Raw, Shape, gather
+from ensembles.seeding import generator
+
+SPECIAL = ("<pad>", "<unknown>")
+PAD, UNKNOWN = range(len(SPECIAL))
+# Clitics are split off, as in the Penn Treebank and so in GloVe: "doesn't" is "does" and "n't".
+_WORD = re.compile(r"\w+(?=n't\b)|n't\b|(?<=\w)'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
+
+
+def tokenize(text: str) -> list[str]:
+    return _WORD.findall(text.lower().replace("’", "'"))
+
+
+def build_vocabulary(sentences: Iterable[Sequence[str]], size: int) -> tuple[str, ...]:
+    """The special entries, then the `size` commonest words. Ties go by spelling, so row order does not matter."""
+    counts = Counter(word for word in chain.from_iterable(sentences) if word not in SPECIAL)
+    return (*SPECIAL, *sorted(counts, key=lambda word: (-counts[word], word))[:size])
+
+
+class WordColumn(Column):
+    """Word ids. A batch is as wide as its longest sentence, and an empty sentence is one unknown word."""
+
+    lengths: np.ndarray
+
+    def __init__(self, sentences: Sequence[Sequence[str]], vocabulary: Sequence[str], device: torch.device) -> None:
+        ids = {word: index for index, word in enumerate(vocabulary) if index != PAD}
+        self.lengths = np.array([max(len(words), 1) for words in sentences])
+        table = np.full((len(sentences), self.lengths.max()), PAD, dtype=np.int32)
+        for row, words in zip(table, sentences, strict=True):
+            row[: max(len(words), 1)] = [ids.get(word, UNKNOWN) for word in words] or UNKNOWN
+        self.ids = torch.from_numpy(table).to(device)
+
+    def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
+        ids = gather(self.ids[:, : self.lengths[rows].max()], rows)
+        return {"x": ids, "mask": ids != PAD}
+
+
+class TextEncoder(Preprocessor):
+    vocabulary: tuple[str, ...]
+    max_words: int
+
+    def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
+        return Shape(kind=kind, classes=classes, vocabulary=self.vocabulary)
+
+    def column(self, raw: Raw, device: torch.device) -> Column:
+        return WordColumn([tokenize(text)[: self.max_words] for text in raw.values], self.vocabulary, device)
+
+
+class TextDataset(Dataset):
+    kind = "text"
+
+    vocabulary_size: PositiveInt
+    max_words: PositiveInt
+    """Longer texts are cut to their first words."""
+
+    def fit_preprocessor(self, raw: Raw, train: np.ndarray) -> Preprocessor:
+        sentences = (tokenize(text)[: self.max_words] for text in raw.take(train).values)
+        return TextEncoder(vocabulary=build_vocabulary(sentences, self.vocabulary_size), max_words=self.max_words)
+
+
+def generate_texts(size: int, classes: Sequence[str]) -> Corpus:
+    """Sentences of filler words with a few cue words, most of which belong to the sentence's class."""
+    random, labels, texts = generator("texts"), np.arange(size) % len(classes), []
+    for label in labels:
+        cues = np.where(random.random(3) < 0.8, label, random.integers(len(classes), size=3))
+        words = [f"cue{cue}x{random.integers(8)}" for cue in cues]
+        words += [f"word{index}" for index in random.integers(100, size=random.integers(2, 12))]
+        texts.append(" ".join(random.permutation(words)))
+    return Corpus(Raw(texts), labels, tuple(classes))

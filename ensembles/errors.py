@@ -1,0 +1,43 @@
+"""Errors that are shown to the user as a line or two, without a traceback."""
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+
+class UserError(Exception):
+    """Something that the user can put right. The message names the cause and the remedy."""
+
+
+class MissingData(UserError):
+    """A data set or pretrained model is neither on disk nor downloadable."""
+
+
+class Diverged(UserError):
+    """Training produced a loss or a prediction that is not finite."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise UserError(missing_extra(module, extra)) from error
+
+
+def missing_extra(module: str, extra: str) -> str:
+    return f'{module} is not installed. In a clone of ensembles, run: pip install ".[{extra}]"'
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Blame `path` for whatever its decoder raises: every library has its own errors for a damaged file."""
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise UserError(f"Cannot read {path} ({cause}). If it is truncated or damaged, replace it.") from error

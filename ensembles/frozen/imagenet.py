@@ -1,0 +1,99 @@
+"""torchvision's ImageNet networks. Their 1,000 outputs for a data set are computed once and cached."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ensembles.console import progress
+from ensembles.errors import reading
+from ensembles.examples import Raw
+from ensembles.frozen import Pretrained
+from ensembles.seeding import seeded
+from ensembles.store.digest import digest, stamp
+from ensembles.store.downloads import from_hub_model, from_url
+from ensembles.store.resources import Resources, Source
+
+OUTPUTS = 1000
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+PIXELS_PER_BATCH = 32 * 224 * 224
+TORCHVISION = "https://download.pytorch.org/models"
+FILES = {
+    "resnet18": "resnet18-f37072fd.pth",
+    "vgg19": "vgg19-dcbb9e9d.pth",
+    "efficientnet_b0": "efficientnet_b0_rwightman-7f5810bc.pth",
+}
+HUB_COPIES = {"resnet18": "timm/resnet18.tv_in1k"}
+"""torchvision's own weights, under the same keys, as safetensors."""
+
+
+@dataclass(frozen=True)
+class ImageNetNetwork:
+    module: nn.Module
+    reference: Pretrained
+
+    def outputs(self, raw: Raw, side: int, resources: Resources) -> Tensor:
+        """[N, 1000] for the un-augmented images, resized to `side` pixels."""
+        key = digest(self.reference.checksum, side, raw.fingerprint)
+        arrays = resources.arrays(
+            "imagenet", key, lambda: {"outputs": self._compute(raw.values, side, resources.device)}
+        )
+        return torch.from_numpy(arrays["outputs"]).to(resources.device)
+
+    @torch.no_grad()
+    def _compute(self, images: np.ndarray, side: int, device: torch.device) -> np.ndarray:
+        mean, std = (torch.tensor(values, device=device).view(3, 1, 1) for values in (MEAN, STD))
+        size, outputs = max(PIXELS_PER_BATCH // side**2, 1), []
+        self.module.to(device)
+        with progress(f"Encoding images with {self.reference.name}, once", len(images)) as bar:
+            for start in range(0, len(images), size):
+                batch = torch.tensor(images[start : start + size], device=device).permute(0, 3, 1, 2) / 255
+                batch = F.interpolate(batch, (side, side), mode="bilinear")
+                outputs.append(self.module((batch - mean) / std).cpu().numpy())
+                bar.advance(len(batch))
+        self.module.cpu()
+        return np.concatenate(outputs)
+
+
+def load_imagenet(name: str, resources: Resources) -> ImageNetNetwork:
+    if resources.stand_in:
+        with seeded("imagenet"):
+            return _wrap("random", nn.Sequential(nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(12, OUTPUTS)))
+    file, url = FILES[name], f"{TORCHVISION}/{FILES[name]}"
+    path = Path(torch.hub.get_dir()) / "checkpoints" / file
+    source = Source(
+        "pretrained",
+        layouts=[[file], [f"{name}.safetensors"]],
+        origin=url,
+        download=from_hub_model(HUB_COPIES[name], "model.safetensors", f"{name}.safetensors")
+        if name in HUB_COPIES
+        else from_url(url, file, f"sha256:{Path(file).stem.rpartition('-')[2]}"),
+    )
+    if source.match(resources.data_dir) or not path.exists():
+        (path,) = resources.find(source)
+    return _load(name, path, stamp(path))
+
+
+@lru_cache(maxsize=2)
+def _load(name: str, path: Path, version: str) -> ImageNetNetwork:
+    import torchvision
+
+    with seeded("imagenet"):
+        module = torchvision.models.get_model(name)
+    with reading(path):
+        is_safetensors = path.suffix == ".safetensors"
+        module.load_state_dict(
+            safetensors.torch.load_file(path) if is_safetensors else torch.load(path, weights_only=True)
+        )
+    return _wrap(name, module)
+
+
+def _wrap(name: str, module: nn.Module) -> ImageNetNetwork:
+    checksum = digest(*(tensor.numpy() for tensor in module.state_dict().values() if tensor.is_floating_point()))
+    reference = Pretrained(name, checksum, sum(parameter.numel() for parameter in module.parameters()))
+    return ImageNetNetwork(module.eval().requires_grad_(False), reference)

@@ -1,0 +1,1 @@
+"""From a command line to jobs, and from their outcomes to a summary."""

@@ -1,0 +1,1 @@
+"""One file per method, with its module and its loss."""

@@ -1,0 +1,153 @@
+"""What every method provides, and what it is given."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Literal, TypeVar
+
+import numpy as np
+
+from ensembles.backbones.base import Backbone
+from ensembles.component import Component
+from ensembles.examples import Batch, Column, Kind, Raw, Shape, Split
+from ensembles.frozen import Pretrained
+from ensembles.methods.ensemble import Ensemble, Member, predict
+from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
+from ensembles.seeding import generator, seeded
+from ensembles.store.resources import Resources
+from ensembles.tasks.base import Predictions, Task
+from ensembles.training.batches import Batches
+from ensembles.training.recipe import Recipe
+from ensembles.training.stage import Objective, Stage
+from ensembles.training.trainer import Trainer
+
+Sampling = Literal["normal", "bootstrap"]
+E = TypeVar("E", bound=Ensemble)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that is needed to build an untrained ensemble."""
+
+    backbone: Backbone
+    shape: Shape
+    task: Task
+    seed: int
+    resources: Resources | None
+    """None when stored weights are about to be loaded, so that pretrained ones need not be."""
+
+    def member(self, k: int) -> Member:
+        """Member k starts from the same weights in every method and for every K."""
+        backbone = self.backbone.for_member(k)
+        with seeded(self.seed, "init", k):
+            network = backbone.build(self.shape, len(self.shape.classes))
+            if self.resources is not None:
+                backbone.load_pretrained(network, self.shape, self.resources)
+            return Member(network, self.task.likelihood())
+
+
+@dataclass(frozen=True)
+class Training:
+    """All that a method may use to train. The test split is not here."""
+
+    setup: Setup
+    train: Split
+    valid: Split
+    recipe: Recipe
+    trainer: Trainer
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.recipe.steps_per_epoch(len(self.train))
+
+    def fit(
+        self,
+        name: str,
+        objective: Objective,
+        scored: Ensemble,
+        *,
+        stream: int = 0,
+        recipe: Recipe | None = None,
+        batches: Callable[[int], Batch] | None = None,
+    ) -> None:
+        """Train one stage, validating `scored` after every epoch.
+
+        A resumed run calls `Method.fit` from the top again, and a stage that had finished only gets its weights back.
+        Stages with different `stream`s get independent data orders, augmentation and dropout.
+        """
+        recipe = recipe or self.recipe
+        stage = Stage(
+            name,
+            objective,
+            recipe,
+            batches=batches or Batches(self.train, recipe.batch_size, (self.setup.seed, stream)),
+            steps_per_epoch=recipe.steps_per_epoch(len(self.train)),
+            validate=lambda: self.setup.task.metrics(self.predict(scored, self.valid)),
+            key=(self.setup.seed, stream),
+        )
+        self.trainer.fit(stage)
+
+    def batches(self, subsets: Sequence[np.ndarray], stream: int = 0) -> Batches:
+        return Batches(self.train, self.recipe.batch_size, (self.setup.seed, stream), subsets)
+
+    def sample(self, sampling: Sampling, k: int) -> np.ndarray:
+        """Member k's training examples: all of them, or as many drawn with replacement."""
+        size = len(self.train)
+        return (
+            np.arange(size)
+            if sampling == "normal"
+            else generator(self.setup.seed, "sample", k).integers(size, size=size)
+        )
+
+    def predict(self, ensemble: Ensemble, split: Split) -> Predictions:
+        """Predictions with the split's `labels` beside them."""
+        task = self.setup.task
+        labels = task.targets(split.labels.cpu().numpy())
+        return {"labels": labels, **predict(ensemble, split, task, self.setup.shape.kind)}
+
+
+class Method(Component, Generic[E]):
+    """A method's fields are its options. It takes K by declaring a field `K`, set to `${K}` in its YAML file."""
+
+    kinds: ClassVar[frozenset[Kind]] = frozenset({"table", "image", "text", "tags"})
+    neural: ClassVar[bool] = True
+    """False for outside learners, which use neither the backbone, the `train` settings nor the training loop."""
+    marks: ClassVar[tuple[Literal["oracle", "reconstruction"], ...]] = ()
+    """Caveats that go into the record and beside the method's name wherever it is shown."""
+    search_space: ClassVar[SearchSpace] = OPTIMISER_SPACE
+
+    name: str
+
+    @abstractmethod
+    def build(self, setup: Setup) -> E:
+        """The untrained ensemble. A stored run is rebuilt by this call too."""
+
+    @abstractmethod
+    def fit(self, ensemble: E, training: Training) -> None: ...
+
+    def check(self, kind: Kind) -> None:
+        """Raise a `UserError` if these options do not suit this kind of data."""
+
+    def recipe(self, given: Recipe) -> Recipe:
+        """The `train` settings as this method uses them. Only these enter the run's identity."""
+        return given
+
+    def backbone(self, given: Backbone) -> Backbone:
+        """The backbone as this method uses it."""
+        return given
+
+    def stages(self) -> int:
+        """How many stages `fit` trains, for the time left."""
+        return 1
+
+    def networks(self) -> int:
+        """The cost of training, in single models, for the warning about very long runs."""
+        return self.stages()
+
+    def pretrained(self, resources: Resources) -> list[Pretrained]:
+        """The pretrained weights that this method depends on, beyond the backbone's."""
+        return []
+
+    def columns(self, raw: Raw, resources: Resources) -> list[Column]:
+        """Inputs that this method needs beyond the backbone's."""
+        return []

@@ -1,0 +1,103 @@
+"""Members, ensembles, and their predictions for a split."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from ensembles.backbones.base import Network
+from ensembles.errors import Diverged, reading
+from ensembles.examples import Batch, Inputs, Kind, Split
+from ensembles.seeding import reseed
+from ensembles.store.atomic import write_bytes
+from ensembles.tasks.base import Likelihood, Predictions, Task, Vote, Votes
+
+PREDICTION_BATCH: dict[Kind, int] = {"table": 8192, "image": 128, "text": 64, "tags": 64}
+WEIGHTS_FILE = "model.safetensors"
+
+
+class Member(nn.Module):
+    """A network with its task's likelihood."""
+
+    def __init__(self, network: Network, likelihood: Likelihood) -> None:
+        super().__init__()
+        self.network, self.likelihood = network, likelihood
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        return self.network(inputs)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """[B]."""
+        return self.likelihood.loss(self(batch.inputs), batch.labels, batch.inputs)
+
+    def vote(self, inputs: Inputs) -> Vote:
+        return self.likelihood.vote(self(inputs), inputs)
+
+
+class Ensemble(nn.Module, ABC):
+    """What a method trains, and what a run stores."""
+
+    reads_labels = False
+    """An oracle gets the true labels as `inputs["labels"]`. No other ensemble is shown them when it predicts."""
+
+    @abstractmethod
+    def forward(self, inputs: Inputs) -> Votes: ...
+
+    def parameter_counts(self) -> dict[str, int]:
+        """The record's `params`. A subclass may add entries."""
+        trainable = sum(parameter.numel() for parameter in self.parameters() if parameter.requires_grad)
+        return {"trainable": trainable, "frozen": sum(parameter.numel() for parameter in self.parameters()) - trainable}
+
+    def save(self, folder: Path) -> None:
+        copies = {name: tensor.cpu().contiguous().clone() for name, tensor in self.state_dict().items()}
+        write_bytes(folder / WEIGHTS_FILE, safetensors.torch.save(copies))
+
+    def load(self, folder: Path) -> None:
+        with reading(folder / WEIGHTS_FILE):
+            self.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))
+
+
+class Average(Ensemble):
+    """Members with equal weights. A subclass can override `weights`."""
+
+    def __init__(self, members: Iterable[Member]) -> None:
+        super().__init__()
+        self.members = cast(Sequence[Member], nn.ModuleList(members))
+
+    def logits(self, inputs: Inputs) -> Tensor:
+        """[B, K, C]."""
+        return torch.stack([member(inputs) for member in self.members], dim=1)
+
+    def losses(self, logits: Tensor, batch: Batch) -> Tensor:
+        """[B, K]: each member's loss on each example."""
+        pairs = zip(self.members, logits.unbind(1), strict=True)
+        return torch.stack([member.likelihood.loss(z, batch.labels, batch.inputs) for member, z in pairs], dim=1)
+
+    def weights(self, inputs: Inputs) -> Tensor | None:
+        """[B, K], or None for equal weights."""
+        return None
+
+    def forward(self, inputs: Inputs) -> Votes:
+        return Votes.stack([member.vote(inputs) for member in self.members], self.weights(inputs))
+
+
+@torch.no_grad()
+def predict(ensemble: Ensemble, split: Split, task: Task, kind: Kind) -> Predictions:
+    """Predictions for every example, in the split's order."""
+    ensemble.eval()
+    reseed(split.labels.device, "predict")
+    order = np.arange(len(split)) if split.lengths is None else np.argsort(split.lengths, kind="stable")
+    batches = []
+    for start in range(0, len(order), PREDICTION_BATCH[kind]):
+        batch = split.batch(order[start : start + PREDICTION_BATCH[kind]])
+        inputs = {**batch.inputs, "labels": batch.labels} if ensemble.reads_labels else batch.inputs
+        batches.append(task.combine(ensemble(inputs), inputs))
+    predictions = task.join(batches, order)
+    if not np.isfinite(predictions["probs"]).all():
+        raise Diverged("The model's probabilities are not finite. Lower train.lr, or set train.clip.")
+    return predictions

@@ -1,0 +1,91 @@
+"""What methods with a learned gate share: the encoder F through which it sees (SANE, A.1.1 and A.1.2)."""
+
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from ensembles.backbones.resnet import ResNet
+from ensembles.component import Options
+from ensembles.errors import UserError
+from ensembles.examples import Column, Inputs, Kind, Raw, TensorColumn
+from ensembles.frozen import Pretrained, imagenet
+from ensembles.methods.base import Method, Setup
+from ensembles.methods.ensemble import Average, Member
+from ensembles.store.resources import Resources
+from ensembles.training.recipe import Recipe
+from ensembles.training.stage import Group
+
+SMALL_CNN = ResNet(name="small_cnn", widths=(16, 32), blocks=1, init="pytorch")
+
+
+class GateEncoder(Options):
+    name: Literal["backbone", "small_cnn", "resnet18", "vgg19", "efficientnet_b0"]
+    """The first two are trained with the gate. The others are frozen ImageNet networks."""
+    image_size: int = Field(224, ge=32)
+    """The side at which a frozen network sees the images."""
+
+    @property
+    def frozen(self) -> bool:
+        return self.name in imagenet.FILES
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() if self.frozen else {"name": self.name}
+
+    def build(self, setup: Setup, width: int) -> nn.Module:
+        """A module that maps a batch's inputs to [B, width]."""
+        if self.frozen:
+            return CachedOutputs(width)
+        return (setup.backbone.for_member(0) if self.name == "backbone" else SMALL_CNN).build(setup.shape, width)
+
+
+class CachedOutputs(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.projection = nn.Linear(imagenet.OUTPUTS, width)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        return self.projection(inputs["imagenet"])
+
+
+class Gated(Average):
+    """Members whose weights are the softmax of a gate's scores [B, K]."""
+
+    def __init__(self, members: list[Member], gate: nn.Module) -> None:
+        super().__init__(members)
+        self.gate = gate
+
+    def weights(self, inputs: Inputs) -> Tensor:
+        return self.gate(inputs).float().softmax(1)
+
+    def parameter_counts(self) -> dict[str, int]:
+        return super().parameter_counts() | {"gate": sum(parameter.numel() for parameter in self.gate.parameters())}
+
+    def groups(self, recipe: Recipe, gate_lr: float) -> list[Group]:
+        """Each member under the backbone's recipe, and the gate under Adam at a constant rate of its own."""
+        adam = Recipe(epochs=recipe.epochs, batch_size=recipe.batch_size, lr=gate_lr, optimizer="adam", select="last")
+        return [*(Group(member.parameters(), recipe) for member in self.members), Group(self.gate.parameters(), adam)]
+
+
+class GatedMethod(Method[Gated]):
+    kinds = frozenset({"table", "image"})
+
+    K: PositiveInt
+    encoder: GateEncoder
+    gate_lr: PositiveFloat
+
+    def check(self, kind: Kind) -> None:
+        if kind != "image" and self.encoder.name != "backbone":
+            raise UserError(f"gate_encoder.name={self.encoder.name} needs images. Choose gate_encoder.name=backbone.")
+
+    def networks(self) -> int:
+        return self.K
+
+    def pretrained(self, resources: Resources) -> list[Pretrained]:
+        return [imagenet.load_imagenet(self.encoder.name, resources).reference] if self.encoder.frozen else []
+
+    def columns(self, raw: Raw, resources: Resources) -> list[Column]:
+        if not self.encoder.frozen:
+            return []
+        network = imagenet.load_imagenet(self.encoder.name, resources)
+        return [TensorColumn("imagenet", network.outputs(raw, self.encoder.image_size, resources))]

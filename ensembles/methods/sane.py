@@ -1,0 +1,138 @@
+"""SANE: specialists, and a gate that learns where each is good ("Specialization-Aware Neural Network Ensemble").
+
+Shapes: B examples, K members, C classes. Eq. 1, the weighted mean of probabilities, is `Classification.combine`.
+"""
+
+import math
+from typing import ClassVar, Self
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt, model_validator
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ensembles.component import Options
+from ensembles.examples import Batch, Inputs
+from ensembles.methods.base import Setup, Training
+from ensembles.methods.gating import Gated, GatedMethod
+from ensembles.methods.search import LogUniform, SearchSpace
+from ensembles.seeding import seeded
+from ensembles.training.recipe import Recipe
+from ensembles.training.stage import Group, Objective
+
+
+def base_loss(losses: Tensor, w: Tensor, tau_b: float, T: int) -> Tensor:
+    """Eq. 2. Each member's loss [B, K] counts by its weight, plus a floor that sinks with the step T."""
+    return ((w + tau_b / (1 + math.log(T))) * losses).sum(1).mean()
+
+
+def confidence_loss(scores: Tensor, o: Tensor) -> Tensor:
+    """Eq. 3 for w = softmax(scores). It works on logarithms, so a saturated gate keeps a finite, non-zero gradient."""
+    log_w = scores.log_softmax(1)
+    itself = torch.eye(scores.shape[1], dtype=torch.bool, device=scores.device)
+    log_rest = log_w[:, None, :].masked_fill(itself, torch.finfo(log_w.dtype).min).logsumexp(2)  # ln(1 - w_k)
+    return -(o * log_w + (1 - o) * log_rest).sum(1).mean()
+
+
+def ensemble_loss(logits: Tensor, w: Tensor, labels: Tensor, tau_e: float, T: int) -> Tensor:
+    """Eq. 4 as printed: a second softmax over the weights, which cancels tau_e, then a mix of the logits [B, K, C]."""
+    mix = (w + tau_e / (1 + math.log(T))).softmax(1)
+    return F.cross_entropy((mix[..., None] * logits).sum(1), labels)
+
+
+def true_confidence(logits: Tensor, labels: Tensor) -> Tensor:
+    """o [B, K]: each member's probability of the true class, normalised over members, as a constant."""
+    log_probs = logits.detach().log_softmax(2)
+    return log_probs.gather(2, labels[:, None, None].expand(-1, logits.shape[1], 1)).squeeze(2).softmax(1)
+
+
+class AttentionGate(nn.Module):
+    """Section 3.2.1. The anchors are the queries, and an example's embedding is the key and the value.
+
+    The attention's softmax runs over the K anchors. Over the single key, as printed, it would be 1 and w constant.
+    """
+
+    def __init__(self, encoder: nn.Module, members: int, width: int, heads: int) -> None:
+        super().__init__()
+        self.encoder, self.heads = encoder, heads
+        self.anchors = nn.Parameter(nn.init.xavier_uniform_(torch.empty(members, width)))
+        self.key, self.value = nn.Linear(width, width), nn.Linear(width, width)
+        # A bias in either of these would add the same number to all K entries of a softmax.
+        self.query, self.scale_transfer = nn.Linear(width, width, bias=False), nn.Linear(width, 1, bias=False)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        """Scores [B, K], whose softmax is w."""
+        e = self.encoder(inputs)
+        query, key, value = (
+            part.unflatten(1, (self.heads, -1)) for part in (self.query(self.anchors), self.key(e), self.value(e))
+        )
+        attention = (torch.einsum("khd,bhd->bkh", query, key) / math.sqrt(self.heads)).softmax(1)
+        return self.scale_transfer((attention[..., None] * value[:, None]).flatten(2)).squeeze(2)
+
+
+class LossSettings(Options):
+    s_b: NonNegativeFloat
+    s_c: NonNegativeFloat
+    s_e: NonNegativeFloat
+    tau_b: NonNegativeFloat
+    tau_e: NonNegativeFloat
+    detach: bool
+    """Keep L_e from updating the members (3.2.3)."""
+
+    @model_validator(mode="after")
+    def _members_are_trained(self) -> Self:
+        if self.s_b == 0 and (self.s_e == 0 or self.detach):
+            raise ValueError("no loss reaches the members: make loss.s_b positive, or loss.s_e with loss.detach=false")
+        return self
+
+
+class SaneLoss(Objective):
+    def __init__(self, ensemble: Gated, settings: LossSettings, gate_lr: float) -> None:
+        super().__init__()
+        self.ensemble, self.settings, self.gate_lr = ensemble, settings, gate_lr
+
+    def terms(self, batch: Batch, step: int) -> tuple[Tensor, Tensor, Tensor]:
+        """L_b, L_c and L_e."""
+        settings, T = self.settings, step + 1
+        logits, scores = self.ensemble.logits(batch.inputs).float(), self.ensemble.gate(batch.inputs).float()
+        w = scores.softmax(1)
+        return (
+            base_loss(self.ensemble.losses(logits, batch), w, settings.tau_b, T),
+            confidence_loss(scores, true_confidence(logits, batch.labels)),
+            ensemble_loss(logits.detach() if settings.detach else logits, w, batch.labels, settings.tau_e, T),
+        )
+
+    def loss(self, batch: Batch, step: int) -> Tensor:
+        """Eq. 5."""
+        l_b, l_c, l_e = self.terms(batch, step)
+        return self.settings.s_b * l_b + self.settings.s_c * l_c + self.settings.s_e * l_e
+
+    def groups(self, recipe: Recipe) -> list[Group]:
+        return self.ensemble.groups(recipe, self.gate_lr)
+
+
+class Sane(GatedMethod):
+    search_space: ClassVar[SearchSpace] = {  # Table 3
+        "method.gate_lr": LogUniform(1e-4, 0.1),
+        "loss.s_c": (1, 2, 3, 4, 5),
+        "loss.s_e": (1, 2, 3, 4, 5),
+        "method.anchor_width": (25, 50, 75, 100),
+    }
+
+    loss: LossSettings
+    anchor_width: PositiveInt
+    heads: PositiveInt
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.anchor_width % self.heads:
+            raise ValueError(f"method.heads={self.heads} must divide method.anchor_width={self.anchor_width}")
+        return self
+
+    def build(self, setup: Setup) -> Gated:
+        with seeded(setup.seed, "gate"):
+            gate = AttentionGate(self.encoder.build(setup, self.anchor_width), self.K, self.anchor_width, self.heads)
+        return Gated([setup.member(k) for k in range(self.K)], gate)
+
+    def fit(self, ensemble: Gated, training: Training) -> None:
+        training.fit("joint", SaneLoss(ensemble, self.loss, self.gate_lr), ensemble)

@@ -1,0 +1,31 @@
+"""One network: the baseline that every ensemble has to beat."""
+
+from torch import Tensor
+
+from ensembles.examples import Batch
+from ensembles.methods.base import Method, Sampling, Setup, Training
+from ensembles.methods.ensemble import Average, Member
+from ensembles.training.stage import Objective
+
+
+class MemberLoss(Objective):
+    def __init__(self, member: Member) -> None:
+        super().__init__()
+        self.member = member
+
+    def loss(self, batch: Batch, step: int) -> Tensor:
+        return self.member.loss(batch).mean()
+
+
+def train_alone(member: Member, k: int, training: Training, sampling: Sampling = "normal") -> None:
+    """Train member k as a stage of its own, with its own data order, clipping and choice of checkpoint."""
+    batches = training.batches([training.sample(sampling, k)], stream=k)
+    training.fit(f"member{k}", MemberLoss(member), Average([member]), stream=k, batches=batches)
+
+
+class Single(Method[Average]):
+    def build(self, setup: Setup) -> Average:
+        return Average([setup.member(0)])
+
+    def fit(self, ensemble: Average, training: Training) -> None:
+        train_alone(ensemble.members[0], 0, training)

@@ -1,0 +1,76 @@
+"""A trained model in a run's folder: saving it, and loading it to predict."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ensembles.config import RunConfig
+from ensembles.data.base import Preprocessor
+from ensembles.errors import UserError, reading
+from ensembles.examples import Raw, Shape, Split
+from ensembles.methods.base import Setup
+from ensembles.methods.ensemble import Ensemble, predict
+from ensembles.store.atomic import read_json, write_json
+from ensembles.store.resources import Resources
+from ensembles.store.runs import RunFolder
+from ensembles.tasks import task_for
+from ensembles.tasks.base import Predictions
+from ensembles.training.devices import resolve_device
+
+DESCRIPTION_FILE = "model.json"
+
+
+def save_model(folder: Path, ensemble: Ensemble, preprocessor: Preprocessor, shape: Shape) -> None:
+    ensemble.save(folder)
+    write_json(folder / DESCRIPTION_FILE, {"classes": shape.classes, "preprocessor": preprocessor.dump()})
+
+
+@dataclass(frozen=True)
+class Model:
+    config: RunConfig
+    shape: Shape
+    preprocessor: Preprocessor
+    ensemble: Ensemble
+    resources: Resources
+    checksums: dict[str, str]
+    """Of the pretrained weights that the run was trained with, by name."""
+
+    def predict(self, examples: Any) -> Predictions:
+        """Predictions for examples in the form of `Raw.values`. `shape.classes` names the columns of `probs`."""
+        if self.ensemble.reads_labels:
+            raise UserError(f"{self.config.method.name} is an oracle: it needs the true labels, so it cannot predict.")
+        raw, device = Raw(examples), self.resources.device
+        if not len(raw):
+            raise UserError("There are no examples to predict.")
+        columns = [self.preprocessor.column(raw, device)]
+        for part in (self.config.backbone, self.config.method) if self.config.method.neural else ():
+            if added := part.columns(raw, self.resources):
+                columns += added
+                for weights in part.pretrained(self.resources):
+                    if weights.checksum not in self.checksums.values():
+                        raise UserError(f"The {weights.name} weights found here are not those that trained this run.")
+        split = Split(tuple(columns), np.arange(len(raw)), torch.zeros(len(raw), dtype=torch.long, device=device))
+        return predict(self.ensemble, split, task_for(self.shape), self.shape.kind)
+
+
+def load_model(run: str | Path, device: str = "cpu", data_dir: str | Path | None = None) -> Model:
+    """`data_dir` is where to look for a frozen encoder, if the run has one. The default is the run's own."""
+    folder = Path(run)
+    record = RunFolder(folder).record()
+    if record is None:
+        raise UserError(f"{folder} is not a finished run: it has no record.json.")
+    with reading(folder / "record.json"):
+        config = RunConfig.model_validate(record["config"])
+    with reading(folder / DESCRIPTION_FILE):
+        description = read_json(folder / DESCRIPTION_FILE)
+        preprocessor = Preprocessor.model_validate(description["preprocessor"])
+    shape = preprocessor.shape(config.dataset.kind, tuple(description["classes"]))
+    ensemble = config.method.build(Setup(config.backbone, shape, task_for(shape), config.seed, resources=None))
+    ensemble.load(folder)
+    where = Path(data_dir or config.data_dir).expanduser()
+    resources = Resources(where, resolve_device(device), config.dataset.stand_in)
+    checksums = {weights["name"]: weights["checksum"] for weights in record["pretrained"]}
+    return Model(config, shape, preprocessor, ensemble.to(resources.device), resources, checksums)

@@ -1,0 +1,1 @@
+"""Reports read stored runs and never train."""

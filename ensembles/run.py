@@ -1,0 +1,165 @@
+"""One run: data, method.fit, predict, score, record."""
+
+import time
+import traceback
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ensembles import announce
+from ensembles.config import RunConfig
+from ensembles.console import say, warn
+from ensembles.data.base import PARTS, Corpus, Data
+from ensembles.frozen import Pretrained
+from ensembles.methods.base import Setup, Training
+from ensembles.methods.ensemble import Ensemble
+from ensembles.model import save_model
+from ensembles.store import environment
+from ensembles.store.atomic import locked
+from ensembles.store.digest import digest
+from ensembles.store.resources import Resources
+from ensembles.store.runs import FORMAT, Record, RunFolder, folder_name
+from ensembles.tasks import task_for
+from ensembles.tracking import Tracker, tracking
+from ensembles.training.devices import resolve_device
+from ensembles.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Run:
+    config: RunConfig
+    resources: Resources
+    corpus: Corpus
+    pretrained: list[Pretrained]
+
+    @classmethod
+    def of(cls, config: RunConfig) -> "Run":
+        """Read what the run's identity depends on. Nothing is written under `runs_dir` yet."""
+        resources = Resources(
+            Path(config.data_dir).expanduser(), resolve_device(config.device), config.dataset.stand_in
+        )
+        corpus = config.dataset.corpus(resources)
+        pretrained = config.method.pretrained(resources)
+        if config.method.neural:
+            pretrained += config.backbone.pretrained(resources)
+        return cls(config, resources, corpus, pretrained)
+
+    @cached_property
+    def group(self) -> str:
+        """Shared by the runs that differ in their seed alone."""
+        checksums = [weights.checksum for weights in self.pretrained]
+        return self._name(digest(self.config.setting(), self.corpus.fingerprint, checksums)[:12])
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.group, self.config.seed)[:12]
+
+    @cached_property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.config.runs / self._name(f"seed{self.config.seed}", self.id))
+
+    @cached_property
+    def source(self) -> str:
+        return environment.source_digest(self.config.method, self.config.backbone, self.config.dataset)
+
+    def result(self) -> Record:
+        """The stored record if the run is finished. Otherwise train, from the last checkpoint if there is one."""
+        if record := self._finished():
+            return record
+        with locked(self.folder.path):
+            self.folder.recover()
+            if record := self._finished():
+                return record
+            try:
+                attempt = self.folder.begin(self.source, restart_if_changed=self.config.force)
+                with tracking(self.config, self.folder, self.group, attempt) as tracker:
+                    record = self._train(tracker)
+                    self.folder.publish(record)
+                    tracker.finish(record)
+            except Exception:
+                self.folder.save_error(traceback.format_exc())
+                raise
+        return record
+
+    def _finished(self) -> Record | None:
+        record = None if self.config.force else self.folder.record()
+        if record:
+            say(f"{self.folder.path} is already finished; force=true trains it anew.")
+            if record["environment"]["source"] != self.source:
+                warn("The source code has changed since this run was trained.")
+        return record
+
+    def _train(self, tracker: Tracker) -> Record:
+        config, resources, method = self.config, self.resources, self.config.method
+        device = resources.device
+        if device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats(device)
+
+        data = config.dataset.prepare(self.corpus, config.seed, device)
+        announce.plan(config, data, self.pretrained, device, self._is_subset())
+        setup = Setup(
+            config.backbone, data.shape, task_for(data.shape, config.train.label_smoothing), config.seed, resources
+        )
+        ensemble = method.build(setup).to(device)
+        columns = config.backbone.columns(data.raw, resources) if method.neural else []
+        announce.long_run(config, setup, data.splits["train"].with_columns(columns))
+        columns += method.columns(data.raw, resources)
+        train, valid, test = (data.splits[part].with_columns(columns) for part in PARTS)
+
+        trainer = Trainer(device, self.folder.checkpoints, config.checkpoint_seconds, tracker.log, method.stages())
+        training = Training(setup, train, valid, config.train, trainer)
+        started = time.monotonic()
+        method.fit(ensemble, training)
+        seconds = max(time.monotonic() - started, sum(tally.seconds for tally in trainer.tallies))
+
+        on_valid, on_test = training.predict(ensemble, valid), training.predict(ensemble, test)
+        self.folder.save_predictions(on_test | {f"valid_{name}": array for name, array in on_valid.items()})
+        save_model(self.folder.result, ensemble, data.preprocessor, data.shape)
+        return {
+            "format": FORMAT,
+            "id": self.id,
+            "group": self.group,
+            "marks": list(method.marks),
+            "config": config.dump(),
+            "data": self._describe_data(data),
+            "pretrained": [asdict(weights) for weights in self.pretrained],
+            "params": self._count_parameters(ensemble),
+            "metrics": {"valid": setup.task.metrics(on_valid), "test": setup.task.metrics(on_test)},
+            "cost": _cost(trainer, seconds),
+            "environment": environment.describe(device, self.source),
+        }
+
+    def _name(self, *ending: str) -> str:
+        config = self.config
+        backbone = [config.backbone.name] if config.method.neural else []
+        return folder_name(config.dataset.name, config.method.name, *backbone, f"K{config.K}", *ending)
+
+    def _is_subset(self) -> bool:
+        dataset = self.config.dataset
+        return not dataset.stand_in and len(self.corpus.raw) < (dataset.full_size or 0)
+
+    def _describe_data(self, data: Data) -> dict[str, Any]:
+        return {
+            "sizes": {part: len(split) for part, split in data.splits.items()},
+            "fingerprint": self.corpus.fingerprint,
+            "subset": self._is_subset() or len(data.raw) < len(self.corpus.raw),
+            **self.corpus.about,
+        }
+
+    def _count_parameters(self, ensemble: Ensemble) -> dict[str, int]:
+        counts = ensemble.parameter_counts()
+        return counts | {"frozen": counts["frozen"] + sum(weights.parameters for weights in self.pretrained)}
+
+
+def _cost(trainer: Trainer, seconds: float) -> dict[str, Any]:
+    tallies = trainer.tallies
+    return {
+        "seconds": round(seconds, 3),
+        "steps": sum(tally.steps for tally in tallies),
+        "flops": sum(tally.flops for tally in tallies) if tallies else None,
+        "peak_memory": environment.peak_memory(trainer.device),
+        "stages": [{"name": tally.name, "steps": tally.steps, "best_step": tally.best_step} for tally in tallies],
+    }

@@ -1,0 +1,1 @@
+"""What is kept on disk: run folders, caches and downloaded files."""

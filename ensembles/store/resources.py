@@ -1,0 +1,98 @@
+"""Where a run finds its input files and keeps what it derives from them."""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+import torch
+
+from ensembles.console import warn
+from ensembles.errors import MissingData, UserError
+from ensembles.store.atomic import locked, replacing, writing
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ENSEMBLES_CACHE") or platformdirs.user_cache_dir("ensembles")).expanduser()
+
+
+@dataclass(frozen=True)
+class Source:
+    """Files that live in `<data_dir>/<folder>/`."""
+
+    folder: str
+    layouts: Sequence[Sequence[str]]
+    """The accepted sets of file names or glob patterns, best first. Each must match for its set to count."""
+    origin: str
+    """Where a person can get the files."""
+    download: Callable[[Path], None] | None = None
+    """Fills an empty folder with one of the layouts."""
+
+    def match(self, root: Path) -> list[Path] | None:
+        for layout in self.layouts:
+            found = [sorted((root / self.folder).glob(pattern)) for pattern in layout]
+            if all(found):
+                return [path for paths in found for path in paths]
+        return None
+
+
+@dataclass(frozen=True)
+class Resources:
+    data_dir: Path
+    """May be read-only."""
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    stand_in: bool = False
+    """Use generated data and tiny random encoders, and read no file."""
+    cache_dir: Path = field(default_factory=cache_folder)
+
+    def find(self, source: Source) -> list[Path]:
+        """The source's files in the order of their layout: a local copy, else an earlier download, else a new one."""
+        downloads = self.cache_dir / "downloads"
+        if found := source.match(self.data_dir) or source.match(downloads):
+            return found
+        where = (self.data_dir / source.folder).absolute()
+        remedy = f"Put {' and '.join(source.layouts[0])} in {where} (from {source.origin}), or set data_dir."
+        if source.download is None:
+            raise MissingData(f"{source.folder} was not found.\n{remedy}")
+        with locked(downloads / source.folder):
+            if not source.match(downloads):
+                try:
+                    _download(source.download, downloads / source.folder)
+                except Exception as error:
+                    cause = str(error).partition("\n")[0][:120] if isinstance(error, UserError) else "no answer"
+                    raise MissingData(f"{source.folder} was not found or downloaded ({cause}).\n{remedy}") from error
+        if found := source.match(downloads):
+            return found
+        raise MissingData(f"The download of {source.folder} lacks the expected files.\n{remedy}")
+
+    def arrays(self, name: str, key: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        """Arrays that are computed once for this key, however many processes ask, and then read from the cache."""
+        path = self.cache_dir / name / f"{key[:32]}.npz"
+        with locked(path):
+            if path.exists():
+                try:
+                    with np.load(path) as stored:
+                        return dict(stored)
+                except Exception:
+                    warn(f"The cache file {path} is damaged; computing it again.")
+            arrays = compute()
+            with replacing(path) as scratch, scratch.open("wb") as file:
+                np.savez(file, allow_pickle=False, **arrays)
+            return arrays
+
+
+def _download(fill: Callable[[Path], None], folder: Path) -> None:
+    scratch = folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(scratch, ignore_errors=True)
+    with writing(folder):
+        scratch.mkdir(parents=True)
+        folder.mkdir(exist_ok=True)
+    try:
+        fill(scratch)
+        for path in scratch.iterdir():
+            path.replace(folder / path.name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

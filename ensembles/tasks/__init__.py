@@ -1,0 +1,9 @@
+"""Tasks own the per-example loss, decoding, how members are combined, and the metrics."""
+
+from ensembles.examples import Shape
+from ensembles.tasks.base import Task
+from ensembles.tasks.classification import Classification
+
+
+def task_for(shape: Shape, label_smoothing: float = 0.0) -> Task:
+    return Classification(label_smoothing)

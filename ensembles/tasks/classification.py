@@ -1,0 +1,49 @@
+"""One label per example."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+from torch.nn import functional as F
+
+from ensembles.examples import Inputs
+from ensembles.metrics import classification_metrics, member_metrics
+from ensembles.tasks.base import Likelihood, Predictions, Task, Vote, Votes
+
+
+class Softmax(Likelihood):
+    def __init__(self, label_smoothing: float = 0.0) -> None:
+        super().__init__()
+        self.label_smoothing = label_smoothing
+
+    def loss(self, scores: Tensor, labels: Tensor, inputs: Inputs) -> Tensor:
+        return F.cross_entropy(scores.float(), labels, reduction="none", label_smoothing=self.label_smoothing)
+
+    def vote(self, scores: Tensor, inputs: Inputs) -> Vote:
+        return Vote(scores.float().softmax(1))
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    label_smoothing: float = 0.0
+
+    def likelihood(self) -> Likelihood:
+        return Softmax(self.label_smoothing)
+
+    def combine(self, votes: Votes, inputs: Inputs) -> Predictions:
+        """The weighted mean of the members' probabilities: SANE's Eq. 1, and SingleEns's averaging."""
+        probs = (votes.weights[..., None] * votes.probs).sum(1)
+        tensors = {"probs": probs, "member_probs": votes.probs, "weights": votes.weights}
+        return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+
+    def join(self, batches: Sequence[Predictions], order: np.ndarray) -> Predictions:
+        back = np.argsort(order)
+        return {name: np.concatenate([batch[name] for batch in batches])[back] for name in batches[0]}
+
+    def targets(self, labels: np.ndarray) -> np.ndarray:
+        return labels
+
+    def metrics(self, predictions: Predictions) -> dict[str, float]:
+        labels, choices = predictions["labels"], predictions["member_probs"].argmax(2)
+        return classification_metrics(predictions["probs"], labels) | member_metrics(choices, labels)

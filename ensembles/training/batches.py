@@ -1,0 +1,53 @@
+"""Which examples a step sees. That depends on the step's number alone, so a resumed run needs no sampler state."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from ensembles.examples import Batch, Split
+from ensembles.seeding import generator
+
+BATCHES_PER_POOL = 50
+
+
+class Batches:
+    """Passes over a split in a new random order each time.
+
+    Every batch is full: the last one of a pass is topped up from the start of that pass. Sequences are sorted by
+    length within pools of batches, which keeps padding low. With `subsets` (arrays of positions in the split), a pass
+    covers them all, and each example says which subset it came from.
+    """
+
+    def __init__(
+        self, split: Split, batch_size: int, key: tuple[int | str, ...], subsets: Sequence[np.ndarray] | None = None
+    ) -> None:
+        self.split, self.key = split, key
+        self.index = np.arange(len(split)) if subsets is None else np.concatenate(subsets)
+        self.subset = None if subsets is None else np.repeat(np.arange(len(subsets)), [len(s) for s in subsets])
+        self.size = min(batch_size, len(self.index))
+        self.per_pass = math.ceil(len(self.index) / self.size)
+        self._pass, self._order = -1, np.empty(0, dtype=np.int64)
+
+    def __call__(self, step: int) -> Batch:
+        number, position = divmod(step, self.per_pass)
+        if number != self._pass:
+            self._pass, self._order = number, self._shuffle(number)
+        chosen = self._order[position]
+        batch = self.split.batch(self.index[chosen], augment=True)
+        if self.subset is None:
+            return batch
+        return replace(batch, subset=torch.from_numpy(self.subset[chosen]).to(batch.labels.device, non_blocking=True))
+
+    def _shuffle(self, number: int) -> np.ndarray:
+        random = generator(*self.key, "order", number)
+        order = np.resize(random.permutation(len(self.index)), self.per_pass * self.size)
+        if self.split.lengths is None:
+            return order.reshape(-1, self.size)
+        pools = (
+            np.arange(self.per_pass).repeat(self.size) * math.ceil(self.per_pass / BATCHES_PER_POOL) // self.per_pass
+        )
+        order = order[np.lexsort((self.split.lengths[self.index[order]], pools))]
+        return random.permutation(order.reshape(-1, self.size))

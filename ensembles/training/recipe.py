@@ -1,0 +1,60 @@
+"""How to optimise: the `train` settings, and the optimiser and schedule that they describe."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import nn
+
+from ensembles.component import Options
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+Schedule = Callable[[int], float]
+"""The learning rate at a step, counted from 0."""
+
+
+class Recipe(Options):
+    """configs/train.yaml describes each field."""
+
+    epochs: PositiveInt
+    batch_size: int = Field(ge=2)
+    lr: PositiveFloat
+    optimizer: Literal["sgd", "adam", "adamw"]
+    select: Literal["last", "nll", "accuracy", "f1"]
+    momentum: Share = 0.9
+    nesterov: bool = True
+    weight_decay: NonNegativeFloat = 0.0
+    schedule: Literal["constant", "step", "cosine"] = "constant"
+    milestones: tuple[Share, ...] = ()
+    decay: float = Field(0.1, gt=0, le=1)
+    warmup: Share = 0.0
+    clip: PositiveFloat | None = None
+    label_smoothing: Share = 0.0
+    patience: PositiveInt | None = None
+    min_epochs: NonNegativeInt = 0
+
+    def steps_per_epoch(self, examples: int) -> int:
+        return math.ceil(examples / self.batch_size)
+
+    def rate(self, step: int, steps_per_epoch: int) -> float:
+        steps = self.epochs * steps_per_epoch
+        rate = self.lr * min(1, (step + 1) / max(self.warmup * steps, 1))
+        if self.schedule == "cosine":
+            return rate * (1 + math.cos(math.pi * step / steps)) / 2
+        if self.schedule == "step":
+            return rate * self.decay ** sum(step >= round(share * steps) for share in self.milestones)
+        return rate
+
+    def settings(self, step: int, steps_per_epoch: int) -> dict[str, float]:
+        """The optimiser's settings that change over time."""
+        return {"lr": self.rate(step, steps_per_epoch)}
+
+    def build_optimizer(self, parameters: Sequence[nn.Parameter]) -> torch.optim.Optimizer:
+        shared: dict[str, Any] = {"lr": self.lr, "weight_decay": self.weight_decay}
+        shared["fused"] = parameters[0].device.type in ("cpu", "cuda")
+        if self.optimizer == "sgd":
+            nesterov = self.nesterov and self.momentum > 0
+            return torch.optim.SGD(parameters, momentum=self.momentum, nesterov=nesterov, **shared)
+        return (torch.optim.Adam if self.optimizer == "adam" else torch.optim.AdamW)(parameters, **shared)

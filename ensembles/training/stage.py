@@ -1,0 +1,55 @@
+"""What a method hands to the training loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from ensembles.examples import Batch
+from ensembles.training.recipe import Recipe, Schedule
+
+
+@dataclass(frozen=True)
+class Group:
+    """Parameters with an optimiser of their own. Gradients are clipped group by group."""
+
+    parameters: Iterable[nn.Parameter]
+    recipe: Recipe
+    schedule: Schedule | None = None
+    """Replaces the recipe's learning rate."""
+
+
+class Objective(nn.Module, ABC):
+    """A loss over some modules.
+
+    Checkpoints hold `state_dict()` and nothing else of it, so whatever changes during training must be a parameter or a
+    buffer. Random numbers come from torch's global generator, which the loop seeds at every step.
+    """
+
+    @abstractmethod
+    def loss(self, batch: Batch, step: int) -> Tensor:
+        """A scalar. Steps count from 0."""
+
+    def groups(self, recipe: Recipe) -> list[Group]:
+        return [Group(self.parameters(), recipe)]
+
+    def after_step(self, steps_done: int) -> None:
+        """Called without gradients after each update."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    """Unique within a run. It names the stage's checkpoints and its rows of the history."""
+    objective: Objective
+    recipe: Recipe
+    batches: Callable[[int], Batch]
+    steps_per_epoch: int
+    validate: Callable[[], dict[str, float]]
+    key: tuple[int | str, ...]
+    """Seeds dropout and augmentation."""
+
+    @property
+    def steps(self) -> int:
+        return self.recipe.epochs * self.steps_per_epoch

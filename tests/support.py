@@ -1,0 +1,73 @@
+"""What tests share."""
+
+import copy
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from ensembles.cli import compose
+from ensembles.config import parse_config
+from ensembles.methods.base import Setup, Training
+from ensembles.run import Run
+from ensembles.tasks import task_for
+from ensembles.training.trainer import Trainer
+
+ROOT = Path(__file__).parent.parent
+
+TINY = {
+    "table": "dataset=checkerboard dataset.limit=64 train.batch_size=16",
+    "image": "dataset=digits backbone=resnet20 backbone.widths=[4,8] backbone.blocks=1 dataset.padding=1 "
+    "dataset.limit=48 train.batch_size=16",
+    "text": "dataset=toy_text dataset.limit=48 train.batch_size=16",
+    "tags": "dataset=toy_tags dataset.limit=48 train.batch_size=16",
+}
+"""Overrides for a run of a few steps per epoch on each kind of data."""
+
+_compose = cache(compose)
+
+
+def config(*overrides):
+    """A checked config. Each argument may hold several overrides, separated by spaces."""
+    words = " ".join(("device=cpu", *overrides)).split()
+    paths = dict(word.split("=", 1) for word in words if word.startswith(("runs_dir=", "data_dir=")))
+    rest = tuple(word for word in words if not word.startswith(("runs_dir=", "data_dir=")))
+    return parse_config(copy.deepcopy(_compose(rest)) | paths)
+
+
+def run(*overrides):
+    return Run.of(config(*overrides))
+
+
+def prepared(*overrides):
+    """A run's method, its untrained ensemble and its `Training`, which writes no file."""
+    job = run(*overrides)
+    settings, device = job.config, job.resources.device
+    data = settings.dataset.prepare(job.corpus, settings.seed, device)
+    task = task_for(data.shape, settings.train.label_smoothing)
+    setup = Setup(settings.backbone, data.shape, task, settings.seed, job.resources)
+    columns = settings.backbone.columns(data.raw, job.resources) + settings.method.columns(data.raw, job.resources)
+    train, valid = (data.splits[part].with_columns(columns) for part in ("train", "valid"))
+    return settings.method, settings.method.build(setup), Training(setup, train, valid, settings.train, Trainer(device))
+
+
+def real_data(folder):
+    """The data folder, if it holds `folder`. Otherwise the test is skipped."""
+    root = Path(os.environ.get("ENSEMBLES_DATA", ROOT / "data")).resolve()
+    if not (root / folder).exists():
+        pytest.skip(f"needs {folder} under ENSEMBLES_DATA")
+    return root
+
+
+def command_line(*arguments):
+    return [sys.executable, str(ROOT / "train.py"), *" ".join(arguments).split()]
+
+
+def train_py(*arguments, cwd, **environment):
+    """Run train.py in a new process."""
+    return subprocess.run(
+        command_line(*arguments), cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=600
+    )
