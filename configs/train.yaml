@@ -5,9 +5,12 @@ defaults:
   - dataset: digits # with its default backbone, and what it changes in any backbone's recipe
   - method: sane
   - loss: full
-  - optional recipe/dataset: ${dataset}-${backbone}
-  - optional recipe/method: ${method}-${dataset}
+  - optional recipe/dataset_backbone: ${dataset}-${backbone}
+  - optional recipe/method_dataset: ${method}-${dataset}
   - budget: paper
+  - optional recipe/budget_backbone: ${budget}-${backbone}
+  - optional recipe/budget_dataset: ${budget}-${dataset}
+  - optional recipe/budget_method: ${budget}-${method}
   - override hydra/help: ensembles
   - override hydra/job_logging: disabled
   - override hydra/hydra_logging: disabled

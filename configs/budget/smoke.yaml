@@ -1,11 +1,5 @@
 # @package _global_
 # A few small steps of the real network, to prove that a cell runs. Its scores mean nothing.
-defaults:
-  - _self_
-  - optional /recipe/smoke/backbone: ${backbone}
-  - optional /recipe/smoke/dataset: ${dataset}
-  - optional /recipe/smoke/method: ${method}
-
 budget: smoke
 dataset:
   limit: 32

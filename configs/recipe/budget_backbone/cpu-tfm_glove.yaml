@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - /recipe/cpu/transformer
+  - /recipe/cpu_transformer
   - _self_
 
 backbone:

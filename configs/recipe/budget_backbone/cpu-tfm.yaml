@@ -1,3 +1,3 @@
 # @package _global_
 defaults:
-  - /recipe/cpu/images
+  - /recipe/cpu_transformer

@@ -1,3 +1,3 @@
 # @package _global_
 defaults:
-  - /recipe/cpu/transformer
+  - /recipe/cpu_images
