@@ -37,7 +37,7 @@ train:
   min_epochs: 0 # but not before this epoch
 
 # What a gate sees its input through. Trained with the gate: backbone, small_cnn.
-# Frozen ImageNet networks: resnet18, vgg19, efficientnet_b0.
+# Frozen ImageNet networks: resnet18, vgg19, efficientnet_b0 (torchvision's weights) and resnet18_a1 (timm's).
 gate_encoder:
   name: backbone
   image_size: 224 # frozen networks only

@@ -1,4 +1,4 @@
-"""torchvision's ImageNet networks. Their 1,000 outputs for a data set are computed once and cached."""
+"""Pretrained ImageNet networks. Their 1,000 outputs for a data set are computed once and cached."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -22,14 +22,32 @@ from ensembles.store.resources import Resources, Source
 OUTPUTS = 1000
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 PIXELS_PER_BATCH = 32 * 224 * 224
-TORCHVISION = "https://download.pytorch.org/models"
-FILES = {
-    "resnet18": "resnet18-f37072fd.pth",
-    "vgg19": "vgg19-dcbb9e9d.pth",
-    "efficientnet_b0": "efficientnet_b0_rwightman-7f5810bc.pth",
+
+
+def _torchvision(file: str, hub_copy: str | None = None) -> Source:
+    """`hub_copy` is a Hugging Face repository with the same weights under the same keys."""
+    url, stem = f"https://download.pytorch.org/models/{file}", Path(file).stem
+    download = from_url(url, file, f"sha256:{stem.rpartition('-')[2]}")
+    if hub_copy:
+        download = from_hub_model(hub_copy, "model.safetensors", f"{stem}.safetensors")
+    return Source("pretrained", [[file], [f"{stem}.safetensors"]], url, download)
+
+
+NETWORKS = {
+    "resnet18": ("resnet18", _torchvision("resnet18-f37072fd.pth", hub_copy="timm/resnet18.tv_in1k")),
+    "vgg19": ("vgg19", _torchvision("vgg19-dcbb9e9d.pth")),
+    "efficientnet_b0": ("efficientnet_b0", _torchvision("efficientnet_b0_rwightman-7f5810bc.pth")),
+    "resnet18_a1": (
+        "resnet18",
+        Source(
+            "pretrained",
+            [["resnet18_a1.safetensors"]],
+            "model.safetensors at https://huggingface.co/timm/resnet18.a1_in1k",
+            from_hub_model("timm/resnet18.a1_in1k", "model.safetensors", "resnet18_a1.safetensors"),
+        ),
+    ),
 }
-HUB_COPIES = {"resnet18": "timm/resnet18.tv_in1k"}
-"""torchvision's own weights, under the same keys, as safetensors."""
+"""Each encoder's architecture in torchvision, and its weights."""
 
 
 @dataclass(frozen=True)
@@ -64,16 +82,8 @@ def load_imagenet(name: str, resources: Resources) -> ImageNetNetwork:
     if resources.stand_in:
         with seeded("imagenet"):
             return _wrap("random", nn.Sequential(nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(12, OUTPUTS)))
-    file, url = FILES[name], f"{TORCHVISION}/{FILES[name]}"
-    path = Path(torch.hub.get_dir()) / "checkpoints" / file
-    source = Source(
-        "pretrained",
-        layouts=[[file], [f"{name}.safetensors"]],
-        origin=url,
-        download=from_hub_model(HUB_COPIES[name], "model.safetensors", f"{name}.safetensors")
-        if name in HUB_COPIES
-        else from_url(url, file, f"sha256:{Path(file).stem.rpartition('-')[2]}"),
-    )
+    source = NETWORKS[name][1]
+    path = Path(torch.hub.get_dir()) / "checkpoints" / source.layouts[0][0]  # where torchvision itself keeps them
     if source.match(resources.data_dir) or not path.exists():
         (path,) = resources.find(source)
     return _load(name, path, stamp(path))
@@ -84,7 +94,7 @@ def _load(name: str, path: Path, version: str) -> ImageNetNetwork:
     import torchvision
 
     with seeded("imagenet"):
-        module = torchvision.models.get_model(name)
+        module = torchvision.models.get_model(NETWORKS[name][0])
     with reading(path):
         is_safetensors = path.suffix == ".safetensors"
         module.load_state_dict(

@@ -20,14 +20,14 @@ SMALL_CNN = ResNet(name="small_cnn", widths=(16, 32), blocks=1, init="pytorch")
 
 
 class GateEncoder(Options):
-    name: Literal["backbone", "small_cnn", "resnet18", "vgg19", "efficientnet_b0"]
+    name: Literal["backbone", "small_cnn", "resnet18", "resnet18_a1", "vgg19", "efficientnet_b0"]
     """The first two are trained with the gate. The others are frozen ImageNet networks."""
     image_size: int = Field(224, ge=32)
     """The side at which a frozen network sees the images."""
 
     @property
     def frozen(self) -> bool:
-        return self.name in imagenet.FILES
+        return self.name in imagenet.NETWORKS
 
     def identity(self) -> dict[str, Any]:
         return super().identity() if self.frozen else {"name": self.name}
@@ -45,7 +45,8 @@ class CachedOutputs(nn.Module):
         self.projection = nn.Linear(imagenet.OUTPUTS, width)
 
     def forward(self, inputs: Inputs) -> Tensor:
-        return self.projection(inputs["imagenet"])
+        logits = inputs["imagenet"]
+        return self.projection(logits - logits.mean(1, keepdim=True))  # An offset would swamp the gate's attention.
 
 
 class Gated(Average):

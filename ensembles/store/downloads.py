@@ -17,17 +17,13 @@ def from_url(url: str, name: str, checksum: str) -> Callable[[Path], None]:
 
     def fill(folder: Path) -> None:
         import pooch
-        import requests
 
         say(f"Downloading {url}")
         with progress(name, 0) as bar:
             downloader = pooch.HTTPDownloader(
                 progressbar=_PoochBar(bar), chunk_size=1 << 20, timeout=(CONNECT_SECONDS, READ_SECONDS)
             )
-            try:
-                downloader(url, str(folder / name), None)
-            except requests.HTTPError as error:
-                raise UserError(str(error)) from error
+            downloader(url, str(folder / name), None)
         algorithm, _, expected = checksum.partition(":")
         if not pooch.file_hash(str(folder / name), algorithm).startswith(expected):
             raise UserError("the download's checksum is wrong")

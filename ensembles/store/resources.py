@@ -53,17 +53,18 @@ class Resources:
         downloads = self.cache_dir / "downloads"
         if found := source.match(self.data_dir) or source.match(downloads):
             return found
+        wanted = f"{source.folder}/{source.layouts[0][0]}"
         where = (self.data_dir / source.folder).absolute()
         remedy = f"Put {' and '.join(source.layouts[0])} in {where} (from {source.origin}), or set data_dir."
         if source.download is None:
-            raise MissingData(f"{source.folder} was not found.\n{remedy}")
+            raise MissingData(f"{wanted} was not found.\n{remedy}")
         with locked(downloads / source.folder):
             if not source.match(downloads):
                 try:
                     _download(source.download, downloads / source.folder)
                 except Exception as error:
-                    cause = str(error).partition("\n")[0][:120] if isinstance(error, UserError) else "no answer"
-                    raise MissingData(f"{source.folder} was not found or downloaded ({cause}).\n{remedy}") from error
+                    problem = f"{wanted} was not found, and its download failed ({_cause(error)})."
+                    raise MissingData(f"{problem}\n{remedy}") from error
         if found := source.match(downloads):
             return found
         raise MissingData(f"The download of {source.folder} lacks the expected files.\n{remedy}")
@@ -82,6 +83,12 @@ class Resources:
             with replacing(path) as scratch, scratch.open("wb") as file:
                 np.savez(file, allow_pickle=False, **arrays)
             return arrays
+
+
+def _cause(error: Exception) -> str:
+    if status := getattr(getattr(error, "response", None), "status_code", None):
+        return f"HTTP status {status}"
+    return str(error).partition("\n")[0] if isinstance(error, UserError) else type(error).__name__
 
 
 def _download(fill: Callable[[Path], None], folder: Path) -> None:
