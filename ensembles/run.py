@@ -5,7 +5,7 @@ import traceback
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -13,6 +13,7 @@ from ensembles import announce
 from ensembles.config import RunConfig
 from ensembles.console import say, warn
 from ensembles.data.base import PARTS, Corpus, Data
+from ensembles.examples import Split
 from ensembles.frozen import Pretrained
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.ensemble import Ensemble
@@ -26,6 +27,13 @@ from ensembles.tasks import task_for
 from ensembles.tracking import Tracker, tracking
 from ensembles.training.devices import resolve_device
 from ensembles.training.trainer import Trainer
+
+
+class Prepared(NamedTuple):
+    data: Data
+    ensemble: Ensemble
+    training: Training
+    test: Split
 
 
 @dataclass(frozen=True)
@@ -92,30 +100,34 @@ class Run:
                 warn("The source code has changed since this run was trained.")
         return record
 
-    def _train(self, tracker: Tracker) -> Record:
+    def prepare(self, trainer: Trainer, quiet: bool = True) -> Prepared:
+        """Split the data and build the untrained ensemble."""
         config, resources, method = self.config, self.resources, self.config.method
-        device = resources.device
-        if device.type == "cuda":
-            torch.cuda.reset_peak_memory_stats(device)
-
-        data = config.dataset.prepare(self.corpus, config.seed, device)
-        announce.plan(config, data, self.pretrained, device, self._is_subset())
-        setup = Setup(
-            config.backbone, data.shape, task_for(data.shape, config.train.label_smoothing), config.seed, resources
-        )
-        ensemble = method.build(setup).to(device)
+        data = config.dataset.prepare(self.corpus, config.seed, resources.device)
+        if not quiet:
+            announce.plan(config, data, self.pretrained, resources.device, self._is_subset())
+        task = task_for(data.shape, config.train.label_smoothing)
+        setup = Setup(config.backbone, data.shape, task, config.seed, resources)
+        ensemble = method.build(setup).to(resources.device)
         columns = config.backbone.columns(data.raw, resources) if method.neural else []
-        announce.long_run(config, setup, data.splits["train"].with_columns(columns))
+        if not quiet:
+            announce.long_run(config, setup, data.splits["train"].with_columns(columns))
         columns += method.columns(data.raw, resources)
         train, valid, test = (data.splits[part].with_columns(columns) for part in PARTS)
+        return Prepared(data, ensemble, Training(setup, train, valid, config.train, trainer), test)
 
+    def _train(self, tracker: Tracker) -> Record:
+        config, method, device = self.config, self.config.method, self.resources.device
+        if device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats(device)
         trainer = Trainer(device, self.folder.checkpoints, config.checkpoint_seconds, tracker.log, method.stages())
-        training = Training(setup, train, valid, config.train, trainer)
+        data, ensemble, training, test = self.prepare(trainer, quiet=False)
+
         started = time.monotonic()
         method.fit(ensemble, training)
         seconds = max(time.monotonic() - started, sum(tally.seconds for tally in trainer.tallies))
 
-        on_valid, on_test = training.predict(ensemble, valid), training.predict(ensemble, test)
+        on_valid, on_test = training.predict(ensemble, training.valid), training.predict(ensemble, test)
         self.folder.save_predictions(on_test | {f"valid_{name}": array for name, array in on_valid.items()})
         save_model(self.folder.result, ensemble, data.preprocessor, data.shape)
         return {
@@ -127,7 +139,7 @@ class Run:
             "data": self._describe_data(data),
             "pretrained": [asdict(weights) for weights in self.pretrained],
             "params": self._count_parameters(ensemble),
-            "metrics": {"valid": setup.task.metrics(on_valid), "test": setup.task.metrics(on_test)},
+            "metrics": {"valid": training.setup.task.metrics(on_valid), "test": training.setup.task.metrics(on_test)},
             "cost": _cost(trainer, seconds),
             "environment": environment.describe(device, self.source),
         }

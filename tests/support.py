@@ -11,9 +11,7 @@ import pytest
 
 from ensembles.cli import compose
 from ensembles.config import parse_config
-from ensembles.methods.base import Setup, Training
 from ensembles.run import Run
-from ensembles.tasks import task_for
 from ensembles.training.trainer import Trainer
 
 ROOT = Path(__file__).parent.parent
@@ -45,13 +43,8 @@ def run(*overrides):
 def prepared(*overrides):
     """A run's method, its untrained ensemble and its `Training`, which writes no file."""
     job = run(*overrides)
-    settings, device = job.config, job.resources.device
-    data = settings.dataset.prepare(job.corpus, settings.seed, device)
-    task = task_for(data.shape, settings.train.label_smoothing)
-    setup = Setup(settings.backbone, data.shape, task, settings.seed, job.resources)
-    columns = settings.backbone.columns(data.raw, job.resources) + settings.method.columns(data.raw, job.resources)
-    train, valid = (data.splits[part].with_columns(columns) for part in ("train", "valid"))
-    return settings.method, settings.method.build(setup), Training(setup, train, valid, settings.train, Trainer(device))
+    ready = job.prepare(Trainer(job.resources.device))
+    return job.config.method, ready.ensemble, ready.training
 
 
 def real_data(folder):

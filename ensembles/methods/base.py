@@ -36,11 +36,11 @@ class Setup:
     resources: Resources | None
     """None when stored weights are about to be loaded, so that pretrained ones need not be."""
 
-    def member(self, k: int) -> Member:
+    def member(self, k: int, outputs: int | None = None) -> Member:
         """Member k starts from the same weights in every method and for every K."""
         backbone = self.backbone.for_member(k)
         with seeded(self.seed, "init", k):
-            network = backbone.build(self.shape, len(self.shape.classes))
+            network = backbone.build(self.shape, outputs or len(self.shape.classes))
             if self.resources is not None:
                 backbone.load_pretrained(network, self.shape, self.resources)
             return Member(network, self.task.likelihood())
@@ -59,6 +59,10 @@ class Training:
     @property
     def steps_per_epoch(self) -> int:
         return self.recipe.steps_per_epoch(len(self.train))
+
+    @property
+    def steps(self) -> int:
+        return self.recipe.epochs * self.steps_per_epoch
 
     def fit(
         self,

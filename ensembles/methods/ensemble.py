@@ -48,6 +48,10 @@ class Ensemble(nn.Module, ABC):
     @abstractmethod
     def forward(self, inputs: Inputs) -> Votes: ...
 
+    def predict(self, inputs: Inputs, task: Task) -> Predictions:
+        """One batch's predictions. The task combines the members' votes, unless a subclass has a rule of its own."""
+        return task.combine(self(inputs), inputs)
+
     def parameter_counts(self) -> dict[str, int]:
         """The record's `params`. A subclass may add entries."""
         trainable = sum(parameter.numel() for parameter in self.parameters() if parameter.requires_grad)
@@ -96,7 +100,7 @@ def predict(ensemble: Ensemble, split: Split, task: Task, kind: Kind) -> Predict
     for start in range(0, len(order), PREDICTION_BATCH[kind]):
         batch = split.batch(order[start : start + PREDICTION_BATCH[kind]])
         inputs = {**batch.inputs, "labels": batch.labels} if ensemble.reads_labels else batch.inputs
-        batches.append(task.combine(ensemble(inputs), inputs))
+        batches.append(ensemble.predict(inputs, task))
     predictions = task.join(batches, order)
     if not np.isfinite(predictions["probs"]).all():
         raise Diverged("The model's probabilities are not finite. Lower train.lr, or set train.clip.")

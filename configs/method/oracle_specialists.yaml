@@ -1,0 +1,3 @@
+_target_: ensembles.methods.oracle_specialists.OracleSpecialists
+name: oracle_specialists
+K: ${K}

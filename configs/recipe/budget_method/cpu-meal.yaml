@@ -1,0 +1,3 @@
+# @package _global_
+method:
+  student_length: 1.0

@@ -1,0 +1,3 @@
+# @package _global_
+method:
+  most_smoothing: 2e-5

@@ -1,0 +1,71 @@
+"""A reconstruction of the diversified ensemble network (Zhang, Liu and Yan 2020) from its description."""
+
+from typing import ClassVar
+
+import torch
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor, nn
+
+from ensembles.examples import Batch, Inputs
+from ensembles.methods.base import Method, Setup, Training
+from ensembles.methods.ensemble import Average, Member
+from ensembles.methods.joint import JointLoss, agreement
+from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
+from ensembles.tasks.base import Votes
+from ensembles.training.recipe import Recipe
+from ensembles.training.stage import Group
+
+
+class Modules(Average):
+    """K modules, as K networks or as one network with K heads, and one learned weight for each."""
+
+    def __init__(self, networks: list[Member], count: int) -> None:
+        super().__init__(networks)
+        self.mixing = nn.Parameter(torch.zeros(count))
+
+    def logits(self, inputs: Inputs) -> Tensor:
+        return super().logits(inputs).flatten(1).unflatten(1, (len(self.mixing), -1)).float()
+
+    def forward(self, inputs: Inputs) -> Votes:
+        probs = self.logits(inputs).softmax(2)
+        return Votes(probs, self.mixing.softmax(0).expand(len(probs), -1))
+
+
+class DiversifiedLoss(JointLoss):
+    ensemble: Modules
+
+    def __init__(self, ensemble: Modules, alpha: float) -> None:
+        super().__init__(ensemble)
+        self.alpha = alpha
+
+    def loss(self, batch: Batch, step: int) -> Tensor:
+        logits, likelihood = self.ensemble.logits(batch.inputs), self.ensemble.members[0].likelihood
+        own = sum(likelihood.loss(z, batch.labels, batch.inputs).mean() for z in logits.unbind(1))
+        true = logits.detach().log_softmax(2).take_along_dim(batch.labels[:, None, None], dim=2).squeeze(2)
+        combined = -(self.ensemble.mixing.log_softmax(0) + true).logsumexp(1).mean()
+        return own + self.alpha * agreement(logits.softmax(2)) + combined
+
+    def groups(self, recipe: Recipe) -> list[Group]:
+        return [*super().groups(recipe), Group([self.ensemble.mixing], recipe)]
+
+
+class Diversified(Method[Modules]):
+    kinds = frozenset({"table", "image"})
+    marks = ("reconstruction",)
+    search_space: ClassVar[SearchSpace] = {**OPTIMISER_SPACE, "method.alpha": (0.01, 0.1, 0.5)}
+
+    K: int = Field(ge=2)
+    alpha: NonNegativeFloat
+    """The weight of the penalty on agreement."""
+    shared_trunk: bool
+
+    def build(self, setup: Setup) -> Modules:
+        if self.shared_trunk:
+            return Modules([setup.member(0, outputs=self.K * len(setup.shape.classes))], self.K)
+        return Modules([setup.member(k) for k in range(self.K)], self.K)
+
+    def fit(self, ensemble: Modules, training: Training) -> None:
+        training.fit("joint", DiversifiedLoss(ensemble, self.alpha), ensemble)
+
+    def networks(self) -> int:
+        return 1 if self.shared_trunk else self.K

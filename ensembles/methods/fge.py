@@ -1,0 +1,60 @@
+"""Fast geometric ensembling (Garipov et al. 2018): ordinary training, then short cycles with a member at each dip."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from ensembles.errors import UserError
+from ensembles.methods.base import Setup, Training
+from ensembles.methods.ensemble import Average
+from ensembles.methods.search import OPTIMISER_SPACE, LogUniform, SearchSpace
+from ensembles.methods.trajectory import TrajectoryMethod, collect, ramp
+
+
+@dataclass(frozen=True)
+class Timetable:
+    """In steps. Rates are multiples of `train.lr`."""
+
+    steps: int
+    steps_per_epoch: int
+    branch: int
+    cycle: int
+    high: float
+    low: float
+
+    def rate(self, step: int) -> float:
+        if step < self.branch:
+            return ramp((step - step % self.steps_per_epoch) / self.steps, final=0.01)
+        phase = (step - self.branch) % self.cycle / self.cycle
+        return self.low + (self.high - self.low) * abs(1 - 2 * phase)
+
+    def dips(self) -> list[int]:
+        return list(range(self.branch + self.cycle // 2, self.steps + 1, self.cycle))
+
+
+class Fge(TrajectoryMethod[Average]):
+    search_space: ClassVar[SearchSpace] = {**OPTIMISER_SPACE, "method.high": LogUniform(0.05, 1)}
+
+    K: PositiveInt
+    branch: float = Field(ge=0, lt=1)
+    """The share of the run after which the cycles start."""
+    cycle_epochs: PositiveFloat
+    """Shortened where K cycles would not fit."""
+    high: PositiveFloat
+    low: PositiveFloat
+    """The rate at a cycle's ends and at its middle, as multiples of `train.lr`."""
+
+    def timetable(self, steps: int, steps_per_epoch: int) -> Timetable:
+        branch = min(round(self.branch * steps), steps - 2 * self.K)  # A cycle needs a step down and a step up.
+        if branch < 0:
+            raise UserError(f"{steps} steps are too few for {self.K} cycles. Raise train.epochs or lower K.")
+        cycle = max(min(round(self.cycle_epochs * steps_per_epoch), (steps - branch) // self.K), 2)
+        return Timetable(steps, steps_per_epoch, branch, cycle, self.high, self.low)
+
+    def build(self, setup: Setup) -> Average:
+        return Average(setup.member(0) for _ in range(self.K))
+
+    def fit(self, ensemble: Average, training: Training) -> None:
+        table = self.timetable(training.steps, training.steps_per_epoch)
+        collect(ensemble, training, lambda step: training.recipe.lr * table.rate(step), table.dips()[-self.K :])

@@ -1,0 +1,147 @@
+"""Hyper-deep ensembles (Wenzel et al. 2020): members that differ in their regularisation as well as in their seed."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import safetensors
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from ensembles.errors import reading
+from ensembles.examples import Inputs
+from ensembles.methods.base import Method, Setup, Training
+from ensembles.methods.ensemble import WEIGHTS_FILE, Average, Member
+from ensembles.methods.single import MemberLoss
+from ensembles.metrics import SMALLEST_PROBABILITY
+from ensembles.seeding import generator
+from ensembles.tasks import task_for
+from ensembles.training.recipe import Recipe
+from ensembles.training.stage import Group
+
+MOST_PICKS = 100
+PENALTY_RANGE = (1e-2, 1e2)
+"""Of c in the penalty c·|W|² on the summed loss. On the mean loss of n examples, that is a weight decay of 2c/n."""
+LEAST_SMOOTHING = 1e-5
+
+
+def greedy_selection(true_probs: np.ndarray, most: int) -> list[int]:
+    """Caruana's selection, with replacement, from each model's probabilities [models, N] of the true classes.
+
+    It stops when no pick lowers the NLL of the mean, or when `most` different models are in. Repeats act as weights.
+    """
+    picks: list[int] = []
+    total, best = np.zeros(true_probs.shape[1]), math.inf
+    while len(set(picks)) < most and len(picks) < MOST_PICKS:
+        nll = -np.log(np.maximum((total + true_probs) / (len(picks) + 1), SMALLEST_PROBABILITY)).mean(1)
+        if nll.min() >= best - 1e-12:
+            break
+        picks.append(int(nll.argmin()))
+        total, best = total + true_probs[picks[-1]], nll.min()
+    return picks
+
+
+def penalised_parts(member: Member) -> list[list[nn.Parameter]]:
+    """The first layer's weights, those of each width in between (a ResNet's stages), the head's, and its bias."""
+    parameters = list(member.network.parameters())
+    first, *middle, last = (parameter for parameter in parameters if parameter.ndim > 1)
+    widths = dict.fromkeys(len(weight) for weight in middle)
+    stages = [[weight for weight in middle if len(weight) == width] for width in widths]
+    return [[first], *stages, [last], *([[parameters[-1]]] if parameters[-1] is not last else [])]
+
+
+class PenalisedLoss(MemberLoss):
+    """Each part has its own weight decay. The other parameters, such as BatchNorm's, keep the recipe's."""
+
+    def __init__(self, member: Member, decays: Sequence[float]) -> None:
+        super().__init__(member)
+        self.decays = decays
+
+    def groups(self, recipe: Recipe) -> list[Group]:
+        parts = penalised_parts(self.member)
+        groups = [Group(part, recipe.replace(weight_decay=d)) for part, d in zip(parts, self.decays, strict=True)]
+        taken = {id(parameter) for part in parts for parameter in part}
+        rest = [parameter for parameter in self.member.parameters() if id(parameter) not in taken]
+        return [*groups, Group(rest, recipe)] if rest else groups
+
+
+class Selected(Average):
+    """Up to K members, each weighted by how often it was picked."""
+
+    shares: Tensor
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        super().__init__(members)
+        self.register_buffer("shares", torch.full((len(members),), 1 / len(members)))
+
+    def keep(self, members: Sequence[Member], shares: Tensor) -> None:
+        self.members = cast(Sequence[Member], nn.ModuleList(members).to(self.shares.device))
+        self.shares = shares.to(self.shares.device)
+
+    def weights(self, inputs: Inputs) -> Tensor:
+        return self.shares.expand(len(inputs["x"]), -1)
+
+    def load(self, folder: Path) -> None:
+        with reading(folder / WEIGHTS_FILE), safetensors.safe_open(folder / WEIGHTS_FILE, "pt") as file:
+            shares = file.get_tensor("shares")
+        self.keep(self.members[: len(shares)], shares)
+        super().load(folder)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    trial: int
+    member: Member
+    true_probs: np.ndarray
+    """On the validation split."""
+
+
+class HyperDeep(Method[Selected]):
+    kinds = frozenset({"table", "image"})
+
+    K: PositiveInt
+    trials: PositiveInt
+    """Settings in the random search. The first is the backbone's own recipe."""
+    most_smoothing: float = Field(ge=LEAST_SMOOTHING, lt=1)
+    """The upper end of the search over label smoothing."""
+
+    def build(self, setup: Setup) -> Selected:
+        return Selected([setup.member(0) for _ in range(self.K)])
+
+    def fit(self, ensemble: Selected, training: Training) -> None:
+        searched = [self._train(trial, 0, training) for trial in range(self.trials)]
+        chosen = [candidate for candidate, _ in self._select(searched)]
+        stratified = chosen + [self._train(each.trial, k, training) for each in chosen for k in range(1, self.K)]
+        winners, counts = zip(*self._select(stratified), strict=True)
+        ensemble.keep([winner.member for winner in winners], torch.tensor(counts) / sum(counts))
+
+    def _select(self, pool: list[Candidate]) -> list[tuple[Candidate, int]]:
+        picks = greedy_selection(np.stack([candidate.true_probs for candidate in pool]), self.K)
+        return [(pool[index], count) for index, count in Counter(picks).items()]
+
+    def _train(self, trial: int, k: int, training: Training) -> Candidate:
+        """One setting, from member k's initialisation and data order."""
+        setup, random = training.setup, generator(training.setup.seed, "trial", trial)
+
+        def draw(low: float, high: float) -> float:
+            return math.exp(random.uniform(math.log(low), math.log(high)))
+
+        if trial == 0:
+            member = setup.member(k)
+            objective = MemberLoss(member)
+        else:
+            member = replace(setup, task=task_for(setup.shape, draw(LEAST_SMOOTHING, self.most_smoothing))).member(k)
+            decays = [2 * draw(*PENALTY_RANGE) / len(training.train) for _ in penalised_parts(member)]
+            objective = PenalisedLoss(member, decays)
+        training.fit(f"trial{trial}_member{k}", objective, Average([member]), stream=k)
+        scored = training.predict(Average([member]), training.valid)
+        true_probs = np.take_along_axis(scored["probs"], scored["labels"][:, None], axis=1)[:, 0]
+        return Candidate(trial, member.cpu(), true_probs.astype(np.float64))
+
+    def stages(self) -> int:
+        return self.trials + min(self.K, self.trials) * (self.K - 1)

@@ -1,0 +1,24 @@
+"""What methods share whose members train side by side on the same batches."""
+
+from torch import Tensor
+
+from ensembles.methods.ensemble import Average
+from ensembles.training.recipe import Recipe
+from ensembles.training.stage import Group, Objective
+
+
+class JointLoss(Objective):
+    """Each member has its own optimiser and is clipped on its own, as it would be alone."""
+
+    def __init__(self, ensemble: Average) -> None:
+        super().__init__()
+        self.ensemble = ensemble
+
+    def groups(self, recipe: Recipe) -> list[Group]:
+        return [Group(member.parameters(), recipe) for member in self.ensemble.members]
+
+
+def agreement(probs: Tensor) -> Tensor:
+    """The mean of <p_i, p_j> over examples and over pairs of different members, for probs [B, K, C]."""
+    members = probs.shape[1]
+    return (probs.sum(1).square().sum(1) - probs.square().sum((1, 2))).mean() / (members * (members - 1))

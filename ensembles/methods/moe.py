@@ -1,0 +1,61 @@
+"""A soft mixture of experts (Shazeer et al. 2017), with the stronger gate of SANE's A.1.3."""
+
+from typing import ClassVar
+
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from ensembles.examples import Batch, Inputs
+from ensembles.methods.base import Setup, Training
+from ensembles.methods.gating import Gated, GatedMethod
+from ensembles.methods.search import LogUniform, SearchSpace
+from ensembles.seeding import seeded
+from ensembles.tasks.base import Predictions, Task, Votes
+from ensembles.training.recipe import Recipe
+from ensembles.training.stage import Group, Objective
+
+
+def mixed(logits: Tensor, weights: Tensor) -> Tensor:
+    """The sum over experts of G(x)_i E_i(x)."""
+    return (weights[..., None] * logits).sum(1)
+
+
+class Mixture(Gated):
+    def predict(self, inputs: Inputs, task: Task) -> Predictions:
+        """The softmax of the mixed logits, which is what training fits: one expert alone need not be any good."""
+        logits, weights = self.logits(inputs).float(), self.weights(inputs)
+        predictions = task.combine(Votes(logits.softmax(2), weights), inputs)
+        return predictions | {"probs": mixed(logits, weights).softmax(1).cpu().numpy()}
+
+
+class MixtureLoss(Objective):
+    def __init__(self, ensemble: Gated, gate_lr: float) -> None:
+        super().__init__()
+        self.ensemble, self.gate_lr = ensemble, gate_lr
+
+    def loss(self, batch: Batch, step: int) -> Tensor:
+        scores = mixed(self.ensemble.logits(batch.inputs).float(), self.ensemble.weights(batch.inputs))
+        return self.ensemble.members[0].likelihood.loss(scores, batch.labels, batch.inputs).mean()
+
+    def groups(self, recipe: Recipe) -> list[Group]:
+        return self.ensemble.groups(recipe, self.gate_lr)
+
+
+class Moe(GatedMethod):
+    search_space: ClassVar[SearchSpace] = {
+        "method.gate_lr": LogUniform(1e-5, 0.1),
+        "method.gate_width": (25, 50, 75, 100),
+    }
+
+    gate_width: PositiveInt
+    """Of the gate's two hidden layers."""
+
+    def build(self, setup: Setup) -> Gated:
+        width = self.gate_width
+        with seeded(setup.seed, "gate"):
+            hidden = (self.encoder.build(setup, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
+            gate = nn.Sequential(*hidden, nn.Linear(width, self.K))
+        return Mixture([setup.member(k) for k in range(self.K)], gate)
+
+    def fit(self, ensemble: Gated, training: Training) -> None:
+        training.fit("joint", MixtureLoss(ensemble, self.gate_lr), ensemble)
