@@ -6,11 +6,13 @@ defaults:
   - method: sane
   - loss: full
   - optional recipe/dataset_backbone: ${dataset}-${backbone}
+  - optional recipe/method_backbone: ${method}-${backbone}
   - optional recipe/method_dataset: ${method}-${dataset}
   - budget: paper
   - optional recipe/budget_backbone: ${budget}-${backbone}
   - optional recipe/budget_dataset: ${budget}-${dataset}
   - optional recipe/budget_method: ${budget}-${method}
+  - optional recipe/budget_method_dataset: ${budget}-${method}-${dataset}
   - override hydra/help: ensembles
   - override hydra/job_logging: disabled
   - override hydra/hydra_logging: disabled
@@ -24,17 +26,22 @@ train:
   lr: ???
   optimizer: ??? # sgd, adam or adamw
   momentum: 0.9 # sgd only
+  final_momentum: null # sgd only: the momentum moves linearly to this value
+  momentum_epochs: 1 # over this many epochs
   nesterov: true # sgd only
   weight_decay: 0.0
-  schedule: constant # constant, step or cosine
+  schedule: constant # constant, step, cosine or exponential
   milestones: [] # step: the shares of the run at which the rate is multiplied by `decay`
   decay: 0.1
+  decay_steps: 1 # exponential: the rate falls smoothly, by the factor `decay` in this many steps
+  min_lr: 0.0 # exponential: but not below this
   warmup: 0.0 # the share of the run over which the rate rises linearly
   clip: null # the largest gradient norm, per member
   label_smoothing: 0.0
   select: ??? # keep the epoch with the best validation nll, accuracy or f1, or the `last`
   patience: null # stop after this many epochs without a better score
-  min_epochs: 0 # but not before this epoch
+  min_gain: 0.0 # where better means by this share of the best score so far
+  min_epochs: 0 # never stop before this epoch
 
 # What a gate sees its input through. Trained with the gate: backbone, small_cnn.
 # Frozen ImageNet networks: resnet18, vgg19, efficientnet_b0 (torchvision's weights) and resnet18_a1 (timm's).

@@ -24,15 +24,20 @@ class Recipe(Options):
     optimizer: Literal["sgd", "adam", "adamw"]
     select: Literal["last", "nll", "accuracy", "f1"]
     momentum: Share = 0.9
+    final_momentum: Share | None = None
+    momentum_epochs: PositiveInt = 1
     nesterov: bool = True
     weight_decay: NonNegativeFloat = 0.0
-    schedule: Literal["constant", "step", "cosine"] = "constant"
+    schedule: Literal["constant", "step", "cosine", "exponential"] = "constant"
     milestones: tuple[Share, ...] = ()
     decay: float = Field(0.1, gt=0, le=1)
+    decay_steps: PositiveInt = 1
+    min_lr: NonNegativeFloat = 0.0
     warmup: Share = 0.0
     clip: PositiveFloat | None = None
     label_smoothing: Share = 0.0
     patience: PositiveInt | None = None
+    min_gain: Share = 0.0
     min_epochs: NonNegativeInt = 0
 
     def steps_per_epoch(self, examples: int) -> int:
@@ -45,11 +50,17 @@ class Recipe(Options):
             return rate * (1 + math.cos(math.pi * step / steps)) / 2
         if self.schedule == "step":
             return rate * self.decay ** sum(step >= round(share * steps) for share in self.milestones)
+        if self.schedule == "exponential":
+            return max(rate * self.decay ** (step / self.decay_steps), self.min_lr)
         return rate
 
     def settings(self, step: int, steps_per_epoch: int) -> dict[str, float]:
         """The optimiser's settings that change over time."""
-        return {"lr": self.rate(step, steps_per_epoch)}
+        settings = {"lr": self.rate(step, steps_per_epoch)}
+        if self.optimizer == "sgd" and self.final_momentum is not None:
+            ramp = min(step // steps_per_epoch / self.momentum_epochs, 1)
+            settings["momentum"] = self.momentum + ramp * (self.final_momentum - self.momentum)
+        return settings
 
     def build_optimizer(self, parameters: Sequence[nn.Parameter]) -> torch.optim.Optimizer:
         shared: dict[str, Any] = {"lr": self.lr, "weight_decay": self.weight_decay}
