@@ -22,3 +22,10 @@ class ConvNetwork(Network):
 
     def head(self, stream: Stream) -> Tensor:
         return self.output(stream.values)
+
+
+def init_he(network: nn.Module) -> None:
+    """He et al. 2015: normal weights in every convolution, scaled by its fan-out."""
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d):
+            nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")

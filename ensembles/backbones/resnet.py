@@ -7,8 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ensembles.backbones.base import PLAIN, Backbone, Layers, Network
-from ensembles.backbones.convolutional import ConvNetwork
+from ensembles.backbones.convolutional import ConvNetwork, init_he
 from ensembles.examples import Shape
+
+Shortcut = Literal["projection", "zeros"]
 
 
 class ResNet(Backbone):
@@ -19,25 +21,27 @@ class ResNet(Backbone):
     blocks: PositiveInt
     """Per stage."""
     init: Literal["he", "pytorch"]
+    shortcut: Shortcut = "projection"
+    """Where a block changes shape: a 1x1 convolution (He's option B), or subsampling and zero channels (option A)."""
+    stem_stride: PositiveInt = 1
 
     def build(self, shape: Shape, outputs: int, layers: Layers = PLAIN) -> Network:
         width = self.widths[0]
-        stem = nn.Sequential(layers.conv(shape.size[0], width, 3), layers.norm2d(width), nn.ReLU(inplace=True))
+        first = layers.conv(shape.size[0], width, 3, self.stem_stride)
+        stem = nn.Sequential(first, layers.norm2d(width), nn.ReLU(inplace=True))
         body = nn.Sequential()
         for stage, stage_width in enumerate(self.widths):
             for index in range(self.blocks):
-                body.append(Block(width, stage_width, 2 if stage > 0 and index == 0 else 1, layers))
+                body.append(Block(width, stage_width, 2 if stage > 0 and index == 0 else 1, self.shortcut, layers))
                 width = stage_width
         network = ConvNetwork(stem, body, layers.linear(width, outputs), self.widths[0], width)
         if self.init == "he":
-            for module in network.modules():
-                if isinstance(module, nn.Conv2d):
-                    nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
+            init_he(network)
         return network
 
 
 class Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int, layers: Layers) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: int, shortcut: Shortcut, layers: Layers) -> None:
         super().__init__()
         self.branch = nn.Sequential(
             layers.conv(inputs, outputs, 3, stride),
@@ -48,7 +52,20 @@ class Block(nn.Module):
         )
         self.shortcut: nn.Module = nn.Identity()
         if stride != 1 or inputs != outputs:
-            self.shortcut = nn.Sequential(layers.conv(inputs, outputs, 1, stride), layers.norm2d(outputs))
+            self.shortcut = (
+                nn.Sequential(layers.conv(inputs, outputs, 1, stride), layers.norm2d(outputs))
+                if shortcut == "projection"
+                else ZeroChannels(outputs - inputs, stride)
+            )
 
     def forward(self, x: Tensor) -> Tensor:
         return F.relu(self.branch(x) + self.shortcut(x), inplace=True)
+
+
+class ZeroChannels(nn.Module):
+    def __init__(self, added: int, stride: int) -> None:
+        super().__init__()
+        self.added, self.stride = added, stride
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.pad(x[:, :, :: self.stride, :: self.stride], (0, 0, 0, 0, 0, self.added))

@@ -93,14 +93,15 @@ def load_imagenet(name: str, resources: Resources) -> ImageNetNetwork:
 def _load(name: str, path: Path, version: str) -> ImageNetNetwork:
     import torchvision
 
-    with seeded("imagenet"):
+    with torch.device("meta"):
         module = torchvision.models.get_model(NETWORKS[name][0])
     with reading(path):
-        is_safetensors = path.suffix == ".safetensors"
-        module.load_state_dict(
-            safetensors.torch.load_file(path) if is_safetensors else torch.load(path, weights_only=True)
-        )
-    return _wrap(name, module)
+        if path.suffix == ".safetensors":
+            weights = safetensors.torch.load_file(path)
+        else:
+            weights = torch.load(path, map_location="cpu", weights_only=True)
+        module.load_state_dict(weights, assign=True)
+    return _wrap(name, module.float())
 
 
 def _wrap(name: str, module: nn.Module) -> ImageNetNetwork:

@@ -1,0 +1,3 @@
+# @package _global_
+backbone:
+  imagenet_weights: false

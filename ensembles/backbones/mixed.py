@@ -1,0 +1,31 @@
+"""Members of different architectures in one ensemble (SANE's Appendix D)."""
+
+from pydantic import Field, field_validator
+
+from ensembles.backbones.base import Backbone, Network
+from ensembles.examples import Shape
+from ensembles.frozen import Pretrained
+from ensembles.store.resources import Resources
+
+
+class Mixed(Backbone):
+    kinds = frozenset({"image"})
+
+    members: tuple[Backbone, ...] = Field(min_length=1)
+    """A larger ensemble goes through them again, and a method with one network takes the first."""
+
+    @field_validator("members")
+    @classmethod
+    def _take_images(cls, members: tuple[Backbone, ...]) -> tuple[Backbone, ...]:
+        if unfit := [member.name for member in members if "image" not in member.kinds]:
+            raise ValueError(f"holds {', '.join(unfit)}, which does not work on images")
+        return members
+
+    def build(self, shape: Shape, outputs: int) -> Network:
+        return self.for_member(0).build(shape, outputs)
+
+    def for_member(self, member: int) -> Backbone:
+        return self.members[member % len(self.members)]
+
+    def pretrained(self, resources: Resources) -> list[Pretrained]:
+        return list(dict.fromkeys(weights for member in self.members for weights in member.pretrained(resources)))
