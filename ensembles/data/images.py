@@ -1,12 +1,12 @@
 """Images as tensors: bytes stay on the device, and each batch is cropped, flipped and normalised as a whole."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
 from PIL import Image
-from pydantic import NonNegativeInt, PositiveFloat
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -14,6 +14,8 @@ from ensembles.data.base import Corpus, Dataset, Preprocessor, consecutive
 from ensembles.errors import UserError
 from ensembles.examples import Column, Kind, Raw, Shape, gather
 from ensembles.seeding import generator
+
+IMAGES_PER_BLOCK = 2000
 
 
 def crop_and_flip(images: Tensor, padding: int, flip: bool) -> Tensor:
@@ -36,6 +38,8 @@ class ImageEncoder(Preprocessor):
     std: tuple[float, ...]
     padding: int
     flip: bool
+    lighting: tuple[tuple[float, ...], ...] | None = None
+    """[C, C]: turns standard normal noise into a shift of a training image's colour, on a scale of 0 to 1."""
 
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
         height, width, channels = self.size
@@ -54,11 +58,14 @@ class ImageColumn(Column):
         self.images, self.encoder = images, encoder
         self.mean = 255 * torch.tensor(encoder.mean, device=images.device)
         self.std = 255 * torch.tensor(encoder.std, device=images.device)
+        self.lighting = 255 * torch.tensor(encoder.lighting, device=images.device) if encoder.lighting else None
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
         images = gather(self.images, rows)
         if augment and (self.encoder.padding or self.encoder.flip):
             images = crop_and_flip(images, self.encoder.padding, self.encoder.flip)
+        if augment and self.lighting is not None:
+            images = images + torch.randn(len(rows), 1, 1, len(self.lighting), device=images.device) @ self.lighting
         return {"x": ((images - self.mean) / self.std).permute(0, 3, 1, 2)}
 
 
@@ -68,6 +75,9 @@ class ImageDataset(Dataset):
     padding: NonNegativeInt
     """Training images are zero-padded by this many pixels and cropped back at random."""
     flip: bool
+    colour_jitter: NonNegativeFloat = 0.0
+    """Krizhevsky et al. 2012: a training image moves along each principal component of the pixels' colours, by the
+    component's eigenvalue times normal noise of this spread."""
     mean: tuple[float, ...] | None = None
     std: tuple[PositiveFloat, ...] | None = None
     """Per channel, on a scale of 0 to 1. Without them, both are measured on the training rows."""
@@ -77,14 +87,36 @@ class ImageDataset(Dataset):
         mean, std = self.mean, self.std
         if mean is None or std is None:
             levels = np.arange(256) / 255
-            counts = np.stack([np.bincount(raw.values[train, ..., c].ravel(), minlength=256) for c in range(channels)])
+            counts = np.zeros((channels, 256), dtype=np.int64)
+            for pixels in _pixels(raw.values, train):
+                counts += np.stack([np.bincount(channel, minlength=256) for channel in pixels.T])
             shares = counts / counts.sum(1, keepdims=True)
             centre = shares @ levels
             spread = np.sqrt((shares * (levels - centre[:, None]) ** 2).sum(1))
             mean, std = mean or tuple(centre), std or tuple(np.maximum(spread, 1 / 255))
         if len(mean) != channels or len(std) != channels:
             raise UserError(f"dataset.mean and dataset.std need {channels} values each, one per channel.")
-        return ImageEncoder(size=raw.values.shape[1:], mean=mean, std=std, padding=self.padding, flip=self.flip)
+        # With covariance V L V', the shifts V L z and V L V' z have the same distribution.
+        lighting = (self.colour_jitter * _colour_covariance(raw.values, train)).tolist() if self.colour_jitter else None
+        return ImageEncoder(
+            size=raw.values.shape[1:], mean=mean, std=std, padding=self.padding, flip=self.flip, lighting=lighting
+        )
+
+
+def _pixels(images: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Blocks [pixels, C] of these images. All at once would take eight bytes for each of their bytes."""
+    for start in range(0, len(rows), IMAGES_PER_BLOCK):
+        yield images[rows[start : start + IMAGES_PER_BLOCK]].reshape(-1, images.shape[-1])
+
+
+def _colour_covariance(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    channels, count = images.shape[-1], len(rows) * images.shape[1] * images.shape[2]
+    mean, products = np.zeros(channels), np.zeros((channels, channels))
+    for pixels in _pixels(images, rows):
+        colours = pixels / 255
+        mean += colours.sum(0) / count
+        products += colours.T @ colours / count
+    return products - np.outer(mean, mean)
 
 
 def decode_images(files: Iterable[bytes]) -> np.ndarray:

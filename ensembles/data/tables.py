@@ -5,10 +5,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from ensembles.data.base import Dataset, Preprocessor
 from ensembles.errors import UserError
-from ensembles.examples import Column, Kind, Raw, Shape, TensorColumn
+from ensembles.examples import Column, Kind, Raw, Shape, TensorColumn, gather
+
+ROWS_PER_BLOCK = 100_000
 
 
 class TableEncoder(Preprocessor):
@@ -47,8 +50,48 @@ class TableEncoder(Preprocessor):
         return TensorColumn("x", torch.from_numpy(np.concatenate(blocks, axis=1, dtype=np.float32)).to(device))
 
 
+class ArrayEncoder(Preprocessor):
+    """For a float array [N, F], which may be a large memory-mapped file: on the CPU it is never copied."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, values: np.ndarray, rows: np.ndarray) -> Self:
+        origin = values[rows[0]].astype(np.float64)  # Sums of squares around a typical row lose no precision.
+        mean, square = np.zeros((2, values.shape[1]))
+        for start in range(0, len(rows), ROWS_PER_BLOCK):
+            block = values[rows[start : start + ROWS_PER_BLOCK]] - origin
+            mean += block.sum(0) / len(rows)
+            square += np.square(block).sum(0) / len(rows)
+        std = np.sqrt(square - mean**2)
+        return cls(mean=tuple(origin + mean), std=tuple(np.where(std > 0, std, 1.0)))
+
+    def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
+        return Shape(kind=kind, classes=classes, size=(len(self.mean),))
+
+    def column(self, raw: Raw, device: torch.device) -> Column:
+        try:
+            values = np.require(raw.values, np.float32, ["C", "W", "E"])
+        except ValueError as error:
+            raise UserError(f"Expected rows of {len(self.mean)} numbers ({error}).") from error
+        if values.shape[1:] != (len(self.mean),):
+            raise UserError(f"Expected rows of {len(self.mean)} numbers, not an array of shape {values.shape}.")
+        return ArrayColumn(torch.as_tensor(values, device=device), self)
+
+
+class ArrayColumn(Column):
+    def __init__(self, values: Tensor, encoder: ArrayEncoder) -> None:
+        self.values, self.mean, self.std = values, values.new_tensor(encoder.mean), values.new_tensor(encoder.std)
+
+    def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
+        return {"x": gather(self.values, rows).sub_(self.mean).div_(self.std).nan_to_num_()}
+
+
 class TableDataset(Dataset):
     kind = "table"
 
     def fit_preprocessor(self, raw: Raw, train: np.ndarray) -> Preprocessor:
+        if isinstance(raw.values, np.ndarray):
+            return ArrayEncoder.fit(raw.values, train)
         return TableEncoder.fit(raw.take(train).values)

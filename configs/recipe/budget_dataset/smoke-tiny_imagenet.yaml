@@ -1,0 +1,3 @@
+# @package _global_
+defaults:
+  - /recipe/small_gate_encoder

@@ -1,0 +1,5 @@
+# @package _global_
+# SANE's A.1.1.
+backbone:
+  depth: 5
+  width: 300

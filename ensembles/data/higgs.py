@@ -1,0 +1,85 @@
+"""HIGGS (Baldi, Sadowski and Whiteson 2014): 11 million simulated collisions, each a label and 28 numbers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ensembles.console import warn
+from ensembles.data.base import Corpus, Rows, consecutive, hold_out
+from ensembles.data.numeric_rows import read_labelled_rows
+from ensembles.data.tables import TableDataset
+from ensembles.errors import UserError
+from ensembles.examples import Raw
+from ensembles.seeding import generator
+from ensembles.store.atomic import locked, replacing
+from ensembles.store.digest import digest, stamp
+from ensembles.store.downloads import from_url
+from ensembles.store.resources import Resources, Source
+
+FILE = "HIGGS.csv.gz"
+URL = f"https://archive.ics.uci.edu/ml/machine-learning-databases/00280/{FILE}"
+CHECKSUM = "sha256:ea302c18164d4e3d916a1e2e83a9a8d07069fa6ebc7771e4c0540d54e593b698"
+FEATURES = 28
+CLASSES = ("background", "signal")
+ROWS, TEST_ROWS, FEWEST_TEST_ROWS = 11_000_000, 500_000, 5_000
+VALIDATION_SHARE = 0.125
+COUNT_BYTES = 8
+
+
+class Higgs(TableDataset):
+    full_size = ROWS
+    source = Source("higgs", layouts=[[FILE], ["HIGGS.csv"]], origin=URL, download=from_url(URL, FILE, CHECKSUM))
+
+    def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
+        cache = resources.cache_dir / "higgs" / f"{digest(self.revision, stamp(*files))[:32]}.bin"
+        with locked(cache):
+            if not _stored_rows(cache):
+                if cache.exists():
+                    warn(f"The cache file {cache} is damaged; computing it again.")
+                _convert(files[0], cache)
+            rows = _stored_rows(cache)
+            # Copy-on-write, because torch does not take read-only arrays. Nothing writes to it.
+            features = np.memmap(cache, "<f4", mode="c", shape=(rows, FEATURES))
+            labels = np.fromfile(cache, np.uint8, rows, offset=features.nbytes)
+        if labels.min() == labels.max():
+            raise UserError(f"{files[0]}: the label is {labels[0]} in every row. Is the file truncated?")
+        return _corpus(np.asarray(features), labels)
+
+    def generate(self) -> Corpus:
+        random, size = generator("higgs"), 800
+        features = random.normal(size=(size, FEATURES)).astype(np.float32)
+        labels = features[:, 0] + features[:, 1] * features[:, 2] + random.normal(0, 0.3, size) > 0
+        return _corpus(features, labels.astype(np.uint8))
+
+    def split(self, corpus: Corpus, seed: int) -> Rows:
+        official = corpus.parts["train"]
+        train, valid = hold_out(official, round(len(official) * VALIDATION_SHARE), seed, "valid")
+        return {"train": train, "valid": valid, "test": corpus.parts["test"]}
+
+
+def count_test_rows(rows: int) -> int:
+    """The last 500,000 of the full file. A shorter copy gives the same share, but 5,000 or half its rows at least."""
+    return max(round(rows * TEST_ROWS / ROWS), min(FEWEST_TEST_ROWS, rows // 2))
+
+
+def _corpus(features: np.ndarray, labels: np.ndarray) -> Corpus:
+    test = count_test_rows(len(labels))
+    return Corpus(Raw(features), labels, CLASSES, consecutive(train=len(labels) - test, test=test))
+
+
+def _convert(source: Path, cache: Path) -> None:
+    """The cache holds all features as float32, then all labels as bytes, then the number of rows."""
+    labels = bytearray()
+    with replacing(cache) as scratch, scratch.open("wb") as file:
+        for block in read_labelled_rows(source, 1 + FEATURES):
+            file.write(block[:, 1:].astype("<f4").tobytes())
+            labels += block[:, 0].astype(np.uint8).tobytes()
+        file.write(labels + len(labels).to_bytes(COUNT_BYTES, "little"))
+
+
+def _stored_rows(cache: Path) -> int:
+    """0 unless the cache is there and whole."""
+    size = cache.stat().st_size - COUNT_BYTES if cache.exists() else 0
+    rows = int(np.fromfile(cache, "<u8", offset=size)[0]) if size > 0 else 0
+    return rows if rows * (4 * FEATURES + 1) == size else 0
