@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /recipe/boosting_higgs
+  - _self_
+
+method:
+  min_leaf_rows: 1

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /recipe/boosting_higgs
+  - _self_
+
+method:
+  depth: 0

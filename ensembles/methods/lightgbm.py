@@ -1,0 +1,74 @@
+"""LightGBM (Ke et al. 2017), through its own package."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveInt
+
+from ensembles.errors import require
+from ensembles.methods.base import Setup, Training
+from ensembles.methods.boosting import BOOSTING_SPACE, Boosting, Trees
+from ensembles.methods.outside import as_arrays
+from ensembles.methods.search import SearchSpace
+
+
+class LightgbmTrees(Trees):
+    file = "lightgbm.txt"
+
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        return self.booster.predict(features, num_threads=torch.get_num_threads())
+
+    def leaves(self) -> int:
+        return sum(tree["num_leaves"] for tree in self.booster.dump_model()["tree_info"])
+
+    def serialise(self) -> bytes:
+        return self.booster.model_to_string().encode()
+
+    def restore(self, content: bytes) -> None:
+        import lightgbm
+
+        if b"end of parameters" not in content:  # LightGBM's own parser can end the process on a truncated file.
+            raise ValueError("its end is missing")
+        self.booster = lightgbm.Booster(model_str=content.decode())
+
+
+class Lightgbm(Boosting):
+    search_space: ClassVar[SearchSpace] = {**BOOSTING_SPACE, "method.leaves": (4, 8, 16, 31, 127, 255)}
+
+    leaves: int = Field(ge=2, le=131072)
+    min_leaf_rows: PositiveInt
+
+    def build(self, setup: Setup) -> Trees:
+        require("lightgbm", "trees")
+        return LightgbmTrees()
+
+    def boost(self, parameters: dict[str, Any], training: Training, should_stop: Callable[..., bool]) -> Any:
+        import lightgbm
+
+        classes = len(training.setup.shape.classes)
+        nll, error = ("binary_logloss", "binary_error") if classes == 2 else ("multi_logloss", "multi_error")
+        parameters = parameters | {
+            **({"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}),
+            "metric": [nll, error],
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": self.min_leaf_rows,
+            "bagging_freq": 1,  # Without it, the share of rows is ignored.
+            "deterministic": True,
+            "force_col_wise": True,  # Otherwise a timing test chooses how histograms are summed.
+            "verbosity": -1,
+        }
+        train = lightgbm.Dataset(*as_arrays(training.train), params=parameters)
+        booster = lightgbm.Booster(parameters, train)
+        booster.add_valid(train.create_valid(*as_arrays(training.valid), params=parameters), "valid")
+        for _ in range(self.rounds):
+            booster.update()
+            on_train = {row[1]: row[2] for row in booster.eval_train()}
+            on_valid = {row[1]: row[2] for row in booster.eval_valid()}
+            if should_stop(on_train[nll], on_valid[nll], on_valid[error]):
+                break
+        return booster
+
+    def first_rounds(self, booster: Any, count: int) -> Any:
+        return type(booster)(model_str=booster.model_to_string(num_iteration=count))

@@ -1,0 +1,61 @@
+"""Logistic regression from scikit-learn: a sanity row, which any method on a table should match."""
+
+from typing import ClassVar
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import nn
+
+from ensembles.errors import UserError
+from ensembles.examples import Inputs
+from ensembles.methods.base import Setup, Training
+from ensembles.methods.ensemble import Ensemble
+from ensembles.methods.outside import OutsideLearner, as_arrays, log_pass
+from ensembles.methods.search import LogUniform, SearchSpace
+from ensembles.metrics import probability_metrics
+from ensembles.tasks.base import Vote, Votes
+
+
+class LinearModel(Ensemble):
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(classes, features))
+        self.bias = nn.Parameter(torch.zeros(classes))
+
+    def forward(self, inputs: Inputs) -> Votes:
+        return Votes.stack([Vote(nn.functional.linear(inputs["x"], self.weight, self.bias).softmax(1))])
+
+    @torch.no_grad()
+    def set_coefficients(self, classes: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> None:
+        """From scikit-learn, which knows only the classes that it saw, and scores just the second one of two."""
+        self.bias.fill_(-torch.inf)
+        self.bias[classes.tolist()] = 0
+        scored = classes[-len(bias) :].tolist()
+        self.weight[scored], self.bias[scored] = self.weight.new_tensor(weight), self.bias.new_tensor(bias)
+
+
+class Logistic(OutsideLearner[LinearModel]):
+    search_space: ClassVar[SearchSpace] = {"method.C": LogUniform(1e-4, 1e4)}
+
+    C: PositiveFloat
+    """The inverse strength of the L2 penalty."""
+    iterations: PositiveInt
+    """At most this many steps of L-BFGS."""
+
+    def build(self, setup: Setup) -> LinearModel:
+        return LinearModel(setup.shape.size[0], len(setup.shape.classes))
+
+    def fit(self, ensemble: LinearModel, training: Training) -> None:
+        from sklearn.linear_model import LogisticRegression
+        from threadpoolctl import threadpool_limits
+
+        features, labels = as_arrays(training.train)
+        if labels.min() == labels.max():
+            raise UserError("Logistic regression needs two classes among the training rows, and they hold only one.")
+        with threadpool_limits(torch.get_num_threads()):
+            model = LogisticRegression(C=self.C, max_iter=self.iterations).fit(features, labels)
+        ensemble.set_coefficients(model.classes_, model.coef_, model.intercept_)
+        loss = probability_metrics(training.predict(ensemble, training.train)["probs"], labels)["nll"]
+        valid = training.setup.task.metrics(training.predict(ensemble, training.valid))
+        log_pass(training, "lbfgs", 1, 0.0, loss, valid)

@@ -1,0 +1,93 @@
+"""TabNet (Arik and Pfister 2021): pytorch-tabnet's network, under a recipe of its own.
+
+The shared loop trains it in place of the package's, so that a run of 370,000 steps can be resumed.
+"""
+
+import math
+from typing import ClassVar
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ensembles.errors import UserError, require
+from ensembles.examples import Batch, Inputs
+from ensembles.methods.base import Setup, Training
+from ensembles.methods.ensemble import Ensemble
+from ensembles.methods.outside import OutsideLearner
+from ensembles.methods.search import LogUniform, SearchSpace
+from ensembles.seeding import seeded
+from ensembles.tasks.base import Vote, Votes
+from ensembles.training.recipe import Recipe
+from ensembles.training.stage import Objective
+
+
+class TabnetModel(Ensemble):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, inputs: Inputs) -> Votes:
+        return Votes.stack([Vote(self.network(inputs["x"])[0].float().softmax(1))])
+
+
+class TabnetLoss(Objective):
+    def __init__(self, network: nn.Module, sparsity: float, label_smoothing: float) -> None:
+        super().__init__()
+        self.network, self.sparsity, self.label_smoothing = network, sparsity, label_smoothing
+
+    def loss(self, batch: Batch, step: int) -> Tensor:
+        logits, negative_mask_entropy = self.network(batch.inputs["x"])
+        fit = F.cross_entropy(logits.float(), batch.labels, label_smoothing=self.label_smoothing)
+        return fit - self.sparsity * negative_mask_entropy
+
+
+class Tabnet(OutsideLearner[TabnetModel]):
+    search_space: ClassVar[SearchSpace] = {
+        "method.train.lr": LogUniform(2e-3, 0.05),
+        "method.decision_width": (8, 16, 24, 32, 64, 96),
+        "method.attention_width": (8, 16, 32, 64),
+        "method.steps": (3, 4, 5, 8),
+        "method.relaxation": (1.0, 1.3, 1.5, 2.0),
+        "method.sparsity": LogUniform(1e-6, 0.1),
+        "method.norm_momentum": (0.02, 0.1, 0.4),
+    }
+
+    decision_width: PositiveInt
+    attention_width: PositiveInt
+    steps: PositiveInt
+    relaxation: float = Field(ge=1)
+    sparsity: NonNegativeFloat
+    ghost_batch_size: int = Field(ge=2)
+    norm_momentum: float = Field(gt=0, le=1)
+    train: Recipe
+
+    def build(self, setup: Setup) -> TabnetModel:
+        require("pytorch_tabnet", "tabnet")
+        from pytorch_tabnet.tab_network import TabNetNoEmbeddings
+
+        with seeded(setup.seed, "init", 0):
+            network = TabNetNoEmbeddings(
+                setup.shape.size[0],
+                len(setup.shape.classes),
+                n_d=self.decision_width,
+                n_a=self.attention_width,
+                n_steps=self.steps,
+                gamma=self.relaxation,
+                virtual_batch_size=self.ghost_batch_size,
+                momentum=self.norm_momentum,
+            )
+        del network.initial_bn  # It is never called: the encoder has its own.
+        groups = vars(network.encoder).pop("group_attention_matrix")  # A plain tensor would stay on the CPU.
+        network.encoder.register_buffer("group_attention_matrix", groups, persistent=False)
+        return TabnetModel(network)
+
+    def fit(self, ensemble: TabnetModel, training: Training) -> None:
+        rows = min(self.train.batch_size, len(training.train))
+        if rows % math.ceil(rows / math.ceil(rows / self.ghost_batch_size)) == 1:
+            raise UserError(
+                f"method.ghost_batch_size={self.ghost_batch_size} leaves one row of a batch of {rows} alone in its "
+                "BatchNorm. Choose a size that divides the batch."
+            )
+        objective = TabnetLoss(ensemble.network, self.sparsity, self.train.label_smoothing)
+        training.fit("tabnet", objective, ensemble, recipe=self.train)
