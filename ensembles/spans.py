@@ -1,0 +1,61 @@
+"""Spans in tag sequences, read as conlleval reads them. IOB1, IOB2 and BIOES (or BILOU) need no telling apart."""
+
+from collections.abc import Iterable, Sequence
+
+OUTSIDE = "O"
+PREFIXES = {"B": "B", "I": "I", "E": "E", "S": "S", "L": "E", "U": "S"}
+Span = tuple[int, int, str]
+"""The first position, the position after the last, and the type."""
+
+
+def parse(tag: str) -> tuple[str, str]:
+    """The prefix, one of B, I, E, S and O, and the type."""
+    if tag == OUTSIDE:
+        return OUTSIDE, ""
+    prefix, _, kind = tag.partition("-")
+    if prefix not in PREFIXES or not kind:
+        raise ValueError(f"{tag!r} is not a tag: expected O, or B-, I-, E- or S- and a type")
+    return PREFIXES[prefix], kind
+
+
+def spans(tags: Sequence[str]) -> list[Span]:
+    """Any sequence has a reading: an I or E that continues nothing opens a span, and an unclosed span still counts."""
+    found: list[Span] = []
+    open_kind = None
+    for position, (prefix, kind) in enumerate(map(parse, tags)):
+        if prefix in "IE" and kind == open_kind:
+            found[-1] = (found[-1][0], position + 1, kind)
+        elif prefix != OUTSIDE:
+            found.append((position, position + 1, kind))
+        open_kind = kind if prefix in "BI" else None
+    return found
+
+
+def to_bioes(tags: Sequence[str]) -> list[str]:
+    """The legal BIOES sequence with the same spans."""
+    written = [OUTSIDE] * len(tags)
+    for start, end, kind in spans(tags):
+        prefixes = "S" if end - start == 1 else "B" + "I" * (end - start - 2) + "E"
+        written[start:end] = [f"{prefix}-{kind}" for prefix in prefixes]
+    return written
+
+
+def bioes_tags(kinds: Iterable[str]) -> tuple[str, ...]:
+    return (OUTSIDE, *(f"{prefix}-{kind}" for kind in kinds for prefix in "BIES"))
+
+
+def may_follow(before: str, after: str) -> bool:
+    """BIOES's rule. A sentence's two ends count as O."""
+    (last, last_kind), (prefix, kind) = parse(before), parse(after)
+    return prefix in "IE" and kind == last_kind if last in "BI" else prefix in "OBS"
+
+
+def span_metrics(gold: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]]) -> dict[str, float]:
+    """Micro-averaged over all sentences. A span is correct if both its ends and its type are."""
+    true, found = ({(row, span) for row, tags in enumerate(side) for span in spans(tags)} for side in (gold, predicted))
+    correct = len(true & found)
+    return {
+        "f1": 2 * correct / max(len(true) + len(found), 1),
+        "precision": correct / max(len(found), 1),
+        "recall": correct / max(len(true), 1),
+    }

@@ -1,0 +1,91 @@
+"""A linear-chain conditional random field (Lafferty et al. 2001) without start or end scores, as in Peters et al. 2018.
+
+Shapes: B sentences, T positions, C tags. Padding follows the words, and never affects a result.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ensembles.examples import Inputs
+from ensembles.spans import OUTSIDE, may_follow
+from ensembles.tasks.base import Likelihood, Vote
+
+
+class Crf(Likelihood):
+    """The distribution covers all paths. Only decoding is held to those that BIOES allows."""
+
+    allowed: Tensor
+    """[C, C], like `transitions`: from the row's tag to the column's."""
+
+    def __init__(self, tags: Sequence[str], label_smoothing: float = 0.0) -> None:
+        super().__init__()
+        self.outside, self.label_smoothing = tags.index(OUTSIDE), label_smoothing
+        self.transitions = nn.Parameter(torch.zeros(len(tags), len(tags)))
+        allowed = torch.tensor([[may_follow(before, after) for after in tags] for before in tags])
+        self.register_buffer("allowed", allowed, persistent=False)
+
+    def loss(self, scores: Tensor, labels: Tensor, inputs: Inputs) -> Tensor:
+        """The sentence's negative log-likelihood. Smoothing spreads its share of the target over all paths."""
+        mask = inputs["mask"]
+        scores = scores.float().masked_fill(~mask[..., None], 0)
+        target = self.path_score(scores, labels.clamp(min=0), mask)
+        if self.label_smoothing:
+            mean_path = scores.mean(2).sum(1) + (mask.sum(1) - 1) * self.transitions.mean()
+            target = target.lerp(mean_path, self.label_smoothing)
+        return self.log_partition(scores, mask) - target
+
+    def vote(self, scores: Tensor, inputs: Inputs) -> Vote:
+        mask = inputs["mask"]
+        scores = scores.float().masked_fill(~mask[..., None], 0)
+        return Vote(self.marginals(scores, mask), self.best_path(scores, mask))
+
+    def path_score(self, scores: Tensor, path: Tensor, mask: Tensor) -> Tensor:
+        emitted = scores.gather(2, path[..., None]).squeeze(2)
+        # An embedding, because the gradient of plain indexing is summed in no fixed order.
+        moved = F.embedding(path[:, :-1], self.transitions).gather(2, path[:, 1:, None]).squeeze(2)
+        return ((emitted + F.pad(moved, (1, 0))) * mask).sum(1)
+
+    def log_partition(self, scores: Tensor, mask: Tensor) -> Tensor:
+        return (self._forward_pass(scores)[1] * mask).sum(1)
+
+    def marginals(self, scores: Tensor, mask: Tensor) -> Tensor:
+        """[B, T, C]: the probability of each tag at each position, by the forward-backward algorithm."""
+        alphas = self._forward_pass(scores)[0]
+        emissions, moves = scores.softmax(2), (self.transitions - self.transitions.max()).exp()
+        betas = [torch.ones_like(alphas[:, 0])]
+        for t in range(scores.shape[1] - 1, 0, -1):
+            beta = F.normalize((betas[-1] * emissions[:, t]) @ moves.T, p=1, eps=0)
+            betas.append(beta.where(mask[:, t, None], 1))
+        return F.normalize(alphas * torch.stack(betas[::-1], dim=1), p=1, dim=2, eps=0)
+
+    def best_path(self, scores: Tensor, mask: Tensor) -> Tensor:
+        """[B, T]: Viterbi's algorithm over the legal paths."""
+        barred = torch.zeros_like(self.transitions).masked_fill(~self.allowed, -torch.inf)
+        moves = self.transitions + barred
+        bests = [scores[:, 0] + barred[self.outside]]
+        for t in range(1, scores.shape[1]):
+            best = (bests[-1][:, :, None] + moves).amax(1) + scores[:, t]
+            bests.append(best.where(mask[:, t, None], bests[-1]))
+        path = [(bests[-1] + barred[:, self.outside]).argmax(1)]
+        for t in range(scores.shape[1] - 1, 0, -1):
+            path.append((bests[t - 1] + moves.T[path[-1]]).argmax(1).where(mask[:, t], path[-1]))
+        return torch.stack(path[::-1], dim=1)
+
+    def _forward_pass(self, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """Each position's distribution given the words up to it [B, T, C], and its term of the log-partition [B, T].
+
+        It works on probabilities that are rescaled at every position (Rabiner 1989), so a step is one matrix product
+        and not a log-sum-exp over [B, C, C].
+        """
+        top = self.transitions.detach().max()
+        moves, (first, *rest) = (self.transitions - top).exp(), scores.softmax(2).unbind(1)
+        alphas, totals = [first], [torch.ones_like(first[:, :1])]
+        for emission in rest:
+            alpha = (alphas[-1] @ moves) * emission
+            totals.append(alpha.sum(1, keepdim=True))
+            alphas.append(alpha / totals[-1])
+        shifts = F.pad(top.expand(len(rest)), (1, 0))
+        return torch.stack(alphas, dim=1), torch.cat(totals, dim=1).log() + scores.logsumexp(2) + shifts

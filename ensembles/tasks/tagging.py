@@ -1,0 +1,73 @@
+"""One BIOES tag per word. The rows of predictions are words, sentence after sentence; `lengths` tells them apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from ensembles.examples import Inputs
+from ensembles.metrics import member_metrics, probability_metrics
+from ensembles.spans import span_metrics, to_bioes
+from ensembles.tasks.base import Likelihood, Predictions, Task, Votes
+from ensembles.tasks.crf import Crf
+
+TIE = 1e-6
+"""Sums of weights that differ by less are equal, apart from rounding."""
+
+
+@dataclass(frozen=True)
+class Tagging(Task):
+    tags: tuple[str, ...]
+    label_smoothing: float = 0.0
+
+    def likelihood(self) -> Likelihood:
+        return Crf(self.tags, self.label_smoothing)
+
+    def combine(self, votes: Votes, inputs: Inputs) -> Predictions:
+        """SingleEns's voting: each word gets its commonest tag in the members' paths. The mean marginal breaks ties."""
+        assert votes.paths is not None
+        mask = inputs["mask"]
+        member_probs, member_tags = votes.probs.transpose(1, 2)[mask], votes.paths.transpose(1, 2)[mask]
+        weights = votes.weights[:, None].expand(-1, mask.shape[1], -1)[mask]
+        probs = (weights[..., None] * member_probs).sum(1)
+        tally = (weights[..., None] * F.one_hot(member_tags, len(self.tags))).sum(1)
+        tensors = {
+            "probs": probs,
+            "member_probs": member_probs,
+            "weights": weights,
+            "tags": torch.where(tally >= tally.amax(1, keepdim=True) - TIE, probs, -1).argmax(1),
+            "member_tags": member_tags,
+            "lengths": mask.sum(1),
+        }
+        predictions = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+        return predictions | {"tags": self._legal(predictions["tags"], predictions["lengths"])}
+
+    def join(self, batches: Sequence[Predictions], order: np.ndarray) -> Predictions:
+        joined = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+        lengths = joined.pop("lengths")
+        back = np.argsort(order.repeat(lengths), kind="stable")
+        return {name: array[back] for name, array in joined.items()} | {"lengths": lengths[np.argsort(order)]}
+
+    def targets(self, labels: np.ndarray) -> np.ndarray:
+        return labels[labels >= 0]
+
+    def metrics(self, predictions: Predictions) -> dict[str, float]:
+        """`f1`, `precision` and `recall` count spans. The others count words."""
+        labels, tags, lengths = predictions["labels"], predictions["tags"], predictions["lengths"]
+        return {
+            "accuracy": float((tags == labels).mean()),
+            **span_metrics(self.sentences(labels, lengths), self.sentences(tags, lengths)),
+            **probability_metrics(predictions["probs"], labels),
+            **member_metrics(predictions["member_tags"], labels),
+        }
+
+    def sentences(self, ids: np.ndarray, lengths: np.ndarray) -> list[list[str]]:
+        """Each sentence's tags by name."""
+        return [[self.tags[index] for index in row.tolist()] for row in np.split(ids, lengths.cumsum()[:-1])]
+
+    def _legal(self, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Votes on legal paths can add up to an illegal one. It is rewritten with the spans that conlleval reads."""
+        index = {tag: number for number, tag in enumerate(self.tags)}
+        return np.array([index[tag] for tags in self.sentences(ids, lengths) for tag in to_bioes(tags)])
