@@ -1,0 +1,188 @@
+"""BERT (Devlin et al. 2019), or any Hugging Face encoder of its kind, as a source of frozen features."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from ensembles.console import say
+from ensembles.errors import MissingData, UserError, reading, require
+from ensembles.frozen import Pretrained
+from ensembles.frozen.features import Encoder
+from ensembles.seeding import seeded
+from ensembles.store.digest import digest, stamp
+from ensembles.store.downloads import CONNECT_SECONDS
+from ensembles.store.resources import Resources
+
+WIDTHS = {
+    "google-bert/bert-large-uncased": 1024,
+    "google-bert/bert-large-cased": 1024,
+    "google-bert/bert-base-uncased": 768,
+    "google-bert/bert-base-cased": 768,
+    "google/bert_uncased_L-2_H-128_A-2": 128,
+}
+"""A network is built without reading any file, so it has to be told the width of any other encoder."""
+FILES = (("config.json",), ("model.safetensors", "pytorch_model.bin"), ("vocab.txt", "tokenizer.json", "vocab.json"))
+"""A model's folder needs one file of each group."""
+
+
+class Bert:
+    """What a run must know of the model is cached, so one whose features are cached too never loads it."""
+
+    def __init__(self, name: str, folder: Path, resources: Resources) -> None:
+        self.folder = folder
+        facts = resources.arrays("encoders", stamp(folder), self._describe)
+        self.reference = Pretrained(name, str(facts["checksum"]), int(facts["parameters"]))
+        self.width, self.depth, self.max_pieces = (int(facts[fact]) for fact in ("width", "depth", "max_pieces"))
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        with reading(self.folder):
+            return _transformers().AutoTokenizer.from_pretrained(self.folder, add_prefix_space=True)
+
+    @cached_property
+    def module(self) -> Any:
+        with reading(self.folder), seeded("bert"):
+            module, report = _transformers().AutoModel.from_pretrained(self.folder, output_loading_info=True)
+            if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+                raise ValueError(f"its weights lack {missing[0]}")
+        if hasattr(module, "pooler"):
+            module.pooler = None
+        return module.float().eval().requires_grad_(False)
+
+    def states(self, pieces: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, ...]:
+        """[B, T, width] after the embedding and after each layer, for [CLS], the pieces and [SEP]."""
+        tokenizer = self.tokenizer
+        rows = [torch.tensor([tokenizer.cls_token_id, *row, tokenizer.sep_token_id]) for row in pieces]
+        ids = pad_sequence(rows, batch_first=True, padding_value=tokenizer.pad_token_id).to(device)
+        mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True).to(device)
+        return self.module.to(device)(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+
+    def _describe(self) -> dict[str, np.ndarray]:
+        config, weights = self.module.config, [parameter.numpy() for parameter in self.module.parameters()]
+        if None in (self.tokenizer.cls_token_id, self.tokenizer.sep_token_id, self.tokenizer.pad_token_id):
+            raise UserError(f"{self.folder} is not an encoder of BERT's kind: it lacks [CLS], [SEP] or [PAD].")
+        facts = {
+            "checksum": digest(self.tokenizer.get_vocab(), *weights),
+            "parameters": sum(array.size for array in weights),
+            "width": config.hidden_size,
+            "depth": config.num_hidden_layers,
+            "max_pieces": min(config.max_position_embeddings, self.tokenizer.model_max_length),
+        }
+        return {name: np.array(value) for name, value in facts.items()}
+
+
+class PieceEncoder(Encoder):
+    """The last layer at every piece of a text, [CLS] and [SEP] included. A long text is cut to its first pieces."""
+
+    def __init__(self, bert: Bert, max_pieces: int) -> None:
+        self.bert, self.max_pieces = bert, min(max_pieces, bert.max_pieces)
+        self.reference, self.view, self.size = bert.reference, ("pieces", self.max_pieces), (bert.width,)
+
+    def lengths(self, examples: Sequence[str]) -> np.ndarray:
+        return np.array([len(pieces) + 2 for pieces in self._pieces(examples)])
+
+    def encode(self, examples: Sequence[str], device: torch.device) -> list[Tensor]:
+        pieces = self._pieces(examples)
+        return [
+            states[: len(row) + 2] for states, row in zip(self.bert.states(pieces, device)[-1], pieces, strict=True)
+        ]
+
+    def _pieces(self, texts: Sequence[str]) -> list[list[int]]:
+        limit = self.max_pieces - 2
+        return self.bert.tokenizer(list(texts), add_special_tokens=False, truncation=True, max_length=limit).input_ids
+
+
+class WordEncoder(Encoder):
+    """The mean of each word's pieces, in `layers` evenly spaced layers that end with the last.
+
+    Every word gets a vector: one without pieces is read as [UNK], and a long sentence is read in several windows.
+    """
+
+    def __init__(self, bert: Bert, layers: int) -> None:
+        self.bert, self.layers = bert, [bert.depth * (layer + 1) // layers for layer in range(layers)]
+        self.reference, self.view, self.size = bert.reference, ("words", *self.layers), (layers, bert.width)
+
+    def costs(self, examples: Sequence[Sequence[str]]) -> np.ndarray:
+        return np.array([sum(map(len, words)) + 2 for words in self._pieces(examples)])
+
+    def encode(self, examples: Sequence[Sequence[str]], device: torch.device) -> list[Tensor]:
+        windows = [window for words in self._pieces(examples) for window in self._windows(words)]
+        states = self.bert.states([[piece for word in window for piece in word] for window in windows], device)
+        chosen = torch.stack([states[layer] for layer in self.layers], dim=2)
+        means = []
+        for vectors, window in zip(chosen, windows, strict=True):
+            counts = [len(word) for word in window]
+            means += [word.mean(0) for word in vectors[1 : 1 + sum(counts)].split(counts)]
+        return list(torch.stack(means).split([len(words) for words in examples]))
+
+    def _pieces(self, sentences: Sequence[Sequence[str]]) -> list[list[list[int]]]:
+        tokenizer, words = self.bert.tokenizer, list({word for words in sentences for word in words})
+        found = tokenizer(words, add_special_tokens=False, truncation=True, max_length=self.bert.max_pieces - 2)
+        pieces = {word: ids or [tokenizer.unk_token_id] for word, ids in zip(words, found.input_ids, strict=True)}
+        return [[pieces[word] for word in words] for words in sentences]
+
+    def _windows(self, words: list[list[int]]) -> list[list[list[int]]]:
+        windows: list[list[list[int]]] = []
+        room = 0
+        for word in words:
+            if len(word) > room:
+                windows.append([])
+                room = self.bert.max_pieces - 2
+            windows[-1].append(word)
+            room -= len(word)
+        return windows
+
+
+def load_bert(name: str, width: int, resources: Resources) -> Bert:
+    """From `<data_dir>/pretrained/<the name's last part>/`, else the Hugging Face cache, else the hub."""
+    local = resources.data_dir / "pretrained" / name.rpartition("/")[2]
+    folder = local if _is_complete(local) else _from_hub(name, local)
+    bert = _load(name, folder, stamp(folder), resources)
+    if bert.width != width:
+        raise UserError(f"{name} has width {bert.width}, not {width}. Set backbone.encoder_width={bert.width}.")
+    return bert
+
+
+@lru_cache(maxsize=1)
+def _load(name: str, folder: Path, version: str, resources: Resources) -> Bert:
+    return Bert(name, folder, resources)
+
+
+def _transformers() -> Any:
+    transformers = require("transformers", "text")
+    transformers.logging.set_verbosity_error()  # It would list the weights of the unused pre-training heads.
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def _is_complete(folder: Path) -> bool:
+    return all(any((folder / file).exists() for file in group) for group in FILES)
+
+
+def _from_hub(name: str, local: Path) -> Path:
+    import huggingface_hub as hub
+
+    try:
+        config = hub.try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and _is_complete(Path(config).parent):
+            return Path(config).parent
+        # transformers retries for minutes when the hub cannot be reached, so ask once before starting it.
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=CONNECT_SECONDS)
+        say(f"Downloading {name} from the Hugging Face hub")
+        _transformers().AutoTokenizer.from_pretrained(name)
+        _transformers().AutoModel.from_pretrained(name)
+        return Path(hub.hf_hub_download(name, "config.json")).parent
+    except UserError:
+        raise
+    except Exception as error:
+        raise MissingData(
+            f"The encoder {name} was not found, and its download failed ({type(error).__name__}).\n"
+            f"Put config.json, model.safetensors and the tokenizer's files (vocab.txt for BERT) in {local.absolute()} "
+            f"(from https://huggingface.co/{name}), or set data_dir."
+        ) from error

@@ -1,0 +1,147 @@
+"""A frozen text encoder's outputs: computed once into a memory-mapped file, or batch by batch where that won't fit."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from ensembles.console import progress, say
+from ensembles.examples import Column, Raw
+from ensembles.frozen import Pretrained
+from ensembles.seeding import generator
+from ensembles.store.atomic import locked, writing
+from ensembles.store.digest import digest
+from ensembles.store.resources import Resources
+
+POSITIONS_PER_BATCH = 1024
+LARGEST_SHARE_OF_FREE_DISK = 0.8
+
+
+class Encoder(ABC):
+    """Maps an example, a text or a list of words, to a sequence of vectors that depends on that example alone."""
+
+    reference: Pretrained
+    view: tuple[int | str, ...]
+    """Whatever decides the vectors, beyond the weights and the examples. It is part of the cache's key."""
+    size: tuple[int, ...]
+    """What each position holds: (width,) or (layers, width)."""
+
+    def lengths(self, examples: Sequence[Any]) -> np.ndarray:
+        """The number of positions of each example. By default, one per word."""
+        return np.array([len(words) for words in examples])
+
+    def costs(self, examples: Sequence[Any]) -> np.ndarray:
+        """The lengths that the network itself sees, by which examples are batched."""
+        return self.lengths(examples)
+
+    @abstractmethod
+    def encode(self, examples: Sequence[Any], device: torch.device) -> list[Tensor]:
+        """[length, *size] for each example."""
+
+
+class RandomEncoder(Encoder):
+    """The stand-in: a random vector for every word."""
+
+    def __init__(self, size: tuple[int, ...], split: Callable[[Any], Sequence[str]] = list) -> None:
+        self.reference = Pretrained("random encoder", digest("random encoder", size), parameters=0)
+        self.size, self.view, self.split = size, ("random",), split
+
+    def lengths(self, examples: Sequence[Any]) -> np.ndarray:
+        return np.array([len(self.split(example)) for example in examples])
+
+    def encode(self, examples: Sequence[Any], device: torch.device) -> list[Tensor]:
+        vectors = ([generator(word).normal(0, 0.5, self.size) for word in self.split(each)] for each in examples)
+        return [torch.tensor(np.array(rows), dtype=torch.float32, device=device) for rows in vectors]
+
+
+class FeatureColumn(Column):
+    """Gives `name` [B, T, *size] and "mask" [B, T]. `fetch` returns the half-precision vectors of some rows."""
+
+    lengths: np.ndarray
+
+    def __init__(
+        self, name: str, lengths: np.ndarray, fetch: Callable[[np.ndarray], list[Tensor]], device: torch.device
+    ) -> None:
+        self.name, self.lengths, self.fetch, self.device = name, lengths, fetch, device
+
+    def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
+        values = pad_sequence(self.fetch(rows), batch_first=True).to(self.device, non_blocking=True)
+        mask = torch.from_numpy(np.arange(values.shape[1]) < self.lengths[rows, None])
+        return {self.name: values.float(), "mask": mask.to(self.device, non_blocking=True)}
+
+
+def feature_column(name: str, encoder: Encoder, raw: Raw, resources: Resources) -> FeatureColumn:
+    """The cache's key holds no seed, split or method, so all runs on a data set share one file."""
+    key = digest(encoder.reference.checksum, encoder.view, raw.fingerprint)
+    plan = resources.arrays(
+        "features", key, lambda: {"lengths": encoder.lengths(raw.values), "costs": encoder.costs(raw.values)}
+    )
+    lengths, costs = plan["lengths"], plan["costs"]
+
+    @torch.no_grad()
+    def compute(rows: np.ndarray) -> list[Tensor]:
+        return [vectors.half() for vectors in encoder.encode(raw.take(rows).values, resources.device)]
+
+    cache = FeatureFile(resources.cache_dir / "features" / f"{key[:32]}.float16", lengths, costs, encoder.size)
+    with locked(cache.path):
+        cached = cache.fill(compute, encoder.reference.name)
+    return FeatureColumn(name, lengths, cache.reader() if cached else compute, resources.device)
+
+
+class FeatureFile:
+    """Bare float16 vectors, example after example in order of cost.
+
+    The file only grows, and by batches that are the same every time. So its size says how much is done, and an
+    interrupted file ends up equal to one that was written in one go.
+    """
+
+    def __init__(self, path: Path, lengths: np.ndarray, costs: np.ndarray, size: tuple[int, ...]) -> None:
+        self.path, self.lengths, self.costs, self.size = path, lengths, costs, size
+        self.order = np.argsort(costs, kind="stable")
+        self.ends = np.empty(len(lengths), dtype=np.int64)
+        self.ends[self.order] = lengths[self.order].cumsum()
+        self.position_bytes = 2 * int(np.prod(size))
+
+    def fill(self, compute: Callable[[np.ndarray], list[Tensor]], encoder: str) -> bool:
+        """Write whatever is missing. False if the disk has no room for it."""
+        needed = int(self.lengths.sum()) * self.position_bytes
+        written = self.path.stat().st_size if self.path.exists() else 0
+        if written >= needed:
+            return True
+        free = shutil.disk_usage(self.path.parent).free
+        cost = f"The features of {encoder} need {_bytes(needed)} in {self.path.parent}, where {_bytes(free)} are free"
+        if needed - written > LARGEST_SHARE_OF_FREE_DISK * free:
+            say(f"{cost}. They will be computed for every batch, which is slow; ENSEMBLES_CACHE moves the cache.")
+            return False
+        say(f"{cost}. {'Going on with' if written else 'Computing'} them now, once for all runs on this data.")
+        batches = [rows for rows in self._batches() if self.ends[rows[-1]] * self.position_bytes > written]
+        first, total = batches[0][0], int(self.costs.sum())
+        done = total - sum(int(self.costs[rows].sum()) for rows in batches)
+        with writing(self.path), self.path.open("ab") as file, progress(f"Encoding with {encoder}", total, done) as bar:
+            file.truncate((self.ends[first] - self.lengths[first]) * self.position_bytes)
+            for rows in batches:
+                file.write(torch.cat(compute(rows)).cpu().numpy().tobytes())
+                bar.advance(int(self.costs[rows].sum()))
+            file.flush()
+            os.fsync(file.fileno())
+        return True
+
+    def reader(self) -> Callable[[np.ndarray], list[Tensor]]:
+        # Copy-on-write, because torch warns about read-only arrays. Nothing writes to it, so jobs share its pages.
+        vectors = torch.from_numpy(np.memmap(self.path, np.float16, "c", shape=(int(self.lengths.sum()), *self.size)))
+        return lambda rows: [vectors[self.ends[row] - self.lengths[row] : self.ends[row]] for row in rows]
+
+    def _batches(self) -> Iterator[np.ndarray]:
+        numbers = self.costs[self.order].cumsum() // POSITIONS_PER_BATCH
+        yield from np.split(self.order, np.flatnonzero(np.diff(numbers)) + 1)
+
+
+def _bytes(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
