@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - override /backbone: tfm_glove
+  - override /backbone: tfm_bert
 
 dataset:
   _target_: ensembles.data.rotten.Rotten

@@ -16,3 +16,4 @@ backbone:
   feed_forward: 2048
   residual_dropout: 0.2
   attention_dropout: 0.1
+  feed_forward_dropout: 0.0

@@ -17,7 +17,7 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Transformer(Backbone):
-    kinds = frozenset({"text"})
+    kinds = frozenset({"text", "tags"})
 
     width: PositiveInt
     depth: PositiveInt
@@ -25,6 +25,7 @@ class Transformer(Backbone):
     feed_forward: PositiveInt
     residual_dropout: Rate
     attention_dropout: Rate
+    feed_forward_dropout: Rate = 0.0
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -35,7 +36,7 @@ class Transformer(Backbone):
     def build(self, shape: Shape, outputs: int) -> Network:
         words = nn.Embedding(len(shape.vocabulary), self.width)
         nn.init.normal_(words.weight, std=self.width**-0.5)
-        return TransformerNetwork(self, Words(words), outputs, std=self.width**-0.5, gain=self.width**0.5)
+        return TransformerNetwork(self, shape, Words(words), outputs, std=self.width**-0.5, gain=self.width**0.5)
 
 
 class Words(nn.Module):
@@ -74,7 +75,10 @@ class Layer(nn.Module):
         width = settings.width
         self.attention = Attention(width, settings.heads, settings.attention_dropout)
         self.feed_forward = nn.Sequential(
-            nn.Linear(width, settings.feed_forward), nn.ReLU(), nn.Linear(settings.feed_forward, width)
+            nn.Linear(width, settings.feed_forward),
+            nn.ReLU(),
+            nn.Dropout(settings.feed_forward_dropout),
+            nn.Linear(settings.feed_forward, width),
         )
         self.dropout = nn.Dropout(settings.residual_dropout)
         self.attention_norm, self.output_norm = nn.LayerNorm(width), nn.LayerNorm(width)
@@ -93,6 +97,7 @@ class TransformerNetwork(Network):
     def __init__(
         self,
         settings: Transformer,
+        shape: Shape,
         embedder: nn.Module,
         outputs: int,
         *,
@@ -105,7 +110,7 @@ class TransformerNetwork(Network):
         self.embedder, self.embedding_std, self.gain = embedder, std, gain
         self.dropout = nn.Dropout(settings.residual_dropout)
         self.layers = nn.ModuleList(layer(settings) for _ in range(settings.depth))
-        self.output = nn.Linear(settings.width, outputs)
+        self.output, self.per_word = nn.Linear(settings.width, outputs), shape.kind == "tags"
 
     def embed(self, inputs: Inputs) -> Stream:
         return self.embedder(inputs)
@@ -117,6 +122,8 @@ class TransformerNetwork(Network):
         return replace(stream, values=x)
 
     def head(self, stream: Stream) -> Tensor:
+        if self.per_word:
+            return self.output(stream.values)
         assert stream.mask is not None
         mask = stream.mask[..., None]
         return self.output((stream.values * mask).sum(1) / mask.sum(1))

@@ -12,22 +12,28 @@ from ensembles.frozen import Pretrained
 from ensembles.frozen.glove import load_glove
 from ensembles.store.resources import Resources
 
+Dimension = Literal[50, 100, 200, 300]
 GLOVE_STD = 0.5
 """Roughly the spread of an entry of the 6B vectors."""
 
 
 class TransformerGlove(Transformer):
-    glove: Literal[50, 100, 200, 300]
+    glove: Dimension
     """The vectors' dimension. Where it differs from `width`, a trainable linear layer joins the two."""
 
     def build(self, shape: Shape, outputs: int) -> Network:
         table = nn.Embedding.from_pretrained(torch.zeros(len(shape.vocabulary), self.glove), freeze=True)
         projection = None if self.glove == self.width else nn.Linear(self.glove, self.width)
-        return TransformerNetwork(self, Words(table, projection), outputs, std=GLOVE_STD)
+        return TransformerNetwork(self, shape, Words(table, projection), outputs, std=GLOVE_STD)
 
     def load_pretrained(self, network: Network, shape: Shape, resources: Resources) -> None:
-        vectors = load_glove(self.glove, resources).table(shape.vocabulary)
-        network.get_parameter("embedder.table.weight").copy_(torch.from_numpy(vectors))
+        copy_glove(network, shape, resources)
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
         return [load_glove(self.glove, resources).reference]
+
+
+@torch.no_grad()
+def copy_glove(network: Network, shape: Shape, resources: Resources) -> None:
+    table = network.get_parameter("embedder.table.weight")
+    table.copy_(torch.from_numpy(load_glove(table.shape[1], resources).table(shape.vocabulary)))

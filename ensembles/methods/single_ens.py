@@ -1,6 +1,7 @@
 """SingleEns: K virtual models in one network (Kuwabara, Suzuki and Nakayama 2020)."""
 
 from dataclasses import replace
+from typing import Any, Literal
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
@@ -15,6 +16,9 @@ from ensembles.methods.ensemble import Ensemble, Member
 from ensembles.seeding import seeded
 from ensembles.tasks.base import Votes
 from ensembles.training.stage import Objective
+
+Pairing = Literal["fixed", "none", "shuffled", "noise"]
+Place = Literal["embedding", "hidden", "both"]
 
 
 def tagged(stream: Stream, tag: Tensor, vector: Tensor) -> Stream:
@@ -32,20 +36,37 @@ def untagged(stream: Stream) -> Stream:
 class VirtualMembers(Ensemble):
     vectors: Tensor
 
-    def __init__(self, member: Member, count: int, scale: float) -> None:
+    def __init__(
+        self, member: Member, count: int, scale: float, pairing: Pairing = "fixed", add_to: Place = "embedding"
+    ) -> None:
         super().__init__()
         width = member.network.embedding_width
         if count > width:
             raise UserError(f"K={count} orthogonal vectors do not fit in a width of {width}. Choose K up to {width}.")
-        self.member = member
+        if add_to != "embedding" and member.network.hidden_width != width:
+            raise UserError(f"method.add_to={add_to} needs a backbone whose hidden and embedding widths are equal.")
+        self.member, self.scale, self.pairing, self.add_to = member, scale, pairing, add_to
         self.tags = nn.Embedding(count, width)
         nn.init.normal_(self.tags.weight, std=member.network.embedding_std)
         self.register_buffer("vectors", nn.init.orthogonal_(torch.empty(count, width), gain=scale))
 
+    def offsets(self, k: Tensor) -> Tensor:
+        """The vectors [B, D] that go with the tags k [B]: o_k, or what Table 3 puts in its place."""
+        if self.pairing == "shuffled" and self.training:
+            return self.vectors[torch.randperm(len(self.vectors), device=k.device)[k]]
+        o = self.vectors[k]
+        if self.pairing == "noise" and self.training:
+            return self.scale * F.normalize(torch.randn_like(o), dim=1)
+        return torch.zeros_like(o) if self.pairing in ("none", "noise") else o
+
     def scores(self, embedded: Stream, k: Tensor) -> Tensor:
         """The scores that each sentence gets from its virtual member k [B]."""
-        network = self.member.network
-        return network.head(untagged(network.encode(tagged(embedded, self.tags(k), self.vectors[k]))))
+        network, o = self.member.network, self.offsets(k)
+        at_embedding = torch.zeros_like(o) if self.add_to == "hidden" else o
+        hidden = untagged(network.encode(tagged(embedded, self.tags(k), at_embedding)))
+        if self.add_to != "embedding":
+            hidden = replace(hidden, values=hidden.values + o[:, None])
+        return network.head(hidden)
 
     def forward(self, inputs: Inputs) -> Votes:
         embedded = self.member.network.embed(inputs)
@@ -75,10 +96,19 @@ class SingleEns(Method[VirtualMembers]):
     """The length of each orthogonal vector."""
     sampling: Sampling
     """How each of the K subsets of the inflated training set is drawn."""
+    vectors: Pairing = "fixed"
+    """Table 3. none: tags only. shuffled: a new pairing of tags and vectors at every training step. noise: a new
+    random vector for every training sentence, and none when predicting."""
+    add_to: Place = "embedding"
+    """Table 4. The tag is attached in all three cases."""
+
+    def identity(self) -> dict[str, Any]:
+        unused = ("scale", "add_to") if self.vectors == "none" else ()
+        return {name: value for name, value in super().identity().items() if name not in unused}
 
     def build(self, setup: Setup) -> VirtualMembers:
         with seeded(setup.seed, "tags"):
-            return VirtualMembers(setup.member(0), self.K, self.scale)
+            return VirtualMembers(setup.member(0), self.K, self.scale, self.vectors, self.add_to)
 
     def fit(self, ensemble: VirtualMembers, training: Training) -> None:
         inflated = training.batches([training.sample(self.sampling, k) for k in range(self.K)])

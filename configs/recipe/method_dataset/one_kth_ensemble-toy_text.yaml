@@ -1,0 +1,5 @@
+# @package _global_
+backbone:
+  width: 12
+  heads: 4
+  feed_forward: 20

@@ -1,0 +1,101 @@
+"""SingleEns's TFM:ELMo: the inputs of Peters et al.'s (2018) tagger, Linear-ReLU-LayerNorm, and the Transformer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ensembles.backbones.base import Network, Stream
+from ensembles.backbones.transformer import Rate, TransformerNetwork
+from ensembles.backbones.transformer_frozen import TransformerOverEncoder
+from ensembles.backbones.transformer_glove import Dimension, copy_glove
+from ensembles.examples import Column, Inputs, Raw, Shape, gather
+from ensembles.frozen import Pretrained, bert, elmo
+from ensembles.frozen.features import Encoder, RandomEncoder, feature_column
+from ensembles.frozen.glove import load_glove
+from ensembles.store.resources import Resources
+
+CHARACTER_WIDTH, KERNEL = 16, 3
+MAX_BYTES = 20
+
+
+class TransformerElmo(TransformerOverEncoder):
+    """`encoder` is an ELMo, or a Hugging Face encoder of which three layers take the place of ELMo's three."""
+
+    kinds = frozenset({"tags"})
+    widths = elmo.WIDTHS | bert.WIDTHS
+
+    glove: Dimension
+    """The width of the word vectors, which start from GloVe and are trained."""
+    character_filters: PositiveInt
+    embedding_dropout: Rate
+
+    def build(self, shape: Shape, outputs: int) -> Network:
+        return TransformerNetwork(self, shape, WordFeatures(self, len(shape.vocabulary)), outputs, std=1.0)
+
+    def load_pretrained(self, network: Network, shape: Shape, resources: Resources) -> None:
+        copy_glove(network, shape, resources)
+
+    def load_encoder(self, resources: Resources) -> Encoder:
+        if resources.stand_in:
+            return RandomEncoder((elmo.LAYERS, self.feature_width))
+        if self.encoder.startswith(elmo.PREFIX):
+            return elmo.load_elmo(self.encoder, self.feature_width, resources)
+        return bert.WordEncoder(bert.load_bert(self.encoder, self.feature_width, resources), elmo.LAYERS)
+
+    def pretrained(self, resources: Resources) -> list[Pretrained]:
+        return [*self.encoders(resources), load_glove(self.glove, resources).reference]
+
+    def columns(self, raw: Raw, resources: Resources) -> list[Column]:
+        layers = feature_column("layers", self.load_encoder(resources), raw, resources)
+        return [CharacterColumn(raw.values, resources.device), layers]
+
+
+class CharacterColumn(Column):
+    """Gives "characters" [B, T, MAX_BYTES]: each word's first UTF-8 bytes with their case, then zeros."""
+
+    def __init__(self, sentences: Sequence[Sequence[str]], device: torch.device) -> None:
+        self.counts = np.array([len(words) for words in sentences])
+        table = np.zeros((len(sentences), self.counts.max()), dtype=f"S{MAX_BYTES}")
+        for row, words in zip(table, sentences, strict=True):
+            row[: len(words)] = [word.encode(errors="ignore") for word in words]
+        self.table = torch.from_numpy(table[..., None].view(np.uint8)).to(device)
+
+    def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
+        return {"characters": gather(self.table[:, : self.counts[rows].max()], rows).long()}
+
+
+class ScalarMix(nn.Module):
+    """Peters et al.'s Eq. 1: gamma times the layers [..., L, D], weighted by softmax(s)."""
+
+    def __init__(self, layers: int) -> None:
+        super().__init__()
+        self.s, self.gamma = nn.Parameter(torch.zeros(layers)), nn.Parameter(torch.ones(()))
+
+    def forward(self, layers: Tensor) -> Tensor:
+        return ((self.gamma * self.s.softmax(0))[:, None] * layers).sum(-2)
+
+
+class WordFeatures(nn.Module):
+    def __init__(self, settings: TransformerElmo, vocabulary: int) -> None:
+        super().__init__()
+        self.table = nn.Embedding(vocabulary, settings.glove)
+        self.characters = nn.Embedding(256, CHARACTER_WIDTH, padding_idx=0)
+        self.convolution = nn.Conv1d(CHARACTER_WIDTH, settings.character_filters, KERNEL, padding=KERNEL // 2)
+        self.mix = ScalarMix(elmo.LAYERS)
+        self.projection = nn.Sequential(
+            nn.Dropout(settings.embedding_dropout),
+            nn.Linear(settings.feature_width + settings.glove + settings.character_filters, settings.width),
+            nn.ReLU(),
+            nn.LayerNorm(settings.width),
+        )
+
+    def forward(self, inputs: Inputs) -> Stream:
+        words = self.table(inputs["x"])
+        characters = self.characters(inputs["characters"].flatten(0, 1)).transpose(1, 2)
+        spellings = F.relu(self.convolution(characters).max(2).values).unflatten(0, words.shape[:2])
+        features = torch.cat((self.mix(inputs["layers"]), words, spellings), dim=2)
+        return Stream(self.projection(features), inputs["mask"])

@@ -1,0 +1,112 @@
+"""CoNLL-2003's named entities (Tjong Kim Sang and De Meulder) and CoNLL-2000's chunks (Tjong Kim Sang and Buchholz)."""
+
+import gzip
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ensembles.data.base import PARTS, Corpus, Rows
+from ensembles.data.tagged import Sentence, TaggedDataset, generate_tagged, tagged_corpus
+from ensembles.errors import UserError, reading
+from ensembles.spans import OUTSIDE, parse
+from ensembles.store.downloads import from_hub_dataset, from_url
+from ensembles.store.resources import Resources, Source
+from ensembles.store.textfiles import decode, read_lines
+
+DOCUMENT_START = "-DOCSTART-"
+ENTITIES = ("PER", "ORG", "LOC", "MISC")
+CHUNKS = ("ADJP", "ADVP", "CONJP", "INTJ", "LST", "NP", "PP", "PRT", "SBAR", "UCP", "VP")
+PARQUET = {split: f"{split}.parquet" for split in ("train", "validation", "test")}
+CHUNKING_URL = "https://github.com/teropa/nlp/raw/master/resources/corpora/conll2000"
+CHUNKING_FILES = {
+    "train.txt": "sha256:82033cd7a72b209923a98007793e8f9de3abc1c8b79d646c50648eb949b87cea",
+    "test.txt": "sha256:73b7b1e565fa75a1e22fe52ecdf41b6624d6f59dacb591d44252bf4d692b1628",
+}
+
+
+class Conll2003(TaggedDataset):
+    full_size = 20_744
+    source = Source(
+        "conll2003",
+        layouts=[["eng.train", "eng.testa", "eng.testb"], ["train.txt", "valid.txt", "test.txt"], [*PARQUET.values()]],
+        origin="https://www.clips.uantwerpen.be/conll2003/ner/",
+        download=from_hub_dataset("lhoestq/conll2003", PARQUET),
+    )
+
+    def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
+        parts = (_read_parquet(path) if path.suffix == ".parquet" else read_conll(path, ENTITIES) for path in files)
+        return tagged_corpus(dict(zip(PARTS, parts, strict=True)), ENTITIES)
+
+    def generate(self) -> Corpus:
+        return generate_tagged(ENTITIES, train=200, valid=50, test=50)
+
+    def split(self, corpus: Corpus, seed: int) -> Rows:
+        return corpus.parts
+
+
+def _download_chunking(folder: Path) -> None:
+    for name, checksum in CHUNKING_FILES.items():
+        from_url(f"{CHUNKING_URL}/{name}", name, checksum)(folder)
+
+
+class Conll2000(TaggedDataset):
+    full_size = 10_948
+    source = Source(
+        "conll2000",
+        layouts=[[*CHUNKING_FILES], [f"{name}.gz" for name in CHUNKING_FILES]],
+        origin=CHUNKING_URL,
+        download=_download_chunking,
+    )
+
+    def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
+        return tagged_corpus({"train": read_conll(files[0], CHUNKS), "test": read_conll(files[1], CHUNKS)}, CHUNKS)
+
+    def generate(self) -> Corpus:
+        return generate_tagged(CHUNKS, train=250, test=50)
+
+    def split(self, corpus: Corpus, seed: int) -> Rows:
+        """The task has no validation file, so the last tenth of the training file serves as one."""
+        rows = corpus.parts["train"]
+        cut = len(rows) - round(len(rows) / 10)
+        return {"train": rows[:cut], "valid": rows[cut:], "test": corpus.parts["test"]}
+
+
+def read_conll(path: Path, kinds: Sequence[str]) -> list[Sentence]:
+    """A word a line, with its tag in the last column, and an empty line between sentences."""
+    sentences, columns = [Sentence([], [])], None
+    for number, line in enumerate(_lines(path), 1):
+        fields = re.findall(r"[^ \t]+", line) if line.strip() else []
+        if not fields or fields[0] == DOCUMENT_START:
+            sentences.append(Sentence([], []))
+            continue
+        columns = columns or max(len(fields), 2)
+        try:
+            if len(fields) != columns:
+                raise ValueError(f"expected {columns} columns, a word first and its tag last, but found {len(fields)}")
+            tag = fields[-1].strip()
+            if tag != OUTSIDE and parse(tag)[1] not in kinds:
+                raise ValueError(f"the type of {tag!r} is not one of {', '.join(kinds)}")
+        except ValueError as error:
+            raise UserError(f"{path}, line {number}: {error}.") from error
+        sentences[-1].words.append(fields[0])
+        sentences[-1].tags.append(tag)
+    if columns is None:
+        raise UserError(f"{path} holds no sentences. If it is truncated or damaged, replace it.")
+    return [sentence for sentence in sentences if sentence.words]
+
+
+def _lines(path: Path) -> list[str]:
+    if path.suffix != ".gz":
+        return read_lines(path)
+    with reading(path):
+        return re.split(r"\r?\n", decode(gzip.decompress(path.read_bytes())))
+
+
+def _read_parquet(path: Path) -> list[Sentence]:
+    import pyarrow.parquet
+
+    names = [OUTSIDE, *(f"{prefix}-{kind}" for kind in ENTITIES for prefix in "BI")]
+    with reading(path):
+        rows = pyarrow.parquet.read_table(path, columns=["tokens", "ner_tags"]).to_pylist()
+        sentences = [Sentence(row["tokens"], [names[tag] for tag in row["ner_tags"]]) for row in rows]
+    return [sentence for sentence in sentences if sentence.words not in ([], [DOCUMENT_START])]

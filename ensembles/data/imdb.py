@@ -1,0 +1,67 @@
+"""IMDB: 50,000 film reviews, half of them positive (Maas et al. 2011), split as in Kiyono et al. (2018)."""
+
+import re
+import tarfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ensembles.data.base import PARTS, Corpus, Rows, consecutive
+from ensembles.data.text import TextDataset, generate_texts
+from ensembles.errors import UserError, reading
+from ensembles.examples import Raw
+from ensembles.store.downloads import from_url
+from ensembles.store.resources import Resources, Source
+from ensembles.store.textfiles import decode
+
+URL = "https://ai.stanford.edu/~amaas/data/sentiment/aclImdb_v1.tar.gz"
+CHECKSUM = "sha256:c40f74a18d3b61f90feba1e17730e0d38e8b97c05fde7008942e91923d1658fe"
+CLASSES = ("neg", "pos")
+FIRST_VALIDATION_ID = {"neg": 10_625, "pos": 10_621}
+FOLDERS = [f"{part}/{name}" for part in ("train", "test") for name in CLASSES]
+_REVIEW = re.compile(r"(?:^|/)(train|test)/(neg|pos)/(\d+)_\d+\.txt$")
+
+
+class Imdb(TextDataset):
+    full_size = 50_000
+    source = Source(
+        "imdb",
+        layouts=[["aclImdb_v1.tar.gz"], ["aclImdb_v1.tar"], [f"aclImdb/{folder}" for folder in FOLDERS], FOLDERS],
+        origin=URL,
+        download=from_url(URL, "aclImdb_v1.tar.gz", CHECKSUM),
+    )
+
+    def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
+        reviews = []
+        for (part, name, number), content in _reviews(files):
+            if part == "train" and int(number) >= FIRST_VALIDATION_ID[name]:
+                part = "valid"
+            text = " ".join(decode(content).replace("<br />", " ").split())
+            reviews.append((PARTS.index(part), CLASSES.index(name), int(number), text))
+        if not reviews:
+            raise UserError(f"{files[0]} holds no reviews such as train/pos/0_9.txt. Replace it with {URL}.")
+        parts, labels, _, texts = zip(*sorted(reviews), strict=True)
+        rows = consecutive(**{part: parts.count(index) for index, part in enumerate(PARTS)})
+        return Corpus(Raw(list(texts)), np.array(labels), CLASSES, rows)
+
+    def generate(self) -> Corpus:
+        return replace(generate_texts(400, CLASSES), parts=consecutive(train=280, valid=40, test=80))
+
+    def split(self, corpus: Corpus, seed: int) -> Rows:
+        return corpus.parts
+
+
+def _reviews(files: Sequence[Path]) -> Iterator[tuple[tuple[str, ...], bytes]]:
+    """Each labelled review's part, class and id, with its content."""
+    if files[0].is_dir():
+        for path in (path for folder in files for path in folder.iterdir()):
+            if match := _REVIEW.search(path.as_posix()):
+                with reading(path):
+                    yield match.groups(), path.read_bytes()
+        return
+    with reading(files[0]), tarfile.open(files[0]) as archive:
+        for member in archive:
+            if (match := _REVIEW.search(member.name)) and (file := archive.extractfile(member)):
+                yield match.groups(), file.read()

@@ -1,0 +1,103 @@
+"""RCV1 (Lewis et al. 2004) in Johnson and Zhang's (2015) version: news stories with one of 55 second-level topics."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ensembles.data.base import Corpus, Rows, consecutive, hold_out
+from ensembles.data.delimited import HEADER_WITHIN, SEPARATORS, read_columns
+from ensembles.data.text import TextDataset, generate_texts
+from ensembles.errors import UserError
+from ensembles.examples import Raw
+from ensembles.store.resources import Resources, Source
+from ensembles.store.textfiles import read_lines, read_text
+
+TOPICS = 55
+Story = tuple[str, str]
+"""The label and the text."""
+
+
+class Rcv1(TextDataset):
+    full_size = 65_402
+    source = Source(
+        "rcv1",
+        layouts=[
+            [f"rcv1-1m-{part}.{ending}" for part in ("train", "test") for ending in ("txt.tok", "lvl2")],
+            ["train.csv", "test.csv"],
+        ],
+        origin="your licensed copy: NIST gives RCV1 on application at https://trec.nist.gov/data/reuters/reuters.html, "
+        "and Johnson and Zhang's ConText scripts make these files from it; train.csv and test.csv with the columns "
+        "label and text will also do",
+    )
+
+    def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
+        if files[0].suffix == ".csv":
+            train, test = map(_read_csv, files)
+        else:
+            train, test = _read_pair(*files[:2]), _read_pair(*files[2:])
+        names, texts = zip(*train, *test, strict=True)
+        classes, labels = np.unique(names, return_inverse=True)
+        raw = Raw([" ".join(text.split()) for text in texts])
+        return Corpus(raw, labels, tuple(classes.tolist()), consecutive(train=len(train), test=len(test)))
+
+    def generate(self) -> Corpus:
+        corpus = generate_texts(8 * TOPICS, [f"topic{number}" for number in range(TOPICS)])
+        return replace(corpus, parts=consecutive(train=6 * TOPICS, test=2 * TOPICS))
+
+    def split(self, corpus: Corpus, seed: int) -> Rows:
+        rows = corpus.parts["train"]
+        train, valid = hold_out(rows, math.ceil(len(rows) / 10), seed, "valid")
+        return {"train": train, "valid": valid, "test": corpus.parts["test"]}
+
+
+def _read_pair(text_file: Path, label_file: Path) -> list[Story]:
+    texts, labels = (_without_blank_end(read_lines(path)) for path in (text_file, label_file))
+    if len(texts) != len(labels):
+        raise UserError(
+            f"{text_file} has {len(texts):,} lines, but {label_file.name} has {len(labels):,}. "
+            "If one is truncated or damaged, replace it."
+        )
+    return _checked(label_file, dict(enumerate(zip(labels, texts, strict=True), 1)))
+
+
+def _without_blank_end(lines: list[str]) -> list[str]:
+    while lines and not lines[-1].strip():
+        lines.pop()
+    return lines
+
+
+def _read_csv(path: Path) -> list[Story]:
+    """With a header that names `label` and `text`, or with none and the label first."""
+    content = read_text(path)
+    for line in content.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]:
+        if {"label", "text"} <= {cell.strip(' "').lower() for cell in re.split(f"[{SEPARATORS}]", line)}:
+            table = read_columns(path, ["label", "text"])
+            return _checked(path, {number: (label, text) for number, label, text in table.itertuples()})
+    separator = re.search(f"[{SEPARATORS}]", content)
+    reader = csv.reader(io.StringIO(content), delimiter=separator[0] if separator else ",", skipinitialspace=True)
+    stories = {}
+    try:
+        for cells in reader:
+            if len(cells) == 1 and cells[0].strip():
+                raise csv.Error("expected a label and a text")
+            if "".join(cells).strip():
+                stories[reader.line_num] = cells[0], " ".join(cells[1:])
+    except csv.Error as error:
+        raise UserError(f"{path}, line {reader.line_num}: {error}.") from error
+    return _checked(path, stories)
+
+
+def _checked(path: Path, stories: dict[int, Story]) -> list[Story]:
+    """`stories` is keyed by line number."""
+    if not stories:
+        raise UserError(f"{path} holds no stories. If it is truncated or damaged, replace it.")
+    for line, (label, _) in stories.items():
+        if len(label.split()) != 1:
+            raise UserError(f"{path}, line {line}: expected one topic as the label, but found {label[:40]!r}.")
+    return [(label.strip(), text) for label, text in stories.values()]
