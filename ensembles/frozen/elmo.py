@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from ensembles.errors import UserError, reading, require
+from ensembles.errors import MissingData, UserError, reading, require
 from ensembles.frozen import Pretrained
 from ensembles.frozen.features import Encoder
 from ensembles.store.atomic import read_json
@@ -113,7 +113,10 @@ def load_elmo(name: str, width: int, resources: Resources) -> Elmo:
         for file in files:
             from_url(f"{URL}/{release}/{file}", file, "sha256:")(folder)  # We know of no checksum for them.
 
-    options, weights = resources.find(Source("elmo", [files], f"{URL}/{release}/", download))
+    try:
+        options, weights = resources.find(Source("elmo", [files], f"{URL}/{release}/", download))
+    except MissingData as error:
+        raise MissingData(f"{error} backbone.encoder=google-bert/bert-base-cased can take ELMo's place.") from error
     elmo = _load(name, options, weights, stamp(options, weights))
     if elmo.size[1] != width:
         raise UserError(f"{name} has width {elmo.size[1]}, not {width}. Set backbone.encoder_width={elmo.size[1]}.")

@@ -1,5 +1,6 @@
 """A frozen text encoder's outputs: computed once into a memory-mapped file, or batch by batch where that won't fit."""
 
+import math
 import os
 import shutil
 from abc import ABC, abstractmethod
@@ -107,7 +108,7 @@ class FeatureFile:
         self.order = np.argsort(costs, kind="stable")
         self.ends = np.empty(len(lengths), dtype=np.int64)
         self.ends[self.order] = lengths[self.order].cumsum()
-        self.position_bytes = 2 * int(np.prod(size))
+        self.position_bytes = 2 * math.prod(size)
 
     def fill(self, compute: Callable[[np.ndarray], list[Tensor]], encoder: str) -> bool:
         """Write whatever is missing. False if the disk has no room for it."""
@@ -144,4 +145,4 @@ class FeatureFile:
 
 
 def _bytes(count: int) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{math.ceil(count / 1e6)} MB"

@@ -1,5 +1,6 @@
 # @package _global_
 backbone:
   width: 12
+  depth: 1
   heads: 4
   feed_forward: 20

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+import torch
+
+from ensembles.data.text import SPECIAL, build_vocabulary, tokenize
+from ensembles.examples import Raw
+from tests.support import config
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("It doesn't work, John's sure.", "it does n't work , john 's sure ."),
+        ("We’ve seen 'Amélie' 2 times!", "we 've seen ' amélie ' 2 times !"),
+        ("NA None\tnull", "na none null"),
+        (" \n", ""),
+    ],
+)
+def test_tokenize(text, words):
+    assert tokenize(text) == words.split()
+
+
+def test_the_vocabulary_keeps_the_commonest_words_and_breaks_ties_by_spelling():
+    assert build_vocabulary([["c", "b", "z"], ["z", "a", "<pad>"]], 3) == (*SPECIAL, "z", "a", "b")
+
+
+def test_only_training_words_are_known_and_long_or_empty_texts_still_fit():
+    raw = Raw(["b a a cut", "a new", ""])
+    encoder = config("method=single dataset=toy_text dataset.max_words=3").dataset.fit_preprocessor(raw, np.array([0]))
+    assert encoder.vocabulary == (*SPECIAL, "a", "b")
+    column = encoder.column(raw, torch.device("cpu"))
+    batch = column.take(np.arange(3), augment=False)
+    assert batch["x"].tolist() == [[3, 2, 2], [2, 1, 0], [1, 0, 0]]
+    assert batch["mask"].sum(1).tolist() == [3, 2, 1]
+    assert column.take(np.array([1, 2]), augment=False)["x"].shape == (2, 2)
