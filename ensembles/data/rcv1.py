@@ -84,20 +84,23 @@ def _read_csv(path: Path) -> list[Story]:
     stories = {}
     try:
         for cells in reader:
-            if len(cells) == 1 and cells[0].strip():
-                raise csv.Error("expected a label and a text")
             if "".join(cells).strip():
                 stories[reader.line_num] = cells[0], " ".join(cells[1:])
     except csv.Error as error:
         raise UserError(f"{path}, line {reader.line_num}: {error}.") from error
-    return _checked(path, stories)
+    (label, text), *rest = checked = _checked(path, stories)
+    if rest and len(text.split()) == 1 and all(label != other for other, _ in rest):
+        raise UserError(f"{path}, line {min(stories)} looks like a header. Name the columns label and text.")
+    return checked
 
 
 def _checked(path: Path, stories: dict[int, Story]) -> list[Story]:
     """`stories` is keyed by line number."""
     if not stories:
         raise UserError(f"{path} holds no stories. If it is truncated or damaged, replace it.")
-    for line, (label, _) in stories.items():
+    for line, (label, text) in stories.items():
+        if not text.strip():
+            raise UserError(f"{path}, line {line}: expected a label and a text, but the story is empty.")
         if len(label.split()) != 1:
             raise UserError(f"{path}, line {line}: expected one topic as the label, but found {label[:40]!r}.")
     return [(label.strip(), text) for label, text in stories.values()]

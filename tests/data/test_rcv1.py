@@ -39,6 +39,7 @@ def test_the_papers_sizes(tmp_path):
         (TOKENIZED | {"rcv1-1m-train.lvl2": "M11\n"}, r"has 2 lines, but rcv1-1m-train\.lvl2 has 1"),
         (TOKENIZED | {"rcv1-1m-train.lvl2": "M11\nC15 C17\n"}, r"train\.lvl2, line 2: expected one topic"),
         ({"train.csv": "M11,a\nC15\n", "test.csv": "M11,a"}, r"train\.csv, line 2: expected a label and a text"),
+        ({"train.csv": "topic,story\nM11,a b", "test.csv": "M11,a"}, r"train\.csv, line 1 looks like a header"),
         ({"train.csv": "M11,a", "test.csv": ""}, r"test\.csv holds no stories"),
     ],
 )
