@@ -55,13 +55,13 @@ class Bert:
             module.pooler = None
         return module.float().eval().requires_grad_(False)
 
-    def states(self, pieces: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, ...]:
-        """[B, T, width] after the embedding and after each layer, for [CLS], the pieces and [SEP]."""
+    def read(self, pieces: Sequence[Sequence[int]], device: torch.device, keep_layers: bool = False) -> Any:
+        """The model's output for [CLS], the pieces and [SEP]."""
         tokenizer = self.tokenizer
         rows = [torch.tensor([tokenizer.cls_token_id, *row, tokenizer.sep_token_id]) for row in pieces]
         ids = pad_sequence(rows, batch_first=True, padding_value=tokenizer.pad_token_id).to(device)
         mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True).to(device)
-        return self.module.to(device)(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+        return self.module.to(device)(input_ids=ids, attention_mask=mask, output_hidden_states=keep_layers)
 
     def _describe(self) -> dict[str, np.ndarray]:
         config, weights = self.module.config, [parameter.numpy() for parameter in self.module.parameters()]
@@ -89,9 +89,8 @@ class PieceEncoder(Encoder):
 
     def encode(self, examples: Sequence[str], device: torch.device) -> list[Tensor]:
         pieces = self._pieces(examples)
-        return [
-            states[: len(row) + 2] for states, row in zip(self.bert.states(pieces, device)[-1], pieces, strict=True)
-        ]
+        last = self.bert.read(pieces, device).last_hidden_state
+        return [states[: len(row) + 2] for states, row in zip(last, pieces, strict=True)]
 
     def _pieces(self, texts: Sequence[str]) -> list[list[int]]:
         limit = self.max_pieces - 2
@@ -113,7 +112,8 @@ class WordEncoder(Encoder):
 
     def encode(self, examples: Sequence[Sequence[str]], device: torch.device) -> list[Tensor]:
         windows = [window for words in self._pieces(examples) for window in self._windows(words)]
-        states = self.bert.states([[piece for word in window for piece in word] for window in windows], device)
+        pieces = [[piece for word in window for piece in word] for window in windows]
+        states = self.bert.read(pieces, device, keep_layers=True).hidden_states
         chosen = torch.stack([states[layer] for layer in self.layers], dim=2)
         means = []
         for vectors, window in zip(chosen, windows, strict=True):
