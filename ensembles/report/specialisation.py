@@ -1,0 +1,57 @@
+"""SANE's measures of specialisation. Shapes: N examples, K members, C classes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+NOBODY = -1
+
+
+def true_confidence(member_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """[N, K]: each member's probability of the true class."""
+    return member_probs[np.arange(len(labels)), :, labels]
+
+
+def specialists(member_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Definition 2.1. [N]: the member with the highest true confidence if its answer is right, else NOBODY."""
+    surest = true_confidence(member_probs, labels).argmax(1)
+    return np.where(member_probs[np.arange(len(labels)), surest].argmax(1) == labels, surest, NOBODY)
+
+
+def unexpressed(specialist: np.ndarray, probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Definition 2.2. [N]: true where an example has a specialist, and the ensemble is wrong all the same."""
+    return (specialist != NOBODY) & (probs.argmax(1) != labels)
+
+
+def count_by_superclass(
+    specialist: np.ndarray, labels: np.ndarray, superclass_of_class: Sequence[int | None], members: int
+) -> dict[int, list[int]]:
+    """Figure 3: for each superclass among the labels, how many of its examples each member is the specialist of."""
+    superclasses = np.array([superclass_of_class[label] for label in labels])
+    return {
+        int(superclass): [int((specialist[superclasses == superclass] == k).sum()) for k in range(members)]
+        for superclass in np.unique(superclasses)
+    }
+
+
+def angles(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Figure 5. θ in degrees for two members' probabilities [N, C]: where only the first is right, and only the second.
+
+    θ is an example's angle in the plot of the second member's confidence over the first's. At 45° they are equal.
+    """
+    theta = np.degrees(np.arctan2(second.max(1), first.max(1), dtype=np.float64))
+    first_right, second_right = first.argmax(1) == labels, second.argmax(1) == labels
+    return theta[first_right & ~second_right], theta[second_right & ~first_right]
+
+
+def weighted_by_true_confidence(member_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Figure 1(d). [N, C]. An oracle, since it reads the labels. Members that all give the truth 0 count equally."""
+    weights = true_confidence(member_probs, labels).astype(np.float64)
+    weights[weights.sum(1) == 0] = 1
+    return np.einsum("nk,nkc->nc", weights / weights.sum(1, keepdims=True), member_probs)
+
+
+def gate_shares(params: dict[str, int], members: int) -> dict[str, float]:
+    """Section 4.4: a gate's parameters against one member's (the mean, if they differ) and against all that train."""
+    gate, trainable = params["gate"], params["trainable"]
+    return {"of_one_member": gate * members / (trainable - gate), "of_all_trainable": gate / trainable}
