@@ -53,7 +53,7 @@ def _parse_plain(block: str, width: int) -> np.ndarray | None:
         return None
     rows = np.stack([column.to_numpy() for column in table.columns], axis=1)
     valid = len(rows) and (np.abs(rows) <= LARGEST).all() and np.isin(rows[:, 0], (0, 1)).all()
-    return rows.astype(np.float32) if valid and not _numbers_columns(rows[0].tolist()) else None
+    return rows.astype(np.float32) if valid and not _is_heading(rows[0].tolist()) else None
 
 
 def _parse_by_line(path: Path, block: str, first_line: int, width: int, started: bool) -> np.ndarray:
@@ -61,8 +61,7 @@ def _parse_by_line(path: Path, block: str, first_line: int, width: int, started:
     for number, line in enumerate(block.split("\n"), first_line):
         cells = _cells(line)
         values = [_number(cell) for cell in cells]
-        is_text = values.count(None) >= len(values) / 2 or _numbers_columns(values)
-        if not cells or (is_text and number <= HEADER_WITHIN and not (started or rows)):
+        if not cells or (number <= HEADER_WITHIN and not (started or rows) and _is_heading(values)):
             continue
         if len(cells) != width:
             problem = f"{len(cells)} fields where {width} are expected. If the file is truncated or damaged, replace it"
@@ -96,6 +95,6 @@ def _number(cell: str) -> float | None:
     return value if abs(value) <= LARGEST else None
 
 
-def _numbers_columns(values: list[float | None]) -> bool:
-    """Whether this is the header 0, 1, 2, ... that pandas writes for columns without names."""
-    return values == list(range(len(values)))
+def _is_heading(values: list[float | None]) -> bool:
+    """Mostly words and no label, or the header 0, 1, 2, ... that pandas writes for columns without names."""
+    return (values[0] is None and values.count(None) >= len(values) / 2) or values == list(range(len(values)))
