@@ -28,7 +28,7 @@ def plan(config: RunConfig, data: Data, pretrained: list[Pretrained], device: to
     sizes = " / ".join(f"{len(split):,}" for split in data.splits.values())
     source = f"a generated stand-in for {dataset.name}" if dataset.stand_in else dataset.name
     say(f"Training {' '.join(what)} on {source} ({sizes} train / valid / test), seed {config.seed}, on {device}")
-    say(f"  {how}" + "".join(f", frozen {weights.name}" for weights in pretrained))
+    say(f"  {how}" + "".join(dict.fromkeys(f", pretrained {weights.name}" for weights in pretrained)))
     if subset:
         warn(f"This copy of {dataset.name} is a subset: the full set has {dataset.full_size:,} examples.")
     if dataset.hint:

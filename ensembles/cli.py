@@ -1,5 +1,6 @@
 """The command line, and the only place that knows Hydra. Heavy imports wait until a job starts."""
 
+import contextlib
 import difflib
 import os
 import sys
@@ -9,10 +10,11 @@ from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, read_write
 from omegaconf.errors import OmegaConfBaseException
 
 from ensembles import __version__
@@ -40,10 +42,29 @@ def _resolve(config: DictConfig) -> Any:
 
 
 class RememberSweep(Callback):
-    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        from ensembles.launch.ending import Sweep
+    """Runs in the launching process, before the launcher is built."""
 
-        _launch["sweep"] = Sweep(Path(config.hydra.sweep.dir), Path(config.runs_dir), _resolve(config.wandb))
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        from ensembles.launch.sweep import Sweep
+
+        # Jobs may start in another directory, so they are told the sweep's folder by its absolute path.
+        folder = Path(config.hydra.sweep.dir).expanduser().absolute()
+        with read_write(config.hydra):
+            config.hydra.sweep.dir = str(folder)
+            config.hydra.overrides.hydra.append(
+                f"hydra.sweep.dir={QuotedString(str(folder), Quote.single).with_quotes()}"
+            )
+            if "n_jobs" in config.hydra.launcher:
+                config.hydra.launcher.n_jobs = _neighbours(config.hydra.launcher, config)
+        _launch["sweep"] = sweep = Sweep(folder, Path(config.runs_dir).expanduser(), _resolve(config.wandb))
+        if "submitit" in config.hydra.launcher["_target_"]:
+            sweep.relay_outcomes()
+
+
+def _neighbours(launcher: Any, config: DictConfig) -> int:
+    from ensembles.launch.leases import parallel_jobs
+
+    return parallel_jobs(launcher.get("n_jobs", 1), config.device, config.jobs_per_gpu)
 
 
 def _job(config: DictConfig) -> None:
@@ -51,8 +72,9 @@ def _job(config: DictConfig) -> None:
 
     context = HydraConfig.get()
     job_dir = Path(context.runtime.output_dir) if context.mode == RunMode.MULTIRUN else None
-    workers = context.launcher.get("n_jobs", 1) if job_dir else 1  # type: ignore[attr-defined]
-    _launch["outcome"] = run_job(_resolve(config), list(context.overrides.task), job_dir, workers)
+    neighbours = _neighbours(context.launcher, config) if job_dir else 1
+    with contextlib.chdir(context.runtime.cwd):
+        _launch["outcome"] = run_job(_resolve(config), list(context.overrides.task), job_dir, neighbours)
 
 
 def train() -> None:
@@ -68,13 +90,17 @@ def _train() -> int:
         hydra.main(str(CONFIG_DIR), "train", version_base="1.3")(_job)()
     except (HydraException, OmegaConfBaseException) as error:
         raise UserError(_explain(error)) from error
-    if not _launch:
-        return 0
-    from ensembles.launch.ending import conclude
-    from ensembles.launch.job import Outcome
-
-    sweep = _launch.get("sweep")
-    return conclude(Outcome.load_all(sweep.folder) if sweep else [_launch["outcome"]], sweep)
+    except Exception as error:
+        if "sweep" not in _launch:
+            raise
+        # Jobs report their own errors, so this one is the launcher's: a killed worker, say.
+        _launch["sweep"].conclude()
+        raise UserError(
+            f"The sweep stopped early; the same command resumes it. {type(error).__name__}: {error}"
+        ) from error
+    if "sweep" in _launch:
+        return _launch["sweep"].conclude()
+    return _launch["outcome"].conclude() if _launch else 0
 
 
 def _guarded(command: Callable[[], int]) -> None:
@@ -114,7 +140,14 @@ def tune() -> None:
     _guarded(lambda: command(sys.argv[1:], compose))
 
 
-COMMANDS: dict[str, Callable[[], None]] = {"train": train, "tune": tune}
+def analyse() -> None:
+    """Describe how a finished run's members specialise."""
+    from ensembles.report.analysis import command
+
+    _guarded(lambda: command(sys.argv[1:]))
+
+
+COMMANDS: dict[str, Callable[[], None]] = {"train": train, "tune": tune, "analyse": analyse}
 
 
 def main() -> None:
@@ -128,6 +161,6 @@ def main() -> None:
     elif name in ("-h", "--help"):
         print("usage: ensembles COMMAND [--help] [overrides]\n")
         for key, command in COMMANDS.items():
-            print(f"  {key:8}{command.__doc__}")
+            print(f"  {key:9}{command.__doc__}")
     else:
         sys.exit(f"Error: there is no command {name!r}. Choose from: {', '.join(COMMANDS)}.")

@@ -45,13 +45,12 @@ class Model:
         raw, device = Raw(examples), self.resources.device
         if not len(raw):
             raise UserError("There are no examples to predict.")
-        columns = [self.preprocessor.column(raw, device)]
-        for part in (self.config.backbone, self.config.method) if self.config.method.neural else ():
-            if added := part.columns(raw, self.resources):
-                columns += added
-                for weights in part.pretrained(self.resources):
-                    if weights.checksum not in self.checksums.values():
-                        raise UserError(f"The {weights.name} weights found here are not those that trained this run.")
+        method, backbone, resources = self.config.method, self.config.backbone, self.resources
+        for weights in method.pretrained(resources) + (backbone.encoders(resources) if method.neural else []):
+            if weights.checksum not in self.checksums.values():
+                raise UserError(f"The {weights.name} weights found here are not those that trained this run.")
+        columns = [self.preprocessor.column(raw, device), *(backbone.columns(raw, resources) if method.neural else [])]
+        columns += method.columns(raw, resources)
         split = Split(tuple(columns), np.arange(len(raw)), torch.zeros(len(raw), dtype=torch.long, device=device))
         return predict(self.ensemble, split, task_for(self.shape), self.shape.kind)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ensembles.component import Component
 from ensembles.examples import Column, Inputs, Kind, Raw, Shape
@@ -46,6 +47,16 @@ class Network(nn.Module, ABC):
         return self.head(self.encode(self.embed(inputs)))
 
 
+class StridedPointwise(nn.Conv2d):
+    """A strided 1x1 convolution, computed by subsampling first.
+
+    torch 2.14's own CPU kernel for it corrupts memory in the backward pass when a channels-last input has few channels.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.conv2d(x[:, :, :: self.stride[0], :: self.stride[1]], self.weight, self.bias)
+
+
 class Layers:
     """Makes the layers of the MLP and the ResNets. A subclass gives the same layout in other layers."""
 
@@ -53,7 +64,8 @@ class Layers:
         return nn.Linear(inputs, outputs, bias=bias)
 
     def conv(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
-        return nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+        kind = StridedPointwise if kernel == 1 and stride > 1 else nn.Conv2d
+        return kind(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
 
     def norm1d(self, width: int) -> nn.Module:
         return nn.BatchNorm1d(width)
@@ -83,6 +95,10 @@ class Backbone(Component):
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
         """The pretrained weights that this backbone depends on."""
+        return []
+
+    def encoders(self, resources: Resources) -> list[Pretrained]:
+        """Those of the pretrained weights that `columns` reads, and that a stored run therefore needs to predict."""
         return []
 
     def columns(self, raw: Raw, resources: Resources) -> list[Column]:

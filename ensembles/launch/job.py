@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,27 +12,9 @@ from ensembles.config import parse_config
 from ensembles.console import say
 from ensembles.errors import UserError
 from ensembles.launch.leases import leased
+from ensembles.launch.outcome import Outcome
 from ensembles.run import Run
-from ensembles.store.atomic import read_json, write_bytes, write_json
-
-OUTCOME_FILE = "outcome.json"
-
-
-@dataclass
-class Outcome:
-    overrides: list[str]
-    folder: str | None = None
-    """The run's folder, once it is known."""
-    error: str | None = None
-    traceback_file: str | None = None
-
-    def save(self, job_dir: Path) -> None:
-        write_json(job_dir / OUTCOME_FILE, asdict(self))
-
-    @classmethod
-    def load_all(cls, sweep_dir: Path) -> list["Outcome"]:
-        paths = sorted(sweep_dir.glob(f"*/{OUTCOME_FILE}"), key=lambda path: (len(str(path)), path))
-        return [cls(**read_json(path)) for path in paths]
+from ensembles.store.atomic import write_bytes
 
 
 def run_job(values: Mapping[str, Any], overrides: list[str], job_dir: Path | None, neighbours: int) -> Outcome:
@@ -42,21 +24,22 @@ def run_job(values: Mapping[str, Any], overrides: list[str], job_dir: Path | Non
     """
     outcome, run = Outcome(overrides), None
     if job_dir:
-        Outcome(overrides, error="The job's process ended before the run did.").save(job_dir)
+        Outcome(overrides, error="The job's process ended before the run did.", ended=False).save(job_dir)
     try:
         with leased(parse_config(values), neighbours) as config:
             run = Run.of(config)
             outcome.folder = str(run.folder.path)
             run.result()
     except (Exception, SystemExit) as error:
-        if from_launcher(error):
+        if _from_launcher(error):
             raise
         outcome.error = _describe(error)
         if run and run.folder.error_file.exists():
             outcome.traceback_file = str(run.folder.error_file)
         elif job_dir:
             outcome.traceback_file = str(job_dir / "error.txt")
-            write_bytes(job_dir / "error.txt", traceback.format_exc().encode())
+            with suppress(UserError):  # The error may be that the disk is full.
+                write_bytes(job_dir / "error.txt", traceback.format_exc().encode())
         if not isinstance(error, UserError | torch.OutOfMemoryError):
             traceback.print_exc()
         say(f"Error{' in ' + ' '.join(overrides) if job_dir else ''}: {outcome.error}")
@@ -65,7 +48,7 @@ def run_job(values: Mapping[str, Any], overrides: list[str], job_dir: Path | Non
     return outcome
 
 
-def from_launcher(error: BaseException) -> bool:
+def _from_launcher(error: BaseException) -> bool:
     """Whether a launcher's signal handler raised this to end or requeue the job, which is no failure of the run."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
     return modules[-1].partition(".")[0] in ("submitit", "ray")

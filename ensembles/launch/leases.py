@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import joblib
 import platformdirs
 import torch
 from filelock import FileLock, Timeout
@@ -16,9 +17,19 @@ from ensembles.console import say
 
 
 def cores() -> int:
-    import joblib
-
     return joblib.cpu_count(only_physical_cores=True)  # Respects affinity masks and container limits.
+
+
+def _gpus(device: str) -> list[str]:
+    """The GPUs that jobs may lease, by the names that every process on this machine knows them by."""
+    count = torch.cuda.device_count() if device in ("auto", "cuda") else 0
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    return [name.strip() for name in visible[:count]] if visible[0] else list(map(str, range(count)))
+
+
+def parallel_jobs(asked: int, device: str, jobs_per_gpu: int) -> int:
+    """joblib's `n_jobs`. Its default of -1 stands for one job per place on a GPU or, without GPUs, one per core."""
+    return asked if asked > 0 else len(_gpus(device)) * jobs_per_gpu or cores()
 
 
 @contextmanager
@@ -28,9 +39,7 @@ def leased(config: RunConfig, neighbours: int) -> Iterator[RunConfig]:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         if config.threads or neighbours > 1:
             torch.set_num_threads(config.threads or max(cores() // neighbours, 1))
-        if neighbours > 1 and config.device in ("auto", "cuda") and (count := torch.cuda.device_count()):
-            visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-            gpus = [name.strip() for name in visible[:count]] if visible[0] else list(map(str, range(count)))
+        if neighbours > 1 and (gpus := _gpus(config.device)):
             index = stack.enter_context(lease(gpus, config.jobs_per_gpu, _lease_folder()))
             config = config.replace(device=f"cuda:{index}")
         yield config

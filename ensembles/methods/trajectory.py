@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from ensembles.backbones.base import Backbone
+from ensembles.errors import UserError
 from ensembles.methods.base import E, Method, Training
 from ensembles.methods.ensemble import Average, Member
 from ensembles.methods.single import MemberLoss
@@ -43,6 +45,13 @@ def ramp(u: float, final: float) -> float:
 
 
 class TrajectoryMethod(Method[E]):
+    def backbone(self, given: Backbone) -> Backbone:
+        if given.for_member(0) != given:
+            raise UserError(
+                f"method={self.name} trains one network, so it cannot mix architectures as {given.name} does."
+            )
+        return given
+
     def recipe(self, given: Recipe) -> Recipe:
         """The schedule is the method's and starts from `train.lr`. It runs to its end, with no choice of checkpoint."""
         unused = ("schedule", "milestones", "decay", "warmup", "patience", "min_epochs")

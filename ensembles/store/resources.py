@@ -33,7 +33,7 @@ class Source:
 
     def match(self, root: Path) -> list[Path] | None:
         for layout in self.layouts:
-            found = [sorted((root / self.folder).glob(pattern)) for pattern in layout]
+            found = [sorted(root.glob(os.path.normpath(f"{self.folder}/{pattern}"))) for pattern in layout]
             if all(found):
                 return [path for paths in found for path in paths]
         return None

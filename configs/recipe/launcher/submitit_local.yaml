@@ -1,0 +1,3 @@
+# @package hydra.launcher
+# Starts all jobs at once on this machine: a way to try a Slurm sweep without Slurm.
+timeout_min: 240

@@ -1,0 +1,47 @@
+"""What came of a job. In a sweep it travels as a file, which works under every launcher."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ensembles.report.summary import Summary, print_summary, summarise
+from ensembles.store.atomic import write_json
+from ensembles.store.runs import RunFolder
+
+OUTCOME_FILE = "outcome.json"
+
+
+@dataclass
+class Outcome:
+    overrides: list[str]
+    folder: str | None = None
+    """The run's folder, once it is known."""
+    error: str | None = None
+    traceback_file: str | None = None
+    ended: bool = True
+
+    def save(self, job_dir: Path) -> None:
+        write_json(job_dir / OUTCOME_FILE, asdict(self))
+
+    def conclude(self) -> int:
+        """Print a lone job's scores, and return the exit code."""
+        if self.error:
+            return 1
+        show_scores([self], "")
+        print(f"\nRun folder: {self.folder}")
+        return 0
+
+
+def show_scores(outcomes: Sequence[Outcome], caption: str) -> Summary | None:
+    results = []
+    for outcome in outcomes:
+        if outcome.folder and not outcome.error and (record := RunFolder(Path(outcome.folder)).record()):
+            pairs = (override.partition("=") for override in outcome.overrides)
+            results.append((record, {key.lstrip("+"): value for key, _, value in pairs}))
+    if not results:
+        return None
+    summary = summarise(results)
+    datasets = ", ".join(dict.fromkeys(record["config"]["dataset"]["name"] for record, _ in results))
+    weights = ", ".join(dict.fromkeys(each["name"] for record, _ in results for each in record["pretrained"]))
+    print_summary(summary, f"Test scores on {datasets}{caption}" + (f" (pretrained: {weights})" if weights else ""))
+    return summary
