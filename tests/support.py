@@ -9,8 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from ensembles.choices import targets
 from ensembles.cli import compose
+from ensembles.component import locate
 from ensembles.config import parse_config
+from ensembles.methods.base import Method
 from ensembles.run import Run
 from ensembles.training.trainer import Trainer
 
@@ -34,6 +37,12 @@ def config(*overrides):
     paths = dict(word.split("=", 1) for word in words if word.startswith(("runs_dir=", "data_dir=")))
     rest = tuple(word for word in words if not word.startswith(("runs_dir=", "data_dir=")))
     return parse_config(copy.deepcopy(_compose(rest)) | paths)
+
+
+def methods_for(kind, neural=False):
+    """The shipped methods that support a kind of data; with `neural`, only those that use our training loop."""
+    classes = {name: locate(target, Method) for name, target in targets("method").items()}
+    return [name for name, method in classes.items() if kind in method.kinds and (method.neural or not neural)]
 
 
 def run(*overrides):
