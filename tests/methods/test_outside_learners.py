@@ -154,6 +154,11 @@ def test_tabnet_for_higgs_is_the_published_one():
     assert ensemble.to("meta").network.encoder.group_attention_matrix.is_meta
 
 
+@pytest.mark.parametrize(("budget", "epochs"), [("paper", 330), ("cpu", 30), ("smoke", 2)])
+def test_each_budget_reaches_tabnets_own_recipe(budget, epochs):
+    assert config(f"dataset=higgs method=tabnet budget={budget}").method.train.epochs == epochs
+
+
 def test_tabnets_loss_adds_the_entropy_of_its_masks():
     _, ensemble, training = prepared(CHURN, method("tabnet"))
     batch, network = training.train.batch(np.arange(32)), ensemble.network

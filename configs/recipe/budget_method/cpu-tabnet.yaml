@@ -1,4 +1,0 @@
-# @package _global_
-# The small network on every data set, HIGGS included.
-defaults:
-  - /recipe/small_tabnet
