@@ -13,6 +13,7 @@ defaults:
   - optional recipe/budget_dataset: ${budget}-${dataset}
   - optional recipe/budget_method: ${budget}-${method}
   - optional recipe/budget_method_dataset: ${budget}-${method}-${dataset}
+  - launcher: null # joblib, slurm, submitit_local or ray
   - override hydra/help: ensembles
   - override hydra/job_logging: disabled
   - override hydra/hydra_logging: disabled

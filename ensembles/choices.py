@@ -12,6 +12,10 @@ def names(group: str) -> list[str]:
     return sorted(path.stem for path in (CONFIG_DIR / group).glob("*.yaml"))
 
 
+def listing(*groups: str) -> str:
+    return "\n".join(f"{group}: {', '.join(names(group))}" for group in groups)
+
+
 def targets(group: str) -> dict[str, str]:
     """The class behind each choice of a group."""
     texts = {name: (CONFIG_DIR / group / f"{name}.yaml").read_text(encoding="utf-8") for name in names(group)}

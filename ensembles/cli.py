@@ -18,7 +18,7 @@ from omegaconf import DictConfig, OmegaConf, read_write
 from omegaconf.errors import OmegaConfBaseException
 
 from ensembles import __version__
-from ensembles.choices import CONFIG_DIR
+from ensembles.choices import CONFIG_DIR, listing
 from ensembles.console import say
 from ensembles.errors import UserError, missing_extra
 
@@ -82,6 +82,7 @@ def train() -> None:
     _launch.clear()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, so that they can be put briefly.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    OmegaConf.register_new_resolver("ensembles.choices", listing, replace=True)
     _guarded(_train)
 
 
@@ -91,6 +92,8 @@ def _train() -> int:
     except (HydraException, OmegaConfBaseException) as error:
         raise UserError(_explain(error)) from error
     except Exception as error:
+        if not _launch and isinstance(error, ValueError):  # Hydra's word for flags that do not go together.
+            raise UserError(str(error)) from error
         if "sweep" not in _launch:
             raise
         # Jobs report their own errors, so this one is the launcher's: a killed worker, say.
@@ -112,6 +115,9 @@ def _guarded(command: Callable[[], int]) -> None:
     except KeyboardInterrupt:
         say("Interrupted. Run the same command again to go on.")
         code = 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
     sys.exit(code)
 
 

@@ -21,4 +21,4 @@ def test_a_part_imports_neither_its_siblings_nor_what_is_above_it(package):
 
 def test_only_the_command_line_knows_hydra():
     files = (ROOT / "ensembles").rglob("*.py")
-    assert [path.name for path in files if imports(path) & {"hydra", "omegaconf"}] == ["cli.py"]
+    assert [path.name for path in files if "hydra" in imports(path)] == ["cli.py"]

@@ -9,8 +9,9 @@ template: |
     python train.py method=sane backbone=resnet18 dataset=cifar100
     python train.py -m method=sane,deep_ensemble dataset=blastchar K=2,3 seed=0,1,2
 
-  == Choices (group=name; recipes follow from the others) ==
-  $APP_CONFIG_GROUPS
+  == Choices (group=name) ==
+  ${ensembles.choices:method,backbone,dataset,loss,budget,launcher}
+
   == Settings (key=value) ==
   $CONFIG
   --cfg job --resolve prints the settings of a command. --hydra-help lists Hydra's own flags.
