@@ -17,6 +17,7 @@ from ensembles.methods.ensemble import PREDICTION_BATCH, Average
 from ensembles.methods.joint import JointLoss
 from ensembles.methods.search import OPTIMISER_SPACE, LogUniform, SearchSpace
 from ensembles.seeding import generator
+from ensembles.training.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,10 @@ class Dive2(Method[Average]):
     def caps(self, progress: float) -> tuple[int, float]:
         """Members per example, from K down to two thirds of K, and a member's share of the examples, from ½ to 1."""
         return round(self.K * (1 - progress / 3)), (1 + progress) / 2
+
+    def recipe(self, given: Recipe) -> Recipe:
+        """No early stopping: the hard examples come only towards the end of the curriculum."""
+        return given.replace(patience=None)
 
     def build(self, setup: Setup) -> Average:
         return Average(setup.member(k) for k in range(self.K))

@@ -27,18 +27,24 @@ def interrupt(job, after, monkeypatch):
 
 
 def cases():
-    """Every method of our loop on images, and on sequences those that need them or that tag with a CRF."""
+    """Every method of our loop on one kind of data, and one on tags for the sake of the CRF."""
     images = methods_for("image", neural=True)
     text = [name for name in methods_for("text", neural=True) if name not in images]
-    return [("image", images[::2]), ("image", images[1::2]), ("text", text), ("tags", ["single_ens"])]
+    return [
+        ("image", images[::2]),
+        ("image", images[1::2]),
+        ("text", text),
+        ("tags", ["single_ens"]),
+        ("table", ["tabnet"]),
+    ]
 
 
 @pytest.mark.parametrize(("kind", "methods"), cases())
 def test_interrupted_runs_resume_bit_for_bit_in_a_new_process(kind, methods, tmp_path, monkeypatch):
-    pairs = []
+    pairs, recipe = [], RECIPE + (" method.train.epochs=4" if methods == ["tabnet"] else "")
     for method in methods:
         whole, cut = (
-            run(TINY[kind], RECIPE, f"method={method} runs_dir={tmp_path / name}") for name in ("whole", "cut")
+            run(TINY[kind], recipe, f"method={method} runs_dir={tmp_path / name}") for name in ("whole", "cut")
         )
         steps = whole.result()["cost"]["steps"]
         # In mid-epoch of the first stage, and again in the last stage: within a cycle, and while SWA averages.
@@ -46,7 +52,7 @@ def test_interrupted_runs_resume_bit_for_bit_in_a_new_process(kind, methods, tmp
         interrupt(cut, steps - 2 - 11, monkeypatch)
         pairs.append((whole, cut))
 
-    process = train_py("-m", TINY[kind], RECIPE, f"method={','.join(methods)} runs_dir=cut device=cpu", cwd=tmp_path)
+    process = train_py("-m", TINY[kind], recipe, f"method={','.join(methods)} runs_dir=cut device=cpu", cwd=tmp_path)
     assert process.returncode == 0, process.stderr
     assert process.stderr.count("Resuming") == len(methods)
     for whole, cut in pairs:
