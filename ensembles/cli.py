@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -107,6 +108,8 @@ def _train() -> int:
 
 
 def _guarded(command: Callable[[], int]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # An ASCII locale has no ±.
     try:
         code = command()
     except UserError as error:

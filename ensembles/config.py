@@ -53,7 +53,7 @@ class RunConfig(Options):
 
     def setting(self) -> dict[str, Any]:
         """What decides the result, apart from the seed and the content of the data and of pretrained weights."""
-        setting = {"method": self.method.identity(), "dataset": self.dataset.identity()}
+        setting: dict[str, Any] = {"method": self.method.identity(), "dataset": self.dataset.identity()}
         if self.method.neural:
             setting |= {"backbone": self.backbone.identity(), "train": self.train.identity(), "precision": "float32"}
         return setting

@@ -83,14 +83,13 @@ def _start(settings: WandbSettings, runs_dir: Path, details: dict[str, Any]) -> 
             quiet = wandb.Settings(
                 console="off", quiet=True, init_timeout=CONNECT_SECONDS, login_timeout=CONNECT_SECONDS
             )
-            resume = "allow" if mode == "online" else None
             return wandb.init(
                 mode=mode,
                 project=settings.project,
                 entity=settings.entity,
                 dir=runs_dir,
                 settings=quiet,
-                resume=resume,
+                resume="allow" if mode == "online" else None,
                 reinit="create_new",
                 **details,
             )

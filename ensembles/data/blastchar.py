@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ensembles.data.base import Corpus, Rows, random_split
-from ensembles.data.delimited import parse_numbers, read_columns
+from ensembles.data.delimited import parse_numbers, read_columns, unify_spelling
 from ensembles.data.tables import TableDataset
 from ensembles.errors import UserError
 from ensembles.examples import Raw
@@ -51,6 +51,8 @@ class Blastchar(TableDataset):
             raise UserError(f"{path}: Churn is {churn.iloc[0]!r} in every row. Is the file truncated?")
         for name in NUMBERS:
             table[name] = parse_numbers(path, table[name])
+        for name in CATEGORIES:
+            table[name] = unify_spelling(table[name])
         return Corpus(Raw(table.reset_index(drop=True)), labels, CLASSES)
 
     def generate(self) -> Corpus:

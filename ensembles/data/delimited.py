@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -51,7 +52,7 @@ def read_columns(path: Path, names: Sequence[str]) -> pd.DataFrame:
 
 def parse_numbers(path: Path, column: pd.Series) -> pd.Series:
     """A column from `read_columns` as floats. Its own cells tell whether a comma is a decimal or a thousands mark."""
-    cells = column.str.replace(r"[\s']", "", regex=True).str.replace("−", "-")
+    cells = column.str.normalize("NFKC").str.replace(r"[\s']", "", regex=True).str.replace("−", "-")
     cells = cells[~cells.str.lower().isin(MISSING)]
     readings, failures = [], []
     for point, group in (".,", ",."):
@@ -70,6 +71,16 @@ def parse_numbers(path: Path, column: pd.Series) -> pd.Series:
             "thousands separator. Save the file with decimal points and no separators."
         )
     return readings[0].reindex(column.index)
+
+
+def unify_spelling(column: pd.Series) -> pd.Series:
+    """Categories that differ only in case, spacing or the width of their letters take their commonest spelling."""
+    spellings: dict[str, str] = {}
+    unified = {
+        value: spellings.setdefault(" ".join(unicodedata.normalize("NFKC", value).casefold().split()), value)
+        for value in column.value_counts().index
+    }
+    return column.map(unified).astype(object)
 
 
 def _key(name: str) -> str:

@@ -20,7 +20,7 @@ def decode(content: bytes) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
-        return codecs.charmap_decode(content, "strict", _CP1252)[0]  # type: ignore[arg-type]
+        return codecs.charmap_decode(content, "strict", _CP1252)[0]
 
 
 def read_text(path: Path) -> str:

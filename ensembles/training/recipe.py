@@ -30,7 +30,7 @@ class Recipe(Options):
     weight_decay: NonNegativeFloat = 0.0
     schedule: Literal["constant", "step", "cosine", "exponential"] = "constant"
     milestones: tuple[Share, ...] = ()
-    decay: float = Field(0.1, gt=0, le=1)
+    decay: float = Field(default=0.1, gt=0, le=1)
     decay_steps: PositiveInt = 1
     min_lr: NonNegativeFloat = 0.0
     warmup: Share = 0.0

@@ -44,6 +44,12 @@ def test_other_ways_to_save_it_read_the_same(content, tmp_path):
     assert read(content, tmp_path).fingerprint == read(CLEAN, tmp_path).fingerprint
 
 
+def test_a_category_typed_another_way_is_the_same_category(tmp_path):
+    spellings = ["MAILED  check", "Mailed check", "Mailed\xa0check", "Mailed check"]
+    rows = "".join(",".join(ROWS[0]).replace("None", spelling) + "\n" for spelling in spellings)
+    assert read(CLEAN + rows, tmp_path).raw.values["PaymentMethod"].tolist()[2:] == ["Mailed check"] * 4
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
