@@ -20,6 +20,7 @@ defaults:
 
 K: 3 # members; data sets and methods set the paper's value
 seed: 0
+tuned_seed: null # set by `ensembles tune` where settings hold for one seed's split only
 
 train:
   epochs: ???

@@ -26,7 +26,7 @@ def plan(config: RunConfig, data: Data, pretrained: list[Pretrained], device: to
         epochs = f"up to {recipe.epochs}" if recipe.patience else recipe.epochs
         how += f", {epochs} epochs, batch {recipe.batch_size}, lr {recipe.lr:g}"
     sizes = " / ".join(f"{len(split):,}" for split in data.splits.values())
-    source = f"a generated stand-in for {dataset.name}" if dataset.stand_in else dataset.name
+    source = f"a generated stand-in for {dataset.name}" if dataset.stand_in and dataset.source else dataset.name
     say(f"Training {' '.join(what)} on {source} ({sizes} train / valid / test), seed {config.seed}, on {device}")
     say(f"  {how}" + "".join(dict.fromkeys(f", pretrained {weights.name}" for weights in pretrained)))
     if subset:

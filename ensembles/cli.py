@@ -46,6 +46,7 @@ class RememberSweep(Callback):
     """Runs in the launching process, before the launcher is built."""
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        from ensembles.launch.leases import parallel_jobs
         from ensembles.launch.sweep import Sweep
 
         # Jobs may start in another directory, so they are told the sweep's folder by its absolute path.
@@ -55,17 +56,15 @@ class RememberSweep(Callback):
             config.hydra.overrides.hydra.append(
                 f"hydra.sweep.dir={QuotedString(str(folder), Quote.single).with_quotes()}"
             )
-            if "n_jobs" in config.hydra.launcher:
-                config.hydra.launcher.n_jobs = _neighbours(config.hydra.launcher, config)
         _launch["sweep"] = sweep = Sweep(folder, Path(config.runs_dir).expanduser(), _resolve(config.wandb))
-        if "submitit" in config.hydra.launcher["_target_"]:
+        launcher = config.hydra.launcher
+        if "submitit" in launcher["_target_"]:
             sweep.relay_outcomes()
-
-
-def _neighbours(launcher: Any, config: DictConfig) -> int:
-    from ensembles.launch.leases import parallel_jobs
-
-    return parallel_jobs(launcher.get("n_jobs", 1), config.device, config.jobs_per_gpu)
+        elif "n_jobs" in launcher:
+            with contextlib.suppress(UserError):  # A device that does not exist is reported by each job.
+                launcher.n_jobs = parallel_jobs(launcher.n_jobs, config.device, config.jobs_per_gpu)
+            if launcher.n_jobs != 1:  # joblib runs a pool of one in this very process.
+                sweep.wait_on_interrupt()
 
 
 def _job(config: DictConfig) -> None:
@@ -73,9 +72,9 @@ def _job(config: DictConfig) -> None:
 
     context = HydraConfig.get()
     job_dir = Path(context.runtime.output_dir) if context.mode == RunMode.MULTIRUN else None
-    neighbours = _neighbours(context.launcher, config) if job_dir else 1
+    pool = context.launcher.get("n_jobs") if job_dir else None
     with contextlib.chdir(context.runtime.cwd):
-        _launch["outcome"] = run_job(_resolve(config), list(context.overrides.task), job_dir, neighbours)
+        _launch["outcome"] = run_job(_resolve(config), list(context.overrides.task), job_dir, pool)
 
 
 def train() -> None:

@@ -31,6 +31,7 @@ class RunConfig(Options):
 
     K: PositiveInt
     seed: NonNegativeInt
+    tuned_seed: int | None = None
     loss: LossSettings
     gate_encoder: dict[str, Any]
     method: Method
@@ -64,6 +65,11 @@ def parse_config(values: Mapping[str, Any]) -> RunConfig:
     _check_kinds(values)
     try:
         config = RunConfig.model_validate(values)
+        if config.tuned_seed not in (None, config.seed):
+            raise UserError(
+                f"These settings were tuned on seed {config.tuned_seed}'s validation rows, some of which are test rows "
+                f"of seed {config.seed}. Tune each seed: ensembles tune ... seed=0,1,2."
+            )
         method = config.method
         method.check(config.dataset.kind)
         return config.replace(

@@ -1,13 +1,12 @@
 """One run: data, method.fit, predict, score, record."""
 
+import math
 import time
 import traceback
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import torch
 
 from ensembles import announce
 from ensembles.config import RunConfig
@@ -25,7 +24,7 @@ from ensembles.store.resources import Resources
 from ensembles.store.runs import FORMAT, Record, RunFolder, folder_name
 from ensembles.tasks import task_for
 from ensembles.tracking import Tracker, tracking
-from ensembles.training.devices import resolve_device
+from ensembles.training.devices import activate, resolve_device
 from ensembles.training.trainer import Trainer
 
 
@@ -73,18 +72,21 @@ class Run:
     def source(self) -> str:
         return environment.source_digest(self.config.method, self.config.backbone, self.config.dataset)
 
-    def result(self) -> Record:
-        """The stored record if the run is finished. Otherwise train, from the last checkpoint if there is one."""
-        if record := self._finished():
+    def result(self, launched: float = math.inf) -> Record:
+        """The stored record if the run is finished. Otherwise train, from the last checkpoint if there is one.
+
+        `force` does not apply to a record written since the time `launched`, so that a sweep trains each run once.
+        """
+        if record := self._finished(launched):
             return record
         with locked(self.folder.path):
             self.folder.recover()
-            if record := self._finished():
+            if record := self._finished(launched):
                 return record
             try:
                 attempt = self.folder.begin(self.source, restart_if_changed=self.config.force)
-                with tracking(self.config, self.folder, self.group, attempt) as tracker:
-                    record = self._train(tracker)
+                with tracking(self.config, self.folder, self.group, attempt.token) as tracker:
+                    record = self._train(tracker, attempt.source)
                     self.folder.publish(record)
                     tracker.finish(record)
             except Exception:
@@ -92,17 +94,20 @@ class Run:
                 raise
         return record
 
-    def _finished(self) -> Record | None:
-        record = None if self.config.force else self.folder.record()
+    def _finished(self, launched: float) -> Record | None:
+        record = None if self.config.force and not self.folder.finished_since(launched) else self.folder.record()
         if record:
             say(f"{self.folder.path} is already finished; force=true trains it anew.")
             if record["environment"]["source"] != self.source:
-                warn("The source code has changed since this run was trained.")
+                warn("The source code has changed since this run began.")
+            if self.folder.has_checkpoints():
+                warn("This is the old result: a forced training of this run is unfinished, and force=true resumes it.")
         return record
 
     def prepare(self, trainer: Trainer, quiet: bool = True) -> Prepared:
         """Split the data and build the untrained ensemble."""
         config, resources, method = self.config, self.resources, self.config.method
+        activate(resources.device)
         data = config.dataset.prepare(self.corpus, config.seed, resources.device)
         if not quiet:
             announce.plan(config, data, self.pretrained, resources.device, self._is_subset())
@@ -116,10 +121,8 @@ class Run:
         train, valid, test = (data.splits[part].with_columns(columns) for part in PARTS)
         return Prepared(data, ensemble, Training(setup, train, valid, config.train, trainer), test)
 
-    def _train(self, tracker: Tracker) -> Record:
+    def _train(self, tracker: Tracker, source: str) -> Record:
         config, method, device = self.config, self.config.method, self.resources.device
-        if device.type == "cuda":
-            torch.cuda.reset_peak_memory_stats(device)
         trainer = Trainer(device, self.folder.checkpoints, config.checkpoint_seconds, tracker.log, method.stages())
         data, ensemble, training, test = self.prepare(trainer, quiet=False)
 
@@ -141,7 +144,7 @@ class Run:
             "params": self._count_parameters(ensemble),
             "metrics": {"valid": training.setup.task.metrics(on_valid), "test": training.setup.task.metrics(on_test)},
             "cost": _cost(trainer, seconds),
-            "environment": environment.describe(device, self.source),
+            "environment": environment.describe(device, source),
         }
 
     def _name(self, *ending: str) -> str:

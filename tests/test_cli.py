@@ -67,6 +67,11 @@ def test_a_sweep_goes_on_past_failures_and_lists_them(command, tmp_path):
     assert len(list(tmp_path.glob("runs/.sweeps/*"))) == 2
 
 
+def test_a_forced_sweep_trains_each_run_once(command):
+    sweep = ("train -m", TINY["table"], "train.epochs=1 method=single loss.s_c=1,3 force=true")
+    assert [command(*sweep)[2].count("Training") for _ in range(2)] == [1, 1]
+
+
 def test_a_job_that_exits_does_not_end_the_sweep(command, monkeypatch):
     monkeypatch.setattr("ensembles.methods.single.Single.fit", lambda *_: sys.exit(3))
     code, output, errors = command("train -m", TINY["table"], "train.epochs=1 method=single,sane")

@@ -60,6 +60,16 @@ def test_force_keeps_the_old_result_until_the_new_one_is_complete(train, monkeyp
     assert {file.name for file in folder.path.iterdir()} == set(before)
 
 
+def test_a_run_resumed_after_an_edit_goes_on_warning(train, monkeypatch, capsys):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("ensembles.run.save_model", lambda *_: 1 / 0)
+        train(QUICK)
+    monkeypatch.setattr("ensembles.store.environment._package_digest", lambda: "edited")
+    train(QUICK)
+    train(QUICK)
+    assert capsys.readouterr().err.count("source code has changed") == 2
+
+
 def test_force_drops_checkpoints_that_other_source_code_wrote(train, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr("ensembles.run.save_model", lambda *_: 1 / 0)

@@ -1,5 +1,8 @@
 """One job of a launch, in whichever process the launcher gives it."""
 
+import math
+import multiprocessing
+import sys
 import traceback
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,24 +15,50 @@ from ensembles.config import parse_config
 from ensembles.console import say
 from ensembles.errors import UserError
 from ensembles.launch.leases import leased
-from ensembles.launch.outcome import Outcome
+from ensembles.launch.outcome import LAUNCH_FILE, Outcome
 from ensembles.run import Run
 from ensembles.store.atomic import write_bytes
 
 
-def run_job(values: Mapping[str, Any], overrides: list[str], job_dir: Path | None, neighbours: int) -> Outcome:
+def run_job(values: Mapping[str, Any], overrides: list[str], job_dir: Path | None, pool: int | None) -> Outcome:
     """Train one run, and report a failure in place of raising it, so that the rest of a sweep goes on.
 
-    `job_dir` is the job's own folder in a sweep. `neighbours` is how many jobs share this machine at a time.
+    `job_dir` is the job's own folder in a sweep. `pool` is joblib's `n_jobs`, if that is the launcher.
     """
-    outcome, run = Outcome(overrides), None
     if job_dir:
-        Outcome(overrides, error="The job's process ended before the run did.", ended=False).save(job_dir)
+        Outcome(overrides, error="Unfinished: its process was killed, or is still at work.", ended=False).save(job_dir)
+    if job_dir is None or pool is None or sys.platform != "linux":
+        return _attempt(values, overrides, job_dir, pool)
+
+    # joblib ends all its workers when one dies, so a child process takes the risk. Its exit also frees the GPU.
+    def in_child() -> None:
+        with suppress(KeyboardInterrupt):
+            _attempt(values, overrides, job_dir, pool)
+
+    child = multiprocessing.get_context("fork").Process(target=in_child)
+    child.start()
     try:
-        with leased(parse_config(values), neighbours) as config:
+        child.join()
+    finally:
+        child.join()  # After Ctrl-C, it is writing its checkpoint.
+    if child.exitcode:
+        error = f"The job's process died with code {child.exitcode}. Code -9 often means that memory ran out."
+        say(f"Error in {' '.join(overrides)}: {error}")
+        Outcome(overrides, error=error).save(job_dir)
+    return Outcome.load(job_dir)
+
+
+def _attempt(values: Mapping[str, Any], overrides: list[str], job_dir: Path | None, pool: int | None) -> Outcome:
+    outcome, run = Outcome(overrides), None
+    try:
+        with leased(parse_config(values), pool) as config:
             run = Run.of(config)
             outcome.folder = str(run.folder.path)
-            run.result()
+            run.result(launched=(job_dir.parent / LAUNCH_FILE).stat().st_mtime if job_dir else math.inf)
+    except KeyboardInterrupt:
+        if job_dir:
+            Outcome(overrides, error="Interrupted.").save(job_dir)
+        raise
     except (Exception, SystemExit) as error:
         if _from_launcher(error):
             raise

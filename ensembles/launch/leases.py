@@ -14,17 +14,21 @@ from filelock import FileLock, Timeout
 
 from ensembles.config import RunConfig
 from ensembles.console import say
+from ensembles.training.devices import resolve_device
 
 
 def cores() -> int:
     return joblib.cpu_count(only_physical_cores=True)  # Respects affinity masks and container limits.
 
 
-def _gpus(device: str) -> list[str]:
-    """The GPUs that jobs may lease, by the names that every process on this machine knows them by."""
-    count = torch.cuda.device_count() if device in ("auto", "cuda") else 0
+def _gpus(device: str) -> dict[str, str]:
+    """The accelerators that jobs may lease: from the name that all processes here know one by, to its `device`."""
+    resolved = resolve_device(device)
+    if resolved.type != "cuda":
+        return {} if resolved.type == "cpu" else {resolved.type: resolved.type}
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-    return [name.strip() for name in visible[:count]] if visible[0] else list(map(str, range(count)))
+    indices = [resolved.index] if ":" in device else range(torch.cuda.device_count())
+    return {visible[index].strip() if visible[0] else str(index): f"cuda:{index}" for index in indices}
 
 
 def parallel_jobs(asked: int, device: str, jobs_per_gpu: int) -> int:
@@ -33,33 +37,35 @@ def parallel_jobs(asked: int, device: str, jobs_per_gpu: int) -> int:
 
 
 @contextmanager
-def leased(config: RunConfig, neighbours: int) -> Iterator[RunConfig]:
-    """The config with the device that this job may use, while `neighbours` jobs run side by side."""
+def leased(config: RunConfig, pool: int | None = None) -> Iterator[RunConfig]:
+    """The config with the device that this job may use. `pool` is joblib's `n_jobs`, if that is the launcher."""
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
-        if config.threads or neighbours > 1:
-            torch.set_num_threads(config.threads or max(cores() // neighbours, 1))
-        if neighbours > 1 and (gpus := _gpus(config.device)):
-            index = stack.enter_context(lease(gpus, config.jobs_per_gpu, _lease_folder()))
-            config = config.replace(device=f"cuda:{index}")
+        if config.threads:
+            torch.set_num_threads(config.threads)
+        elif pool is not None:
+            torch.set_num_threads(max(cores() // parallel_jobs(pool, config.device, config.jobs_per_gpu), 1))
+        if pool is not None and (gpus := _gpus(config.device)):
+            name = stack.enter_context(lease(list(gpus), config.jobs_per_gpu, _lease_folder()))
+            config = config.replace(device=gpus[name])
         yield config
 
 
 @contextmanager
-def lease(gpus: Sequence[str], places: int, folder: Path) -> Iterator[int]:
-    """Wait for a free place, and yield its GPU's index. Every GPU gets one job before any gets a second."""
+def lease(gpus: Sequence[str], places: int, folder: Path) -> Iterator[str]:
+    """Wait for a free place, and yield its GPU. Every GPU gets one job before any gets a second."""
     folder.mkdir(parents=True, exist_ok=True)
     waiting = False
     while True:
         for place in range(places):
-            for index, gpu in enumerate(gpus):
+            for gpu in gpus:
                 lock = FileLock(folder / f"{gpu.replace('/', '_')}.{place}")
                 try:
                     lock.acquire(blocking=False)
                 except Timeout:
                     continue
                 try:
-                    yield index
+                    yield gpu
                 finally:
                     lock.release()
                 return

@@ -5,10 +5,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ensembles.report.summary import Summary, print_summary, summarise
-from ensembles.store.atomic import write_json
+from ensembles.store.atomic import read_json, write_json
 from ensembles.store.runs import RunFolder
 
 OUTCOME_FILE = "outcome.json"
+LAUNCH_FILE = "multirun.yaml"
+"""Hydra writes it into a sweep's folder when the sweep is launched."""
 
 
 @dataclass
@@ -22,6 +24,10 @@ class Outcome:
 
     def save(self, job_dir: Path) -> None:
         write_json(job_dir / OUTCOME_FILE, asdict(self))
+
+    @classmethod
+    def load(cls, job_dir: Path) -> "Outcome":
+        return cls(**read_json(job_dir / OUTCOME_FILE))
 
     def conclude(self) -> int:
         """Print a lone job's scores, and return the exit code."""

@@ -13,7 +13,8 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from ensembles.errors import reading
+from ensembles.console import warn
+from ensembles.errors import Diverged, reading
 from ensembles.examples import Inputs
 from ensembles.methods.base import Method, Setup, Training
 from ensembles.methods.ensemble import WEIGHTS_FILE, Average, Member
@@ -114,11 +115,22 @@ class HyperDeep(Method[Selected]):
         return Selected([setup.member(0) for _ in range(self.K)])
 
     def fit(self, ensemble: Selected, training: Training) -> None:
-        searched = [self._train(trial, 0, training) for trial in range(self.trials)]
+        searched = self._pool([(trial, 0) for trial in range(self.trials)], training)
+        if not searched:
+            raise Diverged(f"All {self.trials} trials diverged. Lower train.lr, or set train.clip.")
         chosen = [candidate for candidate, _ in self._select(searched)]
-        stratified = chosen + [self._train(each.trial, k, training) for each in chosen for k in range(1, self.K)]
+        stratified = chosen + self._pool([(each.trial, k) for each in chosen for k in range(1, self.K)], training)
         winners, counts = zip(*self._select(stratified), strict=True)
         ensemble.keep([winner.member for winner in winners], torch.tensor(counts) / sum(counts))
+
+    def _pool(self, wanted: list[tuple[int, int]], training: Training) -> list[Candidate]:
+        pool = []
+        for trial, k in wanted:
+            try:
+                pool.append(self._train(trial, k, training))
+            except Diverged:
+                warn(f"Trial {trial} diverged for member {k}, and is left out.")
+        return pool
 
     def _select(self, pool: list[Candidate]) -> list[tuple[Candidate, int]]:
         picks = greedy_selection(np.stack([candidate.true_probs for candidate in pool]), self.K)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,14 @@ from ensembles.store.atomic import read_json, replacing, write_bytes, write_json
 
 FORMAT = 1
 Record = dict[str, Any]
+
+
+class Attempt(NamedTuple):
+    """One training of a run, however often it is interrupted."""
+
+    source: str
+    """The hash of the source code that began it."""
+    token: str
 
 
 def folder_name(*parts: object) -> str:
@@ -75,23 +83,30 @@ class RunFolder:
         with suppress(UserError):  # The error may be that the disk is full.
             write_bytes(self.error_file, traceback.encode())
 
-    def begin(self, source: str, restart_if_changed: bool) -> str:
-        """Get ready to train or to resume. Returns a token that stays the same until this training is finished."""
+    def finished_since(self, moment: float) -> bool:
+        path = self.path / "record.json"
+        return path.exists() and path.stat().st_mtime >= moment
+
+    def has_checkpoints(self) -> bool:
+        return any(self.checkpoints.glob("*.pt"))
+
+    def begin(self, source: str, restart_if_changed: bool) -> Attempt:
+        """Get ready to train or to resume."""
         path = self.partial / "attempt.json"
-        attempt = read_json(path) if path.exists() else None
-        if attempt and attempt["source"] != source:
-            if restart_if_changed:
+        attempt = Attempt(**read_json(path)) if path.exists() else None
+        if attempt and attempt.source != source:
+            if restart_if_changed or not self.has_checkpoints():
                 attempt = None
-            elif any(self.checkpoints.glob("*.pt")):
-                warn("The source code has changed since this run was interrupted; force=true starts it anew.")
+            else:
+                warn("The source code has changed since this run began; force=true starts it anew.")
         if not attempt:
             shutil.rmtree(self.partial, ignore_errors=True)
-            attempt = {"source": source, "token": uuid.uuid4().hex[:12]}
-            write_json(path, attempt)
+            attempt = Attempt(source, uuid.uuid4().hex[:12])
+            write_json(path, attempt._asdict())
         shutil.rmtree(self.result, ignore_errors=True)
         write_bytes(self.history, b"")
         self.error_file.unlink(missing_ok=True)
-        return attempt["token"]
+        return attempt
 
     def add_history(self, row: dict[str, Any]) -> None:
         with writing(self.history), self.history.open("a", encoding="utf-8") as file:

@@ -15,3 +15,11 @@ def resolve_device(name: str) -> torch.device:
     if name not in available:
         raise UserError(f"device={name} is not available on this machine. Choose from: auto, {', '.join(available)}.")
     return torch.device("cuda:0" if name == "cuda" else name)
+
+
+def activate(device: torch.device) -> None:
+    """Make this the current GPU and start counting its memory. CUDA must be running before its counters exist."""
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.cuda.init()
+        torch.cuda.reset_peak_memory_stats(device)

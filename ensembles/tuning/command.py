@@ -124,8 +124,7 @@ def _best_settings(study: Study, count: int, restart: bool) -> Settings:
 def _write_config(study: Study, settings: Settings, folder: Path, per_split: bool) -> None:
     lines = ["# @package _global_", f"# The best by validation {study.metric} for: {shlex.join(study.overrides)}"]
     if per_split:
-        lines.append("# Use it with this seed only: the test sets of others hold rows that it was chosen on.")
-        settings = {"seed": study.seed} | settings
+        settings = {"seed": study.seed, "tuned_seed": study.seed} | settings
     text = "\n".join([*lines, OmegaConf.to_yaml(OmegaConf.from_dotlist(as_overrides(settings)))])
     with locked(study.folder):
         write_bytes(folder / f"seed{study.seed}.yaml", text.encode())

@@ -72,7 +72,12 @@ class Study:
         return {key: reduce(getitem, key.split("."), values) for key in self.space}
 
     def _validate(self, settings: Settings) -> dict[str, float] | None:
-        with leased(parse_config(self._values(settings)), neighbours=1) as config:
+        try:
+            proposed = parse_config(self._values(settings))
+        except UserError as error:  # It clashes with a setting on the command line.
+            warn(f"Skipping a trial: {error}")
+            return None
+        with leased(proposed) as config:
             run, method = Run.of(config), config.method
             checkpoints = self.folder / "checkpoints" / run.id
             trainer = Trainer(
@@ -91,7 +96,7 @@ class Study:
 
     def _report(self, trials: list[Trial], count: int) -> None:
         last = trials[-1]
-        outcome = f"valid {self.metric} {last.valid[self.metric]:.4f}" if last.valid else "diverged"
+        outcome = f"valid {self.metric} {last.valid[self.metric]:.4f}" if last.valid else "diverged or skipped"
         best = ", the best so far" if best_trial(trials, self.metric) == len(trials) - 1 else ""
         say(f"seed {self.seed}, trial {len(trials)}/{count}: {outcome}{best} ({describe(last.settings)})")
 

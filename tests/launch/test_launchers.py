@@ -1,5 +1,6 @@
 """One sweep under every launcher. All servers listen on loopback only."""
 
+import functools
 import os
 import secrets
 import signal
@@ -9,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from ensembles.store.runs import list_records
@@ -17,6 +19,8 @@ from tests.support import ROOT, command_line, train_py
 pytestmark = pytest.mark.slow
 
 SWEEP = "-m dataset=checkerboard method=sane,deep_ensemble seed=0,1,2,3 train.epochs=5 threads=1 device=cpu"
+
+HISTORIES = "runs/*/partial/result/history.jsonl"
 
 
 def metrics(folder):
@@ -101,14 +105,48 @@ def test_failures_show_in_the_launching_process(launcher, tmp_path):
     assert len(metrics(tmp_path)) == 1
 
 
+DIES_ON_SEED_0 = """
+import os, signal
+from ensembles.methods.single import Single
+
+class Dies(Single):
+    def fit(self, ensemble, training):
+        if training.setup.seed == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        super().fit(ensemble, training)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="jobs get their own process on Linux only")
+def test_a_killed_joblib_job_leaves_the_others_to_finish(tmp_path):
+    (tmp_path / "dies.py").write_text(DIES_ON_SEED_0)
+    arguments = "dataset=checkerboard method=single method._target_=dies.Dies seed=0,1,2 launcher=joblib"
+    process = train_py(arguments, "hydra.launcher.n_jobs=2", cwd=tmp_path, PYTHONPATH=str(tmp_path))
+    assert process.returncode == 1 and "1 of 3 jobs failed" in process.stderr and "code -9" in process.stderr
+    assert len(metrics(tmp_path)) == 2
+
+
+def test_ctrl_c_under_joblib_leaves_checkpoints(tmp_path):
+    arguments = "dataset=checkerboard train.epochs=10000 budget=cpu seed=0,1 launcher=joblib hydra.launcher.n_jobs=2"
+    reset = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background shell ignores SIGINT.
+    with subprocess.Popen(command_line(arguments), cwd=tmp_path, start_new_session=True, preexec_fn=reset) as launcher:
+        try:
+            wait_for(lambda: sum(file.stat().st_size > 0 for file in tmp_path.glob(HISTORIES)) == 2)
+        finally:
+            os.killpg(launcher.pid, signal.SIGINT)
+    assert launcher.returncode == 130
+    assert len(list(tmp_path.glob("runs/*/partial/checkpoints/joint.latest.pt"))) == 2
+
+
 def test_submitit_requeues_on_its_signal_and_the_job_resumes(tmp_path):
     job = "-m dataset=checkerboard train.epochs=100 threads=1"
     (calm := tmp_path / "calm").mkdir()
     assert train_py(job, cwd=calm).returncode == 0
     with subprocess.Popen(command_line(job, "launcher=submitit_local"), cwd=tmp_path) as launcher:
-        wait_for(lambda: any(file.stat().st_size for file in tmp_path.glob("runs/*/partial/result/history.jsonl")))
+        wait_for(lambda: any(file.stat().st_size for file in tmp_path.glob(HISTORIES)))
         (log,) = tmp_path.glob("runs/.sweeps/*/.submitit/*/*_log.err")
-        os.kill(int(log.parent.name), signal.SIGUSR2)  # The local executor's job id is the pid of its controller.
+        controller = psutil.Process(int(log.parent.name))  # The local executor's job id is this pid.
+        controller.children()[0].send_signal(signal.SIGUSR2)
     assert launcher.returncode == 0
     assert "Resuming joint at step" in log.read_text()
     assert metrics(tmp_path) == metrics(calm)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from ensembles.methods.hyper_deep import greedy_selection, penalised_parts
+from ensembles.methods.hyper_deep import PenalisedLoss, greedy_selection, penalised_parts
 from tests.support import TINY, prepared
 
 
@@ -44,3 +44,10 @@ def test_chosen_settings_are_retrained_and_the_result_beats_every_model_of_the_f
     assert list(best)[:4] == searched and len({best[name] for name in searched}) == 4
     assert min(searched, key=best.get).replace("member0", "member1") in best
     assert job.result()["metrics"]["valid"]["nll"] <= min(best.values()) + 1e-6
+
+
+def test_a_diverging_trial_is_left_out(train, monkeypatch, capsys):
+    monkeypatch.setattr(PenalisedLoss, "loss", lambda self, batch, step: self.member.loss(batch).mean() * np.nan)
+    job = train(TINY["table"], "method=hyper_deep K=2 method.trials=2 train.epochs=1")
+    assert [stage["name"] for stage in job.result()["cost"]["stages"]] == ["trial0_member0", "trial0_member1"]
+    assert "Trial 1 diverged" in capsys.readouterr().err
