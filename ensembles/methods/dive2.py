@@ -135,7 +135,7 @@ class Dive2(Method[Average]):
 
     def caps(self, progress: float) -> tuple[int, float]:
         """Members per example, from K down to two thirds of K, and a member's share of the examples, from ½ to 1."""
-        return round(self.K * (1 - progress / 3)), (1 + progress) / 2
+        return round(self.K - progress * (self.K // 3)), (1 + progress) / 2
 
     def recipe(self, given: Recipe) -> Recipe:
         """No early stopping: the hard examples come only towards the end of the curriculum."""

@@ -51,6 +51,7 @@ def test_without_diversity_the_lowest_losses_win():
 def test_caps_move_from_3_members_and_half_the_examples_to_2_and_all():
     method = config("method=dive2 K=3").method
     assert (method.caps(0), method.caps(1)) == ((3, 0.5), (2, 1.0))
+    assert config("method=dive2 K=2").method.caps(1) == (2, 1.0)
 
 
 def test_members_learn_from_their_own_examples_only():
