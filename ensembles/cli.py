@@ -1,15 +1,18 @@
 """The command line, and the only place that knows Hydra. Heavy imports wait until a job starts."""
 
 import contextlib
+import copy
 import difflib
+import importlib
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
@@ -23,6 +26,9 @@ from ensembles.choices import CONFIG_DIR, listing
 from ensembles.console import say
 from ensembles.errors import UserError, missing_extra
 
+if TYPE_CHECKING:
+    from ensembles.launch.sweep import Sweep
+
 LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_slurm": "slurm", "submitit_local": "slurm", "ray": "ray"}
 
 _launch: dict[str, Any] = {}
@@ -31,9 +37,40 @@ _launch: dict[str, Any] = {}
 
 def compose(overrides: Sequence[str]) -> dict[str, Any]:
     """The resolved settings that these overrides give on the command line."""
+    return composer(overrides)({})
+
+
+def composer(overrides: Sequence[str]) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
+    """Compose once. The function returned sets some dotted keys and resolves, which is far quicker than composing."""
+    with _explained(), _own_hydra():
+        composed = hydra.compose("train", list(overrides))
+
+    def resolve(settings: Mapping[str, Any]) -> dict[str, Any]:
+        config = copy.deepcopy(composed)
+        with _explained():
+            for key, value in settings.items():
+                OmegaConf.update(config, key, value)
+            return _resolve(config)
+
+    return resolve
+
+
+@contextlib.contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Works inside a running Hydra application too, be it one of our jobs or the user's own."""
+    outer = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
     try:
         with hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
-            return _resolve(hydra.compose("train", list(overrides)))
+            yield
+    finally:
+        GlobalHydra.instance().hydra = outer
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
     except (HydraException, OmegaConfBaseException) as error:
         raise UserError(_explain(error)) from error
 
@@ -79,18 +116,36 @@ def _job(config: DictConfig) -> None:
 
 def train() -> None:
     """Train one run, or a sweep with -m."""
+
+    def command() -> int:
+        _run_hydra()
+        if "sweep" in _launch:
+            return _launch["sweep"].conclude()
+        return _launch["outcome"].conclude() if _launch else 0
+
+    _guarded(command)
+
+
+def sweep(arguments: Sequence[str]) -> "Sweep":
+    """Do what `train.py -m ARGUMENTS` does, under any launcher, but leave the summing up to the caller."""
+    given, sys.argv = sys.argv, [sys.argv[0], "--multirun", *arguments]
+    try:
+        _run_hydra()
+    finally:
+        sys.argv = given
+    return _launch["sweep"]
+
+
+def _run_hydra() -> None:
     _launch.clear()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, so that they can be put briefly.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     OmegaConf.register_new_resolver("ensembles.choices", listing, replace=True)
-    _guarded(_train)
-
-
-def _train() -> int:
     try:
-        hydra.main(str(CONFIG_DIR), "train", version_base="1.3")(_job)()
-    except (HydraException, OmegaConfBaseException) as error:
-        raise UserError(_explain(error)) from error
+        with _explained():
+            hydra.main(str(CONFIG_DIR), "train", version_base="1.3")(_job)()
+    except UserError:
+        raise
     except Exception as error:
         if not _launch and isinstance(error, ValueError):  # Hydra's word for flags that do not go together.
             raise UserError(str(error)) from error
@@ -101,9 +156,6 @@ def _train() -> int:
         raise UserError(
             f"The sweep stopped early; the same command resumes it. {type(error).__name__}: {error}"
         ) from error
-    if "sweep" in _launch:
-        return _launch["sweep"].conclude()
-    return _launch["outcome"].conclude() if _launch else 0
 
 
 def _guarded(command: Callable[[], int]) -> None:
@@ -141,21 +193,18 @@ def _explain(error: Exception) -> str:
     return "\n".join(lines[:2])
 
 
-def tune() -> None:
-    """Search a method's settings on validation data."""
-    from ensembles.tuning.command import command
-
-    _guarded(lambda: command(sys.argv[1:], compose))
-
-
-def analyse() -> None:
-    """Describe how a finished run's members specialise."""
-    from ensembles.report.analysis import command
-
-    _guarded(lambda: command(sys.argv[1:]))
-
-
-COMMANDS: dict[str, Callable[[], None]] = {"train": train, "tune": tune, "analyse": analyse}
+COMMANDS = {
+    "train": (None, "Train one run, or a sweep with -m."),
+    "predict": ("ensembles.serving.predict", "Predict a file's examples with a finished run."),
+    "export": ("ensembles.serving.export", "Write a finished run's model as ONNX."),
+    "compare": ("ensembles.compare.command", "Rank the methods that apply to a data set."),
+    "tune": ("ensembles.tuning.command", "Search a method's settings on validation data."),
+    "analyse": ("ensembles.report.analysis", "Describe how a finished run's members specialise."),
+    "reproduce": ("ensembles.reproduce.command", "Train the cells of the papers' tables, and write the tables."),
+    "tables": ("ensembles.reproduce.outputs", "Write the papers' tables from stored records."),
+    "data": ("ensembles.reproduce.data", "Show which data sets are present, and download the rest."),
+}
+"""The module whose `command(arguments)` returns the exit code, and a line of help."""
 
 
 def main() -> None:
@@ -163,12 +212,14 @@ def main() -> None:
     name = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if name in COMMANDS:
         sys.argv = [f"ensembles {name}", *sys.argv[2:]]
-        COMMANDS[name]()
+        if module := COMMANDS[name][0]:
+            _guarded(lambda: importlib.import_module(module).command(sys.argv[1:]))
+        train()
     elif name == "--version":
         print(__version__)
     elif name in ("-h", "--help"):
         print("usage: ensembles COMMAND [--help] [overrides]\n")
-        for key, command in COMMANDS.items():
-            print(f"  {key:9}{command.__doc__}")
+        for key, (_, purpose) in COMMANDS.items():
+            print(f"  {key:11}{purpose}")
     else:
         sys.exit(f"Error: there is no command {name!r}. Choose from: {', '.join(COMMANDS)}.")

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ensembles import announce
 from ensembles.config import RunConfig
 from ensembles.console import say, warn
@@ -71,6 +73,12 @@ class Run:
     @cached_property
     def source(self) -> str:
         return environment.source_digest(self.config.method, self.config.backbone, self.config.dataset)
+
+    @cached_property
+    def redraws_test_set(self) -> bool:
+        """Whether each seed has a test set of its own."""
+        first, *others = (self.config.dataset.split(self.corpus, seed)["test"] for seed in range(3))
+        return not all(np.array_equal(first, other) for other in others)
 
     def result(self, launched: float = math.inf) -> Record:
         """The stored record if the run is finished. Otherwise train, from the last checkpoint if there is one.

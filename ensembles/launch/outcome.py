@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from ensembles.console import say
 from ensembles.report.summary import Summary, print_summary, summarise
 from ensembles.store.atomic import read_json, write_json
 from ensembles.store.runs import RunFolder
@@ -51,3 +52,15 @@ def show_scores(outcomes: Sequence[Outcome], caption: str) -> Summary | None:
     weights = ", ".join(dict.fromkeys(each["name"] for record, _ in results for each in record["pretrained"]))
     print_summary(summary, f"Test scores on {datasets}{caption}" + (f" (pretrained: {weights})" if weights else ""))
     return summary
+
+
+def report_failures(outcomes: Sequence[Outcome]) -> int:
+    """List the jobs that failed, and return the exit code."""
+    failed = [outcome for outcome in outcomes if outcome.error]
+    if failed:
+        say(f"\n{len(failed)} of {len(outcomes)} jobs failed:")
+    for outcome in failed:
+        say(f"  {' '.join(outcome.overrides)}\n    {' '.join(str(outcome.error).splitlines())}")
+        if outcome.traceback_file:
+            say(f"    Traceback: {outcome.traceback_file}")
+    return 1 if failed else 0

@@ -11,7 +11,7 @@ from typing import Any
 
 from ensembles.config import WandbSettings
 from ensembles.console import say
-from ensembles.launch.outcome import OUTCOME_FILE, Outcome, show_scores
+from ensembles.launch.outcome import OUTCOME_FILE, Outcome, report_failures, show_scores
 from ensembles.tracking import log_table
 
 RELAY_SECONDS = 2.0
@@ -59,18 +59,15 @@ class Sweep:
         say(f"The jobs' logs are in {self.folder / '.submitit'}")
         threading.Thread(target=relay, daemon=True).start()
 
+    def outcomes(self) -> list[Outcome]:
+        """Of all the jobs, once the launcher has returned."""
+        self._over.set()
+        return [Outcome.load(path) for path in self._job_dirs()]
+
     def conclude(self) -> int:
         """Print the table and the failures, and return the exit code."""
-        self._over.set()
-        outcomes = [Outcome.load(path) for path in self._job_dirs()]
+        outcomes = self.outcomes()
         summary = show_scores(outcomes, ", mean ± sd over n seeds")
         if summary:
             log_table(WandbSettings(**self.wandb), self.runs_dir, self.folder.name, summary.header, summary.rows)
-        failed = [outcome for outcome in outcomes if outcome.error]
-        if failed:
-            say(f"\n{len(failed)} of {len(outcomes)} jobs failed:")
-        for outcome in failed:
-            say(f"  {' '.join(outcome.overrides)}\n    {' '.join(str(outcome.error).splitlines())}")
-            if outcome.traceback_file:
-                say(f"    Traceback: {outcome.traceback_file}")
-        return 1 if failed else 0
+        return report_failures(outcomes)

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import reduce
 from operator import getitem
@@ -19,15 +19,13 @@ from ensembles.store.atomic import locked, read_json, write_json
 from ensembles.training.trainer import Trainer
 from ensembles.tuning.trials import Settings, Trial, best_trial, propose
 
-Compose = Callable[[Sequence[str]], dict[str, Any]]
-"""From overrides to resolved settings."""
+Resolve = Callable[[Settings], dict[str, Any]]
+"""From a few changed settings to all of a run's resolved settings."""
 
 
 @dataclass(frozen=True)
 class Study:
-    compose: Compose
-    overrides: Sequence[str]
-    """All but the seed."""
+    resolve: Resolve
     seed: int
     space: SearchSpace
     metric: str
@@ -53,19 +51,30 @@ class Study:
                 self._report(trials, count)
         return trials[:count]
 
-    def _load(self) -> list[Trial]:
+    def winner(self, trials: list[Trial]) -> int:
+        """The best trial's number."""
+        number = best_trial(trials, self.metric)
+        if number is None:
+            raise UserError(
+                f"All {len(trials)} trials diverged. Set train.clip, or fix a lower rate on the command line."
+            )
+        return number
+
+    def stored(self) -> list[Trial]:
         if not self.file.exists():
             return []
         with reading(self.file):
-            stored = read_json(self.file)
-            trials = [Trial(**trial) for trial in stored["trials"]]
+            return [Trial(**trial) for trial in read_json(self.file)["trials"]]
+
+    def _load(self) -> list[Trial]:
+        if trials := self.stored():
             say(f"seed {self.seed}: {len(trials)} finished trials are stored in {self.folder}.")
-            if stored["source"] != self.source:
+            if read_json(self.file)["source"] != self.source:
                 warn("The source code has changed since the last of them; force=true starts the search anew.")
         return trials
 
     def _values(self, settings: Settings) -> dict[str, Any]:
-        return self.compose([*self.overrides, f"seed={self.seed}", *as_overrides(settings)])
+        return self.resolve({"seed": self.seed} | settings)
 
     def _untuned(self) -> Settings:
         values = self._values({})

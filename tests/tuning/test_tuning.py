@@ -1,11 +1,9 @@
-import copy
 import json
 import math
 import shlex
 import signal
 import subprocess
 import sys
-from functools import cache
 from statistics import median
 
 import pytest
@@ -25,7 +23,6 @@ optuna = pytest.importorskip("optuna")
 
 LOGISTIC = "method=logistic dataset=blastchar dataset.stand_in=true"
 SANE = f"method=sane {TINY['table']} train.epochs=3"
-_composed = cache(compose)
 
 
 @pytest.fixture
@@ -35,7 +32,7 @@ def tune(tmp_path, monkeypatch, capsys):
 
     def tune(*arguments):
         words = " ".join((*arguments, "device=cpu")).split()
-        assert command(words, lambda overrides: copy.deepcopy(_composed(tuple(overrides)))) == 0
+        assert command(words) == 0
         return shlex.split(capsys.readouterr().out.splitlines()[-1])[2:]
 
     return tune
@@ -136,7 +133,6 @@ def test_a_diverged_trial_counts_and_the_search_goes_on(tune, tmp_path, monkeypa
 
 KILLED_IN_SECOND_TRIAL = """
 import os, signal, sys
-from ensembles.cli import compose
 from ensembles.methods.sane import SaneLoss
 from ensembles.tuning.command import command
 
@@ -147,7 +143,7 @@ def after_step(self, steps_done):
         os.kill(os.getpid(), signal.SIGKILL)
 
 SaneLoss.after_step = after_step
-command(sys.argv[1:], compose)
+command(sys.argv[1:])
 """
 
 
@@ -156,7 +152,7 @@ def test_a_search_killed_in_mid_trial_resumes_there_and_ends_as_an_unbroken_one(
     arguments = f"{SANE} checkpoint_seconds=0 --trials 3 device=cpu".split()
     killed = subprocess.run([sys.executable, "-c", KILLED_IN_SECOND_TRIAL, *arguments], capture_output=True)
     assert (killed.returncode, len(stored(tmp_path))) == (-signal.SIGKILL, 1)
-    command(arguments, compose)
+    command(arguments)
     assert "Resuming joint at step 5 of 12" in capsys.readouterr().err
     resumed = stored(tmp_path)
     tune(SANE, "--trials 3 force=true")
