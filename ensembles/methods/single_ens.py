@@ -12,9 +12,9 @@ from ensembles.backbones.base import Stream
 from ensembles.errors import UserError
 from ensembles.examples import Batch, Inputs
 from ensembles.methods.base import Method, Sampling, Setup, Training
-from ensembles.methods.ensemble import Ensemble, Member
+from ensembles.methods.ensemble import Member
+from ensembles.methods.one_network import OneNetwork, by_member, copies
 from ensembles.seeding import seeded
-from ensembles.tasks.base import Votes
 from ensembles.training.stage import Objective
 
 Pairing = Literal["fixed", "none", "shuffled", "noise"]
@@ -33,19 +33,19 @@ def untagged(stream: Stream) -> Stream:
     return replace(stream, values=stream.values[:, 1:], mask=stream.mask[:, 1:])
 
 
-class VirtualMembers(Ensemble):
+class VirtualMembers(OneNetwork):
     vectors: Tensor
 
     def __init__(
         self, member: Member, count: int, scale: float, pairing: Pairing = "fixed", add_to: Place = "embedding"
     ) -> None:
-        super().__init__()
+        super().__init__(member, count)
         width = member.network.embedding_width
         if count > width:
             raise UserError(f"K={count} orthogonal vectors do not fit in a width of {width}. Choose K up to {width}.")
         if add_to != "embedding" and member.network.hidden_width != width:
             raise UserError(f"method.add_to={add_to} needs a backbone whose hidden and embedding widths are equal.")
-        self.member, self.scale, self.pairing, self.add_to = member, scale, pairing, add_to
+        self.scale, self.pairing, self.add_to = scale, pairing, add_to
         self.tags = nn.Embedding(count, width)
         nn.init.normal_(self.tags.weight, std=member.network.embedding_std)
         self.register_buffer("vectors", nn.init.orthogonal_(torch.empty(count, width), gain=scale))
@@ -59,19 +59,23 @@ class VirtualMembers(Ensemble):
             return self.scale * F.normalize(torch.randn_like(o), dim=1)
         return torch.zeros_like(o) if self.pairing in ("none", "noise") else o
 
-    def scores(self, embedded: Stream, k: Tensor) -> Tensor:
-        """The scores that each sentence gets from its virtual member k [B]."""
-        network, o = self.member.network, self.offsets(k)
+    def hidden(self, embedded: Stream, k: Tensor) -> Stream:
+        """What the head gets for each example from its virtual member k [B]."""
+        o = self.offsets(k)
         at_embedding = torch.zeros_like(o) if self.add_to == "hidden" else o
-        hidden = untagged(network.encode(tagged(embedded, self.tags(k), at_embedding)))
-        if self.add_to != "embedding":
-            hidden = replace(hidden, values=hidden.values + o[:, None])
-        return network.head(hidden)
+        hidden = untagged(self.member.network.encode(tagged(embedded, self.tags(k), at_embedding)))
+        return hidden if self.add_to == "embedding" else replace(hidden, values=hidden.values + o[:, None])
 
-    def forward(self, inputs: Inputs) -> Votes:
-        embedded = self.member.network.embed(inputs)
-        ids = torch.arange(len(self.vectors), device=self.vectors.device)[:, None].expand(-1, len(embedded.values))
-        return Votes.stack([self.member.likelihood.vote(self.scores(embedded, k), inputs) for k in ids])
+    def all_hidden(self, inputs: Inputs) -> Stream:
+        """The same from every member, in the order of `copies`. The inputs are embedded once."""
+        embedded, count = self.member.network.embed(inputs), self.count
+        mask = None if embedded.mask is None else copies(embedded.mask, count)
+        context = {name: copies(value, count) for name, value in embedded.context.items()}
+        k = torch.arange(count, device=self.vectors.device)[:, None].expand(-1, embedded.values.shape[0]).flatten()
+        return self.hidden(Stream(copies(embedded.values, count), mask, context), k)
+
+    def logits(self, inputs: Inputs) -> Tensor:
+        return by_member(self.member.network.head(self.all_hidden(inputs)), self.count)
 
 
 class InflatedLoss(Objective):
@@ -84,7 +88,7 @@ class InflatedLoss(Objective):
     def loss(self, batch: Batch, step: int) -> Tensor:
         assert batch.subset is not None
         member = self.ensemble.member
-        scores = self.ensemble.scores(member.network.embed(batch.inputs), batch.subset)
+        scores = member.network.head(self.ensemble.hidden(member.network.embed(batch.inputs), batch.subset))
         return member.likelihood.loss(scores, batch.labels, batch.inputs).mean()
 
 

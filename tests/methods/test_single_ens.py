@@ -7,6 +7,7 @@ import torch
 from ensembles.backbones.base import Stream
 from ensembles.errors import UserError
 from ensembles.methods.single_ens import tagged, untagged
+from ensembles.tasks.base import Votes
 from tests.support import TINY, config, prepared
 
 
@@ -50,6 +51,33 @@ def test_table_4_adds_the_vector_where_it_is_asked_to(place, before, after):
     hidden = network.encode(Stream(values, torch.cat((words.mask[:, :1], words.mask), dim=1))).values[:, 1:]
     expected = network.head(replace(words, values=hidden + after * o)).softmax(1)
     torch.testing.assert_close(ensemble(batch.inputs).probs[:, 2], expected)
+
+
+BERT = "dataset=rotten dataset.stand_in=true budget=smoke backbone.width=16 backbone.depth=1 backbone.feed_forward=8"
+
+
+@pytest.mark.parametrize("data", [TINY["text"], TINY["tags"], BERT])
+@torch.no_grad()
+def test_one_pass_equals_a_loop_over_the_members_whatever_the_memory_bound(data, monkeypatch):
+    _, ensemble, training = prepared(data, "method=single_ens K=3")
+    inputs, task = training.train.batch(np.arange(7)).inputs, training.setup.task
+    network, likelihood = ensemble.eval().member.network, ensemble.member.likelihood
+    votes = []
+    for tag, vector in zip(ensemble.tags.weight, ensemble.vectors, strict=True):
+        stream = tagged(network.embed(inputs), tag.expand(7, -1), vector.expand(7, -1))
+        votes.append(likelihood.vote(network.head(untagged(network.encode(stream))), inputs))
+    expected = task.combine(Votes.stack(votes), inputs)
+
+    passes = []
+    network.layers[0].register_forward_pre_hook(lambda _, arguments: passes.append(len(arguments[0])))
+    one_example = 3 * (inputs["x"][0].numel() + inputs["mask"].shape[1] * network.embedding_width)
+    for bound, rows in ((7 * one_example, [21]), (3 * one_example, [9, 9, 3]), (1, [3] * 7)):
+        monkeypatch.setattr("ensembles.methods.one_network.CPU_VALUES", bound)
+        passes.clear()
+        found = ensemble.predict(inputs, task)
+        assert passes == rows and found.keys() == expected.keys()
+        for name, array in expected.items():
+            np.testing.assert_allclose(found[name], array, atol=1e-6, err_msg=name)
 
 
 def test_tags_only_adds_no_vector_and_its_members_still_differ():
