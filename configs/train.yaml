@@ -59,6 +59,9 @@ data_dir: ${oc.env:ENSEMBLES_DATA,data}
 runs_dir: runs
 force: false # train a finished run anew
 device: auto # auto, cpu, cuda, cuda:N or mps
+precision: auto # float32 or bfloat16; auto trains CNNs and Transformers in bfloat16 on GPUs that have it
+compile: auto # true or false; auto compiles long runs with fixed shapes on a GPU
+plain: false # deterministic float32 with no fast path
 threads: null # CPU threads per job; by default all cores, divided among parallel jobs
 jobs_per_gpu: 1 # under the joblib launcher
 checkpoint_seconds: 300

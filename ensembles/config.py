@@ -13,6 +13,7 @@ from ensembles.data.base import Dataset
 from ensembles.errors import UserError
 from ensembles.methods.base import Method
 from ensembles.methods.sane import LossSettings
+from ensembles.training.acceleration import Precision
 from ensembles.training.recipe import Recipe
 
 KIND_NAMES = {"table": "tables", "image": "images", "text": "texts", "tags": "tag sequences"}
@@ -43,6 +44,9 @@ class RunConfig(Options):
     runs_dir: str
     force: bool
     device: str
+    precision: Precision | Literal["auto"] = "auto"
+    compile: bool | Literal["auto"] = "auto"
+    plain: bool = False
     threads: PositiveInt | None
     jobs_per_gpu: PositiveInt
     checkpoint_seconds: NonNegativeFloat
@@ -52,11 +56,11 @@ class RunConfig(Options):
     def runs(self) -> Path:
         return Path(self.runs_dir).expanduser()
 
-    def setting(self) -> dict[str, Any]:
+    def setting(self, precision: Precision = "float32") -> dict[str, Any]:
         """What decides the result, apart from the seed and the content of the data and of pretrained weights."""
         setting: dict[str, Any] = {"method": self.method.identity(), "dataset": self.dataset.identity()}
         if self.method.neural:
-            setting |= {"backbone": self.backbone.identity(), "train": self.train.identity(), "precision": "float32"}
+            setting |= {"backbone": self.backbone.identity(), "train": self.train.identity(), "precision": precision}
         return setting
 
 
@@ -70,6 +74,8 @@ def parse_config(values: Mapping[str, Any]) -> RunConfig:
                 f"These settings were tuned on seed {config.tuned_seed}'s validation rows, some of which are test rows "
                 f"of seed {config.seed}. Tune each seed: ensembles tune ... seed=0,1,2."
             )
+        if config.plain and (config.precision == "bfloat16" or config.compile is True):
+            raise UserError("plain=true means float32 and no compiling. Drop precision=bfloat16 and compile=true.")
         method = config.method
         method.check(config.dataset.kind)
         return config.replace(

@@ -17,6 +17,8 @@ from ensembles.store.digest import digest
 Kind = Literal["table", "image", "text", "tags"]
 Inputs = Mapping[str, Tensor]
 """A batch's input tensors by name. Always "x"; sequences add "mask" [B, T]; frozen encoders add their outputs."""
+SHARE_OF_FREE_MEMORY = 0.4
+"""The most that one column may take of a GPU."""
 
 
 class Shape(Options):
@@ -65,16 +67,38 @@ class Column(ABC):
         """The tensors of these rows. Augmentation draws from torch's global generator."""
 
 
+class Stored:
+    """One tensor for every example: on the device if it fits there, and otherwise streamed from the host."""
+
+    def __init__(self, values: Tensor, device: torch.device | None = None) -> None:
+        self.device = device or values.device
+        self.values = values.to(self.device) if fits(values, self.device) else values
+
+    def __getitem__(self, rows: np.ndarray) -> Tensor:
+        return to_device(gather(self.values, rows), self.device)
+
+
 class TensorColumn(Column):
-    def __init__(self, name: str, values: Tensor) -> None:
-        self.name, self.values = name, values
+    def __init__(self, name: str, values: Tensor, device: torch.device | None = None) -> None:
+        self.name, self.values = name, Stored(values, device)
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
-        return {self.name: gather(self.values, rows)}
+        return {self.name: self.values[rows]}
+
+
+def fits(values: Tensor, device: torch.device) -> bool:
+    return device.type != "cuda" or values.nbytes <= SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
+
+
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """A copy from pinned memory does not make the host wait for the GPU."""
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def gather(values: Tensor, rows: np.ndarray) -> Tensor:
-    return values.index_select(0, torch.from_numpy(rows).to(values.device, non_blocking=True))
+    return values.index_select(0, to_device(torch.from_numpy(rows), values.device))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 import time
 import traceback
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ from ensembles.store.resources import Resources
 from ensembles.store.runs import FORMAT, Record, RunFolder, folder_name
 from ensembles.tasks import task_for
 from ensembles.tracking import Tracker, tracking
+from ensembles.training.acceleration import Acceleration, choose_precision
 from ensembles.training.devices import activate, resolve_device
 from ensembles.training.trainer import Trainer
 
@@ -57,10 +58,20 @@ class Run:
         return cls(config, resources, corpus, pretrained)
 
     @cached_property
+    def acceleration(self) -> Acceleration:
+        config = self.config
+        if config.plain or not config.method.neural:
+            return Acceleration(plain=config.plain)
+        precision = choose_precision(config.precision, self.resources.device, config.backbone.suits_bfloat16)
+        return Acceleration(precision, config.compile)
+
+    @cached_property
     def group(self) -> str:
         """Shared by the runs that differ in their seed alone."""
         checksums = [weights.checksum for weights in self.pretrained]
-        return self._name(digest(self.config.setting(), self.corpus.fingerprint, checksums)[:12])
+        return self._name(
+            digest(self.config.setting(self.acceleration.precision), self.corpus.fingerprint, checksums)[:12]
+        )
 
     @cached_property
     def id(self) -> str:
@@ -112,10 +123,15 @@ class Run:
                 warn("This is the old result: a forced training of this run is unfinished, and force=true resumes it.")
         return record
 
+    def trainer(self, checkpoints: Path | None = None) -> Trainer:
+        config, device = self.config, self.resources.device
+        stages, seconds = config.method.stages(), config.checkpoint_seconds
+        return Trainer(device, checkpoints, seconds, expected_stages=stages, acceleration=self.acceleration)
+
     def prepare(self, trainer: Trainer, quiet: bool = True) -> Prepared:
         """Split the data and build the untrained ensemble."""
         config, resources, method = self.config, self.resources, self.config.method
-        activate(resources.device)
+        activate(resources.device, config.plain)
         data = config.dataset.prepare(self.corpus, config.seed, resources.device)
         if not quiet:
             announce.plan(config, data, self.pretrained, resources.device, self._is_subset())
@@ -131,7 +147,7 @@ class Run:
 
     def _train(self, tracker: Tracker, source: str) -> Record:
         config, method, device = self.config, self.config.method, self.resources.device
-        trainer = Trainer(device, self.folder.checkpoints, config.checkpoint_seconds, tracker.log, method.stages())
+        trainer = replace(self.trainer(self.folder.checkpoints), on_validation=tracker.log)
         data, ensemble, training, test = self.prepare(trainer, quiet=False)
 
         started = time.monotonic()
@@ -152,7 +168,7 @@ class Run:
             "params": self._count_parameters(ensemble),
             "metrics": {"valid": training.setup.task.metrics(on_valid), "test": training.setup.task.metrics(on_test)},
             "cost": _cost(trainer, seconds),
-            "environment": environment.describe(device, source),
+            "environment": environment.describe(device, source) | {"precision": self.acceleration.precision},
         }
 
     def _name(self, *ending: str) -> str:
@@ -179,10 +195,11 @@ class Run:
 
 def _cost(trainer: Trainer, seconds: float) -> dict[str, Any]:
     tallies = trainer.tallies
+    stages = [{key: part[key] for key in ("name", "steps", "best_step")} for each in tallies for part in each.parts]
     return {
         "seconds": round(seconds, 3),
-        "steps": sum(tally.steps for tally in tallies),
+        "steps": sum(stage["steps"] for stage in stages),
         "flops": sum(tally.flops for tally in tallies) if tallies else None,
         "peak_memory": environment.peak_memory(trainer.device),
-        "stages": [{"name": tally.name, "steps": tally.steps, "best_step": tally.best_step} for tally in tallies],
+        "stages": stages,
     }

@@ -1,6 +1,7 @@
 """What every backbone provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -46,6 +47,13 @@ class Network(nn.Module, ABC):
     def forward(self, inputs: Inputs) -> Tensor:
         return self.head(self.encode(self.embed(inputs)))
 
+    def stack(self, networks: Sequence["Network"]) -> nn.Module | None:
+        """These networks of its own kind as one module that shares their weights, where that is faster than a loop.
+
+        It maps inputs["x"], [B, F] or [K, B, F], to scores [K, C, B].
+        """
+        return None
+
 
 class StridedPointwise(nn.Conv2d):
     """A strided 1x1 convolution, computed by subsampling first.
@@ -79,6 +87,8 @@ PLAIN = Layers()
 
 class Backbone(Component):
     kinds: ClassVar[frozenset[Kind]]
+    suits_bfloat16: ClassVar[bool] = True
+    """Whether `precision=auto` trains it in bfloat16 on a GPU."""
 
     name: str
 

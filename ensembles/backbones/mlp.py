@@ -1,17 +1,20 @@
 """Multi-layer perceptrons: SANE's base model for tables (A.1.1), and its plain one for the checkerboard (2.2)."""
 
 import math
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from ensembles.backbones.base import PLAIN, Backbone, Layers, Network, Stream
+from ensembles.backbones.stacked_mlp import StackedMlp
 from ensembles.examples import Inputs, Shape
 
 
 class Mlp(Backbone):
     kinds = frozenset({"table", "image"})
+    suits_bfloat16 = False
 
     depth: PositiveInt
     """Hidden layers."""
@@ -28,6 +31,7 @@ class MlpNetwork(Network):
         super().__init__()
         width = self.embedding_width = self.hidden_width = settings.width
         self.residual = settings.block == "glu"
+        self.plain = layers is PLAIN
 
         def block(inputs: int) -> nn.Module:
             if settings.block == "relu":
@@ -49,3 +53,9 @@ class MlpNetwork(Network):
 
     def head(self, stream: Stream) -> Tensor:
         return self.output(stream.values)
+
+    def stack(self, networks: Sequence[Any]) -> nn.Module | None:
+        if not all(type(network) is MlpNetwork and network.plain for network in networks):
+            return None
+        layers = zip(*((network.first, *network.blocks) for network in networks), strict=True)
+        return StackedMlp(list(layers), [network.output for network in networks])

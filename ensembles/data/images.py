@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from ensembles.data.base import Corpus, Dataset, Preprocessor, consecutive
 from ensembles.errors import UserError
-from ensembles.examples import Column, Kind, Raw, Shape, gather
+from ensembles.examples import Column, Kind, Raw, Shape, Stored
 from ensembles.seeding import generator
 
 IMAGES_PER_BLOCK = 2000
@@ -50,18 +50,18 @@ class ImageEncoder(Preprocessor):
             raise UserError(
                 f"Expected uint8 images of shape {self.size}, not {raw.values.dtype} {raw.values.shape[1:]}."
             )
-        return ImageColumn(torch.as_tensor(raw.values, device=device), self)
+        return ImageColumn(Stored(torch.as_tensor(raw.values), device), self)
 
 
 class ImageColumn(Column):
-    def __init__(self, images: Tensor, encoder: ImageEncoder) -> None:
+    def __init__(self, images: Stored, encoder: ImageEncoder) -> None:
         self.images, self.encoder = images, encoder
         self.mean = 255 * torch.tensor(encoder.mean, device=images.device)
         self.std = 255 * torch.tensor(encoder.std, device=images.device)
         self.lighting = 255 * torch.tensor(encoder.lighting, device=images.device) if encoder.lighting else None
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
-        images = gather(self.images, rows)
+        images = self.images[rows]
         if augment and (self.encoder.padding or self.encoder.flip):
             images = crop_and_flip(images, self.encoder.padding, self.encoder.flip)
         if augment and self.lighting is not None:

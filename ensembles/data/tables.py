@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ensembles.data.base import Dataset, Preprocessor
 from ensembles.errors import UserError
-from ensembles.examples import Column, Kind, Raw, Shape, TensorColumn, gather
+from ensembles.examples import Column, Kind, Raw, Shape, Stored, TensorColumn
 
 ROWS_PER_BLOCK = 100_000
 
@@ -47,7 +47,7 @@ class TableEncoder(Preprocessor):
         for name, values in self.categories.items():
             slots = pd.Index(values).get_indexer(table[name].astype(str)) % (len(values) + 1)
             blocks.append(slots[:, None] == np.arange(len(values) + 1))
-        return TensorColumn("x", torch.from_numpy(np.concatenate(blocks, axis=1, dtype=np.float32)).to(device))
+        return TensorColumn("x", torch.from_numpy(np.concatenate(blocks, axis=1, dtype=np.float32)), device)
 
 
 class ArrayEncoder(Preprocessor):
@@ -77,15 +77,16 @@ class ArrayEncoder(Preprocessor):
             raise UserError(f"Expected rows of {len(self.mean)} numbers ({error}).") from error
         if values.shape[1:] != (len(self.mean),):
             raise UserError(f"Expected rows of {len(self.mean)} numbers, not an array of shape {values.shape}.")
-        return ArrayColumn(torch.as_tensor(values, device=device), self)
+        return ArrayColumn(Stored(torch.as_tensor(values), device), self)
 
 
 class ArrayColumn(Column):
-    def __init__(self, values: Tensor, encoder: ArrayEncoder) -> None:
-        self.values, self.mean, self.std = values, values.new_tensor(encoder.mean), values.new_tensor(encoder.std)
+    def __init__(self, values: Stored, encoder: ArrayEncoder) -> None:
+        self.values = values
+        self.mean, self.std = torch.tensor((encoder.mean, encoder.std), device=values.device)
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
-        return {"x": gather(self.values, rows).sub_(self.mean).div_(self.std).nan_to_num_()}
+        return {"x": self.values[rows].sub_(self.mean).div_(self.std).nan_to_num_()}
 
 
 class TableDataset(Dataset):

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ensembles.console import progress, say
-from ensembles.examples import Column, Raw
+from ensembles.examples import Column, Raw, to_device
 from ensembles.frozen import Pretrained
 from ensembles.seeding import generator
 from ensembles.store.atomic import locked, writing
@@ -73,9 +73,9 @@ class FeatureColumn(Column):
         self.name, self.lengths, self.fetch, self.device = name, lengths, fetch, device
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
-        values = pad_sequence(self.fetch(rows), batch_first=True).to(self.device, non_blocking=True)
+        values = to_device(pad_sequence(self.fetch(rows), batch_first=True), self.device)
         mask = torch.from_numpy(np.arange(values.shape[1]) < self.lengths[rows, None])
-        return {self.name: values.float(), "mask": mask.to(self.device, non_blocking=True)}
+        return {self.name: values.float(), "mask": to_device(mask, self.device)}
 
 
 def feature_column(name: str, encoder: Encoder, raw: Raw, resources: Resources) -> FeatureColumn:

@@ -2,6 +2,7 @@
 
 import math
 import multiprocessing
+import re
 import sys
 import traceback
 from collections.abc import Mapping
@@ -69,7 +70,7 @@ def _attempt(values: Mapping[str, Any], overrides: list[str], job_dir: Path | No
             outcome.traceback_file = str(job_dir / "error.txt")
             with suppress(UserError):  # The error may be that the disk is full.
                 write_bytes(job_dir / "error.txt", traceback.format_exc().encode())
-        if not isinstance(error, UserError | torch.OutOfMemoryError):
+        if not isinstance(error, UserError) and not _out_of_memory(error):
             traceback.print_exc()
         say(f"Error{' in ' + ' '.join(overrides) if job_dir else ''}: {outcome.error}")
     if job_dir:
@@ -83,7 +84,13 @@ def _from_launcher(error: BaseException) -> bool:
     return modules[-1].partition(".")[0] in ("submitit", "ray")
 
 
+def _out_of_memory(error: BaseException) -> bool:
+    """On the CPU and on MPS, torch raises a plain RuntimeError."""
+    said = isinstance(error, RuntimeError) and re.search("can't allocate memory|out of memory", str(error))
+    return bool(said) or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
 def _describe(error: BaseException) -> str:
-    if isinstance(error, torch.OutOfMemoryError):
-        return "The device ran out of memory. Lower train.batch_size, K or jobs_per_gpu."
+    if _out_of_memory(error):
+        return "Memory ran out. Lower train.batch_size, K, the backbone's size, or jobs_per_gpu."
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"

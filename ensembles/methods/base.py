@@ -2,16 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
+from torch import nn
 
-from ensembles.backbones.base import Backbone
+from ensembles.backbones.base import Backbone, Network
 from ensembles.component import Component
 from ensembles.examples import Batch, Column, Kind, Raw, Shape, Split
 from ensembles.frozen import Pretrained
-from ensembles.methods.ensemble import Ensemble, Member, predict
+from ensembles.methods.ensemble import Average, Ensemble, Member, predict
 from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
 from ensembles.seeding import generator, seeded
 from ensembles.store.resources import Resources
@@ -79,17 +81,28 @@ class Training:
         A resumed run calls `Method.fit` from the top again, and a stage that had finished only gets its weights back.
         Stages with different `stream`s get independent data orders, augmentation and dropout.
         """
-        recipe = recipe or self.recipe
+        task, recipe = self.setup.task, recipe or self.recipe
         stage = Stage(
             name,
             objective,
             recipe,
             batches=batches or Batches(self.train, recipe.batch_size, (self.setup.seed, stream)),
             steps_per_epoch=recipe.steps_per_epoch(len(self.train)),
-            validate=lambda: self.setup.task.metrics(self.predict(scored, self.valid)),
+            validate=lambda: [task.progress(self.predict(scored, self.valid), recipe.select)],
             key=(self.setup.seed, stream),
+            networks=_networks(objective) if self.train.lengths is None else (),
         )
         self.trainer.fit(stage)
+
+    def stacked(self, ensemble: Average) -> AbstractContextManager[None]:
+        """`ensemble.stacked()` for tables, unless the run is to be plain."""
+        fast = self.setup.shape.kind == "table" and not self.trainer.acceleration.plain
+        return ensemble.stacked() if fast else nullcontext()
+
+    def fit_jointly(self, objective: Objective, ensemble: Average) -> None:
+        """One stage in which all members see the same batches, through `ensemble.logits` and `member_groups`."""
+        with self.stacked(ensemble):
+            self.fit("joint", objective, ensemble)
 
     def batches(self, subsets: Sequence[np.ndarray], stream: int = 0) -> Batches:
         return Batches(self.train, self.recipe.batch_size, (self.setup.seed, stream), subsets)
@@ -108,6 +121,15 @@ class Training:
         task = self.setup.task
         labels = task.targets(split.labels.cpu().numpy())
         return {"labels": labels, **predict(ensemble, split, task, self.setup.shape.kind)}
+
+
+def _networks(module: nn.Module) -> list[nn.Module]:
+    """The outermost networks in a module."""
+    if isinstance(module, Network):
+        return [module]
+    if isinstance(module, Average) and module.stack is not None:
+        return [module.stack]
+    return list(dict.fromkeys(network for child in module.children() for network in _networks(child)))
 
 
 class Method(Component, Generic[E]):

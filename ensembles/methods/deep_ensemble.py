@@ -1,10 +1,51 @@
 """K independent networks, averaged (Lakshminarayanan et al. 2017): SANE's "random ensemble", SingleEns's NormalEns."""
 
-from pydantic import PositiveInt
+from functools import partial
 
+from pydantic import PositiveInt
+from torch import Tensor
+
+from ensembles.examples import Batch
 from ensembles.methods.base import Method, Sampling, Setup, Training
 from ensembles.methods.ensemble import Average
+from ensembles.methods.joint import JointLoss
 from ensembles.methods.single import train_alone
+from ensembles.training.batches import side_by_side
+from ensembles.training.stage import Stage
+
+
+class OwnLosses(JointLoss):
+    def loss(self, batch: Batch, step: int) -> Tensor:
+        """[K]: each stacked member's loss on its own part of the batch."""
+        stack, members = self.ensemble.stack, self.ensemble.members
+        assert stack is not None
+        scores = stack(batch.inputs["x"].unflatten(0, (len(members), -1)))
+        return members[0].likelihood.loss(scores, batch.labels.view(len(members), -1), batch.inputs).mean(1)
+
+
+def train_stacked(ensemble: Average, training: Training, sampling: Sampling) -> None:
+    """What `train_alone` does to each member in turn, to all at once."""
+    members, task, recipe = ensemble.members, training.setup.task, training.recipe
+    streams = [training.batches([training.sample(sampling, k)], stream=k) for k in range(len(members))]
+
+    def validate() -> list[dict[str, float]]:
+        found = training.predict(ensemble, training.valid)
+        each = found["member_probs"].swapaxes(0, 1)
+        return [task.progress({"labels": found["labels"], "probs": probs}, recipe.select) for probs in each]
+
+    assert ensemble.stack is not None
+    stage = Stage(
+        "members",
+        OwnLosses(ensemble),
+        recipe,
+        partial(side_by_side, streams),
+        training.steps_per_epoch,
+        validate,
+        key=(training.setup.seed, 0),
+        parts={f"member{k}": member for k, member in enumerate(members)},
+        networks=[ensemble.stack],
+    )
+    training.trainer.fit(stage)
 
 
 class DeepEnsemble(Method[Average]):
@@ -15,8 +56,12 @@ class DeepEnsemble(Method[Average]):
         return Average(setup.member(k) for k in range(self.K))
 
     def fit(self, ensemble: Average, training: Training) -> None:
-        for k, member in enumerate(ensemble.members):
-            train_alone(member, k, training, self.sampling)
+        with training.stacked(ensemble):
+            if ensemble.stack is not None:
+                train_stacked(ensemble, training, self.sampling)
+            else:
+                for k, member in enumerate(ensemble.members):
+                    train_alone(member, k, training, self.sampling)
 
     def stages(self) -> int:
         return self.K

@@ -147,7 +147,7 @@ class Dive2(Method[Average]):
     def fit(self, ensemble: Average, training: Training) -> None:
         objective = MatchedLoss(ensemble, self, training)
         objective.reassign(0)
-        training.fit("joint", objective, ensemble)
+        training.fit_jointly(objective, ensemble)
 
     def networks(self) -> int:
         return self.K

@@ -39,7 +39,7 @@ class DiversityLoss(Method[Average]):
         return Average(setup.member(k) for k in range(self.K))
 
     def fit(self, ensemble: Average, training: Training) -> None:
-        training.fit("joint", DiverseMembers(ensemble, self.weight), ensemble)
+        training.fit_jointly(DiverseMembers(ensemble, self.weight), ensemble)
 
     def networks(self) -> int:
         return self.K

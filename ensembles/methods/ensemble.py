@@ -1,9 +1,10 @@
 """Members, ensembles, and their predictions for a split."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 import safetensors.torch
@@ -16,6 +17,8 @@ from ensembles.examples import Batch, Inputs, Kind, Split
 from ensembles.seeding import reseed
 from ensembles.store.atomic import write_bytes
 from ensembles.tasks.base import Likelihood, Predictions, Task, Vote, Votes
+from ensembles.training.recipe import Recipe
+from ensembles.training.stage import Group
 
 PREDICTION_BATCH: dict[Kind, int] = {"table": 8192, "image": 128, "text": 64, "tags": 64}
 WEIGHTS_FILE = "model.safetensors"
@@ -72,13 +75,46 @@ class Average(Ensemble):
     def __init__(self, members: Iterable[Member]) -> None:
         super().__init__()
         self.members = cast(Sequence[Member], nn.ModuleList(members))
+        self._stacks: list[nn.Module] = []  # In a list, so that the members' weights are not stored twice.
+
+    @property
+    def stack(self) -> nn.Module | None:
+        """All members as one module, inside `stacked`."""
+        return self._stacks[0] if self._stacks else None
+
+    def train(self, mode: bool = True) -> Self:
+        if (stack := self.stack) is not None:
+            stack.train(mode)
+        return super().train(mode)
+
+    @contextmanager
+    def stacked(self) -> Iterator[None]:
+        """Compute the members as one, if their backbone can. Train them only through `logits` and `member_groups`."""
+        networks = [member.network for member in self.members]
+        stack = networks[0].stack(networks) if len(networks) > 1 else None
+        self._stacks = [] if stack is None else [stack]
+        try:
+            yield
+        finally:
+            self._stacks = []
+
+    def member_groups(self, recipe: Recipe) -> list[Group]:
+        """Each member is optimised and clipped as it would be alone."""
+        if (stack := self.stack) is not None:
+            return [Group(stack.parameters(), recipe, stacked=True)]
+        return [Group(member.parameters(), recipe) for member in self.members]
 
     def logits(self, inputs: Inputs) -> Tensor:
         """[B, K, C]."""
+        if (stack := self.stack) is not None:
+            return stack(inputs["x"]).permute(2, 0, 1)
         return torch.stack([member(inputs) for member in self.members], dim=1)
 
     def losses(self, logits: Tensor, batch: Batch) -> Tensor:
         """[B, K]: each member's loss on each example."""
+        if self._stacks:
+            labels = batch.labels.expand(len(self.members), -1)
+            return self.members[0].likelihood.loss(logits.permute(1, 2, 0), labels, batch.inputs).T
         pairs = zip(self.members, logits.unbind(1), strict=True)
         return torch.stack([member.likelihood.loss(z, batch.labels, batch.inputs) for member, z in pairs], dim=1)
 
@@ -87,6 +123,9 @@ class Average(Ensemble):
         return None
 
     def forward(self, inputs: Inputs) -> Votes:
+        if (stack := self.stack) is not None:
+            probs = stack(inputs["x"]).softmax(1).permute(0, 2, 1)
+            return Votes.stack([Vote(member) for member in probs], self.weights(inputs))
         return Votes.stack([member.vote(inputs) for member in self.members], self.weights(inputs))
 
 

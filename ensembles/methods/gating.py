@@ -65,7 +65,7 @@ class Gated(Average):
     def groups(self, recipe: Recipe, gate_lr: float) -> list[Group]:
         """Each member under the backbone's recipe, and the gate under Adam at a constant rate of its own."""
         adam = Recipe(epochs=recipe.epochs, batch_size=recipe.batch_size, lr=gate_lr, optimizer="adam", select="last")
-        return [*(Group(member.parameters(), recipe) for member in self.members), Group(self.gate.parameters(), adam)]
+        return [*self.member_groups(recipe), Group(self.gate.parameters(), adam)]
 
 
 class GatedMethod(Method[Gated]):

@@ -15,7 +15,7 @@ class JointLoss(Objective):
         self.ensemble = ensemble
 
     def groups(self, recipe: Recipe) -> list[Group]:
-        return [Group(member.parameters(), recipe) for member in self.ensemble.members]
+        return self.ensemble.member_groups(recipe)
 
 
 def agreement(probs: Tensor) -> Tensor:

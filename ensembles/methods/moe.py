@@ -58,4 +58,4 @@ class Moe(GatedMethod):
         return Mixture([setup.member(k) for k in range(self.K)], gate)
 
     def fit(self, ensemble: Gated, training: Training) -> None:
-        training.fit("joint", MixtureLoss(ensemble, self.gate_lr), ensemble)
+        training.fit_jointly(MixtureLoss(ensemble, self.gate_lr), ensemble)

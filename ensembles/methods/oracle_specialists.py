@@ -35,7 +35,7 @@ class OracleSpecialists(Method[Oracle]):
         return Oracle(setup.member(k) for k in range(self.K))
 
     def fit(self, ensemble: Oracle, training: Training) -> None:
-        training.fit("joint", SpecialistLoss(ensemble), ensemble)
+        training.fit_jointly(SpecialistLoss(ensemble), ensemble)
 
     def networks(self) -> int:
         return self.K

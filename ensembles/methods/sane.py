@@ -135,4 +135,4 @@ class Sane(GatedMethod):
         return Gated([setup.member(k) for k in range(self.K)], gate)
 
     def fit(self, ensemble: Gated, training: Training) -> None:
-        training.fit("joint", SaneLoss(ensemble, self.loss, self.gate_lr), ensemble)
+        training.fit_jointly(SaneLoss(ensemble, self.loss, self.gate_lr), ensemble)

@@ -45,9 +45,9 @@ class TabnetLoss(Objective):
 class Tabnet(OutsideLearner[TabnetModel]):
     search_space: ClassVar[SearchSpace] = {
         "method.train.lr": LogUniform(2e-3, 0.05),
-        "method.decision_width": (8, 16, 24, 32, 64, 96),
-        "method.attention_width": (8, 16, 32, 64),
-        "method.steps": (3, 4, 5, 8),
+        "method.decision_width": (8, 16, 24),
+        "method.attention_width": (8, 16, 24),
+        "method.steps": (3, 4, 5),
         "method.relaxation": (1.0, 1.3, 1.5, 2.0),
         "method.sparsity": LogUniform(1e-6, 0.1),
         "method.norm_momentum": (0.02, 0.1, 0.4),

@@ -74,3 +74,7 @@ class Task(ABC):
     @abstractmethod
     def metrics(self, predictions: Predictions) -> dict[str, float]:
         """Score predictions that include `labels`."""
+
+    def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
+        """The scores of a validation pass during training: any of `metrics`, with the `needed` one among them."""
+        return self.metrics(predictions)

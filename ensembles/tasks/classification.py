@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ensembles.examples import Inputs
-from ensembles.metrics import classification_metrics, member_metrics
+from ensembles.metrics import classification_metrics, member_metrics, probability_metrics
 from ensembles.tasks.base import Likelihood, Predictions, Task, Vote, Votes
 
 
@@ -47,3 +47,10 @@ class Classification(Task):
     def metrics(self, predictions: Predictions) -> dict[str, float]:
         labels, choices = predictions["labels"], predictions["member_probs"].argmax(2)
         return classification_metrics(predictions["probs"], labels) | member_metrics(choices, labels)
+
+    def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
+        """Without AUC and F1, which take as long as a small table's whole epoch."""
+        probs, labels = predictions["probs"], predictions["labels"]
+        if needed == "f1":
+            return classification_metrics(probs, labels)
+        return {"accuracy": float((probs.argmax(1) == labels).mean())} | probability_metrics(probs, labels)

@@ -4,6 +4,8 @@ Shapes: B sentences, T positions, C tags. Padding follows the words, and never a
 """
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -35,7 +37,8 @@ class Crf(Likelihood):
         if self.label_smoothing:
             mean_path = scores.mean(2).sum(1) + (mask.sum(1) - 1) * self.transitions.mean()
             target = target.lerp(mean_path, self.label_smoothing)
-        return self.log_partition(scores, mask) - target
+        with full_precision(scores):
+            return self.log_partition(scores, mask) - target
 
     def vote(self, scores: Tensor, inputs: Inputs) -> Vote:
         mask = inputs["mask"]
@@ -89,3 +92,9 @@ class Crf(Likelihood):
             alphas.append(alpha / totals[-1])
         shifts = F.pad(top.expand(len(rest)), (1, 0))
         return torch.stack(alphas, dim=1), torch.cat(totals, dim=1).log() + scores.logsumexp(2) + shifts
+
+
+def full_precision(scores: Tensor) -> AbstractContextManager[Any]:
+    """Autocast would round the products of the forward algorithm."""
+    device = scores.device.type
+    return torch.autocast(device, enabled=False) if torch.amp.is_autocast_available(device) else nullcontext()

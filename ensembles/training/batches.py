@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ensembles.examples import Batch, Split
+from ensembles.examples import Batch, Split, to_device
 from ensembles.seeding import generator
 
 BATCHES_PER_POOL = 50
@@ -31,15 +31,19 @@ class Batches:
         self.per_pass = math.ceil(len(self.index) / self.size)
         self._pass, self._order = -1, np.empty(0, dtype=np.int64)
 
-    def __call__(self, step: int) -> Batch:
+    def chosen(self, step: int) -> np.ndarray:
+        """The step's examples, as positions in `index`."""
         number, position = divmod(step, self.per_pass)
         if number != self._pass:
             self._pass, self._order = number, self._shuffle(number)
-        chosen = self._order[position]
+        return self._order[position]
+
+    def __call__(self, step: int) -> Batch:
+        chosen = self.chosen(step)
         batch = self.split.batch(self.index[chosen], augment=True)
         if self.subset is None:
             return batch
-        return replace(batch, subset=torch.from_numpy(self.subset[chosen]).to(batch.labels.device, non_blocking=True))
+        return replace(batch, subset=to_device(torch.from_numpy(self.subset[chosen]), batch.labels.device))
 
     def _shuffle(self, number: int) -> np.ndarray:
         random = generator(*self.key, "order", number)
@@ -51,3 +55,8 @@ class Batches:
         )
         order = order[np.lexsort((self.split.lengths[self.index[order]], pools))]
         return random.permutation(order.reshape(-1, self.size))
+
+
+def side_by_side(streams: Sequence[Batches], step: int) -> Batch:
+    """One batch of K·B examples: each stream's own, one after another. They are not augmented."""
+    return streams[0].split.batch(np.concatenate([stream.index[stream.chosen(step)] for stream in streams]))

@@ -62,9 +62,9 @@ class Recipe(Options):
             settings["momentum"] = self.momentum + ramp * (self.final_momentum - self.momentum)
         return settings
 
-    def build_optimizer(self, parameters: Sequence[nn.Parameter]) -> torch.optim.Optimizer:
+    def build_optimizer(self, parameters: Sequence[nn.Parameter], fused: bool = True) -> torch.optim.Optimizer:
         shared: dict[str, Any] = {"lr": self.lr, "weight_decay": self.weight_decay}
-        shared["fused"] = parameters[0].device.type in ("cpu", "cuda")
+        shared["fused"] = fused and parameters[0].device.type in ("cpu", "cuda")
         if self.optimizer == "sgd":
             nesterov = self.nesterov and self.momentum > 0
             return torch.optim.SGD(parameters, momentum=self.momentum, nesterov=nesterov, **shared)

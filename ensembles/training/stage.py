@@ -1,7 +1,7 @@
 """What a method hands to the training loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor, nn
@@ -18,6 +18,8 @@ class Group:
     recipe: Recipe
     schedule: Schedule | None = None
     """Replaces the recipe's learning rate."""
+    stacked: bool = False
+    """Every parameter is [K, ...], and each of the K members is clipped on its own."""
 
 
 class Objective(nn.Module, ABC):
@@ -29,7 +31,7 @@ class Objective(nn.Module, ABC):
 
     @abstractmethod
     def loss(self, batch: Batch, step: int) -> Tensor:
-        """A scalar. Steps count from 0."""
+        """A scalar, or one number for each of the stage's `parts`. Steps count from 0."""
 
     def groups(self, recipe: Recipe) -> list[Group]:
         return [Group(self.parameters(), recipe)]
@@ -46,9 +48,15 @@ class Stage:
     recipe: Recipe
     batches: Callable[[int], Batch]
     steps_per_epoch: int
-    validate: Callable[[], dict[str, float]]
+    validate: Callable[[], Sequence[dict[str, float]]]
+    """The scores of each part."""
     key: tuple[int | str, ...]
     """Seeds dropout and augmentation."""
+    parts: Mapping[str, nn.Module] | None = None
+    """Independent modules of the objective, each with its own history, choice of checkpoint and early stop. By
+    default the objective is the only part."""
+    networks: Sequence[nn.Module] = ()
+    """The modules that may be compiled, since their shapes are the same at every step."""
 
     @property
     def steps(self) -> int:

@@ -16,7 +16,6 @@ from ensembles.launch.leases import leased
 from ensembles.methods.search import SearchSpace
 from ensembles.run import Run
 from ensembles.store.atomic import locked, read_json, write_json
-from ensembles.training.trainer import Trainer
 from ensembles.tuning.trials import Settings, Trial, best_trial, propose
 
 Resolve = Callable[[Settings], dict[str, Any]]
@@ -88,11 +87,7 @@ class Study:
             return None
         with leased(proposed) as config:
             run, method = Run.of(config), config.method
-            checkpoints = self.folder / "checkpoints" / run.id
-            trainer = Trainer(
-                run.resources.device, checkpoints, config.checkpoint_seconds, expected_stages=method.stages()
-            )
-            prepared = run.prepare(trainer)
+            prepared = run.prepare(run.trainer(self.folder / "checkpoints" / run.id))
             ensemble, training = prepared.ensemble, prepared.training
             try:
                 method.fit(ensemble, training)

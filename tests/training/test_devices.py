@@ -2,22 +2,27 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from ensembles.training.state import State
 from ensembles.training.trainer import Trainer
 from tests.support import TINY, methods_for, run
 
 META = torch.device("meta")
 CASES = [f"{TINY[kind]} method={name}" for kind in ("image", "tags") for name in methods_for(kind, neural=True)]
+ON_IMAGES = methods_for("image", neural=True)
+CASES += [f"{TINY['table']} method={name}" for name in methods_for("table", neural=True) if name not in ON_IMAGES]
 CASES += [f"{TINY['text']} method=single_ens method.vectors={vectors}" for vectors in ("shuffled", "noise")]
 CASES += [
     f"dataset={name} method={method} dataset.stand_in=true budget=smoke {more}"
     for name, method, more in [
         ("blastchar", "sane", ""),
         ("blastchar", "tabnet", ""),
+        ("blastchar", "deep_ensemble", ""),
         ("higgs", "single", ""),
         ("tiny_imagenet", "single", "backbone=resnet110 backbone.blocks=1"),
     ]
@@ -37,18 +42,22 @@ class Enough(Exception):
 
 @pytest.mark.parametrize("overrides", CASES)
 def test_a_step_stays_on_its_device_and_reads_no_value(overrides, monkeypatch):
-    job = run(overrides, "K=2")
+    job = run(overrides, "K=2 train.clip=1")
     method, trainer, stages = job.config.method, Trainer(META), []
     _, ensemble, training, _ = replace(job, resources=replace(job.resources, device=META)).prepare(trainer)
 
     def one_step(stage):
         stages.append(stage)
-        stage.objective.to(META).train()
+        state = State(stage, META, trainer.acceleration)
+        stage.objective.train()
         with OneDevice():
-            batch = stage.batches(0)
-            stage.objective.loss(batch, 0).backward()
+            for _ in range(2):
+                state.step()
+            batch = training.valid.batch(np.arange(2))
             ensemble.eval()({**batch.inputs, "labels": batch.labels})
-        if len(stages) == method.stages() or method.name == "hyper_deep":  # Selection between stages reads values.
+        if (
+            len(stages) * len(state.parts) == method.stages() or method.name == "hyper_deep"
+        ):  # Selection between stages reads values.
             raise Enough
 
     trainer.fit = one_step

@@ -38,13 +38,13 @@ def fit(objective, scores=None, folder=None, seconds=np.inf, **settings):
     batch = Batch({"x": torch.zeros(2, 1)}, torch.zeros(2), np.arange(2))
     scores = iter(scores or [0.5] * recipe.epochs)
     trainer = Trainer(torch.device("cpu"), folder, seconds)
-    trainer.fit(Stage("stage", objective, recipe, lambda step: batch, 2, lambda: {"accuracy": next(scores)}, key=(0,)))
+    trainer.fit(Stage("stage", objective, recipe, lambda step: batch, 2, lambda: [{"accuracy": next(scores)}], (0,)))
     return trainer.tallies[0]
 
 
 def test_the_best_epochs_weights_are_kept():
     tally = fit(objective := Slope(), [0.5, 0.9, 0.6], select="accuracy")
-    assert (objective.a.item(), tally.best_step, tally.steps) == (4, 4, 6)
+    assert (objective.a.item(), tally.parts[0]["best_step"], tally.steps) == (4, 4, 6)
 
 
 def test_patience():

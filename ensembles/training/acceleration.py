@@ -1,0 +1,94 @@
+"""Precision and compilation: what is chosen for a device, and how it is put around a training step."""
+
+import importlib.util
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import nn
+
+from ensembles.console import say, warn
+from ensembles.errors import UserError
+
+Precision = Literal["float32", "bfloat16"]
+STEPS_THAT_REPAY_COMPILING = 10_000
+"""Counted over a run's networks. Compiling takes about a minute, and saves a few milliseconds on each."""
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Older cards emulate it, more slowly than they compute float32."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+
+
+def choose_precision(asked: Precision | Literal["auto"], device: torch.device, benefits: bool) -> Precision:
+    if asked == "auto":
+        return "bfloat16" if benefits and has_bfloat16(device) else "float32"
+    if asked == "bfloat16" and device.type != "cpu" and not has_bfloat16(device):
+        raise UserError(f"precision=bfloat16 is not supported by {device}. Choose from: auto, float32.")
+    return asked
+
+
+@dataclass(frozen=True)
+class Acceleration:
+    precision: Precision = "float32"
+    compile: bool | Literal["auto"] = False
+    plain: bool = False
+    """No fast path at all: members one by one, in the usual memory layout, with unfused optimisers."""
+
+    def autocast(self, device: torch.device) -> AbstractContextManager[Any]:
+        return torch.autocast(device.type, torch.bfloat16) if self.precision == "bfloat16" else nullcontext()
+
+    def lay_out(self, module: nn.Module) -> None:
+        """Image batches are channels-last, and convolutions are faster if their weights are too."""
+        for layer in module.modules():
+            if isinstance(layer, nn.Conv2d) and not self.plain:
+                layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+
+    def compiles(self, device: torch.device, steps: int) -> bool:
+        if self.compile != "auto":
+            return self.compile
+        return device.type == "cuda" and steps >= STEPS_THAT_REPAY_COMPILING and _has_triton(device)
+
+
+def _has_triton(device: torch.device) -> bool:
+    return importlib.util.find_spec("triton") is not None and torch.cuda.get_device_capability(device)[0] >= 7
+
+
+@contextmanager
+def compiled(networks: Sequence[nn.Module], device: torch.device) -> Iterator[None]:
+    """Compile these networks' training passes, as CUDA graphs on a GPU. Their shapes must not change from step to step.
+
+    Evaluation stays as it is, and so do the random numbers.
+    """
+    if networks:
+        say("Compiling the training step; compile=false skips this.")
+        torch.compiler.reset()  # The jobs of a sweep share a process, and its limit on recompilations.
+    options = {"triton.cudagraphs": device.type == "cuda", "fallback_random": True}
+    for network in networks:
+        vars(network)["forward"] = _for_training(network, options)
+    try:
+        yield
+    finally:
+        for network in networks:
+            vars(network).pop("forward", None)
+
+
+def _for_training(network: nn.Module, options: dict[str, Any]) -> Callable[..., Any]:
+    from torch._dynamo.exc import TorchDynamoException
+    from torch.utils._python_dispatch import is_in_torch_dispatch_mode
+
+    eager, fast = network.forward, torch.compile(network.forward, dynamic=False, options=options)
+
+    def forward(*arguments: Any) -> Any:
+        if not (network.training and torch.is_grad_enabled()) or is_in_torch_dispatch_mode():
+            return eager(*arguments)
+        try:
+            return fast(*arguments)
+        except TorchDynamoException as error:
+            warn(f"Going on without compiling, which failed: {str(error).strip().partition(chr(10))[0]}")
+            del vars(network)["forward"]
+            return eager(*arguments)
+
+    return forward

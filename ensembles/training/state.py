@@ -1,0 +1,146 @@
+"""All that changes while a stage trains, and the step that changes it."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
+
+from ensembles.errors import Diverged
+from ensembles.examples import Batch
+from ensembles.seeding import reseed
+from ensembles.training.acceleration import Acceleration
+from ensembles.training.checkpoints import Checkpoints
+from ensembles.training.selection import Best
+from ensembles.training.stage import Stage
+
+STEPS_BETWEEN_CHECKS = 50
+"""Reading a loss makes the host wait for the device, so losses are read this many at a time."""
+
+Row = dict[str, Any]
+"""One validation pass."""
+
+
+@dataclass
+class Tally:
+    """How far a stage has come, and what it has cost."""
+
+    name: str
+    parts: list[dict[str, Any]]
+    """Each part's `name`, `steps`, `best_step`, and its `loss` summed over this epoch, which is None once it stops."""
+    steps: int = 0
+    seconds: float = 0.0
+    volume: int = 0
+    """Input elements seen, padding included."""
+    flops_per_element: float = 0.0
+    """Counted on the first step."""
+    history: list[Row] = field(default_factory=list)
+
+    @property
+    def finished(self) -> bool:
+        return all(part["loss"] is None for part in self.parts)
+
+    @property
+    def flops(self) -> int:
+        """A part that has stopped costs no more, as if it had been trained alone."""
+        share = sum(part["steps"] for part in self.parts) / (len(self.parts) * self.steps)
+        return round(self.volume * self.flops_per_element * share)
+
+
+class State:
+    def __init__(
+        self, stage: Stage, device: torch.device, acceleration: Acceleration, files: Checkpoints | None = None
+    ) -> None:
+        self.stage, self.device, self.acceleration, self.files = stage, device, acceleration, files
+        acceleration.lay_out(stage.objective.to(device))
+        self.groups = stage.objective.groups(stage.recipe)
+        self.parameters = [[p for p in group.parameters if p.requires_grad] for group in self.groups]
+        self.optimizers = [
+            group.recipe.build_optimizer(parameters, fused=not acceleration.plain)
+            for group, parameters in zip(self.groups, self.parameters, strict=True)
+        ]
+        self.parts = dict(stage.parts or {stage.name: stage.objective})
+        self.tally = Tally(stage.name, [{"name": name, "steps": 0, "best_step": 0, "loss": 0.0} for name in self.parts])
+        self.bests = [Best() for _ in self.parts]
+        self.losses: list[Tensor] = []
+        self.saved_at = time.monotonic()
+        if files and (saved := files.load()):
+            stage.objective.load_state_dict(saved["objective"])
+            self.tally = Tally(**saved["tally"])
+            if not self.tally.finished:
+                self.bests = [Best(**best) for best in saved["bests"]]
+                for optimizer, state in zip(self.optimizers, saved["optimizers"], strict=True):
+                    optimizer.load_state_dict(state)
+
+    def step(self) -> None:
+        """Nothing here waits for the device."""
+        stage, tally = self.stage, self.tally
+        reseed(self.device, *stage.key, "step", tally.steps)
+        batch = stage.batches(tally.steps)
+        if tally.steps == 0:
+            with FlopCounterMode(display=False) as counter:
+                self._backward(batch)
+            tally.flops_per_element = counter.get_total_flops() / batch.inputs["x"].numel()
+        else:
+            self._backward(batch)
+        for group, parameters, optimizer in zip(self.groups, self.parameters, self.optimizers, strict=True):
+            settings = group.recipe.settings(tally.steps, stage.steps_per_epoch)
+            for entry in optimizer.param_groups:
+                entry.update(settings | ({"lr": group.schedule(tally.steps)} if group.schedule else {}))
+            if group.recipe.clip is not None:
+                (clip_members if group.stacked else torch.nn.utils.clip_grad_norm_)(parameters, group.recipe.clip)
+            optimizer.step()
+        tally.steps += 1
+        tally.volume += batch.inputs["x"].numel()
+        with torch.no_grad():
+            stage.objective.after_step(tally.steps)
+
+    def _backward(self, batch: Batch) -> None:
+        for parameters in self.parameters:
+            for parameter in parameters:
+                parameter.grad = None
+        if self.device.type == "cuda":
+            torch.compiler.cudagraph_mark_step_begin()
+        with self.acceleration.autocast(self.device):
+            loss = self.stage.objective.loss(batch, self.tally.steps)
+        loss.backward(torch.ones_like(loss))
+        self.losses.append(loss.detach())
+
+    def read_losses(self) -> None:
+        rows = torch.stack(self.losses).view(len(self.losses), -1).tolist() if self.losses else []
+        for step, row in enumerate(rows, start=self.tally.steps - len(rows) + 1):
+            for part, value in zip(self.tally.parts, row, strict=True):
+                if part["loss"] is None:
+                    continue
+                if not math.isfinite(value):
+                    raise Diverged(
+                        f"The loss became {value} at step {step} of stage {part['name']}. "
+                        "Lower train.lr, or set train.clip."
+                    )
+                part["loss"] += value
+        self.losses.clear()
+
+    def save(self) -> None:
+        self.read_losses()
+        now = time.monotonic()
+        self.tally.seconds += now - self.saved_at
+        self.saved_at = now
+        if self.files:
+            state: dict[str, Any] = {"tally": vars(self.tally), "objective": self.stage.objective.state_dict()}
+            if not self.tally.finished:
+                state["bests"] = [vars(best) for best in self.bests]
+                state["optimizers"] = [optimizer.state_dict() for optimizer in self.optimizers]
+            self.files.save(state)
+
+
+def clip_members(parameters: Sequence[Tensor], largest: float) -> None:
+    """`clip_grad_norm_` for each member of parameters [K, ...]."""
+    gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+    norms = torch.stack([gradient.flatten(1).norm(dim=1) for gradient in gradients]).norm(dim=0)
+    factors = (largest / (norms + 1e-6)).clamp(max=1)
+    for gradient in gradients:
+        gradient.mul_(factors.view(-1, *[1] * (gradient.ndim - 1)))
