@@ -31,8 +31,8 @@ def plan(config: RunConfig, data: Data, pretrained: list[Pretrained], device: to
     say(f"  {how}" + "".join(dict.fromkeys(f", pretrained {weights.name}" for weights in pretrained)))
     if subset:
         warn(f"This copy of {dataset.name} is a subset: the full set has {dataset.full_size:,} examples.")
-    if dataset.hint:
-        say(f"  {dataset.hint}")
+    for note in filter(None, (*data.notes, dataset.hint)):
+        say(f"  {note}")
 
 
 def long_run(config: RunConfig, setup: Setup, train: Split) -> None:

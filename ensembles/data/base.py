@@ -35,6 +35,8 @@ class Corpus:
     """The official partition, where there is one."""
     about: dict[str, Any] = field(default_factory=dict)
     """Further facts for the run's record."""
+    notes: tuple[str, ...] = ()
+    """What was inferred from the files, to print at the start of a run."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -58,6 +60,7 @@ class Data:
     shape: Shape
     preprocessor: Preprocessor
     splits: dict[str, Split]
+    notes: tuple[str, ...] = ()
 
 
 _last_read: dict[str, Corpus] = {}
@@ -122,7 +125,7 @@ class Dataset(Component):
             part: Split(columns, rows[part], torch.as_tensor(labels[rows[part]], dtype=torch.long, device=device))
             for part in PARTS
         }
-        return Data(raw, preprocessor.shape(self.kind, corpus.classes), preprocessor, splits)
+        return Data(raw, preprocessor.shape(self.kind, corpus.classes), preprocessor, splits, corpus.notes)
 
 
 def consecutive(**sizes: int) -> Rows:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ensembles.data.base import Corpus, Rows, random_split
-from ensembles.data.delimited import parse_numbers, read_columns, unify_spelling
+from ensembles.data.cells import parse_numbers, unify_spelling
+from ensembles.data.sheets import read_columns
 from ensembles.data.tables import TableDataset
 from ensembles.errors import UserError
 from ensembles.examples import Raw

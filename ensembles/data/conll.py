@@ -1,19 +1,21 @@
 """CoNLL-2003's named entities (Tjong Kim Sang and De Meulder) and CoNLL-2000's chunks (Tjong Kim Sang and Buchholz)."""
 
-import gzip
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from ensembles.data.base import PARTS, Corpus, Rows
+from ensembles.data.header import Row
 from ensembles.data.tagged import Sentence, TaggedDataset, generate_tagged, tagged_corpus
 from ensembles.errors import UserError, reading
 from ensembles.spans import OUTSIDE, parse
 from ensembles.store.downloads import from_hub_dataset, from_url
 from ensembles.store.resources import Resources, Source
-from ensembles.store.textfiles import decode, read_lines
+from ensembles.store.textfiles import stream_lines
 
 DOCUMENT_START = "-DOCSTART-"
+_COMMENT = re.compile(r"# ?[\w.]+ ?= ?\S|# (id|newdoc|newpar)\b")
 ENTITIES = ("PER", "ORG", "LOC", "MISC")
 CHUNKS = ("ADJP", "ADVP", "CONJP", "INTJ", "LST", "NP", "PP", "PRT", "SBAR", "UCP", "VP")
 PARQUET = {split: f"{split}.parquet" for split in ("train", "validation", "test")}
@@ -73,33 +75,37 @@ class Conll2000(TaggedDataset):
 
 def read_conll(path: Path, kinds: Sequence[str]) -> list[Sentence]:
     """A word a line, with its tag in the last column, and an empty line between sentences."""
-    sentences, columns = [Sentence([], [])], None
-    for number, line in enumerate(_lines(path), 1):
-        fields = re.findall(r"[^ \t]+", line) if line.strip() else []
-        if not fields or fields[0] == DOCUMENT_START:
-            sentences.append(Sentence([], []))
-            continue
-        columns = columns or max(len(fields), 2)
-        try:
-            if len(fields) != columns:
-                raise ValueError(f"expected {columns} columns, a word first and its tag last, but found {len(fields)}")
-            tag = fields[-1].strip()
-            if tag != OUTSIDE and parse(tag)[1] not in kinds:
-                raise ValueError(f"the type of {tag!r} is not one of {', '.join(kinds)}")
-        except ValueError as error:
-            raise UserError(f"{path}, line {number}: {error}.") from error
-        sentences[-1].words.append(fields[0])
-        sentences[-1].tags.append(tag)
-    if columns is None:
+    sentences, columns = [], None
+    for lines in sentence_lines(path):
+        columns = columns or max(len(lines[0][1]), 2)
+        for number, fields in lines:
+            try:
+                if len(fields) != columns:
+                    raise ValueError(
+                        f"expected {columns} columns, a word first and its tag last, but found {len(fields)}"
+                    )
+                if fields[-1] != OUTSIDE and parse(fields[-1])[1] not in kinds:
+                    raise ValueError(f"the type of {fields[-1]!r} is not one of {', '.join(kinds)}")
+            except ValueError as error:
+                raise UserError(f"{path}, line {number}: {error}.") from error
+        sentences.append(Sentence([fields[0] for _, fields in lines], [fields[-1] for _, fields in lines]))
+    if not sentences:
         raise UserError(f"{path} holds no sentences. If it is truncated or damaged, replace it.")
-    return [sentence for sentence in sentences if sentence.words]
+    return sentences
 
 
-def _lines(path: Path) -> list[str]:
-    if path.suffix != ".gz":
-        return read_lines(path)
-    with reading(path):
-        return re.split(r"\r?\n", decode(gzip.decompress(path.read_bytes())))
+def sentence_lines(path: Path, encoding: str | None = None, comments: bool = False) -> Iterator[list[Row]]:
+    """Each sentence's lines, cut into their fields. With `comments`, lines such as `# id = 7` are skipped."""
+    sentence: list[Row] = []
+    for number, line in enumerate(chain(stream_lines(path, encoding), [""]), 1):
+        fields = re.findall(r"[^ \t]+", line.rstrip())
+        if comments and not sentence and _COMMENT.match(line):
+            continue
+        if fields and fields[0] != DOCUMENT_START:
+            sentence.append((number, fields))
+        elif sentence:
+            yield sentence
+            sentence = []
 
 
 def _read_parquet(path: Path) -> list[Sentence]:

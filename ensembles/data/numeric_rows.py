@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ensembles.console import progress
-from ensembles.data.delimited import HEADER_WITHIN
+from ensembles.data.header import HEADER_WITHIN
 from ensembles.errors import UserError, reading
 
 BLOCK_CHARACTERS = 1 << 23

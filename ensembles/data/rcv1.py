@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from ensembles.data.base import Corpus, Rows, consecutive, hold_out
-from ensembles.data.delimited import HEADER_WITHIN, SEPARATORS, read_columns
+from ensembles.data.delimited import SEPARATORS
+from ensembles.data.header import HEADER_WITHIN
+from ensembles.data.sheets import read_columns
 from ensembles.data.text import TextDataset, generate_texts
 from ensembles.errors import UserError
 from ensembles.examples import Raw

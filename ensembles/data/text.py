@@ -1,6 +1,7 @@
 """Text as tensors: lower-cased words, with a vocabulary from the training rows."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -22,6 +23,11 @@ _WORD = re.compile(r"\w+(?=n't\b)|n't\b|(?<=\w)'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]
 
 def tokenize(text: str) -> list[str]:
     return _WORD.findall(text.lower().replace("’", "'"))
+
+
+def clean_text(text: str) -> str:
+    """The same text, whichever way its spaces and accents were typed."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def build_vocabulary(sentences: Iterable[Sequence[str]], size: int) -> tuple[str, ...]:

@@ -44,7 +44,8 @@ def from_hub_dataset(repository: str, files: Mapping[str, str]) -> Callable[[Pat
 
         loaded = datasets.load_dataset(repository, cache_dir=str(folder.parent / "hub"))
         for split, name in files.items():
-            loaded[split].to_parquet(folder / name)
+            if split in loaded:
+                loaded[split].to_parquet(folder / name)
 
     return fill
 

@@ -21,7 +21,7 @@ def test_a_subset_of_sorted_data_is_stratified():
     assert np.bincount(labels[chosen]).tolist() == [30, 15, 5] and len(set(chosen)) == 50
 
 
-@pytest.mark.parametrize("name", names("dataset"))
+@pytest.mark.parametrize("name", sorted(set(names("dataset")) - {"csv", "text", "conll", "image_folder"}))
 def test_every_data_set_has_a_stand_in_that_needs_no_file(name, tmp_path):
     job = run(f"dataset={name} method=single dataset.stand_in=true data_dir={tmp_path}")
     splits = job.config.dataset.prepare(job.corpus, 0, torch.device("cpu")).splits

@@ -1,0 +1,28 @@
+# @package _global_
+defaults:
+  - override /backbone: mlp
+
+dataset:
+  _target_: ensembles.data.own_table.OwnTable
+  name: csv
+  path: null # a CSV, TSV, Parquet or xlsx file, or a hub id
+  target: null # the column to predict
+  valid_path: null # your own splits; without them, the seed draws these shares from `path`
+  test_path: null
+  test_share: 0.2
+  valid_share: 0.125 # of the rest
+  classes: null # keep only these, in this order; `all` accepts labels that look like measurements
+  blank_label: null # the class of examples without a label, which are otherwise left out
+  numbers: [] # columns whose type is not to be inferred
+  categories: []
+  drop: []
+  missing: [] # further cells that stand for a gap in a numeric column
+  merge_spellings: true # categories that differ in case or spacing alone are one
+  max_categories: 100 # a column's rarer values count as unknown
+  # Worked out from the file, unless they are set:
+  separator: null # comma, semicolon, tab, bar or space
+  encoding: null
+  sheet: null
+  decimal: null # point or comma
+train:
+  lr: 3e-3

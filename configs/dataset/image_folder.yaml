@@ -1,0 +1,33 @@
+# @package _global_
+defaults:
+  - override /backbone: resnet20
+
+dataset:
+  _target_: ensembles.data.image_folder.ImageFolder
+  name: image_folder
+  path: null # a subfolder for each class, which may be under train/, val/ and test/; or a hub id
+  target: label # the labels' column, for a hub id
+  valid_path: null # your own splits; without them, the seed draws these shares from `path`
+  test_path: null
+  test_share: 0.2
+  valid_share: 0.125 # of the rest
+  classes: null # keep only these, in this order; `all` accepts labels that look like measurements
+  blank_label: null # the class of examples without a label, which are otherwise left out
+  size: null # the side in pixels; by default the images' own, but at most 32
+  padding: 2
+  flip: false # true suits photographs, but not writing
+  mean: null # measured on the training images
+  std: null
+gate_encoder:
+  name: small_cnn # so that nothing is downloaded
+# One short recipe for every backbone.
+train:
+  epochs: 15
+  batch_size: 32
+  lr: 0.03
+  optimizer: sgd
+  weight_decay: 5e-4
+  schedule: cosine
+  warmup: 0.1
+  select: nll
+  patience: null

@@ -1,0 +1,22 @@
+# @package _global_
+defaults:
+  - override /backbone: tfm
+
+dataset:
+  _target_: ensembles.data.own_text.OwnText
+  name: text
+  path: null # a CSV, TSV, Parquet or xlsx file, or a hub id
+  target: null # the labels' column
+  text: null # the texts' column; by default the one with the most words
+  valid_path: null # your own splits; without them, the seed draws these shares from `path`
+  test_path: null
+  test_share: 0.2
+  valid_share: 0.125 # of the rest
+  classes: null # keep only these, in this order; `all` accepts labels that look like measurements
+  blank_label: null # the class of examples without a label, which are otherwise left out
+  vocabulary_size: 30000
+  max_words: 400
+  # Worked out from the file, unless they are set:
+  separator: null # comma, semicolon, tab, bar or space
+  encoding: null
+  sheet: null

@@ -1,0 +1,99 @@
+"""dataset=image_folder: the user's own images, in a folder for each class."""
+
+import statistics
+from collections.abc import Sequence
+from itertools import chain, compress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from ensembles.console import progress
+from ensembles.data.base import Corpus
+from ensembles.data.image_files import Picture, files_under, is_hidden, is_image, load_picture, opened, parquet_pictures
+from ensembles.data.images import ImageDataset
+from ensembles.data.own import Files, LabelledDataset, Name, OwnCorpus, note
+from ensembles.data.parquet import is_parquet
+from ensembles.data.sheets import Layout, joined, read_blocks
+from ensembles.errors import UserError, reading
+from ensembles.examples import Raw
+from ensembles.store.resources import Resources
+
+SPLIT_FOLDERS = {"train": ("train", "training"), "valid": ("val", "valid", "validation"), "test": ("test", "testing")}
+SMALLEST_SIDE, USUAL_SIDE, LARGEST_SIDE = 8, 32, 1024
+MEASURED = 200
+MOST_DECODED_BYTES = 16 * 2**30
+
+
+class ImageFolder(LabelledDataset, ImageDataset):
+    expects = "a folder with a subfolder of images for each class"
+
+    size: int | None = Field(None, ge=SMALLEST_SIDE, le=LARGEST_SIDE)
+    """The side to which all images are stretched. By default their usual side, but at most 32."""
+    target: Name = "label"
+    """The labels' column, where the images come in Parquet."""
+
+    def parts(self, resources: Resources) -> Files:
+        """A folder that holds `train` holds the splits."""
+        files = super().parts(resources)
+        with reading(files["train"]):
+            children = sorted(files["train"].iterdir()) if files["train"].is_dir() else []
+            inner = {
+                part: child
+                for part, names in SPLIT_FOLDERS.items()
+                for child in children
+                if child.is_dir() and child.name.lower() in names
+            }
+            # A class may be called "train" too, but then its images lie right in it.
+            if "train" not in inner or not any(e.is_dir() and not is_hidden(e.name) for e in inner["train"].iterdir()):
+                return files
+        files = inner | files | {"train": inner["train"]}
+        return {part: files[part] for part in SPLIT_FOLDERS if part in files}
+
+    def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
+        parts, found, columns, others = self.parts(resources), {}, {}, []
+        for part, path in parts.items():
+            if is_parquet(path):
+                columns[part] = joined(list(read_blocks(path, [self.target], Layout()))).text(self.target)
+                found[part] = list(parquet_pictures(path))
+                continue
+            paths = list(files_under(path))
+            others += [each.name for each in paths if not is_image(each)]
+            inner = [each.relative_to(path) for each in paths if is_image(each)]
+            names = [each.parts[0].strip() if len(each.parts) > 1 else "" for each in inner]
+            if not inner or (part == "train" and not any(names)):
+                raise UserError(f"{path} has no images in subfolders. Lay them out as {path / 'CLASS' / 'NAME.jpg'}.")
+            columns[part] = pd.Series(names, pd.Index(map(str, inner), name="image"), object, "the set of subfolders")
+            found[part] = [Picture(str(path / each), path / each) for each in inner]
+        labels = self.labels(parts, columns)
+        pictures = list(chain.from_iterable(compress(found[part], kept) for part, kept in labels.kept.items()))
+        side = self.size or _usual_side(found["train"])
+        notes = (
+            f"images are read as RGB at {side}x{side} pixels (dataset.size)",
+            *labels.notes,
+            *note(f"left out as no images, {len(others):,} in all", others[:3]),
+        )
+        return OwnCorpus(Raw(_decoded(pictures, side)), labels.ids, labels.classes, labels.parts, notes=notes)
+
+
+def _usual_side(pictures: Sequence[Picture]) -> int:
+    sides = []
+    for picture in pictures[:: max(len(pictures) // MEASURED, 1)]:
+        with opened(picture) as image:
+            sides.append(max(image.size))
+    return min(max(statistics.median_low(sides), SMALLEST_SIDE), USUAL_SIDE)
+
+
+def _decoded(pictures: Sequence[Picture], side: int) -> np.ndarray:
+    if (size := len(pictures) * side * side * 3) > MOST_DECODED_BYTES:
+        raise UserError(
+            f"{len(pictures):,} images of {side}x{side} pixels take {size / 2**30:.0f} GB, and the limit is "
+            f"{MOST_DECODED_BYTES // 2**30} GB. Lower dataset.size, or train on a sample."
+        )
+    images = np.empty((len(pictures), side, side, 3), dtype=np.uint8)
+    with progress("Reading images", len(pictures)) as bar:
+        for row, picture in enumerate(pictures):
+            images[row] = load_picture(picture, (side, side, 3))
+            bar.advance()
+    return images

@@ -1,0 +1,42 @@
+"""dataset=text: the user's own table of texts and their labels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import Field
+
+from ensembles.data.base import Corpus
+from ensembles.data.cells import fold
+from ensembles.data.own import Name, OwnCorpus
+from ensembles.data.own_table import SheetDataset
+from ensembles.data.sheets import Sheet
+from ensembles.data.text import TextDataset, clean_text, tokenize
+from ensembles.errors import UserError
+from ensembles.examples import Raw
+from ensembles.store.resources import Resources
+
+MOST_WORDS = 4096
+
+
+class OwnText(SheetDataset, TextDataset):
+    text: Name | None = None
+    """The texts' column. By default, the one with the most words."""
+    max_words: int = Field(gt=0, le=MOST_WORDS)
+
+    def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
+        sheets, labels = self.labelled_rows(self.parts(resources), [self.text] if self.text else [])
+        name = sheets["train"].find([self.text])[0] if self.text else _wordiest(sheets["train"])
+        texts = [clean_text(text) for sheet in sheets.values() for text in sheet.text(name)]
+        if not any(texts):
+            raise UserError(f"{sheets['train'].path}: column {name} is empty. Name the texts' column in dataset.text.")
+        notes = [f"texts (dataset.text): column {name}", *labels.notes]
+        if long := sum(len(text) > self.max_words and len(tokenize(text)) > self.max_words for text in texts):
+            notes.append(f"cut to their first {self.max_words} words (dataset.max_words): {long:,} texts")
+        return OwnCorpus(Raw(texts), labels.ids, labels.classes, labels.parts, {"text": fold(name)}, tuple(notes))
+
+
+def _wordiest(sheet: Sheet) -> str:
+    if sheet.table.columns.empty:
+        raise UserError(f"{sheet.path} has only the labels' column. dataset=text needs a column of texts too.")
+    sizes = {name: (sheet.text(name).str.count(" ").sum(), sheet.text(name).str.len().sum()) for name in sheet.table}
+    return max(sizes, key=sizes.__getitem__)
