@@ -1,3 +1,34 @@
 """Train and compare neural ensembles."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ensembles.api import load, train
+    from ensembles.errors import UserError
+    from ensembles.estimator import EnsembleClassifier
+    from ensembles.serving.prediction import Prediction
+    from ensembles.serving.trained import TrainedRun
+
 __version__ = "0.1.0"
+__all__ = ["EnsembleClassifier", "Prediction", "TrainedRun", "UserError", "load", "train"]
+
+_MODULES = {
+    "EnsembleClassifier": "estimator",
+    "Prediction": "serving.prediction",
+    "TrainedRun": "serving.trained",
+    "UserError": "errors",
+    "load": "api",
+    "train": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """torch takes seconds to import, so it waits until one of these names is used."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

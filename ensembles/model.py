@@ -1,6 +1,6 @@
 """A trained model in a run's folder: saving it, and loading it to predict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import torch
 
 from ensembles.config import RunConfig
 from ensembles.data.base import Preprocessor
-from ensembles.errors import UserError, reading
+from ensembles.errors import Diverged, UserError, reading
 from ensembles.examples import Raw, Shape, Split
 from ensembles.methods.base import Setup
 from ensembles.methods.ensemble import Ensemble, predict
@@ -37,22 +37,31 @@ class Model:
     resources: Resources
     checksums: dict[str, str]
     """Of the pretrained weights that the run was trained with, by name."""
+    about: dict[str, Any] = field(default_factory=dict)
+    """The record's `data`."""
+
+    def check_usable(self) -> None:
+        method, backbone, resources = self.config.method, self.config.backbone, self.resources
+        if self.ensemble.reads_labels:
+            raise UserError(f"{method.name} is an oracle: it needs the true labels, so it cannot predict.")
+        for weights in method.pretrained(resources) + (backbone.encoders(resources) if method.neural else []):
+            if weights.checksum not in self.checksums.values():
+                raise UserError(f"The {weights.name} weights found here are not those that trained this run.")
 
     def predict(self, examples: Any) -> Predictions:
         """Predictions for examples in the form of `Raw.values`. `shape.classes` names the columns of `probs`."""
-        if self.ensemble.reads_labels:
-            raise UserError(f"{self.config.method.name} is an oracle: it needs the true labels, so it cannot predict.")
+        self.check_usable()
         raw, device = Raw(examples), self.resources.device
         if not len(raw):
             raise UserError("There are no examples to predict.")
         method, backbone, resources = self.config.method, self.config.backbone, self.resources
-        for weights in method.pretrained(resources) + (backbone.encoders(resources) if method.neural else []):
-            if weights.checksum not in self.checksums.values():
-                raise UserError(f"The {weights.name} weights found here are not those that trained this run.")
         columns = [self.preprocessor.column(raw, device), *(backbone.columns(raw, resources) if method.neural else [])]
         columns += method.columns(raw, resources)
         split = Split(tuple(columns), np.arange(len(raw)), torch.zeros(len(raw), dtype=torch.long, device=device))
-        return predict(self.ensemble, split, task_for(self.shape), self.shape.kind)
+        try:
+            return predict(self.ensemble, split, task_for(self.shape), self.shape.kind)
+        except Diverged as error:
+            raise UserError("The probabilities are not finite: some input is far beyond the training data.") from error
 
 
 def load_model(run: str | Path, device: str = "cpu", data_dir: str | Path | None = None) -> Model:
@@ -72,4 +81,4 @@ def load_model(run: str | Path, device: str = "cpu", data_dir: str | Path | None
     where = Path(data_dir or config.data_dir).expanduser()
     resources = Resources(where, resolve_device(device), config.dataset.stand_in)
     checksums = {weights["name"]: weights["checksum"] for weights in record["pretrained"]}
-    return Model(config, shape, preprocessor, ensemble.to(resources.device), resources, checksums)
+    return Model(config, shape, preprocessor, ensemble.to(resources.device), resources, checksums, record["data"])

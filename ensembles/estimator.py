@@ -1,0 +1,128 @@
+"""Any method for tables as a scikit-learn classifier."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from ensembles.api import configure
+from ensembles.data.base import Corpus, Rows
+from ensembles.data.cells import as_text
+from ensembles.data.own import stratified_hold_out
+from ensembles.data.own_table import OwnTable
+from ensembles.errors import UserError
+from ensembles.examples import Raw
+from ensembles.launch.leases import leased
+from ensembles.model import Model
+from ensembles.run import Run
+from ensembles.serving.prediction import Prediction
+from ensembles.store.resources import Resources
+from ensembles.training.devices import resolve_device
+
+
+class InMemory(OwnTable):
+    """Testing is left to the caller, so no rows are set aside for it."""
+
+    def split(self, corpus: Corpus, seed: int) -> Rows:
+        train, valid = stratified_hold_out(np.arange(len(corpus.raw)), corpus.labels, self.valid_share, seed, "valid")
+        return {"train": train, "valid": valid, "test": valid}
+
+
+class EnsembleClassifier(ClassifierMixin, BaseEstimator):
+    """Trains as `dataset=csv` does, in memory and on every column. It writes no file.
+
+    A data frame's numeric columns are numbers, which may be NaN, and its other columns are categories.
+
+    Parameters
+    ----------
+    method : the name of any method that works on tables.
+    K, epochs, batch_size, lr : None takes the recipe's value.
+    valid_share : the share of the rows on which the best epoch is chosen.
+    settings : any other settings by their dotted names, such as {"backbone.width": 64}.
+    device : auto, cpu, cuda, cuda:N or mps.
+    random_state : the seed. None draws one from NumPy's global generator.
+    """
+
+    def __init__(
+        self,
+        method: str = "sane",
+        *,
+        K: int | None = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        lr: float | None = None,
+        valid_share: float = 0.125,
+        settings: Mapping[str, Any] | None = None,
+        device: str = "cpu",
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.method, self.K, self.epochs, self.batch_size, self.lr = method, K, epochs, batch_size, lr
+        self.valid_share, self.settings, self.device, self.random_state = valid_share, settings, device, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table = self._table(X, reset=True)
+        y = column_or_1d(validate_data(self, y=y, reset=False), warn=True)
+        check_consistent_length(table, y)
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError(f"y has only one class, {classes[0]!r}, and a classifier needs at least two.")
+        try:
+            self.model_ = self._trained(Corpus(Raw(table), labels, tuple(map(str, classes))))
+        except UserError as error:
+            raise ValueError(str(error)) from error
+        self.classes_ = classes
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        choices = self.predict_proba(X).argmax(1)
+        return self.classes_[choices]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        probs = self.predict_members(X).probs.astype(np.float64)
+        return probs / probs.sum(1, keepdims=True)
+
+    def predict_members(self, X: Any) -> Prediction:
+        """With each member's probabilities and weight, and the uncertainty that they imply."""
+        check_is_fitted(self, "model_")
+        table = self._table(X, reset=False)
+        return Prediction.of(self.model_, table, self.model_.predict(table))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+        frame = isinstance(X, pd.DataFrame)
+        values = validate_data(self, X, reset=reset, skip_check_array=frame, ensure_all_finite="allow-nan")
+        table = pd.DataFrame(values).set_axis([f"x{column}" for column in range(values.shape[1])], axis=1)
+        if reset:
+            self._numeric = [name for name, column in table.items() if column.dtype.kind in "iufb"]
+        columns = {name: as_text(table[name]).to_numpy(object) for name in table.columns.difference(self._numeric)}
+        if self._numeric or not table.size:
+            numbers = check_array(table[self._numeric], dtype=np.float64, ensure_all_finite="allow-nan")
+            columns |= dict(zip(self._numeric, numbers.T, strict=True))
+        return pd.DataFrame(columns)
+
+    def _trained(self, corpus: Corpus) -> Model:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        recipe = {"K": self.K, "train.epochs": self.epochs, "train.batch_size": self.batch_size, "train.lr": self.lr}
+        settings = {key: value for key, value in recipe.items() if value is not None} | dict(self.settings or {})
+        settings |= {"method": self.method, "seed": seed, "device": self.device, "dataset": "csv"}
+        settings |= {"dataset._target_": f"{__name__}.InMemory", "dataset.valid_share": self.valid_share}
+        with leased(configure((), settings)) as config:
+            if "oracle" in config.method.marks:
+                raise UserError(f"{self.method} is an oracle: it needs the true labels, so it cannot predict.")
+            run = Run(config, Resources(Path(config.data_dir), resolve_device(config.device)), corpus, [])
+            data, ensemble, training, _ = run.prepare(run.trainer())
+            config.method.fit(ensemble, training)
+        return Model(config, data.shape, data.preprocessor, ensemble, run.resources, {})

@@ -1,0 +1,1 @@
+"""Using a finished run: predicting new examples, and exporting the model."""

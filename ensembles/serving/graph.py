@@ -1,0 +1,133 @@
+"""A model with its preprocessing, as one torch module from raw tensors to probabilities."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ensembles.data.images import ImageEncoder
+from ensembles.data.tables import ArrayEncoder, TableEncoder
+from ensembles.errors import UserError
+from ensembles.examples import Inputs
+from ensembles.frozen import imagenet
+from ensembles.methods.gating import GateEncoder
+from ensembles.methods.moe import Mixture, mixed
+from ensembles.model import Model
+
+OUTPUTS = ("probs", "member_probs", "weights")
+
+
+class Probe(NamedTuple):
+    """Made-up examples in three forms."""
+
+    examples: Any
+    """For `Model.predict`."""
+    tensors: dict[str, np.ndarray]
+    """For the torch module."""
+    feed: dict[str, np.ndarray]
+    """For the ONNX model, which takes categories as strings."""
+
+
+class Front(nn.Module, ABC):
+    """Does what a preprocessor does, in operations that ONNX has."""
+
+    about: dict[str, Any]
+    """What a user of the exported model must know about its inputs."""
+
+    @abstractmethod
+    def forward(self, *tensors: Tensor) -> Inputs: ...
+
+    @abstractmethod
+    def probe(self, count: int, random: np.random.Generator) -> Probe: ...
+
+
+class TableFront(Front):
+    """`numbers` [N, F] in float64, with NaN for a gap, and `slots` [N, G]: each category's place among its column's."""
+
+    def __init__(self, encoder: TableEncoder | ArrayEncoder) -> None:
+        super().__init__()
+        self.named = isinstance(encoder, TableEncoder)
+        if isinstance(encoder, ArrayEncoder):
+            numbers = {str(number): pair for number, pair in enumerate(zip(encoder.mean, encoder.std, strict=True), 1)}
+            encoder = TableEncoder(numbers=numbers, categories={})
+        self.encoder, self.about = encoder, {"numbers": list(encoder.numbers), "categories": encoder.categories}
+        self.mean, self.std = torch.tensor(list(encoder.numbers.values()), dtype=torch.float64).reshape(-1, 2).T.clone()
+        sizes = [len(values) + 1 for values in encoder.categories.values()]
+        self.column = torch.tensor([column for column, size in enumerate(sizes) for _ in range(size)])
+        self.slot = torch.tensor([slot for size in sizes for slot in range(size)])
+
+    def forward(self, *tensors: Tensor) -> Inputs:
+        blocks = []
+        if self.encoder.numbers:
+            scaled = ((tensors[0] - self.mean) / self.std).float()
+            blocks.append(scaled.masked_fill(scaled.isnan(), 0))
+        if self.encoder.categories:
+            blocks.append((tensors[-1].index_select(1, self.column) == self.slot).float())
+        return {"x": torch.cat(blocks, dim=1)}
+
+    def probe(self, count: int, random: np.random.Generator) -> Probe:
+        """With gaps and unknown categories."""
+        numbers = self.mean.numpy() + self.std.numpy() * random.normal(size=(count, len(self.mean)))
+        numbers = np.where(random.random(numbers.shape) < 0.1, np.nan, numbers)
+        table = pd.DataFrame(numbers, columns=list(self.encoder.numbers))
+        tensors, feed = ({"numbers": numbers} if numbers.size else {} for _ in range(2))
+        if categories := self.encoder.categories:
+            slots = random.integers([len(values) + 1 for values in categories.values()], size=(count, len(categories)))
+            choices = [np.array([*values, "?".join(("", *values, ""))], object) for values in categories.values()]
+            words = np.stack([values[chosen] for values, chosen in zip(choices, slots.T, strict=True)], axis=1)
+            tensors["slots"], feed["categories"] = slots, words
+            table = table.join(pd.DataFrame(words, columns=list(categories)))
+        return Probe(table if self.named else numbers, tensors, feed)
+
+
+class ImageFront(Front):
+    """`images` [N, H, W, C] in uint8. A gate's frozen network becomes part of the model."""
+
+    def __init__(self, encoder: ImageEncoder, frozen: nn.Module | None, frozen_side: int) -> None:
+        super().__init__()
+        self.size, self.frozen, self.frozen_side = encoder.size, frozen, frozen_side
+        self.about = {"image_size": encoder.size}
+        self.mean, self.std = torch.tensor((encoder.mean, encoder.std))[..., None, None]
+        self.frozen_mean, self.frozen_std = torch.tensor((imagenet.MEAN, imagenet.STD))[..., None, None]
+
+    def forward(self, *tensors: Tensor) -> Inputs:
+        pixels = tensors[0].float().permute(0, 3, 1, 2) / 255
+        inputs = {"x": (pixels - self.mean) / self.std}
+        if self.frozen is not None:
+            resized = F.interpolate(pixels, (self.frozen_side, self.frozen_side), mode="bilinear")
+            inputs["imagenet"] = self.frozen((resized - self.frozen_mean) / self.frozen_std)
+        return inputs
+
+    def probe(self, count: int, random: np.random.Generator) -> Probe:
+        mean, std = (255 * each.flatten().numpy() for each in (self.mean, self.std))
+        images = random.normal(mean, std, (count, *self.size)).clip(0, 255).astype(np.uint8)
+        return Probe(images, {"images": images}, {"images": images})
+
+
+class Graph(nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.front, self.ensemble = _front(model), model.ensemble
+
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        inputs = self.front(*tensors)
+        if isinstance(self.ensemble, Mixture):
+            logits, weights = self.ensemble.logits(inputs), self.ensemble.weights(inputs)
+            return mixed(logits, weights).softmax(1), logits.softmax(2), weights
+        votes = self.ensemble(inputs)
+        return (votes.weights[..., None] * votes.probs).sum(1), votes.probs, votes.weights
+
+
+def _front(model: Model) -> Front:
+    encoder, gate = model.preprocessor, getattr(model.config.method, "encoder", None)
+    if isinstance(encoder, TableEncoder | ArrayEncoder):
+        return TableFront(encoder)
+    if not isinstance(encoder, ImageEncoder):
+        raise UserError("Only models of tables and images can be exported. Use `ensembles predict` for this one.")
+    if isinstance(gate, GateEncoder) and gate.frozen:
+        return ImageFront(encoder, imagenet.load_imagenet(gate.name, model.resources).module, gate.image_size)
+    return ImageFront(encoder, None, 0)

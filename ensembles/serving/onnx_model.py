@@ -1,0 +1,113 @@
+"""A model as an ONNX file, which is written only if ONNX Runtime gives the same answers from it."""
+
+import json
+import logging
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ensembles.errors import UserError, require
+from ensembles.model import Model
+from ensembles.seeding import generator
+from ensembles.serving.graph import OUTPUTS, Graph, Probe
+from ensembles.store.atomic import write_bytes
+
+OPSET, ML_OPSET = 18, 2
+TOLERANCE = 1e-4
+TRACED_ROWS, CHECKED_ROWS = 7, (1, 32)
+MOST_BYTES = 2**31 - 2**24
+"""An ONNX file holds 2 GB."""
+
+
+def write_onnx(model: Model, path: Path) -> float:
+    """Returns the largest difference between the outputs of the two."""
+    method = model.config.method
+    model.check_usable()
+    if not method.neural:
+        raise UserError(f"{method.name} comes from another library, and is not exported. Use `ensembles predict`.")
+    graph = deepcopy(Graph(model)).cpu().eval()
+    if sum(tensor.nbytes for tensor in graph.state_dict().values()) > MOST_BYTES:
+        raise UserError("This model's weights exceed the 2 GB that an ONNX file holds. Train it with a smaller K.")
+    onnx, runtime, _ = (require(name, "export") for name in ("onnx", "onnxruntime", "onnxscript"))
+    random = generator("export")
+    proto = _traced(graph, graph.front.probe(TRACED_ROWS, random), method.name)
+    if categories := graph.front.about.get("categories"):
+        _take_strings(onnx, proto, categories)
+    about = {"classes": model.shape.classes, **graph.front.about}
+    onnx.helper.set_model_props(proto, {name: json.dumps(value, ensure_ascii=False) for name, value in about.items()})
+    content = proto.SerializeToString()
+
+    settings = runtime.SessionOptions()
+    settings.intra_op_num_threads, settings.log_severity_level = torch.get_num_threads(), 3
+    session = runtime.InferenceSession(content, settings, providers=["CPUExecutionProvider"])
+    difference = float(np.max([_difference(model, session, graph.front.probe(rows, random)) for rows in CHECKED_ROWS]))
+    if not difference <= TOLERANCE:
+        raise UserError(
+            f"{method.name} cannot be exported faithfully: ONNX Runtime's outputs differ by {difference:.2g}, so "
+            "nothing was written. Its predictions may be random, or follow their own rule. Use `ensembles predict`."
+        )
+    write_bytes(path, content)
+    return difference
+
+
+def _traced(graph: Graph, probe: Probe, name: str) -> Any:
+    tensors, rows = tuple(map(torch.from_numpy, probe.tensors.values())), torch.export.Dim("N")
+    try:
+        with _quiet():
+            program = torch.onnx.export(
+                graph,
+                tensors,
+                input_names=list(probe.tensors),
+                output_names=OUTPUTS,
+                opset_version=OPSET,
+                dynamic_shapes=(tuple({0: rows} for _ in tensors),),
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+        raise UserError(f"torch cannot turn {name} into ONNX ({cause}). Use `ensembles predict`.") from error
+    assert program is not None
+    proto = program.model_proto
+    if any(each.type.tensor_type.shape.dim[0].dim_value for each in proto.graph.input):
+        raise UserError(f"{name} cannot be exported: its code fixes the number of examples. Use `ensembles predict`.")
+    for each in (proto.graph, *proto.graph.node):  # The exporter's notes hold paths on this machine.
+        del each.metadata_props[:]
+    return proto
+
+
+def _take_strings(onnx: Any, proto: Any, categories: Mapping[str, Sequence[str]]) -> None:
+    """Put `categories` in the place of the input `slots`. torch has no tensors of strings."""
+    node, graph = onnx.helper.make_node, proto.graph
+    words, slots = ([f"{kind}/{column}" for column in range(len(categories))] for kind in ("categories", "slots"))
+    nodes = [node("Split", ["categories"], words, axis=1, num_outputs=len(words))]
+    for word, slot, values in zip(words, slots, categories.values(), strict=True):
+        table = {"keys_strings": values, "values_int64s": range(len(values)), "default_int64": len(values)}
+        nodes.append(node("LabelEncoder", [word], [slot], domain="ai.onnx.ml", **table))
+    nodes += [node("Concat", slots, ["slots"], axis=1), *graph.node]
+    del graph.node[:]
+    graph.node.extend(nodes)
+    graph.input[-1].name, graph.input[-1].type.tensor_type.elem_type = "categories", onnx.TensorProto.STRING
+    proto.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", ML_OPSET))
+
+
+def _difference(model: Model, session: Any, probe: Probe) -> float:
+    expected = model.predict(probe.examples)
+    outputs = zip(OUTPUTS, session.run(OUTPUTS, probe.feed), strict=True)
+    return np.max([np.abs(output - expected[name]).max() for name, output in outputs])
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(level)

@@ -1,0 +1,119 @@
+"""A finished run, ready to use."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self, TextIO
+
+from pydantic import ValidationError
+
+from ensembles.console import SECONDS_BETWEEN_LINES, say
+from ensembles.errors import UserError
+from ensembles.model import Model, load_model
+from ensembles.serving.examples import from_python
+from ensembles.serving.inputs import Block, Reading, read_input
+from ensembles.serving.outputs import write_table, write_tagged
+from ensembles.serving.prediction import Prediction
+from ensembles.store.atomic import replacing
+from ensembles.store.runs import Record, RunFolder
+
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".gz", ".zip")
+
+
+@dataclass(frozen=True, repr=False)
+class TrainedRun:
+    folder: Path
+    record: Record
+    model: Model
+
+    @classmethod
+    def load(cls, run: str | Path, device: str = "cpu", data_dir: str | Path | None = None) -> Self:
+        folder = Path(run).expanduser()
+        model = load_model(folder, device, data_dir)
+        return cls(folder, RunFolder(folder).record() or {}, model)
+
+    def __repr__(self) -> str:
+        return f"TrainedRun({str(self.folder)!r})"
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.model.shape.classes
+
+    @property
+    def metrics(self) -> dict[str, dict[str, float]]:
+        """Of "valid" and of "test"."""
+        return self.record["metrics"]
+
+    def predict(self, examples: Any) -> Prediction:
+        """Takes a data frame, or a list of texts, of sentences, or of images as paths, arrays or PIL images."""
+        return self._answer(from_python(self.model, examples))
+
+    def predict_file(self, path: str | Path, out: str | Path | None = None, **options: Any) -> int:
+        """What `ensembles predict` does, with its options. Returns the number of examples."""
+        path, target = Path(path).expanduser(), None if out is None else self._target(out)
+        suffix = target.suffix.lower() if target else ""
+        if suffix in OTHER_FORMATS:
+            raise UserError(f"Predictions are written as text, not as {suffix}. Name a .csv or .tsv file.")
+        if target and target.exists() and path.exists() and target.samefile(path):
+            raise UserError(f"{target} is the input. Write the predictions to another file.")
+        try:
+            reading = Reading(**options)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise UserError(f"{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}.") from error
+        self.model.check_usable()
+        answers = self._answers(read_input(self.model, path, reading))
+        if (first := next(answers, None)) is None:
+            raise UserError(f"{path} holds no examples.")
+        with _writer(target) as file:
+            if self.model.shape.kind == "tags" and suffix not in SEPARATORS:
+                return write_tagged(file, chain([first], answers))
+            return write_table(file, chain([first], answers), SEPARATORS.get(suffix, ","))
+
+    def export(self, out: str | Path) -> float:
+        """Write the model as ONNX. Returns the largest difference from its probabilities under ONNX Runtime."""
+        from ensembles.serving.onnx_model import write_onnx
+
+        return write_onnx(self.model, self._target(out))
+
+    def _answer(self, examples: Any) -> Prediction:
+        return Prediction.of(self.model, examples, self.model.predict(examples))
+
+    def _answers(self, blocks: Iterator[Block]) -> Iterator[tuple[Block, Prediction]]:
+        count, shown = 0, time.monotonic()
+        for block in blocks:
+            yield block, self._answer(block.examples)
+            count += len(block.examples)
+            if time.monotonic() - shown > SECONDS_BETWEEN_LINES:
+                say(f"Predicted {count:,} examples so far")
+                shown = time.monotonic()
+
+    def _target(self, out: str | Path) -> Path:
+        target = Path(out).expanduser().resolve()
+        if target.exists() and not target.is_file():
+            raise UserError(f"{out} is not a plain file. Name a file to write.")
+        if (
+            target.parent == self.folder.resolve()
+            and target.exists()
+            and target.suffix not in (".csv", ".tsv", ".onnx")
+        ):
+            raise UserError(f"{out} may be one of the run's own files. Choose another name.")
+        return target
+
+
+@contextmanager
+def _writer(path: Path | None) -> Iterator[TextIO]:
+    """The file appears only once it is whole."""
+    if path is None:
+        yield sys.stdout
+        return
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        yield file
