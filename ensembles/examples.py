@@ -92,6 +92,8 @@ def fits(values: Tensor, device: torch.device) -> bool:
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     """A copy from pinned memory does not make the host wait for the GPU."""
+    if tensor.device == device:
+        return tensor
     if device.type == "cuda" and tensor.is_cpu:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)

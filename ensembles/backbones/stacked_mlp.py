@@ -8,60 +8,57 @@ from torch.nn import functional as F
 
 
 class StackedMlp(nn.Module):
-    """Takes over its networks' tensors: each becomes a slice of one tensor [K, ...], so training this trains them.
+    """Takes over its networks' tensors: each becomes a K-th of one tensor, so training this trains them.
 
-    Activations are [K, features, B], in which a feature's values over the batch lie side by side.
+    Activations are [K, features, B], in which a feature's values over the batch lie side by side. A small step's time
+    goes on the number of operations, so every tensor is held in the shape in which it is used.
     """
 
     def __init__(self, blocks: Sequence[Sequence[nn.Sequential]], outputs: Sequence[nn.Linear]) -> None:
         """`blocks[i][k]` is layer i of network k."""
         super().__init__()
-        self.blocks = nn.ModuleList(
-            Glu(layer) if isinstance(layer[0][1], nn.BatchNorm1d) else nn.Sequential(Linear(_at(layer, 0)), nn.ReLU())
-            for layer in blocks
-        )
-        self.output, self.members = Linear(outputs), len(outputs)
+        self.members, self.gated = len(outputs), isinstance(blocks[0][0][1], nn.BatchNorm1d)
+        hidden = [Glu(layer) if self.gated else Linear(_at(layer, 0)) for layer in blocks]
+        self.layers = nn.ModuleList([*hidden, Linear(outputs)])
 
     def forward(self, x: Tensor) -> Tensor:
         """Scores [K, C, B] for features [B, F] that all members see, or [K, B, F] with a batch for each."""
-        x = x.mT.expand(self.members, -1, -1)
-        for depth, block in enumerate(self.blocks):
-            x = x + block(x) if depth and isinstance(block, Glu) else block(x)
-        return self.output(x)
+        first, *hidden, output = self.layers
+        x = first.forward(x.mT if x.ndim == 3 else x.mT.expand(self.members, -1, -1))
+        for layer in hidden:
+            x = x + layer.forward(x) if self.gated else layer.forward(x.relu())
+        return output.forward(x if self.gated else x.relu())
 
 
 class Linear(nn.Module):
     def __init__(self, layers: Sequence[nn.Module]) -> None:
         super().__init__()
-        self.weight, self.bias = nn.Parameter(_share(layers, "weight")), nn.Parameter(_share(layers, "bias"))
+        self.weight = nn.Parameter(_share(layers, "weight"))
+        self.bias = nn.Parameter(_share(layers, "bias")[..., None])
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.baddbmm(self.bias[..., None], self.weight, x)
+        return torch.baddbmm(self.bias, self.weight, x)
 
 
 class Glu(nn.Module):
     """Linear, BatchNorm and GLU."""
 
-    mean: Tensor
-    variance: Tensor
-    batches: Tensor
-
     def __init__(self, blocks: Sequence[nn.Sequential]) -> None:
         super().__init__()
         norms = _at(blocks, 1)
         self.weight = nn.Parameter(_share(_at(blocks, 0), "weight"))
-        self.scale, self.shift = nn.Parameter(_share(norms, "weight")), nn.Parameter(_share(norms, "bias"))
-        self.register_buffer("mean", _share(norms, "running_mean").flatten())
-        self.register_buffer("variance", _share(norms, "running_var").flatten())
-        self.register_buffer("batches", _share(norms, "num_batches_tracked"))
+        self.scale, self.shift = (nn.Parameter(_share(norms, name).flatten()) for name in ("weight", "bias"))
+        self.mean, self.variance = (
+            nn.Buffer(_share(norms, name).flatten()) for name in ("running_mean", "running_var")
+        )
+        self.batches = nn.Buffer(_share(norms, "num_batches_tracked"))
 
     def forward(self, x: Tensor) -> Tensor:
         z = torch.bmm(self.weight, x)
         if self.training:
             self.batches.add_(1)
-        wide = z.view(1, -1, z.shape[2])
-        wide = F.batch_norm(wide, self.mean, self.variance, self.scale.view(-1), self.shift.view(-1), self.training)
-        return F.glu(wide.view_as(z), dim=1)
+        wide = F.batch_norm(z.view(1, -1, z.shape[2]), self.mean, self.variance, self.scale, self.shift, self.training)
+        return F.glu(wide.view(z.shape), dim=1)
 
 
 def _at(blocks: Sequence[nn.Sequential], position: int) -> list[nn.Module]:

@@ -101,7 +101,7 @@ class Average(Ensemble):
     def member_groups(self, recipe: Recipe) -> list[Group]:
         """Each member is optimised and clipped as it would be alone."""
         if (stack := self.stack) is not None:
-            return [Group(stack.parameters(), recipe, stacked=True)]
+            return [Group(stack.parameters(), recipe, members=len(self.members))]
         return [Group(member.parameters(), recipe) for member in self.members]
 
     def logits(self, inputs: Inputs) -> Tensor:

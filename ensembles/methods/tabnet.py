@@ -4,8 +4,9 @@ The shared loop trains it in place of the package's, so that a run of 370,000 st
 """
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -31,6 +32,30 @@ class TabnetModel(Ensemble):
         return Votes.stack([Vote(self.network(inputs["x"])[0].float().softmax(1))])
 
 
+class GhostNorm(nn.Module):
+    """The package's ghost BatchNorm with all its virtual batches in one call, where they are of one size."""
+
+    def __init__(self, original: Any) -> None:
+        super().__init__()
+        self.bn, self.size = original.bn, original.virtual_batch_size
+
+    def forward(self, x: Tensor) -> Tensor:
+        bn, count = self.bn, math.ceil(len(x) / self.size)
+        if not self.training:
+            return bn(x)
+        if len(x) % count:
+            return torch.cat([bn(chunk) for chunk in x.chunk(count)])
+        mean, variance = x.new_zeros(2, count * x.shape[1])
+        wide = x.unflatten(0, (count, -1)).transpose(0, 1).flatten(1)
+        wide = F.batch_norm(wide, mean, variance, bn.weight.repeat(count), bn.bias.repeat(count), True, 1.0, bn.eps)
+        kept = 1 - bn.momentum  # The running statistics move as if the virtual batches had come one after another.
+        shares = bn.momentum * kept ** torch.arange(count - 1, -1, -1, device=x.device)
+        bn.running_mean.addmv_(mean.view(count, -1).T, shares, beta=kept**count)
+        bn.running_var.addmv_(variance.view(count, -1).T, shares, beta=kept**count)
+        bn.num_batches_tracked.add_(count)
+        return wide.unflatten(1, (count, -1)).transpose(0, 1).flatten(0, 1)
+
+
 class TabnetLoss(Objective):
     def __init__(self, network: nn.Module, sparsity: float, label_smoothing: float) -> None:
         super().__init__()
@@ -44,9 +69,9 @@ class TabnetLoss(Objective):
 
 class Tabnet(OutsideLearner[TabnetModel]):
     search_space: ClassVar[SearchSpace] = {
-        "method.train.lr": LogUniform(2e-3, 0.05),
-        "method.decision_width": (8, 16, 24),
-        "method.attention_width": (8, 16, 24),
+        "method.train.lr": LogUniform(5e-3, 0.05),
+        "method.decision_width": (8, 16),
+        "method.attention_width": (8, 16),
         "method.steps": (3, 4, 5),
         "method.relaxation": (1.0, 1.3, 1.5, 2.0),
         "method.sparsity": LogUniform(1e-6, 0.1),
@@ -64,7 +89,7 @@ class Tabnet(OutsideLearner[TabnetModel]):
 
     def build(self, setup: Setup) -> TabnetModel:
         require("pytorch_tabnet", "tabnet")
-        from pytorch_tabnet.tab_network import TabNetNoEmbeddings
+        from pytorch_tabnet.tab_network import GBN, TabNetNoEmbeddings
 
         with seeded(setup.seed, "init", 0):
             network = TabNetNoEmbeddings(
@@ -80,6 +105,9 @@ class Tabnet(OutsideLearner[TabnetModel]):
         del network.initial_bn  # It is never called: the encoder has its own.
         groups = vars(network.encoder).pop("group_attention_matrix")  # A plain tensor would stay on the CPU.
         network.encoder.register_buffer("group_attention_matrix", groups, persistent=False)
+        for module in list(network.modules()):
+            if isinstance(getattr(module, "bn", None), GBN):
+                module.bn = GhostNorm(module.bn)
         return TabnetModel(network)
 
     def fit(self, ensemble: TabnetModel, training: Training) -> None:

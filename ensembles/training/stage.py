@@ -18,8 +18,8 @@ class Group:
     recipe: Recipe
     schedule: Schedule | None = None
     """Replaces the recipe's learning rate."""
-    stacked: bool = False
-    """Every parameter is [K, ...], and each of the K members is clipped on its own."""
+    members: int = 1
+    """With more, each parameter holds this many members' values one after another, and each is clipped on its own."""
 
 
 class Objective(nn.Module, ABC):

@@ -21,6 +21,13 @@ from ensembles.training.stage import Stage
 STEPS_BETWEEN_CHECKS = 50
 """Reading a loss makes the host wait for the device, so losses are read this many at a time."""
 
+FLOP_FORMULAS = {
+    # torch's own formula for the weights' gradient ignores a convolution's groups.
+    torch.ops.aten.convolution_backward: lambda gradient, x, weight, *rest, **_: (
+        2 * math.prod(gradient) * math.prod(weight[1:]) * sum(rest[-1][:2])
+    )
+}
+
 Row = dict[str, Any]
 """One validation pass."""
 
@@ -82,7 +89,7 @@ class State:
         reseed(self.device, *stage.key, "step", tally.steps)
         batch = stage.batches(tally.steps)
         if tally.steps == 0:
-            with FlopCounterMode(display=False) as counter:
+            with FlopCounterMode(display=False, custom_mapping=FLOP_FORMULAS) as counter:
                 self._backward(batch)
             tally.flops_per_element = counter.get_total_flops() / batch.inputs["x"].numel()
         else:
@@ -92,7 +99,7 @@ class State:
             for entry in optimizer.param_groups:
                 entry.update(settings | ({"lr": group.schedule(tally.steps)} if group.schedule else {}))
             if group.recipe.clip is not None:
-                (clip_members if group.stacked else torch.nn.utils.clip_grad_norm_)(parameters, group.recipe.clip)
+                clip(parameters, group.recipe.clip, group.members)
             optimizer.step()
         tally.steps += 1
         tally.volume += batch.inputs["x"].numel()
@@ -107,7 +114,7 @@ class State:
             torch.compiler.cudagraph_mark_step_begin()
         with self.acceleration.autocast(self.device):
             loss = self.stage.objective.loss(batch, self.tally.steps)
-        loss.backward(torch.ones_like(loss))
+        (loss.sum() if loss.ndim else loss).backward()
         self.losses.append(loss.detach())
 
     def read_losses(self) -> None:
@@ -137,10 +144,13 @@ class State:
             self.files.save(state)
 
 
-def clip_members(parameters: Sequence[Tensor], largest: float) -> None:
-    """`clip_grad_norm_` for each member of parameters [K, ...]."""
-    gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
-    norms = torch.stack([gradient.flatten(1).norm(dim=1) for gradient in gradients]).norm(dim=0)
+def clip(parameters: Sequence[Tensor], largest: float, members: int) -> None:
+    """Limit the norm of each member's gradient."""
+    if members == 1:
+        torch.nn.utils.clip_grad_norm_(parameters, largest)
+        return
+    gradients = [parameter.grad.view(members, -1) for parameter in parameters if parameter.grad is not None]
+    norms = torch.stack([gradient.norm(dim=1, keepdim=True) for gradient in gradients]).norm(dim=0)
     factors = (largest / (norms + 1e-6)).clamp(max=1)
     for gradient in gradients:
-        gradient.mul_(factors.view(-1, *[1] * (gradient.ndim - 1)))
+        gradient.mul_(factors)

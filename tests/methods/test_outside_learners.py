@@ -1,3 +1,4 @@
+import copy
 import json
 import sys
 from dataclasses import replace
@@ -11,7 +12,7 @@ from ensembles.errors import UserError
 from ensembles.examples import Shape
 from ensembles.methods.base import Setup
 from ensembles.methods.outside import as_arrays
-from ensembles.methods.tabnet import TabnetLoss
+from ensembles.methods.tabnet import GhostNorm, TabnetLoss
 from ensembles.model import load_model
 from ensembles.tasks import task_for
 from tests.support import config, prepared, real_data
@@ -180,3 +181,15 @@ def test_tabnet_refuses_a_ghost_batch_of_one_row():
 def test_blastchar_reaches_an_auc_of_081(train, name):
     run = train(f"dataset=blastchar data_dir={real_data('blastchar')}", method(name).split()[0])
     assert run.folder.record()["metrics"]["test"]["auc"] >= 0.81
+
+
+@pytest.mark.parametrize("rows", [12, 10])
+def test_ghost_norm_equals_the_packages(rows):
+    theirs = pytest.importorskip("pytorch_tabnet.tab_network").GBN(3, virtual_batch_size=4, momentum=0.3)
+    torch.nn.init.normal_(theirs.bn.weight)
+    ours, x, direction = GhostNorm(copy.deepcopy(theirs)), torch.randn(rows, 3).requires_grad_(), torch.randn(rows, 3)
+    found, expected = (
+        (y := norm(x), torch.autograd.grad(y, (x, norm.bn.weight), direction)) for norm in (ours, theirs)
+    )
+    torch.testing.assert_close((found, ours.state_dict()), (expected, theirs.state_dict()), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(ours.eval()(x), theirs.eval()(x))

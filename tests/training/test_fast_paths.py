@@ -14,7 +14,7 @@ from ensembles.examples import Stored
 from ensembles.tasks.crf import Crf
 from ensembles.training import acceleration
 from ensembles.training.acceleration import Acceleration, choose_precision, compiled
-from ensembles.training.state import clip_members
+from ensembles.training.state import clip
 from tests.support import TINY, config, prepared, run
 from tests.training.test_resume import interrupt
 
@@ -50,8 +50,8 @@ def test_stacked_members_have_the_loops_outputs_gradients_and_statistics(block):
         found = ensemble.losses(ensemble.logits(batch.inputs), batch)
         (found * torch.arange(1, 4)).sum().backward()
         for k, member in enumerate(loop.members):
-            gradients = [parameter.grad[k] for parameter in ensemble.stack.parameters()]
-            torch.testing.assert_close(gradients, [p.grad for p in member.parameters()], atol=1e-4, rtol=1e-4)
+            gradients = [parameter.grad.view(3, -1)[k] for parameter in ensemble.stack.parameters()]
+            torch.testing.assert_close(gradients, [p.grad.flatten() for p in member.parameters()], atol=1e-4, rtol=1e-4)
         torch.testing.assert_close(ensemble.eval()(batch.inputs).probs, loop.eval()(batch.inputs).probs)
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(ensemble.state_dict(), loop.state_dict())
@@ -60,7 +60,7 @@ def test_stacked_members_have_the_loops_outputs_gradients_and_statistics(block):
 def test_stacked_members_are_clipped_one_by_one():
     stacked = [nn.Parameter(torch.zeros(2, 1, 1)), nn.Parameter(torch.zeros(2, 1))]
     stacked[0].grad, stacked[1].grad = torch.tensor([[[3.0]], [[0.3]]]), torch.tensor([[4.0], [0.4]])
-    clip_members(stacked, 1.0)
+    clip(stacked, 1.0, members=2)
     assert [p.grad.flatten().tolist() for p in stacked] == [pytest.approx([0.6, 0.3]), pytest.approx([0.8, 0.4])]
 
 
