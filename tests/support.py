@@ -40,8 +40,10 @@ def config(*overrides):
 
 
 def methods_for(kind, neural=False):
-    """The shipped methods that support a kind of data; with `neural`, only those that use our training loop."""
+    """The shipped methods that support TINY[kind]; with `neural`, only those that use our training loop."""
     classes = {name: locate(target, Method) for name, target in targets("method").items()}
+    if kind == "image":
+        del classes["tabm"]  # It takes images through the MLP only.
     return [name for name, method in classes.items() if kind in method.kinds and (method.neural or not neural)]
 
 

@@ -25,7 +25,8 @@ class ConvNetwork(Network):
 
 
 def init_he(network: nn.Module) -> None:
-    """He et al. 2015: normal weights in every convolution, scaled by its fan-out."""
+    """He et al. 2015: normal weights in every convolution, scaled by the fan-out within a group."""
     for module in network.modules():
         if isinstance(module, nn.Conv2d):
-            nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
+            for group in module.weight.detach().chunk(module.groups):
+                nn.init.kaiming_normal_(group, mode="fan_out", nonlinearity="relu")

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -63,9 +64,14 @@ class Block(nn.Module):
 
 
 class ZeroChannels(nn.Module):
+    groups = 1
+    """Where several networks lie side by side along the channels, each gets its own zeros."""
+
     def __init__(self, added: int, stride: int) -> None:
         super().__init__()
         self.added, self.stride = added, stride
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.pad(x[:, :, :: self.stride, :: self.stride], (0, 0, 0, 0, 0, self.added))
+        parts = x[:, :, :: self.stride, :: self.stride].chunk(self.groups, dim=1)
+        padded = [F.pad(part, (0, 0, 0, 0, 0, self.added)) for part in parts]
+        return padded[0] if self.groups == 1 else torch.cat(padded, dim=1)

@@ -1,0 +1,46 @@
+"""Layers that hold parameters for each of K members."""
+
+import torch
+from torch import Tensor, nn
+
+
+def uniform(fan_in: int, *size: int) -> Tensor:
+    """As `nn.Linear` starts its weights and biases."""
+    return torch.empty(size).uniform_(-(fan_in**-0.5), fan_in**-0.5)
+
+
+def per_member(values: Tensor, x: Tensor) -> Tensor:
+    """One number per member and channel [K, D], shaped to broadcast over x [K, B, D, ...]."""
+    return values.view(len(values), 1, -1, *[1] * (x.ndim - 3))
+
+
+class SeparateLinear(nn.Module):
+    """K independent linear layers, from [K, B, inputs] to [K, B, outputs]."""
+
+    def __init__(self, count: int, inputs: int, outputs: int, bias: bool = True) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(uniform(inputs, count, inputs, outputs))
+        self.bias = nn.Parameter(uniform(inputs, count, 1, outputs)) if bias else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.bmm(self.weight) if self.bias is None else self.bias.baddbmm(x, self.weight)
+
+
+class RankOne(nn.Module):
+    """Member k computes shared(x * r_k) * s_k + b_k on the k-th copy of a batch [K * B, D, ...].
+
+    `shared` is a linear layer or a convolution without a bias. r and s start at 1, and all members at the same b.
+    """
+
+    def __init__(self, shared: nn.Module, count: int, inputs: int, outputs: int, bias: bool) -> None:
+        super().__init__()
+        self.shared = shared
+        self.r, self.s = nn.Parameter(torch.ones(count, inputs)), nn.Parameter(torch.ones(count, outputs))
+        self.bias = nn.Parameter(uniform(inputs, outputs).repeat(count, 1)) if bias else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        members = (len(self.r), -1)
+        x = x.unflatten(0, members)
+        y = self.shared((x * per_member(self.r, x)).flatten(0, 1)).unflatten(0, members)
+        y = y * per_member(self.s, y)
+        return (y if self.bias is None else y.add_(per_member(self.bias, y))).flatten(0, 1)

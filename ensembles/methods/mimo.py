@@ -1,0 +1,65 @@
+"""MIMO: one network with K inputs and K outputs, each pair trained on examples of its own (Havasi et al. 2021)."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor
+
+from ensembles.examples import Batch, Inputs
+from ensembles.methods.base import Setup
+from ensembles.methods.layered import LayeredMethod
+from ensembles.methods.one_network import OneNetwork
+from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
+from ensembles.training.stage import Objective
+
+
+def slots(examples: int, count: int, repeats: int, shared: float, device: torch.device) -> Tensor:
+    """[R * B, K]: which example each row holds in each slot. In the first rows, all slots hold the same one."""
+    order = torch.randperm(repeats * examples, device=device) % examples
+    same, rest = order.tensor_split([round(shared * len(order))])
+    return torch.stack([torch.cat((same, rest[torch.randperm(len(rest), device=device)])) for _ in range(count)], dim=1)
+
+
+class Subnetworks(OneNetwork):
+    def from_slots(self, slots: list[Tensor]) -> Tensor:
+        """Logits [B, K, C] for K batches, which are joined along their channels or features."""
+        return self.member({"x": torch.cat(slots, dim=1)}).unflatten(1, (self.count, -1))
+
+    def logits(self, inputs: Inputs) -> Tensor:
+        return self.from_slots([inputs["x"]] * self.count)
+
+
+class MimoLoss(Objective):
+    def __init__(self, ensemble: Subnetworks, repeats: int, shared: float) -> None:
+        super().__init__()
+        self.ensemble, self.repeats, self.shared = ensemble, repeats, shared
+
+    def loss(self, batch: Batch, step: int) -> Tensor:
+        """The sum over slots."""
+        x = batch.inputs["x"]
+        chosen = slots(len(x), self.ensemble.count, self.repeats, self.shared, x.device)
+        logits = self.ensemble.from_slots([x[rows] for rows in chosen.unbind(1)])
+        return self.ensemble.losses(logits, batch.labels[chosen]).sum(1).mean()
+
+
+class Mimo(LayeredMethod):
+    search_space: ClassVar[SearchSpace] = {**OPTIMISER_SPACE, "method.shared": (0.0, 0.2, 0.4, 0.6, 0.8)}
+
+    repeats: PositiveInt
+    """R: how often a step shows each example to each slot."""
+    shared: float = Field(ge=0, le=1)
+    """ρ: the share of rows that hold the same example in all slots."""
+
+    def build(self, setup: Setup) -> OneNetwork:
+        channels, *rest = setup.shape.size
+        wide = replace(setup, shape=setup.shape.replace(size=(self.K * channels, *rest)))
+        return Subnetworks(wide.member(0, outputs=self.K * len(setup.shape.classes)), self.K)
+
+    def objective(self, ensemble: OneNetwork) -> Objective:
+        assert isinstance(ensemble, Subnetworks)
+        return MimoLoss(ensemble, self.repeats, self.shared)
+
+    def networks(self) -> int:
+        return self.repeats
