@@ -36,7 +36,10 @@ class GateEncoder(Options):
         """A module that maps a batch's inputs to [B, width]."""
         if self.frozen:
             return CachedOutputs(width)
-        return (setup.backbone.for_member(0) if self.name == "backbone" else SMALL_CNN).build(setup.shape, width)
+        network = (setup.backbone.for_member(0) if self.name == "backbone" else SMALL_CNN).build(setup.shape, width)
+        if setup.shape.kind == "text" and setup.resources is not None:  # Frozen word vectors would otherwise be zeros.
+            setup.backbone.load_pretrained(network, setup.shape, setup.resources)
+        return network
 
 
 class CachedOutputs(nn.Module):
@@ -63,9 +66,14 @@ class Gated(Average):
         return super().parameter_counts() | {"gate": sum(parameter.numel() for parameter in self.gate.parameters())}
 
     def groups(self, recipe: Recipe, gate_lr: float) -> list[Group]:
-        """Each member under the backbone's recipe, and the gate under Adam at a constant rate of its own."""
-        adam = Recipe(epochs=recipe.epochs, batch_size=recipe.batch_size, lr=gate_lr, optimizer="adam", select="last")
-        return [*self.member_groups(recipe), Group(self.gate.parameters(), adam)]
+        """Each member under the backbone's recipe, and the gate under its own."""
+        return [*self.member_groups(recipe), gate_group(self.gate, recipe, gate_lr)]
+
+
+def gate_group(gate: nn.Module, recipe: Recipe, gate_lr: float) -> Group:
+    """Adam at a constant rate."""
+    adam = Recipe(epochs=recipe.epochs, batch_size=recipe.batch_size, lr=gate_lr, optimizer="adam", select="last")
+    return Group(gate.parameters(), adam)
 
 
 class GatedMethod(Method[Gated]):

@@ -4,16 +4,18 @@ Shapes: B examples, K members, C classes. Eq. 1, the weighted mean of probabilit
 """
 
 import math
+from abc import abstractmethod
 from typing import ClassVar, Self
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt, model_validator
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ensembles.component import Options
 from ensembles.examples import Batch, Inputs
-from ensembles.methods.base import Setup, Training
+from ensembles.methods.base import E, Method, Setup, Training
+from ensembles.methods.ensemble import Ensemble
 from ensembles.methods.gating import Gated, GatedMethod
 from ensembles.methods.search import LogUniform, SearchSpace
 from ensembles.seeding import seeded
@@ -60,8 +62,8 @@ class AttentionGate(nn.Module):
         # A bias in either of these would add the same number to all K entries of a softmax.
         self.query, self.scale_transfer = nn.Linear(width, width, bias=False), nn.Linear(width, 1, bias=False)
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        """Scores [B, K], whose softmax is w."""
+    def forward(self, inputs: Inputs | Tensor) -> Tensor:
+        """Scores [B, K], whose softmax is w, for whatever the encoder takes."""
         e = self.encoder(inputs)
         query, key, value = (
             part.unflatten(1, (self.heads, -1)) for part in (self.query(self.anchors), self.key(e), self.value(e))
@@ -86,18 +88,22 @@ class LossSettings(Options):
         return self
 
 
-class SaneLoss(Objective):
-    def __init__(self, ensemble: Gated, settings: LossSettings, gate_lr: float) -> None:
+class SaneObjective(Objective):
+    def __init__(self, ensemble: Ensemble, settings: LossSettings, gate_lr: float) -> None:
         super().__init__()
         self.ensemble, self.settings, self.gate_lr = ensemble, settings, gate_lr
+
+    @abstractmethod
+    def outputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """In float32: the members' logits [B, K, C] and losses [B, K], and the gate's scores [B, K]."""
 
     def terms(self, batch: Batch, step: int) -> tuple[Tensor, Tensor, Tensor]:
         """L_b, L_c and L_e."""
         settings, T = self.settings, step + 1
-        logits, scores = self.ensemble.logits(batch.inputs).float(), self.ensemble.gate(batch.inputs).float()
+        logits, losses, scores = self.outputs(batch)
         w = scores.softmax(1)
         return (
-            base_loss(self.ensemble.losses(logits, batch), w, settings.tau_b, T),
+            base_loss(losses, w, settings.tau_b, T),
             confidence_loss(scores, true_confidence(logits, batch.labels)),
             ensemble_loss(logits.detach() if settings.detach else logits, w, batch.labels, settings.tau_e, T),
         )
@@ -107,11 +113,22 @@ class SaneLoss(Objective):
         l_b, l_c, l_e = self.terms(batch, step)
         return self.settings.s_b * l_b + self.settings.s_c * l_c + self.settings.s_e * l_e
 
+
+class SaneLoss(SaneObjective):
+    ensemble: Gated
+
+    def outputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        logits, scores = self.ensemble.logits(batch.inputs).float(), self.ensemble.gate(batch.inputs).float()
+        return logits, self.ensemble.losses(logits, batch), scores
+
     def groups(self, recipe: Recipe) -> list[Group]:
         return self.ensemble.groups(recipe, self.gate_lr)
 
 
-class Sane(GatedMethod):
+class SaneMethod(Method[E]):
+    """The options of the gate and of the losses, whatever the members are."""
+
+    kinds = frozenset({"table", "image", "text"})
     search_space: ClassVar[SearchSpace] = {  # Table 3
         "method.gate_lr": LogUniform(1e-4, 0.1),
         "loss.s_c": (1, 2, 3, 4, 5),
@@ -119,6 +136,8 @@ class Sane(GatedMethod):
         "method.anchor_width": (25, 50, 75, 100),
     }
 
+    K: PositiveInt
+    gate_lr: PositiveFloat
     loss: LossSettings
     anchor_width: PositiveInt
     heads: PositiveInt
@@ -129,6 +148,11 @@ class Sane(GatedMethod):
             raise ValueError(f"method.heads={self.heads} must divide method.anchor_width={self.anchor_width}")
         return self
 
+    def networks(self) -> int:
+        return self.K
+
+
+class Sane(SaneMethod[Gated], GatedMethod):
     def build(self, setup: Setup) -> Gated:
         with seeded(setup.seed, "gate"):
             gate = AttentionGate(self.encoder.build(setup, self.anchor_width), self.K, self.anchor_width, self.heads)

@@ -12,24 +12,38 @@ from ensembles.backbones.base import Stream
 from ensembles.errors import UserError
 from ensembles.examples import Batch, Inputs
 from ensembles.methods.base import Method, Sampling, Setup, Training
-from ensembles.methods.ensemble import Member
 from ensembles.methods.one_network import OneNetwork, by_member, copies
 from ensembles.seeding import seeded
 from ensembles.training.stage import Objective
 
 Pairing = Literal["fixed", "none", "shuffled", "noise"]
 Place = Literal["embedding", "hidden", "both"]
+ADDED_TAG_STD = 0.1
+"""On tables and images, where a tag is added to the features and a large one would drown them."""
+
+
+def shifted(stream: Stream, vector: Tensor) -> Stream:
+    """Add each example's vector [B, D] at all of its words or pixels."""
+    values = stream.values
+    if stream.mask is not None:
+        return replace(stream, values=values + vector[:, None])
+    return replace(stream, values=values + vector.to(values.dtype)[(..., *[None] * (values.ndim - 2))])
 
 
 def tagged(stream: Stream, tag: Tensor, vector: Tensor) -> Stream:
-    """Eq. 2: (l_k, e_1 + o_k, ..., e_T + o_k), with one tag and one vector [B, D] per sentence."""
-    assert stream.mask is not None
-    values = torch.cat((tag[:, None], stream.values + vector[:, None]), dim=1)
+    """Eq. 2: (l_k, e_1 + o_k, ..., e_T + o_k), with one tag and one vector [B, D] per example.
+
+    A row of a table or an image has no place before its first word, so there the tag is added like the vector.
+    """
+    if stream.mask is None:
+        return shifted(stream, tag + vector)
+    values = torch.cat((tag[:, None], shifted(stream, vector).values), dim=1)
     return replace(stream, values=values, mask=F.pad(stream.mask, (1, 0), value=True))
 
 
 def untagged(stream: Stream) -> Stream:
-    assert stream.mask is not None
+    if stream.mask is None:
+        return stream
     return replace(stream, values=stream.values[:, 1:], mask=stream.mask[:, 1:])
 
 
@@ -37,8 +51,9 @@ class VirtualMembers(OneNetwork):
     vectors: Tensor
 
     def __init__(
-        self, member: Member, count: int, scale: float, pairing: Pairing = "fixed", add_to: Place = "embedding"
+        self, setup: Setup, count: int, scale: float, pairing: Pairing = "fixed", add_to: Place = "embedding"
     ) -> None:
+        member = setup.member(0)
         super().__init__(member, count)
         width = member.network.embedding_width
         if count > width:
@@ -47,7 +62,8 @@ class VirtualMembers(OneNetwork):
             raise UserError(f"method.add_to={add_to} needs a backbone whose hidden and embedding widths are equal.")
         self.scale, self.pairing, self.add_to = scale, pairing, add_to
         self.tags = nn.Embedding(count, width)
-        nn.init.normal_(self.tags.weight, std=member.network.embedding_std)
+        words = setup.shape.kind in ("text", "tags")
+        nn.init.normal_(self.tags.weight, std=member.network.embedding_std if words else ADDED_TAG_STD)
         self.register_buffer("vectors", nn.init.orthogonal_(torch.empty(count, width), gain=scale))
 
     def offsets(self, k: Tensor) -> Tensor:
@@ -64,7 +80,7 @@ class VirtualMembers(OneNetwork):
         o = self.offsets(k)
         at_embedding = torch.zeros_like(o) if self.add_to == "hidden" else o
         hidden = untagged(self.member.network.encode(tagged(embedded, self.tags(k), at_embedding)))
-        return hidden if self.add_to == "embedding" else replace(hidden, values=hidden.values + o[:, None])
+        return hidden if self.add_to == "embedding" else shifted(hidden, o)
 
     def all_hidden(self, inputs: Inputs) -> Stream:
         """The same from every member, in the order of `copies`. The inputs are embedded once."""
@@ -93,8 +109,6 @@ class InflatedLoss(Objective):
 
 
 class SingleEns(Method[VirtualMembers]):
-    kinds = frozenset({"text", "tags"})
-
     K: PositiveInt
     scale: PositiveFloat
     """The length of each orthogonal vector."""
@@ -102,7 +116,7 @@ class SingleEns(Method[VirtualMembers]):
     """How each of the K subsets of the inflated training set is drawn."""
     vectors: Pairing = "fixed"
     """Table 3. none: tags only. shuffled: a new pairing of tags and vectors at every training step. noise: a new
-    random vector for every training sentence, and none when predicting."""
+    random vector for every training example, and none when predicting."""
     add_to: Place = "embedding"
     """Table 4. The tag is attached in all three cases."""
 
@@ -112,7 +126,7 @@ class SingleEns(Method[VirtualMembers]):
 
     def build(self, setup: Setup) -> VirtualMembers:
         with seeded(setup.seed, "tags"):
-            return VirtualMembers(setup.member(0), self.K, self.scale, self.vectors, self.add_to)
+            return VirtualMembers(setup, self.K, self.scale, self.vectors, self.add_to)
 
     def fit(self, ensemble: VirtualMembers, training: Training) -> None:
         inflated = training.batches([training.sample(self.sampling, k) for k in range(self.K)])

@@ -1,0 +1,69 @@
+"""SANE's gate and losses over SingleEns's virtual members: specialists at about the size of one model."""
+
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+
+from ensembles.backbones.base import Stream
+from ensembles.examples import Batch, Inputs
+from ensembles.methods.base import Setup, Training
+from ensembles.methods.gating import gate_group
+from ensembles.methods.one_network import by_member
+from ensembles.methods.sane import AttentionGate, SaneMethod, SaneObjective
+from ensembles.methods.single_ens import VirtualMembers
+from ensembles.seeding import seeded
+from ensembles.tasks.base import Votes
+from ensembles.training.recipe import Recipe
+from ensembles.training.stage import Group
+
+
+def pooled(stream: Stream) -> Tensor:
+    """[B, D]: for sequences, the mean over words."""
+    if stream.mask is None:
+        return stream.values
+    return (stream.values * stream.mask[..., None]).sum(1) / stream.mask.sum(1, keepdim=True)
+
+
+class VirtualSpecialists(VirtualMembers):
+    """The gate has no network of its own: it reads the mean of the members' last features, and does not train them."""
+
+    def __init__(self, setup: Setup, count: int, scale: float, anchor_width: int, heads: int) -> None:
+        super().__init__(setup, count, scale)
+        projection = nn.Linear(self.member.network.hidden_width, anchor_width)
+        self.gate = AttentionGate(projection, count, anchor_width, heads)
+
+    def logits_and_scores(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """The members' logits [B, K, C] and the gate's scores [B, K]."""
+        hidden = self.all_hidden(inputs)
+        features = by_member(pooled(hidden).detach(), self.count).mean(1)
+        return by_member(self.member.network.head(hidden), self.count).float(), self.gate(features).float()
+
+    def forward(self, inputs: Inputs) -> Votes:
+        logits, scores = self.logits_and_scores(inputs)
+        return Votes(logits.softmax(2), scores.softmax(1))
+
+    def parameter_counts(self) -> dict[str, int]:
+        return super().parameter_counts() | {"gate": sum(parameter.numel() for parameter in self.gate.parameters())}
+
+
+class VirtualSaneLoss(SaneObjective):
+    ensemble: VirtualSpecialists
+
+    def outputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        logits, scores = self.ensemble.logits_and_scores(batch.inputs)
+        return logits, self.ensemble.losses(logits, batch.labels), scores
+
+    def groups(self, recipe: Recipe) -> list[Group]:
+        shared = [*self.ensemble.member.parameters(), *self.ensemble.tags.parameters()]
+        return [Group(shared, recipe), gate_group(self.ensemble.gate, recipe, self.gate_lr)]
+
+
+class SaneSingleEns(SaneMethod[VirtualSpecialists]):
+    scale: PositiveFloat
+    """The length of each orthogonal vector."""
+
+    def build(self, setup: Setup) -> VirtualSpecialists:
+        with seeded(setup.seed, "tags"):
+            return VirtualSpecialists(setup, self.K, self.scale, self.anchor_width, self.heads)
+
+    def fit(self, ensemble: VirtualSpecialists, training: Training) -> None:
+        training.fit("joint", VirtualSaneLoss(ensemble, self.loss, self.gate_lr), ensemble)
