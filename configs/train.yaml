@@ -12,6 +12,7 @@ defaults:
   - optional recipe/budget_backbone: ${budget}-${backbone}
   - optional recipe/budget_dataset: ${budget}-${dataset}
   - optional recipe/budget_method: ${budget}-${method}
+  - optional recipe/budget_method_backbone: ${budget}-${method}-${backbone}
   - optional recipe/budget_method_dataset: ${budget}-${method}-${dataset}
   - launcher: null # joblib, slurm, submitit_local or ray
   - override hydra/help: ensembles

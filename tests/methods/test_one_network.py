@@ -48,7 +48,7 @@ def size(module):
     ("overrides", "message"),
     [
         ("method=packed backbone=vgg19", "backbone=vgg19. Choose from: mlp, resnet110, resnet18, resnet20, resnet32."),
-        ("method=tabm", "does not work with backbone=resnet18. Choose from: mlp.$"),
+        ("method=tabm budget=cpu", "does not work with backbone=resnet18. Choose from: mlp.$"),
         ("method=tabm dataset=blastchar backbone.block=glu", "Choose backbone.block=relu"),
     ],
 )
