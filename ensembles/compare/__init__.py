@@ -1,0 +1,1 @@
+"""`ensembles compare`: train the methods that apply to a data set, and rank them."""
