@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run install test test-slow lint
+.PHONY: run install test test-slow lint bench gpu-check reproduce-tables tables
 
 run: install  ## Compare methods on bundled data
 	$(BIN)/python train.py -m dataset=checkerboard method=single,deep_ensemble,sane seed=0,1,2
@@ -25,3 +25,19 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: install
+	$(BIN)/python scripts/benchmark.py $(CASES) $(if $(JSON),--json "$(JSON)")
+
+gpu-check: install
+	$(BIN)/python scripts/gpu_check.py
+
+on = $(filter-out 0 false no,$(1))
+
+reproduce-tables: install  ## docs/reproducing.md describes the variables
+	$(BIN)/python -m ensembles reproduce $(strip $(if $(BUDGET),--budget "$(BUDGET)") $(if $(TABLES),--tables "$(TABLES)") \
+		$(if $(ONLY),--only "$(ONLY)") $(if $(TUNE),--tune "$(TUNE)") $(if $(call on,$(ALL)),--all) \
+		$(if $(call on,$(MISSING)),--missing) $(if $(call on,$(DRY_RUN)),--dry-run) $(WITH))
+
+tables: install
+	$(BIN)/python -m ensembles tables $(if $(BUDGET),--budget "$(BUDGET)")

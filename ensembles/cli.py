@@ -75,6 +75,11 @@ def _explained() -> Iterator[None]:
         raise UserError(_explain(error)) from error
 
 
+def quoted(text: str) -> str:
+    """As the value of an override, whatever characters it holds."""
+    return QuotedString(text, Quote.single).with_quotes()
+
+
 def _resolve(config: DictConfig) -> Any:
     return OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
 
@@ -90,9 +95,7 @@ class RememberSweep(Callback):
         folder = Path(config.hydra.sweep.dir).expanduser().absolute()
         with read_write(config.hydra):
             config.hydra.sweep.dir = str(folder)
-            config.hydra.overrides.hydra.append(
-                f"hydra.sweep.dir={QuotedString(str(folder), Quote.single).with_quotes()}"
-            )
+            config.hydra.overrides.hydra.append(f"hydra.sweep.dir={quoted(str(folder))}")
         _launch["sweep"] = sweep = Sweep(folder, Path(config.runs_dir).expanduser(), _resolve(config.wandb))
         launcher = config.hydra.launcher
         if "submitit" in launcher["_target_"]:
@@ -111,7 +114,13 @@ def _job(config: DictConfig) -> None:
     job_dir = Path(context.runtime.output_dir) if context.mode == RunMode.MULTIRUN else None
     pool = context.launcher.get("n_jobs") if job_dir else None
     with contextlib.chdir(context.runtime.cwd):
-        _launch["outcome"] = run_job(_resolve(config), list(context.overrides.task), job_dir, pool)
+        values, overrides, work = _resolve(config), list(context.overrides.task), None
+        if "planned" in values:  # `ensembles reproduce` lists its jobs in files, since they form no grid.
+            from ensembles.reproduce.job import Job
+
+            work = Job.load(values["planned"])
+            values, overrides = work.values, [*work.overrides, f"seed={work.values['seed']}"]
+        _launch["outcome"] = run_job(values, overrides, job_dir, pool, work)
 
 
 def train() -> None:
@@ -207,14 +216,17 @@ COMMANDS = {
 """The module whose `command(arguments)` returns the exit code, and a line of help."""
 
 
+def run_command(module: str) -> None:
+    _guarded(lambda: importlib.import_module(module).command(sys.argv[1:]))
+
+
 def main() -> None:
     """The installed `ensembles` command."""
     name = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if name in COMMANDS:
         sys.argv = [f"ensembles {name}", *sys.argv[2:]]
-        if module := COMMANDS[name][0]:
-            _guarded(lambda: importlib.import_module(module).command(sys.argv[1:]))
-        train()
+        module = COMMANDS[name][0]
+        run_command(module) if module else train()
     elif name == "--version":
         print(__version__)
     elif name in ("-h", "--help"):

@@ -14,6 +14,11 @@ class UserError(Exception):
 class MissingData(UserError):
     """A data set or pretrained model is neither on disk nor downloadable."""
 
+    def __init__(self, message: str, lacking: str = "its data", downloadable: bool = False) -> None:
+        """`lacking` names it without a path. `downloadable` means that a download exists and has not been tried."""
+        super().__init__(message)
+        self.lacking, self.downloadable = lacking, downloadable
+
 
 class Diverged(UserError):
     """Training produced a loss or a prediction that is not finite."""

@@ -46,10 +46,13 @@ class Run:
     pretrained: list[Pretrained]
 
     @classmethod
-    def of(cls, config: RunConfig) -> "Run":
+    def of(cls, config: RunConfig, download: bool = True) -> "Run":
         """Read what the run's identity depends on. Nothing is written under `runs_dir` yet."""
         resources = Resources(
-            Path(config.data_dir).expanduser(), resolve_device(config.device), config.dataset.stand_in
+            Path(config.data_dir).expanduser(),
+            resolve_device(config.device),
+            config.dataset.stand_in,
+            download=download,
         )
         corpus = config.dataset.corpus(resources)
         pretrained = config.method.pretrained(resources)

@@ -142,7 +142,7 @@ class WordEncoder(Encoder):
 def load_bert(name: str, width: int, resources: Resources) -> Bert:
     """From `<data_dir>/pretrained/<the name's last part>/`, else the Hugging Face cache, else the hub."""
     local = resources.data_dir / "pretrained" / name.rpartition("/")[2]
-    folder = local if _is_complete(local) else _from_hub(name, local)
+    folder = local if _is_complete(local) else _from_hub(name, local, resources.download)
     bert = _load(name, folder, stamp(folder), resources)
     if bert.width != width:
         raise UserError(f"{name} has width {bert.width}, not {width}. Set backbone.encoder_width={bert.width}.")
@@ -165,13 +165,19 @@ def _is_complete(folder: Path) -> bool:
     return all(any((folder / file).exists() for file in group) for group in FILES)
 
 
-def _from_hub(name: str, local: Path) -> Path:
+def _from_hub(name: str, local: Path, download: bool) -> Path:
     import huggingface_hub as hub
 
+    remedy = (
+        f"Put config.json, model.safetensors and the tokenizer's files (vocab.txt for BERT) in {local.absolute()} "
+        f"(from https://huggingface.co/{name}), or set data_dir."
+    )
     try:
         config = hub.try_to_load_from_cache(name, "config.json")
         if isinstance(config, str) and _is_complete(Path(config).parent):
             return Path(config).parent
+        if not download:
+            raise MissingData(f"The encoder {name} was not found.\n{remedy}", name, downloadable=True)
         # transformers retries for minutes when the hub cannot be reached, so ask once before starting it.
         hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=CONNECT_SECONDS)
         say(f"Downloading {name} from the Hugging Face hub")
@@ -181,8 +187,5 @@ def _from_hub(name: str, local: Path) -> Path:
     except UserError:
         raise
     except Exception as error:
-        raise MissingData(
-            f"The encoder {name} was not found, and its download failed ({type(error).__name__}).\n"
-            f"Put config.json, model.safetensors and the tokenizer's files (vocab.txt for BERT) in {local.absolute()} "
-            f"(from https://huggingface.co/{name}), or set data_dir."
-        ) from error
+        problem = f"The encoder {name} was not found, and its download failed ({type(error).__name__})."
+        raise MissingData(f"{problem}\n{remedy}", name) from error

@@ -116,7 +116,8 @@ def load_elmo(name: str, width: int, resources: Resources) -> Elmo:
     try:
         options, weights = resources.find(Source("elmo", [files], f"{URL}/{release}/", download))
     except MissingData as error:
-        raise MissingData(f"{error} backbone.encoder=google-bert/bert-base-cased can take ELMo's place.") from error
+        message = f"{error} backbone.encoder=google-bert/bert-base-cased can take ELMo's place."
+        raise MissingData(message, "ELMo's weights", error.downloadable) from error
     elmo = _load(name, options, weights, stamp(options, weights))
     if elmo.size[1] != width:
         raise UserError(f"{name} has width {elmo.size[1]}, not {width}. Set backbone.encoder_width={elmo.size[1]}.")

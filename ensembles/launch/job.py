@@ -5,36 +5,48 @@ import multiprocessing
 import re
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from ensembles.config import parse_config
+from ensembles.config import RunConfig, parse_config
 from ensembles.console import say
 from ensembles.errors import UserError
 from ensembles.launch.leases import leased
 from ensembles.launch.outcome import LAUNCH_FILE, Outcome
 from ensembles.run import Run
 from ensembles.store.atomic import write_bytes
+from ensembles.store.runs import RunFolder
+
+Work = Callable[[RunConfig, Outcome], None]
+"""Trains with the leased device, and tells the outcome its run's folder."""
 
 
-def run_job(values: Mapping[str, Any], overrides: list[str], job_dir: Path | None, pool: int | None) -> Outcome:
+def run_job(
+    values: Mapping[str, Any], overrides: list[str], job_dir: Path | None, pool: int | None, work: Work | None = None
+) -> Outcome:
     """Train one run, and report a failure in place of raising it, so that the rest of a sweep goes on.
 
     `job_dir` is the job's own folder in a sweep. `pool` is joblib's `n_jobs`, if that is the launcher.
     """
+
+    def train(config: RunConfig, outcome: Outcome) -> None:
+        run = Run.of(config)
+        outcome.folder = str(run.folder.path)
+        run.result(launched=(job_dir.parent / LAUNCH_FILE).stat().st_mtime if job_dir else math.inf)
+
     if job_dir:
         Outcome(overrides, error="Unfinished: its process was killed, or is still at work.", ended=False).save(job_dir)
     if job_dir is None or pool is None or sys.platform != "linux":
-        return _attempt(values, overrides, job_dir, pool)
+        return _attempt(work or train, values, overrides, job_dir, pool)
 
     # joblib ends all its workers when one dies, so a child process takes the risk. Its exit also frees the GPU.
     def in_child() -> None:
         with suppress(KeyboardInterrupt):
-            _attempt(values, overrides, job_dir, pool)
+            _attempt(work or train, values, overrides, job_dir, pool)
 
     child = multiprocessing.get_context("fork").Process(target=in_child)
     child.start()
@@ -49,13 +61,13 @@ def run_job(values: Mapping[str, Any], overrides: list[str], job_dir: Path | Non
     return Outcome.load(job_dir)
 
 
-def _attempt(values: Mapping[str, Any], overrides: list[str], job_dir: Path | None, pool: int | None) -> Outcome:
-    outcome, run = Outcome(overrides), None
+def _attempt(
+    work: Work, values: Mapping[str, Any], overrides: list[str], job_dir: Path | None, pool: int | None
+) -> Outcome:
+    outcome = Outcome(overrides)
     try:
         with leased(parse_config(values), pool) as config:
-            run = Run.of(config)
-            outcome.folder = str(run.folder.path)
-            run.result(launched=(job_dir.parent / LAUNCH_FILE).stat().st_mtime if job_dir else math.inf)
+            work(config, outcome)
     except KeyboardInterrupt:
         if job_dir:
             Outcome(overrides, error="Interrupted.").save(job_dir)
@@ -64,8 +76,8 @@ def _attempt(values: Mapping[str, Any], overrides: list[str], job_dir: Path | No
         if _from_launcher(error):
             raise
         outcome.error = _describe(error)
-        if run and run.folder.error_file.exists():
-            outcome.traceback_file = str(run.folder.error_file)
+        if outcome.folder and (file := RunFolder(Path(outcome.folder)).error_file).exists():
+            outcome.traceback_file = str(file)
         elif job_dir:
             outcome.traceback_file = str(job_dir / "error.txt")
             with suppress(UserError):  # The error may be that the disk is full.

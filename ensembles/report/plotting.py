@@ -20,10 +20,13 @@ STYLE = {
 }
 
 
-def png(draw: Callable[[Figure], object], size: tuple[float, float]) -> bytes:
-    """What `draw` puts on a figure of this many inches. The same drawing gives the same bytes."""
+def png(draw: Callable[[Figure], object], size: tuple[float, float], source: str | None = None) -> bytes:
+    """What `draw` puts on a figure of this many inches. The same drawing gives the same bytes.
+
+    `source` goes into the file's metadata.
+    """
     with matplotlib.style.context(["default", STYLE]):
         figure, file = Figure(size, dpi=110, layout="constrained"), io.BytesIO()
         draw(figure)
-        figure.savefig(file, format="png", metadata={"Software": None})
+        figure.savefig(file, format="png", metadata={"Software": None, "Source": source})
     return file.getvalue()

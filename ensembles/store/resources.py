@@ -47,6 +47,7 @@ class Resources:
     stand_in: bool = False
     """Use generated data and tiny random encoders, and read no file."""
     cache_dir: Path = field(default_factory=cache_folder)
+    download: bool = field(default=True, compare=False)
 
     def find(self, source: Source) -> list[Path]:
         """The source's files in the order of their layout: a local copy, else an earlier download, else a new one."""
@@ -56,18 +57,18 @@ class Resources:
         wanted = f"{source.folder}/{source.layouts[0][0]}"
         where = (self.data_dir / source.folder).absolute()
         remedy = f"Put {' and '.join(source.layouts[0])} in {where} (from {source.origin}), or set data_dir."
-        if source.download is None:
-            raise MissingData(f"{wanted} was not found.\n{remedy}")
+        if source.download is None or not self.download:
+            raise MissingData(f"{wanted} was not found.\n{remedy}", wanted, downloadable=source.download is not None)
         with locked(downloads / source.folder):
             if not source.match(downloads):
                 try:
                     _download(source.download, downloads / source.folder)
                 except Exception as error:
                     problem = f"{wanted} was not found, and its download failed ({_cause(error)})."
-                    raise MissingData(f"{problem}\n{remedy}") from error
+                    raise MissingData(f"{problem}\n{remedy}", wanted) from error
         if found := source.match(downloads):
             return found
-        raise MissingData(f"The download of {source.folder} lacks the expected files.\n{remedy}")
+        raise MissingData(f"The download of {source.folder} lacks the expected files.\n{remedy}", wanted)
 
     def arrays(self, name: str, key: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
         """Arrays that are computed once for this key, however many processes ask, and then read from the cache."""

@@ -1,0 +1,2 @@
+about: The published recipes.
+unmeasured: awaits a GPU and the full data

@@ -1,0 +1,12 @@
+# For time estimates, which must not need the data: the full training split's examples, and their mean length in tokens.
+blastchar: {examples: 4930}
+checkerboard: {examples: 2500}
+higgs: {examples: 9187500}
+cifar10: {examples: 47500}
+cifar100: {examples: 47500}
+tiny_imagenet: {examples: 95000}
+imdb: {examples: 21246, length: 240}
+rotten: {examples: 8636, length: 25}
+rcv1: {examples: 14007, length: 230}
+conll2003: {examples: 14041, length: 15}
+conll2000: {examples: 8042, length: 24}

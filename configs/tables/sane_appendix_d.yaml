@@ -1,0 +1,11 @@
+title: "SANE, Appendix D: members of three architectures"
+about: >-
+  Test accuracy in per cent of VGG-19, ResNet-18 and DenseNet-40 in one ensemble. The paper does not name the data set.
+columns:
+  - {name: CIFAR-100, run: dataset=cifar100 backbone=mixed}
+blocks:
+  - rows:
+      - {name: Random ensemble, run: method=deep_ensemble, published: ["76.83"]}
+      - {name: SANE, run: method=sane, published: ["78.37"]}
+claims:
+  - {text: SANE beats the deep ensemble, row: SANE, than: [Random ensemble]}

@@ -1,0 +1,35 @@
+title: "SANE, Figure 1: the checkerboard"
+about: >-
+  Test accuracy in per cent of two small MLPs. The paper gives no training length, and the result depends on it, so
+  there are two. Weighting by true confidence reads the test labels: it is a bound, not a predictor. The paper does not
+  run SANE itself here. The figure shows the first seed after 600 steps.
+run: dataset=checkerboard
+labels: [Members, Combined by]
+figure: regions
+seeds: 5
+columns:
+  - {name: 600 steps}
+  - {name: "3,000 steps", run: train.epochs=150}
+blocks:
+  - names: [(b) Independent]
+    rows:
+      - {name: Averaging, id: b, run: method=deep_ensemble}
+  - names: [(c) Diversity loss]
+    run: method=diversity_loss
+    rows:
+      - {name: Averaging, id: c, published: ["81", "81"]}
+      - {name: True confidence, id: c weighted, view: oracle, published: ["81", "81"]}
+  - names: [(d) Specialists]
+    run: method=oracle_specialists
+    rows:
+      - {name: Averaging, id: d averaged, view: averaged, published: ["71.0", "71.0"]}
+      - {name: True confidence, id: d, published: ["100.0", "100.0"]}
+  - names: [SANE]
+    run: method=sane
+    rows:
+      - {name: Averaging, id: SANE averaged, view: averaged}
+      - {name: Its gate, id: SANE}
+claims:
+  - {text: Specialists weighted by true confidence beat their average, row: d, than: [d averaged]}
+  - {text: Specialists weighted by true confidence beat the diversity ensemble, row: d, than: [c, c weighted]}
+  - {text: SANE beats the deep ensemble, row: SANE, than: [b]}

@@ -1,0 +1,27 @@
+title: "SANE, Figure 4: the number of members"
+about: >-
+  Test accuracy in per cent. The paper names neither the backbone nor the range of K, and its text states no value, only
+  that SANE is best at K=6 on CIFAR-10 and at K=7 on CIFAR-100. We take VGG-19.
+run: backbone=vgg19
+labels: [Data set, Method]
+figure: curves
+columns:
+  - {name: K=2, run: K=2}
+  - {name: K=3}
+  - {name: K=4, run: K=4}
+  - {name: K=5, run: K=5}
+  - {name: K=6, run: K=6}
+  - {name: K=7, run: K=7}
+  - {name: K=8, run: K=8}
+blocks:
+  - names: [CIFAR-10]
+    run: dataset=cifar10
+    rows: &methods
+      - {name: Fast ensemble, run: method=fge}
+      - {name: Snapshot ensemble, run: method=snapshot}
+      - {name: SANE, run: method=sane}
+  - names: [CIFAR-100]
+    run: dataset=cifar100
+    rows: *methods
+claims:
+  - {text: SANE beats snapshots and FGE at every K, row: SANE, than: [Fast ensemble, Snapshot ensemble]}

@@ -1,0 +1,25 @@
+title: "SANE, Table 1: tabular data"
+about: Test scores in per cent, with K=3. The random ensemble is a deep ensemble. Logistic regression is our sanity row.
+marks:
+  "§": quoted by the paper from Anghel et al. (2019)
+  "‡": quoted by the paper from Arik and Pfister (2020)
+baseline: Single model
+columns:
+  - {name: HIGGS accuracy, run: dataset=higgs}
+  - {name: HIGGS AUC, run: dataset=higgs, metric: auc}
+  - {name: Blastchar accuracy, run: dataset=blastchar, seeds: 10, tune: 20}
+  - {name: Blastchar AUC, run: dataset=blastchar, metric: auc, seeds: 10, tune: 20}
+blocks:
+  - rows:
+      - {name: Logistic regression, run: method=logistic}
+      - {name: XGBoost, run: method=xgboost, published: [null, 83.53§, "80.06", "83.06"]}
+      - {name: LightGBM, run: method=lightgbm, published: [null, 85.73§, "80.70", "84.53"]}
+      - {name: TabNet, run: method=tabnet, published: [78.84‡, null, "80.48", "84.21"]}
+      - {name: Single model, run: method=single, published: ["78.49", "87.04", "81.48", "85.45"]}
+      - {name: Random ensemble, run: method=deep_ensemble, published: ["78.84", "87.36", "81.41", "85.57"]}
+      - {name: SANE, run: method=sane, published: ["79.22", "87.74", "81.83", "85.78"]}
+claims:
+  - {text: SANE beats the deep ensemble, row: SANE, than: [Random ensemble]}
+  - {text: SANE beats the single model, row: SANE, than: [Single model]}
+  - {text: SANE beats boosted trees, row: SANE, than: [XGBoost, LightGBM]}
+  - {text: SANE beats TabNet, row: SANE, than: [TabNet]}

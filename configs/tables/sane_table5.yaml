@@ -1,0 +1,23 @@
+title: "SANE, Table 5: VGG-19, with weight averaging"
+about: Test accuracy in per cent, with K=3. All rows but one are Table 2's.
+marks:
+  "*": quoted by the paper from the method's own paper
+  "§": quoted by the paper from Zhang et al. (2020)
+run: backbone=vgg19
+baseline: Single model
+columns:
+  - {name: CIFAR-10, run: dataset=cifar10}
+  - {name: CIFAR-100, run: dataset=cifar100}
+blocks:
+  - rows:
+      - {name: Single model, run: method=single, published: ["93.21", "73.13"]}
+      - {name: Random ensemble, run: method=deep_ensemble, published: [93.80§, 73.81§]}
+      - {name: MoE, run: method=moe, published: ["92.87", "70.46"]}
+      - {name: Stochastic weight averaging, run: method=swa, published: ["93.42", "72.84"]}
+      - {name: Fast ensemble, run: method=fge, published: ["93.29", "74.53"]}
+      - {name: Snapshot ensemble, run: method=snapshot, published: ["94.53", "74.60"]}
+      - {name: MEAL, run: method=meal, published: [94.45*, null]}
+      - {name: Diversified ensemble, run: method=diversified, published: [94.91*, 74.94*]}
+      - {name: SANE, run: method=sane, published: ["95.04", "77.64"]}
+claims:
+  - {text: SANE beats weight averaging, row: SANE, than: [Stochastic weight averaging]}

@@ -1,0 +1,19 @@
+title: "SANE, Table 6: ResNet-20, against hyper-deep ensembles"
+about: >-
+  Test accuracy in per cent, with K=4. The paper prints no single model, and its two gains are over different ones.
+marks:
+  "*": quoted by the paper from Wenzel et al. (2020)
+run: backbone=resnet20
+labels: [Data set]
+transposed: true
+baseline: Single model
+columns:
+  - {name: CIFAR-10, run: dataset=cifar10}
+  - {name: CIFAR-100, run: dataset=cifar100}
+blocks:
+  - rows:
+      - {name: Single model, run: method=single}
+      - {name: Hyper-deep ensemble, run: method=hyper_deep, published: [94.00* (+1.30), 74.20* (+6.00)]}
+      - {name: SANE, run: method=sane K=4, published: [94.60 (+2.18), 74.82 (+6.82)]}
+claims:
+  - {text: SANE beats the hyper-deep ensemble, row: SANE, than: [Hyper-deep ensemble]}

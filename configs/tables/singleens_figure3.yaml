@@ -1,0 +1,19 @@
+title: "SingleEns, Figure 3: the number of models on CoNLL-2003"
+about: >-
+  Test span F1 in per cent. The independent ensembles are the first K members of one run with nine. The published values
+  are those of Table 2; the text states no others.
+run: dataset=conll2003 backbone=tfm_elmo
+figure: curves
+seeds: 5
+columns:
+  - {name: K=1, members: 1, metric: f1}
+  - {name: K=3, members: 3, metric: f1}
+  - {name: K=5, members: 5, metric: f1}
+  - {name: K=9, metric: f1}
+blocks:
+  - rows:
+      - {name: 1/K Ens, run: method=one_kth_ensemble, nested: true, published: [null, null, null, "91.65"]}
+      - {name: SingleEns, run: method=single_ens, published: [null, null, null, "92.37"]}
+      - {name: NormalEns, run: method=deep_ensemble, nested: true, published: [null, null, null, "92.86"]}
+claims:
+  - {text: SingleEns's score grows with K, row: SingleEns, than: [SingleEns], column: K=9, than_column: K=1}

@@ -1,0 +1,26 @@
+title: "SingleEns, Table 2: sequence labelling"
+about: Test span F1 in per cent, with K=9. NormalEns is a deep ensemble.
+labels: [Data set, Model, Method]
+baseline: Single
+seeds: 5
+columns:
+  - {name: F1, metric: f1}
+blocks:
+  - names: [CoNLL-2003, "TFM:ELMo"]
+    run: dataset=conll2003 backbone=tfm_elmo
+    rows:
+      - {name: Single, run: method=single, params: 100 M, published: ["91.93"]}
+      - {name: 1/K Ens, run: method=one_kth_ensemble, params: 150 M, published: ["91.65"]}
+      - {name: SingleEns, run: method=single_ens, params: 100 M, published: ["92.37"]}
+      - {name: NormalEns, run: method=deep_ensemble, params: 900 M, published: ["92.86"]}
+  - names: [CoNLL-2000, "TFM:ELMo"]
+    run: dataset=conll2000 backbone=tfm_elmo
+    rows:
+      - {name: Single, run: method=single, params: 100 M, published: ["96.42"]}
+      - {name: 1/K Ens, run: method=one_kth_ensemble, params: 150 M, published: ["95.67"]}
+      - {name: SingleEns, run: method=single_ens, params: 100 M, published: ["96.56"]}
+      - {name: NormalEns, run: method=deep_ensemble, params: 900 M, published: ["96.67"]}
+claims:
+  - {text: SingleEns beats the single model, row: SingleEns, than: [Single]}
+  - {text: SingleEns beats 1/K Ens, row: SingleEns, than: [1/K Ens]}
+  - {text: The deep ensemble beats SingleEns at tagging, row: NormalEns, than: [SingleEns]}

@@ -1,0 +1,21 @@
+title: "SingleEns, Table 6: hyper-parameters of 1/K Ens"
+about: >-
+  Read from the configs of this budget. We take TFM:ELMo's 370 to be the width before its projection, which at the paper
+  budget is ELMo's 256, GloVe's 50 and 64 character filters.
+kind: settings
+run: method=one_kth_ensemble
+labels: [Setting]
+columns:
+  - {name: "TFM:GloVe", run: dataset=imdb backbone=tfm_glove}
+  - {name: "TFM:BERT", run: dataset=imdb backbone=tfm_bert}
+  - {name: "TFM:ELMo", run: dataset=conll2003 backbone=tfm_elmo}
+blocks:
+  - rows:
+      - {name: Embedding dimension, setting: backbone.width, published: ["50", "64", "370"]}
+      - {name: Hidden dimension, setting: backbone.width, published: ["50", "64", "128"]}
+      - {name: Frozen vectors, setting: backbone.encoder backbone.glove, published: [GloVe 50, BERT-Base, ELMo 256]}
+      - {name: Layers, setting: backbone.depth, published: ["3", "3", "4"]}
+      - {name: Attention heads, setting: backbone.heads, published: ["10", "8", "8"]}
+      - {name: Feed-forward dimension, setting: backbone.feed_forward, published: ["128", "128", "128"]}
+      - {name: Aggregation, setting: aggregation, published: [Averaging, Averaging, Voting]}
+      - {name: Sampling, setting: method.sampling, published: [Normal, Normal, Normal]}

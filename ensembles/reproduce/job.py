@@ -1,0 +1,57 @@
+"""One planned run, in whichever process the launcher gives it: tune, train, and leave a compact record."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ensembles.config import RunConfig, parse_config
+from ensembles.launch.outcome import Outcome
+from ensembles.methods.search import LogUniform
+from ensembles.reproduce.summaries import summarise
+from ensembles.run import Run
+from ensembles.store.atomic import locked, read_json, write_json
+from ensembles.tuning.search import Search
+
+
+@dataclass(frozen=True)
+class Job:
+    overrides: list[str]
+    """All but the seed."""
+    values: dict[str, Any]
+    """The resolved, untuned settings, with the seed."""
+    trials: int
+    keep_run: bool
+    file: str
+    """Where the compact record goes."""
+
+    @classmethod
+    def load(cls, planned: Mapping[str, Any]) -> "Job":
+        return cls(**read_json(Path(planned["folder"]) / f"{planned['job']}.json"))
+
+    def __call__(self, config: RunConfig, outcome: Outcome) -> None:
+        tuning = None
+        if self.trials:
+            config, tuning = self._tuned(config)
+        run = Run.of(config)
+        outcome.folder = str(run.folder.path)
+        with locked(Path(self.file)):
+            if not Path(self.file).exists():
+                ours = not run.folder.record()
+                write_json(Path(self.file), summarise(run, run.result()) | {"tuning": tuning})
+                if ours and not self.keep_run:
+                    shutil.rmtree(run.folder.path)
+
+    def _tuned(self, config: RunConfig) -> tuple[RunConfig, dict[str, Any]]:
+        others = [override for override in self.overrides if not override.startswith("device=")]
+        search = Search.of([*others, f"device={config.device}"])
+        study = search.study(config.seed if search.per_split else 0)
+        trials = study.search(self.trials)
+        chosen = trials[study.winner(trials)].settings
+        space = {
+            key: f"{values.low:g} to {values.high:g}" if isinstance(values, LogUniform) else ", ".join(map(str, values))
+            for key, values in search.space.items()
+        }
+        tuning = {"trials": self.trials, "metric": search.metric, "space": space, "chosen": chosen}
+        return parse_config(search.resolve({"seed": config.seed} | chosen)), tuning

@@ -1,0 +1,99 @@
+"""What a reader must know beside a table: its data, reductions, tuning and hardware, and why cells are empty."""
+
+import statistics
+from collections.abc import Iterator
+
+from ensembles.console import duration
+from ensembles.reproduce.layouts import dataset_key, letter, reasons
+from ensembles.reproduce.measured import Measured, Sheet
+from ensembles.reproduce.spec import settings_of
+
+
+def notes(sheet: Sheet) -> list[str]:
+    table = sheet.table
+    found = [f"Budget {sheet.budget.name}. {sheet.budget.about}"]
+    if table.kind == "scores" and sheet.trained:
+        gains = (
+            f" In brackets is the gain over {table.baseline}, on the seeds that both have." if table.baseline else ""
+        )
+        found.append(f"Our cells show the mean ± sample sd over n seeds.{gains}")
+    found += [f"{mark} is {meaning}." for mark, meaning in table.marks.items()]
+    found += dict.fromkeys(note for each in sheet.cells for note in each.cell.notes)
+    by_dataset: dict[str, list[Measured]] = {}
+    for each in sheet.trained:
+        by_dataset.setdefault(dataset_key(each.cell), []).append(each)
+    for name, some in by_dataset.items():
+        found += dict.fromkeys(_data(name, each) for each in some)
+        found += [*_tuning(name, some), *_reductions(name, some)]
+    if table.kind == "sizes":
+        found += [f"{name} is a subset." for name, sizes in sheet.records.sizes.items() if sizes["subset"]]
+    if any(each.cell.row.params for each in sheet.trained):
+        found += ["We count frozen parameters once; the paper counts them once for each member.", *_steps(sheet)]
+    return [*found, *_hardware(sheet), *_unmeasured(sheet)]
+
+
+def _data(name: str, each: Measured) -> str:
+    data = each.first["data"]
+    sizes = " / ".join(f"{size:,}" for size in data["sizes"].values())
+    test = "Each seed redraws the split." if data["redrawn"] else "The test set is fixed."
+    return f"{name}{', a subset' if data['subset'] else ''}: {sizes} examples to train / validate / test. {test}"
+
+
+def _by_methods(name: str, some: list[Measured], facts: list[list[str]]) -> Iterator[tuple[str, list[str]]]:
+    """Facts about these cells, grouped by the methods that they hold for."""
+    methods = [settings_of(each.cell.experiments[0])["method"] for each in some]
+    holders: dict[str, dict[str, None]] = {}
+    for method, own in zip(methods, facts, strict=True):
+        for fact in own:
+            holders.setdefault(fact, {})[method] = None
+    groups: dict[str, list[str]] = {}
+    for fact, those in holders.items():
+        groups.setdefault(name if set(those) == set(methods) else f"{name} ({', '.join(those)})", []).append(fact)
+    yield from groups.items()
+
+
+def _tuning(name: str, some: list[Measured]) -> Iterator[str]:
+    def fact(each: Measured) -> str:
+        if not (tuning := each.first["tuning"]):
+            return "untuned"
+        where = "inside each split" if each.first["data"]["redrawn"] else "on the first seed"
+        return f"{tuning['trials']} tuning trials per method {where}, chosen by validation {tuning['metric']}"
+
+    facts = [[fact(each), *(f"pretrained weights {weights}" for weights in each.first["pretrained"])] for each in some]
+    return (f"{who}: {'; '.join(found)}." for who, found in _by_methods(name, some, facts))
+
+
+def _reductions(name: str, some: list[Measured]) -> Iterator[str]:
+    groups = _by_methods(name, some, [each.first["reductions"] for each in some])
+    return (
+        f"Reduced on {who}, with the paper budget's value in brackets: {', '.join(found)}." for who, found in groups
+    )
+
+
+def _steps(sheet: Sheet) -> Iterator[str]:
+    for each in sheet.trained:
+        single = sheet.baseline(each.cell)
+        if "method=single_ens" in each.cell.experiments[0].split() and single and single.entries:
+            ours, base = (statistics.fmean(e["best_step"] for e in one.entries.values()) for one in (each, single))
+            yield (
+                f"{', '.join(each.cell.block.names)}: SingleEns took {ours / base:.2f} times the single model's steps "
+                "to its best validation score. The paper reports 1.0 to 1.5."
+            )
+
+
+def _hardware(sheet: Sheet) -> Iterator[str]:
+    keys = {experiment for each in sheet.trained for experiment in each.cell.experiments}
+    entries = [entry for key in sorted(keys) for entry in sheet.records.entries[key].values()]
+    if entries:
+        machines = "; ".join(sorted({entry["machine"] for entry in entries}))
+        seconds = duration(sum(entry["seconds"] for entry in entries))
+        tuned = ", not counting their tuning" if any(entry["tuning"] for entry in entries) else ""
+        yield f"The {len(entries)} runs took {seconds} to train{tuned}, on {machines}."
+
+
+def _unmeasured(sheet: Sheet) -> Iterator[str]:
+    for number, (why, some) in enumerate(reasons(sheet).items()):
+        datasets = ",".join(dict.fromkeys(dataset_key(each.cell) for each in some))
+        command = f"make reproduce-tables BUDGET={sheet.budget.name} TABLES={sheet.table.name} ONLY=dataset={datasets}"
+        command += " ALL=1" if any(each.cell.optional for each in some) else ""
+        yield f"({letter(number)}) Not run: the cell {why}. To fill it: {command}"

@@ -1,0 +1,14 @@
+"""Small arrays of bytes as text, for the records."""
+
+import base64
+import zlib
+
+import numpy as np
+
+
+def pack(values: np.ndarray) -> str:
+    return base64.b64encode(zlib.compress(values.astype(np.uint8).tobytes(), 9)).decode()
+
+
+def unpack(text: str) -> np.ndarray:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8)

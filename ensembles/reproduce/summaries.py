@@ -1,0 +1,137 @@
+"""From a finished run's folder to its compact record, with all that the figures need."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ensembles.data.checkerboard import SIDE
+from ensembles.examples import Raw, Shape
+from ensembles.methods.deep_ensemble import DeepEnsemble
+from ensembles.model import load_model
+from ensembles.report import specialisation
+from ensembles.reproduce.packing import pack
+from ensembles.reproduce.records import Entry
+from ensembles.run import Run
+from ensembles.store.runs import Record
+from ensembles.tasks import task_for
+from ensembles.tasks.base import Predictions, Task, Votes
+
+METRICS = ("accuracy", "auc", "f1", "nll", "ece", "member_accuracy", "disagreement")
+NESTED_SIZES = (1, 3, 5)
+MAP_SIDE, MAP_RANGE, POINTS = 200, (-0.6, SIDE - 0.4), 1000
+ANGLE_BINS = 30
+
+
+def summarise(run: Run, record: Record) -> Entry:
+    config, machine, stored = run.config, record["environment"], run.folder.predictions()
+    test = {name: array for name, array in stored.items() if not name.startswith("valid_")}
+    valid = {name: stored[f"valid_{name}"] for name in test}
+    scores = {part: _chosen(record["metrics"][part]) for part in ("test", "valid")}
+    labels, member_probs, extras = test["labels"], test["member_probs"], {}
+
+    if isinstance(config.method, DeepEnsemble) and config.dataset.kind in ("text", "tags"):
+        task = task_for(Shape(kind=config.dataset.kind, classes=run.corpus.classes))
+        for size in NESTED_SIZES:
+            scores[f"first{size}"], scores[f"valid_first{size}"] = (
+                _chosen(task.metrics(first_members(part, size, task))) for part in (test, valid)
+            )
+    if member_probs.shape[1] > 1 and config.dataset.kind != "tags":
+        oracle = specialisation.weighted_by_true_confidence(member_probs, labels)
+        for name, probs in (("averaged", member_probs.mean(1)), ("oracle", oracle)):
+            scores[name] = {"accuracy": float((probs.argmax(1) == labels).mean())}
+        scores["test"]["weight_sd"] = float(test["weights"].std(0, dtype=np.float64).mean())
+        if superclass_of_class := record["data"].get("superclass_of_class"):
+            extras["superclasses"], scores["test"]["dominance"] = _superclasses(test, superclass_of_class)
+    if config.method.neural and config.backbone.name == "mixed":
+        extras["angles"], scores["test"]["theta_gap"] = _angles(test)
+    if config.dataset.name == "checkerboard" and config.seed == 0:
+        extras["regions"] = _regions(run)
+
+    threads = f", {machine['threads']} thread{'s' * (machine['threads'] > 1)} per run" * (machine["device"] == "cpu")
+    return {
+        "seed": config.seed,
+        "run": record["id"],
+        "marks": record["marks"],
+        "scores": {
+            view: {name: round(value, 6) for name, value in found.items() if value is not None}
+            for view, found in scores.items()
+        },
+        "data": {key: record["data"][key] for key in ("sizes", "subset")}
+        | {"fingerprint": record["data"]["fingerprint"][:12], "redrawn": run.redraws_test_set},
+        "pretrained": list(dict.fromkeys(weights["name"] for weights in record["pretrained"])),
+        "params": record["params"],
+        "best_step": max((stage["best_step"] for stage in record["cost"]["stages"]), default=0),
+        "seconds": record["cost"]["seconds"],
+        "machine": f"{machine['hardware']}{threads}, {machine['precision']}",
+        "commit": machine["commit"],
+        **extras,
+    }
+
+
+def _chosen(metrics: dict[str, float]) -> dict[str, Any]:
+    return {name: metrics[name] for name in METRICS if name in metrics}
+
+
+def first_members(predictions: Predictions, size: int, task: Task) -> Predictions:
+    """What the ensemble of the first members alone would have predicted."""
+    probs = torch.from_numpy(predictions["member_probs"][:, :size])
+    if "lengths" not in predictions:
+        votes, inputs = Votes(probs, probs.new_full(probs.shape[:2], 1 / probs.shape[1])), {}
+    else:
+        lengths = torch.from_numpy(predictions["lengths"])
+        inputs = {"mask": torch.arange(int(lengths.max())) < lengths[:, None]}
+        probs, paths = (
+            torch.nn.utils.rnn.pad_sequence(list(words.split(lengths.tolist())), batch_first=True).transpose(1, 2)
+            for words in (probs, torch.from_numpy(predictions["member_tags"][:, :size]))
+        )
+        votes = Votes(probs, probs.new_full(probs.shape[:2], 1 / probs.shape[1]), paths)
+    return task.combine(votes, inputs) | {"labels": predictions["labels"]}
+
+
+def _superclasses(test: Predictions, superclass_of_class: list[int | None]) -> tuple[dict[int, list[int]], Any]:
+    """The counts of expressed specialists, and the leading member's mean share of them."""
+    labels, members = test["labels"], test["member_probs"].shape[1]
+    specialist = specialisation.specialists(test["member_probs"], labels)
+    specialist[specialisation.unexpressed(specialist, test["probs"], labels)] = specialisation.NOBODY
+    counts = specialisation.count_by_superclass(specialist, labels, superclass_of_class, members)
+    shares = [max(row) / sum(row) for row in counts.values() if sum(row)]
+    return counts, float(np.mean(shares)) if shares else None
+
+
+def _angles(test: Predictions) -> tuple[list[dict[str, Any]], Any]:
+    """For the second and third members: where only the one is right, and where only the other is."""
+    cases = specialisation.angles(test["member_probs"][:, 1], test["member_probs"][:, 2], test["labels"])
+    means = [round(float(theta.mean()), 3) if len(theta) else None for theta in cases]
+    counts = [np.histogram(theta, ANGLE_BINS, (0, 90))[0].tolist() for theta in cases]
+    gap = None if means[0] is None or means[1] is None else means[1] - means[0]
+    return [{"mean": mean, "counts": row} for mean, row in zip(means, counts, strict=True)], gap
+
+
+@torch.no_grad()
+def _regions(run: Run) -> dict[str, Any]:
+    """Maps of both members' classes, the ensemble's, and the heavier member; and test points, with who is right."""
+    model, axis = load_model(run.folder.path), np.linspace(*MAP_RANGE, MAP_SIDE)
+
+    def votes(points: np.ndarray, labels: np.ndarray) -> Votes:
+        column = model.preprocessor.column(Raw(pd.DataFrame(points, columns=["x", "y"])), torch.device("cpu"))
+        return model.ensemble.eval()(column.take(np.arange(len(points)), False) | {"labels": torch.tensor(labels)})
+
+    grid = np.stack(np.meshgrid(axis, axis), axis=2).reshape(-1, 2)
+    found = votes(
+        grid, grid.round().clip(0, SIDE - 1).sum(1).astype(np.int64) % 2
+    )  # An oracle gets the nearest blob's.
+    combined = (found.weights[..., None] * found.probs).sum(1)
+    maps = np.stack([*found.probs.argmax(2).T.numpy(), combined.argmax(1).numpy(), found.weights.argmax(1).numpy()])
+
+    rows = run.corpus.parts["test"][:POINTS]
+    points, labels = run.corpus.raw.take(rows).values.to_numpy(), run.corpus.labels[rows]
+    places = ((points - MAP_RANGE[0]) / np.ptp(MAP_RANGE) * 255).round().clip(0, 255)
+    right = votes(points, labels).probs.argmax(2).numpy() == labels[:, None]
+    return {
+        "range": MAP_RANGE,
+        "side": MAP_SIDE,
+        "maps": pack(maps),
+        "points": pack(np.vstack([places.T, labels, right.T])),
+    }

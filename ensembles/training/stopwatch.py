@@ -1,0 +1,51 @@
+"""Timing training steps."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import torch
+
+from ensembles.examples import Batch
+from ensembles.training.acceleration import compiled
+from ensembles.training.stage import Stage
+from ensembles.training.state import State
+from ensembles.training.trainer import Trainer
+
+
+def timed(work: Callable[[], object], device: torch.device, times: int = 1) -> float:
+    """Seconds for one call, until the device has finished it."""
+    if device.type != "cpu":
+        torch.accelerator.synchronize()
+    started = time.perf_counter()
+    for _ in range(times):
+        work()
+    if device.type != "cpu":
+        torch.accelerator.synchronize()
+    return (time.perf_counter() - started) / times
+
+
+@dataclass
+class Stopwatch(Trainer):
+    """In place of training a stage, it times a few of its steps."""
+
+    warm_up: int = 2
+    steps: int = 3
+    batch: Batch | None = None
+    """For every step, in place of the stage's own."""
+    seconds: list[float] = field(default_factory=list)
+    """For a step of each stage."""
+
+    def fit(self, stage: Stage) -> None:
+        if (batch := self.batch) is not None:
+            stage = replace(stage, batches=lambda step: batch)
+        state = State(stage, self.device, self.acceleration)
+        with compiled(stage.networks if self.acceleration.compile is True else (), self.device):
+            stage.objective.train()
+            timed(state.step, self.device, self.warm_up)
+            if self.device.type == "cpu":
+                self.seconds.append(statistics.median(timed(state.step, self.device) for _ in range(self.steps)))
+            else:  # A wait after every step would keep the host from working ahead.
+                self.seconds.append(timed(state.step, self.device, self.steps))
+        stage.objective.eval()
