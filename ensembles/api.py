@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from omegaconf.errors import ConfigAttributeError
 
 from ensembles.cli import composer
 from ensembles.config import RunConfig, parse_config
+from ensembles.errors import UserError
 from ensembles.launch.leases import leased
 from ensembles.run import Run
 from ensembles.serving.trained import TrainedRun
@@ -55,9 +57,16 @@ def configure(
     values = dict(_flat(settings))
     chosen = [f"{group}={values.pop(key)}" for group in GROUPS for key in (group, f"{group}.name") if key in values]
     if config_dir is None:
-        return parse_config(_shipped((*chosen, *overrides))(values))
-    folder = Path(config_dir).expanduser().absolute().as_posix().replace("'", "\\'")
-    return parse_config(composer([*chosen, *overrides, f"hydra.searchpath=['file://{folder}']"])(values))
+        resolve = _shipped((*chosen, *overrides))
+    else:
+        folder = Path(config_dir).expanduser().absolute().as_posix().replace("'", "\\'")
+        resolve = composer([*chosen, *overrides, f"hydra.searchpath=['file://{folder}']"])
+    try:
+        return parse_config(resolve(values))
+    except UserError as error:
+        if isinstance(cause := error.__cause__, ConfigAttributeError):
+            raise UserError(f"There is no setting {cause.full_key}.") from cause
+        raise
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

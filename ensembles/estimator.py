@@ -66,8 +66,8 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         self.valid_share, self.settings, self.device, self.random_state = valid_share, settings, device, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        y = column_or_1d(validate_data(self, y=y), warn=True)
         table = self._table(X, reset=True)
-        y = column_or_1d(validate_data(self, y=y, reset=False), warn=True)
         check_consistent_length(table, y)
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)

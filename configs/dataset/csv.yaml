@@ -17,7 +17,7 @@ dataset:
   categories: []
   drop: []
   missing: [] # further cells that stand for a gap in a numeric column
-  merge_spellings: true # categories that differ in case or spacing alone are one
+  merge_spellings: true # labels and categories that differ in case or spacing alone are one
   max_categories: 100 # a column's rarer values count as unknown
   # Worked out from the file, unless they are set:
   separator: null # comma, semicolon, tab, bar or space

@@ -13,6 +13,7 @@ dataset:
   valid_share: 0.125 # of the rest
   classes: null # keep only these, in this order; `all` accepts labels that look like measurements
   blank_label: null # the class of examples without a label, which are otherwise left out
+  merge_spellings: false # true makes one class of the folders Cat and cat
   size: null # the side in pixels; by default the images' own, but at most 32
   padding: 2
   flip: false # true suits photographs, but not writing

@@ -14,6 +14,7 @@ dataset:
   valid_share: 0.125 # of the rest
   classes: null # keep only these, in this order; `all` accepts labels that look like measurements
   blank_label: null # the class of examples without a label, which are otherwise left out
+  merge_spellings: true # labels that differ in case or spacing alone are one
   vocabulary_size: 30000
   max_words: 400
   # Worked out from the file, unless they are set:

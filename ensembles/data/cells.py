@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ensembles.errors import UserError
 
@@ -16,12 +18,21 @@ TEXT = pd.StringDtype("pyarrow")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", ".", "\\n", "<na>"})
 """Gaps in a numeric column, in lower case. In any other column these are words."""
 Mark = Literal["point", "comma"]
-_MARKS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
+MARKS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 _PATTERNS = {
     mark: rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:\{group}\d\d)*(?:[{group} ']\d{{3}})+|\d+)(?:\{point}\d*)?|\{point}\d+)"
     r"(?:[eE][-+]?\d+)?%?"
-    for mark, (point, group) in _MARKS.items()
+    for mark, (point, group) in MARKS.items()
 }
+_TYPED = (
+    ("−", "-"),
+    ("’", "'"),
+    ("^'| *[$€£¥₹] *", ""),
+    (" +%", "%"),
+    (r"^\((.*)\)$", r"-\1"),
+    (r"^([0-9].*[.,][0-9]+)-$", r"-\1"),
+)
+"""What spreadsheets and accounts put around a number, and its plain form."""
 
 
 def place(path: Path | str, column: pd.Series, number: Any) -> str:
@@ -50,11 +61,11 @@ def as_text(column: pd.Series) -> pd.Series:
 
 
 def fold(value: str) -> str:
-    """What is left of a category without case, spacing, the width of its letters and the way a number is written."""
-    plain = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
+    """What is left of a category without case, spacing, a word's full stop, and the way a number is written."""
+    plain = " ".join(unicodedata.normalize("NFKC", value).casefold().replace("’", "'").split())
     if re.fullmatch(r"-?\d+[.,]\d\d?", plain):
         return re.sub(r"\.00?$", "", plain.replace(",", "."))
-    return plain
+    return re.sub(r"(?<=[^\W\d])\.$", "", plain)
 
 
 def unify_spelling(column: pd.Series) -> pd.Series:
@@ -73,27 +84,30 @@ def respell(column: pd.Series, known: Sequence[str]) -> pd.Series:
 
 def number_cells(column: pd.Series, missing: Collection[str] = ()) -> pd.Series:
     """The cells of a text column that are no gaps, without currency signs, and with a plain minus."""
-    cells = column.astype(TEXT)
-    cells = cells[~cells.str.lower().isin([*MISSING, *map(str.lower, missing)])]
-    if not cells.str.contains(r"[^-+.,0-9eE]").any():
+    gaps = pa.array([*MISSING, *map(str.lower, missing)])
+    cells = column.astype(TEXT)[~np.asarray(pc.is_in(pc.utf8_lower(_arrow(column)), gaps))]
+    if matches(cells, "[-+.,0-9eE]*[.,0-9]").all():
         return cells
     cells = cells.str.normalize("NFKC").astype(TEXT)
-    for pattern, plain in (("−", "-"), ("’", "'"), (r"^'|\s*[$€£¥₹]\s*", ""), (r"^\((.*)\)$", r"-\1"), (r"\s+%", "%")):
+    for pattern, plain in _TYPED:
         cells = cells.str.replace(pattern, plain, regex=True)
     return cells
 
 
-def fits(cells: pd.Series) -> pd.DataFrame:
-    """Whether each of `number_cells` is a number with a decimal point, and whether with a decimal comma."""
-    return pd.DataFrame({mark: cells.str.fullmatch(pattern).astype(bool) for mark, pattern in _PATTERNS.items()})
+def matches(cells: pd.Series, pattern: str) -> np.ndarray:
+    """Like `str.fullmatch`, but many times quicker, and \\d means ASCII digits."""
+    return np.asarray(pc.match_substring_regex(_arrow(cells), f"^(?:{pattern})$"))
+
+
+def fits(cells: pd.Series) -> np.ndarray:
+    """[2, N]: whether each of `number_cells` is a number with a decimal point, and whether with a decimal comma."""
+    return np.stack([matches(cells, pattern) for pattern in _PATTERNS.values()])
 
 
 def evident_mark(columns: Sequence[pd.Series], missing: Collection[str] = ()) -> Mark | None:
     """The decimal mark that some of these columns need, unless others need the other one."""
-    marks = set()
-    for column in columns:
-        if not is_numeric(column) and (possible := fits(number_cells(column, missing)).all()).sum() == 1:
-            marks.add(possible.idxmax())
+    needs = (fits(number_cells(column, missing)).all(1) for column in columns if not is_numeric(column))
+    marks = {tuple(MARKS)[possible.argmax()] for possible in needs if possible.sum() == 1}
     return marks.pop() if len(marks) == 1 else None
 
 
@@ -113,10 +127,10 @@ def parse_numbers(
         return _finite(path, column, numbers.mask(numbers.isin(pd.to_numeric(list(missing), errors="coerce"))))
     cells = number_cells(column, missing)
     fit = fits(cells)
-    possible = [mark for mark in _MARKS if fit[mark].all()]
+    possible = [mark for mark, fitting in zip(MARKS, fit.all(1), strict=True) if fitting]
     if not possible:
-        neither = ~fit.any(axis=1)
-        raise _no_number(path, column, neither.idxmax() if neither.any() else fit[fit.sum().idxmax()].idxmin())
+        readable = fit[fit.sum(1).argmax()] if fit.any(0).all() else fit.any(0)
+        raise _no_number(path, column, cells.index[readable.argmin()])
     if len(possible) == 2 and len(marks) == 1:
         possible = list(marks)
     elif len(possible) == 2 and (unclear := cells[cells.str.contains("[.,]" if marks else ",")]).size:
@@ -125,15 +139,19 @@ def parse_numbers(
             f"{place(path, column, unclear.index[0])}: {unclear.iloc[0]!r} in column {column.name} may have a decimal "
             f"{mark} or a thousands separator. Save the file with decimal points and no separators."
         )
-    point, group = _MARKS[possible[0]]
-    plain = cells.str.replace(f"[{group} '%+]", "", regex=True).str.replace(point, ".")
-    numbers = plain.astype("double[pyarrow]").astype(np.float64) / np.where(cells.str.endswith("%"), 100, 1)
-    return _finite(path, column, numbers.reindex(column.index))
+    point, group = MARKS[possible[0]]
+    plain = pc.replace_substring(pc.replace_substring_regex(_arrow(cells), f"[{group} '%+]", ""), point, ".")
+    numbers = np.asarray(plain.cast(pa.float64())) / np.where(pc.ends_with(_arrow(cells), "%"), 100, 1)
+    return _finite(path, column, pd.Series(numbers, cells.index, name=column.name).reindex(column.index))
+
+
+def _arrow(cells: pd.Series) -> Any:
+    return pa.array(cells, pa.large_string())
 
 
 def _finite(path: Path | str, column: pd.Series, numbers: pd.Series) -> pd.Series:
-    if (beyond := numbers.abs() > float(np.finfo(np.float32).max)).any():
-        raise _no_number(path, column, beyond.idxmax())
+    if (beyond := np.abs(numbers.to_numpy()) > np.finfo(np.float32).max).any():
+        raise _no_number(path, column, numbers.index[beyond.argmax()])
     return numbers
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ensembles.data.cells import as_text, fits, is_numeric, number_cells, place
+from ensembles.data.cells import as_text, fits, is_numeric, matches, number_cells, place
 from ensembles.data.header import key
 from ensembles.data.own import FEW_VALUES
 from ensembles.data.sheets import UNNAMED
@@ -34,17 +34,17 @@ def infer_role(path: Path | str, column: pd.Series, missing: Collection[str]) ->
     cells = number_cells(column, missing)
     if cells.empty:
         return "empty" if column.nunique() == 1 else "category"
-    numeric = fits(cells).any(axis=1)
+    numeric = fits(cells).any(0)
     if numeric.all():
-        whole = len(cells) == len(column) and cells.str.fullmatch(r"\d{1,18}").all()
-        return "id" if whole and _counts_rows(name, cells.astype("int64[pyarrow]")) else "number"
+        whole = len(cells) == len(column) and matches(cells, r"\d{1,15}([.,]00?)?").all()
+        return "id" if whole and _counts_rows(name, cells.str.replace(",", ".").astype(np.float64)) else "number"
     distinct = cells.nunique()
-    if cells.str.lower().str.fullmatch(_DATE).mean() > 0.9:
+    if matches(cells.str.lower(), _DATE).mean() > 0.9:
         return "dates"
     if distinct == len(column) >= FEW_ROWS and key(name).endswith("id"):
         return "id"
     if numeric.mean() >= 0.8 and cells[numeric].nunique() > min(FEW_VALUES, max(len(cells) / 2, 5)):
-        line = numeric.idxmin()
+        line = cells.index[numeric.argmin()]
         raise UserError(
             f"{place(path, column, line)}: {column[line][:40]!r} in column {name} is not a number, though most of its "
             "cells are. Mend it, or list the cell in dataset.missing, or the column in dataset.categories or "

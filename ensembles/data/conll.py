@@ -16,6 +16,7 @@ from ensembles.store.textfiles import stream_lines
 
 DOCUMENT_START = "-DOCSTART-"
 _COMMENT = re.compile(r"# ?[\w.]+ ?= ?\S|# (id|newdoc|newpar)\b")
+_RANGE = re.compile(r"\d+[-.]\d+\t")
 ENTITIES = ("PER", "ORG", "LOC", "MISC")
 CHUNKS = ("ADJP", "ADVP", "CONJP", "INTJ", "LST", "NP", "PP", "PRT", "SBAR", "UCP", "VP")
 PARQUET = {split: f"{split}.parquet" for split in ("train", "validation", "test")}
@@ -94,13 +95,20 @@ def read_conll(path: Path, kinds: Sequence[str]) -> list[Sentence]:
     return sentences
 
 
-def sentence_lines(path: Path, encoding: str | None = None, comments: bool = False) -> Iterator[list[Row]]:
-    """Each sentence's lines, cut into their fields. With `comments`, lines such as `# id = 7` are skipped."""
+def sentence_lines(path: Path, encoding: str | None = None, dialects: bool = False) -> Iterator[list[Row]]:
+    """Each sentence's lines, cut into their fields.
+
+    `dialects` allows comments such as `# id = 7`, spaces in a field between tabs, and CoNLL-U's lines for word ranges.
+    """
     sentence: list[Row] = []
+    width = 0
     for number, line in enumerate(chain(stream_lines(path, encoding), [""]), 1):
         fields = re.findall(r"[^ \t]+", line.rstrip())
-        if comments and not sentence and _COMMENT.match(line):
-            continue
+        if dialects and fields and fields[0] != DOCUMENT_START:
+            if (not sentence and _COMMENT.match(line)) or (len(fields) >= 10 and _RANGE.match(line)):
+                continue
+            tabbed, width = [field.strip() for field in line.strip().split("\t")], width or len(fields)
+            fields = tabbed if len(tabbed) == width > 1 and all(tabbed) else fields
         if fields and fields[0] != DOCUMENT_START:
             sentence.append((number, fields))
         elif sentence:

@@ -45,7 +45,7 @@ class OwnCorpus(Corpus):
 class OwnDataset(Dataset):
     reading: ClassVar[frozenset[str]] = frozenset(
         {"path", "valid_path", "test_path", "target", "classes", "blank_label", "encoding", "separator", "decimal"}
-        | {"sheet", "numbers", "categories", "drop", "text", "words"}
+        | {"sheet", "numbers", "categories", "drop", "text", "words", "merge_spellings"}
     )
     """Settings whose whole effect is in the corpus, and which therefore stay out of a run's identity."""
     expects: ClassVar[str]
@@ -83,6 +83,12 @@ class OwnDataset(Dataset):
 
     def files(self, resources: Resources) -> list[Path]:
         return list(self.parts(resources).values())
+
+    def corpus(self, resources: Resources) -> Corpus:
+        try:
+            return super().corpus(resources)
+        except OSError as error:
+            raise UserError(f"Cannot read {error.filename}: {error.strerror}. Mend or remove it.") from error
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
         """Draw the splits for which the user has no file from the training file."""
@@ -130,6 +136,8 @@ class LabelledDataset(OwnDataset):
     """Keep only these, in this order. `all` accepts labels that look like measurements."""
     blank_label: Name | None = None
     """The class of examples without a label, which are otherwise left out."""
+    merge_spellings: bool = True
+    """Labels and categories that differ in case or spacing alone are one."""
 
     def labels(self, files: Files, columns: dict[str, pd.Series]) -> Labels:
         """`columns` holds each part's labels as text, indexed by what a message should call the example."""
@@ -154,6 +162,8 @@ class LabelledDataset(OwnDataset):
             if blank.any():
                 first = place(path.name, written, written.index[blank.argmax()])
                 notes.append(f"left out for want of a label (dataset.blank_label): {blank.sum():,}, first {first}")
+            if len(merged := written[(found >= 0) & ~written.isin(classes).to_numpy(bool)].unique()):
+                notes += note(f"other spellings of a class in {path.name} (dataset.merge_spellings)", list(merged))
             if len(other):
                 notes.append(f"left out as not in dataset.classes: {len(other):,} in {path.name}")
             ids.append(found[found >= 0])
@@ -171,7 +181,8 @@ class LabelledDataset(OwnDataset):
             rarest_first = list(written.value_counts().index[::-1])
             classes = tuple(respell(pd.Series(self.classes, dtype=object), rarest_first).unique())
         else:
-            counts = unify_spelling(written[written != ""]).value_counts()
+            given = written[written != ""].astype(object)
+            counts = (unify_spelling(given) if self.merge_spellings else given).value_counts()
             if self.classes is None:
                 _refuse_measurements(path, written.name, counts)
             classes = tuple(sorted(counts.index, key=_natural))
@@ -190,9 +201,9 @@ def _number(label: str) -> float | None:
     return float(label.replace(",", ".")) if re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", label) else None
 
 
-def _natural(label: str) -> tuple[bool, float, str]:
+def _natural(label: str) -> tuple[bool, float, str, str]:
     number = _number(label)
-    return number is None, number or 0, fold(label)
+    return number is None, number or 0, fold(label), label
 
 
 def _refuse_measurements(path: Path, name: object, counts: pd.Series) -> None:

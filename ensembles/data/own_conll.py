@@ -79,7 +79,7 @@ class OwnConll(OwnDataset, TaggedDataset):
         if isinstance(self.words, str) or isinstance(self.target, str):
             raise UserError(f"The columns of {path} have no names. Give dataset.words and dataset.target as numbers.")
         word, tag, columns = (self.words or 1) - 1, (self.target or 0) - 1, None
-        for lines in sentence_lines(path, self.encoding, comments=True):
+        for lines in sentence_lines(path, self.encoding, dialects=True):
             columns = columns or max(len(lines[0][1]), word + 2, tag + 1)
             for number, fields in lines:
                 if len(fields) != columns:

@@ -14,14 +14,14 @@ from ensembles.data.cells import as_text, fold, respell, unify_spelling
 from ensembles.data.column_types import infer_role
 from ensembles.data.header import key, listed
 from ensembles.data.own import Files, LabelledDataset, Labels, Name, Names, OwnCorpus, note
-from ensembles.data.sheets import Layout, Sheet, joined, read_blocks
+from ensembles.data.sheets import Layout, Sheet, count_rows, joined, read_blocks
 from ensembles.data.tables import TableDataset, TableEncoder
 from ensembles.errors import UserError
 from ensembles.examples import Raw
 from ensembles.store.digest import digest
 from ensembles.store.resources import Resources
 
-MOST_CELLS = 200_000_000
+MOST_CELLS = 100_000_000
 MOST_INPUTS = 2_000_000_000
 """Rows times the width after one-hot encoding: 8 GB of float32."""
 
@@ -48,10 +48,10 @@ class SheetDataset(LabelledDataset, Layout):
         }, labels
 
     def _whole(self, path: Path, names: Sequence[str]) -> Sheet:
-        blocks, cells = [], 0
+        blocks, cells, rows = [], 0, count_rows(path) if path.stat().st_size > MOST_CELLS // 10 else 0
         for block in read_blocks(path, names, self, every=True):
             blocks.append(block)
-            if (cells := cells + block.table.size) > MOST_CELLS:
+            if max(cells := cells + block.table.size, rows * block.table.shape[1]) > MOST_CELLS:
                 raise UserError(f"{path} has over {MOST_CELLS:,} cells, which is the limit. Train on a sample of it.")
         return joined(blocks)
 
@@ -73,7 +73,6 @@ class OwnTable(SheetDataset, TableDataset):
     drop: Names = ()
     missing: Names = ()
     """Further cells that stand for a gap in a numeric column."""
-    merge_spellings: bool = True
     max_categories: PositiveInt
     """A column's rarer values share the slot for unknown ones."""
 

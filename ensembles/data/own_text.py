@@ -27,8 +27,9 @@ class OwnText(SheetDataset, TextDataset):
         sheets, labels = self.labelled_rows(self.parts(resources), [self.text] if self.text else [])
         name = sheets["train"].find([self.text])[0] if self.text else _wordiest(sheets["train"])
         texts = [clean_text(text) for sheet in sheets.values() for text in sheet.text(name)]
-        if not any(texts):
-            raise UserError(f"{sheets['train'].path}: column {name} is empty. Name the texts' column in dataset.text.")
+        if not any(character.isalpha() for text in texts for character in text):
+            path = sheets["train"].path
+            raise UserError(f"{path}: column {name} holds no words. Name the texts' column in dataset.text.")
         notes = [f"texts (dataset.text): column {name}", *labels.notes]
         if long := sum(len(text) > self.max_words and len(tokenize(text)) > self.max_words for text in texts):
             notes.append(f"cut to their first {self.max_words} words (dataset.max_words): {long:,} texts")

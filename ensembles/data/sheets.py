@@ -3,13 +3,14 @@
 import codecs
 import warnings
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
+import pyarrow.parquet
 from pydantic import field_validator
 
 from ensembles.component import Options
@@ -18,6 +19,7 @@ from ensembles.data.delimited import delimited_rows
 from ensembles.data.header import HEADER_WITHIN, Row, choose_header, find_columns, key, listed
 from ensembles.data.parquet import is_parquet, parquet_columns, parquet_frames
 from ensembles.errors import UserError, reading
+from ensembles.store.textfiles import byte_blocks
 
 ROWS_PER_BLOCK, CELLS_PER_BLOCK = 8192, 4_000_000
 MOST_COLUMNS = 20_000
@@ -73,11 +75,13 @@ class Sheet:
         """A column that does not show its decimal mark takes `decimal`, or that of the others. `option` sets it."""
         columns = {name: self.column(name) for name in names}
         columns = {name: each if cell.is_numeric(each) else cell.as_text(each) for name, each in columns.items()}
-        marks: tuple[cell.Mark, ...] = ("point", "comma") if self.separator == ";" else ()
+        with suppress(cell.AmbiguousNumber):
+            return {name: cell.parse_numbers(self.path, each, cell.MARKS, missing) for name, each in columns.items()}
+        marks: Collection[cell.Mark] = cell.MARKS if self.separator == ";" else ()
         if mark := decimal or (self.separator and cell.evident_mark(list(columns.values()), missing)):
             marks = (mark,)
         try:
-            return {name: cell.parse_numbers(self.path, column, marks, missing) for name, column in columns.items()}
+            return {name: cell.parse_numbers(self.path, each, marks, missing) for name, each in columns.items()}
         except cell.AmbiguousNumber as error:
             raise UserError(f"{error} Or name the decimal mark: {option}comma or {option}point.") from error
 
@@ -100,6 +104,14 @@ def read_blocks(path: Path, names: Sequence[str], layout: Layout, every: bool = 
         raise UserError(f"{path} has a header but no rows.")
     yield first
     yield from blocks
+
+
+def count_rows(path: Path) -> int:
+    """A quick estimate, which counts a text file's lines. A workbook gives 0."""
+    with reading(path):
+        if is_parquet(path):
+            return pyarrow.parquet.read_metadata(path).num_rows
+        return 0 if _is_workbook(path) else sum(block.count(b"\n") for block in byte_blocks(path))
 
 
 def joined(blocks: Sequence[Sheet]) -> Sheet:
@@ -129,7 +141,7 @@ def _blocks(
     width = max(position for position, name in enumerate(written) if name) + 1
     header = [name or f"{UNNAMED}{position}" for position, name in enumerate(written[:width])]
     keys = [key(name) for name in written]
-    if not names and cell.fits(pd.Series(header, dtype=cell.TEXT)).any(axis=1).all() and not _counts(header):
+    if not names and cell.fits(pd.Series(header, dtype=cell.TEXT)).any(0).all() and not _counts(header):
         header, keys, rows = [str(number + 1) for number in range(width)], [], chain([first], rows)
     positions, unit = _chosen(path, header, names, every), "line" if separator else "row"
 

@@ -133,7 +133,7 @@ def _words_and_lines(model: Model, path: Path, options: Reading) -> Iterator[tup
                 yield words, words
     else:
         position = column - 1 if isinstance(column, int) else 0
-        for lines in sentence_lines(path, options.encoding, comments=True):
+        for lines in sentence_lines(path, options.encoding, dialects=True):
             check_length(f"{path}, line {lines[0][0]}", len(lines))
             words = [fields[position if position < len(fields) else 0] for _, fields in lines]
             yield words, ["\t".join(fields) for _, fields in lines]

@@ -55,7 +55,7 @@ def stream_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
 def detect_encoding(path: Path) -> str:
     """The encoding that `decode` would choose."""
     with reading(path):
-        if wide := _utf16(next(_blocks(path), b"")):
+        if wide := _utf16(next(byte_blocks(path), b"")):
             return wide
         try:
             for _ in _decoded(path, "utf-8"):
@@ -74,7 +74,7 @@ def _utf16(content: bytes) -> str | None:
     return None
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
+def byte_blocks(path: Path) -> Iterator[bytes]:
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         while block := file.read(BLOCK_BYTES):
             yield block
@@ -82,5 +82,5 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 def _decoded(path: Path, encoding: str) -> Iterator[str]:
     if encoding == "cp1252":
-        return (codecs.charmap_decode(block, "strict", _CP1252)[0] for block in _blocks(path))
-    return codecs.iterdecode(_blocks(path), "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
+        return (codecs.charmap_decode(block, "strict", _CP1252)[0] for block in byte_blocks(path))
+    return codecs.iterdecode(byte_blocks(path), "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)

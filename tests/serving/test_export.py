@@ -1,0 +1,81 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ensembles.errors import UserError
+from ensembles.methods.ensemble import Average
+from ensembles.serving.export import command
+from tests.own_support import customers, save
+from tests.support import TINY, methods_for, prepared
+
+runtime = pytest.importorskip("onnxruntime")
+pytest.importorskip("onnxscript")
+
+
+def exported(job, path):
+    assert command([str(job.folder.path), "--out", str(path)]) == 0
+    return runtime.InferenceSession(path, providers=["CPUExecutionProvider"])
+
+
+def check(job, session, feed):
+    stored = job.folder.predictions()
+    for name, output in zip(("probs", "member_probs", "weights"), session.run(None, feed), strict=True):
+        np.testing.assert_allclose(output, stored[name], atol=1e-5, err_msg=job.folder.path.name)
+
+
+def test_raw_columns_give_the_stored_predictions_under_the_mixtures_own_rule(train, tmp_path):
+    path = save(tmp_path / "t.csv", customers())
+    test = save(tmp_path / "test.csv", customers(6).replace("Zürich", "Bern", 1))
+    job = train(
+        f"dataset=csv dataset.path={path} dataset.test_path={test} dataset.target=Churn method=moe K=2",
+        "train.epochs=3",
+    )
+    session, table = exported(job, tmp_path / "m.onnx"), pd.read_csv(test, keep_default_na=False, na_values=[""])
+    about = {name: json.loads(value) for name, value in session.get_modelmeta().custom_metadata_map.items()}
+    assert about["classes"] == ["No", "Yes"] and about["numbers"] == ["tenure", "total"]
+    feed = {"numbers": table[about["numbers"]].to_numpy(float), "categories": table[[*about["categories"]]].to_numpy()}
+    check(job, session, feed)
+    assert b"site-packages" not in (tmp_path / "m.onnx").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (f"{TINY['text']} method=single", "Only models of tables and images"),
+        (f"{TINY['table']} method=logistic", "comes from another library"),
+        (f"{TINY['table']} method=oracle_specialists", "is an oracle"),
+    ],
+)
+def test_refusals(train, overrides, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        exported(train(overrides, "budget=smoke"), tmp_path / "m.onnx")
+
+
+@pytest.mark.slow
+def test_a_rule_that_the_graph_lacks_is_refused(train, tmp_path, monkeypatch):
+    job, plain = train(TINY["table"], "method=deep_ensemble K=2 budget=smoke"), Average.predict
+
+    def first_member_decides(self, inputs, task):
+        predictions = plain(self, inputs, task)
+        return predictions | {"probs": predictions["member_probs"][:, 0]}
+
+    monkeypatch.setattr(Average, "predict", first_member_decides)
+    with pytest.raises(UserError, match="cannot be exported faithfully"):
+        exported(job, tmp_path / "m.onnx")
+    assert not (tmp_path / "m.onnx").exists()
+
+
+@pytest.mark.slow
+def test_every_class_of_ensemble(train, tmp_path):
+    methods = [method for method in methods_for("table", neural=True) if "oracle" not in method]
+    by_class = {type(prepared(case := f"{TINY['table']} method={method}")[1]): case for method in methods}
+    cases = [*by_class.values(), f"{TINY['image']} method=packed", "dataset=higgs dataset.stand_in=true method=single"]
+    cases.append("dataset=cifar10 dataset.stand_in=true backbone=resnet20 backbone.blocks=1 backbone.widths=[4]")
+    for case in cases:
+        job = train(case, "K=2 budget=smoke")
+        data = job.config.dataset.prepare(job.corpus, 0, job.resources.device)
+        values = np.asarray(data.raw.take(data.splits["test"].rows).values)
+        feed = {"images": values} if data.shape.kind == "image" else {"numbers": values.astype(float)}
+        check(job, exported(job, tmp_path / "m.onnx"), feed)
