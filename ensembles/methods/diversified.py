@@ -28,7 +28,7 @@ class Modules(Average):
 
     def forward(self, inputs: Inputs) -> Votes:
         probs = self.logits(inputs).softmax(2)
-        return Votes(probs, self.mixing.softmax(0).expand(len(probs), -1))
+        return Votes(probs, self.mixing.softmax(0).expand(probs.shape[0], -1))
 
 
 class DiversifiedLoss(JointLoss):

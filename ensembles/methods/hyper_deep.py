@@ -85,7 +85,7 @@ class Selected(Average):
         self.shares = shares.to(self.shares.device)
 
     def weights(self, inputs: Inputs) -> Tensor:
-        return self.shares.expand(len(inputs["x"]), -1)
+        return self.shares.expand(inputs["x"].shape[0], -1)
 
     def load(self, folder: Path) -> None:
         with reading(folder / WEIGHTS_FILE), safetensors.safe_open(folder / WEIGHTS_FILE, "pt") as file:
