@@ -51,7 +51,8 @@ def seconds_per_example(config: RunConfig, folder: RunFolder) -> float:
     _, ensemble, training, test = run.prepare(run.trainer())
     ensemble.load(folder.path)
     count = TIMED_BATCHES * PREDICTION_BATCH[config.dataset.kind]
-    sample, timings = replace(test, rows=test.rows[:count], labels=test.labels[:count]), []
+    sample = replace(test, rows=test.rows[:count], labels=test.labels[:count])
+    timings: list[float] = []
     training.predict(ensemble, sample)  # The first pass includes start-up costs.
     while len(timings) < MOST_TIMINGS and sum(timings) < ENOUGH_SECONDS:
         started = time.perf_counter()
