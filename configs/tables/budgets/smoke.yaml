@@ -8,3 +8,4 @@ rules:
   - {where: "dataset=cifar10,cifar100,tiny_imagenet method=snapshot", run: train.epochs=4}
   - {where: "dataset=cifar10,cifar100,tiny_imagenet method=fge", run: train.epochs=8}
   - {where: backbone=mixed, run: dataset.limit=16 train.batch_size=8}
+  - {where: dataset=checkerboard, run: train.epochs=2}

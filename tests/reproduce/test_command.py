@@ -1,0 +1,104 @@
+import json
+
+import numpy as np
+import pytest
+
+from ensembles.errors import UserError
+from ensembles.examples import Shape
+from ensembles.methods.logistic import Logistic
+from ensembles.reproduce import command, data, outputs
+from ensembles.reproduce.records import Records
+from ensembles.reproduce.summaries import first_members
+from ensembles.tasks import task_for
+from tests.support import TINY
+
+TABLE1 = "--budget smoke --tables sane_table1,sane_table3"
+
+
+@pytest.fixture
+def reproduce(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(outputs, "table_names", lambda: ["sane_table1", "sane_table3", "singleens_table7"])
+    monkeypatch.setattr("ensembles.reproduce.estimate._time", lambda *_: 0.001)
+    monkeypatch.setenv("ENSEMBLES_DATA", str(tmp_path / "data"))
+    return lambda words, only="": command.command([*words.split(), "--only", only, "device=cpu"])
+
+
+def test_a_run_is_tuned_and_trained_once_however_many_tables_and_launches_ask(reproduce, tmp_path, capsys):
+    only = "dataset=blastchar method=sane"
+    assert reproduce(f"{TABLE1} --dry-run", only) == 0
+    assert "all, each run once  1     0" in capsys.readouterr().out and not (tmp_path / "results").exists()
+    assert reproduce(f"{TABLE1} --tune 3", only) == reproduce(f"{TABLE1} --tune 3", only) == 0
+    assert capsys.readouterr().err.count("Training sane") == 1
+
+    (trials,) = (json.loads(path.read_text())["trials"] for path in tmp_path.glob("runs/tuning/*/seed0/trials.json"))
+    best = min(trials, key=lambda trial: trial["valid"]["nll"])
+    entry = json.loads((tmp_path / "results/smoke/records/blastchar.jsonl").read_text())
+    assert (len(trials), entry["tuning"]["chosen"]) == (3, best["settings"])
+    assert entry["scores"]["valid"]["nll"] == pytest.approx(best["valid"]["nll"], abs=1e-6)
+    page = (tmp_path / "results/smoke/sane_table1.md").read_text()
+    assert f"| {100 * entry['scores']['test']['accuracy']:.2f}, n=1 | 81.83" in page
+    assert "generated stand-in" in page and "3 tuning trials per method inside each split" in page
+
+
+def test_an_interrupt_keeps_what_is_finished_and_a_failure_spares_the_rest(reproduce, tmp_path, monkeypatch):
+    def stop(error):
+        def fit(*_):
+            raise error
+
+        return fit
+
+    only, page = "method=logistic,lightgbm dataset=higgs", tmp_path / "results/smoke/sane_table1.md"
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("ensembles.methods.lightgbm.Lightgbm.fit", stop(KeyboardInterrupt))
+        reproduce(TABLE1, only)
+    assert page.read_text().count("n=1") == 2
+    with monkeypatch.context() as patch:
+        patch.setattr(Logistic, "fit", stop(ValueError))
+        assert reproduce(f"{TABLE1} --tune 0", "method=logistic,lightgbm") == 1
+    assert page.read_text().count("n=1") == 6 and "the cell failed in training" in page.read_text()
+
+
+def test_missing_data_skips_only_its_cells(reproduce, tmp_path, capsys):
+    (tmp_path / "data/rotten").mkdir(parents=True)
+    for name in ("pos", "neg"):
+        (tmp_path / f"data/rotten/rt-polarity.{name}").write_text("".join(f"{name} film {i}\n" for i in range(50)))
+    assert reproduce("--budget paper --tables singleens_table7", "dataset=rotten,rcv1") == 0
+    assert "skipped for want of data:\n  rcv1/" in capsys.readouterr().err
+    page = (tmp_path / "results/paper/singleens_table7.md").read_text()
+    assert "| Rotten | 81 | 8,636 | 9 | 960 | 10 | 1,066 |" in page and "rotten is a subset" in page
+    assert "the cell lacks rcv1/" in page and str(tmp_path) not in page
+
+
+def test_the_plan_and_the_survey_download_nothing(reproduce, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("ensembles.store.resources._download", lambda *_: pytest.fail("a download"))
+    assert reproduce("--tables sane_table1 --dry-run", "dataset=higgs method=single") == 0
+    out, err = capsys.readouterr()
+    assert "The budget is cpu" in err and f"Put HIGGS.csv.gz in {tmp_path / 'data/higgs'}" in out
+    assert data.command(["higgs", "--check"]) == 1
+    assert "missing, can be downloaded" in capsys.readouterr().out
+    assert not Records(tmp_path / "results/cpu/records").entries
+
+
+@pytest.mark.parametrize(
+    ("words", "only", "message"),
+    [
+        ("--tables sane_table9", "", "no table sane_table9. Choose from: sane_table1"),
+        ("train.epochs=1", "", "The tables decide train.epochs"),
+        ("--tune -1", "", "0 or more"),
+        ("", "higgs", "should be a filter"),
+        ("", "dataset=hggs", "No cell is chosen"),
+    ],
+)
+def test_impossible_requests_are_refused(reproduce, words, only, message):
+    with pytest.raises(UserError, match=message):
+        reproduce(words, only)
+
+
+@pytest.mark.parametrize("kind", ["text", "tags"])
+def test_the_first_members_of_a_stored_run_predict_as_the_smaller_ensemble(kind, train):
+    small, large = (train(TINY[kind], f"method=deep_ensemble K={k} train.epochs=1") for k in (2, 3))
+    stored = {name: array for name, array in large.folder.predictions().items() if not name.startswith("valid_")}
+    found = first_members(stored, 2, task_for(Shape(kind=kind, classes=large.corpus.classes)))
+    for name, array in found.items():
+        np.testing.assert_allclose(array, small.folder.predictions()[name], atol=1e-6, err_msg=name)

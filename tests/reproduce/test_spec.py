@@ -1,0 +1,80 @@
+"""The table files against the papers."""
+
+import math
+
+import pytest
+
+from ensembles.reproduce.claims import verdicts
+from ensembles.reproduce.measured import Sheet
+from ensembles.reproduce.records import Records
+from ensembles.reproduce.spec import PUBLISHED, cells, load_budget, load_table, table_names
+from tests.support import config
+
+PAPERS = {  # Our rows and columns, the published numbers among them, and their sum, from the papers' text.
+    "sane_table1": (7, 4, 21, 83.53 + 85.73 + 78.84 + 80.06 + 83.06 + 80.70 + 84.53 + 80.48 + 84.21 + 1000.21),
+    "sane_table2": (21, 2, 36, None),
+    "sane_table3": (4, 1, 0, None),
+    "sane_table4": (5, 2, 10, 314.49 + 272.24),
+    "sane_table5": (9, 2, 17, None),
+    "sane_table6": (3, 2, 4, 94.00 + 94.60 + 74.20 + 74.82),
+    "sane_figure1": (7, 2, 8, 2 * (81 + 81 + 71 + 100)),
+    "sane_figure2": (9, 1, 0, None),
+    "sane_figure3": (2, 1, 0, None),
+    "sane_figure4": (6, 7, 0, None),
+    "sane_figure5": (2, 1, 0, None),
+    "sane_appendix_d": (2, 1, 2, 78.37 + 76.83),
+    "singleens_table1": (16, 1, 16, None),
+    "singleens_table2": (8, 1, 8, None),
+    "singleens_table3": (5, 2, 10, None),
+    "singleens_table4": (4, 2, 8, None),
+    "singleens_table5": (16, 3, None, None),
+    "singleens_table6": (8, 3, None, None),
+    "singleens_table7": (5, 3, None, None),
+    "singleens_figure2": (3, 4, 3, None),
+    "singleens_figure3": (3, 4, 3, None),
+}
+
+
+def paper_cells(name):
+    return list(cells(load_table(name), load_budget("paper")))
+
+
+def test_no_published_table_row_or_column_is_missing():
+    assert table_names() == list(PAPERS)
+    for name, (rows, columns, published, total) in PAPERS.items():
+        found = paper_cells(name)
+        values = [cell.published for cell in found if cell.published is not None]
+        assert (len(found), len(load_table(name).columns)) == (rows * columns, columns), name
+        assert published in (None, len(values)) and (total is None or math.isclose(sum(values), total)), name
+        marks = {match["mark"] for cell in found if (match := PUBLISHED.fullmatch(cell.printed or ""))}
+        assert marks - {""} == set(load_table(name).marks), name
+
+
+def test_published_effects_are_those_that_the_papers_state(tmp_path):
+    def effects(name):
+        found = verdicts(Sheet(load_table(name), load_budget("paper"), Records(tmp_path)))
+        return {verdict.place: verdict.effect for verdict in found}
+
+    assert effects("sane_table2")["VGG-19, CIFAR-100: SANE − Diversified ensemble"] == 2.70
+    assert list(effects("sane_appendix_d").values()) == [1.54]
+    text = effects("singleens_table1")
+    assert [effect for place, effect in text.items() if place.endswith("− Single")] == [0.27, 0.92, 3.26, 1.98]
+    assert [effect for place, effect in text.items() if place.endswith("− NormalEns")] == [0.16, 2.44]
+    assert [effect for place, effect in effects("singleens_table2").items() if place.endswith("− Single")] == [
+        0.44,
+        0.14,
+    ]
+
+
+@pytest.mark.parametrize("name", table_names())
+def test_every_claim_names_cells_of_its_table(name, tmp_path):
+    found = verdicts(Sheet(load_table(name), load_budget("paper"), Records(tmp_path)))
+    compared = {(verdict.claim, verdict.less.cell.row.id or verdict.less.cell.row.name) for verdict in found}
+    assert compared == {(claim, than) for claim in load_table(name).claims for than in claim.than}
+
+
+@pytest.mark.slow
+def test_every_cell_composes_at_the_paper_budget():
+    trained = [name for name in table_names() if load_table(name).kind == "scores"]
+    for experiment in {key for name in trained for cell in paper_cells(name) for key in cell.experiments}:
+        assert f"method={config(experiment).method.name}" in experiment.split()
