@@ -18,8 +18,8 @@ $(VENV)/.installed: pyproject.toml
 test: install
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow"
 
-test-slow: install  ## Launchers, killed sweeps and the installed package
-	$(BIN)/python -m pytest -m slow
+test-slow: install  ## Launchers, resuming in new processes, compiling, and the installed package
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ from pathlib import Path
 from ensembles.store.runs import list_records
 
 SWEEP = ["-m", "dataset=checkerboard", "method=deep_ensemble,sane,snapshot,swa,meal", "seed=0,1", "train.epochs=15"]
+RUNS = 10
 SETTINGS = ["device=cpu", "threads=1", "checkpoint_seconds=0.05"]
 
 
@@ -52,7 +53,8 @@ def main() -> None:
 
         for kill in range(1, arguments.kills + 1):
             process = start(killed)
-            time.sleep(moments.uniform(0, seconds / arguments.kills))
+            left = seconds * (1 - (len(list(list_records(killed))) + 1) / RUNS)  # Leaving out the run under way.
+            time.sleep(moments.uniform(0, left / (arguments.kills - kill + 2)))
             if process.poll() is not None:
                 sys.exit(f"The sweep ended with code {process.returncode} before kill {kill}.")
             process.kill()

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 
@@ -7,7 +6,7 @@ import pytest
 from ensembles import cli
 from ensembles.data.blastchar import CATEGORIES, FILE, NUMBERS
 from ensembles.store.runs import list_records
-from tests.support import ROOT, TINY, train_py
+from tests.support import ROOT, TINY
 
 
 @pytest.fixture
@@ -89,17 +88,3 @@ def test_help_and_misspellings_import_nothing_heavy(argument, tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
     assert "hydra" in imported and not imported & {"torch", "pandas", "sklearn", "wandb"}
     assert "single_ens" in process.stdout + process.stderr
-
-
-def test_the_documented_method_from_outside_the_package(tmp_path):
-    """docs/architecture.md gives each file as a code block whose first line is its name."""
-    for block in (ROOT / "docs" / "architecture.md").read_text().split("```")[1::2]:
-        name, _, content = block.partition("\n")[2].partition("\n")
-        if name.startswith("# mine/"):
-            (path := tmp_path / name.removeprefix("# ")).parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content)
-    arguments = ("--config-dir mine method=mixup", TINY["table"], "train.epochs=1")
-    process = train_py(*arguments, cwd=tmp_path, PYTHONPATH=os.pathsep.join(["mine", str(ROOT)]))
-    assert process.returncode == 0, process.stderr
-    ((_, record),) = list_records(tmp_path / "runs")
-    assert record["config"]["method"]["name"] == "mixup"

@@ -1,6 +1,7 @@
 import json
 import struct
 
+import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
 from ensembles.store.runs import list_records
@@ -64,6 +65,7 @@ def home(tmp_path):
     return dict.fromkeys(folders, str(tmp_path)) | {"WANDB_API_KEY": "", "PYTHONPATH": str(tmp_path)}
 
 
+@pytest.mark.slow
 def test_one_run_per_job_with_failures_marked_and_resumed(tmp_path):
     (tmp_path / "flaky.py").write_text(FAIL_ON_SEED_1)
     arguments = (SWEEP, "method._target_=flaky.Flaky seed=0,1,2 wandb.mode=offline")
@@ -83,6 +85,7 @@ def test_one_run_per_job_with_failures_marked_and_resumed(tmp_path):
     assert [row["member1/step"] for row in resumed["history"]] == [4, 8]
 
 
+@pytest.mark.slow
 def test_a_missing_key_costs_no_run(tmp_path):
     process = train_py(SWEEP, "wandb.mode=online", cwd=tmp_path, **home(tmp_path))
     assert process.returncode == 0 and "Logging offline instead" in process.stderr

@@ -31,6 +31,7 @@ TINY = {
     "text": "dataset=toy_text",
     "tags": "dataset=toy_tags",
 }
+ON_THE_MLP = {("tabm", "image"): "dataset=digits backbone=mlp"}
 SHORT = "budget=smoke K=2"
 TOLERANCE = 1e-3
 LOOSE_TOLERANCE = 0.05
@@ -82,14 +83,14 @@ def methods(device: str, folder: Path) -> Checks:
     def check(overrides: str) -> str:
         run = _trained(f"{overrides} {SHORT} device={device}", folder)
         model, stored = load_model(run.folder.path, "cpu"), run.folder.predictions()["probs"]
-        if model.ensemble.reads_labels or "mc_dropout" in overrides:
-            return "trained; the CPU cannot repeat its predictions"
+        if model.ensemble.reads_labels:
+            return "trained; an oracle cannot predict"
         data = run.config.dataset.prepare(run.corpus, run.config.seed, torch.device("cpu"))
         return _within(model.predict(data.raw.take(data.splits["test"].rows).values)["probs"], stored, TOLERANCE)
 
     for name, target in targets("method").items():
         for kind in (kind for kind in TINY if kind in locate(target, Method).kinds):
-            yield f"{name}, {kind}", partial(check, f"{TINY[kind]} method={name}")
+            yield f"{name}, {kind}", partial(check, f"{ON_THE_MLP.get((name, kind), TINY[kind])} method={name}")
 
 
 def fast_paths(device: str, folder: Path) -> Checks:

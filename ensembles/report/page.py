@@ -22,7 +22,7 @@ td.number { white-space: nowrap; }
 .number { text-align: right; }
 .rule td { border-top: 1px solid #8c959f; }
 tr:hover td { background: #f3f5f7; }
-pre { background: #f3f5f7; padding: .6rem; white-space: pre-wrap; }
+pre { background: #f3f5f7; padding: .6rem; white-space: pre-wrap; overflow-wrap: anywhere; }
 img { max-width: 100%; }
 nav { columns: 20rem; font-size: 14px; }
 nav a { display: block; }

@@ -84,7 +84,8 @@ def _compared(sheet: Sheet, claim: Claim) -> Iterator[tuple[Measured, Measured]]
 
 def grid(budgets: Sequence[Sequence[Verdict]]) -> Grid:
     """One table's verdicts at some budgets. A comparison that none of them has measured gets one line."""
-    rows, rules, last = [], set(), None
+    rows: list[list[str]] = []
+    rules, last = set(), None
     for same in zip(*budgets, strict=True):
         claim = same[0].claim.text
         if claim != last:

@@ -34,7 +34,7 @@ def _workloads() -> Any:
 def seconds(config: RunConfig, examples: int | None = None) -> float:
     """Without validation, frozen features, stacking or compiling. `examples` defaults to the full training split."""
     workload, method = _workloads()[config.dataset.name], config.method
-    examples = min(examples or workload["examples"], config.dataset.limit or math.inf)
+    examples = int(min(examples or workload["examples"], config.dataset.limit or math.inf))
     recipe = config.train if method.neural else getattr(method, "train", None)
     if recipe is None:
         rounds = min(getattr(method, "rounds", 1), PATIENCES_PER_RUN * (getattr(method, "patience", None) or math.inf))

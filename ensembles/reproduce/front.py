@@ -49,8 +49,8 @@ def page(results: Path, budgets: Mapping[str, Sequence[Sheet]]) -> str:
     for same in zip(*budgets.values(), strict=True):
         lines.append(f"| {markdown_text(same[0].table.title)} | {' | '.join(map(_link, same))} |")
     lines.append(f"| All on one page | {' | '.join(f'[report.html]({name}/report.html)' for name in budgets)} |")
-    if boards := sorted(path.parent.name for path in results.glob("leaderboards/*/README.md")):
-        links = ", ".join(f"[{markdown_text(name)}](leaderboards/{name}/README.md)" for name in boards)
+    if boards := sorted(path.parent.name for path in results.glob("leaderboards/*/leaderboard.md")):
+        links = ", ".join(f"[{markdown_text(name)}](leaderboards/{name}/leaderboard.md)" for name in boards)
         lines += ["", "## Beyond the papers", "", f"Leaderboards from `ensembles compare`: {links}."]
     return "\n".join(lines) + "\n"
 

@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 from ensembles.cli import compose
@@ -120,7 +120,8 @@ def _composed(experiment: str, budget: str) -> dict[str, Any]:
 def _setting(sheet: Sheet, each: Measured) -> str:
     values, shown = _composed(each.cell.experiments[0], sheet.budget.name), []
     for key in each.cell.row.setting.split():
-        if value := reduce(lambda node, name: node.get(name), key.split("."), values):
+        group, _, name = key.rpartition(".")
+        if value := values.get(group, values).get(name):
             shown.append(f"GloVe {value}" if key == "backbone.glove" else str(value).rpartition("/")[2])
     return ", ".join(shown) or NONE
 

@@ -29,7 +29,8 @@ def summarise(run: Run, record: Record) -> Entry:
     test = {name: array for name, array in stored.items() if not name.startswith("valid_")}
     valid = {name: stored[f"valid_{name}"] for name in test}
     scores = {part: _chosen(record["metrics"][part]) for part in ("test", "valid")}
-    labels, member_probs, extras = test["labels"], test["member_probs"], {}
+    labels, member_probs = test["labels"], test["member_probs"]
+    extras: dict[str, Any] = {}
 
     if isinstance(config.method, DeepEnsemble) and config.dataset.kind in ("text", "tags"):
         task = task_for(Shape(kind=config.dataset.kind, classes=run.corpus.classes))

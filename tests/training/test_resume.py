@@ -39,6 +39,7 @@ def cases():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "methods"), cases())
 def test_interrupted_runs_resume_bit_for_bit_in_a_new_process(kind, methods, tmp_path, monkeypatch):
     pairs, recipe = [], RECIPE + (" method.train.epochs=4" if methods == ["tabnet"] else "")

@@ -88,6 +88,7 @@ def test_trials_start_from_the_defaults_and_never_touch_a_test_row(tune, tmp_pat
     assert files == {"trials.json", "seed0.yaml"}
 
 
+@pytest.mark.slow
 def test_each_redrawn_split_gets_its_own_search_and_the_printed_command_trains_the_winners(tune, tmp_path):
     arguments = tune(LOGISTIC, "seed=0,1 --trials 3")
     subprocess.run([sys.executable, ROOT / "train.py", *arguments], check=True, capture_output=True)

@@ -9,3 +9,9 @@ rules:
   - {where: "dataset=cifar10,cifar100,tiny_imagenet method=fge", run: train.epochs=8}
   - {where: backbone=mixed, run: dataset.limit=16 train.batch_size=8}
   - {where: dataset=checkerboard, run: train.epochs=2}
+  - where: backbone=vgg19 K=*
+    run: backbone.stages=[[2,8],[2,8],[4,16],[4,16],[4,16]]
+    note: VGG-19 is narrowed for every K but 3.
+  - where: backbone=tfm_bert method=deep_ensemble
+    run: backbone.depth=1
+    note: NormalEns has one layer over BERT.
