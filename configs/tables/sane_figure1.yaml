@@ -1,7 +1,7 @@
 title: "SANE, Figure 1: the checkerboard"
 about: >-
   Test accuracy in per cent of two small MLPs. The paper gives no training length, and the result depends on it, so
-  there are two. Weighting by true confidence reads the test labels: it is a bound, not a predictor. The paper does not
+  there are two. Weighting by true confidence reads the test labels: it is an oracle, not a predictor. The paper does not
   run SANE itself here. The figure shows the first seed after 600 steps.
 run: dataset=checkerboard
 labels: [Members, Combined by]

@@ -48,7 +48,10 @@ class Cifar(ImageDataset):
         return Corpus(Raw(arrays["images"]), labels, classes, parts, about)
 
     def generate(self) -> Corpus:
-        return generate_images(32, self.class_count)
+        corpus = generate_images(32, self.class_count)
+        if self.class_count == 100:
+            corpus.about["superclass_of_class"] = [label // 5 for label in range(100)]
+        return corpus
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
         official = corpus.parts["train"]

@@ -98,7 +98,7 @@ def _panels(sheet: Sheet, draw_one: Callable[[Any, Measured], None], height: flo
 
 def superclasses(sheet: Sheet) -> Drawing:
     def draw(ax: Any, each: Measured) -> None:
-        stored = each.first["superclasses"]
+        stored = each.first.get("superclasses", {"not in these files": [0]})
         counts = np.array(list(stored.values()))
         for k, own in enumerate(counts.T):
             ax.barh(list(stored), own, left=counts[:, :k].sum(1), label=f"Member {'ABCDEFGH'[k]}")
