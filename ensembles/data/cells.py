@@ -127,7 +127,7 @@ def parse_numbers(
         return _finite(path, column, numbers.mask(numbers.isin(pd.to_numeric(list(missing), errors="coerce"))))
     cells = number_cells(column, missing)
     fit = fits(cells)
-    possible = [mark for mark, fitting in zip(MARKS, fit.all(1), strict=True) if fitting]
+    possible = [mark for mark, fitting in zip(MARKS, fit, strict=True) if fitting.all()]
     if not possible:
         readable = fit[fit.sum(1).argmax()] if fit.any(0).all() else fit.any(0)
         raise _no_number(path, column, cells.index[readable.argmin()])

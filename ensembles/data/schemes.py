@@ -23,7 +23,7 @@ def detect_scheme(sentences: Sequence[Sequence[str]]) -> Scheme:
 def in_scheme(tags: Sequence[str], scheme: Scheme) -> list[str]:
     if scheme == "plain":
         return [tag if tag == OUTSIDE else tag[2:] for tag in tags]
-    lone, first, inner, last = _PREFIXES[scheme]
+    lone, first, inner, last = tuple(_PREFIXES[scheme])
     written = [OUTSIDE] * len(tags)
     for start, end, kind in spans(tags):
         prefixes = lone if end - start == 1 else first + inner * (end - start - 2) + last

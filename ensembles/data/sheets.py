@@ -69,6 +69,10 @@ class Sheet:
     def text(self, name: str) -> pd.Series:
         return cell.as_text(self.column(name))
 
+    def decimal_mark(self, names: Sequence[str], missing: Collection[str] = ()) -> cell.Mark | None:
+        """The one that these columns of a text file show."""
+        return cell.evident_mark([self.column(name) for name in names], missing) if self.separator else None
+
     def numbers(
         self, names: Sequence[str], decimal: cell.Mark | None, missing: Collection[str], option: str
     ) -> dict[str, pd.Series]:
@@ -78,7 +82,7 @@ class Sheet:
         with suppress(cell.AmbiguousNumber):
             return {name: cell.parse_numbers(self.path, each, cell.MARKS, missing) for name, each in columns.items()}
         marks: Collection[cell.Mark] = cell.MARKS if self.separator == ";" else ()
-        if mark := decimal or (self.separator and cell.evident_mark(list(columns.values()), missing)):
+        if mark := decimal or self.decimal_mark(names, missing):
             marks = (mark,)
         try:
             return {name: cell.parse_numbers(self.path, each, marks, missing) for name, each in columns.items()}

@@ -75,9 +75,12 @@ def _with(names: list[str], keep: tuple[str, ...]) -> list[str]:
 
 def _tables(model: Model, path: Path, options: Reading) -> Iterator[Block]:
     names, encoder = column_names(model), model.preprocessor
-    categories, unseen = encoder.categories if isinstance(encoder, TableEncoder) else {}, {}
-    for sheet in read_blocks(path, names and _with(names, options.keep), options, every=not names):
-        examples = from_sheet(model, sheet, options.decimal)
+    categories = encoder.categories if isinstance(encoder, TableEncoder) else {}
+    decimal, unseen = options.decimal, dict[str, str]()
+    for number, sheet in enumerate(read_blocks(path, names and _with(names, options.keep), options, every=not names)):
+        examples = from_sheet(model, sheet, decimal)
+        if not number and not decimal:  # A short last block may not show the mark by itself.
+            decimal = sheet.decimal_mark([name for name in names or sheet.table if name not in categories])
         for name, known in categories.items():
             if len(new := examples[name][~examples[name].isin(known)]):
                 unseen.setdefault(name, f"{name[:16]} ({new.iloc[0][:18]!r})")

@@ -75,7 +75,9 @@ def _traced(graph: Graph, probe: Probe, name: str) -> Any:
     assert program is not None
     proto = program.model_proto
     if any(each.type.tensor_type.shape.dim[0].dim_value for each in proto.graph.input):
-        raise UserError(f"{name} cannot be exported: its code fixes the number of examples. Use `ensembles predict`.")
+        raise UserError(
+            f"{name} cannot be exported: its code fixes the batch size, as len(x) does and x.shape[0] does not."
+        )
     for each in (proto.graph, *proto.graph.node):  # The exporter's notes hold paths on this machine.
         del each.metadata_props[:]
     return proto

@@ -98,6 +98,13 @@ def test_any_order_spelling_format_and_block_size_give_the_same(churn, tmp_path,
     np.testing.assert_allclose(ensembles.load(churn).predict(table).probs, expected.iloc[:, 1:3], atol=1e-6)
 
 
+def test_a_last_block_takes_the_first_ones_decimal_mark(churn, tmp_path, monkeypatch):
+    monkeypatch.setattr(sheets, "ROWS_PER_BLOCK", 2)
+    text = "plan\tcity\ttenure\ttotal\n" + "".join(f"pro\tNone\t1\t{total}\n" for total in ("1.250,0", "9", "1.250"))
+    first, other, last = rows_of(predicted(churn, save(tmp_path / "a.tsv", text)))
+    assert float(last["entropy"]) == pytest.approx(float(first["entropy"]), rel=1e-3) != float(other["entropy"])
+
+
 def test_rows_are_written_before_the_rest_is_read_but_a_file_appears_only_whole(churn, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sheets, "ROWS_PER_BLOCK", 4)
     path = save(tmp_path / "a.csv", customers(9).replace("pro", "gold", 1) + "cut,off\n")
