@@ -1,6 +1,8 @@
 """Roughly how long a run takes here, from a few timed steps of its network on generated inputs."""
 
+import io
 import math
+from contextlib import redirect_stderr
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -64,7 +66,8 @@ def _time(run: Run, batch_size: int, length: int) -> float:
     if device.type == "cpu":
         timed = min(batch_size, max(TIMED_ON_A_CPU[config.dataset.kind] // length, 2))
         watch.warm_up, watch.steps = (2, 5) if config.dataset.kind == "table" else (1, 1)
-    _, ensemble, training, _ = run.prepare(watch)
+    with redirect_stderr(io.StringIO()):  # What it says of the stand-in's features would mislead in a plan.
+        _, ensemble, training, _ = run.prepare(watch)
     watch.batch = _stretched(training.train.batch(np.arange(timed) % len(training.train), augment=True), length)
     config.method.fit(ensemble, training)
     return watch.seconds[0] * batch_size / timed
