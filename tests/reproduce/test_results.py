@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 import subprocess
 import sys
@@ -133,6 +134,15 @@ def test_the_committed_results_are_current_and_need_no_torch(tmp_path):
     code = "import sys, ensembles.reproduce.outputs as o; o.command(['--check']); print('torch' in sys.modules)"
     process = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert process.stdout == "False\n", process.stderr
+
+
+def test_the_readmes_table_is_the_committed_one():
+    def rows(path):
+        lines = (ROOT / path).read_text(encoding="utf-8").splitlines()
+        split = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines if "±" in line and line[0] == "|")
+        return {cells[0]: [re.sub(r" \(.*|, n=.*", "", cell) for cell in cells[-4:]] for cells in split}
+
+    assert rows("README.md") == rows("results/paper/sane_table1.md") != {}
 
 
 @pytest.mark.slow
