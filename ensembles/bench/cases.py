@@ -22,7 +22,7 @@ CIFAR = "dataset=cifar10 backbone=resnet20 K=3 gate_encoder.name=resnet18_a1 gat
 def blastchar(device: str) -> Iterator[Row]:
     for members, target in ((3, 5), (9, 9)):
         run = run_of(f"dataset=blastchar method=deep_ensemble K={members} train.epochs=10 device={device}")
-        samples = alternate(partial(voting_time, run), partial(training_time, run), 5)
+        samples = alternate(partial(voting_time, run), partial(training_time, run), 9)
         yield Row(
             f"Blastchar deep ensemble, K={members}, 10 epochs", "torchensemble", "ours", samples, "at least", target
         )
