@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from ensembles.report.grid import Grid, markdown_text
 
 STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2128; background: #fff; max-width: 72rem; margin: 2rem auto;
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2128; background: #fff; max-width: 90rem; margin: 2rem auto;
   padding: 0 1rem; }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #d0d7de; }
 p, li { max-width: 56rem; }
 li { font-size: 14px; }
 .grid { overflow-x: auto; margin: 1rem 0; }
 table { border-collapse: collapse; border-block: 2px solid; font-size: 14px; font-variant-numeric: tabular-nums; }
-th, td { padding: .2rem .6rem; text-align: left; vertical-align: top; }
+th, td { padding: .2rem .5rem; text-align: left; vertical-align: top; }
 th { border-bottom: 1px solid; vertical-align: bottom; }
 td.number { white-space: nowrap; }
 .number { text-align: right; }

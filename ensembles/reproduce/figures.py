@@ -15,6 +15,13 @@ from ensembles.reproduce.packing import unpack
 Drawing = tuple[Callable[[Figure], None], tuple[float, float]]
 CLASSES, TINTS = ListedColormap(COLOURS[:2]), ListedColormap(["#b3d5e8", "#f2cfb3"])
 MEMBERS = ListedColormap(["#a6ddce", "#e8c3d8"])
+SUPERCLASSES = (
+    *("aquatic mammals", "fish", "flowers", "food containers", "fruit and vegetables", "electrical devices"),
+    *("furniture", "insects", "large carnivores", "man-made outdoor things", "natural outdoor scenes"),
+    *("omnivores and herbivores", "medium mammals", "other invertebrates", "people", "reptiles", "small mammals"),
+    *("trees", "vehicles 1", "vehicles 2"),
+)
+"""CIFAR-100's, by their numbers."""
 
 
 def regions(sheet: Sheet) -> Drawing:
@@ -80,7 +87,7 @@ def curves(sheet: Sheet) -> Drawing:
                 if points:
                     ax.errorbar(*zip(*points, strict=True), marker="o", capsize=3, color=colour, label=label(line))
             ax.set(xticks=sizes, xlabel="K", title=", ".join(block.names))
-            ax.set_ylabel(f"Our test {sheet.table.columns[0].metric} in per cent, mean ± sd")
+            ax.set_ylabel(f"Test {sheet.table.columns[0].metric.replace('f1', 'F1')} in per cent, mean ± sd")
             ax.legend()
 
     return draw, (1.5 + 4.5 * len(blocks), 3.8)
@@ -98,11 +105,12 @@ def _panels(sheet: Sheet, draw_one: Callable[[Any, Measured], None], height: flo
 
 def superclasses(sheet: Sheet) -> Drawing:
     def draw(ax: Any, each: Measured) -> None:
-        stored = each.first.get("superclasses", {"not in these files": [0]})
-        counts = np.array(list(stored.values()))
+        stored = each.first.get("superclasses", {})
+        names = [SUPERCLASSES[int(number)] for number in stored] or ["not in these files"]
+        counts = np.array(list(stored.values()) or [[0]])
         for k, own in enumerate(counts.T):
-            ax.barh(list(stored), own, left=counts[:, :k].sum(1), label=f"Member {'ABCDEFGH'[k]}")
-        ax.set(xlabel="Test images with an expressed specialist", ylabel="Superclass", ylim=(len(counts), -2.2))
+            ax.barh(names, own, left=counts[:, :k].sum(1), label=f"Member {'ABCDEFGH'[k]}")
+        ax.set(xlabel="Test images with an expressed specialist", ylim=(len(counts), -2.2))
         ax.legend(ncols=3, loc="upper center")
 
     return _panels(sheet, draw, 5.2)

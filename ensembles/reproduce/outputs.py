@@ -104,7 +104,7 @@ def _figure(sheet: Sheet, path: Path) -> bytes:
     scale = {"smoke": "stand-in data: the values mean nothing", "cpu": "reduced recipe"}.get(sheet.budget.name)
     title = f"{sheet.table.title}\nOur measurement at the {sheet.budget.name} budget"
     title += "".join(f", {caveat}" for caveat in (scale, subset and "data subset") if caveat)
-    return plotting.png(lambda figure: (draw(figure), figure.suptitle(title, fontsize=10)), size, stamp)
+    return plotting.png(lambda figure: (draw(figure), figure.suptitle(title, fontsize=10, wrap=True)), size, stamp)
 
 
 def _stamp_of(png: bytes) -> str | None:
