@@ -115,7 +115,7 @@ def speed(device: str, folder: Path) -> Checks:
     def sane() -> str:
         on_gpu = device != "cpu"
         run = run_of(f"{SANE_ON_CIFAR} device={device} compile={on_gpu}")
-        seconds, recipe = step_time(run, *((100, 10) if on_gpu else (1, 0))).seconds, run.config.train
+        seconds, recipe = step_time(run, *((100, 10) if on_gpu else (1, 1))).seconds, run.config.train
         whole = seconds * recipe.epochs * math.ceil(47_500 / recipe.batch_size)
         return f"{recipe.batch_size / seconds:,.0f} images/s; {duration(whole)} for 200 epochs, without validation"
 
