@@ -58,7 +58,7 @@ def test_an_array_is_standardised_by_its_training_rows_and_left_as_it_was(monkey
 def test_an_array_column_shares_the_arrays_memory():
     values = np.ones((4, 2), dtype=np.float32)
     column = fit(values, [0, 1]).column(Raw(values), torch.device("cpu"))
-    assert np.shares_memory(column.values.numpy(), values)
+    assert np.shares_memory(column.values.values.numpy(), values)
 
 
 def test_rows_to_predict_may_be_lists_or_frames_with_gaps_but_need_the_right_width():
