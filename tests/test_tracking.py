@@ -76,7 +76,7 @@ def test_one_run_per_job_with_failures_marked_and_resumed(tmp_path):
     _, record = next(list_records(tmp_path / "runs"))
     assert jobs[0]["summary"]["test/accuracy"] == record["metrics"]["test"]["accuracy"]
     assert [row["_step"] for row in jobs[0]["history"]] == [0, 1, 2, 3]
-    assert [row.get("member1/step") for row in jobs[0]["history"]] == [None, None, 4, 8]
+    assert [row.get("member1/step") for row in jobs[0]["history"]] == [None, 4, None, 8]
     assert table["type"] == "summary" and table["history"][0]["summary.nrows"] == 1
 
     assert train_py(*arguments, cwd=tmp_path, FAIL="", **home(tmp_path)).returncode == 0

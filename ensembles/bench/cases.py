@@ -60,7 +60,7 @@ def single_ens_step(device: str) -> Iterator[Row]:
     shared = f"dataset=rotten backbone=tfm_glove budget=cpu device={device}"
     runs = (run_of(f"{shared} method={name}") for name in ("single_ens", "single"))
     first, second = (partial(step_time, run, 133) for run in runs)
-    yield Row("Rotten GloVe step, K=9, budget=cpu", "SingleEns", "single", alternate(first, second, 3), "at most", 1.1)
+    yield Row("Rotten GloVe step, K=9, budget=cpu", "SingleEns", "single", alternate(first, second, 9), "at most", 1.1)
 
 
 def feature_cache(device: str) -> Iterator[Row]:

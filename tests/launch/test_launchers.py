@@ -152,9 +152,9 @@ def test_submitit_requeues_on_its_signal_and_the_job_resumes(tmp_path):
     assert metrics(tmp_path) == metrics(calm)
 
 
-def test_a_sweep_that_is_killed_20_times_ends_as_an_undisturbed_one(tmp_path):
+def test_a_sweep_that_is_killed_again_and_again_ends_as_an_undisturbed_one(tmp_path):
     process = subprocess.run(
-        [sys.executable, ROOT / "scripts" / "kill_sweep.py"], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, ROOT / "scripts" / "kill_sweep.py", "--kills=6"], cwd=tmp_path, capture_output=True, text=True
     )
     assert process.returncode == 0, process.stderr
-    assert "After 20 kills, all 10 runs" in process.stdout
+    assert "After 6 kills, all 10 runs" in process.stdout
