@@ -68,7 +68,7 @@ def home(tmp_path):
 @pytest.mark.slow
 def test_one_run_per_job_with_failures_marked_and_resumed(tmp_path):
     (tmp_path / "flaky.py").write_text(FAIL_ON_SEED_1)
-    arguments = (SWEEP, "method._target_=flaky.Flaky seed=0,1,2 wandb.mode=offline")
+    arguments = (SWEEP, "method._target_=flaky.Flaky seed=0,1,2 plain=true wandb.mode=offline")
     assert train_py(*arguments, cwd=tmp_path, FAIL="yes", **home(tmp_path)).returncode == 1
     *jobs, table = wandb_runs(tmp_path / "runs")
     assert [(job["config"]["seed"], job["exit_code"]) for job in jobs] == [(0, 0), (1, 1), (2, 0)]
@@ -76,7 +76,7 @@ def test_one_run_per_job_with_failures_marked_and_resumed(tmp_path):
     _, record = next(list_records(tmp_path / "runs"))
     assert jobs[0]["summary"]["test/accuracy"] == record["metrics"]["test"]["accuracy"]
     assert [row["_step"] for row in jobs[0]["history"]] == [0, 1, 2, 3]
-    assert [row.get("member1/step") for row in jobs[0]["history"]] == [None, 4, None, 8]
+    assert [row.get("member1/step") for row in jobs[0]["history"]] == [None, None, 4, 8]
     assert table["type"] == "summary" and table["history"][0]["summary.nrows"] == 1
 
     assert train_py(*arguments, cwd=tmp_path, FAIL="", **home(tmp_path)).returncode == 0

@@ -3,9 +3,11 @@
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
+import numpy as np
 import torch
 
 from ensembles.bench import tabm
@@ -58,8 +60,13 @@ def sane_step(device: str) -> Iterator[Row]:
 
 def single_ens_step(device: str) -> Iterator[Row]:
     shared = f"dataset=rotten backbone=tfm_glove budget=cpu device={device}"
-    runs = (run_of(f"{shared} method={name}") for name in ("single_ens", "single"))
-    first, second = (partial(step_time, run, 133) for run in runs)
+    runs = [run_of(f"{shared} method={name}") for name in ("single_ens", "single")]
+    train, config = runs[0].prepare(runs[0].trainer()).training.train, runs[0].config
+    assert train.lengths is not None
+    # A step's time follows its sentences' length, so both get the same ones, of the median length.
+    batch = train.batch(np.argsort(train.lengths, kind="stable")[len(train) // 2 :][: config.train.batch_size])
+    batch = replace(batch, subset=torch.arange(len(batch.index), device=batch.labels.device) % config.K)
+    first, second = (partial(step_time, run, 30, batch=batch) for run in runs)
     yield Row("Rotten GloVe step, K=9, budget=cpu", "SingleEns", "single", alternate(first, second, 9), "at most", 1.1)
 
 

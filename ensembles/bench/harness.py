@@ -7,6 +7,7 @@ from typing import Literal
 
 from ensembles.cli import compose
 from ensembles.config import parse_config
+from ensembles.examples import Batch
 from ensembles.run import Run
 from ensembles.training.stopwatch import Stopwatch, timed
 
@@ -60,9 +61,9 @@ def training_time(run: Run) -> Sample:
     return Sample(seconds, training.setup.task.metrics(training.predict(ensemble, training.valid))["accuracy"])
 
 
-def step_time(run: Run, steps: int, warm_up: int = 2) -> Sample:
-    """One step of each of the method's stages, from cutting the batch to the update."""
-    watch = Stopwatch(run.resources.device, acceleration=run.acceleration, steps=steps, warm_up=warm_up)
+def step_time(run: Run, steps: int, warm_up: int = 2, batch: Batch | None = None) -> Sample:
+    """One step of each of the method's stages, from cutting the batch, unless one is given, to the update."""
+    watch = Stopwatch(run.resources.device, acceleration=run.acceleration, steps=steps, warm_up=warm_up, batch=batch)
     _, ensemble, training, _ = run.prepare(watch)
     run.config.method.fit(ensemble, training)
     return Sample(sum(watch.seconds))

@@ -32,7 +32,8 @@ class Trainer:
         """Leave the objective with the weights that the recipe selects."""
         if any(tally.name == stage.name for tally in self.tallies):
             raise ValueError(f"two stages are named {stage.name!r}")
-        files = Checkpoints(self.checkpoints, stage.name) if self.checkpoints else None
+        name = f"{stage.name}.plain" if self.acceleration.plain else stage.name  # Their optimisers differ in shape.
+        files = Checkpoints(self.checkpoints, name) if self.checkpoints else None
         state = State(stage, self.device, self.acceleration, files)
         for row in state.tally.history:
             self.on_validation(row, True)

@@ -86,6 +86,14 @@ def test_stacked_members_resume_bit_for_bit(method, tmp_path, monkeypatch):
     assert history(cut) == history(whole)
 
 
+def test_a_run_begun_on_the_fast_path_starts_again_as_a_plain_one(tmp_path, monkeypatch):
+    overrides = f"{GLU} method=sane train.epochs=2"
+    interrupt(run(overrides, f"runs_dir={tmp_path / 'cut'}"), 3, monkeypatch)
+    whole, cut = (run(overrides, f"plain=true runs_dir={tmp_path / name}") for name in ("whole", "cut"))
+    assert cut.result()["metrics"] == whole.result()["metrics"]
+    np.testing.assert_equal(weights(cut), weights(whole))
+
+
 def test_channels_last_and_fused_optimisers_change_nothing(tmp_path):
     assert_same_training(tmp_path, f"{TINY['image']} method=single train.epochs=1 train.clip=1")
 
