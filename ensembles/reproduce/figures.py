@@ -88,7 +88,7 @@ def curves(sheet: Sheet) -> Drawing:
                     ax.errorbar(*zip(*points, strict=True), marker="o", capsize=3, color=colour, label=label(line))
             ax.set(xticks=sizes, xlabel="K", title=", ".join(block.names))
             ax.set_ylabel(f"Test {sheet.table.columns[0].metric.replace('f1', 'F1')} in per cent, mean ± sd")
-            ax.legend()
+            ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3)
 
     return draw, (1.5 + 4.5 * len(blocks), 3.8)
 
