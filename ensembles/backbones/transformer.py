@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -9,11 +10,13 @@ import torch
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ensembles.backbones.base import Backbone, Network, Stream
 from ensembles.examples import Inputs, Shape
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
+LONGEST_SENTENCE = 128
 
 
 class Transformer(Backbone):
@@ -63,8 +66,15 @@ class Attention(nn.Module):
             for part in (self.query(x), *self.key_value(memory).chunk(2, dim=2))
         )
         dropout = self.dropout if self.training else 0.0
-        mixed = F.scaled_dot_product_attention(query, key, value, mask[:, None, None, :], dropout_p=dropout)
+        with _kernels(query):
+            mixed = F.scaled_dot_product_attention(query, key, value, mask[:, None, None, :], dropout_p=dropout)
         return self.output(mixed.transpose(1, 2).flatten(2))
+
+
+def _kernels(query: Tensor) -> AbstractContextManager[None]:
+    """On a CPU in bfloat16, the fused kernel takes several times as long as plain products for a sentence."""
+    short = query.is_cpu and query.dtype == torch.bfloat16 and query.shape[2] <= LONGEST_SENTENCE
+    return sdpa_kernel(SDPBackend.MATH) if short else nullcontext()
 
 
 class Layer(nn.Module):

@@ -3,6 +3,7 @@
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from ensembles.backbones.base import Network, Stream
 from ensembles.backbones.transformer import Attention, Layer, TransformerNetwork
@@ -48,6 +49,8 @@ class BertStates(nn.Module):
 
     def forward(self, inputs: Inputs) -> Stream:
         states, mask = inputs["x"], inputs["mask"]
+        if states.device.type in ("cpu", "cuda") and torch.is_autocast_enabled(states.device.type):
+            states = states.to(torch.get_autocast_dtype(states.device.type))  # Once, and not in every layer.
         return Stream(self.projection(states), mask, {"states": states, "mask": mask})
 
 
@@ -66,5 +69,16 @@ class FusedLayer(Layer):
 
     def attend(self, x: Tensor, stream: Stream) -> Tensor:
         share = self.bert_share(x.device)
-        from_bert = self.dropout(self.to_bert(x, stream.context["states"], stream.context["mask"]))
-        return (1 - share) * super().attend(x, stream) + share * from_bert
+        from_bert = self._branch(self.to_bert, share, x, stream.context["states"], stream.context["mask"])
+        return self._branch(self.attention, 1 - share, x, x, stream.mask) + from_bert
+
+    def _branch(
+        self, attention: Attention, share: Tensor | float, x: Tensor, memory: Tensor, mask: Tensor | None
+    ) -> Tensor:
+        """A CPU can read the share without waiting, and skips what it would multiply by zero.
+
+        The weights still get their gradient of zero, on which Adam moves them, and dropout still draws its numbers.
+        """
+        if self.training and x.is_cpu and not attention.dropout and not is_in_torch_dispatch_mode() and share == 0:
+            return self.dropout(torch.zeros_like(x)) + 0 * sum(weights.sum() for weights in attention.parameters())
+        return share * self.dropout(attention(x, memory, mask))

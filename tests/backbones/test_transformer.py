@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from ensembles.backbones.base import Stream
-from ensembles.backbones.transformer import Layer, positions
+from ensembles.backbones.transformer import Attention, Layer, positions
 from ensembles.backbones.transformer_bert import FusedLayer
 from ensembles.backbones.transformer_elmo import CharacterColumn, ScalarMix
 from ensembles.errors import UserError
@@ -108,6 +108,34 @@ def test_drop_net_takes_each_attention_alone_with_chance_q(q):
     shares = torch.stack([layer.bert_share(torch.device("cpu")) for _ in range(2000)])
     found = [(shares == share).float().mean().item() for share in (0, 0.5, 1)]
     assert found == pytest.approx([q, 1 - 2 * q, q], rel=0.15)
+
+
+@pytest.mark.parametrize("share", [0.0, 0.5, 1.0])
+def test_skipping_a_dropped_attention_changes_no_value_gradient_or_random_number(share, monkeypatch):
+    layer = FusedLayer(config("method=single dataset=rotten", SMALL, TINY_BERT).backbone)
+    monkeypatch.setattr(layer, "bert_share", lambda device: torch.tensor(share))
+    x, states, seen = torch.randn(2, 5, 16), torch.randn(2, 4, 8), MASK[:, 1:]
+    weights = [*layer.attention.parameters(), *layer.to_bert.parameters()]
+
+    def in_full():
+        bert = layer.dropout(layer.to_bert(x, states, seen))
+        return (1 - share) * layer.dropout(layer.attention(x, x, MASK)) + share * bert
+
+    def outcome(attend):
+        torch.manual_seed(0)
+        mixed = attend()
+        return [mixed, *torch.autograd.grad(mixed.square().sum(), weights), torch.rand(3)]
+
+    found = outcome(lambda: layer.attend(x, Stream(x, MASK, {"states": states, "mask": seen})))
+    assert all(torch.equal(ours, full) for ours, full in zip(found, outcome(in_full), strict=True))
+
+
+def test_attention_in_bfloat16_is_close_to_torchs_in_float32():
+    attention, x = Attention(16, 2, 0.0), torch.randn(2, 5, 16)
+    with torch.autocast("cpu", torch.bfloat16):
+        found = attention(x, x, MASK)
+    expected = torch_attention(attention)(x, x, x, key_padding_mask=~MASK)[0]
+    torch.testing.assert_close(found.float(), expected, atol=0.02, rtol=0)
 
 
 def test_a_stored_run_predicts_with_its_own_bert_and_no_other(tmp_path, train):
