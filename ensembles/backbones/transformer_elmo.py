@@ -76,7 +76,8 @@ class ScalarMix(nn.Module):
         self.s, self.gamma = nn.Parameter(torch.zeros(layers)), nn.Parameter(torch.ones(()))
 
     def forward(self, layers: Tensor) -> Tensor:
-        return ((self.gamma * self.s.softmax(0))[:, None] * layers).sum(-2)
+        weights = (self.gamma * self.s.softmax(0)).expand(*layers.shape[:-2], 1, -1)
+        return (weights @ layers).squeeze(-2)
 
 
 class WordFeatures(nn.Module):
