@@ -1,6 +1,6 @@
 """A verdict on each of a table's claims."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ensembles.report.grid import Grid
@@ -43,6 +43,10 @@ class Verdict:
         return f"{', '.join((*more.block.names, more.column.name))}: {more.row.name} − {less.row.name}"
 
     @property
+    def key(self) -> Hashable:
+        return _key(self.more, self.less)
+
+    @property
     def effect(self) -> float | None:
         more, less = self.more.cell.published, self.less.cell.published
         return self.claim.effect if more is None or less is None else round(more - less, 2)
@@ -56,16 +60,18 @@ class Verdict:
 def verdicts(sheet: Sheet) -> list[Verdict]:
     pairs = [(claim, more, less) for claim in sheet.table.claims for more, less in _compared(sheet, claim)]
     differences = [more.minus(less) for _, more, less in pairs]
-    # One run can fill several cells, and testing it again is no new test.
-    keys = [
-        tuple((each.cell.experiments, each.cell.view, each.cell.column.metric) for each in pair[1:]) for pair in pairs
-    ]
+    keys = [_key(more, less) for _, more, less in pairs]
     tests = {key: found.p if found else None for key, found in zip(keys, differences, strict=True)}
     adjusted = dict(zip(tests, holm(list(tests.values())), strict=True))
     return [
         Verdict(*pair, sheet.budget.name, difference, adjusted[key])
         for pair, difference, key in zip(pairs, differences, keys, strict=True)
     ]
+
+
+def _key(more: Measured, less: Measured) -> Hashable:
+    """One run can fill several cells, and comparing it again is no new comparison."""
+    return tuple((each.cell.experiments, each.cell.view, each.cell.column.metric) for each in (more, less))
 
 
 def _compared(sheet: Sheet, claim: Claim) -> Iterator[tuple[Measured, Measured]]:

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ensembles.errors import reading
 from ensembles.report.grid import markdown_text
-from ensembles.reproduce.claims import Verdict, verdicts
-from ensembles.reproduce.layouts import dataset_key, reasons
+from ensembles.reproduce.claims import verdicts
+from ensembles.reproduce.layouts import dataset_key, reasons, signed
 from ensembles.reproduce.measured import Sheet
+from ensembles.store.digest import digest
 
 OPENINGS = {
     "supported": "Held",
@@ -20,26 +22,43 @@ OPENINGS = {
 
 def findings(sheets: Sequence[Sheet]) -> list[str]:
     """A sentence for each outcome, with the claims that had it and where."""
-    grouped: dict[tuple[str, str], list[Verdict]] = {}
-    everything = [verdict for sheet in sheets for verdict in verdicts(sheet)]
-    for verdict in everything:
+    distinct = {(verdict.claim.text, verdict.key): verdict for sheet in sheets for verdict in verdicts(sheet)}.values()
+    directions: dict[tuple[str, str], Counter[str]] = {}
+    for verdict in distinct:
         if verdict.difference:
-            place = dataset_key(verdict.more.cell) + " at reduced scale" * verdict.reduced
-            grouped.setdefault((verdict.claim.text, place), []).append(verdict)
-    outcomes: dict[str, list[str]] = {}
-    for (text, place), some in grouped.items():
-        counts = Counter(verdict.difference.direction() for verdict in some if verdict.difference)
+            place = dataset_key(verdict.more.cell) + " subset" * verdict.more.first["data"]["subset"]
+            directions.setdefault((verdict.claim.text, place), Counter())[verdict.difference.direction()] += 1
+    outcomes: dict[str, dict[str, list[str]]] = {name: {} for name in OPENINGS}
+    for (text, place), counts in directions.items():
         detail = "" if len(counts) == 1 else ": " + ", ".join(f"{n} {name}" for name, n in sorted(counts.items()))
-        decided = [name for name in ("supported", "contradicted", "inconclusive") if name in counts]
-        outcome = next(iter(counts)) if len(counts) == 1 else "mixed" if "supported" in counts else decided[0]
-        outcomes.setdefault(outcome, []).append(f"{text} ({place}{detail})")
-    sentences = [f"{opening}: {'; '.join(outcomes[name])}." for name, opening in OPENINGS.items() if name in outcomes]
-    unmeasured = sum(verdict.difference is None for verdict in everything)
-    return sentences + [f"Not run: {unmeasured} of the {len(everything)} comparisons."] * bool(unmeasured)
+        outcome = "mixed" if "supported" in counts and len(counts) > 1 else next(filter(counts.get, OPENINGS))
+        outcomes[outcome].setdefault(text, []).append(place + detail)
+    sentences = [
+        f"{OPENINGS[name]}: " + "; ".join(f"{text} ({'; '.join(places)})" for text, places in claims.items()) + "."
+        for name, claims in outcomes.items()
+        if claims
+    ]
+    unmeasured = sum(verdict.difference is None for verdict in distinct)
+    return sentences + [f"Not run: {unmeasured} of the {len(distinct)} distinct comparisons."] * bool(unmeasured)
+
+
+def summary(results: Path, budgets: Mapping[str, Sequence[Sheet]]) -> list[str]:
+    """The text of summary.md, as long as its first line names the verdicts that the records give."""
+    path = results / "summary.md"
+    if not path.exists():
+        return []
+    found = [verdict for sheets in budgets.values() for sheet in sheets for verdict in verdicts(sheet)]
+    stamp = digest([(each.place, signed(d.mean), d.direction()) for each in found if (d := each.difference)])[:12]
+    with reading(path):
+        first, _, text = path.read_text(encoding="utf-8-sig").strip().partition("\n")
+    if stamp in first:
+        return [text.strip(), ""]
+    outdated = "[summary.md](summary.md) was written for other measurements."
+    return [f"{outdated} It appears here once it is revised and its first line is `<!-- verdicts {stamp} -->`.", ""]
 
 
 def page(results: Path, budgets: Mapping[str, Sequence[Sheet]]) -> str:
-    lines = ["# Results", "", "Our measurements of the two papers' tables. `make tables` writes this folder's pages."]
+    lines = ["# Results", "", *summary(results, budgets), "`make tables` writes this folder's pages from its records."]
     for name, sheets in budgets.items():
         lines += ["", f"## At the {name} budget", "", sheets[0].budget.about, ""]
         lines += [f"- {markdown_text(sentence)}" for sentence in findings(sheets)]

@@ -164,7 +164,7 @@ def tidy(sheet: Sheet) -> Grid:
                     str(len(each.values)),
                     *((found["value"], sheet.table.marks.get(found["mark"], "")) if found else ("", "")),
                     f"not run: {why[cell]}" if cell in why else "; ".join(caveats(each)),
-                    " | ".join(cell.experiments),
+                    " | ".join(each.experiments if each.entries else cell.needed),
                 ]
             )
     header = ["block", "row", "column", "budget", "mean", "sd", "gain", "n", "published", "published_note"]

@@ -14,6 +14,8 @@ class Measured:
     cell: Cell
     entries: dict[int, Entry]
     """By seed."""
+    experiments: tuple[str, ...]
+    """The cell's alternatives that they were chosen from."""
 
     @cached_property
     def values(self) -> dict[int, float]:
@@ -54,7 +56,7 @@ class Sheet:
 
     @cached_property
     def cells(self) -> list[Measured]:
-        return [Measured(cell, self._chosen(cell)) for cell in cells(self.table, self.budget)]
+        return [self._measured(cell) for cell in cells(self.table, self.budget)]
 
     @property
     def rows(self) -> list[list[Measured]]:
@@ -71,9 +73,15 @@ class Sheet:
         same = (each for each in self.cells if (each.cell.block, each.cell.row.name, each.cell.column) == place)
         return next(same, None) if cell.row.name != self.table.baseline else None
 
-    def _chosen(self, cell: Cell) -> dict[int, Entry]:
+    def _measured(self, cell: Cell) -> Measured:
+        """An optional alternative counts once it has all the seeds of the first."""
+        first, *others = (self.records.entries.get(experiment, {}).keys() for experiment in cell.experiments)
+        experiments = cell.experiments if all(seeds >= first for seeds in others) else cell.needed
+        return Measured(cell, self._chosen(cell, experiments), experiments)
+
+    def _chosen(self, cell: Cell, experiments: tuple[str, ...]) -> dict[int, Entry]:
         """For each seed that all alternatives have, the best on its validation data. A tie goes to the first."""
-        stored = [self.records.entries.get(experiment, {}) for experiment in cell.experiments]
+        stored = [self.records.entries.get(experiment, {}) for experiment in experiments]
         if len(stored) == 1:
             return stored[0]
         view = "valid" if cell.view == "test" else f"valid_{cell.view}"

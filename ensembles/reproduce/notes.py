@@ -24,7 +24,8 @@ def notes(sheet: Sheet) -> list[str]:
         by_dataset.setdefault(dataset_key(each.cell), []).append(each)
     for name, some in by_dataset.items():
         found += dict.fromkeys(_data(name, each) for each in some)
-        found += [*_tuning(name, some), *_reductions(name, some)]
+        found += [*_tuning(name, some), *_reductions(name, some), *_alternatives(sheet, name, some)]
+        found += _members(name, some) if table.kind == "scores" else ()
     if table.kind == "sizes":
         found += [f"{name} is a subset." for name, sizes in sheet.records.sizes.items() if sizes["subset"]]
     if any(each.cell.row.params for each in sheet.trained):
@@ -70,6 +71,31 @@ def _reductions(name: str, some: list[Measured]) -> Iterator[str]:
     )
 
 
+def _alternatives(sheet: Sheet, name: str, some: list[Measured]) -> Iterator[str]:
+    left_out = {
+        each.cell.row.name: each.cell.row.alternative for each in some if each.experiments != each.cell.experiments
+    }
+    for alternative in dict.fromkeys(left_out.values()):
+        rows = ", ".join(row for row, own in left_out.items() if own == alternative)
+        yield f"Reduced on {name} ({rows}): {alternative} was not tried. To try it: {_command(sheet, name)} ALL=1"
+
+
+def _members(name: str, some: list[Measured]) -> Iterator[str]:
+    """Whether an ensemble's members differ, and whether its gate tells them apart. Of a curve, its last point."""
+    last = {each.cell.row.name: each for each in some if each.cell.view == "test" and not each.cell.row.id}
+    whole = {f"{row} at {e.cell.column.name}" if "=" in e.cell.column.name else row: e for row, e in last.items()}
+
+    def listed(metric: str, shown: str, least: float) -> str:
+        scores = {row: [entry["scores"]["test"] for entry in each.entries.values()] for row, each in whole.items()}
+        means = {row: statistics.fmean(seed.get(metric, -1) for seed in seeds) for row, seeds in scores.items()}
+        return ", ".join(f"{row} {mean:{shown}}" for row, mean in means.items() if mean >= least)
+
+    if disagreements := listed("disagreement", ".2%", least=0):
+        yield f"{name}: the share of test predictions on which two members disagree: {disagreements}."
+    if spreads := listed("weight_sd", ".2g", least=1e-6):
+        yield f"{name}: the sd of a member's weight over the test examples, which is 0 for plain averaging: {spreads}."
+
+
 def _steps(sheet: Sheet) -> Iterator[str]:
     for each in sheet.trained:
         single = sheet.baseline(each.cell)
@@ -82,7 +108,7 @@ def _steps(sheet: Sheet) -> Iterator[str]:
 
 
 def _hardware(sheet: Sheet) -> Iterator[str]:
-    keys = {experiment for each in sheet.trained for experiment in each.cell.experiments}
+    keys = {experiment for each in sheet.trained for experiment in each.experiments}
     entries = [entry for key in sorted(keys) for entry in sheet.records.entries[key].values()]
     if entries:
         machines = "; ".join(sorted({entry["machine"] for entry in entries}))
@@ -94,6 +120,9 @@ def _hardware(sheet: Sheet) -> Iterator[str]:
 def _unmeasured(sheet: Sheet) -> Iterator[str]:
     for number, (why, some) in enumerate(reasons(sheet).items()):
         datasets = ",".join(dict.fromkeys(dataset_key(each.cell) for each in some))
-        command = f"make reproduce-tables BUDGET={sheet.budget.name} TABLES={sheet.table.name} ONLY=dataset={datasets}"
-        command += " ALL=1" if any(each.cell.optional for each in some) else ""
+        command = _command(sheet, datasets) + " ALL=1" * any(each.cell.optional for each in some)
         yield f"({letter(number)}) Not run: the cell {why}. To fill it: {command}"
+
+
+def _command(sheet: Sheet, datasets: str) -> str:
+    return f"make reproduce-tables BUDGET={sheet.budget.name} TABLES={sheet.table.name} ONLY=dataset={datasets}"

@@ -36,6 +36,9 @@ class Request:
             if (self.optional or not cell.optional) and matches(settings_of(cell.experiments[0]), self.only):
                 yield cell
 
+    def experiments(self, cell: Cell) -> tuple[str, ...]:
+        return cell.experiments if self.optional else cell.needed
+
 
 @dataclass(eq=False)
 class Experiment:
@@ -137,9 +140,9 @@ class Plan:
         keys: dict[str, list[str]] = {}
         for table in request.tables:
             chosen = list(request.cells(table)) if table.kind in ("scores", "tuning") else []
-            keys[table.name] = list(dict.fromkeys(key for cell in chosen for key in cell.experiments))
+            keys[table.name] = list(dict.fromkeys(key for cell in chosen for key in request.experiments(cell)))
             for cell in chosen:
-                for key in cell.experiments:
+                for key in request.experiments(cell):
                     seeds, trials = wanted.get(key, (0, 0))
                     wanted[key] = max(seeds, cell.seeds), max(trials, cell.trials)
         self.experiments: dict[str, Experiment] = {}

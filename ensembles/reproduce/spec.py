@@ -90,6 +90,8 @@ class Rule(Options):
     seeds: PositiveInt | None = None
     most_trials: PositiveInt | None = None
     optional: bool = False
+    optional_alternative: bool = False
+    """A row's `or` is trained only with the optional cells."""
     note: str | None = None
 
 
@@ -116,6 +118,12 @@ class Cell:
     notes: tuple[str, ...]
     position: int
     """The column's."""
+    optional_alternative: bool = False
+
+    @property
+    def needed(self) -> tuple[str, ...]:
+        """The experiments without which it stays empty."""
+        return self.experiments[:1] if self.optional_alternative else self.experiments
 
     @property
     def printed(self) -> str | None:
@@ -180,12 +188,14 @@ def _cell(table: Table, budget: Budget, block: Block, row: Row, column: Column, 
     elif column.members:
         settings["K"] = str(column.members)
     seeds, trials, optional, notes = column.seeds or table.seeds, column.tune, False, []
+    spared = False
     for rule in budget.rules:
         if matches(settings, rule.where):
             settings |= settings_of(rule.run)
             seeds, trials = rule.seeds or seeds, min(trials, rule.most_trials or trials)
             optional |= rule.optional and table.kind in ("scores", "tuning")
+            spared |= rule.optional_alternative
             notes += [rule.note] if rule.note else []
     alternatives = [settings, *([settings | settings_of(row.alternative)] if row.alternative else [])]
     experiments = tuple(" ".join(f"{key}={value}" for key, value in sorted(each.items())) for each in alternatives)
-    return Cell(block, row, column, experiments, view, seeds, trials, optional, tuple(notes), position)
+    return Cell(block, row, column, experiments, view, seeds, trials, optional, tuple(notes), position, spared)

@@ -12,6 +12,7 @@ import pytest
 from ensembles.errors import UserError
 from ensembles.reproduce import outputs
 from ensembles.reproduce.claims import verdicts
+from ensembles.reproduce.front import findings
 from ensembles.reproduce.layouts import grid, tidy
 from ensembles.reproduce.measured import Sheet
 from ensembles.reproduce.notes import notes
@@ -86,6 +87,7 @@ def test_a_reduced_run_that_fills_three_cells_is_one_test_and_says_what_was_redu
     cpu = sheet("sane_table2", records, "cpu")
     found = [verdict for verdict in verdicts(cpu) if verdict.difference]
     assert len(found) == 3 and all(verdict.reduced and verdict.p == verdict.difference.p for verdict in found)
+    assert findings([cpu])[0] == "Could not be told from noise: SANE beats the single model (cifar10)."
     text = "\n".join(notes(cpu))
     assert all(part in text for part in ("ResNet-20 stands in", "train.epochs=8 (300)", "untuned", "ALL=1"))
 
@@ -95,6 +97,44 @@ def test_sampling_is_chosen_seed_by_seed_on_validation_data(records):
     records.update(entries(normal, [0.9, 0.1], valid=[0.5, 0.7]))
     records.update(entries(f"{normal} method.sampling=bootstrap", [0.2, 0.8], valid=[0.6, 0.6]))
     assert [each.values for each in sheet("singleens_table1", records).trained] == [{0: 20, 1: 10}]
+
+
+def test_the_cpu_budget_does_without_bootstrap_sampling_until_it_has_every_seed(records):
+    def shown(budget):
+        table = sheet("singleens_table1", records, budget)
+        return [each.values for each in table.trained], "bootstrap was not tried" in "\n".join(notes(table))
+
+    normal = "backbone=tfm_bert dataset=rotten method=deep_ensemble"
+    records.update(entries(normal, [0.9, 0.1], valid=[0.5, 0.7]))
+    assert (shown("cpu"), shown("paper")) == (([{0: 90, 1: 10}], True), ([], False))
+    records.update(entries(f"{normal} method.sampling=bootstrap", [0.2], valid=[0.6]))
+    assert shown("cpu") == ([{0: 90, 1: 10}], True)
+    records.update(entries(f"{normal} method.sampling=bootstrap", [0.2, 0.8], valid=[0.6, 0.6]))
+    assert shown("cpu") == ([{0: 20, 1: 10}], False)
+
+
+def test_the_notes_say_how_far_members_and_their_weights_differ(records):
+    for method, disagreements, spreads in (("deep_ensemble", (0.1, 0.2), (0, 0)), ("sane", (0, 0), (0.01, 0.03))):
+        runs = higgs(method, [0.7, 0.7])
+        for run, disagreement, spread in zip(runs, disagreements, spreads, strict=True):
+            run["scores"]["test"] |= {"disagreement": disagreement, "weight_sd": spread}
+        records.update(runs + higgs("single", [0.7, 0.7]))
+    text = "\n".join(notes(sheet("sane_table1", records)))
+    assert "disagree: Random ensemble 15.00%, SANE 0.00%." in text and "averaging: SANE 0.02." in text
+
+
+def test_the_summary_is_shown_only_with_the_verdicts_that_it_was_written_for(records, tmp_path):
+    def front():
+        outputs.write(tmp_path, ["paper"])
+        return (tmp_path / "README.md").read_text(encoding="utf-8")
+
+    records.update(higgs("deep_ensemble", [0.7] * 3) + higgs("sane", [0.75, 0.76, 0.77]))
+    (tmp_path / "summary.md").write_text("A draft.\nSANE won.")
+    stamp = re.search("<!--.*-->", front())[0]
+    (tmp_path / "summary.md").write_bytes(f"\ufeff{stamp}\r\nSANE won.\r\n".encode())
+    assert front().startswith("# Results\n\nSANE won.\n\n")
+    records.update(higgs("sane", [0.65, 0.66, 0.67]))
+    assert "SANE won" not in front()
 
 
 def test_a_partial_rerun_neither_blanks_nor_pools(records):

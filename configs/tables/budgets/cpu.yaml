@@ -8,6 +8,7 @@ rules:
   - {where: "dataset=tiny_imagenet,rcv1", optional: true}
   - {where: dataset=imdb backbone=tfm_bert, optional: true}
   - {where: dataset=imdb, seeds: 1}
+  - {where: "dataset=imdb,rotten,rcv1", optional_alternative: true} # Bootstrap sampling would double the ensembles' cost.
   - {where: backbone=mixed, optional: true}
   - {where: method=hyper_deep, optional: true}
   - {where: "dataset=cifar10,cifar100 K=*", optional: true}
