@@ -19,6 +19,8 @@ def notes(sheet: Sheet) -> list[str]:
         found.append(f"Our cells show the mean ± sample sd over n seeds.{gains}")
     found += [f"{mark} is {meaning}." for mark, meaning in table.marks.items()]
     found += dict.fromkeys(note for each in sheet.cells for note in each.cell.notes)
+    if table.kind == "settings":
+        return found
     by_dataset: dict[str, list[Measured]] = {}
     for each in sheet.trained:
         by_dataset.setdefault(dataset_key(each.cell), []).append(each)
