@@ -87,6 +87,18 @@ def test_tags_only_adds_no_vector_and_its_members_still_differ():
     assert not torch.allclose(probs[:, 0], probs[:, 1])
 
 
+@pytest.mark.parametrize("vectors", ["fixed", "none"])
+def test_each_virtual_member_learns_from_its_own_subset(vectors, monkeypatch):
+    """Member k is shown class k alone, so it should answer k whatever the text."""
+    overrides = f"method=single_ens K=2 method.vectors={vectors} train.epochs=40 train.lr=0.01 train.select=last"
+    method, ensemble, training = prepared(TINY["text"], overrides, "train.patience=null")
+    labels = training.train.labels.numpy()
+    monkeypatch.setattr(type(training), "sample", lambda _, sampling, k: np.flatnonzero(labels == k))
+    method.fit(ensemble, training)
+    answers = training.predict(ensemble, training.valid)["member_probs"].argmax(2)
+    assert (answers == [0, 1]).all()
+
+
 def test_shuffling_pairs_tags_and_vectors_anew_at_every_training_step():
     ensemble, _ = virtual("method.vectors=shuffled")
     torch.manual_seed(0)
