@@ -15,6 +15,10 @@ rules:
   - {where: loss=*, optional: true}
   - {where: "dataset=cifar100 method=moe,fge,snapshot,swa,meal,diversified,dive2", optional: true}
   - {where: "dataset=cifar10 method=moe,fge,swa,meal,diversified,dive2", seeds: 1}
+  - where: dataset=cifar10,cifar100 method=snapshot,dive2
+    note: >-
+      Eight epochs are too few for snapshots and for DivE²'s curriculum, so a lead over these methods says little.
+      docs/surprises.md has the evidence.
   - where: backbone=vgg19,resnet18,resnet32
     run: backbone=resnet20
     note: ResNet-20 stands in for VGG-19, ResNet-18 and ResNet-32, so one run can fill several cells.
