@@ -120,6 +120,18 @@ def test_the_gate_has_its_own_rate():
     assert sorted(id(p) for group in groups for p in group.parameters) == sorted(map(id, loss.parameters()))
 
 
+def test_under_a_flat_gate_the_first_member_is_the_single_model(train, monkeypatch):
+    """Images train with SGD, which unlike Adam notices a loss of the wrong scale."""
+    forward = AttentionGate.forward
+    monkeypatch.setattr(AttentionGate, "forward", lambda self, inputs: 0 * forward(self, inputs))
+    sane, single = (
+        train(TINY["image"], "train.epochs=2 train.select=last", method).folder.predictions()
+        for method in ("method=sane K=2 loss.s_b=2 loss.tau_b=0", "method=single")
+    )
+    np.testing.assert_allclose(sane["member_probs"][:, 0], single["probs"], atol=1e-4)
+    assert np.abs(sane["member_probs"][:, 1] - single["probs"]).max() > 1e-2
+
+
 def test_figure_2_has_eight_different_settings():
     settings = {config(f"loss={name}").loss for name in names("loss")}
     assert len(settings) == 8
