@@ -19,6 +19,10 @@ rules:
     note: >-
       Eight epochs are too few for snapshots and for DivE²'s curriculum, so a lead over these methods says little.
       docs/surprises.md has the evidence.
+  - where: method=one_kth_ensemble
+    note: >-
+      1/K Ens has more trainable weights than the single model, because each member keeps its own word table or its own
+      layers that read BERT, and these are most of so small a network.
   - where: backbone=vgg19,resnet18,resnet32
     run: backbone=resnet20
     note: ResNet-20 stands in for VGG-19, ResNet-18 and ResNet-32, so one run can fill several cells.
