@@ -176,6 +176,19 @@ def test_the_committed_results_are_current_and_need_no_torch(tmp_path):
     assert process.stdout == "False\n", process.stderr
 
 
+def test_the_committed_results_open_with_their_summary():
+    summary = (ROOT / "results/summary.md").read_text(encoding="utf-8").partition("\n")[2]
+    assert (ROOT / "results/README.md").read_text(encoding="utf-8").startswith(f"# Results\n\n{summary}")
+
+
+def test_the_readmes_differences_are_the_committed_ones():
+    pattern = r"\((results/cpu/\w+\.md)\)[^|]*\| (\S+) \| (\S+ to \S+) \| (\S+) \|"
+    rows = re.findall(pattern, (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert rows
+    for page, ours, interval, published in rows:
+        assert f"| {published} | {ours} | {interval} |" in (ROOT / page).read_text(encoding="utf-8")
+
+
 def test_the_readmes_table_is_the_committed_one():
     def rows(path):
         lines = (ROOT / path).read_text(encoding="utf-8").splitlines()
