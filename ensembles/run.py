@@ -18,6 +18,7 @@ from ensembles.examples import Split
 from ensembles.frozen import Pretrained
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.ensemble import Ensemble
+from ensembles.methods.shared_members import SharedMembers
 from ensembles.model import save_model
 from ensembles.store import environment
 from ensembles.store.atomic import locked
@@ -152,6 +153,7 @@ class Run:
         config, method, device = self.config, self.config.method, self.resources.device
         trainer = replace(self.trainer(self.folder.checkpoints), on_validation=tracker.log)
         data, ensemble, training, test = self.prepare(trainer, quiet=False)
+        training = replace(training, shared=(shared := self._shared_members(source)))
 
         started = time.monotonic()
         method.fit(ensemble, training)
@@ -171,8 +173,20 @@ class Run:
             "params": self._count_parameters(ensemble),
             "metrics": {"valid": training.setup.task.metrics(on_valid), "test": training.setup.task.metrics(on_test)},
             "cost": _cost(trainer, seconds),
+            "members": shared.offered if shared else {},
             "environment": environment.describe(device, source) | {"precision": self.acceleration.precision},
         }
+
+    def _shared_members(self, source: str) -> SharedMembers | None:
+        """Only runs of the same source code on the same kind of device share, and `force` takes from none."""
+        config, resources = self.config, self.resources
+        if not vars(type(config.method)).get("shares_members"):
+            return None
+        setting = config.setting(self.acceleration.precision) | {"method": None, "seed": config.seed}
+        checksums = [weights.checksum for weights in config.backbone.pretrained(resources)]
+        key = digest(setting, self.corpus.fingerprint, checksums, source, resources.device.type, config.plain)
+        pattern = f"{folder_name(config.dataset.name)}-*-{folder_name(config.backbone.name)}-K*-seed{config.seed}-*"
+        return SharedMembers([] if config.force else sorted(config.runs.glob(pattern)), key)
 
     def _name(self, *ending: str) -> str:
         config = self.config

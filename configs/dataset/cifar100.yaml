@@ -9,3 +9,5 @@ dataset:
   flip: true
   mean: null # measured on the training images
   std: null
+  per_class: null # [n, m] keeps the n training and m test images of each class that have the smallest SHA-256
+  validation_share: 0.05 # of the training images

@@ -4,7 +4,8 @@ defaults:
   - _self_
 
 train:
-  epochs: 8
+  epochs: 30
   batch_size: 64
   schedule: cosine
   warmup: 0.05
+  select: last # The rate ends at zero, and a few hundred validation images cannot tell the last epochs apart.

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ensembles.component import Component
+from ensembles.errors import UserError
 from ensembles.examples import Column, Inputs, Kind, Raw, Shape
 from ensembles.frozen import Pretrained
 from ensembles.store.resources import Resources
@@ -62,7 +63,7 @@ class StridedPointwise(nn.Conv2d):
     """
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.conv2d(x[:, :, :: self.stride[0], :: self.stride[1]], self.weight, self.bias)
+        return F.conv2d(F.avg_pool2d(x, 1, self.stride), self.weight, self.bias)  # Unlike a slice, it keeps the layout.
 
 
 class Layers:
@@ -85,6 +86,11 @@ class Layers:
 PLAIN = Layers()
 
 
+def times(width: int, factor: float) -> int:
+    """A width multiplied by a factor, as a whole number of at least 1."""
+    return max(round(width * factor), 1)
+
+
 class Backbone(Component):
     kinds: ClassVar[frozenset[Kind]]
     suits_bfloat16: ClassVar[bool] = True
@@ -99,6 +105,10 @@ class Backbone(Component):
     def for_member(self, member: int) -> "Backbone":
         """The backbone of an ensemble's member, for ensembles of several architectures."""
         return self
+
+    def scaled(self, factor: float) -> "Backbone":
+        """The same layout with its layers about `factor` times as wide, for methods that match a number of weights."""
+        raise UserError(f"backbone={self.name} has a fixed width, so it cannot be sized to match another model.")
 
     def load_pretrained(self, network: Network, shape: Shape, resources: Resources) -> None:
         """Copy pretrained weights into a network that is about to be trained."""

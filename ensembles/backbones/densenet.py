@@ -4,7 +4,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from ensembles.backbones.base import Backbone, Network
+from ensembles.backbones.base import Backbone, Network, times
 from ensembles.backbones.convolutional import ConvNetwork, init_he
 from ensembles.examples import Shape
 
@@ -33,6 +33,9 @@ class DenseNet(Backbone):
         network = ConvNetwork(stem, body, nn.Linear(width, outputs), self.stem_width, width)
         init_he(network)
         return network
+
+    def scaled(self, factor: float) -> Backbone:
+        return self.replace(growth=times(self.growth, factor), stem_width=times(self.stem_width, factor))
 
 
 class DenseLayer(nn.Module):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from ensembles.backbones.base import PLAIN, Backbone, Layers, Network, Stream
+from ensembles.backbones.base import PLAIN, Backbone, Layers, Network, Stream, times
 from ensembles.backbones.stacked_mlp import StackedMlp
 from ensembles.examples import Inputs, Shape
 
@@ -24,6 +24,9 @@ class Mlp(Backbone):
 
     def build(self, shape: Shape, outputs: int, layers: Layers = PLAIN) -> Network:
         return MlpNetwork(self, math.prod(shape.size), outputs, layers)
+
+    def scaled(self, factor: float) -> Backbone:
+        return self.replace(width=times(self.width, factor))
 
 
 class MlpNetwork(Network):

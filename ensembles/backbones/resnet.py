@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ensembles.backbones.base import PLAIN, Backbone, Layers, Network
+from ensembles.backbones.base import PLAIN, Backbone, Layers, Network, times
 from ensembles.backbones.convolutional import ConvNetwork, init_he
 from ensembles.examples import Shape
 
@@ -25,20 +25,27 @@ class ResNet(Backbone):
     shortcut: Shortcut = "projection"
     """Where a block changes shape: a 1x1 convolution (He's option B), or subsampling and zero channels (option A)."""
     stem_stride: PositiveInt = 1
+    stem_width: PositiveInt | None = None
+    """With it, the stem has this many channels, and the first stage halves the resolution too."""
 
     def build(self, shape: Shape, outputs: int, layers: Layers = PLAIN) -> Network:
-        width = self.widths[0]
+        width = stem_width = self.stem_width or self.widths[0]
         first = layers.conv(shape.size[0], width, 3, self.stem_stride)
         stem = nn.Sequential(first, layers.norm2d(width), nn.ReLU(inplace=True))
         body = nn.Sequential()
         for stage, stage_width in enumerate(self.widths):
+            halves = stage > 0 or self.stem_width is not None
             for index in range(self.blocks):
-                body.append(Block(width, stage_width, 2 if stage > 0 and index == 0 else 1, self.shortcut, layers))
+                body.append(Block(width, stage_width, 2 if halves and index == 0 else 1, self.shortcut, layers))
                 width = stage_width
-        network = ConvNetwork(stem, body, layers.linear(width, outputs), self.widths[0], width)
+        network = ConvNetwork(stem, body, layers.linear(width, outputs), stem_width, width)
         if self.init == "he":
             init_he(network)
         return network
+
+    def scaled(self, factor: float) -> Backbone:
+        widths = tuple(times(width, factor) for width in self.widths)
+        return self.replace(widths=widths, stem_width=self.stem_width and times(self.stem_width, factor))
 
 
 class Block(nn.Module):

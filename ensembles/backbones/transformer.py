@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ensembles.backbones.base import Backbone, Network, Stream
+from ensembles.backbones.base import Backbone, Network, Stream, times
 from ensembles.examples import Inputs, Shape
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -40,6 +40,11 @@ class Transformer(Backbone):
         words = nn.Embedding(len(shape.vocabulary), self.width)
         nn.init.normal_(words.weight, std=self.width**-0.5)
         return TransformerNetwork(self, shape, Words(words), outputs, std=self.width**-0.5, gain=self.width**0.5)
+
+    def scaled(self, factor: float) -> Backbone:
+        heads = min(self.heads, times(self.width, factor))
+        width = heads * times(self.width, factor / heads)
+        return self.replace(width=width, heads=heads, feed_forward=times(self.feed_forward, factor))
 
 
 class Words(nn.Module):

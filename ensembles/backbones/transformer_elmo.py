@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ensembles.backbones.base import Network, Stream
+from ensembles.backbones.base import Backbone, Network, Stream
 from ensembles.backbones.transformer import Rate, TransformerNetwork
 from ensembles.backbones.transformer_frozen import TransformerOverEncoder
 from ensembles.backbones.transformer_glove import Dimension, copy_glove
@@ -29,12 +29,17 @@ class TransformerElmo(TransformerOverEncoder):
     widths = elmo.WIDTHS | bert.WIDTHS
 
     glove: Dimension
-    """The width of the word vectors, which start from GloVe and are trained."""
+    """The width of the word vectors, which start from GloVe."""
+    train_words: bool = True
     character_filters: PositiveInt
     embedding_dropout: Rate
 
     def build(self, shape: Shape, outputs: int) -> Network:
         return TransformerNetwork(self, shape, WordFeatures(self, len(shape.vocabulary)), outputs, std=1.0)
+
+    def scaled(self, factor: float) -> Backbone:
+        """GloVe's vectors cannot be narrowed, so a narrower network keeps them frozen."""
+        return super().scaled(factor).replace(train_words=self.train_words and factor >= 1)
 
     def load_pretrained(self, network: Network, shape: Shape, resources: Resources) -> None:
         copy_glove(network, shape, resources)
@@ -83,7 +88,7 @@ class ScalarMix(nn.Module):
 class WordFeatures(nn.Module):
     def __init__(self, settings: TransformerElmo, vocabulary: int) -> None:
         super().__init__()
-        self.table = nn.Embedding(vocabulary, settings.glove)
+        self.table = nn.Embedding(vocabulary, settings.glove).requires_grad_(settings.train_words)
         self.characters = nn.Embedding(256, CHARACTER_WIDTH, padding_idx=0)
         self.convolution = nn.Conv1d(CHARACTER_WIDTH, settings.character_filters, KERNEL, padding=KERNEL // 2)
         self.mix = ScalarMix(elmo.LAYERS)

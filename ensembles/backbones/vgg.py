@@ -3,7 +3,7 @@
 from pydantic import Field, PositiveInt
 from torch import nn
 
-from ensembles.backbones.base import Backbone, Network
+from ensembles.backbones.base import Backbone, Network, times
 from ensembles.backbones.convolutional import ConvNetwork
 from ensembles.examples import Shape
 
@@ -24,3 +24,6 @@ class Vgg(Backbone):
                 width = stage_width
             layers.append(nn.MaxPool2d(2, ceil_mode=True))  # Rounding up lets images under 32 pixels through.
         return ConvNetwork(layers[0], nn.Sequential(*layers[1:]), nn.Linear(width, outputs), self.stages[0][1], width)
+
+    def scaled(self, factor: float) -> Backbone:
+        return self.replace(stages=tuple((count, times(width, factor)) for count, width in self.stages))

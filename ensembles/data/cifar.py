@@ -1,5 +1,6 @@
 """CIFAR-10 and CIFAR-100 (Krizhevsky 2009), from the hub's Parquet files or torchvision's folders."""
 
+import hashlib
 import json
 import pickle
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+from pydantic import Field, PositiveInt
 
 from ensembles.data.base import Corpus, Rows, consecutive, hold_out
 from ensembles.data.images import ImageDataset, decode_images, generate_images
@@ -32,20 +34,39 @@ def _source(name: str, folder: str, files: list[str]) -> Source:
     )
 
 
+def smallest_hashes(images: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """The positions of each class's `count` images with the smallest SHA-256, ordered by that hash and then by label.
+
+    It looks at the pixels alone, so every copy of a data set gives the same subset, whatever its format and order.
+    """
+    hashes = np.array([hashlib.sha256(image.tobytes()).hexdigest() for image in images])
+    order = np.lexsort((labels, hashes))
+    return order[np.sort(np.concatenate([np.flatnonzero(labels[order] == each)[:count] for each in np.unique(labels)]))]
+
+
 class Cifar(ImageDataset):
     full_size = 60_000
     class_count: ClassVar[int]
     label: ClassVar[str]
 
+    per_class: tuple[PositiveInt, PositiveInt] | None = None
+    """Keep this many training images and this many test images of each class, by the rule of `smallest_hashes`."""
+    validation_share: float = Field(VALIDATION_SHARE, gt=0, lt=1)
+
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         arrays = resources.arrays(self.name, digest(self.revision, stamp(*files)), lambda: self._convert(files))
         labels, classes = arrays["labels"], tuple(arrays["classes"].tolist())
         parts = consecutive(train=len(labels) - int(arrays["test_size"]), test=int(arrays["test_size"]))
-        about = {}
+        images, about = arrays["images"], {}
         if "superclasses" in arrays:
             superclass_of = dict(zip(labels.tolist(), arrays["superclasses"].tolist(), strict=True))
             about["superclass_of_class"] = [superclass_of.get(label) for label in range(len(classes))]
-        return Corpus(Raw(arrays["images"]), labels, classes, parts, about)
+        if self.per_class:
+            pairs = zip(parts.values(), self.per_class, strict=True)
+            train, test = (rows[smallest_hashes(images[rows], labels[rows], count)] for rows, count in pairs)
+            kept, parts = np.concatenate((train, test)), consecutive(train=len(train), test=len(test))
+            images, labels = images[kept], labels[kept]
+        return Corpus(Raw(images), labels, classes, parts, about)
 
     def generate(self) -> Corpus:
         corpus = generate_images(32, self.class_count)
@@ -55,7 +76,7 @@ class Cifar(ImageDataset):
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
         official = corpus.parts["train"]
-        train, valid = hold_out(official, round(len(official) * VALIDATION_SHARE), seed, "valid")
+        train, valid = hold_out(official, round(len(official) * self.validation_share), seed, "valid")
         return {"train": train, "valid": valid, "test": corpus.parts["test"]}
 
     def _convert(self, files: Sequence[Path]) -> dict[str, np.ndarray]:

@@ -28,7 +28,8 @@ def crop_and_flip(images: Tensor, padding: int, flip: bool) -> Tensor:
     if flip:
         columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
     padded = F.pad(images, (0, 0, padding, padding, padding, padding))
-    return padded[torch.arange(count, device=device)[:, None, None], rows[:, :, None], columns[:, None, :]]
+    lines = (torch.arange(count, device=device)[:, None] * padded.shape[1] + rows) * padded.shape[2]
+    return padded.flatten(0, 2).index_select(0, (lines[:, :, None] + columns[:, None, :]).flatten()).view(images.shape)
 
 
 class ImageEncoder(Preprocessor):
@@ -56,8 +57,9 @@ class ImageEncoder(Preprocessor):
 class ImageColumn(Column):
     def __init__(self, images: Stored, encoder: ImageEncoder) -> None:
         self.images, self.encoder = images, encoder
-        self.mean = 255 * torch.tensor(encoder.mean, device=images.device)
-        self.std = 255 * torch.tensor(encoder.std, device=images.device)
+        # For a whole image, since broadcasting over an axis of three is several times slower.
+        self.mean = 255 * torch.tensor(encoder.mean, device=images.device).expand(encoder.size).contiguous()
+        self.std = 255 * torch.tensor(encoder.std, device=images.device).expand(encoder.size).contiguous()
         self.lighting = 255 * torch.tensor(encoder.lighting, device=images.device) if encoder.lighting else None
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:

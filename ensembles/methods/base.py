@@ -15,6 +15,7 @@ from ensembles.examples import Batch, Column, Kind, Raw, Shape, Split
 from ensembles.frozen import Pretrained
 from ensembles.methods.ensemble import Average, Ensemble, Member, predict
 from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
+from ensembles.methods.shared_members import SharedMembers
 from ensembles.seeding import generator, seeded
 from ensembles.store.resources import Resources
 from ensembles.tasks.base import Predictions, Task
@@ -57,6 +58,8 @@ class Training:
     valid: Split
     recipe: Recipe
     trainer: Trainer
+    shared: SharedMembers | None = None
+    """Where `train_alone` finds members that other runs have trained, for a method that `shares_members`."""
 
     @property
     def steps_per_epoch(self) -> int:
@@ -141,6 +144,11 @@ class Method(Component, Generic[E]):
     marks: ClassVar[tuple[Literal["oracle", "reconstruction"], ...]] = ()
     """Caveats that go into the record and beside the method's name wherever it is shown."""
     search_space: ClassVar[SearchSpace] = OPTIMISER_SPACE
+    tunes_base_first: ClassVar[bool] = False
+    """Whether tuning first searches the single model's settings, and keeps the winner for `search_space`'s trials."""
+    shares_members: ClassVar[bool] = False
+    """Whether its `train_alone` trains plain `setup.member(k)`s, which runs can then take from one another. A subclass
+    may build other members, so it does not inherit this."""
 
     name: str
 

@@ -48,7 +48,19 @@ def train_stacked(ensemble: Average, training: Training, sampling: Sampling) -> 
     training.trainer.fit(stage)
 
 
+def train_independently(ensemble: Average, training: Training, sampling: Sampling = "normal") -> None:
+    """Train each member as if it were alone: all at once where the backbone can, and otherwise in turn."""
+    with training.stacked(ensemble):
+        if ensemble.stack is not None:
+            train_stacked(ensemble, training, sampling)
+        else:
+            for k, member in enumerate(ensemble.members):
+                train_alone(member, k, training, sampling)
+
+
 class DeepEnsemble(Method[Average]):
+    shares_members = True
+
     K: PositiveInt
     sampling: Sampling = "normal"
 
@@ -56,12 +68,7 @@ class DeepEnsemble(Method[Average]):
         return Average(setup.member(k) for k in range(self.K))
 
     def fit(self, ensemble: Average, training: Training) -> None:
-        with training.stacked(ensemble):
-            if ensemble.stack is not None:
-                train_stacked(ensemble, training, self.sampling)
-            else:
-                for k, member in enumerate(ensemble.members):
-                    train_alone(member, k, training, self.sampling)
+        train_independently(ensemble, training, self.sampling)
 
     def stages(self) -> int:
         return self.K

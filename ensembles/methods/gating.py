@@ -1,4 +1,4 @@
-"""What methods with a learned gate share: the encoder F through which it sees (SANE, A.1.1 and A.1.2)."""
+"""What methods with a learned gate share: gated ensembles, and the gate's encoder F (SANE, A.1.1 and A.1.2)."""
 
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from ensembles.frozen import Pretrained, imagenet
 from ensembles.methods.base import Method, Setup
 from ensembles.methods.ensemble import Average, Member
 from ensembles.store.resources import Resources
+from ensembles.tasks.base import Predictions, Task, Votes
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group
 
@@ -68,6 +69,20 @@ class Gated(Average):
     def groups(self, recipe: Recipe, gate_lr: float) -> list[Group]:
         """Each member under the backbone's recipe, and the gate under its own."""
         return [*self.member_groups(recipe), gate_group(self.gate, recipe, gate_lr)]
+
+
+def mixed(logits: Tensor, weights: Tensor) -> Tensor:
+    """The members' logits [B, K, C], averaged with the weights [B, K]."""
+    return (weights[..., None] * logits).sum(1)
+
+
+class Mixture(Gated):
+    """Members whose logits are mixed before the softmax, so that one of them alone need not be any good."""
+
+    def predict(self, inputs: Inputs, task: Task) -> Predictions:
+        logits, weights = self.logits(inputs).float(), self.weights(inputs)
+        predictions = task.combine(Votes(logits.softmax(2), weights), inputs)
+        return predictions | {"probs": mixed(logits, weights).softmax(1).cpu().numpy()}
 
 
 def gate_group(gate: nn.Module, recipe: Recipe, gate_lr: float) -> Group:

@@ -60,6 +60,7 @@ class Distillation(Objective):
 
 class Meal(Method[Average]):
     kinds = frozenset({"table", "image"})
+    shares_members = True
     search_space: ClassVar[SearchSpace] = {**OPTIMISER_SPACE, "method.adversarial": LogUniform(0.01, 1)}
 
     K: PositiveInt

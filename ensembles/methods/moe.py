@@ -5,27 +5,13 @@ from typing import ClassVar
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from ensembles.examples import Batch, Inputs
+from ensembles.examples import Batch
 from ensembles.methods.base import Setup, Training
-from ensembles.methods.gating import Gated, GatedMethod
+from ensembles.methods.gating import Gated, GatedMethod, Mixture, mixed
 from ensembles.methods.search import LogUniform, SearchSpace
 from ensembles.seeding import seeded
-from ensembles.tasks.base import Predictions, Task, Votes
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
-
-
-def mixed(logits: Tensor, weights: Tensor) -> Tensor:
-    """The sum over experts of G(x)_i E_i(x)."""
-    return (weights[..., None] * logits).sum(1)
-
-
-class Mixture(Gated):
-    def predict(self, inputs: Inputs, task: Task) -> Predictions:
-        """The softmax of the mixed logits, which is what training fits: one expert alone need not be any good."""
-        logits, weights = self.logits(inputs).float(), self.weights(inputs)
-        predictions = task.combine(Votes(logits.softmax(2), weights), inputs)
-        return predictions | {"probs": mixed(logits, weights).softmax(1).cpu().numpy()}
 
 
 class MixtureLoss(Objective):

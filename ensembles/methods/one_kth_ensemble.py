@@ -1,9 +1,19 @@
-"""SingleEns's 1/K Ens: a deep ensemble of networks that have about 1/K of the single model's parameters each."""
+"""SingleEns's 1/K Ens: a deep ensemble of networks that have about 1/K of the single model's weights each."""
 
+from typing import Literal
+
+from ensembles.methods.base import Setup
 from ensembles.methods.deep_ensemble import DeepEnsemble
+from ensembles.methods.ensemble import Average
+from ensembles.methods.sizing import sized, trainable_weights
 
 
 class OneKthEnsemble(DeepEnsemble):
-    """The members' sizes are `backbone` settings, from configs/recipe/method_backbone/, open to overrides."""
-
     kinds = frozenset({"text", "tags"})
+
+    size: Literal["given", "matched"] = "given"
+    """matched: `backbone` describes the single model, and the members are narrowed until all K together have its
+    number of trainable weights. given: `backbone` describes one member."""
+
+    def build(self, setup: Setup) -> Average:
+        return super().build(sized(setup, trainable_weights(setup) / self.K) if self.size == "matched" else setup)

@@ -91,7 +91,8 @@ class Packed(LayeredMethod):
         if isinstance(backbone, Mlp):
             return backbone.replace(width=share(backbone.width))
         assert isinstance(backbone, ResNet)
-        return backbone.replace(widths=tuple(map(share, backbone.widths)))
+        stem_width = backbone.stem_width and share(backbone.stem_width)
+        return backbone.replace(widths=tuple(map(share, backbone.widths)), stem_width=stem_width)
 
     def build(self, setup: Setup) -> OneNetwork:
         member = member_from(PackedLayers(self.K, self.gamma), replace(setup, backbone=self.narrowed(setup.backbone)))

@@ -5,7 +5,7 @@ Shapes: B examples, K members, C classes. Eq. 1, the weighted mean of probabilit
 
 import math
 from abc import abstractmethod
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
@@ -16,16 +16,22 @@ from ensembles.component import Options
 from ensembles.examples import Batch, Inputs
 from ensembles.methods.base import E, Method, Setup, Training
 from ensembles.methods.ensemble import Ensemble
-from ensembles.methods.gating import Gated, GatedMethod
+from ensembles.methods.gating import Gated, GatedMethod, Mixture
 from ensembles.methods.search import LogUniform, SearchSpace
+from ensembles.methods.simple_gate import SimpleGate
 from ensembles.seeding import seeded
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
 
 
+def floor(tau: float, T: int) -> float:
+    """The term that Eq. 2 and Eq. 4 add to every weight. It sinks with the step T."""
+    return tau / (1 + math.log(T))
+
+
 def base_loss(losses: Tensor, w: Tensor, tau_b: float, T: int) -> Tensor:
-    """Eq. 2. Each member's loss [B, K] counts by its weight, plus a floor that sinks with the step T."""
-    return ((w + tau_b / (1 + math.log(T))) * losses).sum(1).mean()
+    """Eq. 2. Each member's loss [B, K] counts by its weight, plus the floor."""
+    return ((w + floor(tau_b, T)) * losses).sum(1).mean()
 
 
 def confidence_loss(scores: Tensor, o: Tensor) -> Tensor:
@@ -38,14 +44,15 @@ def confidence_loss(scores: Tensor, o: Tensor) -> Tensor:
 
 def ensemble_loss(logits: Tensor, w: Tensor, labels: Tensor, tau_e: float, T: int) -> Tensor:
     """Eq. 4 as printed: a second softmax over the weights, which cancels tau_e, then a mix of the logits [B, K, C]."""
-    mix = (w + tau_e / (1 + math.log(T))).softmax(1)
+    mix = (w + floor(tau_e, T)).softmax(1)
     return F.cross_entropy((mix[..., None] * logits).sum(1), labels)
 
 
-def true_confidence(logits: Tensor, labels: Tensor) -> Tensor:
-    """o [B, K]: each member's probability of the true class, normalised over members, as a constant."""
+def true_confidence(logits: Tensor, labels: Tensor, normalised: bool = True) -> Tensor:
+    """o [B, K]: each member's probability of the true class, as a constant, and by default summing to 1."""
     log_probs = logits.detach().log_softmax(2)
-    return log_probs.gather(2, labels[:, None, None].expand(-1, logits.shape[1], 1)).squeeze(2).softmax(1)
+    log_o = log_probs.gather(2, labels[:, None, None].expand(-1, logits.shape[1], 1)).squeeze(2)
+    return log_o.softmax(1) if normalised else log_o.exp()
 
 
 class AttentionGate(nn.Module):
@@ -80,6 +87,12 @@ class LossSettings(Options):
     tau_e: NonNegativeFloat
     detach: bool
     """Keep L_e from updating the members (3.2.3)."""
+    full_step: bool = False
+    """Scale Eq. 5 so that, under a flat gate, each member takes the single model's step and not about 1/K of it."""
+    softmaxes: Literal[1, 2] = 2
+    """Between the gate's scores and Eq. 4's mix. As printed, the weights go through a second one."""
+    confidence: Literal["normalised", "raw"] = "normalised"
+    """Eq. 3's target o_k. Section 3.2.3 calls it normalised, and 3.2.2 defines it as the raw probability."""
 
     @model_validator(mode="after")
     def _members_are_trained(self) -> Self:
@@ -93,6 +106,11 @@ class SaneObjective(Objective):
         super().__init__()
         self.ensemble, self.settings, self.gate_lr = ensemble, settings, gate_lr
 
+    @property
+    def count(self) -> int:
+        """K, the number of members."""
+        return len(self.ensemble.get_parameter("gate.anchors"))
+
     @abstractmethod
     def outputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """In float32: the members' logits [B, K, C] and losses [B, K], and the gate's scores [B, K]."""
@@ -101,17 +119,19 @@ class SaneObjective(Objective):
         """L_b, L_c and L_e."""
         settings, T = self.settings, step + 1
         logits, losses, scores = self.outputs(batch)
-        w = scores.softmax(1)
+        w, o = scores.softmax(1), true_confidence(logits, batch.labels, settings.confidence == "normalised")
+        mixed = logits.detach() if settings.detach else logits
         return (
             base_loss(losses, w, settings.tau_b, T),
-            confidence_loss(scores, true_confidence(logits, batch.labels)),
-            ensemble_loss(logits.detach() if settings.detach else logits, w, batch.labels, settings.tau_e, T),
+            confidence_loss(scores, o),
+            ensemble_loss(mixed, w if settings.softmaxes == 2 else scores, batch.labels, settings.tau_e, T),
         )
 
     def loss(self, batch: Batch, step: int) -> Tensor:
         """Eq. 5."""
-        l_b, l_c, l_e = self.terms(batch, step)
-        return self.settings.s_b * l_b + self.settings.s_c * l_c + self.settings.s_e * l_e
+        settings, (l_b, l_c, l_e) = self.settings, self.terms(batch, step)
+        total = settings.s_b * l_b + settings.s_c * l_c + settings.s_e * l_e
+        return total / (1 / self.count + floor(settings.tau_b, step + 1)) if settings.full_step else total
 
 
 class SaneLoss(SaneObjective):
@@ -153,10 +173,22 @@ class SaneMethod(Method[E]):
 
 
 class Sane(SaneMethod[Gated], GatedMethod):
+    tunes_base_first = True
+
+    gate: Literal["attention", "simple"] = "attention"
+    """The paper's gate, or that of its successor SIMPLE."""
+    mix: Literal["probabilities", "logits"] = "probabilities"
+    """What the gate's weights average when predicting: Eq. 1 has probabilities, while Eq. 4 trains on logits."""
+
     def build(self, setup: Setup) -> Gated:
         with seeded(setup.seed, "gate"):
-            gate = AttentionGate(self.encoder.build(setup, self.anchor_width), self.K, self.anchor_width, self.heads)
-        return Gated([setup.member(k) for k in range(self.K)], gate)
+            encoder = self.encoder.build(setup, self.anchor_width)
+            gate = (
+                AttentionGate(encoder, self.K, self.anchor_width, self.heads)
+                if self.gate == "attention"
+                else SimpleGate(encoder, self.K, self.anchor_width)
+            )
+        return (Mixture if self.mix == "logits" else Gated)([setup.member(k) for k in range(self.K)], gate)
 
     def fit(self, ensemble: Gated, training: Training) -> None:
         training.fit_jointly(SaneLoss(ensemble, self.loss, self.gate_lr), ensemble)

@@ -19,11 +19,19 @@ class MemberLoss(Objective):
 
 def train_alone(member: Member, k: int, training: Training, sampling: Sampling = "normal") -> None:
     """Train member k as a stage of its own, with its own data order, clipping and choice of checkpoint."""
-    batches = training.batches([training.sample(sampling, k)], stream=k)
-    training.fit(f"member{k}", MemberLoss(member), Average([member]), stream=k, batches=batches)
+    name, shared = f"member{k}", training.shared
+    if shared and (tally := shared.load(member, k, sampling)):
+        training.trainer.adopt(tally, member)
+    else:
+        batches = training.batches([training.sample(sampling, k)], stream=k)
+        training.fit(name, MemberLoss(member), Average([member]), stream=k, batches=batches)
+    if shared:
+        shared.offer(member, k, sampling, training.trainer.tallies[-1])
 
 
 class Single(Method[Average]):
+    shares_members = True
+
     def build(self, setup: Setup) -> Average:
         return Average([setup.member(0)])
 

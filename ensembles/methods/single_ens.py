@@ -14,6 +14,7 @@ from ensembles.examples import Batch, Inputs
 from ensembles.methods.base import Method, Sampling, Setup, Training
 from ensembles.methods.one_network import OneNetwork, by_member, copies
 from ensembles.seeding import seeded
+from ensembles.training.batches import RotatingBatches
 from ensembles.training.stage import Objective
 
 Pairing = Literal["fixed", "none", "shuffled", "noise"]
@@ -109,6 +110,8 @@ class InflatedLoss(Objective):
 
 
 class SingleEns(Method[VirtualMembers]):
+    revision = 2
+
     K: PositiveInt
     scale: PositiveFloat
     """The length of each orthogonal vector."""
@@ -129,5 +132,7 @@ class SingleEns(Method[VirtualMembers]):
             return VirtualMembers(setup, self.K, self.scale, self.vectors, self.add_to)
 
     def fit(self, ensemble: VirtualMembers, training: Training) -> None:
-        inflated = training.batches([training.sample(self.sampling, k) for k in range(self.K)])
+        """K epochs of the single model's length make one pass over the inflated training set."""
+        subsets = [training.sample(self.sampling, k) for k in range(self.K)]
+        inflated = RotatingBatches(training.train, training.recipe.batch_size, (training.setup.seed, 0), subsets)
         training.fit("virtual", InflatedLoss(ensemble), ensemble, batches=inflated)

@@ -46,7 +46,7 @@ class Experiment:
 
     key: str
     request: Request
-    seeds: int
+    seeds: list[int]
     trials: int
     recorded: set[int] = field(default_factory=set)
     """Seeds to leave alone."""
@@ -81,7 +81,7 @@ class Experiment:
 
     @property
     def pending(self) -> list[int]:
-        return [seed for seed in range(self.seeds) if seed not in self.recorded and not self.file(seed).exists()]
+        return [seed for seed in self.seeds if seed not in self.recorded and not self.file(seed).exists()]
 
     @property
     def seconds(self) -> float:
@@ -94,7 +94,7 @@ class Experiment:
 
     def entries(self) -> list[Entry]:
         """Of its finished runs."""
-        files = [path for seed in range(self.seeds) if (path := self.file(seed)).exists()]
+        files = [path for seed in self.seeds if (path := self.file(seed)).exists()]
         shared = {"format": FORMAT, "experiment": self.key, "setting": self.setting}
         return [shared | read_json(path) | {"reductions": self._reductions} for path in files]
 
@@ -136,15 +136,15 @@ def _shown(value: Any) -> str:
 class Plan:
     def __init__(self, request: Request, records: Records) -> None:
         self.request = request
-        wanted: dict[str, tuple[int, int]] = {}
+        wanted: dict[str, tuple[list[int], int]] = {}
         keys: dict[str, list[str]] = {}
         for table in request.tables:
             chosen = list(request.cells(table)) if table.kind in ("scores", "tuning") else []
             keys[table.name] = list(dict.fromkeys(key for cell in chosen for key in request.experiments(cell)))
             for cell in chosen:
                 for key in request.experiments(cell):
-                    seeds, trials = wanted.get(key, (0, 0))
-                    wanted[key] = max(seeds, cell.seeds), max(trials, cell.trials)
+                    seeds, trials = wanted.get(key, ([], 0))
+                    wanted[key] = sorted({*seeds, *cell.seeds}), max(trials, cell.trials)
         self.experiments: dict[str, Experiment] = {}
         with progress("Planning", len(wanted)) as bar:
             for key in sorted(wanted, key=lambda key: settings_of(key)["dataset"]):  # So that each corpus is read once.
@@ -173,7 +173,7 @@ class Plan:
 
     def show(self) -> None:
         def counts(some: Sequence[Experiment]) -> list[str]:
-            runs, pending = sum(each.seeds for each in some), sum(len(each.pending) for each in some)
+            runs, pending = sum(len(each.seeds) for each in some), sum(len(each.pending) for each in some)
             lacking = sum(len(each.pending) for each in some if each.obstacle)
             trials = ", ".join(str(count or "untuned") for count in sorted({each.trials for each in some}))
             return [str(runs), str(runs - pending), str(lacking), trials]

@@ -77,6 +77,8 @@ class Table(Options):
     transposed: bool = False
     run: str = ""
     seeds: PositiveInt = 3
+    first_seed: NonNegativeInt = 0
+    """A table that chooses a setting has seeds of its own, which no other table reports."""
     baseline: str | None = None
     """The row that gains are measured from."""
     columns: tuple[Column, ...]
@@ -112,7 +114,7 @@ class Cell:
     experiments: tuple[str, ...]
     """The overrides of each alternative, in a fixed order. They are the key of its records."""
     view: str
-    seeds: int
+    seeds: range
     trials: int
     optional: bool
     notes: tuple[str, ...]
@@ -198,4 +200,5 @@ def _cell(table: Table, budget: Budget, block: Block, row: Row, column: Column, 
             notes += [rule.note] if rule.note else []
     alternatives = [settings, *([settings | settings_of(row.alternative)] if row.alternative else [])]
     experiments = tuple(" ".join(f"{key}={value}" for key, value in sorted(each.items())) for each in alternatives)
-    return Cell(block, row, column, experiments, view, seeds, trials, optional, tuple(notes), position, spared)
+    numbers = range(table.first_seed, table.first_seed + seeds)
+    return Cell(block, row, column, experiments, view, numbers, trials, optional, tuple(notes), position, spared)

@@ -14,8 +14,7 @@ from ensembles.data.tables import ArrayEncoder, TableEncoder
 from ensembles.errors import UserError
 from ensembles.examples import Inputs
 from ensembles.frozen import imagenet
-from ensembles.methods.gating import GateEncoder
-from ensembles.methods.moe import Mixture, mixed
+from ensembles.methods.gating import GateEncoder, Mixture, mixed
 from ensembles.model import Model
 
 OUTPUTS = ("probs", "member_probs", "weights")

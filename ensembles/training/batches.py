@@ -57,6 +57,27 @@ class Batches:
         return random.permutation(order.reshape(-1, self.size))
 
 
+class RotatingBatches(Batches):
+    """K subsets, each as large as the split, dealt into K passes that hold every example as evenly as possible.
+
+    An example that is once in every subset is once in every pass, from another subset each time.
+    """
+
+    def __init__(
+        self, split: Split, batch_size: int, key: tuple[int | str, ...], subsets: Sequence[np.ndarray]
+    ) -> None:
+        super().__init__(split, batch_size, key)
+        count, index = len(subsets), np.concatenate(subsets)
+        subset = np.arange(count).repeat(len(split))
+        shift = generator(*key, "rotation").integers(count, size=len(split))
+        by_example = np.lexsort(((subset + shift[index]) % count, index))
+        self._passes = [(index[dealt], subset[dealt]) for dealt in by_example.reshape(-1, count).T]
+
+    def _shuffle(self, number: int) -> np.ndarray:
+        self.index, self.subset = self._passes[number % len(self._passes)]
+        return super()._shuffle(number)
+
+
 def side_by_side(streams: Sequence[Batches], step: int) -> Batch:
     """One batch of K·B examples: each stream's own, one after another. They are not augmented."""
     return streams[0].split.batch(np.concatenate([stream.index[stream.chosen(step)] for stream in streams]))

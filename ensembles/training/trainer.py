@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
+from torch import nn
 
 from ensembles.console import progress, say
 from ensembles.training.acceleration import Acceleration, compiled
@@ -43,6 +44,13 @@ class Trainer:
                 self._train(stage, state)
         stage.objective.eval().zero_grad()
         self.tallies.append(state.tally)
+
+    def adopt(self, tally: Tally, trained: nn.Module) -> None:
+        """Count a stage that another run has trained as if it had been trained here."""
+        self.acceleration.lay_out(trained.eval())
+        for row in tally.history:
+            self.on_validation(row, False)
+        self.tallies.append(tally)
 
     def _train(self, stage: Stage, state: State) -> None:
         tally, signals = state.tally, HeldSignals()

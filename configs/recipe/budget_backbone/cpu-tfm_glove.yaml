@@ -5,3 +5,9 @@ defaults:
 
 backbone:
   glove: 50
+  width: 64
+  feed_forward: 128
+train:
+  epochs: 10
+  batch_size: 64
+  lr: 5e-3

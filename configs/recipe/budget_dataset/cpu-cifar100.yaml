@@ -1,3 +1,7 @@
 # @package _global_
 defaults:
   - /recipe/cpu_images
+  - _self_
+
+dataset:
+  per_class: [150, 40]

@@ -3,7 +3,6 @@
 about: Reduced recipes for a laptop. Their verdicts are no reproduction of the papers.
 unmeasured: has not been trained yet
 rules:
-  - {where: "dataset=cifar10,cifar100,higgs,conll2003,conll2000", seeds: 3}
   - {where: "dataset=blastchar,checkerboard", optional: true} # The paper budget fits a CPU.
   - {where: "dataset=tiny_imagenet,rcv1", optional: true}
   - {where: dataset=imdb backbone=tfm_bert, optional: true}
@@ -12,7 +11,6 @@ rules:
   - {where: backbone=mixed, optional: true}
   - {where: method=hyper_deep, optional: true}
   - {where: "dataset=cifar10,cifar100 K=*", optional: true}
-  - {where: loss=*, optional: true}
   - {where: "dataset=cifar100 method=moe,fge,snapshot,swa,meal,diversified,dive2", optional: true}
   - {where: "dataset=cifar10 method=moe,fge,swa,meal,diversified,dive2", seeds: 1}
   - where: dataset=cifar10,cifar100 method=snapshot,dive2

@@ -1,0 +1,6 @@
+defaults:
+  - sane@like # the method whose trainable weights it matches
+  - _self_
+
+_target_: ensembles.methods.wide_single.WideSingle
+name: wide_single

@@ -1,4 +1,0 @@
-# @package _global_
-backbone:
-  width: 16
-  feed_forward: 32

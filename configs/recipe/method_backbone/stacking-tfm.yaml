@@ -1,0 +1,3 @@
+# @package _global_
+defaults:
+  - /recipe/text_gate
