@@ -6,6 +6,7 @@ columns:
 blocks:
   - rows:
       - {name: Random ensemble, run: method=deep_ensemble, published: ["76.83"]}
-      - {name: SANE, run: method=sane, published: ["78.37"]}
+      - {name: "SANE, as printed", run: method=sane, published: ["78.37"]}
+      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
 claims:
-  - {text: SANE beats the deep ensemble, row: SANE, than: [Random ensemble]}
+  - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}

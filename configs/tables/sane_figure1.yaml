@@ -2,7 +2,8 @@ title: "SANE, Figure 1: the checkerboard"
 about: >-
   Test accuracy in per cent of two small MLPs. The paper gives no training length, and the result depends on it, so
   there are two. Weighting by true confidence reads the test labels: it is an oracle, not a predictor. The paper does not
-  run SANE itself here. The figure shows the first seed after 600 steps.
+  run SANE itself here. The controls are ours: stacking fits SANE's gate to (b)'s members, and the wide network has as
+  many weights as SANE with its gate. The figure shows the first seed after 600 steps.
 run: dataset=checkerboard
 labels: [Members, Combined by]
 figure: regions
@@ -24,12 +25,25 @@ blocks:
     rows:
       - {name: Averaging, id: d averaged, view: averaged, published: ["71.0", "71.0"]}
       - {name: True confidence, id: d, published: ["100.0", "100.0"]}
-  - names: [SANE]
+  - names: ["SANE, as printed"]
     run: method=sane
     rows:
       - {name: Averaging, id: SANE averaged, view: averaged}
       - {name: Its gate, id: SANE}
+  - names: ["SANE, best reading"]
+    rows:
+      - {name: Its gate, id: SANE best, run: method=sane loss=full_step, reading_of: SANE}
+  - names: [Stacking]
+    rows:
+      - {name: Its gate, id: stacking, run: method=stacking}
+  - names: [One network]
+    rows:
+      - {name: Wide, id: wide, run: method=wide_single}
+      - {name: 64 units, id: small, run: method=single backbone.width=64}
 claims:
   - {text: Specialists weighted by true confidence beat their average, row: d, than: [d averaged]}
   - {text: Specialists weighted by true confidence beat the diversity ensemble, row: d, than: [c, c weighted]}
   - {text: SANE beats the deep ensemble, row: SANE, than: [b]}
+  - {text: "Control: SANE beats one network with as many weights", row: SANE, than: [wide]}
+  - {text: "Control: SANE beats one network with a hundredth of its weights", row: SANE, than: [small]}
+  - {text: "Control: SANE beats its gate over independent members", row: SANE, than: [stacking]}

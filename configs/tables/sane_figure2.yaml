@@ -1,13 +1,13 @@
 title: "SANE, Figure 2: the three losses"
 about: >-
-  Test accuracy in per cent of VGG-19 on CIFAR-100. The text states two effects and does not list the eight settings;
+  Test accuracy in per cent. The text states two effects and does not list the eight settings;
   these are the ones that fit it. In an attached setting, L_e updates the members too.
 run: dataset=cifar100 backbone=vgg19
 labels: [Losses]
 figure: gains
 baseline: Single model
 columns:
-  - {name: CIFAR-100}
+  - {name: "CIFAR-100, {network}"}
 blocks:
   - rows:
       - {name: Single model, run: method=single}

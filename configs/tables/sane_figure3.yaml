@@ -1,15 +1,16 @@
 title: "SANE, Figure 3: specialists by CIFAR-100 superclass"
 about: >-
-  The figure shows which VGG-19 member is the expressed specialist of each superclass's test images, for the first seed.
+  The figure shows which member is the expressed specialist of each superclass's test images, for the first seed.
   The paper gives no number. Ours is the leading member's share in per cent, averaged over superclasses; members that
   ignore the superclass give a little over 33. The random ensemble is our point of comparison.
 run: dataset=cifar100 backbone=vgg19
 figure: superclasses
 columns:
-  - {name: Leading member's share, metric: dominance}
+  - {name: "Leading member's share, {network}", metric: dominance}
 blocks:
   - rows:
       - {name: Random ensemble, run: method=deep_ensemble}
-      - {name: SANE, run: method=sane}
+      - {name: "SANE, as printed", run: method=sane}
+      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
 claims:
-  - {text: SANE's members specialise by superclass, row: SANE, than: [Random ensemble]}
+  - {text: SANE's members specialise by superclass, row: "SANE, as printed", than: [Random ensemble]}

@@ -1,9 +1,9 @@
 title: "SANE, Figure 4: the number of members"
 about: >-
   Test accuracy in per cent. The paper names neither the backbone nor the range of K, and its text states no value, only
-  that SANE is best at K=6 on CIFAR-10 and at K=7 on CIFAR-100. We take VGG-19.
+  that SANE is best at K=6 on CIFAR-10 and at K=7 on CIFAR-100.
 run: backbone=vgg19
-labels: [Data set, Method]
+labels: [Data set, Backbone, Method]
 figure: curves
 columns:
   - {name: K=2, run: K=2}
@@ -14,14 +14,15 @@ columns:
   - {name: K=7, run: K=7}
   - {name: K=8, run: K=8}
 blocks:
-  - names: [CIFAR-10]
+  - names: [CIFAR-10, "{network}"]
     run: dataset=cifar10
     rows: &methods
       - {name: Fast ensemble, run: method=fge}
       - {name: Snapshot ensemble, run: method=snapshot}
-      - {name: SANE, run: method=sane}
-  - names: [CIFAR-100]
+      - {name: "SANE, as printed", run: method=sane}
+      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+  - names: [CIFAR-100, "{network}"]
     run: dataset=cifar100
     rows: *methods
 claims:
-  - {text: SANE beats snapshots and FGE at every K, row: SANE, than: [Fast ensemble, Snapshot ensemble]}
+  - {text: SANE beats snapshots and FGE at every K, row: "SANE, as printed", than: [Fast ensemble, Snapshot ensemble]}

@@ -10,6 +10,7 @@ columns:
 blocks:
   - rows:
       - {name: Random ensemble, run: method=deep_ensemble}
-      - {name: SANE, run: method=sane}
+      - {name: "SANE, as printed", run: method=sane}
+      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
 claims:
-  - {text: SANE's members are more specialised, row: SANE, than: [Random ensemble]}
+  - {text: SANE's members are more specialised, row: "SANE, as printed", than: [Random ensemble]}

@@ -1,15 +1,19 @@
-title: "SANE: choosing its best reading"
+title: "SANE: choosing the best reading"
 about: >-
-  Validation accuracy in per cent, on a fifth of CIFAR-100's training images and on seeds that no other table reports.
-run: dataset=cifar100 backbone=resnet6 method=sane dataset.validation_share=0.2
-first_seed: 100
+  Validation accuracy in per cent on CIFAR-100, with a fifth of the training images held out, on a seed that no other
+  table reports. The highest cell is the "best reading" of every other table. Both columns come from the same runs.
+kind: choice
+run: dataset=cifar100 backbone=vgg19 dataset.validation_share=0.2
 seeds: 1
+labels: [Backbone, Reading]
 columns:
   - {name: Mixed probabilities}
+  - {name: Mixed logits, view: mixed_logits}
 blocks:
-  - rows:
-      - {name: As printed}
-      - {name: Full step, run: loss=full_step}
-      - {name: "Full step, one softmax", run: loss=full_step loss.softmaxes=1}
-      - {name: "Full step, raw o_k", run: loss=full_step loss.confidence=raw}
-      - {name: "Full step, SIMPLE's gate", run: loss=full_step method.gate=simple}
+  - names: ["{network}"]
+    rows:
+      - {name: As printed, run: method=sane}
+      - {name: Full step, run: method=sane loss=full_step}
+      - {name: "Full step, one softmax", run: method=sane loss=full_step loss.softmaxes=1}
+      - {name: "Full step, raw o_k", run: method=sane loss=full_step loss.confidence=raw}
+      - {name: "Full step, SIMPLE's gate", run: method=sane loss=full_step method.gate=simple}

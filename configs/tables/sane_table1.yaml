@@ -1,5 +1,8 @@
 title: "SANE, Table 1: tabular data"
-about: Test scores in per cent, with K=3. The random ensemble is a deep ensemble. Logistic regression is our sanity row.
+about: >-
+  Test scores in per cent, with K=3. The random ensemble is a deep ensemble. Logistic regression is our sanity row, and
+  the last two rows are our controls. The wide single model has as many trainable weights as SANE with its gate, and
+  stacking fits SANE's gate to a deep ensemble's members.
 marks:
   "§": quoted by the paper from Anghel et al. (2019)
   "‡": quoted by the paper from Arik and Pfister (2020)
@@ -17,9 +20,14 @@ blocks:
       - {name: TabNet, run: method=tabnet, published: [78.84‡, null, "80.48", "84.21"]}
       - {name: Single model, run: method=single, published: ["78.49", "87.04", "81.48", "85.45"]}
       - {name: Random ensemble, run: method=deep_ensemble, published: ["78.84", "87.36", "81.41", "85.57"]}
-      - {name: SANE, run: method=sane, published: ["79.22", "87.74", "81.83", "85.78"]}
+      - {name: "SANE, as printed", run: method=sane, published: ["79.22", "87.74", "81.83", "85.78"]}
+      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: Wide single model, run: method=wide_single}
+      - {name: Stacking, run: method=stacking}
 claims:
-  - {text: SANE beats the deep ensemble, row: SANE, than: [Random ensemble]}
-  - {text: SANE beats the single model, row: SANE, than: [Single model]}
-  - {text: SANE beats boosted trees, row: SANE, than: [XGBoost, LightGBM]}
-  - {text: SANE beats TabNet, row: SANE, than: [TabNet]}
+  - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}
+  - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model]}
+  - {text: SANE beats boosted trees, row: "SANE, as printed", than: [XGBoost, LightGBM]}
+  - {text: SANE beats TabNet, row: "SANE, as printed", than: [TabNet]}
+  - {text: "Control: SANE beats one network with as many weights", row: "SANE, as printed", than: [Wide single model]}
+  - {text: "Control: SANE beats its gate over independent members", row: "SANE, as printed", than: [Stacking]}

@@ -1,7 +1,9 @@
 title: "SANE, Table 2: CIFAR-10 and CIFAR-100"
 about: >-
   Test accuracy in per cent, with K=3. The random ensemble is a deep ensemble; the paper has none for the ResNets, so
-  those rows are ours. The fast ensemble is FGE. DivE²'s published figure is for ten models.
+  those rows are ours. The fast ensemble is FGE. DivE²'s published figure is for ten models. A block's last two
+  rows are our controls. The wide single model has as many trainable weights as SANE with its gate, and
+  stacking fits SANE's gate to a deep ensemble's members.
 marks:
   "*": quoted by the paper from the method's own paper
   "§": quoted by the paper from Zhang et al. (2020)
@@ -11,7 +13,7 @@ columns:
   - {name: CIFAR-10, run: dataset=cifar10}
   - {name: CIFAR-100, run: dataset=cifar100}
 blocks:
-  - names: [VGG-19]
+  - names: ["{network}"]
     run: backbone=vgg19
     rows:
       - {name: Single model, run: method=single, published: ["93.21", "73.13"]}
@@ -21,8 +23,11 @@ blocks:
       - {name: Snapshot ensemble, run: method=snapshot, published: ["94.53", "74.60"]}
       - {name: MEAL, run: method=meal, published: [94.45*, null]}
       - {name: Diversified ensemble, run: method=diversified, published: [94.91*, 74.94*]}
-      - {name: SANE, run: method=sane, published: ["95.04", "77.64"]}
-  - names: [ResNet-18]
+      - {name: "SANE, as printed", run: method=sane, published: ["95.04", "77.64"]}
+      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: Wide single model, run: method=wide_single}
+      - {name: Stacking, run: method=stacking}
+  - names: ["{network}"]
     run: backbone=resnet18
     rows:
       - {name: Single model, run: method=single, published: ["95.07", "77.16"]}
@@ -31,8 +36,11 @@ blocks:
       - {name: Fast ensemble, run: method=fge, published: ["94.80", "77.32"]}
       - {name: Snapshot ensemble, run: method=snapshot, published: ["95.72", "79.40"]}
       - {name: DivE², run: method=dive2, published: [null, 79.12*]}
-      - {name: SANE, run: method=sane, published: ["96.04", "81.10"]}
-  - names: [ResNet-32]
+      - {name: "SANE, as printed", run: method=sane, published: ["96.04", "81.10"]}
+      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: Wide single model, run: method=wide_single}
+      - {name: Stacking, run: method=stacking}
+  - names: ["{network}"]
     run: backbone=resnet32
     rows:
       - {name: Single model, run: method=single, published: ["93.17", "70.29"]}
@@ -40,10 +48,15 @@ blocks:
       - {name: MoE, run: method=moe, published: ["92.78", "72.02"]}
       - {name: Fast ensemble, run: method=fge, published: ["92.11", "71.56"]}
       - {name: Snapshot ensemble, run: method=snapshot, published: ["94.21", "74.51"]}
-      - {name: SANE, run: method=sane, published: ["94.92", "76.10"]}
+      - {name: "SANE, as printed", run: method=sane, published: ["94.92", "76.10"]}
+      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: Wide single model, run: method=wide_single}
+      - {name: Stacking, run: method=stacking}
 claims:
-  - {text: SANE beats the deep ensemble, row: SANE, than: [Random ensemble]}
-  - {text: SANE beats the single model, row: SANE, than: [Single model]}
+  - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}
+  - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model]}
   - text: SANE beats the other ensembles
-    row: SANE
+    row: "SANE, as printed"
     than: [MoE, Fast ensemble, Snapshot ensemble, MEAL, Diversified ensemble, DivE²]
+  - {text: "Control: SANE beats one network with as many weights", row: "SANE, as printed", than: [Wide single model]}
+  - {text: "Control: SANE beats its gate over independent members", row: "SANE, as printed", than: [Stacking]}

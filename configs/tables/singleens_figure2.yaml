@@ -3,6 +3,7 @@ about: >-
   Test accuracy in per cent. The independent ensembles are the first K members of one run with nine. The published values
   are those of Table 1; the text states no others.
 run: dataset=rotten backbone=tfm_bert
+labels: [Model, Method]
 figure: curves
 seeds: 5
 columns:
@@ -11,9 +12,10 @@ columns:
   - {name: K=5, members: 5}
   - {name: K=9}
 blocks:
-  - rows:
-      - {name: 1/K Ens, run: method=one_kth_ensemble, or: method.sampling=bootstrap, nested: true, published: [null, null, null, "82.67"]}
-      - {name: SingleEns, run: method=single_ens, published: [null, null, null, "85.01"]}
+  - names: ["{network}"]
+    rows:
+      - {name: 1/K Ens, run: method=one_kth_ensemble, or: method.sampling=bootstrap, nested: true, published: [null, null, null, "82.67"], published_on: "{network} at Table 6's sizes"}
+      - {name: SingleEns, run: method=single_ens, or: method.sampling=normal, published: [null, null, null, "85.01"]}
       - {name: NormalEns, run: method=deep_ensemble, or: method.sampling=bootstrap, nested: true, published: [null, null, null, "82.57"]}
 claims:
   - {text: SingleEns's score grows with K, row: SingleEns, than: [SingleEns], column: K=9, than_column: K=1}

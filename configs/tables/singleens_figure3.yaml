@@ -3,6 +3,7 @@ about: >-
   Test span F1 in per cent. The independent ensembles are the first K members of one run with nine. The published values
   are those of Table 2; the text states no others.
 run: dataset=conll2003 backbone=tfm_elmo
+labels: [Model, Method]
 figure: curves
 seeds: 5
 columns:
@@ -11,8 +12,9 @@ columns:
   - {name: K=5, members: 5, metric: f1}
   - {name: K=9, metric: f1}
 blocks:
-  - rows:
-      - {name: 1/K Ens, run: method=one_kth_ensemble, nested: true, published: [null, null, null, "91.65"]}
+  - names: ["{network}"]
+    rows:
+      - {name: 1/K Ens, run: method=one_kth_ensemble, nested: true, published: [null, null, null, "91.65"], published_on: "{network} at Table 6's sizes"}
       - {name: SingleEns, run: method=single_ens, published: [null, null, null, "92.37"]}
       - {name: NormalEns, run: method=deep_ensemble, nested: true, published: [null, null, null, "92.86"]}
 claims:

@@ -1,10 +1,13 @@
 title: "SingleEns: choosing the vectors' scale"
-about: Validation span F1 in per cent, on a seed that no other table reports.
-run: dataset=conll2003 backbone=tfm_glove method=single_ens
-first_seed: 100
+about: >-
+  Validation span F1 in per cent on CoNLL-2003, for the scales that the paper tried, on a seed that no other table
+  reports. The highest is the scale of the other tables' taggers at this budget.
+kind: choice
+run: dataset=conll2003 backbone=tfm_elmo method=single_ens
+labels: [Scale]
 seeds: 1
 columns:
-  - {name: F1, metric: f1}
+  - {name: "F1, {network}", metric: f1}
 blocks:
   - rows:
       - {name: "1", run: method.scale=1}

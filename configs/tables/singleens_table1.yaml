@@ -1,40 +1,45 @@
 title: "SingleEns, Table 1: text classification"
 about: >-
-  Test accuracy in per cent, with K=9. NormalEns is a deep ensemble. It and 1/K Ens take normal or bootstrap sampling,
-  whichever is better on each seed's validation data.
+  Test accuracy in per cent, with K=9. NormalEns is a deep ensemble. Every ensemble takes normal or bootstrap sampling,
+  whichever is better on each seed's validation data. 1/K Ens has the single model's number of trainable weights. So
+  has SingleEns, apart from its tags, which makes the single model its control for size.
 labels: [Data set, Model, Method]
 baseline: Single
 seeds: 5
 columns:
   - {name: Accuracy}
 blocks:
-  - names: [IMDB, "TFM:GloVe"]
+  - names: [IMDB, "{network}"]
     run: dataset=imdb backbone=tfm_glove
     rows:
       - {name: Single, run: method=single, params: 12 M, published: ["87.03"]}
-      - {name: 1/K Ens, run: method=one_kth_ensemble, or: method.sampling=bootstrap, params: 14 M, published: ["81.93"]}
-      - {name: SingleEns, run: method=single_ens, params: 12 M, published: ["87.30"]}
+      - {name: 1/K Ens, run: method=one_kth_ensemble, or: method.sampling=bootstrap, params: 14 M, published: ["81.93"], published_on: &table6 "{network} at Table 6's sizes"}
+      - {name: "1/K Ens, Table 6's sizes", run: method=one_kth_table6, or: method.sampling=bootstrap, reading_of: 1/K Ens}
+      - {name: SingleEns, run: method=single_ens, or: method.sampling=normal, params: 12 M, published: ["87.30"]}
       - {name: NormalEns, run: method=deep_ensemble, or: method.sampling=bootstrap, params: 108 M, published: ["87.67"]}
-  - names: [IMDB, "TFM:BERT"]
+  - names: [IMDB, "{network}"]
     run: dataset=imdb backbone=tfm_bert
     rows:
       - {name: Single, run: method=single, params: 400 M, published: ["91.99"]}
-      - {name: 1/K Ens, run: method=one_kth_ensemble, or: method.sampling=bootstrap, params: 1000 M, published: ["90.63"]}
-      - {name: SingleEns, run: method=single_ens, params: 400 M, published: ["92.91"]}
+      - {name: 1/K Ens, run: method=one_kth_ensemble, or: method.sampling=bootstrap, params: 1000 M, published: ["90.63"], published_on: *table6}
+      - {name: "1/K Ens, Table 6's sizes", run: method=one_kth_table6, or: method.sampling=bootstrap, reading_of: 1/K Ens}
+      - {name: SingleEns, run: method=single_ens, or: method.sampling=normal, params: 400 M, published: ["92.91"]}
       - {name: NormalEns, run: method=deep_ensemble, or: method.sampling=bootstrap, params: 3600 M, published: ["92.75"]}
-  - names: [Rotten, "TFM:BERT"]
+  - names: [Rotten, "{network}"]
     run: dataset=rotten backbone=tfm_bert
     rows:
       - {name: Single, run: method=single, params: 400 M, published: ["81.75"]}
-      - {name: 1/K Ens, run: method=one_kth_ensemble, or: method.sampling=bootstrap, params: 1000 M, published: ["82.67"]}
-      - {name: SingleEns, run: method=single_ens, params: 400 M, published: ["85.01"]}
+      - {name: 1/K Ens, run: method=one_kth_ensemble, or: method.sampling=bootstrap, params: 1000 M, published: ["82.67"], published_on: *table6}
+      - {name: "1/K Ens, Table 6's sizes", run: method=one_kth_table6, or: method.sampling=bootstrap, reading_of: 1/K Ens}
+      - {name: SingleEns, run: method=single_ens, or: method.sampling=normal, params: 400 M, published: ["85.01"]}
       - {name: NormalEns, run: method=deep_ensemble, or: method.sampling=bootstrap, params: 3600 M, published: ["82.57"]}
-  - names: [RCV1, "TFM:BERT"]
+  - names: [RCV1, "{network}"]
     run: dataset=rcv1 backbone=tfm_bert
     rows:
       - {name: Single, run: method=single, params: 400 M, published: ["87.18"]}
-      - {name: 1/K Ens, run: method=one_kth_ensemble, or: method.sampling=bootstrap, params: 1000 M, published: ["80.27"]}
-      - {name: SingleEns, run: method=single_ens, params: 400 M, published: ["89.16"]}
+      - {name: 1/K Ens, run: method=one_kth_ensemble, or: method.sampling=bootstrap, params: 1000 M, published: ["80.27"], published_on: *table6}
+      - {name: "1/K Ens, Table 6's sizes", run: method=one_kth_table6, or: method.sampling=bootstrap, reading_of: 1/K Ens}
+      - {name: SingleEns, run: method=single_ens, or: method.sampling=normal, params: 400 M, published: ["89.16"]}
       - {name: NormalEns, run: method=deep_ensemble, or: method.sampling=bootstrap, params: 3600 M, published: ["90.01"]}
 claims:
   - {text: SingleEns beats the single model, row: SingleEns, than: [Single]}

@@ -4,8 +4,8 @@ labels: [Setting]
 baseline: Single
 seeds: 5
 columns:
-  - {name: IMDB accuracy, run: dataset=imdb backbone=tfm_bert}
-  - {name: CoNLL-2003 F1, run: dataset=conll2003 backbone=tfm_elmo, metric: f1}
+  - {name: "IMDB accuracy, {network}", run: dataset=imdb backbone=tfm_bert}
+  - {name: "CoNLL-2003 F1, {network}", run: dataset=conll2003 backbone=tfm_elmo, metric: f1}
 blocks:
   - rows:
       - {name: Single, run: method=single, published: ["91.99", "91.93"]}

@@ -4,8 +4,8 @@ labels: [Setting]
 baseline: Single
 seeds: 5
 columns:
-  - {name: IMDB accuracy, run: dataset=imdb backbone=tfm_bert}
-  - {name: CoNLL-2003 F1, run: dataset=conll2003 backbone=tfm_elmo, metric: f1}
+  - {name: "IMDB accuracy, {network}", run: dataset=imdb backbone=tfm_bert}
+  - {name: "CoNLL-2003 F1, {network}", run: dataset=conll2003 backbone=tfm_elmo, metric: f1}
 blocks:
   - rows:
       - {name: Single, run: method=single, published: ["91.99", "91.93"]}
@@ -14,4 +14,4 @@ blocks:
       - {name: Both, run: method=single_ens method.add_to=both, published: ["92.64", "92.19"]}
 claims:
   - {text: Adding at the hidden states too does harm, row: Embedding (SingleEns), than: [Both]}
-  - {text: The embedding is the better place, row: Embedding (SingleEns), than: [Hidden], column: IMDB accuracy}
+  - {text: The embedding is the better place, row: Embedding (SingleEns), than: [Hidden], column: "IMDB accuracy, {network}"}

@@ -3,7 +3,7 @@ about: >-
   Read from the configs of this budget. We take TFM:ELMo's 370 to be the width before its projection, which at the paper
   budget is ELMo's 256, GloVe's 50 and 64 character filters.
 kind: settings
-run: method=one_kth_ensemble
+run: method=one_kth_table6
 labels: [Setting]
 columns:
   - {name: "TFM:GloVe", run: dataset=imdb backbone=tfm_glove}

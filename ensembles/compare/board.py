@@ -2,12 +2,12 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ensembles.metrics import LOWER_IS_BETTER
-from ensembles.report.statistics import LEVEL, Difference, holm, paired
+from ensembles.report.statistics import Difference, corrected, paired
 
 COSTS = {"parameters": "parameters", "flops": "training FLOPs", "predict_seconds": "prediction time"}
 
@@ -56,12 +56,11 @@ class Board:
         return round(sign(self.metric) * entry.mean(self.metric), 12)  # Equal accuracies may differ in the last bit.
 
     def against(self, reference: Entry, metric: str) -> dict[str, Difference]:
-        """Each other contender minus the reference, seed by seed. The p-values are adjusted by Holm's method."""
+        """Each other contender minus the reference, seed by seed. These comparisons are one family."""
         others = [entry for entry in self.ranked if entry is not reference]
         gaps = [np.subtract(entry.values[metric], reference.values[metric]).tolist() for entry in others]
-        tests = [paired(gap, self.test_per_train) for gap in gaps]
-        adjusted = holm([test.p for test in tests])
-        return {entry.method: replace(test, p=p) for entry, test, p in zip(others, tests, adjusted, strict=True)}
+        tests = corrected([paired(gap, self.test_per_train) for gap in gaps])
+        return {entry.method: test for entry, test in zip(others, tests, strict=True)}
 
     def front(self, cost: str) -> list[Entry]:
         """The Pareto front, from the cheapest: no other method is as good and as cheap, and better in either."""
@@ -78,12 +77,10 @@ def sign(metric: str) -> int:
 
 
 def separated(difference: Difference) -> bool:
-    return difference.p is not None and difference.p < 1 - LEVEL
+    return difference.direction() in ("supported", "contradicted")
 
 
 def verdict(difference: Difference, metric: str) -> str:
-    if difference.p is None:
-        return "too few seeds"
-    if not separated(difference):
-        return "cannot separate"
-    return "better" if sign(metric) * difference.mean > 0 else "worse"
+    """The claims' rule, in a leaderboard's words."""
+    direction = difference.direction(sign(metric))
+    return {"supported": "better", "contradicted": "worse", "inconclusive": "cannot separate"}.get(direction, direction)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ensembles.backbones.base import Backbone
 from ensembles.cli import compose
 from ensembles.compare.catalogue import shipped
 from ensembles.config import RunConfig, parse_config
@@ -25,7 +26,8 @@ _SLOW_AS_CNN = dict.fromkeys(
 _SECONDARY = {
     **dict.fromkeys(("diversified", "diversity_loss"), "rebuilt from an incomplete description"),
     "fge": "much like snapshot",
-    "one_kth_ensemble": "sized for K=9",
+    "one_kth_ensemble": "a control for single_ens",
+    **dict.fromkeys(("stacking", "wide_single"), "a control for sane"),
 }
 
 
@@ -109,6 +111,10 @@ def _obstacle(name: str, single: RunConfig) -> str | None:
         return "reads the test labels"
     if issubclass(method, LayeredMethod) and not isinstance(single.backbone, method.backbones):
         return f"not for backbone={single.backbone.name}"
+    if name == "wide_single" and type(single.backbone).scaled is Backbone.scaled:
+        return f"not for backbone={single.backbone.name}"
+    if name == "one_kth_table6":
+        return "sized for the paper's networks"
     return f"needs the {extra} extra" if (extra := _missing_extra(name)) else None
 
 

@@ -118,8 +118,9 @@ def _paired(board: Board) -> list[Block]:
     )
     blocks: list[Block] = [
         Heading("Paired differences"),
-        f"Each method minus the reference on the same seeds, with a {LEVEL:.0%} interval. {noise} Verdicts allow for "
-        "the number of methods (Holm), so an interval can exclude zero where the data still cannot separate the two.",
+        f"Each method minus the reference on the same seeds. {noise} Each column is a family: its verdicts and its "
+        f"{LEVEL:.0%} intervals allow for the number of methods (Holm), so an interval excludes zero just where the "
+        "verdict is better or worse.",
     ]
     for metric in dict.fromkeys([board.metric, "nll" if board.metric != "nll" else "accuracy"]):
         tests = [board.against(reference, metric) for reference in references]

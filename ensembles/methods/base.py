@@ -145,7 +145,7 @@ class Method(Component, Generic[E]):
     """Caveats that go into the record and beside the method's name wherever it is shown."""
     search_space: ClassVar[SearchSpace] = OPTIMISER_SPACE
     tunes_base_first: ClassVar[bool] = False
-    """Whether tuning first searches the single model's settings, and keeps the winner for `search_space`'s trials."""
+    """Whether `search_space` is a gate's alone, so that a fair search tunes the single model first and keeps it."""
     shares_members: ClassVar[bool] = False
     """Whether its `train_alone` trains plain `setup.member(k)`s, which runs can then take from one another. A subclass
     may build other members, so it does not inherit this."""

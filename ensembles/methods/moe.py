@@ -28,6 +28,7 @@ class MixtureLoss(Objective):
 
 
 class Moe(GatedMethod):
+    tunes_base_first = True
     search_space: ClassVar[SearchSpace] = {
         "method.gate_lr": LogUniform(1e-5, 0.1),
         "method.gate_width": (25, 50, 75, 100),

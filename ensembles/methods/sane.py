@@ -149,6 +149,7 @@ class SaneMethod(Method[E]):
     """The options of the gate and of the losses, whatever the members are."""
 
     kinds = frozenset({"table", "image", "text"})
+    tunes_base_first = True
     search_space: ClassVar[SearchSpace] = {  # Table 3
         "method.gate_lr": LogUniform(1e-4, 0.1),
         "loss.s_c": (1, 2, 3, 4, 5),
@@ -173,8 +174,6 @@ class SaneMethod(Method[E]):
 
 
 class Sane(SaneMethod[Gated], GatedMethod):
-    tunes_base_first = True
-
     gate: Literal["attention", "simple"] = "attention"
     """The paper's gate, or that of its successor SIMPLE."""
     mix: Literal["probabilities", "logits"] = "probabilities"

@@ -1,8 +1,8 @@
-"""Paired comparisons over seeds."""
+"""The one rule for verdicts: paired differences over seeds, Holm's correction, and intervals that agree with it."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import stats
 
 FEWEST_SEEDS = 3
 LEVEL = 0.95
+FLOAT_NOISE = 1e-12
 Direction = Literal["supported", "contradicted", "inconclusive", "too few seeds"]
 
 
@@ -22,6 +23,8 @@ class Difference:
     interval: tuple[float, float] | None = None
     p: float | None = None
     """Two-sided, against a difference of zero."""
+    error: float = 0.0
+    """The mean's standard error."""
 
     def direction(self, sign: int = 1) -> Direction:
         """Whether the interval agrees that the difference is positive or, for a `sign` of -1, negative."""
@@ -34,19 +37,45 @@ class Difference:
         return None if self.interval is None else self.interval[0] <= effect <= self.interval[1]
 
 
-def paired(differences: Sequence[float], test_per_train: float = 0.0) -> Difference:
+def paired(differences: Sequence[float], test_per_train: float = 0.0, rounding: float = 0.0) -> Difference:
     """Student's t on one difference per seed, which on a fixed split covers seed noise only.
 
     Where seeds redraw the split, their training sets overlap. Then give the ratio of test rows to training rows, for
     the corrected resampled t-test (Nadeau and Bengio 2003).
+
+    Differences that are all equal, up to `rounding`, say nothing about their spread: scores that count examples tie by
+    chance. They get the standard error at which the t-test agrees with the sign test.
     """
     n, mean = len(differences), float(np.mean(differences))
     if n < FEWEST_SEEDS:
         return Difference(mean, n)
-    error = math.sqrt((1 / n + test_per_train) * np.var(differences, ddof=1))
-    margin = float(stats.t.ppf((1 + LEVEL) / 2, n - 1)) * error
-    p = float(2 * stats.t.sf(abs(mean) / error, n - 1)) if error else float(mean == 0)
-    return Difference(mean, n, (mean - margin, mean + margin), p)
+    error = float(np.std(differences, ddof=1)) / math.sqrt(n)
+    if np.ptp(differences) <= (noise := rounding + FLOAT_NOISE):
+        mean = mean if abs(mean) > noise else 0.0
+        error = abs(mean) / float(stats.t.isf(0.5**n, n - 1))
+    error *= math.sqrt(1 + n * test_per_train)
+    p = float(2 * stats.t.sf(abs(mean) / error, n - 1)) if error else 1.0
+    return _at_level(Difference(mean, n, p=p, error=error), 1 - LEVEL)
+
+
+def corrected(family: Sequence[Difference]) -> list[Difference]:
+    """A family of comparisons with Holm's p-values, and intervals that exclude zero just where those are under 0.05.
+
+    Holm tests the smallest of m p-values at 0.05/m, the next at 0.05/(m-1), and stops at the first that fails. Each
+    interval has the level of its own step, and those after the stop have the level of the step that failed.
+    """
+    found, adjusted = list(family), holm([each.p for each in family])
+    ranked = sorted((each.p, index) for index, each in enumerate(family) if each.p is not None)
+    left = len(ranked)
+    for _, index in ranked:
+        found[index] = _at_level(replace(family[index], p=adjusted[index]), (1 - LEVEL) / left)
+        left -= found[index].direction() != "inconclusive"
+    return found
+
+
+def _at_level(difference: Difference, alpha: float) -> Difference:
+    margin = float(stats.t.isf(alpha / 2, difference.n - 1)) * difference.error
+    return replace(difference, interval=(difference.mean - margin, difference.mean + margin))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -3,22 +3,29 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ensembles.report.grid import Grid
-from ensembles.report.statistics import Difference, holm
-from ensembles.reproduce.layouts import signed
+from ensembles.report.grid import Grid, csv_text
+from ensembles.report.statistics import Difference, corrected
+from ensembles.reproduce.layouts import dataset_key, signed
 from ensembles.reproduce.measured import Measured, Sheet
-from ensembles.reproduce.spec import Claim
+from ensembles.reproduce.spec import NETWORK, Cell, Claim, control
 
+POSITIVE_CONTROL = Claim(text="Positive control: the deep ensemble beats the single model", row="", than=())
 METHOD = (
-    "A difference is the mean over seeds of one cell less the other, in the table's unit, with its 95% interval.",
-    "The direction is supported if the interval lies above zero, contradicted if it lies below, and otherwise "
-    "inconclusive. Under 3 seeds there is no interval.",
-    "Where seeds redraw the split, the interval is that of the corrected resampled t-test (Nadeau and Bengio 2003). "
-    "On a fixed split it is the paired t-test's, and covers seed noise only, not the choice of test set.",
-    "p is two-sided, and adjusted by Holm's method over the distinct comparisons of one table at one budget. The "
-    "intervals are not adjusted.",
+    "A difference is the mean over seeds of one cell less the other, in the table's unit. Under 3 seeds it has no test.",
+    "Where seeds redraw the split, the test is the corrected resampled t-test (Nadeau and Bengio 2003). On a fixed "
+    "split it is the paired t-test, which covers seed noise only, not the choice of test set. Differences that are "
+    "equal on every seed get the sign test.",
+    "A family is one table's comparisons on one data set, network and metric. p is two-sided and corrected by Holm's "
+    "method within the family. Each 95% interval is widened to the level of its Holm step, so it excludes zero just "
+    "where p is under 0.05.",
+    "Supported means that the interval lies above zero, and contradicted that it lies below. Where it includes zero, "
+    "the verdict is published effect excluded if the published difference lies outside it, and otherwise cannot tell.",
+    "A reduced experiment must first show a gain that is known to exist: its deep ensemble must beat its single model. "
+    "This positive control is a family of its own. Until it is supported, the recipe's claims get cannot test.",
     "A verdict at reduced scale is about a smaller network, recipe or data set. It is no reproduction of the paper.",
+    "Claims that begin with Control are our own questions, not the paper's.",
 )
+CSV_COLUMNS = ("budget", "table", "claim", "comparison", "published", "ours", "low", "high", "n", "p", "verdict")
 
 
 @dataclass(frozen=True)
@@ -28,19 +35,27 @@ class Verdict:
     less: Measured
     budget: str
     difference: Difference | None
-    p: float | None
-    """Adjusted."""
+    """Corrected within its family."""
+    testable: bool = True
+    """False for a reduced recipe that has not passed its positive control."""
+
+    @property
+    def p(self) -> float | None:
+        return self.difference.p if self.difference else None
 
     @property
     def place(self) -> str:
         """Which cells are compared."""
         more, less = self.more.cell, self.less.cell
+        if self.claim is POSITIVE_CONTROL:
+            where = ", ".join(filter(None, (dataset_key(more), more.network, more.heading)))
+            return f"{where}: {more.row.name} − {less.row.name}"
         if more.column != less.column:
-            return f"{more.row.name}: {more.column.name} − {less.column.name}"
+            return f"{', '.join((*more.names, more.row.name))}: {more.heading} − {less.heading}"
         if more.row.id:
-            names = (f"{cell.block.names[0]}, {cell.row.name.lower()}" for cell in (more, less))
-            return f"{more.column.name}: {' − '.join(names)}"
-        return f"{', '.join((*more.block.names, more.column.name))}: {more.row.name} − {less.row.name}"
+            names = (f"{cell.names[0]}, {cell.row.name.lower()}" for cell in (more, less))
+            return f"{more.heading}: {' − '.join(names)}"
+        return f"{', '.join((*more.names, more.heading))}: {more.row.name} − {less.row.name}"
 
     @property
     def key(self) -> Hashable:
@@ -48,25 +63,74 @@ class Verdict:
 
     @property
     def effect(self) -> float | None:
-        more, less = self.more.cell.published, self.less.cell.published
-        return self.claim.effect if more is None or less is None else round(more - less, 2)
+        """The published difference."""
+        return _effect(self.claim, self.more, self.less)
+
+    @property
+    def effect_on(self) -> str:
+        """The network behind the published difference, where it is not ours."""
+        return "" if self.effect is None else self.less.cell.published_on or self.more.cell.published_on
 
     @property
     def reduced(self) -> bool:
-        entries = (entry for each in (self.more, self.less) for entry in each.entries.values())
-        return self.budget != "paper" or any(entry["data"]["subset"] for entry in entries)
+        return _reduced(self.more, self.less)
+
+    @property
+    def outcome(self) -> str:
+        found = self.difference
+        if found is None:
+            return "other data" if self.more.values and self.less.values else "not run"
+        if found.interval and not self.testable:
+            return "cannot test"
+        if found.direction() != "inconclusive":
+            return found.direction()
+        outside = self.effect is not None and found.error > 0 and not found.covers(self.effect)
+        return "published effect excluded" if outside else "cannot tell"
 
 
 def verdicts(sheet: Sheet) -> list[Verdict]:
-    pairs = [(claim, more, less) for claim in sheet.table.claims for more, less in _compared(sheet, claim)]
-    differences = [more.minus(less) for _, more, less in pairs]
-    keys = [_key(more, less) for _, more, less in pairs]
-    tests = {key: found.p if found else None for key, found in zip(keys, differences, strict=True)}
-    adjusted = dict(zip(tests, holm(list(tests.values())), strict=True))
-    return [
-        Verdict(*pair, sheet.budget.name, difference, adjusted[key])
-        for pair, difference, key in zip(pairs, differences, keys, strict=True)
-    ]
+    """One for each distinct comparison of the table's claims, and then the positive controls that they rest on."""
+    distinct: dict[Hashable, tuple[Claim, Measured, Measured]] = {}
+    for claim in sheet.table.claims:
+        for more, less in _compared(sheet, claim):
+            key = _key(more, less)
+            if key not in distinct or (_effect(*distinct[key]) is None and _effect(claim, more, less) is not None):
+                distinct[key] = claim, more, less
+
+    families: dict[Hashable, dict[Hashable, Difference]] = {}
+    for key, (_, more, less) in distinct.items():
+        if difference := more.minus(less):
+            family = (dataset_key(more.cell), more.cell.network, more.cell.column.metric)
+            families.setdefault(family, {})[key] = difference
+    judged = {
+        key: each for some in families.values() for key, each in zip(some, corrected([*some.values()]), strict=True)
+    }
+
+    found, controls = [], {}
+    for key, (claim, more, less) in distinct.items():
+        testable = True
+        if key in judged and _reduced(more, less):
+            check = _positive_control(sheet, more)
+            controls[check.key], testable = check, check.outcome == "supported"
+        found.append(Verdict(claim, more, less, sheet.budget.name, judged.get(key), testable))
+    return [*found, *controls.values()]
+
+
+def _positive_control(sheet: Sheet, tested: Measured) -> Verdict:
+    """Runs on other data than the tested cell's are no control for it."""
+    ensemble, single = map(sheet.measured, control(tested.cell))
+    same_data = ensemble.entries and ensemble.first["data"] == tested.first["data"]
+    return Verdict(POSITIVE_CONTROL, ensemble, single, sheet.budget.name, ensemble.minus(single) if same_data else None)
+
+
+def _reduced(more: Measured, less: Measured) -> bool:
+    entries = (entry for each in (more, less) for entry in each.entries.values())
+    return more.cell.budget.reduced or any(entry["data"]["subset"] for entry in entries)
+
+
+def _effect(claim: Claim, more: Measured, less: Measured) -> float | None:
+    high, low = more.cell.published, less.cell.published
+    return claim.effect if high is None or low is None else round(high - low, 2)
 
 
 def _key(more: Measured, less: Measured) -> Hashable:
@@ -74,48 +138,67 @@ def _key(more: Measured, less: Measured) -> Hashable:
     return tuple((each.cell.experiments, each.cell.view, each.cell.column.metric) for each in (more, less))
 
 
+def _is(cell: Cell, rows: Sequence[str]) -> bool:
+    """Whether the cell is in one of these rows, or in another reading of one."""
+    return (cell.row.id or cell.row.name) in rows or cell.row.reading_of in rows
+
+
 def _compared(sheet: Sheet, claim: Claim) -> Iterator[tuple[Measured, Measured]]:
-    for more in sheet.cells:
-        block, row, column = more.cell.block, more.cell.row, more.cell.column
-        if (row.id or row.name) != claim.row or claim.column not in (None, column.name):
+    for more in sheet.as_published:
+        cell = more.cell
+        if not _is(cell, [claim.row]) or claim.column not in (None, cell.column.name):
             continue
-        if claim.blocks is not None and ", ".join(block.names) not in claim.blocks:
+        block = ", ".join(cell.block.names).replace(NETWORK, cell.paper_network)
+        if claim.blocks is not None and block not in claim.blocks:
             continue
-        for less in sheet.cells:
+        for less in sheet.as_published:
             other = less.cell
-            named = other.row.id in claim.than or (other.block == block and other.row.name in claim.than)
-            if named and other.column.name == (claim.than_column or column.name):
+            named = _is(other, claim.than) and (other.row.id is not None or other.block == cell.block)
+            if named and other.column.name == (claim.than_column or cell.column.name):
                 yield more, less
 
 
-def grid(budgets: Sequence[Sequence[Verdict]]) -> Grid:
-    """One table's verdicts at some budgets. A comparison that none of them has measured gets one line."""
-    rows: list[list[str]] = []
-    rules, last = set(), None
-    for same in zip(*budgets, strict=True):
-        claim = same[0].claim.text
-        if claim != last:
-            rules.add(len(rows))
-        for verdict in [each for each in same if each.difference] or same[:1]:
-            effect = "–" if verdict.effect is None else signed(verdict.effect)
-            rows.append([claim if claim != last else "", verdict.place, effect, *_answers(verdict)])
-            last = claim
-    header = ["Claim", "Comparison", "Published", "Ours", "95% interval", "n", "Holm p", "Direction"]
-    return Grid([*header, "Published inside", "Scale", "Split"], rows, labels=2, rules=frozenset(rules - {0}))
+def shown(sheet: Sheet) -> list[Verdict]:
+    """The verdicts that have a measurement, and any positive control that they lack."""
+    return [each for each in verdicts(sheet) if each.difference or each.claim is POSITIVE_CONTROL]
+
+
+def grid(found: Sequence[Verdict]) -> Grid:
+    """One table's verdicts, with each claim's text once."""
+    opens = [
+        number for number, each in enumerate(found) if not number or each.claim.text != found[number - 1].claim.text
+    ]
+    rows = [[each.claim.text * (number in opens), each.place, *_answers(each)] for number, each in enumerate(found)]
+    header = ["Claim", "Comparison", "Published", "Ours", "95% interval", "n", "Holm p", "Verdict"]
+    return Grid([*header, "Published inside", "Scale", "Split"], rows, labels=2, rules=frozenset(opens[1:]))
 
 
 def _answers(verdict: Verdict) -> list[str]:
-    found = verdict.difference
+    found, effect = verdict.difference, verdict.effect
+    published = "–" if effect is None else " on ".join(filter(None, (signed(effect), verdict.effect_on)))
     if found is None:
-        return ["not run" if not (verdict.more.values and verdict.less.values) else "other data", *[""] * 7]
-    inside = None if verdict.effect is None else found.covers(verdict.effect)
+        return [published, *[""] * 4, verdict.outcome, *[""] * 3]
     return [
+        published,
         signed(found.mean),
         " to ".join(map(signed, found.interval)) if found.interval else "–",
         str(found.n),
-        "–" if verdict.p is None else "< 0.001" if verdict.p < 0.001 else f"{verdict.p:.3f}",
-        found.direction(),
-        {None: "–", True: "yes", False: "no"}[inside],
+        "–" if found.p is None else "< 0.001" if found.p < 0.001 else f"{found.p:.3f}",
+        verdict.outcome,
+        {None: "–", True: "yes", False: "no"}[None if effect is None else found.covers(effect)],
         f"reduced ({verdict.budget})" if verdict.reduced else "full",
         "redrawn" if verdict.more.first["data"]["redrawn"] else "fixed",
     ]
+
+
+def as_csv(sheets: Sequence[Sheet]) -> str:
+    """A line for each measured comparison, in its table's unit."""
+    lines: list[Sequence[str]] = [CSV_COLUMNS]
+    for sheet in sheets:
+        for each in verdicts(sheet):
+            if found := each.difference:
+                place = each.place + (f" (published on {each.effect_on})" if each.effect_on else "")
+                values = (each.effect, found.mean, *(found.interval or (None, None)), found.n, found.p)
+                numbers = ("" if value is None else f"{value:.6g}" for value in values)
+                lines.append([each.budget, sheet.table.name, each.claim.text, place, *numbers, each.outcome])
+    return csv_text(lines)

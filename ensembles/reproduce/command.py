@@ -135,7 +135,7 @@ def _train(experiments: Sequence[Experiment], overrides: Sequence[str], records:
     shutil.rmtree(folder)
     for experiment, seed in jobs:
         if seed in experiment.pending:
-            experiment.recorded.add(seed)  # Later tables do not try it again.
+            experiment.failed.add(seed)
             records.update(obstacles={experiment.key: "failed in training"})
     return outcomes
 

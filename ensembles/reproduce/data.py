@@ -47,11 +47,11 @@ def _needs(budget: str, datasets: Sequence[str]) -> Iterator[tuple[str, Callable
         for cell in cells(table, load_budget(budget))
         if table.kind == "scores"
     )
-    # Only the gate and 1/K Ens bring weights of their own.
+    # Only the gate and Table 6's 1/K Ens bring weights of their own.
     kinds = {
         " ".join(f"{key}={each[key]}" for key in ("dataset", "backbone", "method") if key in each): each["dataset"]
         for each in experiments
-        if each["method"] in ("sane", "single_ens", "one_kth_ensemble") and each["dataset"] != "checkerboard"
+        if each["method"] in ("sane", "single_ens", "one_kth_table6") and each["dataset"] != "checkerboard"
     }
     if unknown := [name for name in datasets if name not in kinds.values()]:
         raise UserError(f"The tables use no {unknown[0]}. Choose from: {', '.join(sorted(set(kinds.values())))}.")

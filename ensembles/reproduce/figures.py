@@ -25,7 +25,9 @@ SUPERCLASSES = (
 
 
 def regions(sheet: Sheet) -> Drawing:
-    shown = [line for line in sheet.rows if line[0].entries and line[0].cell.view == "test"]
+    shown = [
+        line for line in sheet.rows if line[0].cell.view == "test" and line[0].entries and "regions" in line[0].first
+    ]
     titles = ("Member 1", "Member 2", "Ensemble", "Member 1 is right", "Member 2 is right", "Who has more weight")
 
     def draw(figure: Figure) -> None:
@@ -51,7 +53,7 @@ def regions(sheet: Sheet) -> Drawing:
                 ax.set_title(title if line is shown[0] else "")
                 ax.spines[:].set(visible=True, color="#aaaaaa")
             axes[2].set_xlabel(f"{100 * first['scores']['test']['accuracy']:.1f}% right")
-            axes[0].set_ylabel(f"{line[0].cell.block.names[0]}\n{label(line)}", fontsize=8)
+            axes[0].set_ylabel(f"{line[0].cell.names[0]}\n{label(line)}", fontsize=8)
 
     return draw, (10.5, 1.9 * len(shown) + 0.5)
 
@@ -70,23 +72,27 @@ def gains(sheet: Sheet) -> Drawing:
                 ax.barh(y, difference.mean, xerr=margin, color=COLOURS[0], capsize=3)
         ax.axvline(0, color="black", linewidth=0.8)
         ax.set_yticks(range(len(found)), [name for name, _ in found])
-        ax.set(ylim=(len(found) - 0.4, -0.6), xlabel="Points of accuracy over the single model, with 95% intervals")
+        ax.set_title(sheet.cells[0].cell.heading)
+        ax.set(
+            ylim=(len(found) - 0.4, -0.6),
+            xlabel="Points of accuracy over the single model, with uncorrected 95% intervals",
+        )
 
     return draw, (7, 3.6)
 
 
 def curves(sheet: Sheet) -> Drawing:
-    blocks = [block for block in sheet.table.blocks if any(each.cell.block == block for each in sheet.trained)]
+    blocks = list(dict.fromkeys(each.cell.names for each in sheet.trained))
     sizes = [int(column.name.removeprefix("K=")) for column in sheet.table.columns]
 
     def draw(figure: Figure) -> None:
         for block, ax in zip(blocks, figure.subplots(1, len(blocks), squeeze=False)[0], strict=True):
-            lines = [line for line in sheet.rows if line[0].cell.block == block]
+            lines = [line for line in sheet.rows if line[0].cell.names == block]
             for shift, (line, colour) in enumerate(zip(lines, COLOURS, strict=False), start=-1):
                 points = [(k + shift / 20, e.mean, e.sd or 0) for k, e in zip(sizes, line, strict=True) if e.values]
                 if points:
                     ax.errorbar(*zip(*points, strict=True), marker="o", capsize=3, color=colour, label=label(line))
-            ax.set(xticks=sizes, xlabel="K", title=", ".join(block.names))
+            ax.set(xticks=sizes, xlabel="K", title=", ".join(block))
             ax.set_ylabel(f"Test {sheet.table.columns[0].metric.replace('f1', 'F1')} in per cent, mean ± sd")
             ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3)
 
@@ -97,7 +103,7 @@ def _panels(sheet: Sheet, draw_one: Callable[[Any, Measured], None], height: flo
     def draw(figure: Figure) -> None:
         axes = figure.subplots(1, len(sheet.trained), squeeze=False, sharex=True, sharey=True)[0]
         for each, ax in zip(sheet.trained, axes, strict=True):
-            ax.set_title(each.cell.row.name)
+            ax.set_title(f"{each.cell.row.name} ({each.cell.network})", wrap=True)
             draw_one(ax, each)
 
     return draw, (1.5 + 4.2 * len(sheet.trained), height)

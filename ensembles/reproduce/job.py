@@ -45,13 +45,17 @@ class Job:
 
     def _tuned(self, config: RunConfig) -> tuple[RunConfig, dict[str, Any]]:
         others = [override for override in self.overrides if not override.startswith("device=")]
-        search = Search.of([*others, f"device={config.device}"])
-        study = search.study(config.seed if search.per_split else 0)
-        trials = study.search(self.trials)
-        chosen = trials[study.winner(trials)].settings
-        space = {
-            key: f"{values.low:g} to {values.high:g}" if isinstance(values, LogUniform) else ", ".join(map(str, values))
-            for key, values in search.space.items()
-        }
-        tuning = {"trials": self.trials, "metric": search.metric, "space": space, "chosen": chosen}
+        search = Search.of([*others, f"device={config.device}"], base_first=True)
+        chosen = search.tuned(config.seed if search.per_split else 0, self.trials).settings
+        tuning = described(search, self.trials) | {"chosen": chosen}
         return parse_config(search.resolve({"seed": config.seed} | chosen)), tuning
+
+
+def described(search: Search, trials: int) -> dict[str, Any]:
+    """A record's `tuning`, without what the search chose."""
+    space = {
+        key: f"{values.low:g} to {values.high:g}" if isinstance(values, LogUniform) else ", ".join(map(str, values))
+        for key, values in search.whole_space.items()
+    }
+    stages = {"base": list(search.base.space)} if search.base else {}
+    return {"trials": trials, "metric": search.metric, "space": space, **stages}

@@ -6,7 +6,12 @@ from functools import cached_property
 
 from ensembles.report.statistics import Difference, paired
 from ensembles.reproduce.records import Entry, Records
-from ensembles.reproduce.spec import Budget, Cell, Table, cells
+from ensembles.reproduce.spec import CHOICE_SEED, Budget, Cell, Table, cells, valid_view
+
+FLAT_GATE = 0.02
+"""A gate is flat if the sd of a member's weight over the examples is under this."""
+ROUNDING = 2.1e-6
+"""Records have six decimals, so two equal differences can lie this far apart."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,9 @@ class Measured:
     def values(self) -> dict[int, float]:
         """In the column's unit."""
         cell = self.cell
-        found = {seed: entry["scores"][cell.view].get(cell.column.metric) for seed, entry in self.entries.items()}
+        found = {
+            seed: entry["scores"].get(cell.view, {}).get(cell.column.metric) for seed, entry in self.entries.items()
+        }
         return {seed: cell.column.scale * value for seed, value in found.items() if value is not None}
 
     @property
@@ -36,6 +43,23 @@ class Measured:
     def first(self) -> Entry:
         return self.entries[min(self.entries)]
 
+    @property
+    def weights(self) -> float:
+        """Trainable weights, as the mean over seeds, since tuning and early stopping can change their number."""
+        return statistics.fmean(entry["params"]["trainable"] for entry in self.entries.values())
+
+    @property
+    def seconds(self) -> float:
+        """The median time to train one run, without its tuning."""
+        return statistics.median(entry["seconds"] for entry in self.entries.values())
+
+    @property
+    def flat_gates(self) -> int:
+        """On how many seeds a learned gate gave all examples nearly the same weights."""
+        gated = (entry for entry in self.entries.values() if "gate" in entry["params"] and self.cell.view != "averaged")
+        part = "valid" if self.cell.view.startswith("valid") else "test"
+        return sum(entry["scores"][part].get("weight_sd", 1) < FLAT_GATE for entry in gated)
+
     def minus(self, other: "Measured") -> Difference | None:
         """Paired over the seeds that both have. None unless they saw the same data."""
         seeds = sorted(self.values.keys() & other.values.keys())
@@ -43,7 +67,8 @@ class Measured:
             return None
         data = self.first["data"]
         overlap = data["sizes"]["test"] / data["sizes"]["train"] if data["redrawn"] else 0.0
-        return paired([self.values[seed] - other.values[seed] for seed in seeds], overlap)
+        differences = [self.values[seed] - other.values[seed] for seed in seeds]
+        return paired(differences, overlap, rounding=ROUNDING * self.cell.column.scale)
 
 
 @dataclass(frozen=True)
@@ -55,13 +80,24 @@ class Sheet:
     records: Records
 
     @cached_property
-    def cells(self) -> list[Measured]:
-        return [self._measured(cell) for cell in cells(self.table, self.budget)]
+    def as_published(self) -> list[Measured]:
+        """Every cell of the paper's layout, also where several hold the same runs at this budget."""
+        return [self.measured(cell) for cell in cells(self.table, self.budget)]
+
+    @cached_property
+    def rows(self) -> list[list[Measured]]:
+        """The cells that are shown: each place once, with the first published network that has a value for it."""
+        blocks: dict[tuple[str, ...], dict[str, dict[str, Measured]]] = {}
+        for each in self.as_published:
+            names, row, heading = each.cell.place
+            line = blocks.setdefault(names, {}).setdefault(row, {})
+            if heading not in line or (each.cell.printed and not line[heading].cell.printed):
+                line[heading] = each
+        return [list(line.values()) for block in blocks.values() for line in block.values()]
 
     @property
-    def rows(self) -> list[list[Measured]]:
-        width = len(self.table.columns)
-        return [self.cells[start : start + width] for start in range(0, len(self.cells), width)]
+    def cells(self) -> list[Measured]:
+        return [each for line in self.rows for each in line]
 
     @property
     def trained(self) -> list[Measured]:
@@ -70,21 +106,26 @@ class Sheet:
     def baseline(self, cell: Cell) -> Measured | None:
         """The cell that this one's gain is measured from."""
         place = (cell.block, self.table.baseline, cell.column)
-        same = (each for each in self.cells if (each.cell.block, each.cell.row.name, each.cell.column) == place)
+        same = (each for each in self.as_published if (each.cell.block, each.cell.row.name, each.cell.column) == place)
         return next(same, None) if cell.row.name != self.table.baseline else None
 
-    def _measured(self, cell: Cell) -> Measured:
+    def measured(self, cell: Cell) -> Measured:
         """An optional alternative counts once it has all the seeds of the first."""
-        first, *others = (self.records.entries.get(experiment, {}).keys() for experiment in cell.experiments)
+        first, *others = (self._stored(cell, experiment).keys() for experiment in cell.experiments)
         experiments = cell.experiments if all(seeds >= first for seeds in others) else cell.needed
         return Measured(cell, self._chosen(cell, experiments), experiments)
 
+    def _stored(self, cell: Cell, experiment: str) -> dict[int, Entry]:
+        """An experiment's records, without the seeds that chose a setting unless this table is that choice."""
+        found = self.records.entries.get(experiment, {})
+        return {seed: entry for seed, entry in found.items() if (seed >= CHOICE_SEED) == (self.table.kind == "choice")}
+
     def _chosen(self, cell: Cell, experiments: tuple[str, ...]) -> dict[int, Entry]:
         """For each seed that all alternatives have, the best on its validation data. A tie goes to the first."""
-        stored = [self.records.entries.get(experiment, {}) for experiment in experiments]
+        stored = [self._stored(cell, experiment) for experiment in experiments]
         if len(stored) == 1:
             return stored[0]
-        view = "valid" if cell.view == "test" else f"valid_{cell.view}"
+        view = valid_view(cell.view)
         return {
             seed: max((each[seed] for each in stored), key=lambda entry: entry["scores"][view][cell.column.metric])
             for seed in sorted(set(stored[0]).intersection(*stored))

@@ -3,22 +3,33 @@
 import statistics
 from collections.abc import Iterator
 
-from ensembles.console import duration
 from ensembles.reproduce.layouts import dataset_key, letter, reasons
-from ensembles.reproduce.measured import Measured, Sheet
+from ensembles.reproduce.measured import FLAT_GATE, Measured, Sheet
+from ensembles.reproduce.not_run import command_for
 from ensembles.reproduce.spec import settings_of
 
 
 def notes(sheet: Sheet) -> list[str]:
     table = sheet.table
     found = [f"Budget {sheet.budget.name}. {sheet.budget.about}"]
-    if table.kind == "scores" and sheet.trained:
+    if table.has_scores and sheet.trained:
         gains = (
             f" In brackets is the gain over {table.baseline}, on the seeds that both have." if table.baseline else ""
         )
         found.append(f"Our cells show the mean ± sample sd over n seeds.{gains}")
+        found.append(
+            "Weights are the trainable ones, a gate's included, or the leaves of trees. Training is the median wall time "
+            "of one run, with the members that it took from another run, and without tuning or frozen features."
+        )
+    if any(each.flat_gates for each in sheet.trained) and table.has_scores:
+        found.append(f"A gate is flat if the sd of a member's weight over the examples is under {FLAT_GATE}.")
+    if best := next((each.cell for each in sheet.cells if each.cell.row.reading_of and _is_sane(each)), None):
+        found.append(
+            f"SANE's best reading is {best.row.run}. It had the highest validation accuracy on the CIFAR-100 subset, "
+            "on a seed that no table reports (sane_reading_choice at the cpu budget)."
+        )
     found += [f"{mark} is {meaning}." for mark, meaning in table.marks.items()]
-    found += dict.fromkeys(note for each in sheet.cells for note in each.cell.notes)
+    found += dict.fromkeys(note for each in sheet.trained for note in each.cell.notes)
     if table.kind == "settings":
         return found
     by_dataset: dict[str, list[Measured]] = {}
@@ -33,6 +44,10 @@ def notes(sheet: Sheet) -> list[str]:
     if any(each.cell.row.params for each in sheet.trained):
         found += ["We count frozen parameters once; the paper counts them once for each member.", *_steps(sheet)]
     return [*found, *_hardware(sheet), *_unmeasured(sheet)]
+
+
+def _is_sane(each: Measured) -> bool:
+    return settings_of(each.cell.experiments[0]).get("method") == "sane"
 
 
 def _data(name: str, each: Measured) -> str:
@@ -60,7 +75,8 @@ def _tuning(name: str, some: list[Measured]) -> Iterator[str]:
         if not (tuning := each.first["tuning"]):
             return "untuned"
         where = "inside each split" if each.first["data"]["redrawn"] else "on the first seed"
-        return f"{tuning['trials']} tuning trials per method {where}, chosen by validation {tuning['metric']}"
+        stages = "for the base model and then as many for the gate and losses" if "base" in tuning else "per method"
+        return f"{tuning['trials']} tuning trials {stages} {where}, chosen by validation {tuning['metric']}"
 
     facts = [[fact(each), *(f"pretrained weights {weights}" for weights in each.first["pretrained"])] for each in some]
     return (f"{who}: {'; '.join(found)}." for who, found in _by_methods(name, some, facts))
@@ -79,13 +95,13 @@ def _alternatives(sheet: Sheet, name: str, some: list[Measured]) -> Iterator[str
     }
     for alternative in dict.fromkeys(left_out.values()):
         rows = ", ".join(row for row, own in left_out.items() if own == alternative)
-        yield f"Reduced on {name} ({rows}): {alternative} was not tried. To try it: {_command(sheet, name)} ALL=1"
+        yield f"Reduced on {name} ({rows}): {alternative} was not tried. To try it: {command_for(sheet, some, True)}"
 
 
 def _members(name: str, some: list[Measured]) -> Iterator[str]:
     """Whether an ensemble's members differ, and whether its gate tells them apart. Of a curve, its last point."""
     last = {each.cell.row.name: each for each in some if each.cell.view == "test" and not each.cell.row.id}
-    whole = {f"{row} at {e.cell.column.name}" if "=" in e.cell.column.name else row: e for row, e in last.items()}
+    whole = {f"{row} at {e.cell.heading}" if "=" in e.cell.heading else row: e for row, e in last.items()}
 
     def listed(metric: str, shown: str, least: float) -> str:
         scores = {row: [entry["scores"]["test"] for entry in each.entries.values()] for row, each in whole.items()}
@@ -104,27 +120,18 @@ def _steps(sheet: Sheet) -> Iterator[str]:
         if "method=single_ens" in each.cell.experiments[0].split() and single and single.entries:
             ours, base = (statistics.fmean(e["best_step"] for e in one.entries.values()) for one in (each, single))
             yield (
-                f"{', '.join(each.cell.block.names)}: SingleEns took {ours / base:.2f} times the single model's steps "
+                f"{', '.join(each.cell.names)}: SingleEns took {ours / base:.2f} times the single model's steps "
                 "to its best validation score. The paper reports 1.0 to 1.5."
             )
 
 
 def _hardware(sheet: Sheet) -> Iterator[str]:
-    keys = {experiment for each in sheet.trained for experiment in each.experiments}
-    entries = [entry for key in sorted(keys) for entry in sheet.records.entries[key].values()]
+    entries = [entry for each in sheet.trained for entry in each.entries.values()]
     if entries:
         machines = "; ".join(sorted({entry["machine"] for entry in entries}))
-        seconds = duration(sum(entry["seconds"] for entry in entries))
-        tuned = ", not counting their tuning" if any(entry["tuning"] for entry in entries) else ""
-        yield f"The {len(entries)} runs took {seconds} to train{tuned}, on {machines}."
+        yield f"Trained on {machines}."
 
 
 def _unmeasured(sheet: Sheet) -> Iterator[str]:
     for number, (why, some) in enumerate(reasons(sheet).items()):
-        datasets = ",".join(dict.fromkeys(dataset_key(each.cell) for each in some))
-        command = _command(sheet, datasets) + " ALL=1" * any(each.cell.optional for each in some)
-        yield f"({letter(number)}) Not run: the cell {why}. To fill it: {command}"
-
-
-def _command(sheet: Sheet, datasets: str) -> str:
-    return f"make reproduce-tables BUDGET={sheet.budget.name} TABLES={sheet.table.name} ONLY=dataset={datasets}"
+        yield f"({letter(number)}) Not run: the cell {why}. To fill it: {command_for(sheet, some)}"

@@ -13,12 +13,12 @@ from ensembles.errors import UserError
 from ensembles.report import plotting
 from ensembles.report.grid import latex_text
 from ensembles.report.page import Block, Bullets, Heading, Picture, as_html, as_markdown
-from ensembles.reproduce import claims, figures, front, layouts
+from ensembles.reproduce import claims, figures, front, layouts, not_run
 from ensembles.reproduce.measured import Sheet
 from ensembles.reproduce.notes import notes
 from ensembles.reproduce.records import Records
 from ensembles.reproduce.spec import BUDGETS, load_budget, load_table, table_names
-from ensembles.store.atomic import locked, write_bytes
+from ensembles.store.atomic import locked, write_bytes, writing
 from ensembles.store.digest import digest
 
 COMMITTED = ("paper", "cpu")
@@ -42,37 +42,44 @@ def render(results: Path, budgets: Sequence[str]) -> dict[Path, bytes]:
         files |= {results / budget / name: content for name, content in _budget(results, budget).items()}
     if set(budgets) & set(COMMITTED):
         by_budget = {budget: sheets(results, budget) for budget in COMMITTED}
-        files[results / "claims.md"] = as_markdown("The papers' claims", _claims(list(by_budget.values()), 2)).encode()
-        files[results / "README.md"] = front.page(results, by_budget).encode()
+        everything = [sheet for same in zip(*by_budget.values(), strict=True) for sheet in same]
+        pages = {
+            "claims.md": as_markdown("The papers' claims", _claims(everything)),
+            "claims.csv": claims.as_csv(everything),
+            "not_run.md": not_run.page(list(by_budget.values())),
+            "README.md": front.page(results, by_budget),
+        }
+        files |= {results / name: text.encode() for name, text in pages.items()}
     return files
 
 
-def _claims(budgets: Sequence[Sequence[Sheet]], level: int) -> list[Block]:
+def _claims(everything: Sequence[Sheet]) -> list[Block]:
     blocks: list[Block] = [Bullets(claims.METHOD)]
-    for same in zip(*budgets, strict=True):
-        if same[0].table.claims:
-            blocks += [Heading(same[0].table.title, level), claims.grid([claims.verdicts(sheet) for sheet in same])]
+    for sheet in everything:
+        if found := claims.shown(sheet):
+            blocks += [Heading(f"{sheet.table.title}, at the {sheet.budget.name} budget"), claims.grid(found)]
     return blocks
 
 
 def _budget(results: Path, budget: str) -> dict[str, bytes]:
     texts, pictures, everything = {}, {}, sheets(results, budget)
     report: list[Block] = [load_budget(budget).about, Bullets(front.findings(everything))]
-    for sheet in everything:
+    measured = list(filter(layouts.has_content, everything))
+    for sheet in measured:
         table, name = sheet.table, sheet.table.name
         blocks: list[Block] = [table.about, layouts.grid(sheet)]
         if table.figure and sheet.trained:
             pictures[f"{name}.png"] = _figure(sheet, results / budget / f"{name}.png")
             blocks.append(Picture(f"{name}.png", pictures[f"{name}.png"], table.title))
         blocks.append(Bullets(notes(sheet)))
-        if any(verdict.difference for verdict in claims.verdicts(sheet)):
-            blocks += [Heading("Claims", 3), claims.grid([claims.verdicts(sheet)])]
+        if found := claims.shown(sheet):
+            blocks += [Heading("Claims", 3), claims.grid(found)]
         texts[f"{name}.md"], texts[f"{name}.csv"] = as_markdown(table.title, blocks), layouts.tidy(sheet).csv()
         texts[f"{name}.tex"] = _latex(sheet, f"{name}.png" in pictures)
         report += [Heading(table.title), *blocks]
     report += [Heading("How claims are judged"), Bullets(claims.METHOD)]
     texts["report.html"] = as_html(f"SANE and SingleEns at the {budget} budget", report)
-    inputs = "".join(f"\\input{{{sheet.table.name}}}\\clearpage\n" for sheet in everything)
+    inputs = "".join(f"\\input{{{sheet.table.name}}}\\clearpage\n" for sheet in measured)
     texts["tables.tex"] = f"{LATEX_PREAMBLE}{inputs}\\end{{document}}\n"
     return pictures | {name: text.encode() for name, text in texts.items()}
 
@@ -96,7 +103,12 @@ def _latex(sheet: Sheet, has_figure: bool) -> str:
 def _figure(sheet: Sheet, path: Path) -> bytes:
     """A stored figure stays while its records and its code do, since another matplotlib would draw other bytes."""
     code = [inspect.getsource(module) for module in (figures, plotting)]
-    stamp = digest(code, sheet.table.dump(), sheet.budget.dump(), [list(each.entries.values()) for each in sheet.cells])
+    stamp = digest(
+        code,
+        sheet.table.dump(),
+        [(each.cell.place, each.cell.network) for each in sheet.cells],
+        [list(each.entries.values()) for each in sheet.cells],
+    )
     if path.exists() and _stamp_of(stored := path.read_bytes()) == stamp:
         return stored
     draw, size = getattr(figures, str(sheet.table.figure))(sheet)
@@ -118,12 +130,22 @@ def stale(files: dict[Path, bytes]) -> list[Path]:
     return [path for path, content in files.items() if not path.exists() or path.read_bytes() != content]
 
 
+def left_over(results: Path, budgets: Sequence[str], files: dict[Path, bytes]) -> list[Path]:
+    """The stored pages and figures of tables that have no measurement to show."""
+    names = [f"{name}.{ending}" for name in table_names() for ending in ("md", "csv", "tex", "png")]
+    paths = (results / budget / name for budget in budgets for name in names)
+    return [path for path in paths if path.exists() and path not in files]
+
+
 def write(results: Path, budgets: Sequence[str]) -> list[Path]:
     with locked(results / "outputs"):
         files = render(results, budgets)
         for path in (changed := stale(files)):
             write_bytes(path, files[path])
-    return changed
+        for path in (removed := left_over(results, budgets, files)):
+            with writing(path):
+                path.unlink()
+    return changed + removed
 
 
 def command(arguments: Sequence[str]) -> int:
@@ -139,6 +161,8 @@ def command(arguments: Sequence[str]) -> int:
     budgets = [options.budget] if options.budget else COMMITTED
     if not options.check:
         say(f"{len(write(options.results, budgets))} files in {options.results} have changed.")
-    elif old := stale(render(options.results, budgets)):
+        return 0
+    files = render(options.results, budgets)
+    if old := stale(files) + left_over(options.results, budgets, files):
         raise UserError(f"{len(old)} files are out of date, such as {old[0]}. Run: make tables")
     return 0

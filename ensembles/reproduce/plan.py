@@ -12,12 +12,13 @@ from ensembles.console import duration, progress
 from ensembles.errors import MissingData, UserError
 from ensembles.report.summary import Summary, print_summary
 from ensembles.reproduce import estimate
-from ensembles.reproduce.job import Job
-from ensembles.reproduce.records import FORMAT, Entry, Records
-from ensembles.reproduce.spec import Budget, Cell, Table, cells, matches, settings_of
+from ensembles.reproduce.job import Job, described
+from ensembles.reproduce.records import FORMAT, Entry, Records, identity
+from ensembles.reproduce.spec import Budget, Cell, Table, matches, needed_cells, settings_of
 from ensembles.run import Run
 from ensembles.store.atomic import read_json
 from ensembles.store.digest import digest
+from ensembles.tuning.search import Search
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Request:
     missing_only: bool = False
 
     def cells(self, table: Table) -> Iterator[Cell]:
-        for cell in cells(table, self.budget):
+        for cell in needed_cells(table, self.budget):
             if (self.optional or not cell.optional) and matches(settings_of(cell.experiments[0]), self.only):
                 yield cell
 
@@ -48,10 +49,14 @@ class Experiment:
     request: Request
     seeds: list[int]
     trials: int
-    recorded: set[int] = field(default_factory=set)
-    """Seeds to leave alone."""
+    stored: dict[int, Entry] = field(default_factory=dict)
+    """Records, by seed, that count as finished as long as they are of today's settings, data and search."""
+    failed: set[int] = field(default_factory=set)
+    """Seeds that are not to be tried again."""
     setting: str | None = None
-    """The hash of its settings, data and tuning. None while its files are missing."""
+    """The hash of its settings, data and number of trials. None while its files are missing."""
+    tuning: dict[str, Any] | None = None
+    """Its search, as its records describe it."""
     obstacle: UserError | None = None
     run_seconds: float = 0.0
 
@@ -67,6 +72,8 @@ class Experiment:
         try:
             run = Run.of(self.config, download)
             self.setting, self.obstacle = digest(run.group, self.trials)[:12], None
+            if self.trials:
+                self.tuning = described(Search.of(self.overrides, base_first=True), self.trials)
             examples, self._redrawn = len(self.config.dataset.split(run.corpus, 0)["train"]), run.redraws_test_set
         except UserError as error:
             self.obstacle = error
@@ -76,12 +83,22 @@ class Experiment:
     def downloadable(self) -> bool:
         return isinstance(self.obstacle, MissingData) and self.obstacle.downloadable
 
+    @property
+    def identity(self) -> str:
+        return identity({"setting": self.setting, "tuning": self.tuning})
+
     def file(self, seed: int) -> Path:
-        return self.config.runs.absolute() / "reproduce" / f"{self.setting}-{seed}.json"
+        return self.config.runs.absolute() / "reproduce" / f"{self.identity}-{seed}.json"
+
+    @property
+    def outdated(self) -> set[int]:
+        """The seeds whose records are of other settings. Without the data, nobody can tell, and none are."""
+        return {seed for seed, entry in self.stored.items() if self.setting and identity(entry) != self.identity}
 
     @property
     def pending(self) -> list[int]:
-        return [seed for seed in self.seeds if seed not in self.recorded and not self.file(seed).exists()]
+        settled = self.failed | (self.stored.keys() - self.outdated)
+        return [seed for seed in self.seeds if seed not in settled and not self.file(seed).exists()]
 
     @property
     def seconds(self) -> float:
@@ -139,7 +156,7 @@ class Plan:
         wanted: dict[str, tuple[list[int], int]] = {}
         keys: dict[str, list[str]] = {}
         for table in request.tables:
-            chosen = list(request.cells(table)) if table.kind in ("scores", "tuning") else []
+            chosen = list(request.cells(table)) if table.trains else []
             keys[table.name] = list(dict.fromkeys(key for cell in chosen for key in request.experiments(cell)))
             for cell in chosen:
                 for key in request.experiments(cell):
@@ -149,10 +166,9 @@ class Plan:
         with progress("Planning", len(wanted)) as bar:
             for key in sorted(wanted, key=lambda key: settings_of(key)["dataset"]):  # So that each corpus is read once.
                 seeds, trials = wanted[key]
-                recorded = set(records.entries.get(key, {})) if request.missing_only else set()
-                experiment = Experiment(
-                    key, request, seeds, trials if request.trials is None else request.trials, recorded
-                )
+                stored = records.entries.get(key, {}) if request.missing_only else {}
+                trials = trials if request.trials is None else request.trials
+                experiment = Experiment(key, request, seeds, trials, stored)
                 experiment.locate(download=False)
                 self.experiments[key] = experiment
                 bar.advance()
@@ -189,4 +205,6 @@ class Plan:
             print("\nLacking; `ensembles data` downloads what it can:")
         for message in lacking:
             print("  " + message.replace("\n", "\n    "))
+        if outdated := [each.key for each in everything if each.outdated]:
+            print("\nRecorded with other settings, data or search, and so not finished:\n  " + "\n  ".join(outdated))
         print(flush=True)

@@ -8,6 +8,7 @@ from typing import Any
 from ensembles.errors import UserError, reading
 from ensembles.reproduce.spec import settings_of
 from ensembles.store.atomic import locked, read_json, write_bytes, write_json
+from ensembles.store.digest import digest
 
 FORMAT = 1
 Entry = dict[str, Any]
@@ -69,8 +70,14 @@ class Records:
                 write_json(self.folder / f"{name}.json", dict(sorted(values.items())))
 
 
+def identity(entry: Entry) -> str:
+    """The hash of all that decides a record apart from its seed: its settings and data, and how it was tuned."""
+    tuning = {key: value for key, value in (entry["tuning"] or {}).items() if key != "chosen"}
+    return digest(entry["setting"], tuning)[:12] if tuning else entry["setting"]
+
+
 def _merged(old: dict[int, Entry], new: dict[int, Entry]) -> dict[int, Entry]:
     """Runs of other settings or data are never pooled: they replace the old ones once they are as many."""
-    if {entry["setting"] for entry in old.values()} <= {entry["setting"] for entry in new.values()}:
+    if set(map(identity, old.values())) <= set(map(identity, new.values())):
         return old | new
     return new if len(new) >= len(old) else old

@@ -9,6 +9,7 @@ import torch
 from ensembles.data.checkerboard import SIDE
 from ensembles.examples import Raw, Shape
 from ensembles.methods.deep_ensemble import DeepEnsemble
+from ensembles.methods.gating import Mixture
 from ensembles.model import load_model
 from ensembles.report import specialisation
 from ensembles.reproduce.packing import pack
@@ -42,12 +43,14 @@ def summarise(run: Run, record: Record) -> Entry:
         oracle = specialisation.weighted_by_true_confidence(member_probs, labels)
         for name, probs in (("averaged", member_probs.mean(1)), ("oracle", oracle)):
             scores[name] = {"accuracy": float((probs.argmax(1) == labels).mean())}
-        scores["test"]["weight_sd"] = float(test["weights"].std(0, dtype=np.float64).mean())
+        for part, view, arrays in (("test", "mixed_logits", test), ("valid", "valid_mixed_logits", valid)):
+            scores[part]["weight_sd"] = float(arrays["weights"].std(0, dtype=np.float64).mean())
+            scores[view] = {"accuracy": float((mixed_logits(arrays).argmax(1) == arrays["labels"]).mean())}
         if superclass_of_class := record["data"].get("superclass_of_class"):
             extras["superclasses"], scores["test"]["dominance"] = _superclasses(test, superclass_of_class)
     if config.method.neural and config.backbone.name == "mixed":
         extras["angles"], scores["test"]["theta_gap"] = _angles(test)
-    if config.dataset.name == "checkerboard" and config.seed == 0:
+    if config.dataset.name == "checkerboard" and config.seed == 0 and member_probs.shape[1] == 2:
         extras["regions"] = _regions(run)
 
     threads = f", {machine['threads']} thread{'s' * (machine['threads'] > 1)} per run" * (machine["device"] == "cpu")
@@ -73,6 +76,12 @@ def summarise(run: Run, record: Record) -> Entry:
 
 def _chosen(metrics: dict[str, float]) -> dict[str, Any]:
     return {name: metrics[name] for name in METRICS if name in metrics}
+
+
+def mixed_logits(predictions: Predictions) -> np.ndarray:
+    """The members' logits under their weights, [N, C], up to a constant in each row."""
+    log_probs = np.log(np.maximum(predictions["member_probs"], np.finfo(np.float32).tiny))
+    return np.einsum("nk,nkc->nc", predictions["weights"], log_probs)
 
 
 def first_members(predictions: Predictions, size: int, task: Task) -> Predictions:
@@ -123,7 +132,8 @@ def _regions(run: Run) -> dict[str, Any]:
     found = votes(
         grid, grid.round().clip(0, SIDE - 1).sum(1).astype(np.int64) % 2
     )  # An oracle gets the nearest blob's.
-    combined = (found.weights[..., None] * found.probs).sum(1)
+    answers = found.probs.clamp(min=1e-30).log() if isinstance(model.ensemble, Mixture) else found.probs
+    combined = (found.weights[..., None] * answers).sum(1)
     maps = np.stack([*found.probs.argmax(2).T.numpy(), combined.argmax(1).numpy(), found.weights.argmax(1).numpy()])
 
     rows = run.corpus.parts["test"][:POINTS]

@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 from ensembles.console import say
 from ensembles.errors import UserError, require
 from ensembles.store.atomic import locked, write_bytes
-from ensembles.tuning.search import Search, key_of
+from ensembles.tuning.search import Search, Tuned, key_of
 from ensembles.tuning.study import Study, as_overrides, describe
 from ensembles.tuning.trials import Settings
 
@@ -26,19 +26,21 @@ def command(arguments: Sequence[str]) -> int:
     overrides, seeds = _take_seeds(options.overrides)
     if options.config_dir:
         overrides.append(f"hydra.searchpath=[{json.dumps(f'file://{options.config_dir.resolve()}')}]")
-    search = Search.of(overrides, options.metric)
+    search = Search.of(overrides, options.metric, options.base_first)
     config, space, metric, folder = search.run.config, search.space, search.metric, search.folder
     seeds, per_split = seeds or [config.seed], search.per_split
     overrides = [override for override in overrides if key_of(override) != "force"]
 
     say(f"Tuning {config.method.name} on {config.dataset.name}: {options.trials} trials, by validation {metric}")
+    if search.base:
+        say(f"  first for the single model, over {', '.join(search.base.space)}; then")
     say(f"  over {', '.join(space)}")
     say("  Each seed has its own test set, and so its own search." if per_split else "  One search serves all seeds.")
     searched = seeds if per_split else seeds[:1]
     for seed in searched:
-        study = search.study(seed)
-        settings = _best_settings(study, options.trials, config.force)
-        _write_config(study, overrides, settings, folder / GROUP, per_split)
+        tuned = search.tuned(seed, options.trials, config.force)
+        _report(tuned)
+        _write_config(tuned.study, overrides, tuned.settings, folder / GROUP, per_split)
 
     words = [*overrides, f"+{GROUP}={','.join(f'seed{seed}' for seed in searched)}"]
     words += [] if per_split else [f"seed={','.join(map(str, seeds))}"]
@@ -56,6 +58,9 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="as for train.py; only seed takes a list")
     parser.add_argument("--trials", type=int, default=100, metavar="N", help="per search (default: 100)")
     parser.add_argument("--metric", choices=METRICS, help="what to choose by (default: train.select)")
+    parser.add_argument(
+        "--base-first", action="store_true", help="for a gate: first tune the single model, and keep it"
+    )
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder with configs of your own")
     options = parser.parse_intermixed_args(arguments)
     if options.trials < 1:
@@ -79,13 +84,11 @@ def _take_seeds(overrides: Sequence[str]) -> tuple[list[str], list[int]]:
     return others, seeds
 
 
-def _best_settings(study: Study, count: int, restart: bool) -> Settings:
-    trials = study.search(count, restart)
-    number = study.winner(trials)
-    best, untuned = (f"{t.valid[study.metric]:.4f}" if t.valid else "diverged" for t in (trials[number], trials[0]))
-    print(f"seed {study.seed}: valid {study.metric} {best} in trial {number + 1} of {count} (untuned: {untuned})")
-    print(f"  {describe(trials[number].settings)}")
-    return trials[number].settings
+def _report(tuned: Tuned) -> None:
+    study, trials, number, settings = tuned
+    best, first = (f"{t.valid[study.metric]:.4f}" if t.valid else "diverged" for t in (trials[number], trials[0]))
+    print(f"seed {study.seed}: valid {study.metric} {best} in trial {number + 1} of {len(trials)} (untuned: {first})")
+    print(f"  {describe(settings)}")
 
 
 def _write_config(study: Study, overrides: Sequence[str], settings: Settings, folder: Path, per_split: bool) -> None:

@@ -1,26 +1,46 @@
-# Sized for about 12 hours on two cores, with subsets of CIFAR and HIGGS. A rule applies to the cells that match all of
+# Sized for about 24 hours on one core, with subsets of CIFAR and HIGGS. A rule applies to the cells that match all of
 # `where`, as earlier rules have left them. ALL=1 trains the `optional` cells too.
 about: Reduced recipes for a laptop. Their verdicts are no reproduction of the papers.
 unmeasured: has not been trained yet
+networks:
+  tfm: small Transformer
+  tfm_glove: small Transformer on GloVe
+  tfm_bert: small Transformer on BERT-Base
 rules:
-  - {where: "dataset=blastchar,checkerboard", optional: true} # The paper budget fits a CPU.
-  - {where: "dataset=tiny_imagenet,rcv1", optional: true}
-  - {where: dataset=imdb backbone=tfm_bert, optional: true}
+  # What is trained.
+  - {where: "dataset=blastchar,checkerboard", omit: true} # The paper budget fits a CPU.
+  - {where: "table=singleens_table5,singleens_table6", omit: true} # They describe the paper's networks.
+  - {where: method=one_kth_table6, omit: true}
+  - where: backbone=vgg19,resnet18,resnet20,resnet32,resnet110,efficientnet_b0
+    run: backbone=resnet6
+  - where: backbone=tfm_elmo
+    run: backbone=tfm_glove
+  - where: dataset=rotten # On frozen BERT, not even a deep ensemble gains.
+    run: backbone=tfm backbone.width=48 backbone.depth=1 backbone.feed_forward=96 train.epochs=6 train.lr=3e-3
+  # Rotten's seeds redraw the split, so no seed's validation rows lie outside the others' test rows. Each chooses alone.
+  - where: dataset=rotten method=single_ens
+    choose: [method.scale=1, method.scale=3, method.scale=5, method.scale=10, method.scale=30, method.scale=50, method.scale=100]
+    note: On Rotten, each seed chooses the vectors' scale from the paper's list, on its own validation rows.
+  - where: dataset=higgs
+    note: >-
+      The committed HIGGS records come from a sample of 35,298 rows that cannot be derived from the full file. With the
+      full file, this budget takes up to 100,000 rows for each split, and gives other scores.
+  - where: dataset=cifar10,cifar100
+    note: The CIFAR subsets are derived from any full copy by the hashes of its images, so every copy gives these data.
+
+  # How often.
+  - {where: "", seeds: 3}
+  - where: >-
+      table=sane_table1,sane_table2,sane_table5,sane_figure3,sane_readings,singleens_table1,singleens_table2
+      method=single,deep_ensemble,sane,stacking,wide_single,single_ens,one_kth_ensemble
+    seeds: 5
+  - {where: dataset=conll2000, seeds: 3}
   - {where: dataset=imdb, seeds: 1}
-  - {where: "dataset=imdb,rotten,rcv1", optional_alternative: true} # Bootstrap sampling would double the ensembles' cost.
+
+  # What waits for ALL=1.
+  - {where: dataset=rcv1, optional: true}
+  - {where: dataset=imdb backbone=tfm_bert, optional: true}
   - {where: backbone=mixed, optional: true}
-  - {where: method=hyper_deep, optional: true}
+  - {where: table=sane_table6, optional: true}
   - {where: "dataset=cifar10,cifar100 K=*", optional: true}
-  - {where: "dataset=cifar100 method=moe,fge,snapshot,swa,meal,diversified,dive2", optional: true}
-  - {where: "dataset=cifar10 method=moe,fge,swa,meal,diversified,dive2", seeds: 1}
-  - where: dataset=cifar10,cifar100 method=snapshot,dive2
-    note: >-
-      Eight epochs are too few for snapshots and for DivE²'s curriculum, so a lead over these methods says little.
-      docs/surprises.md has the evidence.
-  - where: method=one_kth_ensemble
-    note: >-
-      1/K Ens has more trainable weights than the single model, because each member keeps its own word table or its own
-      layers that read BERT, and these are most of so small a network.
-  - where: backbone=vgg19,resnet18,resnet32
-    run: backbone=resnet20
-    note: ResNet-20 stands in for VGG-19, ResNet-18 and ResNet-32, so one run can fill several cells.
+  - {where: "dataset=imdb,rotten,rcv1 method=deep_ensemble,one_kth_ensemble", optional_alternative: true} # Half the cost.

@@ -1,2 +1,17 @@
 about: The published recipes.
 unmeasured: awaits a GPU and the full data
+networks:
+  vgg19: VGG-19
+  resnet6: ResNet-6
+  resnet18: ResNet-18
+  resnet20: ResNet-20
+  resnet32: ResNet-32
+  resnet110: ResNet-110
+  efficientnet_b0: EfficientNet-B0
+  mixed: VGG-19, ResNet-18 and DenseNet-40
+  tfm_glove: "TFM:GloVe"
+  tfm_bert: "TFM:BERT"
+  tfm_elmo: "TFM:ELMo"
+rules:
+  # SingleEns's authors chose the scale 1 for their networks, and SANE's best reading is the one that budget=cpu chose.
+  - {where: "table=sane_reading_choice,singleens_scale_choice", omit: true}
