@@ -11,7 +11,7 @@ from ensembles.reproduce.spec import NETWORK, Cell, Claim, control
 
 POSITIVE_CONTROL = Claim(text="Positive control: the deep ensemble beats the single model", row="", than=())
 METHOD = (
-    "A difference is the mean over seeds of one cell less the other, in the table's unit. Under 3 seeds it has no test.",
+    "A difference is the mean over seeds of one cell less the other, in the table's unit. It takes 3 seeds to test.",
     "Where seeds redraw the split, the test is the corrected resampled t-test (Nadeau and Bengio 2003). On a fixed "
     "split it is the paired t-test, which covers seed noise only, not the choice of test set. Differences that are "
     "equal on every seed get the sign test.",

@@ -25,6 +25,8 @@ class Job:
     keep_run: bool
     file: str
     """Where the compact record goes."""
+    gate_trials: int | None = None
+    """For a search's second stage, where that has fewer than `trials`."""
 
     @classmethod
     def load(cls, planned: Mapping[str, Any]) -> "Job":
@@ -46,16 +48,17 @@ class Job:
     def _tuned(self, config: RunConfig) -> tuple[RunConfig, dict[str, Any]]:
         others = [override for override in self.overrides if not override.startswith("device=")]
         search = Search.of([*others, f"device={config.device}"], base_first=True)
-        chosen = search.tuned(config.seed if search.per_split else 0, self.trials).settings
-        tuning = described(search, self.trials) | {"chosen": chosen}
+        seed = config.seed if search.per_split else 0
+        chosen = search.tuned(seed, self.gate_trials or self.trials, base_count=self.trials).settings
+        tuning = described(search, self.trials, self.gate_trials) | {"chosen": chosen}
         return parse_config(search.resolve({"seed": config.seed} | chosen)), tuning
 
 
-def described(search: Search, trials: int) -> dict[str, Any]:
+def described(search: Search, trials: int, gate_trials: int | None) -> dict[str, Any]:
     """A record's `tuning`, without what the search chose."""
     space = {
         key: f"{values.low:g} to {values.high:g}" if isinstance(values, LogUniform) else ", ".join(map(str, values))
         for key, values in search.whole_space.items()
     }
-    stages = {"base": list(search.base.space)} if search.base else {}
+    stages = {"gate_trials": gate_trials or trials} if search.base else {}
     return {"trials": trials, "metric": search.metric, "space": space, **stages}

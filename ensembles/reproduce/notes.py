@@ -18,8 +18,8 @@ def notes(sheet: Sheet) -> list[str]:
         )
         found.append(f"Our cells show the mean ± sample sd over n seeds.{gains}")
         found.append(
-            "Weights are the trainable ones, a gate's included, or the leaves of trees. Training is the median wall time "
-            "of one run, with the members that it took from another run, and without tuning or frozen features."
+            "Weights are the trainable ones, a gate's included, or the leaves of trees. Training is the median wall "
+            "time of one run, with the members that it took from another run, and without tuning or frozen features."
         )
     if any(each.flat_gates for each in sheet.trained) and table.has_scores:
         found.append(f"A gate is flat if the sd of a member's weight over the examples is under {FLAT_GATE}.")
@@ -75,7 +75,9 @@ def _tuning(name: str, some: list[Measured]) -> Iterator[str]:
         if not (tuning := each.first["tuning"]):
             return "untuned"
         where = "inside each split" if each.first["data"]["redrawn"] else "on the first seed"
-        stages = "for the base model and then as many for the gate and losses" if "base" in tuning else "per method"
+        stages = (
+            f"for the base model and then {gate} for the gate" if (gate := tuning.get("gate_trials")) else "per method"
+        )
         return f"{tuning['trials']} tuning trials {stages} {where}, chosen by validation {tuning['metric']}"
 
     facts = [[fact(each), *(f"pretrained weights {weights}" for weights in each.first["pretrained"])] for each in some]
@@ -106,7 +108,7 @@ def _members(name: str, some: list[Measured]) -> Iterator[str]:
     def listed(metric: str, shown: str, least: float) -> str:
         scores = {row: [entry["scores"]["test"] for entry in each.entries.values()] for row, each in whole.items()}
         means = {row: statistics.fmean(seed.get(metric, -1) for seed in seeds) for row, seeds in scores.items()}
-        return ", ".join(f"{row} {mean:{shown}}" for row, mean in means.items() if mean >= least)
+        return "; ".join(f"{row} {mean:{shown}}" for row, mean in means.items() if mean >= least)
 
     if disagreements := listed("disagreement", ".2%", least=0):
         yield f"{name}: the share of test predictions on which two members disagree: {disagreements}."

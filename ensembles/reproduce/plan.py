@@ -49,6 +49,7 @@ class Experiment:
     request: Request
     seeds: list[int]
     trials: int
+    gate_trials: int | None = None
     stored: dict[int, Entry] = field(default_factory=dict)
     """Records, by seed, that count as finished as long as they are of today's settings, data and search."""
     failed: set[int] = field(default_factory=set)
@@ -73,7 +74,7 @@ class Experiment:
             run = Run.of(self.config, download)
             self.setting, self.obstacle = digest(run.group, self.trials)[:12], None
             if self.trials:
-                self.tuning = described(Search.of(self.overrides, base_first=True), self.trials)
+                self.tuning = described(Search.of(self.overrides, base_first=True), self.trials, self.gate_trials)
             examples, self._redrawn = len(self.config.dataset.split(run.corpus, 0)["train"]), run.redraws_test_set
         except UserError as error:
             self.obstacle = error
@@ -107,7 +108,7 @@ class Experiment:
 
     def job(self, seed: int) -> Job:
         values, keep = self.values | {"seed": seed}, self.request.budget.keep_runs
-        return Job(self.overrides, values, self.trials, keep, str(self.file(seed)))
+        return Job(self.overrides, values, self.trials, keep, str(self.file(seed)), self.gate_trials)
 
     def entries(self) -> list[Entry]:
         """Of its finished runs."""
@@ -155,6 +156,7 @@ class Plan:
         self.request = request
         wanted: dict[str, tuple[list[int], int]] = {}
         keys: dict[str, list[str]] = {}
+        gate_limits: dict[str, int | None] = {}
         for table in request.tables:
             chosen = list(request.cells(table)) if table.trains else []
             keys[table.name] = list(dict.fromkeys(key for cell in chosen for key in request.experiments(cell)))
@@ -162,13 +164,14 @@ class Plan:
                 for key in request.experiments(cell):
                     seeds, trials = wanted.get(key, ([], 0))
                     wanted[key] = sorted({*seeds, *cell.seeds}), max(trials, cell.trials)
+                    gate_limits[key] = cell.most_gate_trials
         self.experiments: dict[str, Experiment] = {}
         with progress("Planning", len(wanted)) as bar:
             for key in sorted(wanted, key=lambda key: settings_of(key)["dataset"]):  # So that each corpus is read once.
                 seeds, trials = wanted[key]
                 stored = records.entries.get(key, {}) if request.missing_only else {}
-                trials = trials if request.trials is None else request.trials
-                experiment = Experiment(key, request, seeds, trials, stored)
+                trials, gate_trials = (trials, gate_limits[key]) if request.trials is None else (request.trials, None)
+                experiment = Experiment(key, request, seeds, trials, gate_trials, stored)
                 experiment.locate(download=False)
                 self.experiments[key] = experiment
                 bar.advance()

@@ -118,6 +118,8 @@ class Rule(Options):
     """The cell does not exist at this budget."""
     seeds: int | None = Field(None, gt=0, le=CHOICE_SEED)
     most_trials: PositiveInt | None = None
+    most_gate_trials: PositiveInt | None = None
+    """Limits the second stage of a search alone, which follows that for the base model."""
     optional: bool = False
     optional_alternative: bool = False
     """A row's `or` is trained only with the optional cells."""
@@ -156,6 +158,7 @@ class Cell:
     view: str
     seeds: range
     trials: int
+    most_gate_trials: int | None
     optional: bool
     notes: tuple[str, ...]
     network: str
@@ -294,6 +297,7 @@ def _cell(table: Table, budget: Budget, block: Block, row: Row, column: Column) 
         view=view,
         seeds=range(first, first + seeds),
         trials=min([column.tune, *(rule.most_trials for rule in rules if rule.most_trials)]),
+        most_gate_trials=min((rule.most_gate_trials for rule in rules if rule.most_gate_trials), default=None),
         optional=table.trains and any(rule.optional for rule in rules),
         notes=tuple(rule.note for rule in rules if rule.note),
         network=budget.network(settings.get("backbone", "")),

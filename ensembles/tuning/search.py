@@ -62,9 +62,9 @@ class Search:
         fixed = base or {}
         return Study(lambda tried: self.resolve(fixed | tried), seed, self.space, self.metric, self.run.source, folder)
 
-    def tuned(self, seed: int, count: int, restart: bool = False) -> "Tuned":
-        """Search this seed's split with `count` trials in each stage. Stored trials are not trained again."""
-        base = self.base.tuned(seed, count, restart).settings if self.base else {}
+    def tuned(self, seed: int, count: int, restart: bool = False, base_count: int | None = None) -> "Tuned":
+        """Search this seed's split, with `count` trials in each stage unless `base_count` is given."""
+        base = self.base.tuned(seed, base_count or count, restart).settings if self.base else {}
         study = self.study(seed, base)
         trials = study.search(count, restart)
         winner = study.winner(trials)
