@@ -12,7 +12,8 @@ from ensembles.examples import Split
 from ensembles.frozen import Pretrained
 from ensembles.methods.base import Setup
 
-LONG_SECONDS = 12 * 3600
+LONG_SECONDS, LONG_ON_A_LAPTOP = 12 * 3600, 3600
+LARGE_CNNS = ("vgg19", "resnet18", "resnet20", "resnet32", "resnet110", "densenet40", "efficientnet_b0", "mixed")
 FEW_STEPS = 2000
 """A run with fewer steps, over all its networks, is not worth timing."""
 
@@ -36,10 +37,11 @@ def plan(config: RunConfig, data: Data, pretrained: list[Pretrained], device: to
 
 
 def long_run(config: RunConfig, setup: Setup, train: Split) -> None:
-    """Time one step of a spare network, and warn if the published recipe is out of this CPU's reach."""
+    """Time one step of a spare network, and warn if the recipe is out of this CPU's reach."""
     recipe = config.train
     steps = config.method.networks() * recipe.epochs * recipe.steps_per_epoch(len(train))
-    if config.budget != "paper" or train.labels.device.type != "cpu" or not config.method.neural or steps < FEW_STEPS:
+    reducible = config.budget == "paper" or (config.budget == "cpu" and config.backbone.name in LARGE_CNNS)
+    if not reducible or train.labels.device.type != "cpu" or not config.method.neural or steps < FEW_STEPS:
         return
     member = setup.member(0)
     by_length = np.arange(len(train)) if train.lengths is None else np.argsort(train.lengths)
@@ -49,8 +51,9 @@ def long_run(config: RunConfig, setup: Setup, train: Split) -> None:
         member.loss(batch).mean().backward()
         if (seconds := time.monotonic() - started) > 1:
             break
-    if seconds * steps > LONG_SECONDS:
+    if seconds * steps > (LONG_SECONDS if config.budget == "paper" else LONG_ON_A_LAPTOP):
+        small = " backbone=resnet6" * (config.backbone.name in LARGE_CNNS)
         warn(
-            f"At budget=paper this run takes {'up to' if recipe.patience else 'about'} {duration(seconds * steps)} on "
-            "this CPU. budget=cpu is a reduced recipe for a laptop."
+            f"At budget={config.budget} this run takes {'up to' if recipe.patience else 'about'} "
+            f"{duration(seconds * steps)} on this CPU. budget=cpu{small} is a reduced recipe for a laptop."
         )

@@ -4,9 +4,9 @@ kind: settings
 run: method=single_ens
 labels: [Setting]
 columns:
-  - {name: "TFM:GloVe", run: dataset=imdb backbone=tfm_glove}
-  - {name: "TFM:BERT", run: dataset=imdb backbone=tfm_bert}
-  - {name: "TFM:ELMo", run: dataset=conll2003 backbone=tfm_elmo}
+  - {name: "IMDB, {network}", run: dataset=imdb backbone=tfm_glove}
+  - {name: "IMDB, {network}", run: dataset=imdb backbone=tfm_bert}
+  - {name: "CoNLL-2003, {network}", run: dataset=conll2003 backbone=tfm_elmo}
 blocks:
   - rows:
       - {name: Embedding dimension, setting: backbone.width, published: ["200", "768", "256"]}

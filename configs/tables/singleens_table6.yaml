@@ -1,14 +1,14 @@
 title: "SingleEns, Table 6: hyper-parameters of 1/K Ens"
 about: >-
-  Read from the configs of this budget. We take TFM:ELMo's 370 to be the width before its projection, which at the paper
+  Read from the configs of this budget, for method=one_kth_table6. We take TFM:ELMo's 370 to be the width before its projection, which at the paper
   budget is ELMo's 256, GloVe's 50 and 64 character filters.
 kind: settings
 run: method=one_kth_table6
 labels: [Setting]
 columns:
-  - {name: "TFM:GloVe", run: dataset=imdb backbone=tfm_glove}
-  - {name: "TFM:BERT", run: dataset=imdb backbone=tfm_bert}
-  - {name: "TFM:ELMo", run: dataset=conll2003 backbone=tfm_elmo}
+  - {name: "IMDB, {network}", run: dataset=imdb backbone=tfm_glove}
+  - {name: "IMDB, {network}", run: dataset=imdb backbone=tfm_bert}
+  - {name: "CoNLL-2003, {network}", run: dataset=conll2003 backbone=tfm_elmo}
 blocks:
   - rows:
       - {name: Embedding dimension, setting: backbone.width, published: ["50", "64", "370"]}

@@ -17,6 +17,7 @@ from ensembles.examples import Inputs, Shape
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 LONGEST_SENTENCE = 128
+SMALLEST_HEAD = 4
 
 
 class Transformer(Backbone):
@@ -42,8 +43,10 @@ class Transformer(Backbone):
         return TransformerNetwork(self, shape, Words(words), outputs, std=self.width**-0.5, gain=self.width**0.5)
 
     def scaled(self, factor: float) -> Backbone:
-        heads = min(self.heads, times(self.width, factor))
-        width = heads * times(self.width, factor / heads)
+        """The heads stay, unless the network is so narrow that a multiple of their number would be too coarse."""
+        step = self.heads if self.width * factor >= SMALLEST_HEAD * self.heads else 1
+        width = step * times(self.width, factor / step)
+        heads = max(count for count in range(1, self.heads + 1) if width % count == 0)
         return self.replace(width=width, heads=heads, feed_forward=times(self.feed_forward, factor))
 
 

@@ -1,4 +1,7 @@
-"""Widening or narrowing a backbone until it has a given number of trainable weights."""
+"""Widening or narrowing a backbone until it has a given number of trainable weights.
+
+A stored run is rebuilt through this search and `Backbone.scaled`, so neither may change the widths that it gives.
+"""
 
 from dataclasses import replace
 
@@ -10,7 +13,7 @@ from ensembles.methods.ensemble import Average
 
 FACTORS = (1e-3, 1e4)
 """The narrowest and the widest that a backbone is made, as multiples of its own width."""
-BISECTIONS = 16
+BISECTIONS = 20
 
 
 def trainable_weights(setup: Setup) -> int:

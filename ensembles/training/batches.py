@@ -68,10 +68,10 @@ class RotatingBatches(Batches):
     ) -> None:
         super().__init__(split, batch_size, key)
         count, index = len(subsets), np.concatenate(subsets)
-        subset = np.arange(count).repeat(len(split))
+        subset = np.arange(count).repeat([len(each) for each in subsets])
         shift = generator(*key, "rotation").integers(count, size=len(split))
         by_example = np.lexsort(((subset + shift[index]) % count, index))
-        self._passes = [(index[dealt], subset[dealt]) for dealt in by_example.reshape(-1, count).T]
+        self._passes = [(index[by_example[k::count]], subset[by_example[k::count]]) for k in range(count)]
 
     def _shuffle(self, number: int) -> np.ndarray:
         self.index, self.subset = self._passes[number % len(self._passes)]

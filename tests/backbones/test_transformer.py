@@ -186,7 +186,7 @@ FROZEN = {
 )
 def test_sizes_are_within_15_percent_of_tables_1_and_2(cell, words, classes, single, one_kth):
     """The paper counts the frozen encoder, and counts it once for each member."""
-    for method, members, published in (("single", 1, single), ("one_kth_ensemble", 9, one_kth)):
+    for method, members, published in (("single", 1, single), ("one_kth_table6", 9, one_kth)):
         settings = config(f"method={method}", cell)
         with torch.device("meta"):
             network = settings.backbone.build(

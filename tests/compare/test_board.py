@@ -44,7 +44,7 @@ def test_differences_are_paired_and_adjusted_for_the_number_of_methods():
     board = Board([same, single, good, entry("cheat", ["oracle"], nll=BASE / 9)], "nll", range(5), 0.0)
     assert [each.method for each in board.listed] == ["good", "single", "same", "cheat"]
     tests, scipy = board.against(single, "nll"), stats.ttest_rel(good.values["nll"], BASE)
-    assert tests["good"].interval == pytest.approx(tuple(scipy.confidence_interval()))
+    assert tests["good"].interval == pytest.approx(tuple(scipy.confidence_interval(1 - 0.05 / 2)))
     assert tests["good"].p == pytest.approx(2 * scipy.pvalue)
     assert {name: verdict(test, "nll") for name, test in tests.items()} == {"good": "better", "same": "cannot separate"}
     assert verdict(tests["good"], "accuracy") == "worse" and verdict(tests["good"], "nll_scaled") == "better"

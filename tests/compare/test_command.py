@@ -56,7 +56,7 @@ def test_the_default_on_sequences_is_small_and_says_what_it_leaves_out():
     plan = make_plan(["dataset=toy_tags"])
     assert list(plan.configs)[:2] == ["single", "deep_ensemble"] and plan.configs["single_ens"].K == 3
     assert (plan.seeds, plan.metric, plan.first.budget) == ([0, 1, 2], "f1", "cpu")
-    assert plan.left_out["one_kth_ensemble"] == "sized for K=9"
+    assert plan.left_out["one_kth_ensemble"] == "a control for single_ens"
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import hashlib
 import io
 import pickle
 from pathlib import Path
@@ -47,8 +48,8 @@ def write_pickles(root):
     (folder / "meta").write_bytes(pickle.dumps({"fine_label_names": NAMES}, protocol=2))
 
 
-def read(root):
-    return run(f"dataset=cifar100 method=single data_dir={root}").corpus
+def read(root, *overrides):
+    return run(f"dataset=cifar100 method=single data_dir={root}", *overrides).corpus
 
 
 @pytest.fixture(autouse=True)
@@ -99,3 +100,26 @@ def test_the_real_files():
     corpus = run(f"dataset=cifar10 method=single data_dir={real_data('cifar10')}").corpus
     assert corpus.classes[0] == "airplane" and len(set(np.bincount(corpus.labels))) == 1
     np.testing.assert_allclose(corpus.raw.values[:5000].mean((0, 1, 2)), [125.3, 123.0, 113.9], atol=3)
+
+
+def sha256(image):
+    return hashlib.sha256(image.tobytes()).hexdigest()
+
+
+@pytest.mark.parametrize("write", [write_parquet, write_pickles])
+def test_a_subset_has_each_classs_images_with_the_smallest_hashes(write, tmp_path):
+    write(tmp_path)
+    corpus = read(tmp_path, "dataset.per_class=[1,1]")
+    of_class_3 = min(0, 3, key=lambda row: sha256(IMAGES[row]))
+    train, test = (sorted(rows, key=lambda row: sha256(IMAGES[row])) for rows in ([of_class_3, 1, 2, 4], [5, 6]))
+    np.testing.assert_array_equal(corpus.raw.values, IMAGES[train + test])
+    assert corpus.labels.tolist() == [FINE[row] for row in train + test] and corpus.parts["test"].tolist() == [4, 5]
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "first"),
+    [("cifar10", [12_000, 4000], "000088406fe53572"), ("cifar100", [15_000, 4000], "000017e5dbb0bd46")],
+)
+def test_the_cpu_budgets_subsets_of_the_real_files(name, sizes, first):
+    corpus = run(f"dataset={name} budget=cpu method=single data_dir={real_data(name)}").corpus
+    assert [len(rows) for rows in corpus.parts.values()] == sizes and sha256(corpus.raw.values[0]).startswith(first)

@@ -13,7 +13,9 @@ SHORT = "train.epochs=3 train.clip=0.1"
 @pytest.mark.parametrize("kind", ["image", "text"])
 def test_first_members_are_the_smaller_ensemble_and_the_single_model(kind, train):
     single, one, two, three = (
-        train(TINY[kind], SHORT, method).folder.predictions()["member_probs"]
+        train(TINY[kind], SHORT, method, "force=true").folder.predictions()[  # So that each trains its own members.
+            "member_probs"
+        ]
         for method in ("method=single", *(f"method=deep_ensemble K={k}" for k in (1, 2, 3)))
     )
     np.testing.assert_array_equal(single, one)

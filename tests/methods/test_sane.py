@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ from torch import nn
 
 from ensembles.choices import names
 from ensembles.methods.sane import AttentionGate, SaneLoss, base_loss, confidence_loss, ensemble_loss, true_confidence
+from ensembles.methods.simple_gate import SimpleGate
+from ensembles.reproduce.summaries import mixed_logits
 from ensembles.seeding import seeded
 from tests.support import TINY, config, prepared
 
@@ -120,20 +123,56 @@ def test_the_gate_has_its_own_rate():
     assert sorted(id(p) for group in groups for p in group.parameters) == sorted(map(id, loss.parameters()))
 
 
-def test_under_a_flat_gate_the_first_member_is_the_single_model(train, monkeypatch):
+@pytest.mark.parametrize(("loss", "same"), [("full_step", True), ("full", False)])
+def test_under_a_flat_gate_the_full_step_makes_the_first_member_the_single_model(loss, same, train, monkeypatch):
     """Images train with SGD, which unlike Adam notices a loss of the wrong scale."""
     forward = AttentionGate.forward
     monkeypatch.setattr(AttentionGate, "forward", lambda self, inputs: 0 * forward(self, inputs))
     sane, single = (
         train(TINY["image"], "train.epochs=2 train.select=last", method).folder.predictions()
-        for method in ("method=sane K=2 loss.s_b=2 loss.tau_b=0", "method=single")
+        for method in (f"method=sane K=2 loss={loss}", "method=single")
     )
-    np.testing.assert_allclose(sane["member_probs"][:, 0], single["probs"], atol=1e-4)
+    assert np.allclose(sane["member_probs"][:, 0], single["probs"], atol=1e-4) == same
     assert np.abs(sane["member_probs"][:, 1] - single["probs"]).max() > 1e-2
 
 
+def test_one_softmax_and_the_raw_confidence_by_hand(monkeypatch):
+    """Two members give the true class 0.8 and 0.5, under the weights 0.75 and 0.25."""
+    loss, batch, _ = objective("loss.softmaxes=1 loss.confidence=raw")
+    logits, scores = torch.tensor([[[0.8, 0.2], [0.5, 0.5]]]).log(), torch.tensor([[0.75, 0.25]]).log()
+    monkeypatch.setattr(loss, "outputs", lambda _: (logits, torch.zeros(1, 2), scores))
+    _, l_c, l_e = loss.terms(replace(batch, labels=torch.tensor([0])), 0)
+    assert l_c.item() == pytest.approx(-(0.8 * LN(0.75) + 0.2 * LN(0.25) + 0.5 * LN(0.25) + 0.5 * LN(0.75)), abs=1e-5)
+    assert l_e.item() == pytest.approx(LN(1 + 4**-0.75), abs=1e-5)
+
+
+def test_simples_gate_by_hand():
+    simple = SimpleGate(Given(), members=2, width=2)
+    with torch.no_grad():
+        simple.anchors.zero_()[:, :2] = torch.tensor([[1.0, -1.0], [0.0, 2.0]])
+        simple.projection.weight.copy_(torch.eye(2, 1000))
+        simple.output.weight.copy_(torch.tensor([[1.0, 0.0], [0.0, -1.0]]))
+        simple.projection.bias.zero_(), simple.output.bias.zero_()
+    # The products with the anchors are (3, 2) and (0, 600).
+    scores = simple({"x": torch.tensor([[3.0, 1.0], [-5.0, 300.0]])})
+    s = np.log1p(np.exp([3.0, -2.0]))
+    np.testing.assert_allclose(scores[0].softmax(0).detach(), s / s.sum(), atol=1e-6)
+    np.testing.assert_allclose(scores[1].detach(), [LN(LN(2)), -600], atol=1e-6)
+
+
+def test_mixed_logits_change_the_prediction_alone_and_equal_the_tables_view_of_the_plain_run(train):
+    plain, mixed = (
+        train(TINY["table"], f"method=sane train.epochs=2 train.select=last method.mix={mix}").folder.predictions()
+        for mix in ("probabilities", "logits")
+    )
+    np.testing.assert_allclose(mixed["member_probs"], plain["member_probs"], atol=1e-6)
+    geometric = np.prod(plain["member_probs"] ** plain["weights"][..., None], axis=1)
+    np.testing.assert_allclose(mixed["probs"], geometric / geometric.sum(1, keepdims=True), atol=1e-5)
+    np.testing.assert_allclose(np.exp(mixed_logits(plain)), geometric, atol=1e-5)
+
+
 def test_figure_2_has_eight_different_settings():
-    settings = {config(f"loss={name}").loss for name in names("loss")}
+    settings = {config(f"loss={name}").loss for name in names("loss") if name != "full_step"}
     assert len(settings) == 8
     assert sum(each.s_b == 0 for each in settings) == 2  # "the two settings without it"
 

@@ -6,7 +6,7 @@ import torch
 
 from ensembles.backbones.base import Stream
 from ensembles.errors import UserError
-from ensembles.methods.single_ens import tagged, untagged
+from ensembles.methods.single_ens import InflatedLoss, tagged, untagged
 from ensembles.tasks.base import Votes
 from tests.support import TINY, config, prepared
 
@@ -97,6 +97,16 @@ def test_each_virtual_member_learns_from_its_own_subset(vectors, monkeypatch):
     method.fit(ensemble, training)
     answers = training.predict(ensemble, training.valid)["member_probs"].argmax(2)
     assert (answers == [0, 1]).all()
+
+
+def test_an_epoch_holds_every_sentence_once(monkeypatch):
+    method, ensemble, training = prepared(TINY["tags"], "method=single_ens K=3 train.epochs=1")
+    seen, loss = [], InflatedLoss.loss
+    monkeypatch.setattr(
+        InflatedLoss, "loss", lambda self, batch, step: (seen.extend(batch.index), loss(self, batch, step))[1]
+    )
+    method.fit(ensemble, training)
+    assert sorted(seen) == list(range(48))
 
 
 def test_shuffling_pairs_tags_and_vectors_anew_at_every_training_step():

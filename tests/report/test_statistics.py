@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ensembles.report.statistics import holm, paired
+from ensembles.report.statistics import corrected, holm, paired
 
 
 def test_a_fixed_split_gets_scipys_paired_t_test():
@@ -43,3 +43,57 @@ def test_on_redrawn_splits_only_the_corrected_interval_covers():
         plain.append(paired(differences).covers(0.02))
         corrected.append(paired(differences, test / (rows - test)).covers(0.02))
     assert np.mean(plain) < 0.85 and np.mean(corrected) == pytest.approx(0.95, abs=0.025)
+
+
+@pytest.mark.parametrize(("n", "p"), [(3, 0.25), (5, 0.0625), (10, 2 / 1024)])
+def test_tied_differences_get_the_sign_test_whatever_their_last_bits(n, p):
+    ties = [(right + 1) / 359 - right / 359 for right in range(300, 300 + n)]
+    found = paired(ties)
+    assert len(set(ties)) > 1 and found.p == pytest.approx(p) == stats.binomtest(n, n).pvalue
+    assert (found.direction() == "supported") == (p < 0.05)
+    assert paired(np.round(np.array(ties) + np.arange(n) % 2 * 1e-6, 6), rounding=2.1e-6).p == pytest.approx(p)
+    assert paired(ties, test_per_train=0.3).p > p
+
+
+def test_no_difference_at_all_is_no_evidence_of_one():
+    assert paired([0.1 + 0.2 - 0.3] * 10).p == 1 and paired([0.1 + 0.2 - 0.3] * 10).direction() == "inconclusive"
+
+
+def test_holms_intervals_by_hand():
+    """Each error is 1, with t(2) quantiles of 7.6488 at 0.05/3 and 6.2053 at 0.05/2. Only the first is rejected."""
+    spread = np.array([-1, 0, 1]) * 3**0.5
+    strong, none, short, weak = corrected([paired(20 + spread), paired(spread), paired([9, 9]), paired(5 + spread)])
+    assert [each.interval[1] - each.mean for each in (strong, weak, none)] == pytest.approx(
+        [7.6488, 6.2053, 6.2053], abs=1e-4
+    )
+    assert paired(5 + spread).p < 0.05 < weak.p and weak.direction() == "inconclusive" and short.p is None
+
+
+def test_an_interval_excludes_zero_just_where_the_corrected_p_is_under_5_percent():
+    random = np.random.default_rng(0)
+    families = [corrected([paired(row) for row in random.normal(1.5, 1, (5, 5)).round()]) for _ in range(100)]
+    found = [(each.direction() != "inconclusive", each.p < 0.05) for family in families for each in family]
+    assert set(found) == {(True, True), (False, False)}
+
+
+@pytest.mark.parametrize("seeds", [3, 5])
+def test_among_equal_methods_about_one_family_in_twenty_has_a_false_verdict(seeds):
+    """Accuracies on 20 examples, so that differences often tie. Four methods are compared with the same reference."""
+    studies = np.random.default_rng(0).binomial(20, 0.9, (500, 5, seeds)) / 20
+    families = (corrected([paired(other - reference) for other in others]) for reference, *others in studies)
+    assert np.mean([any(each.direction() != "inconclusive" for each in family) for family in families]) < 0.065
+
+
+def test_on_redrawn_splits_equal_learners_get_false_verdicts_only_without_the_correction():
+    """Two nearest-mean classifiers each read one of two equally good features, and are trained on every split."""
+    random, rows, test, false = np.random.default_rng(0), 200, 40, []
+    for _ in range(300):
+        labels = random.integers(2, size=rows)
+        features, differences = labels[:, None] + random.normal(size=(rows, 2)), []
+        for order in (random.permutation(rows) for _ in range(10)):
+            held, train = order[:test], order[test:]
+            middle = sum(features[train][labels[train] == label].mean(0) for label in (0, 1)) / 2
+            differences.append(np.subtract(*((features[held] > middle) == labels[held, None]).mean(0)))
+        false.append([paired(differences, ratio).p < 0.05 for ratio in (0, test / (rows - test))])
+    plain, with_correction = np.mean(false, axis=0)
+    assert plain > 0.2 and with_correction < 0.08

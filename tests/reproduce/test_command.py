@@ -6,8 +6,11 @@ import pytest
 from ensembles.errors import UserError
 from ensembles.examples import Shape
 from ensembles.methods.logistic import Logistic
+from ensembles.methods.search import LogUniform
 from ensembles.reproduce import command, data, outputs
+from ensembles.reproduce.plan import Request
 from ensembles.reproduce.records import Records
+from ensembles.reproduce.spec import load_budget, load_table, settings_of
 from ensembles.reproduce.summaries import first_members
 from ensembles.tasks import task_for
 from tests.support import TINY
@@ -24,21 +27,59 @@ def reproduce(tmp_path, monkeypatch):
     return lambda words, only="": command.command([*words.split(), "--only", only, "device=cpu"])
 
 
-def test_a_run_is_tuned_and_trained_once_however_many_tables_and_launches_ask(reproduce, tmp_path, capsys):
+def test_a_run_is_tuned_and_trained_once_however_many_tables_and_launches_ask(reproduce, tmp_path, capsys, monkeypatch):
     only = "dataset=blastchar method=sane"
+    printed_only = Request.cells
+    monkeypatch.setattr(Request, "cells", lambda *given: (c for c in printed_only(*given) if not c.row.reading_of))
     assert reproduce(f"{TABLE1} --dry-run", only) == 0
     assert "all, each run once  1     0" in capsys.readouterr().out and not (tmp_path / "results").exists()
     assert reproduce(f"{TABLE1} --tune 3", only) == reproduce(f"{TABLE1} --tune 3", only) == 0
     assert capsys.readouterr().err.count("Training sane") == 1
 
-    (trials,) = (json.loads(path.read_text())["trials"] for path in tmp_path.glob("runs/tuning/*/seed0/trials.json"))
-    best = min(trials, key=lambda trial: trial["valid"]["nll"])
+    (base,), (trials,) = (
+        [
+            json.loads(path.read_text())["trials"]
+            for path in tmp_path.glob(f"runs/tuning/*-{method}-*/seed0*/trials.json")
+        ]
+        for method in ("single", "sane")
+    )
+    first, best = (min(stage, key=lambda trial: trial["valid"]["nll"]) for stage in (base, trials))
     entry = json.loads((tmp_path / "results/smoke/records/blastchar.jsonl").read_text())
-    assert (len(trials), entry["tuning"]["chosen"]) == (3, best["settings"])
+    assert (len(trials), entry["tuning"]["chosen"]) == (3, first["settings"] | best["settings"])
     assert entry["scores"]["valid"]["nll"] == pytest.approx(best["valid"]["nll"], abs=1e-6)
     page = (tmp_path / "results/smoke/sane_table1.md").read_text()
-    assert f"| {100 * entry['scores']['test']['accuracy']:.2f}, n=1 | 81.83" in page
-    assert "generated stand-in" in page and "3 tuning trials per method inside each split" in page
+    assert f"| {100 * entry['scores']['test']['accuracy']:.2f}, n=1" in page
+    assert (
+        "generated stand-in" in page
+        and "3 tuning trials for the base model and then 3 for the gate inside each split" in page
+    )
+
+
+@pytest.mark.parametrize("flags", ["", "--missing"])
+def test_a_cell_is_not_finished_once_its_search_space_or_its_revision_changes(flags, reproduce, capsys, monkeypatch):
+    def finished():
+        capsys.readouterr()
+        reproduce(f"{TABLE1} --dry-run {flags}", only)
+        return "all, each run once  1     1" in capsys.readouterr().out
+
+    only = "dataset=blastchar method=logistic"
+    reproduce(TABLE1, only)
+    assert finished()
+    for name, value in (("search_space", {"method.C": LogUniform(1, 2)}), ("revision", 99)):
+        with monkeypatch.context() as patch:
+            patch.setattr(Logistic, name, value)
+            assert not finished()
+
+
+def test_a_reduced_table_without_a_deep_ensemble_trains_one_as_its_positive_control():
+    table = load_table("singleens_table4")
+    methods = {
+        budget: {
+            settings_of(cell.experiments[0])["method"] for cell in Request(load_budget(budget), [table]).cells(table)
+        }
+        for budget in ("paper", "cpu")
+    }
+    assert methods == {"paper": {"single", "single_ens"}, "cpu": {"single", "single_ens", "deep_ensemble"}}
 
 
 def test_an_interrupt_keeps_what_is_finished_and_a_failure_spares_the_rest(reproduce, tmp_path, monkeypatch):
@@ -97,7 +138,7 @@ def test_impossible_requests_are_refused(reproduce, words, only, message):
 
 @pytest.mark.parametrize("kind", ["text", "tags"])
 def test_the_first_members_of_a_stored_run_predict_as_the_smaller_ensemble(kind, train):
-    small, large = (train(TINY[kind], f"method=deep_ensemble K={k} train.epochs=1") for k in (2, 3))
+    small, large = (train(TINY[kind], f"method=deep_ensemble K={k} train.epochs=1 force=true") for k in (2, 3))
     stored = {name: array for name, array in large.folder.predictions().items() if not name.startswith("valid_")}
     found = first_members(stored, 2, task_for(Shape(kind=kind, classes=large.corpus.classes)))
     for name, array in found.items():

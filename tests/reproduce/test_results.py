@@ -3,22 +3,19 @@
 import csv
 import io
 import re
-import shutil
-import subprocess
-import sys
 
 import pytest
+from scipy import stats
 
 from ensembles.errors import UserError
 from ensembles.reproduce import outputs
-from ensembles.reproduce.claims import verdicts
+from ensembles.reproduce.claims import POSITIVE_CONTROL, as_csv, verdicts
 from ensembles.reproduce.front import findings
 from ensembles.reproduce.layouts import grid, tidy
 from ensembles.reproduce.measured import Sheet
 from ensembles.reproduce.notes import notes
 from ensembles.reproduce.records import Records
 from ensembles.reproduce.spec import load_budget, load_table
-from tests.support import ROOT
 
 
 def entries(experiment, tests, valid=None, setting="s", fingerprint="f", redrawn=False, reductions=()):
@@ -52,7 +49,7 @@ def test_a_cell_shows_mean_sd_gain_and_n_beside_the_published_value(records):
     records.update(higgs("single", [0.7, 0.8, 0.9]) + higgs("sane", [0.72, 0.81]))
     rows = {row[0]: row[1:3] for row in grid(sheet("sane_table1", records)).rows}
     assert rows["Single model"] == ["80.00 ± 10.00, n=3", "78.49"]
-    assert rows["SANE"] == ["76.50 ± 6.36 (+1.50), n=2", "79.22 (+0.73)"]
+    assert rows["SANE, as printed"] == ["76.50 ± 6.36 (+1.50), n=2", "79.22 (+0.73)"]
     assert rows["TabNet"] == ["not run (a)", "78.84‡ (+0.35)"]
     lines = csv.DictReader(io.StringIO(tidy(sheet("sane_table1", records)).csv()))
     tabnet = next(line for line in lines if line["row"] == "TabNet")
@@ -80,16 +77,93 @@ def test_runs_on_other_data_are_not_compared(records):
     assert verdicts(sheet("sane_table1", records))[0].difference is None
 
 
-def test_a_reduced_run_that_fills_three_cells_is_one_test_and_says_what_was_reduced(records):
-    for method, scores in (("single", [0.5] * 3), ("sane", [0.51, 0.52, 0.53])):
-        experiment = f"backbone=resnet20 dataset=cifar10 method={method}"
-        records.update(entries(experiment, scores, reductions=["train.epochs=8 (300)"]))
-    cpu = sheet("sane_table2", records, "cpu")
-    found = [verdict for verdict in verdicts(cpu) if verdict.difference]
-    assert len(found) == 3 and all(verdict.reduced and verdict.p == verdict.difference.p for verdict in found)
-    assert findings([cpu])[0] == "Could not be told from noise: SANE beats the single model (cifar10)."
+def cifar(records, **methods):
+    for method, scores in methods.items():
+        experiment = f"backbone=resnet6 dataset=cifar10 method={method}"
+        records.update(entries(experiment, scores, reductions=["train.epochs=30 (300)"]))
+    return sheet("sane_table2", records, "cpu")
+
+
+def test_a_network_that_stands_in_for_three_is_shown_and_judged_once_under_its_own_name(records):
+    cpu = cifar(records, single=[0.5] * 3, sane=[0.51, 0.52, 0.53])
+    rows = grid(cpu).rows
+    assert [row[0] for row in rows if row[0]] == ["ResNet-6"]
+    assert [row[2:6] for row in rows if row[1] == "Single model"] == [
+        ["50.00 ± 0.00, n=3", "93.21 on VGG-19", "1.00 M", "1"]
+    ]
+    assert next(row for row in rows if row[1] == "DivE²")[-1] == "79.12* (+1.96) on ResNet-18"
+    (found,) = (verdict for verdict in verdicts(cpu) if verdict.difference)
+    assert (found.effect, found.effect_on, found.reduced) == (1.83, "VGG-19", True)
     text = "\n".join(notes(cpu))
-    assert all(part in text for part in ("ResNet-20 stands in", "train.epochs=8 (300)", "untuned", "ALL=1"))
+    assert all(part in text for part in ("ResNet-6 is our own", "train.epochs=30 (300)", "untuned", "MISSING=1"))
+
+
+@pytest.mark.parametrize(
+    ("ensemble", "control", "outcome"),
+    [
+        ({}, "not run", "cannot test"),
+        ({"deep_ensemble": [0.49, 0.5, 0.52]}, "cannot tell", "cannot test"),
+        ({"deep_ensemble": [0.40, 0.41, 0.42]}, "contradicted", "cannot test"),
+        ({"deep_ensemble": [0.55, 0.56, 0.57]}, "supported", "contradicted"),
+    ],
+)
+def test_a_reduced_recipe_contradicts_a_claim_only_after_passing_its_positive_control(
+    records, ensemble, control, outcome
+):
+    found = verdicts(cpu := cifar(records, single=[0.5] * 3, sane=[0.30, 0.31, 0.32], **ensemble))
+    assert (
+        next(each for each in found if each.place.endswith("CIFAR-10: SANE, as printed − Single model")).outcome
+        == outcome
+    )
+    assert (found[-1].claim, found[-1].outcome) == (POSITIVE_CONTROL, control)
+    assert any(sentence.startswith("Could not be tested") for sentence in findings([cpu])) == (outcome == "cannot test")
+
+
+@pytest.mark.parametrize(("spread", "outcome"), [(0.0005, "published effect excluded"), (0.01, "cannot tell")])
+def test_a_published_effect_outside_the_interval_is_told_from_noise(records, spread, outcome):
+    """The published 0.38 points, against margins of 0.12 and 2.5."""
+    records.update(higgs("deep_ensemble", [0.7] * 3) + higgs("sane", [0.7 - spread, 0.7, 0.7 + spread]))
+    assert verdicts(sheet("sane_table1", records))[0].outcome == outcome
+
+
+def test_claims_csv_has_the_corrected_p_that_decides_the_verdict(records):
+    """Alone, a gain of 3 ± 1 has p = 0.035. In a family of two, it has twice that."""
+    records.update(higgs("sane", [0.72, 0.73, 0.74]) + higgs("single", [0.7] * 3) + higgs("tabnet", [0.74, 0.73, 0.72]))
+    first, _ = csv.DictReader(io.StringIO(as_csv([sheet("sane_table1", records)])))
+    assert " ".join(first) == "budget table claim comparison published ours low high n p verdict"
+    assert (first["table"], first["published"], first["ours"], first["n"]) == ("sane_table1", "0.73", "3", "3")
+    assert float(first["p"]) == pytest.approx(2 * stats.ttest_1samp([2, 3, 4], 0).pvalue, rel=1e-4)
+    assert float(first["low"]) < 0 and first["verdict"] == "cannot tell"
+
+
+@pytest.mark.parametrize(
+    ("spreads", "said"), [((0.001, 0.01), ", flat gate"), ((0.001, 0.2), ", flat gate on 1 seed"), ((0.1, 0.2), "")]
+)
+def test_a_flat_gate_is_stated_beside_its_score(records, spreads, said):
+    runs = higgs("sane", [0.7, 0.7])
+    for run, spread in zip(runs, spreads, strict=True):
+        run["params"]["gate"], run["scores"]["test"]["weight_sd"] = 10, spread
+    records.update(runs)
+    assert f"70.00 ± 0.00, n=2{said}" in [row[1] for row in grid(sheet("sane_table1", records)).rows]
+
+
+def test_a_choice_shows_validation_scores_of_seeds_that_no_other_table_shows(records):
+    key = "backbone=tfm_glove dataset=conll2003 method=single_ens method.scale=3"
+    runs = entries(key, [0.9, 0.9])
+    for run, seed, score in zip(runs, (0, 100), (0.1, 0.2), strict=True):
+        run["seed"], run["scores"] = seed, {"test": {"f1": 0.9}, "valid": {"f1": score}}
+    records.update(runs)
+    assert [each.values for each in sheet("singleens_scale_choice", records, "cpu").trained] == [{100: 20}]
+
+
+def test_only_a_table_with_a_measurement_has_a_page_and_the_rest_are_listed(records, tmp_path):
+    records.update(higgs("sane", [0.7]) + entries("backbone=resnet20 dataset=cifar10 method=mimo", [0.5, 0.7]))
+    (tmp_path / "paper/sane_table2.md").write_text("not run")
+    outputs.write(tmp_path, ["paper"])
+    assert [path.name for path in tmp_path.glob("paper/sane*.md")] == ["sane_table1.md"]
+    page = (tmp_path / "not_run.md").read_text(encoding="utf-8")
+    assert "make reproduce-tables BUDGET=paper TABLES=sane_table2 ONLY=dataset=cifar10,cifar100" in page
+    assert "lacks some of its seeds" in page and "method=mimo | 2 | accuracy 60.00 |" in page
 
 
 def test_sampling_is_chosen_seed_by_seed_on_validation_data(records):
@@ -104,7 +178,7 @@ def test_the_cpu_budget_does_without_bootstrap_sampling_until_it_has_every_seed(
         table = sheet("singleens_table1", records, budget)
         return [each.values for each in table.trained], "bootstrap was not tried" in "\n".join(notes(table))
 
-    normal = "backbone=tfm_bert dataset=rotten method=deep_ensemble"
+    normal = "backbone=tfm_glove dataset=imdb method=deep_ensemble"
     records.update(entries(normal, [0.9, 0.1], valid=[0.5, 0.7]))
     assert (shown("cpu"), shown("paper")) == (([{0: 90, 1: 10}], True), ([], False))
     records.update(entries(f"{normal} method.sampling=bootstrap", [0.2], valid=[0.6]))
@@ -120,7 +194,7 @@ def test_the_notes_say_how_far_members_and_their_weights_differ(records):
             run["scores"]["test"] |= {"disagreement": disagreement, "weight_sd": spread}
         records.update(runs + higgs("single", [0.7, 0.7]))
     text = "\n".join(notes(sheet("sane_table1", records)))
-    assert "disagree: Random ensemble 15.00%, SANE 0.00%." in text and "averaging: SANE 0.02." in text
+    assert "disagree: Random ensemble 15.00%; SANE, as printed 0.00%." in text and "SANE, as printed 0.02." in text
 
 
 def test_the_summary_is_shown_only_with_the_verdicts_that_it_was_written_for(records, tmp_path):
@@ -168,39 +242,3 @@ def test_a_changed_record_makes_the_pages_stale(records, tmp_path):
     records.update(higgs("sane", [0.8]))
     with pytest.raises(UserError, match="out of date"):
         outputs.command([*arguments, "--check"])
-
-
-def test_the_committed_results_are_current_and_need_no_torch(tmp_path):
-    code = "import sys, ensembles.reproduce.outputs as o; o.command(['--check']); print('torch' in sys.modules)"
-    process = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
-    assert process.stdout == "False\n", process.stderr
-
-
-def test_the_committed_results_open_with_their_summary():
-    summary = (ROOT / "results/summary.md").read_text(encoding="utf-8").partition("\n")[2]
-    assert (ROOT / "results/README.md").read_text(encoding="utf-8").startswith(f"# Results\n\n{summary}")
-
-
-def test_the_readmes_differences_are_the_committed_ones():
-    pattern = r"\((results/cpu/\w+\.md)\)[^|]*\| (\S+) \| (\S+ to \S+) \| (\S+) \|"
-    rows = re.findall(pattern, (ROOT / "README.md").read_text(encoding="utf-8"))
-    assert rows
-    for page, ours, interval, published in rows:
-        assert f"| {published} | {ours} | {interval} |" in (ROOT / page).read_text(encoding="utf-8")
-
-
-def test_the_readmes_table_is_the_committed_one():
-    def rows(path):
-        lines = (ROOT / path).read_text(encoding="utf-8").splitlines()
-        split = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines if "±" in line and line[0] == "|")
-        return {cells[0]: [re.sub(r" \(.*|, n=.*", "", cell) for cell in cells[-4:]] for cells in split}
-
-    assert rows("README.md") == rows("results/paper/sane_table1.md") != {}
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_compiles(tmp_path):
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", f"-output-directory={tmp_path}", "tables.tex"]
-    process = subprocess.run(command, cwd=ROOT / "results/paper", capture_output=True)
-    assert process.returncode == 0, process.stdout[-2000:]

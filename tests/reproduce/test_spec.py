@@ -11,13 +11,13 @@ from ensembles.reproduce.spec import PUBLISHED, cells, load_budget, load_table, 
 from tests.support import config
 
 PAPERS = {  # Our rows and columns, the published numbers among them, and their sum, from the papers' text.
-    "sane_table1": (7, 4, 21, 83.53 + 85.73 + 78.84 + 80.06 + 83.06 + 80.70 + 84.53 + 80.48 + 84.21 + 1000.21),
-    "sane_table2": (21, 2, 36, None),
-    "sane_table3": (4, 1, 0, None),
+    "sane_table1": (9, 4, 21, 83.53 + 85.73 + 78.84 + 80.06 + 83.06 + 80.70 + 84.53 + 80.48 + 84.21 + 1000.21),
+    "sane_table2": (27, 2, 36, None),
+    "sane_table3": (6, 1, 0, None),
     "sane_table4": (5, 2, 10, 314.49 + 272.24),
     "sane_table5": (9, 2, 17, None),
     "sane_table6": (3, 2, 4, 94.00 + 94.60 + 74.20 + 74.82),
-    "sane_figure1": (7, 2, 8, 2 * (81 + 81 + 71 + 100)),
+    "sane_figure1": (10, 2, 8, 2 * (81 + 81 + 71 + 100)),
     "sane_figure2": (9, 1, 0, None),
     "sane_figure3": (2, 1, 0, None),
     "sane_figure4": (6, 7, 0, None),
@@ -36,11 +36,12 @@ PAPERS = {  # Our rows and columns, the published numbers among them, and their 
 
 
 def paper_cells(name):
-    return list(cells(load_table(name), load_budget("paper")))
+    """Without our other readings of a row, which repeat its published values."""
+    return [cell for cell in cells(load_table(name), load_budget("paper")) if not cell.row.reading_of]
 
 
 def test_no_published_table_row_or_column_is_missing():
-    assert table_names() == list(PAPERS)
+    assert set(table_names()) - set(PAPERS) == {"sane_readings", "sane_reading_choice", "singleens_scale_choice"}
     for name, (rows, columns, published, total) in PAPERS.items():
         found = paper_cells(name)
         values = [cell.published for cell in found if cell.published is not None]
@@ -55,8 +56,8 @@ def test_published_effects_are_those_that_the_papers_state(tmp_path):
         found = verdicts(Sheet(load_table(name), load_budget("paper"), Records(tmp_path)))
         return {verdict.place: verdict.effect for verdict in found}
 
-    assert effects("sane_table2")["VGG-19, CIFAR-100: SANE − Diversified ensemble"] == 2.70
-    assert list(effects("sane_appendix_d").values()) == [1.54]
+    assert effects("sane_table2")["VGG-19, CIFAR-100: SANE, as printed − Diversified ensemble"] == 2.70
+    assert list(effects("sane_appendix_d").values()) == [1.54, 1.54]
     text = effects("singleens_table1")
     assert [effect for place, effect in text.items() if place.endswith("− Single")] == [0.27, 0.92, 3.26, 1.98]
     assert [effect for place, effect in text.items() if place.endswith("− NormalEns")] == [0.16, 2.44]
@@ -69,12 +70,33 @@ def test_published_effects_are_those_that_the_papers_state(tmp_path):
 @pytest.mark.parametrize("name", table_names())
 def test_every_claim_names_cells_of_its_table(name, tmp_path):
     found = verdicts(Sheet(load_table(name), load_budget("paper"), Records(tmp_path)))
-    compared = {(verdict.claim, verdict.less.cell.row.id or verdict.less.cell.row.name) for verdict in found}
+    compared = {(verdict.claim, verdict.less.cell.row.reading_of or verdict.less.cell.place[1]) for verdict in found}
     assert compared == {(claim, than) for claim in load_table(name).claims for than in claim.than}
 
 
 @pytest.mark.slow
 def test_every_cell_composes_at_the_paper_budget():
     trained = [name for name in table_names() if load_table(name).kind == "scores"]
-    for experiment in {key for name in trained for cell in paper_cells(name) for key in cell.experiments}:
+    for experiment in {
+        key for name in trained for cell in cells(load_table(name), load_budget("paper")) for key in cell.experiments
+    }:
         assert f"method={config(experiment).method.name}" in experiment.split()
+
+
+@pytest.mark.parametrize("budget", ["paper", "cpu", "smoke"])
+def test_a_place_holds_one_experiment_and_an_experiment_has_one_place_in_a_column(budget, tmp_path):
+    for name in table_names():
+        sheet = Sheet(load_table(name), load_budget(budget), Records(tmp_path))
+        held = {(each.cell.place, each.cell.experiments) for each in sheet.as_published}
+        assert len(held) == len(sheet.cells), name
+        if sheet.table.has_scores:
+            shown = {(each.cell.experiments, each.cell.view, each.cell.heading) for each in sheet.cells}
+            assert len(shown) == len(sheet.cells), name
+
+
+def test_no_label_names_a_network_that_the_cpu_budget_does_not_train():
+    networks = set(load_budget("paper").networks.values())
+    for table in map(load_table, table_names()):
+        for cell in cells(table, load_budget("cpu")):
+            text = " ".join((table.title, *cell.names, cell.row.name, cell.heading))
+            assert all(name in cell.network for name in networks if name in text), (table.name, text)

@@ -6,7 +6,7 @@ import torch
 
 from ensembles.data.text import SPECIAL, WordColumn
 from ensembles.examples import Split, TensorColumn
-from ensembles.training.batches import Batches
+from ensembles.training.batches import Batches, RotatingBatches
 from tests.support import real_data
 from tests.text_support import read
 
@@ -49,6 +49,32 @@ def test_each_example_names_the_subset_that_it_came_from():
     batches = Batches(numbers(5), 2, (0,), [np.array([0, 0, 1]), np.array([1, 3, 4])])
     pairs = [pair for step in range(3) for pair in zip(batches(step).subset.tolist(), batches(step).index, strict=True)]
     assert Counter(pairs) == {(0, 0): 2, (0, 1): 1, (1, 1): 1, (1, 3): 1, (1, 4): 1}
+
+
+def epochs(subsets, count):
+    """The pairs of example and subset in each of the first passes over 60 examples."""
+    batches = RotatingBatches(numbers(60), 10, (0,), subsets)
+    steps = [batches(step) for step in range(6 * count)]
+    pairs = [pair for batch in steps for pair in zip(batch.labels.tolist(), batch.subset.tolist(), strict=True)]
+    return [pairs[start : start + 60] for start in range(0, len(pairs), 60)]
+
+
+def test_with_rotating_tags_an_epoch_has_every_example_once_and_k_epochs_have_it_with_every_tag():
+    passes = epochs([np.arange(60)] * 3, 6)
+    assert all(sorted(example for example, _ in each) == list(range(60)) for each in passes)
+    assert all({tag for _, tag in each} == {0, 1, 2} for each in passes)
+    for start in (0, 1, 3):
+        seen = [pair for each in passes[start : start + 3] for pair in each]
+        assert sorted(seen) == [(example, tag) for example in range(60) for tag in range(3)]
+
+
+def test_rotating_over_bootstrap_samples_keeps_them_and_spreads_each_examples_copies_evenly():
+    samples = list(np.random.default_rng(0).integers(60, size=(4, 60)))
+    passes = epochs(samples, 4)
+    expected = Counter((example, tag) for tag, sample in enumerate(samples) for example in sample.tolist())
+    assert Counter(pair for each in passes for pair in each) == expected
+    copies = np.array([np.bincount([example for example, _ in each], minlength=60) for each in passes])
+    assert np.ptp(copies, axis=0).max() == 1
 
 
 def test_padding_stays_under_15_percent_for_lengths_with_a_long_tail():

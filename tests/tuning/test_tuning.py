@@ -4,15 +4,18 @@ import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from statistics import median
 
 import pytest
+from omegaconf import OmegaConf
 
 from ensembles.cli import compose
 from ensembles.config import parse_config
 from ensembles.errors import Diverged, UserError
 from ensembles.examples import Split
 from ensembles.methods.logistic import Logistic
+from ensembles.methods.sane import Sane
 from ensembles.methods.search import LogUniform
 from ensembles.tuning.command import command
 from ensembles.tuning.study import as_overrides
@@ -105,6 +108,18 @@ def test_one_search_serves_all_seeds_of_a_fixed_test_set_and_leaves_fixed_settin
     assert arguments[-2:] == ["+tuned=seed0", "seed=0,1"]
     assert not list(tmp_path.glob("runs/tuning/*/seed1"))
     assert [list(trial["settings"]) for trial in stored(tmp_path)] == [["method.gate_lr", "loss.s_e"]] * 2
+
+
+def test_base_first_tunes_the_single_model_and_then_the_gate_on_its_winner(tune, tmp_path, monkeypatch):
+    rates, fit = [], Sane.fit
+    monkeypatch.setattr(
+        Sane, "fit", lambda self, model, training: (rates.append(training.recipe.lr), fit(self, model, training))
+    )
+    arguments = tune(SANE, "train.epochs=1 method.heads=1 --base-first --trials 4")
+    best = min(stored(tmp_path), key=lambda trial: trial["valid"]["nll"])["settings"]
+    assert list(best) == ["train.lr", "train.weight_decay"] and rates == [best["train.lr"]] * 4 != [0.01] * 4
+    written = OmegaConf.load(Path(arguments[1]) / "tuned/seed0.yaml")
+    assert written.train.lr == best["train.lr"] and set(written.loss) == {"s_c", "s_e"}
 
 
 def test_more_trials_continue_a_search_and_force_starts_it_anew(tune, monkeypatch):

@@ -6,17 +6,21 @@ networks:
   tfm: small Transformer
   tfm_glove: small Transformer on GloVe
   tfm_bert: small Transformer on BERT-Base
+  tfm_elmo: small tagger
 rules:
   # What is trained.
-  - {where: "dataset=blastchar,checkerboard", omit: true} # The paper budget fits a CPU.
-  - {where: "table=singleens_table5,singleens_table6", omit: true} # They describe the paper's networks.
-  - {where: method=one_kth_table6, omit: true}
+  - {where: "table=singleens_table1,singleens_table2 method=one_kth_table6", omit: true} # Sized for the paper's networks.
   - where: backbone=vgg19,resnet18,resnet20,resnet32,resnet110,efficientnet_b0
     run: backbone=resnet6
-  - where: backbone=tfm_elmo
+    note: >-
+      ResNet-6 is our own network of two residual blocks, trained for 30 epochs on a cosine schedule. It is far smaller
+      than any of the paper's, so a published value beside it names its own network.
+  - where: backbone=tfm_elmo method=single,deep_ensemble,single_ens,one_kth_ensemble
     run: backbone=tfm_glove
+    note: The tagger reads frozen GloVe vectors of lower-cased words, and neither ELMo nor characters.
   - where: dataset=rotten # On frozen BERT, not even a deep ensemble gains.
     run: backbone=tfm backbone.width=48 backbone.depth=1 backbone.feed_forward=96 train.epochs=6 train.lr=3e-3
+    note: Rotten's Transformer has one layer of width 48, and learns its own word vectors in 6 epochs.
   # Rotten's seeds redraw the split, so no seed's validation rows lie outside the others' test rows. Each chooses alone.
   - where: dataset=rotten method=single_ens
     choose: [method.scale=1, method.scale=3, method.scale=5, method.scale=10, method.scale=30, method.scale=50, method.scale=100]
@@ -29,15 +33,17 @@ rules:
     note: The CIFAR subsets are derived from any full copy by the hashes of its images, so every copy gives these data.
 
   # How often.
-  - {where: "", seeds: 3}
+  - {where: "dataset=cifar10,cifar100,higgs,conll2003,rotten", seeds: 3}
   - where: >-
       table=sane_table1,sane_table2,sane_table5,sane_figure3,sane_readings,singleens_table1,singleens_table2
       method=single,deep_ensemble,sane,stacking,wide_single,single_ens,one_kth_ensemble
+      dataset=cifar10,cifar100,higgs,conll2003,rotten
     seeds: 5
   - {where: dataset=conll2000, seeds: 3}
   - {where: dataset=imdb, seeds: 1}
 
   # What waits for ALL=1.
+  - {where: "dataset=blastchar,checkerboard", optional: true} # The paper budget fits a CPU.
   - {where: dataset=rcv1, optional: true}
   - {where: dataset=imdb backbone=tfm_bert, optional: true}
   - {where: backbone=mixed, optional: true}
