@@ -17,7 +17,7 @@ from ensembles.examples import Inputs, Shape
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 LONGEST_SENTENCE = 128
-SMALLEST_HEAD = 4
+SMALLEST_HEAD = 8
 
 
 class Transformer(Backbone):
