@@ -14,6 +14,7 @@ from ensembles.examples import Raw, Shape, Split
 from ensembles.methods.base import Setup
 from ensembles.methods.ensemble import Ensemble, predict
 from ensembles.store.atomic import read_json, write_json
+from ensembles.store.extensions import check_targets
 from ensembles.store.resources import Resources
 from ensembles.store.runs import RunFolder
 from ensembles.tasks import task_for
@@ -71,9 +72,11 @@ def load_model(run: str | Path, device: str = "cpu", data_dir: str | Path | None
     if record is None:
         raise UserError(f"{folder} is not a finished run: it has no record.json.")
     with reading(folder / "record.json"):
+        check_targets(record["config"], folder)
         config = RunConfig.model_validate(record["config"])
     with reading(folder / DESCRIPTION_FILE):
         description = read_json(folder / DESCRIPTION_FILE)
+        check_targets(description, folder)
         preprocessor = Preprocessor.model_validate(description["preprocessor"])
     shape = preprocessor.shape(config.dataset.kind, tuple(description["classes"]))
     ensemble = config.method.build(Setup(config.backbone, shape, task_for(shape), config.seed, resources=None))
