@@ -7,6 +7,6 @@ blocks:
   - rows:
       - {name: Random ensemble, run: method=deep_ensemble, published: ["76.83"]}
       - {name: "SANE, as printed", run: method=sane, published: ["78.37"]}
-      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
 claims:
   - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}

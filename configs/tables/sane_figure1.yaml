@@ -32,7 +32,7 @@ blocks:
       - {name: Its gate, id: SANE}
   - names: ["SANE, best reading"]
     rows:
-      - {name: Its gate, id: SANE best, run: method=sane loss=full_step, reading_of: SANE}
+      - {name: Its gate, id: SANE best, run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: SANE}
   - names: [Stacking]
     rows:
       - {name: Its gate, id: stacking, run: method=stacking}

@@ -20,7 +20,7 @@ blocks:
       - {name: Fast ensemble, run: method=fge}
       - {name: Snapshot ensemble, run: method=snapshot}
       - {name: "SANE, as printed", run: method=sane}
-      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
   - names: [CIFAR-100, "{network}"]
     run: dataset=cifar100
     rows: *methods

@@ -11,6 +11,6 @@ blocks:
   - rows:
       - {name: Random ensemble, run: method=deep_ensemble}
       - {name: "SANE, as printed", run: method=sane}
-      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
 claims:
   - {text: SANE's members are more specialised, row: "SANE, as printed", than: [Random ensemble]}

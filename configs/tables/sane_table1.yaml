@@ -21,7 +21,7 @@ blocks:
       - {name: Single model, run: method=single, published: ["78.49", "87.04", "81.48", "85.45"]}
       - {name: Random ensemble, run: method=deep_ensemble, published: ["78.84", "87.36", "81.41", "85.57"]}
       - {name: "SANE, as printed", run: method=sane, published: ["79.22", "87.74", "81.83", "85.78"]}
-      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
       - {name: Wide single model, run: method=wide_single}
       - {name: Stacking, run: method=stacking}
 claims:

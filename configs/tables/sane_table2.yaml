@@ -24,7 +24,7 @@ blocks:
       - {name: MEAL, run: method=meal, published: [94.45*, null]}
       - {name: Diversified ensemble, run: method=diversified, published: [94.91*, 74.94*]}
       - {name: "SANE, as printed", run: method=sane, published: ["95.04", "77.64"]}
-      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
       - {name: Wide single model, run: method=wide_single}
       - {name: Stacking, run: method=stacking}
   - names: ["{network}"]
@@ -37,7 +37,7 @@ blocks:
       - {name: Snapshot ensemble, run: method=snapshot, published: ["95.72", "79.40"]}
       - {name: DivE², run: method=dive2, published: [null, 79.12*]}
       - {name: "SANE, as printed", run: method=sane, published: ["96.04", "81.10"]}
-      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
       - {name: Wide single model, run: method=wide_single}
       - {name: Stacking, run: method=stacking}
   - names: ["{network}"]
@@ -49,7 +49,7 @@ blocks:
       - {name: Fast ensemble, run: method=fge, published: ["92.11", "71.56"]}
       - {name: Snapshot ensemble, run: method=snapshot, published: ["94.21", "74.51"]}
       - {name: "SANE, as printed", run: method=sane, published: ["94.92", "76.10"]}
-      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
       - {name: Wide single model, run: method=wide_single}
       - {name: Stacking, run: method=stacking}
 claims:

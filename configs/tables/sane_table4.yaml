@@ -12,7 +12,7 @@ blocks:
       - {name: Snapshot ensemble, run: method=snapshot, published: ["64.59", "54.03"]}
       - {name: Random ensemble, run: method=deep_ensemble, published: ["64.71", "56.32"]}
       - {name: "SANE, as printed", run: method=sane, published: ["65.19", "57.01"]}
-      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
 claims:
   - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}
   - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model]}

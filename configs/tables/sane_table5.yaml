@@ -21,6 +21,6 @@ blocks:
       - {name: MEAL, run: method=meal, published: [94.45*, null]}
       - {name: Diversified ensemble, run: method=diversified, published: [94.91*, 74.94*]}
       - {name: "SANE, as printed", run: method=sane, published: ["95.04", "77.64"]}
-      - {name: "SANE, best reading", run: method=sane loss=full_step, reading_of: "SANE, as printed"}
+      - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
 claims:
   - {text: SANE beats weight averaging, row: "SANE, as printed", than: [Stochastic weight averaging]}

@@ -15,6 +15,6 @@ blocks:
       - {name: Single model, run: method=single}
       - {name: Hyper-deep ensemble, run: method=hyper_deep, published: [94.00* (+1.30), 74.20* (+6.00)]}
       - {name: "SANE, as printed", run: method=sane K=4, published: [94.60 (+2.18), 74.82 (+6.82)]}
-      - {name: "SANE, best reading", run: method=sane loss=full_step K=4, reading_of: "SANE, as printed"}
+      - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits K=4, reading_of: "SANE, as printed"}
 claims:
   - {text: SANE beats the hyper-deep ensemble, row: "SANE, as printed", than: [Hyper-deep ensemble]}
