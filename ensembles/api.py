@@ -14,6 +14,7 @@ from ensembles.config import RunConfig, parse_config
 from ensembles.errors import UserError
 from ensembles.launch.leases import leased
 from ensembles.run import Run
+from ensembles.seeding import private_randomness
 from ensembles.serving.trained import TrainedRun
 
 GROUPS = ("method", "backbone", "dataset", "loss", "budget")
@@ -22,6 +23,7 @@ Choice = str | Mapping[str, Any]
 _shipped = lru_cache(maxsize=16)(composer)
 
 
+@private_randomness()
 def train(
     *overrides: str,
     method: Choice | None = None,

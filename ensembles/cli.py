@@ -6,6 +6,8 @@ import difflib
 import importlib
 import io
 import os
+import re
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from hydra.experimental.callback import Callback
@@ -43,7 +46,7 @@ def compose(overrides: Sequence[str]) -> dict[str, Any]:
 def composer(overrides: Sequence[str]) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
     """Compose once. The function returned sets some dotted keys and resolves, which is far quicker than composing."""
     with _explained(), _own_hydra():
-        composed = hydra.compose("train", list(overrides))
+        composed = hydra.compose("train", as_typed(overrides))
 
     def resolve(settings: Mapping[str, Any]) -> dict[str, Any]:
         config = copy.deepcopy(composed)
@@ -78,6 +81,37 @@ def _explained() -> Iterator[None]:
 def quoted(text: str) -> str:
     """As the value of an override, whatever characters it holds."""
     return QuotedString(text, Quote.single).with_quotes()
+
+
+def as_typed(arguments: Sequence[str]) -> list[str]:
+    """The arguments, with quotes around each path that Hydra would refuse or would take for a sweep.
+
+    Any other value that Hydra cannot parse is refused, in a message that shows it quoted.
+    """
+    parser, typed = OverridesParser.create(), []
+    for argument in arguments:
+        key, _, value = argument.partition("=")
+        if re.fullmatch(r"\+{0,2}[A-Za-z_][\w.]*", key) and not re.fullmatch(r"[\w./-]*", value, re.ASCII):
+            is_path = key.endswith(("path", "_dir")) and not key.startswith("hydra.")
+            literal = f"{key}={quoted(value.replace('${', chr(92) + '${'))}"
+            try:
+                parser.parse_overrides([argument])
+                argument = literal if is_path and os.path.exists(os.path.expanduser(value)) else argument  # noqa: PTH110, PTH111
+            except HydraException as error:
+                if not is_path:
+                    cause = str(error).strip().partition("\n")[0]
+                    raise UserError(f"Cannot parse {argument} ({cause}). {as_one_value(argument)}") from error
+                argument = literal
+        typed.append(argument)
+    return typed
+
+
+def as_one_value(override: str) -> str:
+    """The advice to quote an override, with what to type in a shell."""
+    key, _, value = override.partition("=")
+    written = f"{key}={quoted(value)}"
+    shown = shlex.quote(written) if re.search(r'["$`!\\]', written) else f'"{written}"'
+    return f"If the value is one name, quote it: {shown}"
 
 
 def _resolve(config: DictConfig) -> Any:
@@ -147,6 +181,7 @@ def sweep(arguments: Sequence[str]) -> "Sweep":
 
 def _run_hydra() -> None:
     _launch.clear()
+    sys.argv = [sys.argv[0], *as_typed(sys.argv[1:])]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, so that they can be put briefly.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     OmegaConf.register_new_resolver("ensembles.choices", listing, replace=True)
@@ -198,7 +233,8 @@ def _explain(error: Exception) -> str:
         return f"There is no setting {key}." + (f"\nChoose from: {known}." if known else "")
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     if "Ambiguous value" in lines[0]:
-        return f"{lines[0]}. To sweep over the values, add -m."
+        override = lines[0].partition("'")[2].removesuffix("'")
+        return f"{lines[0]}. To sweep over the values, add -m. {as_one_value(override)}"
     return "\n".join(lines[:2])
 
 

@@ -30,6 +30,12 @@ class Options(BaseModel):
             raise ValueError("should be a number")
         return value
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """An object that an earlier release pickled gets the defaults of the fields that it lacks."""
+        fields = type(self).model_fields
+        defaults = {name: field.default for name, field in fields.items() if not field.is_required()}
+        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
+
     def replace(self, **changes: Any) -> Self:
         """A checked copy with some fields changed."""
         return type(self)(**{**dict(self), **changes})

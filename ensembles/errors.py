@@ -37,7 +37,7 @@ def missing_extra(module: str, extra: str) -> str:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, remedy: str = "If it is truncated or damaged, replace it.") -> Iterator[None]:
     """Blame `path` for whatever its decoder raises: every library has its own errors for a damaged file."""
     try:
         yield
@@ -45,4 +45,4 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except Exception as error:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise UserError(f"Cannot read {path} ({cause}). If it is truncated or damaged, replace it.") from error
+        raise UserError(f"Cannot read {path} ({cause}). {remedy}") from error

@@ -9,19 +9,24 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ensembles.api import configure
 from ensembles.data.base import Corpus, Rows
-from ensembles.data.cells import as_text
+from ensembles.data.cells import as_text, is_numeric, unify_spelling
+from ensembles.data.conventions import Conventions, numbers
+from ensembles.data.numerals import Numerals
 from ensembles.data.own import stratified_hold_out
 from ensembles.data.own_table import OwnTable
+from ensembles.data.sheets import Sheet
 from ensembles.errors import UserError
 from ensembles.examples import Raw
 from ensembles.launch.leases import leased
 from ensembles.model import Model
 from ensembles.run import Run
+from ensembles.seeding import private_randomness
 from ensembles.serving.prediction import Prediction
+from ensembles.serving.tables import from_frame
 from ensembles.store.resources import Resources
 from ensembles.training.devices import resolve_device
 
@@ -33,11 +38,31 @@ class InMemory(OwnTable):
         train, valid = stratified_hold_out(np.arange(len(corpus.raw)), corpus.labels, self.valid_share, seed, "valid")
         return {"train": train, "valid": valid, "test": valid}
 
+    def typed(self, table: pd.DataFrame) -> tuple[pd.DataFrame, Conventions]:
+        """Every column as numbers or as categories, and how the numbers were written."""
+        conventions = Conventions.of_settings(self)
+        numerals = conventions.numerals(Sheet("X", table), list(table))
+        numerals = {name: column for name, column in numerals.items() if _holds_numbers(column)}
+        marks = conventions.marks_in([numerals], None, self.decimal, "the setting dataset.decimal=")
+        words = {name: as_text(table[name]) for name in table.columns.difference(list(numerals))}
+        words = {name: unify_spelling(column) if self.merge_spellings else column for name, column in words.items()}
+        return pd.DataFrame(words | numbers(numerals, marks)), conventions.replace(marks=marks)
+
+
+def _holds_numbers(numerals: Numerals) -> bool:
+    """The dtype `category` declares codes to be categories, but fractions are no codes."""
+    if not numerals.marks:
+        return False
+    values = numerals.values().dropna()
+    if isinstance(numerals.column.dtype, pd.CategoricalDtype):
+        return bool(values.mod(1).any())
+    return is_numeric(numerals.column) or len(values) > 0
+
 
 class EnsembleClassifier(ClassifierMixin, BaseEstimator):
     """Trains as `dataset=csv` does, in memory and on every column. It writes no file.
 
-    A data frame's numeric columns are numbers, which may be NaN, and its other columns are categories.
+    A data frame's columns of numbers may have gaps, and any dtype but `category`. Its other columns are categories.
 
     Parameters
     ----------
@@ -74,7 +99,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         if len(classes) < 2:
             raise ValueError(f"y has only one class, {classes[0]!r}, and a classifier needs at least two.")
         try:
-            self.model_ = self._trained(Corpus(Raw(table), labels, tuple(map(str, classes))))
+            self.model_ = self._trained(table, labels, tuple(map(str, classes)))
         except UserError as error:
             raise ValueError(str(error)) from error
         self.classes_ = classes
@@ -91,7 +116,10 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
     def predict_members(self, X: Any) -> Prediction:
         """With each member's probabilities and weight, and the uncertainty that they imply."""
         check_is_fitted(self, "model_")
-        table = self._table(X, reset=False)
+        try:
+            table = from_frame(self.model_, self._table(X, reset=False), report=lambda warning: None)
+        except UserError as error:
+            raise ValueError(str(error)) from error
         return Prediction.of(self.model_, table, self.model_.predict(table))
 
     def __sklearn_tags__(self) -> Tags:
@@ -100,18 +128,12 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
-        frame = isinstance(X, pd.DataFrame)
-        values = validate_data(self, X, reset=reset, skip_check_array=frame, ensure_all_finite="allow-nan")
+        frame = isinstance(X, pd.DataFrame) and X.size > 0
+        values = validate_data(self, X, reset=reset, skip_check_array=frame, ensure_all_finite=False)
         table = pd.DataFrame(values).set_axis([f"x{column}" for column in range(values.shape[1])], axis=1)
-        if reset:
-            self._numeric = [name for name, column in table.items() if column.dtype.kind in "iufb"]
-        columns = {name: as_text(table[name]).to_numpy(object) for name in table.columns.difference(self._numeric)}
-        if self._numeric or not table.size:
-            numbers = check_array(table[self._numeric], dtype=np.float64, ensure_all_finite="allow-nan")
-            columns |= dict(zip(self._numeric, numbers.T, strict=True))
-        return pd.DataFrame(columns)
+        return table.set_axis(pd.RangeIndex(len(table), name="row"))
 
-    def _trained(self, corpus: Corpus) -> Model:
+    def _trained(self, table: pd.DataFrame, labels: np.ndarray, classes: tuple[str, ...]) -> Model:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
@@ -119,10 +141,13 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         settings = {key: value for key, value in recipe.items() if value is not None} | dict(self.settings or {})
         settings |= {"method": self.method, "seed": seed, "device": self.device, "dataset": "csv"}
         settings |= {"dataset._target_": f"{__name__}.InMemory", "dataset.valid_share": self.valid_share}
-        with leased(configure((), settings)) as config:
+        with private_randomness(), leased(configure((), settings)) as config:
             if "oracle" in config.method.marks:
                 raise UserError(f"{self.method} is an oracle: it needs the true labels, so it cannot predict.")
+            assert isinstance(config.dataset, InMemory)
+            typed, conventions = config.dataset.typed(table)
+            corpus = Corpus(Raw(typed), labels, classes)
             run = Run(config, Resources(Path(config.data_dir), resolve_device(config.device)), corpus, [])
             data, ensemble, training, _ = run.prepare(run.trainer())
             config.method.fit(ensemble, training)
-        return Model(config, data.shape, data.preprocessor, ensemble, run.resources, {})
+        return Model(config, data.shape, data.preprocessor, ensemble, run.resources, {}, {}, conventions)

@@ -8,10 +8,16 @@ CALIBRATION_BINS = 15
 SMALLEST_PROBABILITY = 1e-12
 
 
+def true_probabilities(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """[N]: each example's probability of its label. That is 0 for a label beyond the model's classes."""
+    known = labels < probs.shape[1]
+    return probs[np.arange(len(labels)), labels * known] * known
+
+
 def probability_metrics(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     """Proper scores and calibration of probs [N, C]. Brier's score is summed over classes, so it lies in [0, 2]."""
     probs = probs.astype(np.float64)
-    true = probs[np.arange(len(labels)), labels]
+    true = true_probabilities(probs, labels)
     return {
         "nll": float(-np.log(np.maximum(true, SMALLEST_PROBABILITY)).mean()),
         "brier": float((np.square(probs).sum(1) - 2 * true + 1).mean()),

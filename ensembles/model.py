@@ -7,26 +7,32 @@ from typing import Any
 import numpy as np
 import torch
 
+from ensembles.component import Options
 from ensembles.config import RunConfig
 from ensembles.data.base import Preprocessor
+from ensembles.data.conventions import Conventions
 from ensembles.errors import Diverged, UserError, reading
 from ensembles.examples import Raw, Shape, Split
 from ensembles.methods.base import Setup
 from ensembles.methods.ensemble import Ensemble, predict
+from ensembles.seeding import private_randomness
 from ensembles.store.atomic import read_json, write_json
 from ensembles.store.extensions import check_targets
 from ensembles.store.resources import Resources
-from ensembles.store.runs import RunFolder
+from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
 from ensembles.tasks import task_for
 from ensembles.tasks.base import Predictions
 from ensembles.training.devices import resolve_device
 
-DESCRIPTION_FILE = "model.json"
+NO_CONVENTIONS = Conventions()
 
 
-def save_model(folder: Path, ensemble: Ensemble, preprocessor: Preprocessor, shape: Shape) -> None:
+def save_model(
+    folder: Path, ensemble: Ensemble, preprocessor: Preprocessor, shape: Shape, conventions: Options | None = None
+) -> None:
     ensemble.save(folder)
-    write_json(folder / DESCRIPTION_FILE, {"classes": shape.classes, "preprocessor": preprocessor.dump()})
+    description = {"classes": shape.classes, "preprocessor": preprocessor.dump()}
+    write_json(folder / DESCRIPTION_FILE, description | ({"conventions": conventions.dump()} if conventions else {}))
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class Model:
     """Of the pretrained weights that the run was trained with, by name."""
     about: dict[str, Any] = field(default_factory=dict)
     """The record's `data`."""
+    conventions: Conventions = NO_CONVENTIONS
 
     def check_usable(self) -> None:
         method, backbone, resources = self.config.method, self.config.backbone, self.resources
@@ -49,6 +56,7 @@ class Model:
             if weights.checksum not in self.checksums.values():
                 raise UserError(f"The {weights.name} weights found here are not those that trained this run.")
 
+    @private_randomness()
     def predict(self, examples: Any) -> Predictions:
         """Predictions for examples in the form of `Raw.values`. `shape.classes` names the columns of `probs`."""
         self.check_usable()
@@ -65,6 +73,7 @@ class Model:
             raise UserError("The probabilities are not finite: some input is far beyond the training data.") from error
 
 
+@private_randomness()
 def load_model(run: str | Path, device: str = "cpu", data_dir: str | Path | None = None) -> Model:
     """`data_dir` is where to look for a frozen encoder, if the run has one. The default is the run's own."""
     folder = Path(run)
@@ -74,14 +83,18 @@ def load_model(run: str | Path, device: str = "cpu", data_dir: str | Path | None
     with reading(folder / "record.json"):
         check_targets(record["config"], folder)
         config = RunConfig.model_validate(record["config"])
+    RunFolder(folder).check(record, [DESCRIPTION_FILE])
     with reading(folder / DESCRIPTION_FILE):
         description = read_json(folder / DESCRIPTION_FILE)
         check_targets(description, folder)
         preprocessor = Preprocessor.model_validate(description["preprocessor"])
-    shape = preprocessor.shape(config.dataset.kind, tuple(description["classes"]))
+        shape = preprocessor.shape(config.dataset.kind, tuple(description["classes"]))
+        stored = description.get("conventions")
+        conventions = Conventions.model_validate(stored) if stored else Conventions.of_settings(config.dataset)
     ensemble = config.method.build(Setup(config.backbone, shape, task_for(shape), config.seed, resources=None))
     ensemble.load(folder)
     where = Path(data_dir or config.data_dir).expanduser()
     resources = Resources(where, resolve_device(device), config.dataset.stand_in)
     checksums = {weights["name"]: weights["checksum"] for weights in record["pretrained"]}
-    return Model(config, shape, preprocessor, ensemble.to(resources.device), resources, checksums, record["data"])
+    ensemble.to(resources.device)
+    return Model(config, shape, preprocessor, ensemble, resources, checksums, record["data"], conventions)

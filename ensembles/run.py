@@ -24,7 +24,7 @@ from ensembles.store import environment
 from ensembles.store.atomic import locked
 from ensembles.store.digest import digest
 from ensembles.store.resources import Resources
-from ensembles.store.runs import FORMAT, Record, RunFolder, folder_name
+from ensembles.store.runs import DESCRIPTION_FILE, FORMAT, PREDICTIONS_FILE, Record, RunFolder, folder_name
 from ensembles.tasks import task_for
 from ensembles.tracking import Tracker, tracking
 from ensembles.training.acceleration import Acceleration, choose_precision
@@ -120,6 +120,7 @@ class Run:
     def _finished(self, launched: float) -> Record | None:
         record = None if self.config.force and not self.folder.finished_since(launched) else self.folder.record()
         if record:
+            self.folder.check(record, [DESCRIPTION_FILE, PREDICTIONS_FILE])
             say(f"{self.folder.path} is already finished; force=true trains it anew.")
             if record["environment"]["source"] != self.source:
                 warn("The source code has changed since this run began.")
@@ -161,7 +162,7 @@ class Run:
 
         on_valid, on_test = training.predict(ensemble, training.valid), training.predict(ensemble, test)
         self.folder.save_predictions(on_test | {f"valid_{name}": array for name, array in on_valid.items()})
-        save_model(self.folder.result, ensemble, data.preprocessor, data.shape)
+        save_model(self.folder.result, ensemble, data.preprocessor, data.shape, self.corpus.conventions)
         return {
             "format": FORMAT,
             "id": self.id,
@@ -173,6 +174,7 @@ class Run:
             "params": self._count_parameters(ensemble),
             "metrics": {"valid": training.setup.task.metrics(on_valid), "test": training.setup.task.metrics(on_test)},
             "cost": _cost(trainer, seconds),
+            "checksums": self.folder.new_checksums(),
             "members": shared.offered if shared else {},
             "environment": environment.describe(device, source) | {"precision": self.acceleration.precision},
         }

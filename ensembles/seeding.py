@@ -1,6 +1,7 @@
 """Every random stream derives from the run's seed and a name, so none depends on what ran before it."""
 
 import hashlib
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,6 +25,21 @@ def seeded(*key: int | str) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive(*key))
         yield
+
+
+@contextmanager
+def private_randomness() -> Iterator[None]:
+    """Restore the global generators of Python, NumPy and torch afterwards, so that the caller's streams go on."""
+    states = random.getstate(), np.random.get_state()
+    mps = torch.mps.get_rng_state() if torch.backends.mps.is_available() else None
+    with torch.random.fork_rng(range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)):
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+            if mps is not None:
+                torch.mps.set_rng_state(mps)
 
 
 def reseed(device: torch.device, *key: int | str) -> None:

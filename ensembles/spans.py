@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 OUTSIDE = "O"
+UNSEEN = "(not in training)"
+"""The type of a true span that the model has no tags for, so that it can only be missed."""
 PREFIXES = {"B": "B", "I": "I", "E": "E", "S": "S", "L": "E", "U": "S"}
 Span = tuple[int, int, str]
 """The first position, the position after the last, and the type."""

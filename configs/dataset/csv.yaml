@@ -5,7 +5,7 @@ defaults:
 dataset:
   _target_: ensembles.data.own_table.OwnTable
   name: csv
-  path: null # a CSV, TSV, Parquet or xlsx file, or a hub id
+  path: null # a CSV, TSV, Parquet, JSON lines or xlsx file, or a hub id
   target: null # the column to predict
   valid_path: null # your own splits; without them, the seed draws these shares from `path`
   test_path: null
@@ -23,6 +23,7 @@ dataset:
   separator: null # comma, semicolon, tab, bar or space
   encoding: null
   sheet: null
+  header: null # false for a file without one, whose columns are then called 1, 2, 3 and so on
   decimal: null # point or comma
 train:
   lr: 3e-3

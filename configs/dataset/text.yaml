@@ -5,7 +5,7 @@ defaults:
 dataset:
   _target_: ensembles.data.own_text.OwnText
   name: text
-  path: null # a CSV, TSV, Parquet or xlsx file, or a hub id
+  path: null # a CSV, TSV, Parquet, JSON lines or xlsx file, or a hub id
   target: null # the labels' column
   text: null # the texts' column; by default the one with the most words
   valid_path: null # your own splits; without them, the seed draws these shares from `path`
@@ -21,3 +21,4 @@ dataset:
   separator: null # comma, semicolon, tab, bar or space
   encoding: null
   sheet: null
+  header: null # false for a file without one, whose columns are then called 1, 2, 3 and so on

@@ -12,6 +12,7 @@ import torch
 
 from ensembles.bench import tabm
 from ensembles.bench.harness import Row, Sample, alternate, run_of, step_time, training_time
+from ensembles.bench.reading import reading
 from ensembles.bench.scaling import whole_run
 from ensembles.bench.voting import voting_time
 from ensembles.frozen import features
@@ -102,5 +103,16 @@ def tabm_step(device: str) -> Iterator[Row]:
 
 CASES: dict[str, Callable[[str], Iterator[Row]]] = {
     case.__name__: case
-    for case in (blastchar, cifar, higgs, sane_step, single_ens_step, feature_cache, start_up, scaling, tabm_step)
+    for case in (
+        blastchar,
+        cifar,
+        higgs,
+        sane_step,
+        single_ens_step,
+        feature_cache,
+        start_up,
+        scaling,
+        tabm_step,
+        reading,
+    )
 }

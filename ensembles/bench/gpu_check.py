@@ -129,8 +129,8 @@ def projections(device: str, folder: Path) -> Checks:
     def table(name: str) -> str:
         wanted = {key: cell for cell in request.cells(load_table(name)) for key in cell.experiments}
         for key in wanted.keys() - known.keys():
-            known[key] = estimate.seconds(Experiment(key, request, 1, 0).config)
-        seconds = sum(known[key] * cell.seeds * (1 + cell.trials) for key, cell in wanted.items())
+            known[key] = estimate.seconds(Experiment(key, request, [0], 0).config)
+        seconds = sum(known[key] * len(cell.seeds) * (1 + cell.trials) for key, cell in wanted.items())
         return f"roughly {duration(seconds)} on its own, uncompiled"
 
     yield from ((name, partial(table, name)) for name in table_names() if load_table(name).kind == "scores")

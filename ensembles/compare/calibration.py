@@ -19,7 +19,8 @@ def fit_temperature(probs: np.ndarray, labels: np.ndarray) -> float:
     """The temperature with the lowest NLL. Without a single error that would be 0, and so it is left at 1."""
     if (probs.argmax(1) == labels).all():
         return 1.0
-    logs, rows = _logs(probs), np.arange(len(labels))
+    known = labels < probs.shape[1]  # No temperature helps with a tag that the model lacks.
+    logs, labels, rows = _logs(probs[known]), labels[known], np.arange(known.sum())
 
     def nll(log_temperature: float) -> float:
         return -log_softmax(logs / math.exp(log_temperature), axis=1)[rows, labels].mean()

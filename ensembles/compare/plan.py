@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ensembles.backbones.base import Backbone
-from ensembles.cli import compose
+from ensembles.cli import as_one_value, as_typed, compose
 from ensembles.compare.catalogue import shipped
 from ensembles.config import RunConfig, parse_config
 from ensembles.errors import UserError, missing_extra
@@ -58,7 +58,7 @@ def key_of(override: str) -> str:
 
 def make_plan(given: Sequence[str]) -> Plan:
     """`method` and `seed` take lists, and `method=all` is every method that can run here, the oracle aside."""
-    lists, overrides = _take_lists(given)
+    lists, overrides = _take_lists(as_typed(given))
     keys = set(map(key_of, overrides))
     overrides += [] if "budget" in keys else ["budget=cpu"]
     common = [override for override in overrides if not key_of(override).startswith("method.")]
@@ -90,7 +90,10 @@ def _take_lists(given: Sequence[str]) -> tuple[dict[str, list[str]], list[str]]:
         if key in ("method", "seed"):
             lists[key] = list(dict.fromkeys(item.strip() for item in value.split(",")))
         elif "," in value and value[0] not in "[{'\"":
-            raise UserError(f"{override}: only method and seed take lists here. Run one comparison for each value.")
+            raise UserError(
+                f"{override}: only method and seed take lists here. Run one comparison for each value. "
+                + as_one_value(override)
+            )
         else:
             others.append(override)
     return lists, others

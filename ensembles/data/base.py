@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from ensembles.component import Component
+from ensembles.component import Component, Options
 from ensembles.errors import UserError
 from ensembles.examples import Column, Kind, Raw, Shape, Split
 from ensembles.seeding import generator
@@ -37,6 +37,8 @@ class Corpus:
     """Further facts for the run's record."""
     notes: tuple[str, ...] = ()
     """What was inferred from the files, to print at the start of a run."""
+    conventions: Options | None = None
+    """How the user's file was read, to be stored with the model."""
 
     @cached_property
     def fingerprint(self) -> str:

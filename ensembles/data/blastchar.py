@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ensembles.data.base import Corpus, Rows, random_split
-from ensembles.data.cells import parse_numbers, unify_spelling
-from ensembles.data.sheets import read_columns
+from ensembles.data.cells import unify_spelling
+from ensembles.data.conventions import Conventions, Marks, numbers
+from ensembles.data.sheets import Layout, joined, read_blocks
 from ensembles.data.tables import TableDataset
 from ensembles.errors import UserError
 from ensembles.examples import Raw
@@ -42,19 +43,20 @@ class Blastchar(TableDataset):
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         path = files[0]
-        table = read_columns(path, (*NUMBERS, *CATEGORIES, "Churn"))
-        churn = table.pop("Churn")
+        sheet = joined(list(read_blocks(path, (*NUMBERS, *CATEGORIES, "Churn"), Layout())))
+        churn = sheet.text("Churn")
         labels = pd.Index(CLASSES).get_indexer(churn.str.capitalize())
         if (labels < 0).any():
             line = churn.index[labels.argmin()]
             raise UserError(f"{path}, line {line}: Churn is {churn[line]!r}, not Yes or No. Is the file truncated?")
         if len(set(labels)) < 2:
             raise UserError(f"{path}: Churn is {churn.iloc[0]!r} in every row. Is the file truncated?")
-        for name in NUMBERS:
-            table[name] = parse_numbers(path, table[name])
-        for name in CATEGORIES:
-            table[name] = unify_spelling(table[name])
-        return Corpus(Raw(table.reset_index(drop=True)), labels, CLASSES)
+        columns = Conventions().numerals(sheet, NUMBERS)
+        marks: Marks = {}
+        for name, column in columns.items():  # Its four columns of numbers are too few to speak for each other.
+            marks |= Conventions().marks_in([{name: column}], None, None, None)
+        table = pd.DataFrame(numbers(columns, marks) | {name: unify_spelling(sheet.text(name)) for name in CATEGORIES})
+        return Corpus(Raw(table.reset_index(drop=True)), labels, CLASSES, notes=tuple(sheet.notes))
 
     def generate(self) -> Corpus:
         random, size = generator("blastchar"), 400

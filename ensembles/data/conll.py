@@ -1,8 +1,9 @@
 """CoNLL-2003's named entities (Tjong Kim Sang and De Meulder) and CoNLL-2000's chunks (Tjong Kim Sang and Buchholz)."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from ensembles.data.base import PARTS, Corpus, Rows
@@ -15,6 +16,9 @@ from ensembles.store.resources import Resources, Source
 from ensembles.store.textfiles import stream_lines
 
 DOCUMENT_START = "-DOCSTART-"
+CONLL_U = 10
+"""That format's number of columns."""
+LINES_TO_JUDGE = 200
 _COMMENT = re.compile(r"# ?[\w.]+ ?= ?\S|# (id|newdoc|newpar)\b")
 _RANGE = re.compile(r"\d+[-.]\d+\t")
 ENTITIES = ("PER", "ORG", "LOC", "MISC")
@@ -98,22 +102,38 @@ def read_conll(path: Path, kinds: Sequence[str]) -> list[Sentence]:
 def sentence_lines(path: Path, encoding: str | None = None, dialects: bool = False) -> Iterator[list[Row]]:
     """Each sentence's lines, cut into their fields.
 
-    `dialects` allows comments such as `# id = 7`, spaces in a field between tabs, and CoNLL-U's lines for word ranges.
+    `dialects` allows comments above a sentence, spaces in a field between tabs, and CoNLL-U's lines for word ranges.
     """
     sentence: list[Row] = []
-    width = 0
+    width, tabs = _usual_line(path, encoding) if dialects else (0, False)
     for number, line in enumerate(chain(stream_lines(path, encoding), [""]), 1):
         fields = re.findall(r"[^ \t]+", line.rstrip())
         if dialects and fields and fields[0] != DOCUMENT_START:
-            if (not sentence and _COMMENT.match(line)) or (len(fields) >= 10 and _RANGE.match(line)):
-                continue
-            tabbed, width = [field.strip() for field in line.strip().split("\t")], width or len(fields)
+            tabbed = [field.strip() for field in line.strip().split("\t")]
             fields = tabbed if len(tabbed) == width > 1 and all(tabbed) else fields
+            unlike_a_word = len(fields) != width or width == CONLL_U or (tabs and len(tabbed) == 1)
+            comment = not sentence and line.startswith("#") and (unlike_a_word or _COMMENT.match(line))
+            if comment or (len(fields) >= CONLL_U and _RANGE.match(line)):
+                continue
         if fields and fields[0] != DOCUMENT_START:
             sentence.append((number, fields))
         elif sentence:
             yield sentence
             sentence = []
+
+
+def _usual_line(path: Path, encoding: str | None) -> tuple[int, bool]:
+    """The number of fields that most of the first words' lines have, and whether tabs separate them."""
+    lines = (line.strip() for line in stream_lines(path, encoding))
+    words = islice((line for line in lines if line and not line.startswith(("#", DOCUMENT_START))), LINES_TO_JUDGE)
+    forms = Counter((len(line.split()), "\t" in line) for line in words)
+    return forms.most_common(1)[0][0] if forms else (0, False)
+
+
+def is_numbered(lines: Sequence[Row]) -> bool:
+    """Whether a sentence's first column only counts its words, from 0 or from 1."""
+    firsts = [fields[0] for _, fields in lines]
+    return firsts in ([str(number + first) for number in range(len(lines))] for first in (0, 1))
 
 
 def _read_parquet(path: Path) -> list[Sentence]:

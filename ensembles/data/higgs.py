@@ -71,6 +71,8 @@ def _corpus(features: np.ndarray, labels: np.ndarray) -> Corpus:
 def _convert(source: Path, cache: Path) -> None:
     """The cache holds all features as float32, then all labels as bytes, then the number of rows."""
     labels = bytearray()
+    for abandoned in cache.parent.glob(f".{cache.name[:40]}.*.tmp"):  # The caller holds the cache's lock.
+        abandoned.unlink()
     with replacing(cache) as scratch, scratch.open("wb") as file:
         for block in read_labelled_rows(source, 1 + FEATURES):
             file.write(block[:, 1:].astype("<f4").tobytes())

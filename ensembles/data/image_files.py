@@ -1,9 +1,10 @@
 """Image files of any mode and size, as the bytes that a network takes."""
 
 import io
+import math
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -73,20 +74,41 @@ def opened(picture: Picture) -> Iterator[Image.Image]:
         yield image
 
 
-def load_picture(picture: Picture, size: tuple[int, int, int]) -> np.ndarray:
+def white_level(pictures: Iterable[Picture]) -> float | None:
+    """The top of the fewest bits that hold these images' levels, such as 4,095 for 12. None if all have only 8 bits."""
+    brightest = None
+    for picture in pictures:
+        with opened(picture) as image:
+            if _is_deep(image):
+                brightest = max(brightest or 0.0, float(_levels(image).max()))
+    return None if brightest is None else 1.0 if brightest <= 1 else 2.0 ** math.ceil(math.log2(brightest + 1)) - 1
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith("I") or image.mode == "F"
+
+
+def _levels(image: Image.Image) -> np.ndarray:
+    return np.nan_to_num(np.asarray(image, dtype=np.float64), posinf=0, neginf=0)
+
+
+def load_picture(picture: Picture, size: tuple[int, int, int], white: float | None = None) -> np.ndarray:
     with opened(picture) as image:
         image.draft(None, (4 * max(size),) * 2)  # A large JPEG decodes far quicker at a fraction of its size.
-        return as_pixels(image, size)
+        return as_pixels(image, size, white)
 
 
-def as_pixels(image: Image.Image, size: tuple[int, int, int]) -> np.ndarray:
-    """Bytes [H, W, C]: upright, on white where it was transparent, and stretched to the size."""
+def as_pixels(image: Image.Image, size: tuple[int, int, int], white: float | None = None) -> np.ndarray:
+    """Bytes [H, W, C]: upright, on white where it was transparent, and stretched to the size.
+
+    `white` is the level of white in an image of more than 8 bits. By default, its mode and its levels tell.
+    """
     height, width, channels = size
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I") or image.mode == "F":
-        levels = np.nan_to_num(np.asarray(image, dtype=np.float64))
+    if _is_deep(image):
+        levels = _levels(image)
         top = 65535 if image.mode.startswith("I;16") or levels.max() > 255 else 255 if levels.max() > 1 else 1
-        image = Image.fromarray(np.round(levels * 255 / top).clip(0, 255).astype(np.uint8))
+        image = Image.fromarray(np.round(levels * 255 / (white or top)).clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("L" if channels == 1 else "RGB").resize((width, height), Image.Resampling.BILINEAR)

@@ -11,7 +11,17 @@ from pydantic import Field
 
 from ensembles.console import progress
 from ensembles.data.base import Corpus
-from ensembles.data.image_files import Picture, files_under, is_hidden, is_image, load_picture, opened, parquet_pictures
+from ensembles.data.conventions import Conventions
+from ensembles.data.image_files import (
+    Picture,
+    files_under,
+    is_hidden,
+    is_image,
+    load_picture,
+    opened,
+    parquet_pictures,
+    white_level,
+)
 from ensembles.data.images import ImageDataset
 from ensembles.data.own import Files, LabelledDataset, Name, OwnCorpus, note
 from ensembles.data.parquet import is_parquet
@@ -69,12 +79,19 @@ class ImageFolder(LabelledDataset, ImageDataset):
         labels = self.labels(parts, columns)
         pictures = list(chain.from_iterable(compress(found[part], kept) for part, kept in labels.kept.items()))
         side = self.size or _usual_side(found["train"])
+        _check_memory(len(pictures), side)
+        white, root = white_level(found["train"]), Path(self.path or "").expanduser()
+        beside = sorted(root.iterdir()) if parts["train"].parent == root else []
+        unused = [each.name for each in beside if each not in parts.values() and not is_hidden(each.name)]
         notes = (
             f"images are read as RGB at {side}x{side} pixels (dataset.size)",
+            *([f"in images of more than 8 bits, the level {white:,.0f} is white"] if white else []),
             *labels.notes,
+            *note("left out beside the splits' folders", unused),
             *note(f"left out as no images, {len(others):,} in all", others[:3]),
         )
-        return OwnCorpus(Raw(_decoded(pictures, side)), labels.ids, labels.classes, labels.parts, notes=notes)
+        raw = Raw(_decoded(pictures, side, white))
+        return OwnCorpus(raw, labels.ids, labels.classes, labels.parts, {}, notes, Conventions(white=white))
 
 
 def _usual_side(pictures: Sequence[Picture]) -> int:
@@ -85,15 +102,18 @@ def _usual_side(pictures: Sequence[Picture]) -> int:
     return min(max(statistics.median_low(sides), SMALLEST_SIDE), USUAL_SIDE)
 
 
-def _decoded(pictures: Sequence[Picture], side: int) -> np.ndarray:
-    if (size := len(pictures) * side * side * 3) > MOST_DECODED_BYTES:
+def _check_memory(count: int, side: int) -> None:
+    if (size := count * side * side * 3) > MOST_DECODED_BYTES:
         raise UserError(
-            f"{len(pictures):,} images of {side}x{side} pixels take {size / 2**30:.0f} GB, and the limit is "
+            f"{count:,} images of {side}x{side} pixels take {size / 2**30:.0f} GB, and the limit is "
             f"{MOST_DECODED_BYTES // 2**30} GB. Lower dataset.size, or train on a sample."
         )
+
+
+def _decoded(pictures: Sequence[Picture], side: int, white: float | None) -> np.ndarray:
     images = np.empty((len(pictures), side, side, 3), dtype=np.uint8)
     with progress("Reading images", len(pictures)) as bar:
         for row, picture in enumerate(pictures):
-            images[row] = load_picture(picture, (side, side, 3))
+            images[row] = load_picture(picture, (side, side, 3), white)
             bar.advance()
     return images

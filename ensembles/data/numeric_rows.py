@@ -12,9 +12,9 @@ import numpy as np
 from ensembles.console import progress
 from ensembles.data.header import HEADER_WITHIN
 from ensembles.errors import UserError, reading
+from ensembles.store.textfiles import GZIP_MAGIC
 
 BLOCK_CHARACTERS = 1 << 23
-GZIP_MAGIC = b"\x1f\x8b"
 LARGEST = float(np.finfo(np.float32).max)
 
 

@@ -19,6 +19,7 @@ from ensembles.errors import MissingData, UserError
 from ensembles.seeding import generator
 from ensembles.store.digest import digest
 from ensembles.store.resources import Resources
+from ensembles.store.sizes import exceeds
 
 MOST_BYTES = 4 * 2**30
 MOST_CLASSES = 2000
@@ -45,7 +46,7 @@ class OwnCorpus(Corpus):
 class OwnDataset(Dataset):
     reading: ClassVar[frozenset[str]] = frozenset(
         {"path", "valid_path", "test_path", "target", "classes", "blank_label", "encoding", "separator", "decimal"}
-        | {"sheet", "numbers", "categories", "drop", "text", "words", "merge_spellings"}
+        | {"sheet", "numbers", "categories", "drop", "text", "words", "merge_spellings", "header", "tags"}
     )
     """Settings whose whole effect is in the corpus, and which therefore stay out of a run's identity."""
     expects: ClassVar[str]
@@ -73,8 +74,8 @@ class OwnDataset(Dataset):
         for path in files.values():
             if not path.exists():
                 raise MissingData(f"{path.absolute()} does not exist. dataset={self.name} reads {self.expects}.")
-            if path.is_file() and (size := path.stat().st_size) > MOST_BYTES:
-                raise UserError(f"{path} has {size / 2**30:.1f} GB, and the limit is 4 GB. Train on a sample of it.")
+            if path.is_file() and exceeds(path, MOST_BYTES):
+                raise UserError(f"{path} is too large: once decompressed, the limit is 4 GB. Train on a sample of it.")
             if not path.is_file() and not (path.is_dir() and self.kind == "image"):
                 raise UserError(f"{path} is not a file. dataset={self.name} reads {self.expects}.")
         if len({path.resolve() for path in files.values()}) < len(files):
@@ -146,7 +147,8 @@ class LabelledDataset(OwnDataset):
         classes = self._classes(files["train"], columns["train"])
         ids, kept, notes = [], {}, []
         for part, written in columns.items():
-            found = pd.Index(classes).get_indexer(respell(written, classes))
+            codes, spellings = written.factorize()
+            found = pd.Index(classes).get_indexer(respell(pd.Series(spellings), classes))[codes]
             blank, path = (written == "").to_numpy(bool), files[part]
             other = written[(found < 0) & ~blank]
             if len(other) and not isinstance(self.classes, tuple):
@@ -171,6 +173,10 @@ class LabelledDataset(OwnDataset):
         counts = np.bincount(ids[0], minlength=len(classes))
         if not counts.all():
             raise UserError(f"{files['train']} has no example of {classes[counts.argmin()]!r} from dataset.classes.")
+        if len(alone := np.flatnonzero(counts[ids[0]] == 1)):
+            written = columns["train"][kept["train"]].iloc[alone]
+            places = [f"{label[:28]} ({written.index.name} {number})" for number, label in written.items()]
+            notes += note("classes with one example, which may be typing errors or rows of totals", places)
         shown = listed([f"{name[:28]} ({count:,})" for name, count in zip(classes, counts, strict=True)], 12)
         return Labels(
             np.concatenate(ids), classes, kept, [f"{len(classes)} classes (dataset.classes): {shown}", *notes]
@@ -181,7 +187,7 @@ class LabelledDataset(OwnDataset):
             rarest_first = list(written.value_counts().index[::-1])
             classes = tuple(respell(pd.Series(self.classes, dtype=object), rarest_first).unique())
         else:
-            given = written[written != ""].astype(object)
+            given = written[written != ""]
             counts = (unify_spelling(given) if self.merge_spellings else given).value_counts()
             if self.classes is None:
                 _refuse_measurements(path, written.name, counts)
@@ -219,5 +225,5 @@ def _refuse_measurements(path: Path, name: object, counts: pd.Series) -> None:
         )
 
 
-def note(title: str, names: Sequence[str]) -> list[str]:
-    return [f"{title}: {listed(names, 12)}"] if names else []
+def note(title: str, names: Sequence[str], most: int = 12) -> list[str]:
+    return [f"{title}: {listed(names, most)}"] if names else []

@@ -2,21 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import PositiveInt
 
 from ensembles.data.base import Corpus
-from ensembles.data.conll import sentence_lines
+from ensembles.data.cells import cell_text, place
+from ensembles.data.conll import CONLL_U, is_numbered, sentence_lines
+from ensembles.data.conventions import Conventions
 from ensembles.data.header import key, listed
-from ensembles.data.own import Name, OwnCorpus, OwnDataset
+from ensembles.data.json_lines import is_json_lines, json_columns
+from ensembles.data.own import Name, Names, OwnCorpus, OwnDataset, note
 from ensembles.data.parquet import is_parquet, parquet_columns
-from ensembles.data.schemes import Scheme, detect_scheme
-from ensembles.data.sheets import Layout, read_blocks
+from ensembles.data.schemes import IN_BIOES, Form, Scheme, detect_form, detect_scheme, taken_apart
+from ensembles.data.sheets import Encoded, Layout, read_blocks
 from ensembles.data.tagged import Sentence, TaggedDataset, tagged_corpus
 from ensembles.errors import UserError
-from ensembles.spans import OUTSIDE, PREFIXES
+from ensembles.spans import OUTSIDE, UNSEEN
 from ensembles.store.resources import Resources
+from ensembles.store.textfiles import detect_encoding
 
 MOST_WORDS = 2000
 MOST_TYPES = 200
@@ -26,81 +32,130 @@ Tagged = list[tuple[str, str, str]]
 """A sentence: where each word stands in its file, the word, and its tag as written."""
 
 
-class OwnConll(OwnDataset, TaggedDataset):
+class TaggedFile(NamedTuple):
+    sentences: list[Tagged]
+    words: int | str | None
+    """The words' column, unless it is the usual one."""
+    conventions: Conventions
+
+
+class OwnConll(OwnDataset, TaggedDataset, Encoded):
     expects = "a file with a word and its tag on each line, and an empty line between sentences"
 
     words: PositiveInt | Name | None = None
     target: PositiveInt | Name | None = None
-    """The columns of the words and of the tags: numbers from 1, or names in Parquet."""
+    """The columns of the words and of the tags: numbers from 1, or names in Parquet and JSON lines."""
+    tags: Names = ()
+    """The names of tags that the file has as the numbers 0, 1, 2 and so on."""
     scheme: Scheme | None = None
-    encoding: str | None = None
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        given = {part: self._sentences(path) for part, path in self.parts(resources).items()}
+        read = {part: self._file(path) for part, path in self.parts(resources).items()}
+        given = {part: file.sentences for part, file in read.items()}
         tags = Counter(tag for sentence in given["train"] for _, _, tag in sentence)
-        spanned = sum(count for tag, count in tags.items() if _is_span(tag))
-        plain = self.scheme == "plain" if self.scheme else 2 * spanned < tags.total() - tags["O"] - tags["o"]
+        form, scheme = self._form(files[0], tags)
         types: dict[str, str] = {}
         for tag, _ in tags.most_common():
-            if tag.upper() != OUTSIDE and (plain or _is_span(tag)):
-                types.setdefault((tag if plain else tag[2:]).casefold(), tag if plain else tag[2:])
+            if tag.upper() != OUTSIDE and (pieces := taken_apart(tag, form)):
+                types.setdefault(pieces[1].casefold(), pieces[1])
         if not 0 < len(types) <= MOST_TYPES:
             raise UserError(
                 f"{files[0]} has {len(types):,} types of tag besides O, where 1 to {MOST_TYPES} are possible. "
                 "Does dataset.target give the tags' column?"
             )
-        parts = {part: [_tagged(each, types, plain) for each in sentences] for part, sentences in given.items()}
         lengths = [len(sentence) for sentences in given.values() for sentence in sentences]
         if len(lengths) * max(lengths) > MOST_SLOTS:
             raise UserError(
                 f"{len(lengths):,} sentences of up to {max(lengths):,} words exceed the limit of {MOST_SLOTS:,} "
                 "padded words. Break up the longest sentences, or train on a sample."
             )
-        scheme = self.scheme or ("plain" if plain else detect_scheme([sentence.tags for sentence in parts["train"]]))
+        written = {part: [_prefixed(each, form) for each in sentences] for part, sentences in given.items()}
+        scheme = scheme or detect_scheme(written["train"])
+        parts = {
+            part: [
+                Sentence([word for _, word, _ in sentence], [_in_bioes(tag, types, scheme) for tag in prefixed])
+                for sentence, prefixed in zip(given[part], written[part], strict=True)
+            ]
+            for part in given
+        }
+        found = {tag[2:] for sentences in written.values() for prefixed in sentences for tag in prefixed}
+        unseen = sorted(kind for kind in found if kind and kind.casefold() not in types)
         kinds = [types[name] for name in sorted(types)]
         notes = (
             f"{len(lengths):,} sentences of up to {max(lengths):,} words, tagged as {scheme} (dataset.scheme)",
+            *["these tags mark no spans, so f1 counts single words and is no span F1"] * (scheme == "plain"),
             f"{len(kinds)} types of tag (dataset.target): {listed(kinds, 20)}",
+            *note("not in the training file, and so counted as missed", unseen),
         )
         corpus = tagged_corpus(parts, kinds)
-        about = {"scheme": scheme, "words": self.words}
-        return OwnCorpus(corpus.raw, corpus.labels, corpus.classes, corpus.parts, about, notes)
+        about = {"scheme": scheme, "words": read["train"].words} | ({"form": form} if form in ("X-B", "B") else {})
+        return OwnCorpus(
+            corpus.raw, corpus.labels, corpus.classes, corpus.parts, about, notes, read["train"].conventions
+        )
 
-    def _sentences(self, path: Path) -> list[Tagged]:
-        sentences = []
-        for sentence in self._from_parquet(path) if is_parquet(path) else self._from_lines(path):
-            check_length(sentence[0][0], len(sentence))
-            sentences.append(sentence)
-        if not sentences:
+    def _form(self, path: Path, tags: Counter[str]) -> tuple[Form, Scheme | None]:
+        """How the tags are written, and their scheme if the settings or the form tell it."""
+        if self.scheme in ("plain", "io"):
+            return "X", self.scheme
+        if (form := detect_form(tags)) != "X" or self.scheme:
+            return ("B-X" if form == "X" else form), self.scheme
+        if all(tag.lstrip("-").isdigit() for tag in tags):
+            raise UserError(
+                f"The tags of {path} are numbers, which do not tell where a span begins. Name them in their order, as "
+                "in dataset.tags=[O,B-PER,I-PER], or set dataset.scheme=plain if they mark no spans."
+            )
+        return "X", "io" if tags.most_common(1)[0][0].upper() == OUTSIDE else "plain"
+
+    def _file(self, path: Path) -> TaggedFile:
+        encoding = None if is_parquet(path) else self.encoding or detect_encoding(path)
+        if encoding is None or is_json_lines(path, encoding):
+            header = json_columns(path, encoding) if encoding else parquet_columns(path)
+            file = TaggedFile(list(self._from_table(path, header)), self.words, Conventions(encoding=encoding))
+        else:
+            file = self._from_lines(path, encoding)
+        if not file.sentences:
             raise UserError(f"{path} holds no sentences. If it is truncated or damaged, replace it.")
-        return sentences
+        names = {str(number): name for number, name in enumerate(self.tags)}
+        for sentence in file.sentences:
+            check_length(sentence[0][0], len(sentence))
+            for position, (where, word, tag) in enumerate(sentence if names else ()):
+                if tag not in names:
+                    raise UserError(
+                        f"{where}: dataset.tags names the tags 0 to {len(names) - 1}, but not {tag[:40]!r}."
+                    )
+                sentence[position] = where, word, names[tag]
+        return file
 
-    def _from_lines(self, path: Path) -> Iterator[Tagged]:
+    def _from_lines(self, path: Path, encoding: str) -> TaggedFile:
         if isinstance(self.words, str) or isinstance(self.target, str):
             raise UserError(f"The columns of {path} have no names. Give dataset.words and dataset.target as numbers.")
-        word, tag, columns = (self.words or 1) - 1, (self.target or 0) - 1, None
-        for lines in sentence_lines(path, self.encoding, dialects=True):
-            columns = columns or max(len(lines[0][1]), word + 2, tag + 1)
-            for number, fields in lines:
-                if len(fields) != columns:
-                    raise UserError(
-                        f"{path}, line {number}: expected {columns} columns, with a word and its tag, but found "
-                        f"{len(fields)}. Separate them with spaces or tabs, and sentences with an empty line."
-                    )
-            yield [(f"{path}, line {number}", fields[word], fields[tag]) for number, fields in lines]
+        sentences = list(sentence_lines(path, encoding, dialects=True))
+        width = len(sentences[0][0][1]) if sentences else 0
+        numbered = width > 2 and all(map(is_numbered, sentences))
+        words = self.words or (2 if numbered else None)
+        word, tag = (words or 1) - 1, (self.target or (4 if numbered and width == CONLL_U else 0)) - 1
+        columns = max(width, word + 2, tag + 1)
+        for number, fields in chain.from_iterable(sentences):
+            if len(fields) != columns:
+                raise UserError(
+                    f"{path}, line {number}: expected {columns} columns, with a word and its tag, but found "
+                    f"{len(fields)}. Separate them with spaces or tabs, and sentences with an empty line."
+                )
+        tagged = [[(f"{path}, line {n}", fields[word], fields[tag]) for n, fields in lines] for lines in sentences]
+        return TaggedFile(tagged, words, Conventions(encoding=encoding, columns=columns))
 
-    def _from_parquet(self, path: Path) -> Iterator[Tagged]:
-        header = parquet_columns(path)
+    def _from_table(self, path: Path, header: list[str]) -> Iterator[Tagged]:
         usual = [name for name in header if key(name) in ("nertags", "tags", "labels")] or header
         names = [str(self.words or "tokens"), str(self.target or usual[-1])]
-        for block in read_blocks(path, names, Layout()):
-            for number, words, tags in block.table[block.find(names)].itertuples():
+        for block in read_blocks(path, names, Layout(encoding=self.encoding)):
+            for number, words, tags in block.select(names).itertuples():
+                where = place(path, block.table, number)
                 if any(isinstance(each, str) or not hasattr(each, "__len__") for each in (words, tags)):
-                    raise UserError(f"{path}, row {number}: {listed(names)} must hold lists of words and of tags.")
+                    raise UserError(f"{where}: {listed(names)} must hold lists of words and of tags.")
                 if len(words) != len(tags):
-                    raise UserError(f"{path}, row {number}: {len(words)} words have {len(tags)} tags. Mend the row.")
+                    raise UserError(f"{where}: {len(words)} words have {len(tags)} tags. Mend the row.")
                 if len(words):
-                    yield [(f"{path}, row {number}", str(w), str(t)) for w, t in zip(words, tags, strict=True)]
+                    yield [(where, str(word), cell_text(tag)) for word, tag in zip(words, tags, strict=True)]
 
 
 def check_length(where: str, words: int) -> None:
@@ -111,24 +166,25 @@ def check_length(where: str, words: int) -> None:
         )
 
 
-def _is_span(tag: str) -> bool:
-    return len(tag) > 2 and tag[0].upper() in PREFIXES and tag[1] in "-_"
-
-
-def _tagged(sentence: Tagged, types: dict[str, str], plain: bool) -> Sentence:
-    """A plain tag, such as a part of speech, is a span of one word."""
+def _prefixed(sentence: Tagged, form: Form) -> list[str]:
+    """A sentence's tags in the form B-X, with the prefixes that the file has."""
     tags = []
     for where, _, tag in sentence:
+        pieces = taken_apart(tag, form)
         if tag.upper() == OUTSIDE:
             tags.append(OUTSIDE)
-            continue
-        if not plain and not _is_span(tag):
+        elif pieces and pieces[0] in IN_BIOES and tag:
+            tags.append("-".join(pieces))
+        else:
             raise UserError(
-                f"{where}: {tag[:40]!r} is not a tag: expected O, or B-, I-, E- or S- and a type. "
-                "Mend it, or set dataset.scheme=plain if the tags mark no spans."
+                f"{where}: {tag[:40]!r} is not a tag of a known scheme: expected O, or a type with one of the prefixes "
+                f"{', '.join(IN_BIOES)}. Mend it, or set dataset.scheme=plain if the tags mark no spans."
             )
-        prefix, kind = ("S", tag) if plain else (tag[0].upper(), tag[2:])
-        if kind.casefold() not in types:
-            raise UserError(f"{where}: the training file has no tag of the type {kind[:40]!r}. Mend it, or add some.")
-        tags.append(f"{prefix}-{types[kind.casefold()]}")
-    return Sentence([word for _, word, _ in sentence], tags)
+    return tags
+
+
+def _in_bioes(tag: str, types: dict[str, str], scheme: Scheme) -> str:
+    """A plain tag, such as a part of speech, is a span of one word."""
+    if tag == OUTSIDE:
+        return tag
+    return f"{'S' if scheme == 'plain' else IN_BIOES[tag[0]]}-{types.get(tag[2:].casefold(), UNSEEN)}"

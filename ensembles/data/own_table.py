@@ -10,9 +10,11 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from ensembles.data.base import Corpus, Preprocessor
-from ensembles.data.cells import as_text, fold, respell, unify_spelling
-from ensembles.data.column_types import infer_role
-from ensembles.data.header import key, listed
+from ensembles.data.cells import as_text, commonest_spellings, fold, respell
+from ensembles.data.column_types import gap_words, infer_role, likely_gap_code
+from ensembles.data.conventions import Conventions, numbers
+from ensembles.data.header import UNNAMED, find_columns, key, listed
+from ensembles.data.numerals import Numerals, common_unit
 from ensembles.data.own import Files, LabelledDataset, Labels, Name, Names, OwnCorpus, note
 from ensembles.data.sheets import Layout, Sheet, count_rows, joined, read_blocks
 from ensembles.data.tables import TableDataset, TableEncoder
@@ -21,6 +23,7 @@ from ensembles.examples import Raw
 from ensembles.store.digest import digest
 from ensembles.store.resources import Resources
 
+MOST_LISTED = 100
 MOST_CELLS = 100_000_000
 MOST_INPUTS = 2_000_000_000
 """Rows times the width after one-hot encoding: 8 GB of float32."""
@@ -29,7 +32,7 @@ MOST_INPUTS = 2_000_000_000
 class SheetDataset(LabelledDataset, Layout):
     """Examples in the rows of a table, with their labels in one column."""
 
-    expects = "a CSV, TSV, Parquet or xlsx file"
+    expects = "a CSV, TSV, Parquet, JSON lines or xlsx file"
 
     target: Name | None = None
 
@@ -43,9 +46,19 @@ class SheetDataset(LabelledDataset, Layout):
         sheets = {part: self._whole(path, [self.target, *names]) for part, path in files.items()}
         columns = {part: as_text(sheet.table.pop(*sheet.find([self.target]))) for part, sheet in sheets.items()}
         labels = self.labels(files, columns)
+        for sheet in sheets.values():
+            labels.notes.extend(sheet.notes)
+            if not self.encoding and sheet.encoding == "cp1252":
+                labels.notes.append(f"{Path(sheet.path).name} is not UTF-8, and is read as cp1252 (dataset.encoding)")
         return {
-            part: replace(sheets[part], table=sheets[part].table[kept]) for part, kept in labels.kept.items()
+            part: sheets[part] if kept.all() else replace(sheets[part], table=sheets[part].table[kept])
+            for part, kept in labels.kept.items()
         }, labels
+
+    def conventions(self, sheet: Sheet) -> Conventions:
+        """Those of the training file that do not depend on what its columns hold."""
+        columns = sheet.table.shape[1] + 1 if self.header is False else None
+        return Conventions.of_settings(self).replace(encoding=sheet.encoding, columns=columns)
 
     def _whole(self, path: Path, names: Sequence[str]) -> Sheet:
         blocks, cells, rows = [], 0, count_rows(path) if path.stat().st_size > MOST_CELLS // 10 else 0
@@ -53,6 +66,8 @@ class SheetDataset(LabelledDataset, Layout):
             blocks.append(block)
             if max(cells := cells + block.table.size, rows * block.table.shape[1]) > MOST_CELLS:
                 raise UserError(f"{path} has over {MOST_CELLS:,} cells, which is the limit. Train on a sample of it.")
+        header = list(blocks[0].table.columns)
+        find_columns(path, header, header)  # Refuses two columns of one name.
         return joined(blocks)
 
 
@@ -68,6 +83,8 @@ class TableRaw(Raw):
 
 
 class OwnTable(SheetDataset, TableDataset):
+    revision = 2
+
     numbers: Names = ()
     categories: Names = ()
     drop: Names = ()
@@ -78,45 +95,52 @@ class OwnTable(SheetDataset, TableDataset):
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         sheets, labels = self.labelled_rows(self.parts(resources), ())
-        roles = self._roles(sheets["train"])
-        numbers, categories = ([name for name in roles if roles[name] == role] for role in ("number", "category"))
-        dropped = [f"{name[:22]} ({role})" for name, role in roles.items() if role not in ("number", "category")]
-        if not numbers and not categories:
+        roles, columns, conventions = self._inferred(sheets["train"])
+        numeric, categories = list(columns), [name for name in roles if roles[name] == "category"]
+        dropped = [f"{name[:40]} ({why})" for name, why in conventions.left_out.items()]
+        if not numeric and not categories:
             besides = f" besides {listed(dropped)}" if dropped else ""
             raise UserError(
                 f"{sheets['train'].path} has no column to learn from{besides}. "
                 "Name some in dataset.numbers or dataset.categories, or use dataset=text for free text."
             )
-        tables = [
-            pd.DataFrame(
-                sheet.numbers(numbers, self.decimal, self.missing, "dataset.decimal=")
-                | {name: sheet.text(name) for name in categories}
-            )
-            for sheet in sheets.values()
-        ]
+        gaps = list(dict.fromkeys(word for column in columns.values() for word in gap_words(column)))
+        tables = []
+        for part, sheet in sheets.items():
+            columns = columns if part == "train" else conventions.numerals(sheet, numeric)
+            marks = conventions.marks_in([columns], sheet.separator, self.decimal, "dataset.decimal=")
+            conventions = conventions.replace(marks=marks) if part == "train" else conventions
+            words = {name: as_text(column) for name, column in sheet.select(categories).items()}
+            tables.append(pd.DataFrame(numbers(columns, marks) | words, copy=False))
         # In the order of their names, so that the order in the file decides nothing.
-        table = pd.concat(tables, ignore_index=True)[sorted(numbers + categories, key=lambda name: (key(name), name))]
+        table = pd.concat(tables, ignore_index=True)[sorted(numeric + categories, key=lambda name: (key(name), name))]
         merged, capped = [], []
         for name in categories:
-            written = table[name].astype(object)
-            if self.merge_spellings:
-                table[name] = respell(written, unify_spelling(tables[0][name]).unique())
-            merged += [name] * (table[name].nunique() < written.nunique())
-            capped += [name] * (table[name].nunique() > self.max_categories)
+            known = commonest_spellings(tables[0][name]) if self.merge_spellings else []
+            spellings = pd.Series(table[name].unique())
+            table[name], distinct = respell(table[name], known), respell(spellings, known).nunique()
+            merged += [name] * (distinct < len(spellings))
+            capped += [name] * (distinct > self.max_categories)
+        codes = [f"{name} ({code:.0f})" for name in numeric if (code := likely_gap_code(table[name]))]
         notes = (
-            *note(f"{len(numbers)} numeric (dataset.numbers)", numbers),
+            *note(f"{len(numeric)} numeric (dataset.numbers)", numeric),
             *note(f"{len(categories)} categorical (dataset.categories)", categories),
-            *note("left out (name them under either setting to keep them)", dropped),
+            *note("left out (name them under either setting to keep them)", dropped, MOST_LISTED),
+            *note("read as gaps in numeric columns", gaps),
+            *note("taken as numbers, though they look like codes for a gap (dataset.missing)", codes),
             *note("spellings merged (dataset.merge_spellings)", merged),
             *note(f"only the {self.max_categories} commonest values count (dataset.max_categories)", capped),
             *labels.notes,
         )
-        return OwnCorpus(TableRaw(table), labels.ids, labels.classes, labels.parts, notes=notes)
+        return OwnCorpus(TableRaw(table), labels.ids, labels.classes, labels.parts, {}, notes, conventions)
 
     def fit_preprocessor(self, raw: Raw, train: np.ndarray) -> Preprocessor:
         table = raw.take(train).values
         encoder = TableEncoder.fit(table)
-        encoder = encoder.replace(categories={name: self._commonest(table[name]) for name in encoder.categories})
+        encoder = encoder.replace(
+            categories={name: self._commonest(table[name]) for name in encoder.categories},
+            flagged=[name for name in encoder.numbers if table[name].hasnans],
+        )
         if len(raw) * (width := encoder.shape("table", ()).size[0]) > MOST_INPUTS:
             raise UserError(
                 f"{len(raw):,} rows of {width:,} inputs each exceed the limit of {MOST_INPUTS:,} values. "
@@ -128,13 +152,24 @@ class OwnTable(SheetDataset, TableDataset):
         counts = column.value_counts().to_dict()
         return tuple(sorted(counts, key=lambda value: (-counts[value], fold(value), value))[: self.max_categories])
 
-    def _roles(self, sheet: Sheet) -> dict[str, str]:
+    def _inferred(self, sheet: Sheet) -> tuple[dict[str, str], dict[str, Numerals], Conventions]:
+        """Each column's role, the numeric columns, and the conventions as far as these decide them."""
         given: dict[str, str] = {}
         for role, names in (("number", self.numbers), ("category", self.categories), ("dataset.drop", self.drop)):
             for name in sheet.find(names):
                 if given.setdefault(name, role) != role:
                     raise UserError(f"{name} is in two of dataset.numbers, dataset.categories and dataset.drop.")
-        return {
-            name: given.get(name) or infer_role(sheet.path, column, self.missing)
-            for name, column in sheet.table.items()
-        }
+        roles, columns, units = {}, {}, dict[str, str]()
+        for name, column in sheet.table.items():
+            if name in given:
+                role, unit = given[name], common_unit(column) if given[name] == "number" else ""
+                numerals = Numerals(sheet.path, column, self.missing, unit) if role == "number" else None
+            else:
+                role, numerals, unit = infer_role(sheet.path, column, self.missing)
+            if numerals and role == "number":
+                columns[name] = numerals
+                units |= {name: unit} if unit else {}
+            if role != "empty" or not name.startswith(UNNAMED):  # That is only a separator too many.
+                roles[name] = role
+        left_out = {name: role for name, role in roles.items() if role not in ("number", "category")}
+        return roles, columns, self.conventions(sheet).replace(units=units, left_out=left_out)

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from ensembles.data.base import Corpus
 from ensembles.data.cells import fold
-from ensembles.data.own import Name, OwnCorpus
+from ensembles.data.header import UNNAMED
+from ensembles.data.own import Name, OwnCorpus, note
 from ensembles.data.own_table import SheetDataset
 from ensembles.data.sheets import Sheet
 from ensembles.data.text import TextDataset, clean_text, tokenize
@@ -19,6 +20,9 @@ MOST_WORDS = 4096
 
 
 class OwnText(SheetDataset, TextDataset):
+    revision = 2
+    any_script = True
+
     text: Name | None = None
     """The texts' column. By default, the one with the most words."""
     max_words: int = Field(gt=0, le=MOST_WORDS)
@@ -30,10 +34,12 @@ class OwnText(SheetDataset, TextDataset):
         if not any(character.isalpha() for text in texts for character in text):
             path = sheets["train"].path
             raise UserError(f"{path}: column {name} holds no words. Name the texts' column in dataset.text.")
-        notes = [f"texts (dataset.text): column {name}", *labels.notes]
-        if long := sum(len(text) > self.max_words and len(tokenize(text)) > self.max_words for text in texts):
+        others = [each for each in sheets["train"].table if each != name and not each.startswith(UNNAMED)]
+        notes = [f"texts (dataset.text): column {name}", *note("other columns, left out", others), *labels.notes]
+        if long := sum(len(text) > self.max_words and len(tokenize(text, True)) > self.max_words for text in texts):
             notes.append(f"cut to their first {self.max_words} words (dataset.max_words): {long:,} texts")
-        return OwnCorpus(Raw(texts), labels.ids, labels.classes, labels.parts, {"text": fold(name)}, tuple(notes))
+        about, conventions = {"text": fold(name)}, self.conventions(sheets["train"])
+        return OwnCorpus(Raw(texts), labels.ids, labels.classes, labels.parts, about, tuple(notes), conventions)
 
 
 def _wordiest(sheet: Sheet) -> str:

@@ -19,6 +19,8 @@ class TableEncoder(Preprocessor):
     """Each numeric column's mean, which also fills its gaps, and standard deviation."""
     categories: dict[str, tuple[str, ...]]
     """Each other column's values. One more slot stands for any value not seen in training."""
+    flagged: tuple[str, ...] = ()
+    """The numeric columns that get one more input, which is 1 for a gap and otherwise 0."""
 
     @classmethod
     def fit(cls, table: pd.DataFrame) -> Self:
@@ -33,7 +35,7 @@ class TableEncoder(Preprocessor):
         return cls(numbers=numbers, categories=categories)
 
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
-        width = len(self.numbers) + sum(len(values) + 1 for values in self.categories.values())
+        width = len(self.numbers) + len(self.flagged) + sum(len(values) + 1 for values in self.categories.values())
         return Shape(kind=kind, classes=classes, size=(width,))
 
     def column(self, raw: Raw, device: torch.device) -> Column:
@@ -47,6 +49,7 @@ class TableEncoder(Preprocessor):
         for name, values in self.categories.items():
             slots = pd.Index(values).get_indexer(table[name].astype(str)) % (len(values) + 1)
             blocks.append(slots[:, None] == np.arange(len(values) + 1))
+        blocks += [table[name].isna().to_numpy()[:, None] for name in self.flagged]
         return TensorColumn("x", torch.from_numpy(np.concatenate(blocks, axis=1, dtype=np.float32)), device)
 
 

@@ -13,7 +13,7 @@ from ensembles.data.text import WordColumn, build_vocabulary
 from ensembles.errors import UserError
 from ensembles.examples import Column, Kind, Raw, Shape
 from ensembles.seeding import generator
-from ensembles.spans import OUTSIDE, bioes_tags, to_bioes
+from ensembles.spans import OUTSIDE, UNSEEN, bioes_tags, to_bioes
 
 
 class Sentence(NamedTuple):
@@ -46,9 +46,9 @@ class TaggedDataset(Dataset):
 
 
 def tagged_corpus(parts: Mapping[str, Sequence[Sentence]], kinds: Sequence[str]) -> Corpus:
-    """`kinds` are the types of span that the tags may name."""
+    """`kinds` are the types of span that the model learns. The tags of the type `UNSEEN` get ids beyond its classes."""
     sentences, classes = list(chain.from_iterable(parts.values())), bioes_tags(kinds)
-    ids = {tag: index for index, tag in enumerate(classes)}
+    ids = {tag: index for index, tag in enumerate(bioes_tags([*kinds, UNSEEN]))}
     labels = np.full((len(sentences), max(len(sentence.tags) for sentence in sentences)), -1)
     for row, sentence in zip(labels, sentences, strict=True):
         row[: len(sentence.tags)] = [ids[tag] for tag in to_bioes(sentence.tags)]

@@ -5,8 +5,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from typing import ClassVar
 
 import numpy as np
+import regex
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
@@ -19,10 +21,15 @@ SPECIAL = ("<pad>", "<unknown>")
 PAD, UNKNOWN = range(len(SPECIAL))
 # Clitics are split off, as in the Penn Treebank and so in GloVe: "doesn't" is "does" and "n't".
 _WORD = re.compile(r"\w+(?=n't\b)|n't\b|(?<=\w)'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_LETTERS = rf"(?:(?![{_UNSPACED}])[\p{{L}}\p{{N}}_][\p{{M}}\u200c\u200d]*)+"
+_WORD_IN_ANY_SCRIPT = regex.compile(rf"{_LETTERS}(?=n't\b)|n't\b|(?<=\w)'(?:s|re|ve|ll|d|m)\b|{_LETTERS}|(?=\S)\X")
 
 
-def tokenize(text: str) -> list[str]:
-    return _WORD.findall(text.lower().replace("’", "'"))
+def tokenize(text: str, any_script: bool = False) -> list[str]:
+    """With `any_script`, vowel signs stay in their words, and a script without spaces is cut into its characters."""
+    pattern = _WORD_IN_ANY_SCRIPT if any_script and not text.isascii() else _WORD
+    return pattern.findall(text.lower().replace("’", "'"))
 
 
 def clean_text(text: str) -> str:
@@ -57,24 +64,29 @@ class WordColumn(Column):
 class TextEncoder(Preprocessor):
     vocabulary: tuple[str, ...]
     max_words: int
+    any_script: bool = False
 
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
         return Shape(kind=kind, classes=classes, vocabulary=self.vocabulary)
 
     def column(self, raw: Raw, device: torch.device) -> Column:
-        return WordColumn([tokenize(text)[: self.max_words] for text in raw.values], self.vocabulary, device)
+        sentences = [tokenize(text, self.any_script)[: self.max_words] for text in raw.values]
+        return WordColumn(sentences, self.vocabulary, device)
 
 
 class TextDataset(Dataset):
     kind = "text"
+    any_script: ClassVar[bool] = False
+    """Whether the texts may be in other scripts than Latin."""
 
     vocabulary_size: PositiveInt
     max_words: PositiveInt
     """Longer texts are cut to their first words."""
 
     def fit_preprocessor(self, raw: Raw, train: np.ndarray) -> Preprocessor:
-        sentences = (tokenize(text)[: self.max_words] for text in raw.take(train).values)
-        return TextEncoder(vocabulary=build_vocabulary(sentences, self.vocabulary_size), max_words=self.max_words)
+        sentences = (tokenize(text, self.any_script)[: self.max_words] for text in raw.take(train).values)
+        vocabulary = build_vocabulary(sentences, self.vocabulary_size)
+        return TextEncoder(vocabulary=vocabulary, max_words=self.max_words, any_script=self.any_script)
 
 
 def generate_texts(size: int, classes: Sequence[str]) -> Corpus:

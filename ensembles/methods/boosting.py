@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from ensembles.console import Progress, progress
+from ensembles.console import Progress, progress, warn
 from ensembles.errors import Diverged, reading
 from ensembles.examples import Inputs
 from ensembles.methods.base import Training
@@ -21,6 +21,7 @@ from ensembles.seeding import derive
 from ensembles.store.atomic import write_bytes
 from ensembles.tasks.base import Vote, Votes
 
+ROWS_TO_JUDGE = 10_000
 Fraction = Annotated[float, Field(gt=0, le=1)]
 BOOSTING_SPACE: SearchSpace = {
     "method.lr": LogUniform(0.01, 0.3),
@@ -129,3 +130,9 @@ class Boosting(OutsideLearner[Trees]):
         with progress(self.name, self.rounds) as bar:
             rounds = Rounds(self, training, bar)
             ensemble.booster = self.first_rounds(self.boost(parameters, training, rounds.should_stop), rounds.best)
+        some = training.train.batch(np.arange(0, len(training.train), math.ceil(len(training.train) / ROWS_TO_JUDGE)))
+        if np.ptp(ensemble.probabilities(some.inputs["x"].cpu().numpy()), axis=0).max() == 0:
+            warn(
+                f"No tree has split the {len(training.train):,} training rows, so {self.name} gives every row the same "
+                "answer. With few rows, lower method.min_hessian, and for LightGBM method.min_leaf_rows."
+            )

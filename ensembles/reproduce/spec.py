@@ -57,7 +57,10 @@ class Row(Options):
     """The row of which it is another reading. It shares that row's claims and, within a block, its published values."""
 
 
-CONTROL_ROWS = (Row(name="Deep ensemble", run="method=deep_ensemble"), Row(name="Single model", run="method=single"))
+CONTROL_ROWS = (
+    Row.model_validate({"name": "Deep ensemble", "run": "method=deep_ensemble"}),
+    Row.model_validate({"name": "Single model", "run": "method=single"}),
+)
 
 
 class Block(Options):

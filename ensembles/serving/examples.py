@@ -1,4 +1,4 @@
-"""New examples, from Python or from a table's rows, in the form that the model was trained on."""
+"""New examples, from Python, in the form that the model was trained on."""
 
 from collections.abc import Container
 from pathlib import Path
@@ -8,38 +8,16 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ensembles.data.cells import Mark, as_text, respell
+from ensembles.data.cells import as_text
 from ensembles.data.image_files import Picture, as_pixels, load_picture
 from ensembles.data.images import ImageEncoder
 from ensembles.data.own_conll import check_length
-from ensembles.data.sheets import Sheet
-from ensembles.data.tables import TableEncoder
 from ensembles.data.text import clean_text
 from ensembles.errors import UserError
 from ensembles.model import Model
+from ensembles.serving.tables import column_names, from_frame
 
 PUNCTUATION = frozenset("\"'“”‘’«»()[]{}.,;:!?¿¡…")
-
-
-def column_names(model: Model) -> list[str]:
-    """The columns that a model of tables reads. None are named where it was trained on an array."""
-    encoder = model.preprocessor
-    return [*encoder.numbers, *encoder.categories] if isinstance(encoder, TableEncoder) else []
-
-
-def from_sheet(model: Model, sheet: Sheet, decimal: Mark | None = None) -> Any:
-    encoder, missing = model.preprocessor, getattr(model.config.dataset, "missing", ())
-    if not isinstance(encoder, TableEncoder):
-        (width,), names = model.shape.size, list(sheet.table.columns)
-        if len(names) not in (width, width + 1):
-            raise UserError(
-                f"{sheet.path} has {len(names)} columns, where {width} numbers, or a label and those, are due."
-            )
-        return pd.DataFrame(sheet.numbers(names[-width:], decimal, missing, "--decimal ")).to_numpy()
-    names = column_names(model)
-    sheet = Sheet(sheet.path, sheet.table[sheet.find(names)].set_axis(names, axis=1), sheet.separator)
-    categories = {name: respell(sheet.text(name), known) for name, known in encoder.categories.items()}
-    return pd.DataFrame(sheet.numbers(list(encoder.numbers), decimal, missing, "--decimal ") | categories)
 
 
 def from_python(model: Model, examples: Any) -> Any:
@@ -85,17 +63,16 @@ def _table(model: Model, examples: Any) -> Any:
     names, table = column_names(model), pd.DataFrame(examples)
     if names and not isinstance(examples, pd.DataFrame) and isinstance(table.columns, pd.RangeIndex):
         raise UserError("This model finds its columns by name. Pass a data frame, or a list of dictionaries.")
-    table = table.set_axis(list(map(str, table.columns)), axis=1).set_axis(pd.RangeIndex(len(table), name="row"))
-    return from_sheet(model, Sheet("The table", table)) if len(table) else table
+    return from_frame(model, table) if len(table) else table
 
 
 def _image(model: Model, example: Any) -> np.ndarray:
     size = image_size(model)
     if isinstance(example, str | Path):
-        return load_picture(Picture(str(example), Path(example)), size)
+        return load_picture(Picture(str(example), Path(example)), size, model.conventions.white)
     if not isinstance(example, Image.Image):
         pixels = np.asarray(example)
         if pixels.dtype != np.uint8 or pixels.ndim not in (2, 3) or pixels.shape[2:] > (4,):
             raise UserError(f"An image must be uint8 [H, W] or [H, W, C], not {pixels.dtype} {list(pixels.shape)}.")
         example = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
-    return as_pixels(example, size)
+    return as_pixels(example, size, model.conventions.white)

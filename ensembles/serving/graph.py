@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ensembles.data.conventions import Conventions
 from ensembles.data.images import ImageEncoder
+from ensembles.data.numerals import gap_codes
 from ensembles.data.tables import ArrayEncoder, TableEncoder
 from ensembles.errors import UserError
 from ensembles.examples import Inputs
@@ -45,27 +47,37 @@ class Front(nn.Module, ABC):
 
 
 class TableFront(Front):
-    """`numbers` [N, F] in float64, with NaN for a gap, and `slots` [N, G]: each category's place among its column's."""
+    """`numbers` [N, F] in float64, and `slots` [N, G]: each category's place among its column's.
 
-    def __init__(self, encoder: TableEncoder | ArrayEncoder) -> None:
+    NaN, infinity and the numbers of `dataset.missing` are gaps.
+    """
+
+    def __init__(self, encoder: TableEncoder | ArrayEncoder, conventions: Conventions) -> None:
         super().__init__()
         self.named = isinstance(encoder, TableEncoder)
         if isinstance(encoder, ArrayEncoder):
             numbers = {str(number): pair for number, pair in enumerate(zip(encoder.mean, encoder.std, strict=True), 1)}
             encoder = TableEncoder(numbers=numbers, categories={})
         self.encoder, self.about = encoder, {"numbers": list(encoder.numbers), "categories": encoder.categories}
+        self.codes = gap_codes(conventions.missing)
+        self.about |= {"missing": conventions.missing, "decimal": conventions.marks, "units": conventions.units}
+        self.flagged = torch.tensor([list(encoder.numbers).index(name) for name in encoder.flagged], dtype=torch.long)
         self.mean, self.std = torch.tensor(list(encoder.numbers.values()), dtype=torch.float64).reshape(-1, 2).T.clone()
         sizes = [len(values) + 1 for values in encoder.categories.values()]
         self.column = torch.tensor([column for column, size in enumerate(sizes) for _ in range(size)])
         self.slot = torch.tensor([slot for size in sizes for slot in range(size)])
 
     def forward(self, *tensors: Tensor) -> Inputs:
-        blocks = []
+        blocks, flags = [], []
         if self.encoder.numbers:
-            scaled = ((tensors[0] - self.mean) / self.std).float()
-            blocks.append(scaled.masked_fill(scaled.isnan(), 0))
+            gaps = tensors[0].isnan() | (tensors[0].abs() == torch.inf)
+            for code in self.codes:
+                gaps = gaps | (tensors[0] == torch.tensor(code, dtype=torch.float64))
+            blocks.append(((tensors[0] - self.mean) / self.std).float().masked_fill(gaps, 0))
+            flags = [gaps.float().index_select(1, self.flagged)] if self.encoder.flagged else []
         if self.encoder.categories:
             blocks.append((tensors[-1].index_select(1, self.column) == self.slot).float())
+        blocks += flags
         return {"x": torch.cat(blocks, dim=1)}
 
     def probe(self, count: int, random: np.random.Generator) -> Probe:
@@ -73,7 +85,8 @@ class TableFront(Front):
         numbers = self.mean.numpy() + self.std.numpy() * random.normal(size=(count, len(self.mean)))
         numbers = np.where(random.random(numbers.shape) < 0.1, np.nan, numbers)
         table = pd.DataFrame(numbers, columns=list(self.encoder.numbers))
-        tensors, feed = ({"numbers": numbers} if numbers.size else {} for _ in range(2))
+        written = np.where(np.isnan(numbers), random.choice([np.nan, np.inf, *self.codes], numbers.shape), numbers)
+        tensors, feed = ({"numbers": written} if numbers.size else {} for _ in range(2))
         if categories := self.encoder.categories:
             slots = random.integers([len(values) + 1 for values in categories.values()], size=(count, len(categories)))
             choices = [np.array([*values, "?".join(("", *values, ""))], object) for values in categories.values()]
@@ -124,7 +137,7 @@ class Graph(nn.Module):
 def _front(model: Model) -> Front:
     encoder, gate = model.preprocessor, getattr(model.config.method, "encoder", None)
     if isinstance(encoder, TableEncoder | ArrayEncoder):
-        return TableFront(encoder)
+        return TableFront(encoder, model.conventions)
     if not isinstance(encoder, ImageEncoder):
         raise UserError("Only models of tables and images can be exported. Use `ensembles predict` for this one.")
     if isinstance(gate, GateEncoder) and gate.frozen:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -10,21 +10,23 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from ensembles.console import say, warn
-from ensembles.data.conll import sentence_lines
-from ensembles.data.header import key, listed
+from ensembles.data.conll import LINES_TO_JUDGE, is_numbered, sentence_lines
+from ensembles.data.header import Row, key, listed
 from ensembles.data.image_files import Picture, files_under, is_image, load_picture, parquet_pictures
+from ensembles.data.json_lines import is_json_lines
 from ensembles.data.own_conll import check_length
 from ensembles.data.parquet import is_parquet
-from ensembles.data.sheets import Layout, read_blocks
-from ensembles.data.tables import TableEncoder
+from ensembles.data.schemes import in_scheme
+from ensembles.data.sheets import Layout, Sheet, read_blocks
 from ensembles.data.text import clean_text
+from ensembles.data.workbooks import is_workbook
 from ensembles.errors import UserError
 from ensembles.model import Model
-from ensembles.serving.examples import column_names, from_sheet, image_size, split_words
-from ensembles.store.textfiles import stream_lines
+from ensembles.serving.examples import image_size, split_words
+from ensembles.serving.tables import column_names, typed_blocks
+from ensembles.store.textfiles import detect_encoding, stream_lines
 
 EXAMPLES_PER_BLOCK = 1024
-LINES_TO_JUDGE = 200
 T = TypeVar("T")
 
 
@@ -50,11 +52,13 @@ def read_input(model: Model, path: Path, options: Reading) -> Iterator[Block]:
     kind = model.shape.kind
     if not path.is_file() and not (kind == "image" and path.is_dir()):
         raise UserError(f"{path} is not a file." if path.exists() else f"{path.absolute()} does not exist.")
-    column = options.column or model.about.get("text", "text")
     if kind == "table":
         return _tables(model, path, options)
+    if kind != "image" and not (options.encoding or is_parquet(path) or is_workbook(path)):
+        options = options.replace(encoding=detect_encoding(path, model.conventions.encoding))
+    column = options.column or model.about.get("text", "text")
     if kind == "text" and not _one_text_a_line(path, column, options):
-        return _text_tables(path, column, options)
+        return _text_tables(model, path, column, options)
     if options.keep:
         raise UserError(f"{path} is not read as a table, so it has no columns for --keep.")
     if kind == "text":
@@ -68,49 +72,59 @@ def _batched(items: Iterable[T]) -> Iterator[list[T]]:
         yield batch
 
 
-def _with(names: list[str], keep: tuple[str, ...]) -> list[str]:
-    keys = set(map(key, names))
-    return [*names, *{key(name): name for name in keep if key(name) not in keys}.values()]
+def _sheets(model: Model, path: Path, names: list[str], options: Reading) -> Iterator[Sheet]:
+    """The file's table. One without a header may lack the labels' column, and the others keep their numbers."""
+    usual, target = model.conventions, getattr(model.config.dataset, "target", None)
+    for sheet in read_blocks(path, names, options, bool(options.keep) or not names, usual):
+        if usual.columns == sheet.table.shape[1] + 1 and sheet.table.columns[0] == "1" and not options.column:
+            numbers = [name for number in range(sheet.table.shape[1] + 1) if (name := str(number + 1)) != target]
+            sheet = replace(sheet, table=sheet.table.set_axis(numbers, axis=1))
+        yield sheet
+
+
+def _kept(sheet: Sheet, options: Reading, said: set[str]) -> dict[str, list[str]]:
+    """The columns to write before the predictions. What the sheet left out is reported, unless it has been `said`."""
+    for note in sheet.notes:
+        if note not in said:
+            said.add(note)
+            warn(f"{note[0].upper()}{note[1:]}.")
+    return {name: sheet.text(name).tolist() for name in options.keep}
 
 
 def _tables(model: Model, path: Path, options: Reading) -> Iterator[Block]:
-    names, encoder = column_names(model), model.preprocessor
-    categories = encoder.categories if isinstance(encoder, TableEncoder) else {}
-    decimal, unseen = options.decimal, dict[str, str]()
-    for number, sheet in enumerate(read_blocks(path, names and _with(names, options.keep), options, every=not names)):
-        examples = from_sheet(model, sheet, decimal)
-        if not number and not decimal:  # A short last block may not show the mark by itself.
-            decimal = sheet.decimal_mark([name for name in names or sheet.table if name not in categories])
-        for name, known in categories.items():
-            if len(new := examples[name][~examples[name].isin(known)]):
-                unseen.setdefault(name, f"{name[:16]} ({new.iloc[0][:18]!r})")
-        yield Block(examples, {name: sheet.text(name).tolist() for name in options.keep})
-    if unseen:
-        warn(f"Values that the model does not know count as unknown, in {listed(list(unseen.values()))}.")
+    names, said = column_names(model), set[str]()
+    for sheet, examples in typed_blocks(model, lambda: _sheets(model, path, names, options), options.decimal):
+        yield Block(examples, _kept(sheet, options, said))
 
 
 def _one_text_a_line(path: Path, column: str, options: Reading) -> bool:
     """Spreadsheets save tab-separated tables as .txt too."""
-    if options.column or options.separator or re.search(r"\.(csv|tsv|xlsx?|parquet|pq)(\.gz)?$", path.name.lower()):
+    if options.column or options.separator or re.search(r"\.(csv|tsv)(\.gz)?$", path.name.lower()):
+        return False
+    if is_parquet(path) or is_workbook(path) or is_json_lines(path, options.encoding):
         return False
     head = list(islice(stream_lines(path, options.encoding), LINES_TO_JUDGE))
     return not any("\t" in line and key(column) in map(key, line.split("\t")) for line in head)
 
 
-def _text_tables(path: Path, column: str, options: Reading) -> Iterator[Block]:
-    for sheet in read_blocks(path, _with([column], options.keep), options):
-        beside = {name: sheet.text(name).tolist() for name in options.keep}
-        yield Block([clean_text(text) for text in sheet.text(column)], beside)
+def _text_tables(model: Model, path: Path, column: str, options: Reading) -> Iterator[Block]:
+    said = set[str]()
+    for whole in _sheets(model, path, [column], options):
+        for start in range(0, len(whole.table), EXAMPLES_PER_BLOCK):
+            sheet = replace(whole, table=whole.table.iloc[start : start + EXAMPLES_PER_BLOCK])
+            yield Block([clean_text(text) for text in sheet.text(column)], _kept(sheet, options, said))
 
 
 def _images(model: Model, path: Path) -> Iterator[Block]:
     if is_parquet(path):
         pictures = parquet_pictures(path)
     else:
-        files = filter(is_image, files_under(path)) if path.is_dir() else [path]
-        pictures = (Picture(file.as_posix(), file) for file in files)
+        files = list(files_under(path)) if path.is_dir() else [path]
+        if others := [file.name for file in files if path.is_dir() and not is_image(file)]:
+            warn(f"Left out as no images: {listed(others)}.")
+        pictures = (Picture(file.as_posix(), file) for file in files if is_image(file) or not path.is_dir())
     for batch in _batched(pictures):
-        images = np.stack([load_picture(picture, image_size(model)) for picture in batch])
+        images = np.stack([load_picture(picture, image_size(model), model.conventions.white) for picture in batch])
         yield Block(images, {} if is_parquet(path) else {"file": [picture.name for picture in batch]})
 
 
@@ -121,7 +135,7 @@ def _sentences(model: Model, path: Path, options: Reading) -> Iterator[Block]:
 
 def _words_and_lines(model: Model, path: Path, options: Reading) -> Iterator[tuple[list[str], list[str]]]:
     column = model.about.get("words")
-    if is_parquet(path):
+    if is_parquet(path) or is_json_lines(path, options.encoding):
         name = options.column or (column if isinstance(column, str) else "tokens")
         for sheet in read_blocks(path, [name], options):
             for number, value in sheet.column(name).items():
@@ -135,20 +149,33 @@ def _words_and_lines(model: Model, path: Path, options: Reading) -> Iterator[tup
                 check_length(f"{path}, line {number}", len(words))
                 yield words, words
     else:
-        position = column - 1 if isinstance(column, int) else 0
+        position = None
         for lines in sentence_lines(path, options.encoding, dialects=True):
             check_length(f"{path}, line {lines[0][0]}", len(lines))
+            position = _words_position(model, lines) if position is None else position
             words = [fields[position if position < len(fields) else 0] for _, fields in lines]
             yield words, ["\t".join(fields) for _, fields in lines]
 
 
+def _words_position(model: Model, lines: list[Row]) -> int:
+    """As in training, if the file has training's columns, perhaps but for the tag. Else first, or after the numbers."""
+    column, width, trained = model.about.get("words"), len(lines[0][1]), model.conventions.columns
+    if isinstance(column, int) and column <= width and (trained is None or width in (trained, trained - 1)):
+        return column - 1
+    return int(width > 1 and len(lines) > 1 and is_numbered(lines))
+
+
 def _what_lines_hold(model: Model, path: Path, encoding: str | None) -> str:
-    """Words, if the lines end in tags or form blocks with one number of fields."""
-    head = [line.split() for line in islice(stream_lines(path, encoding), LINES_TO_JUDGE)]
-    filled = [fields for fields in head if fields and not fields[0].startswith(("#", "-DOCSTART-"))]
-    tags = {spelling for tag in model.shape.classes for spelling in (tag, tag[2:], f"L{tag[1:]}", f"U{tag[1:]}")}
-    tagged = sum(fields[-1] in tags for fields in filled) > 0.9 * len(filled)
-    widths, breaks = {len(fields) for fields in filled}, head[:-1].count([])
-    found = "words" if tagged or widths == {1} or (len(widths) == 1 and 0 < breaks < len(filled) - 1) else "sentences"
+    """Words, if the lines end in tags, have tabs between their fields, or form blocks with one number of fields."""
+    head = [line.strip() for line in islice(stream_lines(path, encoding), LINES_TO_JUDGE)]
+    filled = [line for line in head if line and not line.startswith(("#", "-DOCSTART-"))]
+    scheme, form = model.about.get("scheme", "iob2"), model.about.get("form", "B-X")
+    tags = {spelling for tag in model.shape.classes for spelling in (tag, tag[2:], *in_scheme([tag], scheme, form))}
+    tags |= {written for kind in set(tags) for prefix in "LMU" for written in (f"{prefix}-{kind}", prefix)} | {"I"}
+    tagged = sum(line.split()[-1] in tags for line in filled) > 0.9 * len(filled)
+    tabs = {line.count("\t") for line in filled}
+    widths, breaks = {len(line.split()) for line in filled}, head[:-1].count("")
+    in_blocks = widths == {1} or (len(widths) == 1 and 0 < breaks < len(filled) - 1)
+    found = "words" if tagged or in_blocks or (len(tabs) == 1 and tabs != {0}) else "sentences"
     say(f"Reading {path} with one {found[:-1]} on each line (--lines).")
     return found

@@ -14,7 +14,7 @@ import torch
 
 from ensembles.errors import UserError, require
 from ensembles.model import Model
-from ensembles.seeding import generator
+from ensembles.seeding import generator, private_randomness
 from ensembles.serving.graph import OUTPUTS, Graph, Probe
 from ensembles.store.atomic import write_bytes
 
@@ -25,6 +25,7 @@ MOST_BYTES = 2**31 - 2**24
 """An ONNX file holds 2 GB."""
 
 
+@private_randomness()
 def write_onnx(model: Model, path: Path) -> float:
     """Returns the largest difference between the outputs of the two."""
     method = model.config.method

@@ -35,7 +35,8 @@ class Prediction:
         if model.shape.kind != "tags":
             return cls([classes[index] for index in arrays["probs"].argmax(1)], classes, *shared)
         rows, scheme = np.split(arrays["tags"], arrays["lengths"].cumsum()[:-1]), model.about.get("scheme", "iob2")
-        return cls([in_scheme([classes[index] for index in row], scheme) for row in rows], classes, *shared, examples)
+        tags = [in_scheme([classes[index] for index in row], scheme, model.about.get("form", "B-X")) for row in rows]
+        return cls(tags, classes, *shared, examples)
 
     @property
     def entropy(self) -> np.ndarray:

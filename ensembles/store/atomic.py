@@ -2,6 +2,7 @@
 
 import json
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,8 +28,8 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path to write. It takes the place of `path` once complete. One writer at a time."""
-    scratch = path.with_name(f".{path.name}.tmp")
+    """Yield a scratch path to write. It takes the place of `path` once complete. Of two writers, the later wins."""
+    scratch = path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex[:12]}.tmp")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

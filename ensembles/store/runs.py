@@ -1,11 +1,12 @@
 """A run's folder. Work goes on in `partial/`; `record.json` appears last, so its presence means "finished"."""
 
+import hashlib
 import json
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,17 @@ from ensembles.store.atomic import read_json, replacing, write_bytes, write_json
 
 FORMAT = 1
 Record = dict[str, Any]
+DESCRIPTION_FILE, PREDICTIONS_FILE = "model.json", "predictions.npz"
+_BESIDE_THE_WEIGHTS = frozenset(
+    {"record.json", "history.jsonl", "error.txt", "partial", DESCRIPTION_FILE, PREDICTIONS_FILE}
+)
+_RECORD_KEYS = (
+    *("format", "id", "group", "marks", "pretrained", "params.trainable", "metrics.valid", "metrics.test"),
+    *("config.K", "config.seed", "config.method.name", "config.dataset.name", "config.dataset.stand_in"),
+    *("data.sizes", "data.fingerprint", "data.subset", "cost.seconds", "cost.stages", "environment.source"),
+)
+_UNLISTED_WEIGHTS = {"lightgbm": "lightgbm.txt", "xgboost": "xgboost.json"}
+"""In a run without checksums, the weights' file where it is not model.safetensors."""
 
 
 class Attempt(NamedTuple):
@@ -64,19 +76,43 @@ class RunFolder:
         path = self.path / "record.json"
         if not path.exists():
             return None
-        with reading(path):
+        with _repairable(path):
             record = read_json(path)
-            if record["format"] > FORMAT:
+            if isinstance(record, dict) and record.get("format", FORMAT) > FORMAT:
                 raise UserError(f"{path} has format {record['format']}, which needs a newer version of ensembles.")
+            for key in _RECORD_KEYS:
+                value = record
+                for name in key.split("."):
+                    if not isinstance(value, dict) or name not in value:
+                        raise ValueError(f"it has no {key}")
+                    value = value[name]
             return record
 
+    def new_checksums(self) -> dict[str, str]:
+        """The SHA-256 of each file of weights in `result`."""
+        files = sorted(path for path in self.result.iterdir() if path.is_file())
+        return {path.name: _checksum(path) for path in files if path.name not in _BESIDE_THE_WEIGHTS}
+
+    def check(self, record: Record, others: Sequence[str]) -> None:
+        """Refuse a finished run that lacks its weights or these `others`, or whose weights have changed."""
+        with _repairable(self.path / "record.json"):
+            checksums = {Path(name).name: checksum for name, checksum in record.get("checksums", {}).items()}
+        if "checksums" not in record and {path.name for path in self.path.iterdir()} <= _BESIDE_THE_WEIGHTS:
+            others = [*others, _UNLISTED_WEIGHTS.get(record["config"]["method"]["name"], "model.safetensors")]
+        for name in (*checksums, *others):
+            with _repairable(path := self.path / name):
+                if not path.is_file():
+                    raise ValueError("it is missing")
+                if name in checksums and _checksum(path) != checksums[name]:
+                    raise ValueError("it is truncated or damaged: its checksum is not the one in record.json")
+
     def predictions(self) -> dict[str, np.ndarray]:
-        path = self.path / "predictions.npz"
-        with reading(path), np.load(path) as arrays:
+        path = self.path / PREDICTIONS_FILE
+        with _repairable(path), np.load(path) as arrays:
             return dict(arrays)
 
     def save_predictions(self, arrays: dict[str, np.ndarray]) -> None:
-        with replacing(self.result / "predictions.npz") as scratch, scratch.open("wb") as file:
+        with replacing(self.result / PREDICTIONS_FILE) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, allow_pickle=False, **arrays)
 
     def save_error(self, traceback: str) -> None:
@@ -91,9 +127,12 @@ class RunFolder:
         return any(self.checkpoints.glob("*.pt"))
 
     def begin(self, source: str, restart_if_changed: bool) -> Attempt:
-        """Get ready to train or to resume."""
+        """Get ready to train or to resume. `restart_if_changed` also gives up an attempt that cannot be read."""
         path = self.partial / "attempt.json"
-        attempt = Attempt(**read_json(path)) if path.exists() else None
+        attempt = None
+        if path.exists():
+            with suppress(*[UserError] * restart_if_changed), _repairable(path):
+                attempt = Attempt(**read_json(path))
         if attempt and attempt.source != source:
             if restart_if_changed or not self.has_checkpoints():
                 attempt = None
@@ -130,6 +169,15 @@ class RunFolder:
                 file.replace(self.path / file.name)
             complete.replace(self.path / "record.json")
         shutil.rmtree(self.partial, ignore_errors=True)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _repairable(path: Path) -> AbstractContextManager[None]:
+    return reading(path, "Restore the file, or train the run anew by adding force=true to its command.")
 
 
 def list_records(runs_dir: Path) -> Iterator[tuple[RunFolder, Record]]:

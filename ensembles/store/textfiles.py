@@ -1,86 +1,99 @@
-"""Text files, in whichever encoding and with whichever line ends they were saved."""
+"""Text files, plain or gzipped, in whichever encoding and with whichever line ends they were saved."""
 
 import codecs
 import gzip
+import io
+import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, cast
+
+from charset_normalizer import from_bytes
 
 from ensembles.errors import UserError, reading
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 22
 LONGEST_LINE = 10_000_000
-# cp1252 as Windows reads it: its five unassigned bytes stand for themselves.
-_CP1252 = "".join(bytes([byte]).decode("cp1252", errors="ignore") or chr(byte) for byte in range(256))
+GZIP_MAGIC = b"\x1f\x8b"
 _LINE_END = re.compile(r"(?<!\r)\r+\n|\r")
 
 
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == GZIP_MAGIC
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    return cast(IO[bytes], gzip.open(path)) if is_gzipped(path) else path.open("rb")
+
+
+def _encoding_of(content: bytes, other: str = "cp1252") -> str:
+    """The first of UTF-8, `other` and UTF-16 that gives text. The library's own ranking misjudges short tables."""
+    found = from_bytes(content, cp_isolation=["utf_8", other, "utf_16", "utf_16_le", "utf_16_be"], threshold=math.inf)
+    rank = {"utf-8": 0, codecs.lookup(other).name: 1}
+    names = [
+        codecs.lookup(each.encoding).name for each in found if str(each)[:200].count("\0") <= len(str(each)[:200]) / 4
+    ]
+    if not names:
+        raise UnicodeError(f"it is not text in UTF-8, UTF-16 or {other}")
+    return min(names, key=lambda name: rank.get(name, 2))
+
+
+def detect_encoding(path: Path, expected: str | None = None) -> str:
+    """The encoding of the file's first block that is not plain ASCII. `expected` takes the place of cp1252."""
+    other = "cp1252" if not expected or expected.startswith("utf") else expected
+    with reading(path), open_bytes(path) as file:
+        blocks = iter(lambda: file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES), b"")
+        block = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+    # In UTF-16, a line may end in the middle of a character.
+    with _decoding(path):
+        return _encoding_of(block.removesuffix(b"\n") if len(block) % 2 else block, other) if block else "utf-8"
+
+
 def decode(content: bytes) -> str:
-    """UTF-16 (by its byte-order mark or its zero bytes), else UTF-8, else cp1252."""
-    if wide := _utf16(content):
-        return content.decode(wide)
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return codecs.charmap_decode(content, "strict", _CP1252)[0]
+    return content.decode(_encoding_of(content)).removeprefix("\ufeff")
 
 
-def read_text(path: Path) -> str:
-    """The file's text, with "\\n" line ends and without a DOS end-of-file mark."""
-    with reading(path):
-        return _LINE_END.sub("\n", decode(path.read_bytes())).removesuffix("\x1a")
-
-
-def read_lines(path: Path) -> list[str]:
-    """Unlike `str.splitlines`, this breaks at line ends only, not at form feeds or U+0085."""
-    return read_text(path).removesuffix("\n").split("\n")
-
-
-def stream_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
-    """As `read_lines`, but in constant memory, and for gzipped files too."""
-    with reading(path):
-        rest = ""
-        for block in _decoded(path, encoding or detect_encoding(path)):
+def text_blocks(path: Path, encoding: str | None = None, size: int | None = None) -> Iterator[str]:
+    """The text in blocks of whole lines that each end in "\\n", without a byte-order mark or DOS's end-of-file mark."""
+    encoding = encoding or detect_encoding(path)
+    with reading(path), _decoding(path), io.TextIOWrapper(open_bytes(path), encoding, newline="") as file:
+        rest = file.read(1).removeprefix("\ufeff")
+        while block := file.read(size or BLOCK_BYTES):
             text = rest + block
             whole = text.rstrip("\r")  # The next block may hold the rest of this line end.
-            *lines, rest = _LINE_END.sub("\n", whole).split("\n")
+            lines, end, rest = (_LINE_END.sub("\n", whole) if "\r" in whole else whole).rpartition("\n")
             rest += text[len(whole) :]
-            yield from lines
+            if end:
+                yield lines + end
             if len(rest) > LONGEST_LINE:
                 raise UserError(f"{path} has a line of over {LONGEST_LINE:,} characters. Is it a text file?")
         if rest := rest.removesuffix("\x1a"):
-            yield from rest.removesuffix("\r").split("\r")
+            yield _LINE_END.sub("\n", rest).removesuffix("\n") + "\n"
 
 
-def detect_encoding(path: Path) -> str:
-    """The encoding that `decode` would choose."""
-    with reading(path):
-        if wide := _utf16(next(byte_blocks(path), b"")):
-            return wide
-        try:
-            for _ in _decoded(path, "utf-8"):
-                pass
-        except UnicodeDecodeError:
-            return "cp1252"
-        return "utf-8"
+def stream_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    """Unlike `str.splitlines`, this breaks at line ends only, not at form feeds or U+0085."""
+    for block in text_blocks(path, encoding):
+        yield from block.split("\n")[:-1]
 
 
-def _utf16(content: bytes) -> str | None:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    start = content[:200]
-    if start.count(0) > len(start) // 4:
-        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    return None
+def read_lines(path: Path) -> list[str]:
+    return list(stream_lines(path))
 
 
-def byte_blocks(path: Path) -> Iterator[bytes]:
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        while block := file.read(BLOCK_BYTES):
-            yield block
+def read_text(path: Path) -> str:
+    return "".join(text_blocks(path))
 
 
-def _decoded(path: Path, encoding: str) -> Iterator[str]:
-    if encoding == "cp1252":
-        return (codecs.charmap_decode(block, "strict", _CP1252)[0] for block in byte_blocks(path))
-    return codecs.iterdecode(byte_blocks(path), "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding)
+@contextmanager
+def _decoding(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise UserError(
+            f"Cannot read {path} ({error}). Name its encoding with dataset.encoding, or with --encoding when "
+            "predicting. If it is truncated or damaged, replace it."
+        ) from error

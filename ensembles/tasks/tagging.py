@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from ensembles.examples import Inputs
 from ensembles.metrics import member_metrics, probability_metrics
-from ensembles.spans import span_metrics, to_bioes
+from ensembles.spans import UNSEEN, bioes_tags, span_metrics, to_bioes
 from ensembles.tasks.base import Likelihood, Predictions, Task, Votes
 from ensembles.tasks.crf import Crf
 
@@ -65,7 +65,8 @@ class Tagging(Task):
 
     def sentences(self, ids: np.ndarray, lengths: np.ndarray) -> list[list[str]]:
         """Each sentence's tags by name."""
-        return [[self.tags[index] for index in row.tolist()] for row in np.split(ids, lengths.cumsum()[:-1])]
+        names = (*self.tags, *bioes_tags([UNSEEN])[1:])
+        return [[names[index] for index in row.tolist()] for row in np.split(ids, lengths.cumsum()[:-1])]
 
     def _legal(self, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Votes on legal paths can add up to an illegal one. It is rewritten with the spans that conlleval reads."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from omegaconf import OmegaConf
 
+from ensembles.cli import as_typed
 from ensembles.console import say
 from ensembles.errors import UserError, require
 from ensembles.store.atomic import locked, write_bytes
@@ -23,7 +24,7 @@ METRICS = ("accuracy", "auc", "f1", "nll", "brier", "ece")
 def command(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
     require("optuna", "tune")
-    overrides, seeds = _take_seeds(options.overrides)
+    overrides, seeds = _take_seeds(as_typed(options.overrides))
     if options.config_dir:
         overrides.append(f"hydra.searchpath=[{json.dumps(f'file://{options.config_dir.resolve()}')}]")
     search = Search.of(overrides, options.metric, options.base_first)

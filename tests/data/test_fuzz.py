@@ -13,7 +13,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ensembles.data.cells import parse_numbers
+from ensembles.data.numerals import Numerals
 from ensembles.data.sheets import read_columns
 from ensembles.errors import UserError
 from ensembles.store import textfiles
@@ -50,7 +50,7 @@ def test_what_the_csv_module_writes_is_read_back(folder, rows, separator, encodi
 @given(st.lists(st.integers(-(10**11), 10**11), min_size=1), st.sampled_from([",.", ".,", " ,", "'.", "\u202f,"]))
 def test_grouped_numbers_are_read_back(cents, marks):
     cells = [f"{number / 100:,.2f}".translate(str.maketrans(",.", marks)) for number in cents]
-    assert parse_numbers("x", pd.Series(cells, dtype=object)).tolist() == [number / 100 for number in cents]
+    assert Numerals("x", pd.Series(cells, dtype=object)).values().tolist() == [number / 100 for number in cents]
 
 
 @given(st.text("aé\r\n", max_size=20), ENCODINGS, st.integers(4, 7))

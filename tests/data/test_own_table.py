@@ -179,7 +179,7 @@ def test_what_is_unusable_is_named(read, content, settings, message):
         (own, "MOST_BYTES", 100, "the limit is 4 GB"),
         (own, "MOST_CLASSES", 1, "2 classes, and the limit is 1"),
         (own_table, "MOST_CELLS", 300, "over 300 cells"),
-        (own_table, "MOST_INPUTS", 400, "60 rows of 8 inputs"),
+        (own_table, "MOST_INPUTS", 400, "60 rows of 9 inputs"),
         (sheets, "MOST_COLUMNS", 5, "6 columns, and the limit is 5"),
     ],
 )

@@ -20,6 +20,19 @@ def test_tokenize(text, words):
     assert tokenize(text) == words.split()
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("किताब बहुत अच्छी है।", "किताब बहुत अच्छी है ।"),
+        ("كِتَاب جيّد", "كِتَاب جيّد"),
+        ("很好看, OK很", "很 好 看 , ok 很"),
+        ("Café doesn’t 👩‍🔬x_1", "café does n't 👩‍🔬 x_1"),
+    ],
+)
+def test_tokenize_in_any_script(text, words):
+    assert tokenize(text, any_script=True) == words.split()
+
+
 def test_the_vocabulary_keeps_the_commonest_words_and_breaks_ties_by_spelling():
     assert build_vocabulary([["c", "b", "z"], ["z", "a", "<pad>"]], 3) == (*SPECIAL, "z", "a", "b")
 

@@ -16,6 +16,7 @@ from ensembles.errors import UserError
 from ensembles.serving.examples import split_words
 from ensembles.serving.outputs import inert
 from ensembles.serving.predict import command
+from ensembles.store import textfiles
 from tests.own_support import customers, photos, reviews, save, sentences
 from tests.support import ROOT, TINY, methods_for, run
 from tests.text_support import SMALL
@@ -98,20 +99,13 @@ def test_any_order_spelling_format_and_block_size_give_the_same(churn, tmp_path,
     np.testing.assert_allclose(ensembles.load(churn).predict(table).probs, expected.iloc[:, 1:3], atol=1e-6)
 
 
-def test_a_last_block_takes_the_first_ones_decimal_mark(churn, tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "ROWS_PER_BLOCK", 2)
-    text = "plan\tcity\ttenure\ttotal\n" + "".join(f"pro\tNone\t1\t{total}\n" for total in ("1.250,0", "9", "1.250"))
-    first, other, last = rows_of(predicted(churn, save(tmp_path / "a.tsv", text)))
-    assert float(last["entropy"]) == pytest.approx(float(first["entropy"]), rel=1e-3) != float(other["entropy"])
-
-
-def test_rows_are_written_before_the_rest_is_read_but_a_file_appears_only_whole(churn, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(sheets, "ROWS_PER_BLOCK", 4)
-    path = save(tmp_path / "a.csv", customers(9).replace("pro", "gold", 1) + "cut,off\n")
+def test_a_late_error_leaves_no_output_and_unknown_categories_are_named(churn, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(textfiles, "BLOCK_BYTES", 100)
+    path = save(tmp_path / "a.csv", customers(99) + "cut,off\n")
     for options in ([], ["--out", str(tmp_path / "out.csv")]):
-        with pytest.raises(UserError, match="line 11"):
+        with pytest.raises(UserError, match="line 101"):
             command([str(churn), str(path), *options])
-    assert len(rows_of(capsys.readouterr().out)) == 8 and list(tmp_path.iterdir()) == [path]
+    assert not capsys.readouterr().out and list(tmp_path.iterdir()) == [path]
     predicted(churn, save(path, customers(9).replace("pro", "gold", 1)))
     assert "count as unknown, in plan ('gold')" in capsys.readouterr().err
 
@@ -121,7 +115,6 @@ def test_rows_are_written_before_the_rest_is_read_but_a_file_appears_only_whole(
     [
         (customers(3).replace("tenure", "age"), [], "no header line with the column tenure"),
         (customers(3).replace("1037.25", "lots"), [], "line 3: 'lots' in column total is not a number"),
-        (customers(1).replace("1000.25", '"1,000"'), [], "--decimal comma"),
         (customers(3), ["--out", "a.csv"], "is the input"),
         (customers(3), ["--out", "."], "not a plain file"),
         (customers(3), ["--out", "b.xlsx"], r"Name a \.csv"),

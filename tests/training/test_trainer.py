@@ -1,6 +1,7 @@
 import re
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -104,10 +105,12 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(damage, tmp_path, cap
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-def test_a_full_disk_is_explained_and_keeps_the_last_good_state(tmp_path):
+def test_a_full_disk_is_explained_and_keeps_the_last_good_state(tmp_path, monkeypatch):
+    monkeypatch.setattr("uuid.uuid4", lambda: SimpleNamespace(hex="0"))
+
     def fill_disk(step):
         if step == 3:
-            (tmp_path / ".stage.latest.new.tmp").symlink_to("/dev/full")
+            (tmp_path / ".stage.latest.new.0.tmp").symlink_to("/dev/full")
 
     with pytest.raises(UserError, match="No space left on device"):
         fit(Slope(fill_disk), folder=tmp_path, seconds=0)

@@ -1,0 +1,38 @@
+"""How large a file is once it is decompressed."""
+
+import zipfile
+from functools import lru_cache
+from pathlib import Path
+
+import pyarrow.parquet
+
+from ensembles.errors import reading
+from ensembles.store.digest import stamp
+from ensembles.store.textfiles import BLOCK_BYTES, GZIP_MAGIC, open_bytes
+
+ZIP_MAGIC, PARQUET_MAGIC = b"PK\x03\x04", b"PAR1"
+BEST_GZIP_RATIO = 1032
+
+
+def exceeds(path: Path, most: int) -> bool:
+    """Whether the file's content has more than this many bytes."""
+    return _exceeds(path, most, stamp(path))
+
+
+@lru_cache(maxsize=8)
+def _exceeds(path: Path, most: int, version: str) -> bool:
+    """`version` changes with the file, so that the jobs of a sweep decompress it once between them."""
+    with reading(path), path.open("rb") as file:
+        start, size = file.read(4), path.stat().st_size
+        if start == ZIP_MAGIC:
+            with zipfile.ZipFile(file) as archive:
+                size = sum(member.file_size for member in archive.infolist())
+        elif start == PARQUET_MAGIC:
+            about = pyarrow.parquet.read_metadata(file)
+            size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        elif start.startswith(GZIP_MAGIC) and size * BEST_GZIP_RATIO > most:
+            size = 0
+            with open_bytes(path) as content:
+                while size <= most and (block := content.read(BLOCK_BYTES)):
+                    size += len(block)
+        return size > most
