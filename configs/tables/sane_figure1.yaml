@@ -3,7 +3,7 @@ about: >-
   Test accuracy in per cent of two small MLPs. The paper gives no training length, and the result depends on it, so
   there are two. Weighting by true confidence reads the test labels: it is an oracle, not a predictor. The paper does not
   run SANE itself here. The controls are ours: stacking fits SANE's gate to (b)'s members, and the wide network has as
-  many weights as SANE with its gate. The figure shows the first seed after 600 steps.
+  many trainable weights as SANE with its gate. The figure shows the first seed after 600 steps.
 run: dataset=checkerboard
 labels: [Members, Combined by]
 figure: regions
@@ -36,6 +36,9 @@ blocks:
   - names: [Stacking]
     rows:
       - {name: Its gate, id: stacking, run: method=stacking}
+  - names: ["Stacking, best reading"]
+    rows:
+      - {name: Its gate, id: stacking best, run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: stacking}
   - names: [One network]
     rows:
       - {name: Wide, id: wide, run: method=wide_single}

@@ -1,8 +1,8 @@
 title: "SANE, Table 1: tabular data"
 about: >-
   Test scores in per cent, with K=3. The random ensemble is a deep ensemble. Logistic regression is our sanity row, and
-  the last two rows are our controls. The wide single model has as many trainable weights as SANE with its gate, and
-  stacking fits SANE's gate to a deep ensemble's members.
+  the last three rows are our controls. The wide single model has as many trainable weights as untuned SANE with its
+  gate, and stacking fits SANE's gate, in either reading, to a deep ensemble's members.
 marks:
   "§": quoted by the paper from Anghel et al. (2019)
   "‡": quoted by the paper from Arik and Pfister (2020)
@@ -24,6 +24,7 @@ blocks:
       - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
       - {name: Wide single model, run: method=wide_single}
       - {name: Stacking, run: method=stacking}
+      - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking}
 claims:
   - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}
   - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model]}

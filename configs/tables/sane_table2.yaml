@@ -1,9 +1,9 @@
 title: "SANE, Table 2: CIFAR-10 and CIFAR-100"
 about: >-
   Test accuracy in per cent, with K=3. The random ensemble is a deep ensemble; the paper has none for the ResNets, so
-  those rows are ours. The fast ensemble is FGE. DivE²'s published figure is for ten models. A block's last two
+  those rows are ours. The fast ensemble is FGE. DivE²'s published figure is for ten models. A block's last three
   rows are our controls. The wide single model has as many trainable weights as SANE with its gate, and
-  stacking fits SANE's gate to a deep ensemble's members.
+  stacking fits SANE's gate, in either reading, to a deep ensemble's members.
 marks:
   "*": quoted by the paper from the method's own paper
   "§": quoted by the paper from Zhang et al. (2020)
@@ -27,6 +27,7 @@ blocks:
       - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
       - {name: Wide single model, run: method=wide_single}
       - {name: Stacking, run: method=stacking}
+      - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking}
   - names: ["{network}"]
     run: backbone=resnet18
     rows:
@@ -40,6 +41,7 @@ blocks:
       - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
       - {name: Wide single model, run: method=wide_single}
       - {name: Stacking, run: method=stacking}
+      - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking}
   - names: ["{network}"]
     run: backbone=resnet32
     rows:
@@ -52,6 +54,7 @@ blocks:
       - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
       - {name: Wide single model, run: method=wide_single}
       - {name: Stacking, run: method=stacking}
+      - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking}
 claims:
   - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}
   - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model]}
