@@ -9,16 +9,16 @@ import pytest
 
 from ensembles.errors import UserError
 from ensembles.model import load_model
-from tests.support import TINY, methods_for, run
+from tests.loss_curves import CASES, curve, short_run, stored
 
-CASES = [(method, kind) for kind in TINY for method in methods_for(kind)]
 MODEL_FILES_ASIDE = {"record.json", "predictions.npz"}
 
 
 @pytest.mark.parametrize(("method", "kind"), CASES)
 def test_contract(method, kind, tmp_path):
-    job = run(TINY[kind], f"method={method} K=2 budget=smoke runs_dir={tmp_path}")
+    job = short_run(method, kind, tmp_path)
     record = job.result()
+    assert curve(job) == pytest.approx(stored(method, kind), rel=2e-3)  # Processors differ in their rounding.
     check_folder(job, record)
     check_predictions(job.folder.predictions(), record, per_token=kind == "tags", weighted_mean=method != "moe")
     check_reloading(job, tmp_path / "copy")
