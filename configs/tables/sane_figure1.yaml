@@ -47,6 +47,6 @@ claims:
   - {text: Specialists weighted by true confidence beat their average, row: d, than: [d averaged]}
   - {text: Specialists weighted by true confidence beat the diversity ensemble, row: d, than: [c, c weighted]}
   - {text: SANE beats the deep ensemble, row: SANE, than: [b]}
-  - {text: "Control: SANE beats one network with as many weights", row: SANE, than: [wide]}
-  - {text: "Control: SANE beats one network with a hundredth of its weights", row: SANE, than: [small]}
-  - {text: "Control: SANE beats its gate over independent members", row: SANE, than: [stacking]}
+  - {text: "Control: SANE beats one network with as many weights", row: SANE, than: [wide], family: controls}
+  - {text: "Control: SANE beats one network with a hundredth of its weights", row: SANE, than: [small], family: controls}
+  - {text: "Control: SANE beats its gate over independent members", row: SANE, than: [stacking], family: controls}

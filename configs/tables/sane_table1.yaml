@@ -28,7 +28,7 @@ blocks:
 claims:
   - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}
   - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model]}
-  - {text: SANE beats boosted trees, row: "SANE, as printed", than: [XGBoost, LightGBM]}
-  - {text: SANE beats TabNet, row: "SANE, as printed", than: [TabNet]}
-  - {text: "Control: SANE beats one network with as many weights", row: "SANE, as printed", than: [Wide single model]}
-  - {text: "Control: SANE beats its gate over independent members", row: "SANE, as printed", than: [Stacking]}
+  - {text: SANE beats boosted trees, row: "SANE, as printed", than: [XGBoost, LightGBM], family: other baselines}
+  - {text: SANE beats TabNet, row: "SANE, as printed", than: [TabNet], family: other baselines}
+  - {text: "Control: SANE beats one network with as many weights", row: "SANE, as printed", than: [Wide single model], family: controls}
+  - {text: "Control: SANE beats its gate over independent members", row: "SANE, as printed", than: [Stacking], family: controls}

@@ -59,7 +59,8 @@ claims:
   - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}
   - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model]}
   - text: SANE beats the other ensembles
+    family: other baselines
     row: "SANE, as printed"
     than: [MoE, Fast ensemble, Snapshot ensemble, MEAL, Diversified ensemble, DivE²]
-  - {text: "Control: SANE beats one network with as many weights", row: "SANE, as printed", than: [Wide single model]}
-  - {text: "Control: SANE beats its gate over independent members", row: "SANE, as printed", than: [Stacking]}
+  - {text: "Control: SANE beats one network with as many weights", row: "SANE, as printed", than: [Wide single model], family: controls}
+  - {text: "Control: SANE beats its gate over independent members", row: "SANE, as printed", than: [Stacking], family: controls}

@@ -16,4 +16,4 @@ blocks:
 claims:
   - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}
   - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model]}
-  - {text: SANE beats the other ensembles, row: "SANE, as printed", than: [Fast ensemble, Snapshot ensemble]}
+  - {text: SANE beats the other ensembles, row: "SANE, as printed", than: [Fast ensemble, Snapshot ensemble], family: other baselines}

@@ -110,6 +110,11 @@ class Backbone(Component):
         """The same layout with its layers about `factor` times as wide, for methods that match a number of weights."""
         raise UserError(f"backbone={self.name} has a fixed width, so it cannot be sized to match another model.")
 
+    @property
+    def scalable(self) -> bool:
+        """Whether this backbone's class says how to widen and narrow it."""
+        return type(self).scaled is not Backbone.scaled
+
     def load_pretrained(self, network: Network, shape: Shape, resources: Resources) -> None:
         """Copy pretrained weights into a network that is about to be trained."""
 

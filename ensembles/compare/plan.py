@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ensembles.backbones.base import Backbone
 from ensembles.cli import as_one_value, as_typed, compose
 from ensembles.compare.catalogue import shipped
 from ensembles.config import RunConfig, parse_config
@@ -114,7 +113,7 @@ def _obstacle(name: str, single: RunConfig) -> str | None:
         return "reads the test labels"
     if issubclass(method, LayeredMethod) and not isinstance(single.backbone, method.backbones):
         return f"not for backbone={single.backbone.name}"
-    if name == "wide_single" and type(single.backbone).scaled is Backbone.scaled:
+    if name == "wide_single" and not single.backbone.scalable:
         return f"not for backbone={single.backbone.name}"
     if name == "one_kth_table6":
         return "sized for the paper's networks"

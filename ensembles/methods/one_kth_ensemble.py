@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from ensembles.console import warn
 from ensembles.methods.base import Setup
 from ensembles.methods.deep_ensemble import DeepEnsemble
 from ensembles.methods.ensemble import Average
@@ -16,4 +17,8 @@ class OneKthEnsemble(DeepEnsemble):
     number of trainable weights. given: `backbone` describes one member."""
 
     def build(self, setup: Setup) -> Average:
-        return super().build(sized(setup, trainable_weights(setup) / self.K) if self.size == "matched" else setup)
+        if self.size == "matched" and setup.backbone.scalable:
+            setup = sized(setup, trainable_weights(setup) / self.K)
+        elif self.size == "matched" and setup.resources is not None:
+            warn(f"backbone={setup.backbone.name} has a fixed width, so each of the K members has its full size.")
+        return super().build(setup)

@@ -25,6 +25,8 @@ class Difference:
     """Two-sided, against a difference of zero."""
     error: float = 0.0
     """The mean's standard error."""
+    tied: bool = False
+    """Whether all differences are equal. Then the interval tells their sign, and bounds no effect."""
 
     def direction(self, sign: int = 1) -> Direction:
         """Whether the interval agrees that the difference is positive or, for a `sign` of -1, negative."""
@@ -50,12 +52,13 @@ def paired(differences: Sequence[float], test_per_train: float = 0.0, rounding: 
     if n < FEWEST_SEEDS:
         return Difference(mean, n)
     error = float(np.std(differences, ddof=1)) / math.sqrt(n)
-    if np.ptp(differences) <= (noise := rounding + FLOAT_NOISE):
+    noise = rounding + FLOAT_NOISE
+    if tied := bool(np.ptp(differences) <= noise):
         mean = mean if abs(mean) > noise else 0.0
         error = abs(mean) / float(stats.t.isf(0.5**n, n - 1))
     error *= math.sqrt(1 + n * test_per_train)
     p = float(2 * stats.t.sf(abs(mean) / error, n - 1)) if error else 1.0
-    return _at_level(Difference(mean, n, p=p, error=error), 1 - LEVEL)
+    return _at_level(Difference(mean, n, p=p, error=error, tied=tied), 1 - LEVEL)
 
 
 def corrected(family: Sequence[Difference]) -> list[Difference]:

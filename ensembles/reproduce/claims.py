@@ -15,7 +15,8 @@ METHOD = (
     "Where seeds redraw the split, the test is the corrected resampled t-test (Nadeau and Bengio 2003). On a fixed "
     "split it is the paired t-test, which covers seed noise only, not the choice of test set. Differences that are "
     "equal on every seed get the sign test.",
-    "A family is one table's comparisons on one data set, network and metric. p is two-sided and corrected by Holm's "
+    "A family is one table's comparisons on one data set, network and metric, in all readings. Its headline claims, "
+    "its claims about other baselines, and our controls are a family each. p is two-sided and corrected by Holm's "
     "method within the family. Each 95% interval is widened to the level of its Holm step, so it excludes zero just "
     "where p is under 0.05.",
     "Supported means that the interval lies above zero, and contradicted that it lies below. Where it includes zero, "
@@ -84,7 +85,7 @@ class Verdict:
             return "cannot test"
         if found.direction() != "inconclusive":
             return found.direction()
-        outside = self.effect is not None and found.error > 0 and not found.covers(self.effect)
+        outside = self.effect is not None and not found.tied and not found.covers(self.effect)
         return "published effect excluded" if outside else "cannot tell"
 
 
@@ -98,9 +99,9 @@ def verdicts(sheet: Sheet) -> list[Verdict]:
                 distinct[key] = claim, more, less
 
     families: dict[Hashable, dict[Hashable, Difference]] = {}
-    for key, (_, more, less) in distinct.items():
+    for key, (claim, more, less) in distinct.items():
         if difference := more.minus(less):
-            family = (dataset_key(more.cell), more.cell.network, more.cell.column.metric)
+            family = (claim.family, dataset_key(more.cell), more.cell.network, more.cell.column.metric)
             families.setdefault(family, {})[key] = difference
     judged = {
         key: each for some in families.values() for key, each in zip(some, corrected([*some.values()]), strict=True)
@@ -154,8 +155,15 @@ def _compared(sheet: Sheet, claim: Claim) -> Iterator[tuple[Measured, Measured]]
         for less in sheet.as_published:
             other = less.cell
             named = _is(other, claim.than) and (other.row.id is not None or other.block == cell.block)
-            if named and other.column.name == (claim.than_column or cell.column.name):
+            if named and other.column.name == (claim.than_column or cell.column.name) and _read_alike(cell, other):
                 yield more, less
+
+
+def _read_alike(*pair: Cell) -> bool:
+    """Where two rows both have a second reading, the first is compared with the first, the second with the second."""
+    rows = [row for block in pair[0].table.blocks for row in block.rows]
+    twice = (any(row.reading_of == (c.row.reading_of or c.row.id or c.row.name) for row in rows) for c in pair)
+    return not all(twice) or len({bool(cell.row.reading_of) for cell in pair}) == 1
 
 
 def shown(sheet: Sheet) -> list[Verdict]:

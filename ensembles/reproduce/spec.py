@@ -80,6 +80,8 @@ class Claim(Options):
     than_column: str | None = None
     effect: float | None = None
     """The published difference, where it does not follow from the published cells."""
+    family: str = "headline"
+    """Holm's correction covers the comparisons of one family on one data set, network and metric."""
 
 
 class Table(Options):

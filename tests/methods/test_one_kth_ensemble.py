@@ -53,3 +53,10 @@ def test_all_members_together_have_the_single_models_trainable_weights(cell):
 def test_a_given_size_is_each_members_own():
     ensemble = prepared("method=one_kth_ensemble dataset=toy_text method.size=given backbone.width=12")[1]
     assert [member.network.hidden_width for member in ensemble.members] == [12] * 9
+
+
+def test_a_backbone_of_fixed_width_gives_full_members_and_a_warning(monkeypatch, capsys):
+    monkeypatch.delattr("ensembles.backbones.transformer.Transformer.scaled")
+    ensemble = prepared("method=one_kth_ensemble dataset=toy_text K=2 backbone.width=12")[1]
+    assert [member.network.hidden_width for member in ensemble.members] == [12, 12]
+    assert "has a fixed width" in capsys.readouterr().err

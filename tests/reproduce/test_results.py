@@ -128,12 +128,27 @@ def test_a_published_effect_outside_the_interval_is_told_from_noise(records, spr
 
 def test_claims_csv_has_the_corrected_p_that_decides_the_verdict(records):
     """Alone, a gain of 3 ± 1 has p = 0.035. In a family of two, it has twice that."""
-    records.update(higgs("sane", [0.72, 0.73, 0.74]) + higgs("single", [0.7] * 3) + higgs("tabnet", [0.74, 0.73, 0.72]))
-    first, _ = csv.DictReader(io.StringIO(as_csv([sheet("sane_table1", records)])))
+    records.update(higgs("sane", [0.72, 0.73, 0.74]) + higgs("single", [0.7] * 3) + higgs("tabnet", [0.7] * 3))
+    records.update(higgs("deep_ensemble", [0.74, 0.73, 0.72]))
+    _, first, other_family = csv.DictReader(io.StringIO(as_csv([sheet("sane_table1", records)])))
     assert " ".join(first) == "budget table claim comparison published ours low high n p verdict"
     assert (first["table"], first["published"], first["ours"], first["n"]) == ("sane_table1", "0.73", "3", "3")
     assert float(first["p"]) == pytest.approx(2 * stats.ttest_1samp([2, 3, 4], 0).pvalue, rel=1e-4)
     assert float(first["low"]) < 0 and first["verdict"] == "cannot tell"
+    assert (float(other_family["p"]), other_family["verdict"]) == (pytest.approx(0.0351, abs=1e-4), "supported")
+
+
+def test_tied_differences_exclude_no_published_effect(records):
+    records.update(higgs("deep_ensemble", [0.7] * 3) + higgs("sane", [0.7001] * 3))
+    assert verdicts(sheet("sane_table1", records))[0].outcome == "cannot tell"
+
+
+def test_each_reading_meets_the_stacking_of_the_same_reading(records):
+    places = [each.place for each in verdicts(sheet("sane_table1", records)) if "Stacking" in each.place]
+    assert [place.removeprefix("HIGGS AUC: ") for place in places if "HIGGS AUC" in place] == [
+        "SANE, as printed − Stacking",
+        "SANE, best reading − Stacking, best reading",
+    ]
 
 
 @pytest.mark.parametrize(

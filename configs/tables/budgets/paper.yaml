@@ -1,5 +1,5 @@
 about: The published recipes.
-unmeasured: awaits a GPU and the full data
+unmeasured: has not been trained at the published scale
 networks:
   vgg19: VGG-19
   resnet6: ResNet-6
