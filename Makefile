@@ -24,6 +24,7 @@ test-slow: install  ## Launchers, resuming in new processes, compiling, and the 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 bench: install

@@ -5,15 +5,9 @@ defaults:
   - dataset: digits # with its default backbone, and what it changes in any backbone's recipe
   - method: sane
   - loss: full
-  - optional recipe/dataset_backbone: ${dataset}-${backbone}
-  - optional recipe/method_backbone: ${method}-${backbone}
-  - optional recipe/method_dataset: ${method}-${dataset}
+  - recipe/published: paper+${dataset}+${backbone}+${method} # the matching cases of recipe/published.yaml
   - budget: paper
-  - optional recipe/budget_backbone: ${budget}-${backbone}
-  - optional recipe/budget_dataset: ${budget}-${dataset}
-  - optional recipe/budget_method: ${budget}-${method}
-  - optional recipe/budget_method_backbone: ${budget}-${method}-${backbone}
-  - optional recipe/budget_method_dataset: ${budget}-${method}-${dataset}
+  - recipe/budget: ${budget}+${dataset}+${backbone}+${method} # and those of recipe/cpu.yaml or recipe/smoke.yaml
   - launcher: null # joblib, slurm, submitit_local or ray
   - override hydra/help: ensembles
   - override hydra/job_logging: disabled
@@ -73,6 +67,8 @@ wandb:
   entity: null
 
 hydra:
+  job:
+    name: ensembles
   run:
     dir: .
   output_subdir: null
@@ -81,4 +77,4 @@ hydra:
     subdir: ${hydra.job.num}
   callbacks:
     remember_sweep:
-      _target_: ensembles.cli.RememberSweep
+      _target_: ensembles.config.application.RememberSweep

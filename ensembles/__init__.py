@@ -1,23 +1,28 @@
 """Train and compare neural ensembles."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
+
+from ensembles.core.aliases import Aliases
+from ensembles.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from ensembles.api import load, train
-    from ensembles.errors import UserError
+    from ensembles.core.errors import UserError
     from ensembles.estimator import EnsembleClassifier
     from ensembles.serving.prediction import Prediction
     from ensembles.serving.trained import TrainedRun
 
-__version__ = "0.1.0"
+sys.meta_path.append(Aliases())
+
 __all__ = ["EnsembleClassifier", "Prediction", "TrainedRun", "UserError", "load", "train"]
 
 _MODULES = {
     "EnsembleClassifier": "estimator",
     "Prediction": "serving.prediction",
     "TrainedRun": "serving.trained",
-    "UserError": "errors",
+    "UserError": "core.errors",
     "load": "api",
     "train": "api",
 }

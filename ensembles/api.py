@@ -1,26 +1,18 @@
 """`ensembles.train` and `ensembles.load`: the command line's runs, from Python."""
 
 import os
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from omegaconf.errors import ConfigAttributeError
-
-from ensembles.cli import composer
-from ensembles.config import RunConfig, parse_config
-from ensembles.errors import UserError
-from ensembles.launch.leases import leased
+from ensembles.config.check import configure
+from ensembles.core.seeding import private_randomness
+from ensembles.experiments.leases import leased
 from ensembles.run import Run
-from ensembles.seeding import private_randomness
 from ensembles.serving.trained import TrainedRun
 
-GROUPS = ("method", "backbone", "dataset", "loss", "budget")
 Choice = str | Mapping[str, Any]
 """A config's name, or its settings with the name under "name"."""
-_shipped = lru_cache(maxsize=16)(composer)
 
 
 @private_randomness()
@@ -51,38 +43,3 @@ def train(
 def load(run: str | os.PathLike[str], device: str = "cpu", data_dir: str | Path | None = None) -> TrainedRun:
     """The finished run in this folder. `data_dir` is where its frozen encoder is, if it has one that has moved."""
     return TrainedRun.load(Path(run), device, data_dir)
-
-
-def configure(
-    overrides: tuple[str, ...], settings: Mapping[str, Any], config_dir: str | os.PathLike[str] | None = None
-) -> RunConfig:
-    values = dict(_flat(settings))
-    chosen = [f"{group}={values.pop(key)}" for group in GROUPS for key in (group, f"{group}.name") if key in values]
-    if config_dir is None:
-        resolve = _shipped((*chosen, *overrides))
-    else:
-        folder = Path(config_dir).expanduser().absolute().as_posix().replace("'", "\\'")
-        resolve = composer([*chosen, *overrides, f"hydra.searchpath=['file://{folder}']"])
-    try:
-        return parse_config(resolve(values))
-    except UserError as error:
-        if isinstance(cause := error.__cause__, ConfigAttributeError):
-            raise UserError(f"There is no setting {cause.full_key}.") from cause
-        raise
-
-
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, _literal(value)
-
-
-def _literal(value: Any) -> Any:
-    """As a config holds it. There, `${` would start a reference to another setting."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return [_literal(each) for each in value]
-    return os.fspath(value).replace("${", "\\${") if isinstance(value, str | os.PathLike) else value

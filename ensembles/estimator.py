@@ -11,20 +11,20 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ensembles.api import configure
+from ensembles.config.check import configure
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Raw
+from ensembles.core.seeding import private_randomness
 from ensembles.data.base import Corpus, Rows
-from ensembles.data.cells import as_text, is_numeric, unify_spelling
-from ensembles.data.conventions import Conventions, numbers
-from ensembles.data.numerals import Numerals
 from ensembles.data.own import stratified_hold_out
 from ensembles.data.own_table import OwnTable
-from ensembles.data.sheets import Sheet
-from ensembles.errors import UserError
-from ensembles.examples import Raw
-from ensembles.launch.leases import leased
-from ensembles.model import Model
+from ensembles.data.readers.cells import as_text, is_numeric, unify_spelling
+from ensembles.data.readers.conventions import Conventions, numbers
+from ensembles.data.readers.numerals import Numerals
+from ensembles.data.readers.sheets import Sheet
+from ensembles.experiments.leases import leased
 from ensembles.run import Run
-from ensembles.seeding import private_randomness
+from ensembles.serving.model import Model
 from ensembles.serving.prediction import Prediction
 from ensembles.serving.tables import from_frame
 from ensembles.store.resources import Resources

@@ -1,4 +1,4 @@
-"""One run: data, method.fit, predict, score, record."""
+"""One run from top to bottom: its settings, then data, method.fit, predict, score and record."""
 
 import math
 import time
@@ -6,30 +6,70 @@ import traceback
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from ensembles import announce
-from ensembles.config import RunConfig
-from ensembles.console import say, warn
-from ensembles.data.base import PARTS, Corpus, Data
-from ensembles.examples import Split
+from ensembles.backbones.base import Backbone
+from ensembles.core.component import Options
+from ensembles.core.console import say, warn
+from ensembles.core.digest import digest
+from ensembles.core.examples import Shape, Split
+from ensembles.data.base import PARTS, Corpus, Data, Dataset, Preprocessor
 from ensembles.frozen import Pretrained
-from ensembles.methods.base import Setup, Training
+from ensembles.methods.base import Method, Setup, Training
 from ensembles.methods.ensemble import Ensemble
-from ensembles.methods.shared_members import SharedMembers
-from ensembles.model import save_model
+from ensembles.methods.sane import LossSettings
+from ensembles.methods.shared.reuse import SharedMembers
 from ensembles.store import environment
-from ensembles.store.atomic import locked
-from ensembles.store.digest import digest
+from ensembles.store.atomic import locked, write_json
 from ensembles.store.resources import Resources
-from ensembles.store.runs import DESCRIPTION_FILE, FORMAT, PREDICTIONS_FILE, Record, RunFolder, folder_name
+from ensembles.store.runs import DESCRIPTION_FILE, FORMAT, PREDICTIONS_FILE, RunFolder, RunRecord, folder_name
+from ensembles.store.tracking import Tracker, WandbSettings, tracking
 from ensembles.tasks import task_for
-from ensembles.tracking import Tracker, tracking
-from ensembles.training.acceleration import Acceleration, choose_precision
+from ensembles.training.acceleration import Acceleration, Precision, choose_precision
 from ensembles.training.devices import activate, resolve_device
+from ensembles.training.duration import warn_if_long
+from ensembles.training.recipe import Recipe
 from ensembles.training.trainer import Trainer
+
+
+class RunConfig(Options):
+    """configs/train.yaml describes each field."""
+
+    K: PositiveInt
+    seed: NonNegativeInt
+    tuned_seed: int | None = None
+    loss: LossSettings
+    gate_encoder: dict[str, Any]
+    method: Method
+    backbone: Backbone
+    dataset: Dataset
+    train: Recipe
+    budget: str
+    data_dir: str
+    runs_dir: str
+    force: bool
+    device: str
+    precision: Precision | Literal["auto"] = "auto"
+    compile: bool | Literal["auto"] = "auto"
+    plain: bool = False
+    threads: PositiveInt | None
+    jobs_per_gpu: PositiveInt
+    checkpoint_seconds: NonNegativeFloat
+    wandb: WandbSettings
+
+    @property
+    def runs(self) -> Path:
+        return Path(self.runs_dir).expanduser()
+
+    def setting(self, precision: Precision = "float32") -> dict[str, Any]:
+        """What decides the result, apart from the seed and the content of the data and of pretrained weights."""
+        setting: dict[str, Any] = {"method": self.method.identity(), "dataset": self.dataset.identity()}
+        if self.method.neural:
+            setting |= {"backbone": self.backbone.identity(), "train": self.train.identity(), "precision": precision}
+        return setting
 
 
 class Prepared(NamedTuple):
@@ -95,7 +135,7 @@ class Run:
         first, *others = (self.config.dataset.split(self.corpus, seed)["test"] for seed in range(3))
         return not all(np.array_equal(first, other) for other in others)
 
-    def result(self, launched: float = math.inf) -> Record:
+    def result(self, launched: float = math.inf) -> RunRecord:
         """The stored record if the run is finished. Otherwise train, from the last checkpoint if there is one.
 
         `force` does not apply to a record written since the time `launched`, so that a sweep trains each run once.
@@ -108,7 +148,8 @@ class Run:
                 return record
             try:
                 attempt = self.folder.begin(self.source, restart_if_changed=self.config.force)
-                with tracking(self.config, self.folder, self.group, attempt.token) as tracker:
+                write_json(self.folder.settings_file, settings := self.config.dump())
+                with tracking(settings, self.config.method.marks, self.folder, self.group, attempt.token) as tracker:
                     record = self._train(tracker, attempt.source)
                     self.folder.publish(record)
                     tracker.finish(record)
@@ -117,7 +158,7 @@ class Run:
                 raise
         return record
 
-    def _finished(self, launched: float) -> Record | None:
+    def _finished(self, launched: float) -> RunRecord | None:
         record = None if self.config.force and not self.folder.finished_since(launched) else self.folder.record()
         if record:
             self.folder.check(record, [DESCRIPTION_FILE, PREDICTIONS_FILE])
@@ -139,18 +180,43 @@ class Run:
         activate(resources.device, config.plain)
         data = config.dataset.prepare(self.corpus, config.seed, resources.device)
         if not quiet:
-            announce.plan(config, data, self.pretrained, resources.device, self._is_subset())
+            self._announce(data)
         task = task_for(data.shape, config.train.label_smoothing)
         setup = Setup(config.backbone, data.shape, task, config.seed, resources)
         ensemble = method.build(setup).to(resources.device)
         columns = config.backbone.columns(data.raw, resources) if method.neural else []
-        if not quiet:
-            announce.long_run(config, setup, data.splits["train"].with_columns(columns))
+        if not quiet and method.neural:
+            examples, work = data.splits["train"].with_columns(columns), (config.train, method.networks())
+            warn_if_long(lambda: setup.member(0).loss, examples, *work, config.budget, config.backbone.name)
         columns += method.columns(data.raw, resources)
         train, valid, test = (data.splits[part].with_columns(columns) for part in PARTS)
         return Prepared(data, ensemble, Training(setup, train, valid, config.train, trainer), test)
 
-    def _train(self, tracker: Tracker, source: str) -> Record:
+    def restored(self, folder: RunFolder) -> Prepared:
+        """Split the data, and give the ensemble the weights that this run has left in a folder."""
+        prepared = self.prepare(self.trainer())
+        prepared.ensemble.load(folder.path)
+        return prepared
+
+    def _announce(self, data: Data) -> None:
+        config = self.config
+        method, dataset, recipe = config.method, config.dataset, config.train
+        what, how = [method.name, *(f"[{mark}]" for mark in method.marks)], f"budget={config.budget}"
+        if method.neural:
+            what.append(f"({config.backbone.name}, K={config.K})")
+            epochs = f"up to {recipe.epochs}" if recipe.patience else recipe.epochs
+            how += f", {epochs} epochs, batch {recipe.batch_size}, lr {recipe.lr:g}"
+        sizes = " / ".join(f"{len(split):,}" for split in data.splits.values())
+        source = f"a generated stand-in for {dataset.name}" if dataset.stand_in and dataset.source else dataset.name
+        where = f"seed {config.seed}, on {self.resources.device}"
+        say(f"Training {' '.join(what)} on {source} ({sizes} train / valid / test), {where}")
+        say(f"  {how}" + "".join(dict.fromkeys(f", pretrained {weights.name}" for weights in self.pretrained)))
+        if self._is_subset():
+            warn(f"This copy of {dataset.name} is a subset: the full set has {dataset.full_size:,} examples.")
+        for note in filter(None, (*data.notes, dataset.hint)):
+            say(f"  {note}")
+
+    def _train(self, tracker: Tracker, source: str) -> RunRecord:
         config, method, device = self.config, self.config.method, self.resources.device
         trainer = replace(self.trainer(self.folder.checkpoints), on_validation=tracker.log)
         data, ensemble, training, test = self.prepare(trainer, quiet=False)
@@ -204,12 +270,23 @@ class Run:
             "sizes": {part: len(split) for part, split in data.splits.items()},
             "fingerprint": self.corpus.fingerprint,
             "subset": self._is_subset() or len(data.raw) < len(self.corpus.raw),
+            "redrawn": self.redraws_test_set,
+            "notes": list(data.notes),
             **self.corpus.about,
         }
 
     def _count_parameters(self, ensemble: Ensemble) -> dict[str, int]:
         counts = ensemble.parameter_counts()
         return counts | {"frozen": counts["frozen"] + sum(weights.parameters for weights in self.pretrained)}
+
+
+def save_model(
+    folder: Path, ensemble: Ensemble, preprocessor: Preprocessor, shape: Shape, conventions: Options | None = None
+) -> None:
+    """Write the weights, and all else that predicting needs beside the run's record."""
+    ensemble.save(folder)
+    description = {"classes": shape.classes, "preprocessor": preprocessor.dump()}
+    write_json(folder / DESCRIPTION_FILE, description | ({"conventions": conventions.dump()} if conventions else {}))
 
 
 def _cost(trainer: Trainer, seconds: float) -> dict[str, Any]:

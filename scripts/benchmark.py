@@ -1,6 +1,8 @@
 """Time training against its peers. docs/performance.md has the method and the figures."""
 
-from ensembles.cli import run_command
+from bench.command import command
+
+from ensembles.commands.guard import guarded
 
 if __name__ == "__main__":
-    run_command("ensembles.bench.command")
+    guarded(command)

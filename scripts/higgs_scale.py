@@ -17,8 +17,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ensembles.cli import compose
-from ensembles.config import parse_config
+from ensembles.config.check import parse_config
+from ensembles.config.compose import compose
 from ensembles.data.higgs import FEATURES, FILE
 from ensembles.run import Run
 from ensembles.store.environment import peak_memory

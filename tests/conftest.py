@@ -1,9 +1,12 @@
 import os
+import shlex
+import sys
 
 import pytest
 import torch
 from hypothesis import settings
 
+from ensembles import cli
 from tests.support import run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -35,3 +38,18 @@ def train(tmp_path):
         return finished
 
     return train
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Run `ensembles ...` in this process, from an empty folder. Returns the exit code, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ensembles", *shlex.split(" ".join(arguments))])
+        with pytest.raises(SystemExit) as end:
+            cli.main()
+        return end.value.code, *capsys.readouterr()
+
+    return command

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ensembles.cli import compose
+from ensembles.config.compose import compose
 from ensembles.data.base import Dataset
 from ensembles.store.resources import Resources
 

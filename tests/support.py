@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from ensembles.choices import targets
-from ensembles.cli import compose
-from ensembles.component import locate
-from ensembles.config import parse_config
+from ensembles.config.check import parse_config
+from ensembles.config.compose import compose
+from ensembles.core.choices import targets
+from ensembles.core.component import locate
 from ensembles.methods.base import Method
 from ensembles.run import Run
 from ensembles.training.trainer import Trainer

@@ -1,3 +1,4 @@
+import importlib
 import pickle
 import re
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 import ensembles
+from ensembles.store.runs import list_records
 from tests.own_support import customers, save
 from tests.support import ROOT, run
 
@@ -96,6 +98,19 @@ def test_the_extending_page(tmp_path, monkeypatch):
     assert trained.folder.name.startswith("checkerboard-mixup-sine-K2")
     assert trained.record["params"]["trainable"] == 2 * ((2 + 1) * 64 + (64 + 1) * 64 + (64 + 1) * 2)
     assert trained.metrics["test"]["accuracy"] > 0.8
+
+    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+    for name, arguments in re.findall(r"ensembles (reproduce|tables) (--config-dir mine [^#\n]*)", page):
+        assert importlib.import_module(f"ensembles.commands.{name}").command(arguments.split()) == 0
+    nll = {name: [] for name in ("negative", "single")}
+    for _, record in list_records(tmp_path / "runs"):
+        nll.get(record["config"]["method"]["name"], []).append(record["metrics"]["test"]["nll"])
+    claims = pd.read_csv("my-results/claims.csv").set_index("comparison")
+    line = claims.loc["NLL: Negative correlation − Single model"]
+    assert (len(claims), line["n"]) == (4, 3) and claims["published"].isna().all()
+    assert line["ours"] == pytest.approx(np.mean(nll["negative"]) - np.mean(nll["single"]), abs=1e-5)
+    latex = Path("my-results/paper/moons.tex").read_text(encoding="utf-8")
+    assert f"{np.mean(nll['single']):.4f}" in latex and line["verdict"] in latex and "Published" not in latex
 
 
 @pytest.mark.slow

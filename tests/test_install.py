@@ -39,7 +39,7 @@ def test_an_installed_copy_trains_and_sweeps_from_an_unrelated_folder(package, t
     python, ensembles = home / "bin" / "python", home / "bin" / "ensembles"
     call(python, "-m", "pip", "install", *OFFLINE, "--ignore-installed", package(tmp_path), cwd=tmp_path)
     (work := tmp_path / "elsewhere").mkdir()
-    configs = call(python, "-c", "from ensembles.choices import CONFIG_DIR; print(CONFIG_DIR)", cwd=work)
+    configs = call(python, "-c", "from ensembles.core.choices import CONFIG_DIR; print(CONFIG_DIR)", cwd=work)
     assert Path(configs.strip()).is_relative_to(home)
 
     assert "Run folder" in call(ensembles, "train", "backbone=mlp", "train.epochs=1", cwd=work)

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ensembles import announce
-from ensembles.errors import Diverged, UserError
+from ensembles.core.errors import Diverged, UserError
 from ensembles.methods.single import Single
 from ensembles.store.atomic import locked
 from ensembles.store.runs import list_records
+from ensembles.training import duration
 from ensembles.training.trainer import Trainer
 from tests.support import TINY, command_line, run
 
@@ -140,6 +140,6 @@ def test_damaged_and_newer_records_are_named(train, capsys):
 def test_a_paper_run_that_would_take_days_says_so(overrides, warned, monkeypatch, capsys):
     job = run("dataset=checkerboard train.epochs=4320", overrides)  # 172,800 steps over both members
     training, ticks = job.prepare(Trainer(job.resources.device)).training, iter(range(0, 99, 2))
-    monkeypatch.setattr(announce, "time", type("Clock", (), {"monotonic": lambda: next(ticks)}))
-    announce.long_run(job.config, training.setup, training.train)
+    monkeypatch.setattr(duration, "time", type("Clock", (), {"monotonic": lambda: next(ticks)}))
+    job.prepare(training.trainer, quiet=False)
     assert ("about 4 days on this CPU. budget=cpu" in capsys.readouterr().err) == warned

@@ -1,3 +1,3 @@
 # @package _global_
-# Reduced recipes for a laptop: recipe/budget_*/cpu-*.yaml. What has no such file is small enough as published.
+# Reduced recipes for a laptop: recipe/cpu.yaml lists them.
 budget: cpu

@@ -1,4 +1,4 @@
-# pytorch-tabnet's defaults. recipe/method_dataset/ has the settings for HIGGS.
+# pytorch-tabnet's defaults. recipe/published.yaml has the settings for HIGGS.
 _target_: ensembles.methods.tabnet.Tabnet
 name: tabnet
 decision_width: 8 # N_d

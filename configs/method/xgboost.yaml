@@ -1,4 +1,4 @@
-# For small tables such as Blastchar. recipe/method_dataset/ has the settings for HIGGS.
+# For small tables such as Blastchar. recipe/published.yaml has the settings for HIGGS.
 _target_: ensembles.methods.xgboost.Xgboost
 name: xgboost
 rounds: 2000

@@ -1,8 +1,8 @@
 # @package _global_
-defaults:
-  - /recipe/small_gate_encoder
-  - _self_
-
+# The recipe of ResNet-6, and of every network on the image subsets at budget=cpu.
+gate_encoder:
+  name: resnet18_a1
+  image_size: 64
 train:
   epochs: 30
   batch_size: 64

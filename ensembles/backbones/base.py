@@ -8,9 +8,9 @@ from typing import ClassVar
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ensembles.component import Component
-from ensembles.errors import UserError
-from ensembles.examples import Column, Inputs, Kind, Raw, Shape
+from ensembles.core.component import Component
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Column, Inputs, Kind, Raw, Shape
 from ensembles.frozen import Pretrained
 from ensembles.store.resources import Resources
 

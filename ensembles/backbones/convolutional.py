@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from ensembles.backbones.base import Network, Stream
-from ensembles.examples import Inputs
+from ensembles.core.examples import Inputs
 
 
 class ConvNetwork(Network):

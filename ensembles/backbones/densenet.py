@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from ensembles.backbones.base import Backbone, Network, times
 from ensembles.backbones.convolutional import ConvNetwork, init_he
-from ensembles.examples import Shape
+from ensembles.core.examples import Shape
 
 BLOCKS = 3
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from ensembles.backbones.base import Backbone, Network
 from ensembles.backbones.convolutional import ConvNetwork
-from ensembles.examples import Shape
+from ensembles.core.examples import Shape
 from ensembles.frozen import Pretrained
 from ensembles.frozen.imagenet import load_imagenet
 from ensembles.store.resources import Resources

@@ -3,7 +3,7 @@
 from pydantic import Field, field_validator
 
 from ensembles.backbones.base import Backbone, Network
-from ensembles.examples import Shape
+from ensembles.core.examples import Shape
 from ensembles.frozen import Pretrained
 from ensembles.store.resources import Resources
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ensembles.backbones.base import PLAIN, Backbone, Layers, Network, Stream, times
 from ensembles.backbones.stacked_mlp import StackedMlp
-from ensembles.examples import Inputs, Shape
+from ensembles.core.examples import Inputs, Shape
 
 
 class Mlp(Backbone):

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from ensembles.backbones.base import PLAIN, Backbone, Layers, Network, times
 from ensembles.backbones.convolutional import ConvNetwork, init_he
-from ensembles.examples import Shape
+from ensembles.core.examples import Shape
 
 Shortcut = Literal["projection", "zeros"]
 

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ensembles.backbones.base import Backbone, Network, Stream, times
-from ensembles.examples import Inputs, Shape
+from ensembles.core.examples import Inputs, Shape
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 LONGEST_SENTENCE = 128
@@ -128,7 +128,7 @@ class TransformerNetwork(Network):
         self.embedder, self.embedding_std, self.gain = embedder, std, gain
         self.dropout = nn.Dropout(settings.residual_dropout)
         self.layers = nn.ModuleList(layer(settings) for _ in range(settings.depth))
-        self.output, self.per_word = nn.Linear(settings.width, outputs), shape.kind == "tags"
+        self.output, self.per_word = nn.Linear(settings.width, outputs), shape.per_token
 
     def embed(self, inputs: Inputs) -> Stream:
         return self.embedder(inputs)

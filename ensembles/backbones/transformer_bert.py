@@ -8,7 +8,7 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 from ensembles.backbones.base import Network, Stream
 from ensembles.backbones.transformer import Attention, Layer, TransformerNetwork
 from ensembles.backbones.transformer_frozen import TransformerOverEncoder
-from ensembles.examples import Column, Inputs, Raw, Shape
+from ensembles.core.examples import Column, Inputs, Raw, Shape
 from ensembles.frozen import bert
 from ensembles.frozen.features import Encoder, RandomEncoder, feature_column
 from ensembles.store.resources import Resources

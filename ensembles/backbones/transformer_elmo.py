@@ -12,7 +12,7 @@ from ensembles.backbones.base import Backbone, Network, Stream
 from ensembles.backbones.transformer import Rate, TransformerNetwork
 from ensembles.backbones.transformer_frozen import TransformerOverEncoder
 from ensembles.backbones.transformer_glove import Dimension, copy_glove
-from ensembles.examples import Column, Inputs, Raw, Shape, gather
+from ensembles.core.examples import Column, Inputs, Raw, Shape, gather
 from ensembles.frozen import Pretrained, bert, elmo
 from ensembles.frozen.features import Encoder, RandomEncoder, feature_column
 from ensembles.frozen.glove import load_glove

@@ -7,7 +7,7 @@ from torch import nn
 
 from ensembles.backbones.base import Network
 from ensembles.backbones.transformer import Transformer, TransformerNetwork, Words
-from ensembles.examples import Shape
+from ensembles.core.examples import Shape
 from ensembles.frozen import Pretrained
 from ensembles.frozen.glove import load_glove
 from ensembles.store.resources import Resources

@@ -5,7 +5,7 @@ from torch import nn
 
 from ensembles.backbones.base import Backbone, Network, times
 from ensembles.backbones.convolutional import ConvNetwork
-from ensembles.examples import Shape
+from ensembles.core.examples import Shape
 
 
 class Vgg(Backbone):

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from ensembles.component import Component, Options
-from ensembles.errors import UserError
-from ensembles.examples import Column, Kind, Raw, Shape, Split
-from ensembles.seeding import generator
-from ensembles.store.digest import digest, stamp
+from ensembles.core.component import Component, Options
+from ensembles.core.digest import digest, stamp
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Column, Kind, Raw, Shape, Split, TaskName, usual_task
+from ensembles.core.seeding import generator
 from ensembles.store.resources import Resources, Source
 
 PARTS = ("train", "valid", "test")
@@ -83,6 +83,14 @@ class Dataset(Component):
     stand_in: bool = False
     """Small generated data of the same shape, in place of the real files."""
 
+    def task_name(self) -> TaskName:
+        """What is to be predicted from the input."""
+        return usual_task(self.kind)
+
+    def shape(self, preprocessor: Preprocessor, classes: tuple[str, ...]) -> Shape:
+        """All that a network is told about this data set, once its preprocessor is fitted."""
+        return preprocessor.shape(self.kind, classes).replace(task=self.task_name())
+
     @abstractmethod
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         """Read the files that `source` matched."""
@@ -127,7 +135,7 @@ class Dataset(Component):
             part: Split(columns, rows[part], torch.as_tensor(labels[rows[part]], dtype=torch.long, device=device))
             for part in PARTS
         }
-        return Data(raw, preprocessor.shape(self.kind, corpus.classes), preprocessor, splits, corpus.notes)
+        return Data(raw, self.shape(preprocessor, corpus.classes), preprocessor, splits, corpus.notes)
 
 
 def consecutive(**sizes: int) -> Rows:

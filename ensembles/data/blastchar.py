@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Raw
+from ensembles.core.seeding import generator
 from ensembles.data.base import Corpus, Rows, random_split
-from ensembles.data.cells import unify_spelling
-from ensembles.data.conventions import Conventions, Marks, numbers
-from ensembles.data.sheets import Layout, joined, read_blocks
+from ensembles.data.readers.cells import unify_spelling
+from ensembles.data.readers.conventions import Conventions, Marks, numbers
+from ensembles.data.readers.sheets import Layout, joined, read_blocks
 from ensembles.data.tables import TableDataset
-from ensembles.errors import UserError
-from ensembles.examples import Raw
-from ensembles.seeding import generator
 from ensembles.store.downloads import from_url
 from ensembles.store.resources import Resources, Source
 

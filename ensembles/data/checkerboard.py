@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ensembles.core.examples import Raw
+from ensembles.core.seeding import generator
 from ensembles.data.base import Corpus, Rows, consecutive
 from ensembles.data.tables import TableDataset
-from ensembles.examples import Raw
-from ensembles.seeding import generator
 from ensembles.store.resources import Resources
 
 SIDE = 5

@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from ensembles.core.digest import digest, stamp
+from ensembles.core.errors import reading
+from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus, Rows, consecutive, hold_out
 from ensembles.data.images import ImageDataset, decode_images, generate_images
-from ensembles.errors import reading
-from ensembles.examples import Raw
-from ensembles.store.digest import digest, stamp
 from ensembles.store.downloads import from_hub_dataset
 from ensembles.store.resources import Resources, Source
 

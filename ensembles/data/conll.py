@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
+from ensembles.core.errors import UserError, reading
+from ensembles.core.spans import OUTSIDE, parse
 from ensembles.data.base import PARTS, Corpus, Rows
-from ensembles.data.header import Row
+from ensembles.data.readers.header import Row
 from ensembles.data.tagged import Sentence, TaggedDataset, generate_tagged, tagged_corpus
-from ensembles.errors import UserError, reading
-from ensembles.spans import OUTSIDE, parse
 from ensembles.store.downloads import from_hub_dataset, from_url
 from ensembles.store.resources import Resources, Source
 from ensembles.store.textfiles import stream_lines

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import load_digits
 
+from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus, Rows, random_split
 from ensembles.data.images import ImageDataset
-from ensembles.examples import Raw
 from ensembles.store.resources import Resources
 
 

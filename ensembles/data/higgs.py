@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ensembles.console import warn
+from ensembles.core.console import warn
+from ensembles.core.digest import digest, stamp
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Raw
+from ensembles.core.seeding import generator
 from ensembles.data.base import Corpus, Rows, consecutive, hold_out
-from ensembles.data.numeric_rows import read_labelled_rows
+from ensembles.data.readers.numeric_rows import read_labelled_rows
 from ensembles.data.tables import TableDataset
-from ensembles.errors import UserError
-from ensembles.examples import Raw
-from ensembles.seeding import generator
 from ensembles.store.atomic import locked, replacing
-from ensembles.store.digest import digest, stamp
 from ensembles.store.downloads import from_url
 from ensembles.store.resources import Resources, Source
 

@@ -9,10 +9,14 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from ensembles.console import progress
+from ensembles.core.console import progress
+from ensembles.core.errors import UserError, reading
+from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus
-from ensembles.data.conventions import Conventions
-from ensembles.data.image_files import (
+from ensembles.data.images import ImageDataset
+from ensembles.data.own import Files, LabelledDataset, Name, OwnCorpus, note
+from ensembles.data.readers.conventions import Conventions
+from ensembles.data.readers.image_files import (
     Picture,
     files_under,
     is_hidden,
@@ -22,12 +26,8 @@ from ensembles.data.image_files import (
     parquet_pictures,
     white_level,
 )
-from ensembles.data.images import ImageDataset
-from ensembles.data.own import Files, LabelledDataset, Name, OwnCorpus, note
-from ensembles.data.parquet import is_parquet
-from ensembles.data.sheets import Layout, joined, read_blocks
-from ensembles.errors import UserError, reading
-from ensembles.examples import Raw
+from ensembles.data.readers.parquet import is_parquet
+from ensembles.data.readers.sheets import Layout, joined, read_blocks
 from ensembles.store.resources import Resources
 
 SPLIT_FOLDERS = {"train": ("train", "training"), "valid": ("val", "valid", "validation"), "test": ("test", "testing")}

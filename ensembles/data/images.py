@@ -10,10 +10,10 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 from torch import Tensor
 from torch.nn import functional as F
 
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Column, Kind, Raw, Shape, Stored
+from ensembles.core.seeding import generator
 from ensembles.data.base import Corpus, Dataset, Preprocessor, consecutive
-from ensembles.errors import UserError
-from ensembles.examples import Column, Kind, Raw, Shape, Stored
-from ensembles.seeding import generator
 
 IMAGES_PER_BLOCK = 2000
 

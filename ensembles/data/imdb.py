@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ensembles.core.errors import UserError, reading
+from ensembles.core.examples import Raw
 from ensembles.data.base import PARTS, Corpus, Rows, consecutive
 from ensembles.data.text import TextDataset, generate_texts
-from ensembles.errors import UserError, reading
-from ensembles.examples import Raw
 from ensembles.store.downloads import from_url
 from ensembles.store.resources import Resources, Source
 from ensembles.store.textfiles import decode

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
+from ensembles.core.digest import digest
+from ensembles.core.errors import MissingData, UserError
+from ensembles.core.seeding import generator
 from ensembles.data.base import Corpus, Dataset, Rows, consecutive, hold_out
-from ensembles.data.cells import fold, place, respell, unify_spelling
-from ensembles.data.header import listed
 from ensembles.data.hub import hub_files, is_hub_id
-from ensembles.errors import MissingData, UserError
-from ensembles.seeding import generator
-from ensembles.store.digest import digest
+from ensembles.data.readers.cells import fold, place, respell, unify_spelling
+from ensembles.data.readers.header import listed
 from ensembles.store.resources import Resources
 from ensembles.store.sizes import exceeds
 

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 from pydantic import PositiveInt
 
+from ensembles.core.errors import UserError
+from ensembles.core.spans import OUTSIDE, UNSEEN
 from ensembles.data.base import Corpus
-from ensembles.data.cells import cell_text, place
 from ensembles.data.conll import CONLL_U, is_numbered, sentence_lines
-from ensembles.data.conventions import Conventions
-from ensembles.data.header import key, listed
-from ensembles.data.json_lines import is_json_lines, json_columns
 from ensembles.data.own import Name, Names, OwnCorpus, OwnDataset, note
-from ensembles.data.parquet import is_parquet, parquet_columns
-from ensembles.data.schemes import IN_BIOES, Form, Scheme, detect_form, detect_scheme, taken_apart
-from ensembles.data.sheets import Encoded, Layout, read_blocks
+from ensembles.data.readers.cells import cell_text, place
+from ensembles.data.readers.conventions import Conventions
+from ensembles.data.readers.header import key, listed
+from ensembles.data.readers.json_lines import is_json_lines, json_columns
+from ensembles.data.readers.parquet import is_parquet, parquet_columns
+from ensembles.data.readers.schemes import IN_BIOES, Form, Scheme, detect_form, detect_scheme, taken_apart
+from ensembles.data.readers.sheets import Encoded, Layout, read_blocks
 from ensembles.data.tagged import Sentence, TaggedDataset, tagged_corpus
-from ensembles.errors import UserError
-from ensembles.spans import OUTSIDE, UNSEEN
 from ensembles.store.resources import Resources
 from ensembles.store.textfiles import detect_encoding
 

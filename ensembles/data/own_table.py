@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
+from ensembles.core.digest import digest
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus, Preprocessor
-from ensembles.data.cells import as_text, commonest_spellings, fold, respell
-from ensembles.data.column_types import gap_words, infer_role, likely_gap_code
-from ensembles.data.conventions import Conventions, numbers
-from ensembles.data.header import UNNAMED, find_columns, key, listed
-from ensembles.data.numerals import Numerals, common_unit
 from ensembles.data.own import Files, LabelledDataset, Labels, Name, Names, OwnCorpus, note
-from ensembles.data.sheets import Layout, Sheet, count_rows, joined, read_blocks
+from ensembles.data.readers.cells import as_text, commonest_spellings, fold, respell
+from ensembles.data.readers.column_types import gap_words, infer_role, likely_gap_code
+from ensembles.data.readers.conventions import Conventions, numbers
+from ensembles.data.readers.header import UNNAMED, find_columns, key, listed
+from ensembles.data.readers.numerals import Numerals, common_unit
+from ensembles.data.readers.sheets import Layout, Sheet, count_rows, joined, read_blocks
 from ensembles.data.tables import TableDataset, TableEncoder
-from ensembles.errors import UserError
-from ensembles.examples import Raw
-from ensembles.store.digest import digest
 from ensembles.store.resources import Resources
 
 MOST_LISTED = 100

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from pydantic import Field
 
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus
-from ensembles.data.cells import fold
-from ensembles.data.header import UNNAMED
 from ensembles.data.own import Name, OwnCorpus, note
 from ensembles.data.own_table import SheetDataset
-from ensembles.data.sheets import Sheet
+from ensembles.data.readers.cells import fold
+from ensembles.data.readers.header import UNNAMED
+from ensembles.data.readers.sheets import Sheet
 from ensembles.data.text import TextDataset, clean_text, tokenize
-from ensembles.errors import UserError
-from ensembles.examples import Raw
 from ensembles.store.resources import Resources
 
 MOST_WORDS = 4096

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus, Rows, consecutive, hold_out
-from ensembles.data.delimited import SEPARATORS
-from ensembles.data.header import HEADER_WITHIN
-from ensembles.data.sheets import read_columns
+from ensembles.data.readers.delimited import SEPARATORS
+from ensembles.data.readers.header import HEADER_WITHIN
+from ensembles.data.readers.sheets import read_columns
 from ensembles.data.text import TextDataset, generate_texts
-from ensembles.errors import UserError
-from ensembles.examples import Raw
 from ensembles.store.resources import Resources, Source
 from ensembles.store.textfiles import read_lines, read_text
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ensembles.core.errors import UserError, reading
+from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus, Rows, random_split
 from ensembles.data.text import TextDataset, generate_texts
-from ensembles.errors import UserError, reading
-from ensembles.examples import Raw
 from ensembles.store.downloads import from_hub_dataset
 from ensembles.store.resources import Resources, Source
 from ensembles.store.textfiles import decode, read_lines

@@ -7,9 +7,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Column, Kind, Raw, Shape, Stored, TensorColumn
 from ensembles.data.base import Dataset, Preprocessor
-from ensembles.errors import UserError
-from ensembles.examples import Column, Kind, Raw, Shape, Stored, TensorColumn
 
 ROWS_PER_BLOCK = 100_000
 

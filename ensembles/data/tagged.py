@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from pydantic import PositiveInt
 
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Column, Kind, Raw, Shape
+from ensembles.core.seeding import generator
+from ensembles.core.spans import OUTSIDE, UNSEEN, bioes_tags, to_bioes
 from ensembles.data.base import Corpus, Dataset, Preprocessor, consecutive
 from ensembles.data.text import WordColumn, build_vocabulary
-from ensembles.errors import UserError
-from ensembles.examples import Column, Kind, Raw, Shape
-from ensembles.seeding import generator
-from ensembles.spans import OUTSIDE, UNSEEN, bioes_tags, to_bioes
 
 
 class Sentence(NamedTuple):

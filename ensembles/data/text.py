@@ -13,9 +13,9 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
+from ensembles.core.examples import Column, Kind, Raw, Shape, gather
+from ensembles.core.seeding import generator
 from ensembles.data.base import Corpus, Dataset, Preprocessor
-from ensembles.examples import Column, Kind, Raw, Shape, gather
-from ensembles.seeding import generator
 
 SPECIAL = ("<pad>", "<unknown>")
 PAD, UNKNOWN = range(len(SPECIAL))

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ensembles.console import progress
+from ensembles.core.console import progress
+from ensembles.core.digest import digest, stamp
+from ensembles.core.errors import UserError, reading
+from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus, Rows, consecutive, hold_out
 from ensembles.data.images import ImageDataset, decode_images, generate_images
-from ensembles.errors import UserError, reading
-from ensembles.examples import Raw
-from ensembles.store.digest import digest, stamp
 from ensembles.store.downloads import from_url
 from ensembles.store.resources import Resources, Source
 from ensembles.store.textfiles import decode

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ensembles.console import say
-from ensembles.errors import MissingData, UserError, reading, require
+from ensembles.core.console import say
+from ensembles.core.digest import digest, stamp
+from ensembles.core.errors import MissingData, UserError, reading, require
+from ensembles.core.seeding import seeded
 from ensembles.frozen import Pretrained
 from ensembles.frozen.features import Encoder
-from ensembles.seeding import seeded
-from ensembles.store.digest import digest, stamp
 from ensembles.store.downloads import CONNECT_SECONDS
 from ensembles.store.resources import Resources
 

@@ -10,11 +10,11 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from ensembles.errors import MissingData, UserError, reading, require
+from ensembles.core.digest import digest, stamp
+from ensembles.core.errors import MissingData, UserError, reading, require
 from ensembles.frozen import Pretrained
 from ensembles.frozen.features import Encoder
 from ensembles.store.atomic import read_json
-from ensembles.store.digest import digest, stamp
 from ensembles.store.downloads import from_url
 from ensembles.store.resources import Resources, Source
 

@@ -13,12 +13,12 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ensembles.console import progress, say
-from ensembles.examples import Column, Raw, to_device
+from ensembles.core.console import progress, say
+from ensembles.core.digest import digest
+from ensembles.core.examples import Column, Raw, to_device
+from ensembles.core.seeding import generator
 from ensembles.frozen import Pretrained
-from ensembles.seeding import generator
 from ensembles.store.atomic import locked, writing
-from ensembles.store.digest import digest
 from ensembles.store.resources import Resources
 
 POSITIONS_PER_BATCH = 1024

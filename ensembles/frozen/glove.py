@@ -12,10 +12,10 @@ from typing import IO
 
 import numpy as np
 
-from ensembles.errors import UserError, reading
+from ensembles.core.digest import digest, stamp
+from ensembles.core.errors import UserError, reading
+from ensembles.core.seeding import generator
 from ensembles.frozen import Pretrained
-from ensembles.seeding import generator
-from ensembles.store.digest import digest, stamp
 from ensembles.store.downloads import from_url
 from ensembles.store.resources import Resources, Source
 

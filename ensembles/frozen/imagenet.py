@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ensembles.console import progress
-from ensembles.errors import reading
-from ensembles.examples import Raw
+from ensembles.core.console import progress
+from ensembles.core.digest import digest, stamp
+from ensembles.core.errors import reading
+from ensembles.core.examples import Raw
+from ensembles.core.seeding import seeded
 from ensembles.frozen import Pretrained
-from ensembles.seeding import seeded
-from ensembles.store.digest import digest, stamp
 from ensembles.store.downloads import from_hub_model, from_url
 from ensembles.store.resources import Resources, Source
 

@@ -10,13 +10,13 @@ import numpy as np
 from torch import nn
 
 from ensembles.backbones.base import Backbone, Network
-from ensembles.component import Component
-from ensembles.examples import Batch, Column, Kind, Raw, Shape, Split
+from ensembles.core.component import Component
+from ensembles.core.examples import Batch, Column, Kind, Raw, Shape, Split, TaskName
+from ensembles.core.seeding import generator, seeded
 from ensembles.frozen import Pretrained
 from ensembles.methods.ensemble import Average, Ensemble, Member, predict
 from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
-from ensembles.methods.shared_members import SharedMembers
-from ensembles.seeding import generator, seeded
+from ensembles.methods.shared.reuse import SharedMembers
 from ensembles.store.resources import Resources
 from ensembles.tasks.base import Predictions, Task
 from ensembles.training.batches import Batches
@@ -43,7 +43,7 @@ class Setup:
         """Member k starts from the same weights in every method and for every K."""
         backbone = self.backbone.for_member(k)
         with seeded(self.seed, "init", k):
-            network = backbone.build(self.shape, outputs or len(self.shape.classes))
+            network = backbone.build(self.shape, outputs or self.task.outputs)
             if self.resources is not None:
                 backbone.load_pretrained(network, self.shape, self.resources)
             return Member(network, self.task.likelihood())
@@ -139,6 +139,8 @@ class Method(Component, Generic[E]):
     """A method's fields are its options. It takes K by declaring a field `K`, set to `${K}` in its YAML file."""
 
     kinds: ClassVar[frozenset[Kind]] = frozenset({"table", "image", "text", "tags"})
+    tasks: ClassVar[frozenset[TaskName]] = frozenset({"classification", "tagging"})
+    """A data set's input must be among the `kinds`, and its task among these."""
     neural: ClassVar[bool] = True
     """False for outside learners, which use neither the backbone, the `train` settings nor the training loop."""
     marks: ClassVar[tuple[Literal["oracle", "reconstruction"], ...]] = ()

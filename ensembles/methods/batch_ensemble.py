@@ -8,10 +8,10 @@ from torch import nn
 
 from ensembles.backbones.base import Layers
 from ensembles.methods.base import Setup
-from ensembles.methods.layered import LayeredMethod, MeanLoss, RepeatedBatch, member_from
-from ensembles.methods.member_layers import RankOne
-from ensembles.methods.one_network import OneNetwork
 from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
+from ensembles.methods.shared.layered import LayeredMethod, MeanLoss, RepeatedBatch, member_from
+from ensembles.methods.shared.member_layers import RankOne
+from ensembles.methods.shared.one_network import OneNetwork
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
 

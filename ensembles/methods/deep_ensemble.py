@@ -5,10 +5,10 @@ from functools import partial
 from pydantic import PositiveInt
 from torch import Tensor
 
-from ensembles.examples import Batch
+from ensembles.core.examples import Batch
 from ensembles.methods.base import Method, Sampling, Setup, Training
 from ensembles.methods.ensemble import Average
-from ensembles.methods.joint import JointLoss
+from ensembles.methods.shared.joint import JointLoss
 from ensembles.methods.single import train_alone
 from ensembles.training.batches import side_by_side
 from ensembles.training.stage import Stage

@@ -11,12 +11,12 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional as F
 
-from ensembles.examples import Batch, gather
+from ensembles.core.examples import Batch, gather
+from ensembles.core.seeding import generator
 from ensembles.methods.base import Method, Setup, Training
 from ensembles.methods.ensemble import PREDICTION_BATCH, Average
-from ensembles.methods.joint import JointLoss
 from ensembles.methods.search import OPTIMISER_SPACE, LogUniform, SearchSpace
-from ensembles.seeding import generator
+from ensembles.methods.shared.joint import JointLoss
 from ensembles.training.recipe import Recipe
 
 

@@ -6,11 +6,11 @@ import torch
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 
-from ensembles.examples import Batch, Inputs
+from ensembles.core.examples import Batch, Inputs
 from ensembles.methods.base import Method, Setup, Training
 from ensembles.methods.ensemble import Average, Member
-from ensembles.methods.joint import JointLoss, agreement
 from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
+from ensembles.methods.shared.joint import JointLoss, agreement
 from ensembles.tasks.base import Votes
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group
@@ -61,7 +61,7 @@ class Diversified(Method[Modules]):
 
     def build(self, setup: Setup) -> Modules:
         if self.shared_trunk:
-            return Modules([setup.member(0, outputs=self.K * len(setup.shape.classes))], self.K)
+            return Modules([setup.member(0, outputs=self.K * setup.task.outputs)], self.K)
         return Modules([setup.member(k) for k in range(self.K)], self.K)
 
     def fit(self, ensemble: Modules, training: Training) -> None:

@@ -5,11 +5,11 @@ from typing import ClassVar
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
-from ensembles.examples import Batch
+from ensembles.core.examples import Batch
 from ensembles.methods.base import Method, Setup, Training
 from ensembles.methods.ensemble import Average
-from ensembles.methods.joint import JointLoss, agreement
 from ensembles.methods.search import OPTIMISER_SPACE, LogUniform, SearchSpace
+from ensembles.methods.shared.joint import JointLoss, agreement
 
 
 def diversity(probs: Tensor) -> Tensor:

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from ensembles.backbones.base import Network
-from ensembles.errors import Diverged, reading
-from ensembles.examples import Batch, Inputs, Kind, Split
-from ensembles.seeding import reseed
+from ensembles.core.errors import Diverged, reading
+from ensembles.core.examples import Batch, Inputs, Kind, Split
+from ensembles.core.seeding import reseed
 from ensembles.store.atomic import write_bytes
 from ensembles.tasks.base import Likelihood, Predictions, Task, Vote, Votes
 from ensembles.training.recipe import Recipe

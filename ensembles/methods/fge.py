@@ -5,11 +5,11 @@ from typing import ClassVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.ensemble import Average
 from ensembles.methods.search import OPTIMISER_SPACE, LogUniform, SearchSpace
-from ensembles.methods.trajectory import TrajectoryMethod, collect, ramp
+from ensembles.methods.shared.trajectory import TrajectoryMethod, collect, ramp
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,14 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from ensembles.console import warn
-from ensembles.errors import Diverged, reading
-from ensembles.examples import Inputs
+from ensembles.core.console import warn
+from ensembles.core.errors import Diverged, reading
+from ensembles.core.examples import Inputs
+from ensembles.core.metrics import SMALLEST_PROBABILITY
+from ensembles.core.seeding import generator
 from ensembles.methods.base import Method, Setup, Training
 from ensembles.methods.ensemble import WEIGHTS_FILE, Average, Member
 from ensembles.methods.single import MemberLoss
-from ensembles.metrics import SMALLEST_PROBABILITY
-from ensembles.seeding import generator
 from ensembles.tasks import task_for
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group

@@ -7,13 +7,13 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import nn
 
-from ensembles.errors import UserError
-from ensembles.examples import Inputs
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Inputs
+from ensembles.core.metrics import probability_metrics
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.ensemble import Ensemble
-from ensembles.methods.outside import OutsideLearner, as_arrays, log_pass
 from ensembles.methods.search import LogUniform, SearchSpace
-from ensembles.metrics import probability_metrics
+from ensembles.methods.shared.outside import OutsideLearner, as_arrays, log_pass
 from ensembles.tasks.base import Vote, Votes
 
 

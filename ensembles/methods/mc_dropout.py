@@ -8,12 +8,12 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ensembles.backbones.base import Layers
+from ensembles.core.seeding import seeded
 from ensembles.methods.base import Setup
-from ensembles.methods.layered import LayeredMethod, RepeatedBatch, member_from
-from ensembles.methods.one_network import OneNetwork
 from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
+from ensembles.methods.shared.layered import LayeredMethod, RepeatedBatch, member_from
+from ensembles.methods.shared.one_network import OneNetwork
 from ensembles.methods.single import MemberLoss
-from ensembles.seeding import seeded
 from ensembles.training.stage import Objective
 
 

@@ -8,12 +8,12 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ensembles.examples import Batch
+from ensembles.core.examples import Batch
+from ensembles.core.seeding import derive, seeded
 from ensembles.methods.base import Method, Setup, Training
 from ensembles.methods.ensemble import Average, Member
 from ensembles.methods.search import OPTIMISER_SPACE, LogUniform, SearchSpace
 from ensembles.methods.single import train_alone
-from ensembles.seeding import derive, seeded
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
 

@@ -7,11 +7,11 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from ensembles.examples import Batch, Inputs
+from ensembles.core.examples import Batch, Inputs
 from ensembles.methods.base import Setup
-from ensembles.methods.layered import LayeredMethod
-from ensembles.methods.one_network import OneNetwork
 from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
+from ensembles.methods.shared.layered import LayeredMethod
+from ensembles.methods.shared.one_network import OneNetwork
 from ensembles.training.stage import Objective
 
 
@@ -55,7 +55,7 @@ class Mimo(LayeredMethod):
     def build(self, setup: Setup) -> OneNetwork:
         channels, *rest = setup.shape.size
         wide = replace(setup, shape=setup.shape.replace(size=(self.K * channels, *rest)))
-        return Subnetworks(wide.member(0, outputs=self.K * len(setup.shape.classes)), self.K)
+        return Subnetworks(wide.member(0, outputs=self.K * setup.task.outputs), self.K)
 
     def objective(self, ensemble: OneNetwork) -> Objective:
         assert isinstance(ensemble, Subnetworks)

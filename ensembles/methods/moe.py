@@ -5,11 +5,11 @@ from typing import ClassVar
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from ensembles.examples import Batch
+from ensembles.core.examples import Batch
+from ensembles.core.seeding import seeded
 from ensembles.methods.base import Setup, Training
-from ensembles.methods.gating import Gated, GatedMethod, Mixture, mixed
 from ensembles.methods.search import LogUniform, SearchSpace
-from ensembles.seeding import seeded
+from ensembles.methods.shared.gating import Gated, GatedMethod, Mixture, mixed
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
 

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from ensembles.console import warn
+from ensembles.core.console import warn
 from ensembles.methods.base import Setup
 from ensembles.methods.deep_ensemble import DeepEnsemble
 from ensembles.methods.ensemble import Average
-from ensembles.methods.sizing import sized, trainable_weights
+from ensembles.methods.shared.sizing import sized, trainable_weights
 
 
 class OneKthEnsemble(DeepEnsemble):

@@ -3,11 +3,11 @@
 from pydantic import PositiveInt
 from torch import Tensor
 
-from ensembles.examples import Batch, Inputs
+from ensembles.core.examples import Batch, Inputs
 from ensembles.methods.base import Method, Setup, Training
 from ensembles.methods.ensemble import Average
-from ensembles.methods.joint import JointLoss
 from ensembles.methods.sane import true_confidence
+from ensembles.methods.shared.joint import JointLoss
 from ensembles.tasks.base import Votes
 
 

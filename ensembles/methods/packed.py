@@ -14,11 +14,11 @@ from torch.nn import functional as F
 from ensembles.backbones.base import Backbone, Layers
 from ensembles.backbones.mlp import Mlp
 from ensembles.backbones.resnet import ResNet, ZeroChannels
-from ensembles.examples import Batch, Inputs
+from ensembles.core.examples import Batch, Inputs
 from ensembles.methods.base import Setup
-from ensembles.methods.layered import LayeredMethod, MeanLoss, member_from
-from ensembles.methods.member_layers import SeparateLinear
-from ensembles.methods.one_network import OneNetwork
+from ensembles.methods.shared.layered import LayeredMethod, MeanLoss, member_from
+from ensembles.methods.shared.member_layers import SeparateLinear
+from ensembles.methods.shared.one_network import OneNetwork
 from ensembles.training.stage import Objective
 
 SMALLEST_GROUP = 64

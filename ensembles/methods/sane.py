@@ -12,14 +12,14 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ensembles.component import Options
-from ensembles.examples import Batch, Inputs
+from ensembles.core.component import Options
+from ensembles.core.examples import Batch, Inputs
+from ensembles.core.seeding import seeded
 from ensembles.methods.base import E, Method, Setup, Training
 from ensembles.methods.ensemble import Ensemble
-from ensembles.methods.gating import Gated, GatedMethod, Mixture
 from ensembles.methods.search import LogUniform, SearchSpace
-from ensembles.methods.simple_gate import SimpleGate
-from ensembles.seeding import seeded
+from ensembles.methods.shared.gating import Gated, GatedMethod, Mixture
+from ensembles.methods.shared.simple_gate import SimpleGate
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
 

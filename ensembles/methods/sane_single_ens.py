@@ -4,13 +4,13 @@ from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from ensembles.backbones.base import Stream
-from ensembles.examples import Batch, Inputs
+from ensembles.core.examples import Batch, Inputs
+from ensembles.core.seeding import seeded
 from ensembles.methods.base import Setup, Training
-from ensembles.methods.gating import gate_group
-from ensembles.methods.one_network import by_member
 from ensembles.methods.sane import AttentionGate, SaneMethod, SaneObjective
+from ensembles.methods.shared.gating import gate_group
+from ensembles.methods.shared.one_network import by_member
 from ensembles.methods.single_ens import VirtualMembers
-from ensembles.seeding import seeded
 from ensembles.tasks.base import Votes
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group

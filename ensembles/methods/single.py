@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ensembles.examples import Batch
+from ensembles.core.examples import Batch
 from ensembles.methods.base import Method, Sampling, Setup, Training
 from ensembles.methods.ensemble import Average, Member
 from ensembles.training.stage import Objective

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ensembles.backbones.base import Stream
-from ensembles.errors import UserError
-from ensembles.examples import Batch, Inputs
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Batch, Inputs
+from ensembles.core.seeding import seeded
 from ensembles.methods.base import Method, Sampling, Setup, Training
-from ensembles.methods.one_network import OneNetwork, by_member, copies
-from ensembles.seeding import seeded
+from ensembles.methods.shared.one_network import OneNetwork, by_member, copies
 from ensembles.training.batches import RotatingBatches
 from ensembles.training.stage import Objective
 

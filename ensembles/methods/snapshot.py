@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import PositiveInt, model_validator
 
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.ensemble import Average
-from ensembles.methods.trajectory import TrajectoryMethod, collect
+from ensembles.methods.shared.trajectory import TrajectoryMethod, collect
 
 
 def cycle_ends(steps: int, cycles: int) -> list[int]:

@@ -9,12 +9,12 @@ import torch
 from pydantic import model_validator
 from torch import Tensor
 
-from ensembles.examples import Batch
+from ensembles.core.examples import Batch
 from ensembles.methods.base import Training
 from ensembles.methods.deep_ensemble import train_independently
 from ensembles.methods.ensemble import Average
-from ensembles.methods.gating import Gated, gate_group
 from ensembles.methods.sane import Sane, SaneObjective
+from ensembles.methods.shared.gating import Gated, gate_group
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group
 

@@ -5,11 +5,11 @@ from typing import ClassVar
 from pydantic import Field, PositiveFloat
 from torch.optim.swa_utils import AveragedModel, update_bn
 
+from ensembles.core.seeding import reseed
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.ensemble import Average, Member
 from ensembles.methods.search import OPTIMISER_SPACE, LogUniform, SearchSpace
-from ensembles.methods.trajectory import Scheduled, TrajectoryMethod, ramp
-from ensembles.seeding import reseed
+from ensembles.methods.shared.trajectory import Scheduled, TrajectoryMethod, ramp
 from ensembles.training.batches import Batches
 from ensembles.training.recipe import Schedule
 

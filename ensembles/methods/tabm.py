@@ -9,15 +9,15 @@ from torch import Tensor, nn
 
 from ensembles.backbones.base import Backbone, Network, Stream
 from ensembles.backbones.mlp import Mlp
-from ensembles.errors import UserError
-from ensembles.examples import Inputs
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Inputs
+from ensembles.core.seeding import seeded
 from ensembles.methods.base import Setup
 from ensembles.methods.ensemble import Member
-from ensembles.methods.layered import LayeredMethod, MeanLoss, RepeatedBatch
-from ensembles.methods.member_layers import RankOne, SeparateLinear
-from ensembles.methods.one_network import OneNetwork
 from ensembles.methods.search import LogUniform, SearchSpace
-from ensembles.seeding import seeded
+from ensembles.methods.shared.layered import LayeredMethod, MeanLoss, RepeatedBatch
+from ensembles.methods.shared.member_layers import RankOne, SeparateLinear
+from ensembles.methods.shared.one_network import OneNetwork
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
 
@@ -82,7 +82,7 @@ class Tabm(LayeredMethod):
         mlp, shape = setup.backbone, setup.shape
         assert isinstance(mlp, Mlp)
         with seeded(setup.seed, "init", 0):
-            network = TabmNetwork(self.K, math.prod(shape.size), len(shape.classes), mlp.depth, mlp.width, self.dropout)
+            network = TabmNetwork(self.K, math.prod(shape.size), setup.task.outputs, mlp.depth, mlp.width, self.dropout)
         return RepeatedBatch(Member(network, setup.task.likelihood()), self.K)
 
     def objective(self, ensemble: OneNetwork) -> Objective:

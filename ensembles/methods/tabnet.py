@@ -11,13 +11,13 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ensembles.errors import UserError, require
-from ensembles.examples import Batch, Inputs
+from ensembles.core.errors import UserError, require
+from ensembles.core.examples import Batch, Inputs
+from ensembles.core.seeding import seeded
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.ensemble import Ensemble
-from ensembles.methods.outside import OutsideLearner
 from ensembles.methods.search import LogUniform, SearchSpace
-from ensembles.seeding import seeded
+from ensembles.methods.shared.outside import OutsideLearner
 from ensembles.tasks.base import Vote, Votes
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Objective

@@ -5,8 +5,8 @@ from dataclasses import replace
 from ensembles.backbones.base import Backbone
 from ensembles.methods.base import Method, Setup
 from ensembles.methods.ensemble import Average
+from ensembles.methods.shared.sizing import sized
 from ensembles.methods.single import Single
-from ensembles.methods.sizing import sized
 
 
 class WideSingle(Single):

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from pydantic import NonNegativeInt
 
-from ensembles.errors import require
+from ensembles.core.errors import require
 from ensembles.methods.base import Setup, Training
-from ensembles.methods.boosting import BOOSTING_SPACE, Boosting, Trees
-from ensembles.methods.outside import as_arrays
 from ensembles.methods.search import SearchSpace
+from ensembles.methods.shared.boosting import BOOSTING_SPACE, Boosting, Trees
+from ensembles.methods.shared.outside import as_arrays
 
 
 class XgboostTrees(Trees):

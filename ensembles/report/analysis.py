@@ -1,7 +1,5 @@
-"""`ensembles analyse`: how a finished run's members specialise, from its stored predictions."""
+"""How a finished run's members specialise, from its stored predictions."""
 
-import argparse
-import json
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from pathlib import Path
@@ -9,31 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from ensembles.errors import UserError, reading
-from ensembles.report import specialisation
-from ensembles.report.specialisation import NOBODY
-from ensembles.report.summary import Summary, print_summary
-from ensembles.store.runs import Record, RunFolder
+from ensembles.core.errors import reading
+from ensembles.experiments import specialisation
+from ensembles.experiments.specialisation import NOBODY
+from ensembles.report.grid import Grid
+from ensembles.store.runs import RunFolder, RunRecord, caveats
 
 
 def analyse(run: str | Path, split: str = "test") -> dict[str, Any]:
     """Every measure for a run's folder, as plain data. docs/analysis.md describes the keys."""
     folder = RunFolder(Path(run).expanduser())
-    record = folder.record() if folder.path.is_dir() else None
-    if record is None:
-        raise UserError(f"{run} is not a finished run: it has no record.json. Give one of the folders under runs/.")
+    record = folder.finished()
     stored, prefix = folder.predictions(), "" if split == "test" else f"{split}_"
     with reading(folder.path / "predictions.npz"):
         arrays = {name: stored[prefix + name] for name in ("labels", "probs", "member_probs", "weights")}
-    return {"run": folder.path.resolve().name, "split": split, "marks": _marks(record), **_measure(record, arrays)}
+    return {"run": folder.path.resolve().name, "split": split, "marks": caveats(record), **_measure(record, arrays)}
 
 
-def _marks(record: Record) -> list[str]:
-    caveats = {"stand-in": record["config"]["dataset"]["stand_in"], "subset": record["data"]["subset"]}
-    return [*record["marks"], *(name for name, applies in caveats.items() if applies)]
-
-
-def _measure(record: Record, arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def _measure(record: RunRecord, arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
     labels, probs, member_probs = arrays["labels"], arrays["probs"], arrays["member_probs"]
     members = member_probs.shape[1]
     specialist = specialisation.specialists(member_probs, labels)
@@ -79,7 +70,8 @@ def _angles(member_probs: np.ndarray, labels: np.ndarray, i: int, j: int) -> dic
     return pair
 
 
-def _tables(analysis: dict[str, Any]) -> Iterator[tuple[str, Summary]]:
+def tables(analysis: dict[str, Any]) -> Iterator[tuple[str, Grid]]:
+    """The analysis as tables for the terminal, each with its title."""
     accuracy, members = analysis["accuracy"], analysis["members"]
     oracle = " (oracle: reads the labels)"
     rules = {
@@ -88,43 +80,26 @@ def _tables(analysis: dict[str, Any]) -> Iterator[tuple[str, Summary]]:
         "weighted by true confidence" + oracle: "oracle",
     }
     rows = [[rule, f"{accuracy[key]:.4f}"] for rule, key in rules.items()]
-    yield "Combining the members", Summary(["members", "accuracy"], rows)
+    yield "Combining the members", Grid(["members", "accuracy"], rows)
 
     rows = [[str(k), *(f"{value:.4f}" for value in member.values())] for k, member in enumerate(members)]
     rows.append(["any", "", "", f"{analysis['specialised']:.4f}", f"{analysis['unexpressed']:.4f}"])
     header = ["member", "accuracy", "mean weight", "specialist", "unexpressed"]
-    yield "Specialists, as shares of all examples", Summary(header, rows)
+    yield "Specialists, as shares of all examples", Grid(header, rows)
 
     if rows := [_angle_row(pair) for pair in analysis["angles"]]:
         header = ["first", "second", "only first right", "only second right"]
-        yield "Mean angle between two members' confidences, in degrees (examples)", Summary(header, rows)
+        yield "Mean angle between two members' confidences, in degrees (examples)", Grid(header, rows)
     if "superclasses" in analysis:
         rows = [list(map(str, (superclass, *counts))) for superclass, counts in analysis["superclasses"].items()]
         header = ["superclass", *(f"member {k}" for k in range(len(members)))]
-        yield "Examples with an expressed specialist", Summary(header, rows)
+        yield "Examples with an expressed specialist", Grid(header, rows)
     if gate := analysis.get("gate"):
         rows = [[f"{gate['parameters']:,}", f"{gate['of_one_member']:.4f}", f"{gate['of_all_trainable']:.4f}"]]
-        yield "The gate", Summary(["parameters", "against one member", "against all trainable"], rows)
+        yield "The gate", Grid(["parameters", "against one member", "against all trainable"], rows)
 
 
 def _angle_row(pair: dict[str, Any]) -> list[str]:
     cases = (pair["only_first"], pair["only_second"])
     cells = [f"{case['theta']:.1f} ({case['examples']:,})" if case["examples"] else "none" for case in cases]
     return [*map(str, pair["members"]), *cells]
-
-
-def command(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser("ensembles analyse", description="Show how a finished run's members specialise.")
-    parser.add_argument("run", metavar="RUN", help="a run's folder")
-    parser.add_argument("--split", choices=("test", "valid"), default="test", help="default: test")
-    parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
-    options = parser.parse_args(arguments)
-    analysis = analyse(options.run, options.split)
-    if options.json:
-        print(json.dumps(analysis, indent=1))
-        return 0
-    marks = f" ({', '.join(analysis['marks'])})" if analysis["marks"] else ""
-    print(f"{analysis['run']}{marks}: {analysis['examples']:,} {options.split} examples")
-    for title, table in _tables(analysis):
-        print_summary(table, title)
-    return 0

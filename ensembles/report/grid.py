@@ -1,18 +1,19 @@
-"""A table of plain text, written as Markdown, CSV, LaTeX or HTML. Whatever the text holds, it stays text."""
+"""A table of plain text, for the terminal, Markdown, CSV or LaTeX. Whatever the text holds, it stays text."""
 
 import csv
-import html
 import io
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len, set_cell_size
 
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "},
     **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "θ": r"$\theta$", "°": r"$^\circ$", "–": "--"},
-    **{"§": r"\S{}", "‡": r"\ddag{}", "†": r"\dag{}", "²": "$^2$"},
+    **{"§": r"\S{}", "‡": r"\ddag{}", "†": r"\dag{}", "²": "$^2$", "→": r"$\to$"},
 }
 
 
@@ -21,39 +22,53 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     labels: int = 1
-    """How many columns on the left name the row. The others are aligned to the right."""
-    rules: frozenset[int] = field(default_factory=frozenset)
-    """The rows that have a line above them."""
+    """This many columns on the left name the row. The others are aligned to the right."""
+    rules: frozenset[int] = frozenset()
+    """These rows have a line above them."""
+    bold: frozenset[tuple[int, int]] = frozenset()
+    """These cells, given by row and column, are set in bold."""
+    legend: str = ""
+    """This line under the table explains its marks."""
+
+    def show(self, title: str) -> None:
+        """Print the table on the terminal, however wide it is, so that no number is ever cut."""
+        lines = [[" ".join(text.split()) for text in row] for row in (self.header, *self.rows)]
+        widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+        padded = ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
+        rule = "─" * (sum(widths) + 2 * (len(widths) - 1))
+        print("", title, padded[0], rule, *padded[1:], *filter(None, [self.legend]), sep="\n")
 
     def markdown(self) -> str:
         rule = ["---" if column < self.labels else "--:" for column in range(len(self.header))]
-        lines = [list(map(markdown_text, self.header)), rule, *(list(map(markdown_text, row)) for row in self.rows)]
-        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        header, *rows = self._escaped(markdown_text, "**{}**")
+        legend = f"\n{markdown_text(self.legend)}\n" if self.legend else ""
+        return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows)) + legend
 
     def csv(self) -> str:
         return csv_text([self.header, *self.rows])
 
     def latex(self) -> str:
-        """A `tabular` for the booktabs package."""
+        """The table as a `tabular` for the booktabs package."""
         columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
         lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
-        for number, row in enumerate([self.header, *self.rows], start=-1):
+        for number, row in enumerate(self._escaped(latex_text, r"{{\boldmath\textbf{{{}}}}}"), start=-1):
             lines += [r"\midrule"] if number == 0 or number in self.rules else []
-            lines.append(" & ".join(map(latex_text, row)) + r" \\")
-        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+            lines.append(" & ".join(row) + r" \\")
+        legend = [rf"\multicolumn{{{len(columns)}}}{{l}}{{\footnotesize {latex_text(self.legend)}}} \\"]
+        return "\n".join([*lines, r"\bottomrule", *legend * bool(self.legend), r"\end{tabular}", ""])
 
-    def html(self) -> str:
-        def cells(tag: str, row: Sequence[str]) -> str:
-            kinds = ("" if column < self.labels else ' class="number"' for column in range(len(row)))
-            return "".join(f"<{tag}{kind}>{html.escape(text)}</{tag}>" for kind, text in zip(kinds, row, strict=True))
-
-        starts = ('<tr class="rule">' if number in self.rules else "<tr>" for number in range(len(self.rows)))
-        body = "".join(f"{start}{cells('td', row)}</tr>\n" for start, row in zip(starts, self.rows, strict=True))
-        return f'<div class="grid"><table>\n<tr>{cells("th", self.header)}</tr>\n{body}</table></div>\n'
+    def _escaped(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
+        return [
+            [
+                bold.format(escape(text)) if (row, column) in self.bold else escape(text)
+                for column, text in enumerate(line)
+            ]
+            for row, line in enumerate([self.header, *self.rows], start=-1)
+        ]
 
 
 def markdown_text(text: str) -> str:
-    """An underscore inside a word means nothing in Markdown, so it is left alone."""
+    """Escape a text for Markdown. An underscore inside a word means nothing in Markdown, so it is left alone."""
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
@@ -62,7 +77,7 @@ def latex_text(text: str) -> str:
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write rows as CSV. A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
     output = io.StringIO()
     csv.writer(output, lineterminator="\n").writerows([_inert(cell) for cell in row] for row in rows)
     return output.getvalue()

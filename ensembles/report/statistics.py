@@ -8,6 +8,10 @@ from typing import Literal
 import numpy as np
 from scipy import stats
 
+from ensembles.experiments.scores import Scores
+
+ROUNDING = 2.1e-6
+"""Committed records have six decimals, so two equal differences can lie this far apart."""
 FEWEST_SEEDS = 3
 LEVEL = 0.95
 FLOAT_NOISE = 1e-12
@@ -22,11 +26,11 @@ class Difference:
     n: int
     interval: tuple[float, float] | None = None
     p: float | None = None
-    """Two-sided, against a difference of zero."""
+    """It is two-sided, against a difference of zero."""
     error: float = 0.0
-    """The mean's standard error."""
+    """This is the mean's standard error."""
     tied: bool = False
-    """Whether all differences are equal. Then the interval tells their sign, and bounds no effect."""
+    """It is true if all differences are equal. Then the interval tells their sign, and bounds no effect."""
 
     def direction(self, sign: int = 1) -> Direction:
         """Whether the interval agrees that the difference is positive or, for a `sign` of -1, negative."""
@@ -37,6 +41,15 @@ class Difference:
 
     def covers(self, effect: float) -> bool | None:
         return None if self.interval is None else self.interval[0] <= effect <= self.interval[1]
+
+
+def compared(first: Scores, second: Scores) -> Difference | None:
+    """The first scores less the second, over the seeds that both have. It is None unless they saw the same data."""
+    seeds = sorted(first.values.keys() & second.values.keys())
+    if not seeds or first.data != second.data:
+        return None
+    differences = [first.values[seed] - second.values[seed] for seed in seeds]
+    return paired(differences, first.test_per_train, ROUNDING * first.scale)
 
 
 def paired(differences: Sequence[float], test_per_train: float = 0.0, rounding: float = 0.0) -> Difference:
@@ -82,7 +95,7 @@ def _at_level(difference: Difference, alpha: float) -> Difference:
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Holm's adjustment. None stands for a comparison without a test, which does not count."""
+    """Adjust p-values by Holm's method. None stands for a comparison without a test, which does not count."""
     ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
     adjusted: list[float | None] = [None] * len(p_values)
     floor = 0.0

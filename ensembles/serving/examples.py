@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ensembles.data.cells import as_text
-from ensembles.data.image_files import Picture, as_pixels, load_picture
+from ensembles.core.errors import UserError
 from ensembles.data.images import ImageEncoder
 from ensembles.data.own_conll import check_length
+from ensembles.data.readers.cells import as_text
+from ensembles.data.readers.image_files import Picture, as_pixels, load_picture
 from ensembles.data.text import clean_text
-from ensembles.errors import UserError
-from ensembles.model import Model
+from ensembles.serving.model import Model
 from ensembles.serving.tables import column_names, from_frame
 
 PUNCTUATION = frozenset("\"'“”‘’«»()[]{}.,;:!?¿¡…")

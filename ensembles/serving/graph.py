@@ -9,15 +9,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ensembles.data.conventions import Conventions
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Inputs
 from ensembles.data.images import ImageEncoder
-from ensembles.data.numerals import gap_codes
+from ensembles.data.readers.conventions import Conventions
+from ensembles.data.readers.numerals import gap_codes
 from ensembles.data.tables import ArrayEncoder, TableEncoder
-from ensembles.errors import UserError
-from ensembles.examples import Inputs
 from ensembles.frozen import imagenet
-from ensembles.methods.gating import GateEncoder, Mixture, mixed
-from ensembles.model import Model
+from ensembles.methods.shared.gating import GateEncoder, Mixture, mixed
+from ensembles.serving.model import Model
 
 OUTPUTS = ("probs", "member_probs", "weights")
 

@@ -9,20 +9,20 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from ensembles.console import say, warn
+from ensembles.core.console import say, warn
+from ensembles.core.errors import UserError
 from ensembles.data.conll import LINES_TO_JUDGE, is_numbered, sentence_lines
-from ensembles.data.header import Row, key, listed
-from ensembles.data.image_files import Picture, files_under, is_image, load_picture, parquet_pictures
-from ensembles.data.json_lines import is_json_lines
 from ensembles.data.own_conll import check_length
-from ensembles.data.parquet import is_parquet
-from ensembles.data.schemes import in_scheme
-from ensembles.data.sheets import Layout, Sheet, read_blocks
+from ensembles.data.readers.header import Row, key, listed
+from ensembles.data.readers.image_files import Picture, files_under, is_image, load_picture, parquet_pictures
+from ensembles.data.readers.json_lines import is_json_lines
+from ensembles.data.readers.parquet import is_parquet
+from ensembles.data.readers.schemes import in_scheme
+from ensembles.data.readers.sheets import Layout, Sheet, read_blocks
+from ensembles.data.readers.workbooks import is_workbook
 from ensembles.data.text import clean_text
-from ensembles.data.workbooks import is_workbook
-from ensembles.errors import UserError
-from ensembles.model import Model
 from ensembles.serving.examples import image_size, split_words
+from ensembles.serving.model import Model
 from ensembles.serving.tables import column_names, typed_blocks
 from ensembles.store.textfiles import detect_encoding, stream_lines
 
@@ -40,7 +40,7 @@ class Reading(Layout):
 
 
 @dataclass(frozen=True)
-class Block:
+class Chunk:
     examples: Any
     beside: dict[str, list[str]] = field(default_factory=dict)
     """Columns to write before the predictions."""
@@ -48,7 +48,7 @@ class Block:
     """For tagging: each word's line, to which its tag is added."""
 
 
-def read_input(model: Model, path: Path, options: Reading) -> Iterator[Block]:
+def read_input(model: Model, path: Path, options: Reading) -> Iterator[Chunk]:
     kind = model.shape.kind
     if not path.is_file() and not (kind == "image" and path.is_dir()):
         raise UserError(f"{path} is not a file." if path.exists() else f"{path.absolute()} does not exist.")
@@ -62,7 +62,7 @@ def read_input(model: Model, path: Path, options: Reading) -> Iterator[Block]:
     if options.keep:
         raise UserError(f"{path} is not read as a table, so it has no columns for --keep.")
     if kind == "text":
-        return (Block([*map(clean_text, lines)]) for lines in _batched(stream_lines(path, options.encoding)))
+        return (Chunk([*map(clean_text, lines)]) for lines in _batched(stream_lines(path, options.encoding)))
     return _images(model, path) if kind == "image" else _sentences(model, path, options)
 
 
@@ -91,10 +91,10 @@ def _kept(sheet: Sheet, options: Reading, said: set[str]) -> dict[str, list[str]
     return {name: sheet.text(name).tolist() for name in options.keep}
 
 
-def _tables(model: Model, path: Path, options: Reading) -> Iterator[Block]:
+def _tables(model: Model, path: Path, options: Reading) -> Iterator[Chunk]:
     names, said = column_names(model), set[str]()
     for sheet, examples in typed_blocks(model, lambda: _sheets(model, path, names, options), options.decimal):
-        yield Block(examples, _kept(sheet, options, said))
+        yield Chunk(examples, _kept(sheet, options, said))
 
 
 def _one_text_a_line(path: Path, column: str, options: Reading) -> bool:
@@ -107,15 +107,15 @@ def _one_text_a_line(path: Path, column: str, options: Reading) -> bool:
     return not any("\t" in line and key(column) in map(key, line.split("\t")) for line in head)
 
 
-def _text_tables(model: Model, path: Path, column: str, options: Reading) -> Iterator[Block]:
+def _text_tables(model: Model, path: Path, column: str, options: Reading) -> Iterator[Chunk]:
     said = set[str]()
     for whole in _sheets(model, path, [column], options):
         for start in range(0, len(whole.table), EXAMPLES_PER_BLOCK):
             sheet = replace(whole, table=whole.table.iloc[start : start + EXAMPLES_PER_BLOCK])
-            yield Block([clean_text(text) for text in sheet.text(column)], _kept(sheet, options, said))
+            yield Chunk([clean_text(text) for text in sheet.text(column)], _kept(sheet, options, said))
 
 
-def _images(model: Model, path: Path) -> Iterator[Block]:
+def _images(model: Model, path: Path) -> Iterator[Chunk]:
     if is_parquet(path):
         pictures = parquet_pictures(path)
     else:
@@ -125,12 +125,12 @@ def _images(model: Model, path: Path) -> Iterator[Block]:
         pictures = (Picture(file.as_posix(), file) for file in files if is_image(file) or not path.is_dir())
     for batch in _batched(pictures):
         images = np.stack([load_picture(picture, image_size(model), model.conventions.white) for picture in batch])
-        yield Block(images, {} if is_parquet(path) else {"file": [picture.name for picture in batch]})
+        yield Chunk(images, {} if is_parquet(path) else {"file": [picture.name for picture in batch]})
 
 
-def _sentences(model: Model, path: Path, options: Reading) -> Iterator[Block]:
+def _sentences(model: Model, path: Path, options: Reading) -> Iterator[Chunk]:
     for batch in _batched(_words_and_lines(model, path, options)):
-        yield Block([words for words, _ in batch], lines=[lines for _, lines in batch])
+        yield Chunk([words for words, _ in batch], lines=[lines for _, lines in batch])
 
 
 def _words_and_lines(model: Model, path: Path, options: Reading) -> Iterator[tuple[list[str], list[str]]]:

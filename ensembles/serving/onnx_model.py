@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ensembles.errors import UserError, require
-from ensembles.model import Model
-from ensembles.seeding import generator, private_randomness
+from ensembles.core.errors import UserError, require
+from ensembles.core.seeding import generator, private_randomness
 from ensembles.serving.graph import OUTPUTS, Graph, Probe
+from ensembles.serving.model import Model
 from ensembles.store.atomic import write_bytes
 
 OPSET, ML_OPSET = 18, 2

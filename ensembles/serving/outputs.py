@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable
 from typing import TextIO
 
-from ensembles.serving.inputs import Block
+from ensembles.serving.inputs import Chunk
 from ensembles.serving.prediction import Prediction
 
-Answers = Iterable[tuple[Block, Prediction]]
+Answers = Iterable[tuple[Chunk, Prediction]]
 _HARMLESS = re.compile(r"[-+=@]|[-+]?\d*[.,]?\d+([eE][-+]?\d+)?%?")
 
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ensembles.console import warn
-from ensembles.data.cells import as_text, respell
-from ensembles.data.conventions import Marks, numbers
-from ensembles.data.header import UNNAMED, listed
-from ensembles.data.numerals import Mark, Numerals
-from ensembles.data.sheets import Sheet, block_rows
+from ensembles.core.console import warn
+from ensembles.core.errors import UserError
+from ensembles.data.readers.cells import as_text, respell
+from ensembles.data.readers.conventions import Marks, numbers
+from ensembles.data.readers.header import UNNAMED, listed
+from ensembles.data.readers.numerals import Mark, Numerals
+from ensembles.data.readers.sheets import Sheet, block_rows
 from ensembles.data.tables import TableEncoder
-from ensembles.errors import UserError
-from ensembles.model import Model
+from ensembles.serving.model import Model
 
 GAPS_TO_PANDAS = frozenset({"None", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>"})
 """Words that `pandas.read_csv` turns into gaps."""

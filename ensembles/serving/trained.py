@@ -11,15 +11,15 @@ from typing import Any, Self, TextIO
 
 from pydantic import ValidationError
 
-from ensembles.console import SECONDS_BETWEEN_LINES, say
-from ensembles.errors import UserError
-from ensembles.model import Model, load_model
+from ensembles.core.console import SECONDS_BETWEEN_LINES, say
+from ensembles.core.errors import UserError
 from ensembles.serving.examples import from_python
-from ensembles.serving.inputs import Block, Reading, read_input
+from ensembles.serving.inputs import Chunk, Reading, read_input
+from ensembles.serving.model import Model, load_model
 from ensembles.serving.outputs import write_table, write_tagged
 from ensembles.serving.prediction import Prediction
 from ensembles.store.atomic import replacing
-from ensembles.store.runs import Record, RunFolder
+from ensembles.store.runs import RunFolder, RunRecord
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".gz", ".zip")
@@ -28,14 +28,14 @@ OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".gz", ".zip")
 @dataclass(frozen=True, repr=False)
 class TrainedRun:
     folder: Path
-    record: Record
+    record: RunRecord
     model: Model
 
     @classmethod
     def load(cls, run: str | Path, device: str = "cpu", data_dir: str | Path | None = None) -> Self:
         folder = Path(run).expanduser()
         model = load_model(folder, device, data_dir)
-        return cls(folder, RunFolder(folder).record() or {}, model)
+        return cls(folder, RunFolder(folder).finished(), model)
 
     def __repr__(self) -> str:
         return f"TrainedRun({str(self.folder)!r})"
@@ -74,7 +74,7 @@ class TrainedRun:
         if (first := next(answers, None)) is None:
             raise UserError(f"{path} holds no examples.")
         with _writer(target) as file:
-            if self.model.shape.kind == "tags" and suffix not in SEPARATORS:
+            if self.model.shape.per_token and suffix not in SEPARATORS:
                 return write_tagged(file, chain([first], answers))
             return write_table(file, chain([first], answers), SEPARATORS.get(suffix, ","))
 
@@ -87,7 +87,7 @@ class TrainedRun:
     def _answer(self, examples: Any) -> Prediction:
         return Prediction.of(self.model, examples, self.model.predict(examples))
 
-    def _answers(self, blocks: Iterator[Block]) -> Iterator[tuple[Block, Prediction]]:
+    def _answers(self, blocks: Iterator[Chunk]) -> Iterator[tuple[Chunk, Prediction]]:
         count, shown = 0, time.monotonic()
         for block in blocks:
             yield block, self._answer(block.examples)

@@ -10,8 +10,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ensembles.console import say
-from ensembles.errors import UserError
+from ensembles.core.console import say
+from ensembles.core.errors import UserError
 
 
 @contextmanager
@@ -54,12 +54,17 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def lock_of(path: Path) -> FileLock:
+    """The lock that a process holds while it is at work on `path`."""
+    return FileLock(path.parent / ".locks" / path.name)
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Be the only process at work on `path`. The operating system frees the lock when its holder dies."""
     with writing(path):
         (path.parent / ".locks").mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path.parent / ".locks" / path.name)
+        lock = lock_of(path)
         try:
             lock.acquire(blocking=False)
         except Timeout:

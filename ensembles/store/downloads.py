@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ensembles.console import Progress, progress, say
-from ensembles.errors import UserError
+from ensembles.core.console import Progress, progress, say
+from ensembles.core.errors import UserError
 
 CONNECT_SECONDS = 5
 READ_SECONDS = 60

@@ -13,10 +13,10 @@ from typing import Any
 
 import torch
 
-import ensembles
-from ensembles.store.digest import digest
+from ensembles.core.digest import digest
+from ensembles.core.version import __version__
 
-PACKAGE = Path(ensembles.__file__).parent
+PACKAGE = Path(__file__).parents[1]
 
 
 def source_digest(*components: object) -> str:
@@ -36,7 +36,7 @@ def describe(device: torch.device, source: str) -> dict[str, Any]:
     return {
         "commit": _commit(),
         "source": source,
-        "versions": {"ensembles": ensembles.__version__, "python": platform.python_version(), **versions},
+        "versions": {"ensembles": __version__, "python": platform.python_version(), **versions},
         "device": device.type,
         "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else _processor(),
         "threads": torch.get_num_threads(),

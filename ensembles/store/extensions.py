@@ -15,7 +15,7 @@ from typing import Any
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
 
 PACKAGE = "ensembles"
 HOW_TO_SUPPLY = (
@@ -37,12 +37,12 @@ def _problem(target: str, run: Path) -> str | None:
     """Why this class may not be imported, as the end of a sentence."""
     *parts, name = target.split(".")
     module = ".".join(parts)
+    if parts[:1] == [PACKAGE] and "__main__" not in parts:
+        return None
     if loaded := sys.modules.get(module):  # `getattr` could make a package import one of its parts.
         return None if isinstance(vars(loaded).get(name), type) else f"but {module} defines no such class."
     if not parts or "__main__" in parts or not all(parts) or parts[0] in sys.stdlib_module_names:
         return "which is in no extension. Loading a run imports neither programs nor the standard library."
-    if parts[0] == PACKAGE:
-        return None
     specs = list(_specs(parts))
     if len(specs) < len(parts):
         return f"but the extension {module} is missing. {HOW_TO_SUPPLY}"

@@ -10,8 +10,8 @@ import numpy as np
 import platformdirs
 import torch
 
-from ensembles.console import warn
-from ensembles.errors import MissingData, UserError
+from ensembles.core.console import warn
+from ensembles.core.errors import MissingData, UserError
 from ensembles.store.atomic import locked, replacing, writing
 
 

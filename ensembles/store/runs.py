@@ -9,16 +9,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from ensembles.console import warn
-from ensembles.errors import UserError, reading
+from ensembles.core.console import warn
+from ensembles.core.errors import UserError, reading
 from ensembles.store.atomic import read_json, replacing, write_bytes, write_json, writing
 
 FORMAT = 1
-Record = dict[str, Any]
 DESCRIPTION_FILE, PREDICTIONS_FILE = "model.json", "predictions.npz"
 _BESIDE_THE_WEIGHTS = frozenset(
     {"record.json", "history.jsonl", "error.txt", "partial", DESCRIPTION_FILE, PREDICTIONS_FILE}
@@ -30,6 +29,24 @@ _RECORD_KEYS = (
 )
 _UNLISTED_WEIGHTS = {"lightgbm": "lightgbm.txt", "xgboost": "xgboost.json"}
 """In a run without checksums, the weights' file where it is not model.safetensors."""
+
+
+class RunRecord(TypedDict):
+    """The content of a run's record.json, whose keys docs/runs.md describes."""
+
+    format: int
+    id: str
+    group: str
+    marks: list[str]
+    config: dict[str, Any]
+    data: dict[str, Any]
+    pretrained: list[dict[str, Any]]
+    params: dict[str, int]
+    metrics: dict[str, dict[str, float]]
+    cost: dict[str, Any]
+    environment: dict[str, Any]
+    checksums: NotRequired[dict[str, str]]
+    members: NotRequired[dict[str, Any]]
 
 
 class Attempt(NamedTuple):
@@ -68,10 +85,15 @@ class RunFolder:
         return self.result / "history.jsonl"
 
     @property
+    def settings_file(self) -> Path:
+        """An unfinished run's settings are here, since it has no record yet."""
+        return self.partial / "settings.json"
+
+    @property
     def error_file(self) -> Path:
         return self.path / "error.txt"
 
-    def record(self) -> Record | None:
+    def record(self) -> RunRecord | None:
         """The finished run's record, if there is one."""
         path = self.path / "record.json"
         if not path.exists():
@@ -88,13 +110,24 @@ class RunFolder:
                     value = value[name]
             return record
 
+    def finished(self) -> RunRecord:
+        """The record of a run that must be finished."""
+        if record := self.record():
+            return record
+        raise UserError(f"{self.path} is not a finished run: it has no record.json. `ensembles runs` lists the runs.")
+
+    def curves(self) -> list[dict[str, Any]]:
+        """The finished run's history, with one row for each validation pass."""
+        with _repairable(path := self.path / "history.jsonl"):
+            return list(map(json.loads, path.read_text(encoding="utf-8").splitlines()))
+
     def new_checksums(self) -> dict[str, str]:
         """The SHA-256 of each file of weights in `result`."""
         files = sorted(path for path in self.result.iterdir() if path.is_file())
         return {path.name: _checksum(path) for path in files if path.name not in _BESIDE_THE_WEIGHTS}
 
-    def check(self, record: Record, others: Sequence[str]) -> None:
-        """Refuse a finished run that lacks its weights or these `others`, or whose weights have changed."""
+    def check(self, record: RunRecord, others: Sequence[str], contents: bool = True) -> None:
+        """Refuse a finished run that lacks its weights or these `others`. `contents` also checks the weights' sums."""
         with _repairable(self.path / "record.json"):
             checksums = {Path(name).name: checksum for name, checksum in record.get("checksums", {}).items()}
         if "checksums" not in record and {path.name for path in self.path.iterdir()} <= _BESIDE_THE_WEIGHTS:
@@ -103,7 +136,7 @@ class RunFolder:
             with _repairable(path := self.path / name):
                 if not path.is_file():
                     raise ValueError("it is missing")
-                if name in checksums and _checksum(path) != checksums[name]:
+                if contents and name in checksums and _checksum(path) != checksums[name]:
                     raise ValueError("it is truncated or damaged: its checksum is not the one in record.json")
 
     def predictions(self) -> dict[str, np.ndarray]:
@@ -151,7 +184,7 @@ class RunFolder:
         with writing(self.history), self.history.open("a", encoding="utf-8") as file:
             file.write(json.dumps(row) + "\n")
 
-    def publish(self, record: Record) -> None:
+    def publish(self, record: RunRecord) -> None:
         """Make the files in `result` the run's result. An older result stays until this one is complete."""
         write_json(self.partial / "complete.json", record)
         self.recover()
@@ -171,6 +204,12 @@ class RunFolder:
         shutil.rmtree(self.partial, ignore_errors=True)
 
 
+def caveats(record: RunRecord) -> list[str]:
+    """The words that must stand beside a run's scores, such as "oracle" or "subset"."""
+    of_the_data = {"stand-in": record["config"]["dataset"]["stand_in"], "subset": record["data"]["subset"]}
+    return [*record["marks"], *(name for name, applies in of_the_data.items() if applies)]
+
+
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -180,7 +219,7 @@ def _repairable(path: Path) -> AbstractContextManager[None]:
     return reading(path, "Restore the file, or train the run anew by adding force=true to its command.")
 
 
-def list_records(runs_dir: Path) -> Iterator[tuple[RunFolder, Record]]:
+def list_records(runs_dir: Path) -> Iterator[tuple[RunFolder, RunRecord]]:
     """Every finished run under `runs_dir`. One that cannot be read is skipped with a warning."""
     for path in sorted(runs_dir.glob("*/record.json")):
         folder = RunFolder(path.parent)

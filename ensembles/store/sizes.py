@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-from ensembles.errors import reading
-from ensembles.store.digest import stamp
+from ensembles.core.digest import stamp
+from ensembles.core.errors import reading
 from ensembles.store.textfiles import BLOCK_BYTES, GZIP_MAGIC, open_bytes
 
 ZIP_MAGIC, PARQUET_MAGIC = b"PK\x03\x04", b"PAR1"

@@ -12,7 +12,7 @@ from typing import IO, cast
 
 from charset_normalizer import from_bytes
 
-from ensembles.errors import UserError, reading
+from ensembles.core.errors import UserError, reading
 
 BLOCK_BYTES = 1 << 22
 LONGEST_LINE = 10_000_000

@@ -1,10 +1,12 @@
-"""Tasks own the per-example loss, decoding, how members are combined, and the metrics."""
+"""A task owns the head's width, the loss, how members are combined, the metrics, and what `predict` answers."""
 
-from ensembles.examples import Shape
+from ensembles.core.examples import Shape, TaskName
 from ensembles.tasks.base import Task
 from ensembles.tasks.classification import Classification
 from ensembles.tasks.tagging import Tagging
 
+TASKS: dict[TaskName, type[Task]] = {"classification": Classification, "tagging": Tagging}
+
 
 def task_for(shape: Shape, label_smoothing: float = 0.0) -> Task:
-    return Tagging(shape.classes, label_smoothing) if shape.kind == "tags" else Classification(label_smoothing)
+    return TASKS[shape.task].of(shape, label_smoothing)

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ensembles.examples import Inputs
+from ensembles.core.examples import Inputs, Shape
+from ensembles.core.metrics import entropy, mutual_information
 
 Predictions = dict[str, np.ndarray]
 """`probs` [N, C], `member_probs` [N, K, C], `weights` [N, K], and whatever the task adds."""
@@ -56,8 +57,38 @@ class Likelihood(nn.Module, ABC):
 
 
 class Task(ABC):
+    classes: tuple[str, ...]
+
+    @classmethod
+    @abstractmethod
+    def of(cls, shape: Shape, label_smoothing: float) -> Self:
+        """The task for a data set of this shape."""
+
+    @property
+    def outputs(self) -> int:
+        """How many scores a network's head gives for each thing to be predicted."""
+        return len(self.classes)
+
+    @property
+    def rankings(self) -> tuple[str, ...]:
+        """The metrics by which methods can be ranked."""
+        return "accuracy", "f1", "nll", "brier", "ece"
+
     @abstractmethod
     def likelihood(self) -> Likelihood: ...
+
+    @abstractmethod
+    def answers(self, predictions: Predictions) -> list[Any]:
+        """Each example's predicted label, by name."""
+
+    def columns(self, predictions: Predictions) -> dict[str, np.ndarray]:
+        """The columns of numbers that `predict` writes beside the answers."""
+        probs = predictions["probs"]
+        return {
+            **{f"p_{name}": column for name, column in zip(self.classes, probs.T, strict=True)},
+            "entropy": entropy(probs),
+            "mutual_information": mutual_information(predictions["member_probs"], predictions["weights"]),
+        }
 
     @abstractmethod
     def combine(self, votes: Votes, inputs: Inputs) -> Predictions:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from torch import Tensor
 from torch.nn import functional as F
 
-from ensembles.examples import Inputs
-from ensembles.metrics import classification_metrics, member_metrics, probability_metrics
+from ensembles.core.examples import Inputs, Shape
+from ensembles.core.metrics import classification_metrics, member_metrics, probability_metrics
 from ensembles.tasks.base import Likelihood, Predictions, Task, Vote, Votes
 
 
@@ -27,6 +28,18 @@ class Softmax(Likelihood):
 @dataclass(frozen=True)
 class Classification(Task):
     label_smoothing: float = 0.0
+    classes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, shape: Shape, label_smoothing: float) -> Self:
+        return cls(label_smoothing, shape.classes)
+
+    @property
+    def rankings(self) -> tuple[str, ...]:
+        return (*super().rankings, "auc") if len(self.classes) == 2 else super().rankings
+
+    def answers(self, predictions: Predictions) -> list[str]:
+        return [self.classes[index] for index in predictions["probs"].argmax(1)]
 
     def likelihood(self) -> Likelihood:
         return Softmax(self.label_smoothing)

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ensembles.examples import Inputs
-from ensembles.spans import OUTSIDE, may_follow
+from ensembles.core.examples import Inputs
+from ensembles.core.spans import OUTSIDE, may_follow
 from ensembles.tasks.base import Likelihood, Vote
 
 

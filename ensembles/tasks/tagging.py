@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
 from torch.nn import functional as F
 
-from ensembles.examples import Inputs
-from ensembles.metrics import member_metrics, probability_metrics
-from ensembles.spans import UNSEEN, bioes_tags, span_metrics, to_bioes
+from ensembles.core.examples import Inputs, Shape
+from ensembles.core.metrics import member_metrics, probability_metrics
+from ensembles.core.spans import UNSEEN, bioes_tags, span_metrics, to_bioes
 from ensembles.tasks.base import Likelihood, Predictions, Task, Votes
 from ensembles.tasks.crf import Crf
 
@@ -19,11 +20,18 @@ TIE = 1e-6
 
 @dataclass(frozen=True)
 class Tagging(Task):
-    tags: tuple[str, ...]
+    classes: tuple[str, ...]
     label_smoothing: float = 0.0
 
+    @classmethod
+    def of(cls, shape: Shape, label_smoothing: float) -> Self:
+        return cls(shape.classes, label_smoothing)
+
+    def answers(self, predictions: Predictions) -> list[list[str]]:
+        return self.sentences(predictions["tags"], predictions["lengths"])
+
     def likelihood(self) -> Likelihood:
-        return Crf(self.tags, self.label_smoothing)
+        return Crf(self.classes, self.label_smoothing)
 
     def combine(self, votes: Votes, inputs: Inputs) -> Predictions:
         """SingleEns's voting: each word gets its commonest tag in the members' paths. The mean marginal breaks ties."""
@@ -32,7 +40,7 @@ class Tagging(Task):
         member_probs, member_tags = votes.probs.transpose(1, 2)[mask], votes.paths.transpose(1, 2)[mask]
         weights = votes.weights[:, None].expand(-1, mask.shape[1], -1)[mask]
         probs = (weights[..., None] * member_probs).sum(1)
-        tally = (weights[..., None] * F.one_hot(member_tags, len(self.tags))).sum(1)
+        tally = (weights[..., None] * F.one_hot(member_tags, len(self.classes))).sum(1)
         tensors = {
             "probs": probs,
             "member_probs": member_probs,
@@ -65,10 +73,10 @@ class Tagging(Task):
 
     def sentences(self, ids: np.ndarray, lengths: np.ndarray) -> list[list[str]]:
         """Each sentence's tags by name."""
-        names = (*self.tags, *bioes_tags([UNSEEN])[1:])
+        names = (*self.classes, *bioes_tags([UNSEEN])[1:])
         return [[names[index] for index in row.tolist()] for row in np.split(ids, lengths.cumsum()[:-1])]
 
     def _legal(self, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Votes on legal paths can add up to an illegal one. It is rewritten with the spans that conlleval reads."""
-        index = {tag: number for number, tag in enumerate(self.tags)}
+        index = {tag: number for number, tag in enumerate(self.classes)}
         return np.array([index[tag] for tags in self.sentences(ids, lengths) for tag in to_bioes(tags)])

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import torch
 from torch import nn
 
-from ensembles.console import say, warn
-from ensembles.errors import UserError
+from ensembles.core.console import say, warn
+from ensembles.core.errors import UserError
 
 Precision = Literal["float32", "bfloat16"]
 STEPS_THAT_REPAY_COMPILING = 10_000

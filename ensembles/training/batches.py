@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ensembles.examples import Batch, Split, to_device
-from ensembles.seeding import generator
+from ensembles.core.examples import Batch, Split, to_device
+from ensembles.core.seeding import generator
 
 BATCHES_PER_POOL = 50
 

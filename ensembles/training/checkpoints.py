@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from ensembles.console import warn
+from ensembles.core.console import warn
 from ensembles.store.atomic import replacing
 
 SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR2") if hasattr(signal, name)]

@@ -6,7 +6,7 @@ import platform
 
 import torch
 
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 

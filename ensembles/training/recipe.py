@@ -8,7 +8,7 @@ import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import nn
 
-from ensembles.component import Options
+from ensembles.core.component import Options
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Schedule = Callable[[int], float]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from ensembles.metrics import LOWER_IS_BETTER
+from ensembles.core.metrics import LOWER_IS_BETTER
 from ensembles.training.recipe import Recipe
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from ensembles.examples import Batch
+from ensembles.core.examples import Batch
 from ensembles.training.recipe import Recipe, Schedule
 
 

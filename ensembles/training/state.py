@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
-from ensembles.errors import Diverged
-from ensembles.examples import Batch
-from ensembles.seeding import reseed
+from ensembles.core.errors import Diverged
+from ensembles.core.examples import Batch
+from ensembles.core.seeding import reseed
 from ensembles.training.acceleration import Acceleration
 from ensembles.training.checkpoints import Checkpoints
 from ensembles.training.selection import Best

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from ensembles.examples import Batch
+from ensembles.core.examples import Batch
 from ensembles.training.acceleration import compiled
 from ensembles.training.stage import Stage
 from ensembles.training.state import State

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from ensembles.console import progress, say
+from ensembles.core.console import progress, say
 from ensembles.training.acceleration import Acceleration, compiled
 from ensembles.training.checkpoints import Checkpoints, HeldSignals
 from ensembles.training.stage import Stage

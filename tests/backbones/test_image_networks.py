@@ -7,8 +7,8 @@ from ensembles.backbones.base import PLAIN
 from ensembles.backbones.mixed import Mixed
 from ensembles.backbones.resnet import Block, ResNet
 from ensembles.backbones.transformer import Transformer
-from ensembles.errors import MissingData
-from ensembles.examples import Shape
+from ensembles.core.errors import MissingData
+from ensembles.core.examples import Shape
 from ensembles.frozen import imagenet
 from ensembles.methods.base import Setup
 from ensembles.store.resources import Resources, Source

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from ensembles.examples import Shape
+from ensembles.core.examples import Shape
 from tests.support import config
 
 

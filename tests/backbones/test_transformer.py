@@ -8,9 +8,9 @@ from ensembles.backbones.base import Stream
 from ensembles.backbones.transformer import Attention, Layer, positions
 from ensembles.backbones.transformer_bert import FusedLayer
 from ensembles.backbones.transformer_elmo import CharacterColumn, ScalarMix
-from ensembles.errors import UserError
-from ensembles.examples import Shape
-from ensembles.model import load_model
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Shape
+from ensembles.serving.model import load_model
 from tests.support import config, prepared
 from tests.text_support import SMALL, TINY_BERT, write, write_bert
 

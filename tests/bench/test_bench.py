@@ -3,10 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from bench import command, gpu_check
+from bench.harness import Sample, Timing, alternate
 
-from ensembles.bench import command, gpu_check
-from ensembles.bench.harness import Row, Sample, alternate
-from ensembles.errors import MissingData, UserError
+from ensembles.core.errors import MissingData, UserError
 from tests.support import ROOT
 
 
@@ -19,7 +19,7 @@ def test_rows_are_judged_and_written_and_missing_data_skips_a_case(tmp_path, mon
     def lacking(device):
         raise MissingData("no such file")
 
-    rows = [Row("work", "theirs", "ours", (Sample(6), Sample(2)), bound, 2) for bound in ("at least", "at most")]
+    rows = [Timing("work", "theirs", "ours", (Sample(6), Sample(2)), bound, 2) for bound in ("at least", "at most")]
     monkeypatch.setattr(command, "CASES", {"lacking": lacking, "known": lambda device: rows})
     assert command.command(["--json", str(tmp_path / "rows.json")]) == 0
     stored = json.loads((tmp_path / "rows.json").read_text())["rows"]
@@ -40,7 +40,7 @@ def test_the_gpu_check_needs_a_gpu_and_fails_on_a_difference(monkeypatch, capsys
 @pytest.mark.slow
 def test_the_gpu_check_imports_neither_wandb_nor_datasets():
     code = (
-        "import sys; sys.modules.update(wandb=None, datasets=None); from ensembles.bench import gpu_check as check;"
+        "import sys; sys.modules.update(wandb=None, datasets=None); from bench import gpu_check as check;"
         "check.targets = lambda group: {'sane': 'ensembles.methods.sane.Sane'};"
         "sys.exit(check.command(['methods', '--device', 'cpu']))"
     )

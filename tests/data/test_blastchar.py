@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from ensembles.core.errors import UserError
 from ensembles.data.blastchar import CATEGORIES, FILE, NUMBERS, Blastchar
-from ensembles.errors import UserError
 from tests.support import real_data
 
 HEADER = ["customerID", *CATEGORIES, *NUMBERS, "Churn"]

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ensembles.core.errors import UserError
 from ensembles.data.base import consecutive
 from ensembles.data.cifar import PARQUET
-from ensembles.errors import UserError
 from tests.support import real_data, run
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (7, 32, 32, 3), dtype=np.uint8)

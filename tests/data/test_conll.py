@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 import torch
 
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Raw
 from ensembles.data.conll import ENTITIES, read_conll
 from ensembles.data.tagged import SentenceEncoder
-from ensembles.errors import UserError
-from ensembles.examples import Raw
 from tests.support import real_data
 from tests.text_support import read, sizes, write
 

@@ -13,9 +13,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ensembles.data.numerals import Numerals
-from ensembles.data.sheets import read_columns
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
+from ensembles.data.readers.numerals import Numerals
+from ensembles.data.readers.sheets import read_columns
 from ensembles.store import textfiles
 from ensembles.store.resources import Resources
 from tests.own_support import customers, dataset, photos, reviews, save, sentences

@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 import torch
 
-from ensembles.data import higgs, numeric_rows
+from ensembles.core.errors import UserError
+from ensembles.data import higgs
 from ensembles.data.higgs import Higgs, count_test_rows
-from ensembles.errors import UserError
-from ensembles.model import load_model
+from ensembles.data.readers import numeric_rows
+from ensembles.serving.model import load_model
 from ensembles.store.resources import Resources
 from tests.support import real_data
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from ensembles.core.errors import UserError
 from ensembles.data import image_folder
-from ensembles.data.image_files import Picture, load_picture
-from ensembles.errors import UserError
+from ensembles.data.readers.image_files import Picture, load_picture
 from tests.own_support import corpus, encoded, photos, save
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Raw
 from ensembles.data import images
 from ensembles.data.digits import Digits
-from ensembles.errors import UserError
-from ensembles.examples import Raw
 
 CPU = torch.device("cpu")
 IMAGES = np.random.default_rng(0).integers(256, size=(20, 4, 4, 3), dtype=np.uint8)

@@ -2,7 +2,7 @@ import tarfile
 
 import pytest
 
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
 from tests.support import real_data
 from tests.text_support import read, sizes, write
 

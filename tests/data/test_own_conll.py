@@ -3,9 +3,9 @@ import json
 import pandas as pd
 import pytest
 
-from ensembles.data.schemes import detect_scheme, in_scheme
-from ensembles.errors import UserError
-from ensembles.spans import spans
+from ensembles.core.errors import UserError
+from ensembles.core.spans import spans
+from ensembles.data.readers.schemes import detect_scheme, in_scheme
 from tests.own_support import corpus, save, sentences
 
 BIOES = ["B-PER", "E-PER", "S-PER", "O", "B-LOC", "I-LOC", "E-LOC"]

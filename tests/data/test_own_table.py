@@ -11,9 +11,10 @@ import pyarrow.parquet
 import pytest
 import torch
 
-from ensembles.data import own, own_table, sheets
+from ensembles.core.errors import MissingData, UserError
+from ensembles.data import own, own_table
 from ensembles.data.own import stratified_hold_out
-from ensembles.errors import MissingData, UserError
+from ensembles.data.readers import sheets
 from ensembles.store.resources import Resources
 from tests.own_support import corpus, customers, dataset, reviews, save
 from tests.support import real_data, run

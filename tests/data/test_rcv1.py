@@ -1,6 +1,6 @@
 import pytest
 
-from ensembles.errors import MissingData, UserError
+from ensembles.core.errors import MissingData, UserError
 from tests.text_support import read, sizes, write
 
 TOKENIZED = {

@@ -3,7 +3,7 @@ import tarfile
 import pandas as pd
 import pytest
 
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
 from tests.support import config, real_data
 from tests.text_support import read, sizes, write
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from ensembles.choices import names
+from ensembles.core.choices import names
 from ensembles.data.base import random_split, stratified_subset
 from tests.support import real_data, run
 

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 import torch
 
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Raw
 from ensembles.data import tables
 from ensembles.data.checkerboard import Checkerboard
-from ensembles.errors import UserError
-from ensembles.examples import Raw
 
 TABLE = pd.DataFrame(
     {

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from ensembles.core.examples import Raw
 from ensembles.data.text import SPECIAL, build_vocabulary, tokenize
-from ensembles.examples import Raw
 from tests.support import config
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ensembles.core.errors import UserError
 from ensembles.data.tiny_imagenet import TinyImageNet
-from ensembles.errors import UserError
 from ensembles.store.resources import Resources
 from tests.support import config, real_data
 

@@ -9,8 +9,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from ensembles.core.errors import UserError
 from ensembles.data import own
-from ensembles.errors import UserError
 from ensembles.store import textfiles
 from tests.own_support import corpus, save
 

@@ -3,7 +3,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from ensembles.errors import MissingData, UserError
+from ensembles.core.errors import MissingData, UserError
 from ensembles.frozen.bert import PieceEncoder, WordEncoder, load_bert
 from ensembles.store.resources import Resources
 from tests.text_support import PIECES, write_bert

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from ensembles.errors import MissingData, UserError
+from ensembles.core.errors import MissingData, UserError
 from ensembles.frozen import elmo as elmo_module
 from ensembles.frozen.elmo import SENTENCE_END, SENTENCE_START, load_elmo
-from ensembles.model import load_model
+from ensembles.serving.model import load_model
 from ensembles.store.resources import Resources
 from tests.text_support import SMALL, reference
 

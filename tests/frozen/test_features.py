@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from ensembles.examples import Raw
+from ensembles.core.examples import Raw
 from ensembles.frozen import Pretrained, features
 from ensembles.frozen.features import Encoder, feature_column
 from ensembles.store.resources import Resources

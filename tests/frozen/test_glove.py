@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
 from ensembles.frozen.glove import load_glove
 from ensembles.store.resources import Resources
 

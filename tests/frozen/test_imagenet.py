@@ -7,8 +7,8 @@ import torch
 import torchvision
 from torchvision.transforms import functional as transforms
 
-from ensembles.errors import UserError
-from ensembles.examples import Raw
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Raw
 from ensembles.frozen.imagenet import NETWORKS, load_imagenet
 from ensembles.store.resources import Resources
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ensembles.errors import UserError
-from ensembles.model import load_model
+from ensembles.core.errors import UserError
+from ensembles.serving.model import load_model
 from tests.loss_curves import CASES, curve, short_run, stored
 
 MODEL_FILES_ASIDE = {"record.json", "predictions.npz"}

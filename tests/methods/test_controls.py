@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
 from tests.support import TINY, config, prepared
 
 

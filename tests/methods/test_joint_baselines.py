@@ -7,9 +7,9 @@ from torch.nn import functional as F
 
 from ensembles.methods.diversified import DiversifiedLoss
 from ensembles.methods.diversity_loss import DiverseMembers, diversity
-from ensembles.methods.joint import agreement
 from ensembles.methods.moe import MixtureLoss
 from ensembles.methods.oracle_specialists import SpecialistLoss
+from ensembles.methods.shared.joint import agreement
 from tests.support import TINY, prepared
 
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from ensembles.core.seeding import seeded
 from ensembles.methods.meal import Distillation, adversarial_loss, discriminator, similarity_loss
-from ensembles.seeding import seeded
 from tests.support import TINY, config, prepared
 
 

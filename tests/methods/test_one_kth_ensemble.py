@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from ensembles.examples import Shape
+from ensembles.core.examples import Shape
+from ensembles.core.spans import bioes_tags
 from ensembles.methods.base import Setup
-from ensembles.spans import bioes_tags
 from ensembles.tasks import task_for
 from tests.support import config, prepared
 

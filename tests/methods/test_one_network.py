@@ -9,8 +9,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from ensembles.backbones.base import Layers
-from ensembles.errors import UserError
-from ensembles.examples import Batch, Shape
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Batch, Shape
 from ensembles.methods.base import Setup
 from ensembles.methods.batch_ensemble import RankOneLayers
 from ensembles.methods.mc_dropout import MemberDropout

@@ -8,12 +8,12 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from ensembles.errors import UserError
-from ensembles.examples import Shape
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Shape
 from ensembles.methods.base import Setup
-from ensembles.methods.outside import as_arrays
+from ensembles.methods.shared.outside import as_arrays
 from ensembles.methods.tabnet import GhostNorm, TabnetLoss
-from ensembles.model import load_model
+from ensembles.serving.model import load_model
 from ensembles.tasks import task_for
 from tests.support import config, prepared, real_data
 

@@ -6,11 +6,11 @@ import pytest
 import torch
 from torch import nn
 
-from ensembles.choices import names
+from ensembles.core.choices import names
+from ensembles.core.seeding import seeded
+from ensembles.experiments.tables.views import mixed_logits
 from ensembles.methods.sane import AttentionGate, SaneLoss, base_loss, confidence_loss, ensemble_loss, true_confidence
-from ensembles.methods.simple_gate import SimpleGate
-from ensembles.reproduce.summaries import mixed_logits
-from ensembles.seeding import seeded
+from ensembles.methods.shared.simple_gate import SimpleGate
 from tests.support import TINY, config, prepared
 
 LN = math.log

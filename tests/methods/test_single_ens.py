@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from ensembles.backbones.base import Stream
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
 from ensembles.methods.single_ens import InflatedLoss, tagged, untagged
 from ensembles.tasks.base import Votes
 from tests.support import TINY, config, prepared
@@ -72,7 +72,7 @@ def test_one_pass_equals_a_loop_over_the_members_whatever_the_memory_bound(data,
     network.layers[0].register_forward_pre_hook(lambda _, arguments: passes.append(len(arguments[0])))
     one_example = 3 * (inputs["x"][0].numel() + inputs["mask"].shape[1] * network.embedding_width)
     for bound, rows in ((7 * one_example, [21]), (3 * one_example, [9, 9, 3]), (1, [3] * 7)):
-        monkeypatch.setattr("ensembles.methods.one_network.CPU_VALUES", bound)
+        monkeypatch.setattr("ensembles.methods.shared.one_network.CPU_VALUES", bound)
         passes.clear()
         found = ensemble.predict(inputs, task)
         assert passes == rows and found.keys() == expected.keys()

@@ -5,9 +5,9 @@ import copy
 import pytest
 import torch
 
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
+from ensembles.methods.shared.trajectory import ramp
 from ensembles.methods.snapshot import cycle_ends, cyclic_cosine
-from ensembles.methods.trajectory import ramp
 from tests.support import TINY, config, prepared
 
 

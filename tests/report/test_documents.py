@@ -3,7 +3,7 @@ import io
 from html.parser import HTMLParser
 
 from ensembles.report.grid import Grid, latex_text
-from ensembles.report.page import Bullets, Code, Heading, Picture, as_html, as_markdown
+from ensembles.report.page import Bullets, Code, Heading, Illustration, as_html, as_markdown
 from ensembles.report.plotting import png
 
 AWKWARD = '<b onclick="x">a|b</b> & 50% $x^2$ _c_'
@@ -19,7 +19,7 @@ def test_text_stays_text_in_html():
 
     tags, texts = set(), []
     blocks = [AWKWARD, Heading(AWKWARD), Bullets([AWKWARD]), Code(AWKWARD), Grid([AWKWARD], [[AWKWARD]])]
-    Reader().feed(as_html(AWKWARD, [*blocks, Picture("a.png", b"", AWKWARD)]))
+    Reader().feed(as_html(AWKWARD, [*blocks, Illustration("a.png", b"", AWKWARD)]))
     assert "b" not in tags and texts.count(AWKWARD) == 8
 
 

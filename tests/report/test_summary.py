@@ -1,16 +1,17 @@
-from ensembles.report.summary import print_summary, summarise
+from ensembles.experiments.scores import Finished
+from ensembles.report.summary import summarise
 
 
 def result(group, seed, accuracy, method="sane", marks=(), **overrides):
     record = {
-        "id": f"{group}{seed}",
-        "group": group,
-        "marks": list(marks),
-        "config": {"K": 3, "method": {"name": method}, "dataset": {"stand_in": False}},
-        "data": {"subset": False},
-        "metrics": {"test": {"accuracy": accuracy}},
+        **{"id": f"{group}{seed}", "group": group, "marks": list(marks), "pretrained": [], "params": {}},
+        "config": {"K": 3, "seed": seed, "method": {"name": method}, "dataset": {"stand_in": False}},
+        "data": {"subset": False, "sizes": {}, "fingerprint": ""},
+        "metrics": {"test": {"accuracy": accuracy}, "valid": {}},
+        "cost": {"seconds": 1, "stages": []},
+        "environment": {"hardware": "", "threads": 1, "device": "cpu", "precision": "float32", "commit": None},
     }
-    return record, {"seed": str(seed), "method": method, "dataset": "digits", **overrides}
+    return Finished(None, record, {"seed": str(seed), "method": method, "dataset": "digits", **overrides})
 
 
 def test_mean_sample_sd_and_n():
@@ -34,6 +35,6 @@ def test_other_settings_are_not_pooled_and_a_run_asked_for_twice_counts_once():
 
 
 def test_marks_are_shown_and_users_text_stays_text(capsys):
-    print_summary(summarise([result("a", 0, 1.0, marks=["oracle"], note="[red]x"), result("b", 0, 1.0)]), "Title")
+    summarise([result("a", 0, 1.0, marks=["oracle"], note="[red]x"), result("b", 0, 1.0)]).show("Title")
     output = capsys.readouterr().out
     assert "sane (oracle)" in output and "[red]x" in output

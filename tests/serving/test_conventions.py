@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 import ensembles
-from ensembles.errors import UserError
+from ensembles.core.errors import UserError
 from ensembles.store import textfiles
 from tests.own_support import corpus, encoded, photos, save
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ensembles.errors import UserError
+from ensembles.commands.export import command
+from ensembles.core.errors import UserError
 from ensembles.methods.ensemble import Average
-from ensembles.serving.export import command
 from tests.own_support import customers, save
 from tests.support import TINY, methods_for, prepared
 

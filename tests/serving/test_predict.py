@@ -11,11 +11,11 @@ from PIL import Image
 from scipy.stats import entropy
 
 import ensembles
-from ensembles.data import sheets
-from ensembles.errors import UserError
+from ensembles.commands.predict import command
+from ensembles.core.errors import UserError
+from ensembles.data.readers import sheets
 from ensembles.serving.examples import split_words
 from ensembles.serving.outputs import inert
-from ensembles.serving.predict import command
 from ensembles.store import textfiles
 from tests.own_support import customers, photos, reviews, save, sentences
 from tests.support import ROOT, TINY, methods_for, run
@@ -24,7 +24,7 @@ from tests.text_support import SMALL
 SETTINGS = {"image_folder": "backbone.widths=[4] backbone.blocks=1 train.batch_size=4 train.epochs=4"}
 PREDICT_ALL = """
 import json, sys
-from ensembles.serving.predict import command
+from ensembles.commands.predict import command
 for arguments in json.load(sys.stdin):
     assert command(arguments) == 0
 """

@@ -6,8 +6,8 @@ import shlex
 import pytest
 
 import ensembles
-from ensembles.cli import compose
-from ensembles.errors import UserError
+from ensembles.config.compose import compose
+from ensembles.core.errors import UserError
 from ensembles.store.atomic import replacing
 from tests.support import run
 

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ensembles.errors import UserError
-from ensembles.model import load_model
+from ensembles.core.errors import UserError
+from ensembles.serving.model import load_model
 from tests.support import ROOT, TINY, run
 
 EXTENSION = """

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from ensembles.errors import MissingData
+from ensembles.core.errors import MissingData
 from ensembles.store.atomic import locked
 from ensembles.store.downloads import from_url
 from ensembles.store.resources import Resources, Source

@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 import torch
 
-from ensembles.spans import bioes_tags, to_bioes
+from ensembles.core.spans import bioes_tags, to_bioes
 from ensembles.tasks.crf import Crf
 
 TAGS = bioes_tags("X")

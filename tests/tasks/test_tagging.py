@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from ensembles.model import load_model
-from ensembles.spans import bioes_tags, to_bioes
+from ensembles.core.spans import bioes_tags, to_bioes
+from ensembles.serving.model import load_model
 from ensembles.tasks.base import Votes
 from ensembles.tasks.tagging import Tagging
 

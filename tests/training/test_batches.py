@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from ensembles.core.examples import Split, TensorColumn
 from ensembles.data.text import SPECIAL, WordColumn
-from ensembles.examples import Split, TensorColumn
 from ensembles.training.batches import Batches, RotatingBatches
 from tests.support import real_data
 from tests.text_support import read

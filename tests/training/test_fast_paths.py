@@ -9,8 +9,8 @@ import safetensors.numpy
 import torch
 from torch import nn
 
-from ensembles.errors import UserError
-from ensembles.examples import Stored
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Stored
 from ensembles.tasks.crf import Crf
 from ensembles.training import acceleration
 from ensembles.training.acceleration import Acceleration, choose_precision, compiled
@@ -162,7 +162,7 @@ def test_compiled_steps_train_as_the_loop_does_and_resume_exactly(overrides, tmp
 
 
 def test_data_that_does_not_fit_is_streamed(monkeypatch):
-    monkeypatch.setattr("ensembles.examples.fits", lambda values, device: False)
+    monkeypatch.setattr("ensembles.core.examples.fits", lambda values, device: False)
     stored = Stored(torch.arange(12).view(6, 2), torch.device("meta"))
     batch = stored[np.array([4, 1, 0])]
     assert (stored.values.device, batch.device.type, batch.shape) == (CPU, "meta", (3, 2))

@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 import ensembles.training
-from ensembles.choices import names
-from ensembles.errors import Diverged, UserError
-from ensembles.examples import Batch
+from ensembles.core.choices import names
+from ensembles.core.errors import Diverged, UserError
+from ensembles.core.examples import Batch
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective, Stage
 from ensembles.training.trainer import Trainer

@@ -14,4 +14,5 @@ template: |
 
   == Settings (key=value) ==
   $CONFIG
-  --cfg job --resolve prints the settings of a command. --hydra-help lists Hydra's own flags.
+  --explain prints each setting of a command with the file that set it, and --cfg job --resolve prints them as YAML.
+  --hydra-help lists Hydra's own flags.

@@ -1,7 +1,6 @@
 # Sized for about 24 hours on one core, with subsets of CIFAR and HIGGS. A rule applies to the cells that match all of
 # `where`, as earlier rules have left them. ALL=1 trains the `optional` cells too.
 about: Reduced recipes for a laptop. Their verdicts are no reproduction of the papers.
-unmeasured: has not been trained yet
 networks:
   tfm: small Transformer
   tfm_glove: small Transformer on GloVe

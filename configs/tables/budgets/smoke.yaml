@@ -1,5 +1,4 @@
 about: A few steps on generated stand-in data, to prove that every cell runs. The scores mean nothing.
-unmeasured: has not been trained yet
 keep_runs: false # Their networks have the full size, and would take tens of gigabytes.
 rules:
   - {where: "", run: dataset.stand_in=true, seeds: 1, most_trials: 2, note: "The data are a generated stand-in."}

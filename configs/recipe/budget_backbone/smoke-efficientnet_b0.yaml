@@ -1,3 +1,0 @@
-# @package _global_
-backbone:
-  imagenet_weights: false

@@ -1,3 +1,0 @@
-# @package _global_
-backbone:
-  glove: 50

@@ -1,3 +1,0 @@
-# @package _global_
-method:
-  student_length: 1.0

@@ -1,3 +1,0 @@
-# @package _global_
-method:
-  rounds: 5

@@ -1,0 +1,33 @@
+"""`ensembles predict RUN INPUT --out FILE`."""
+
+import argparse
+from collections.abc import Sequence
+
+from ensembles.core.console import say
+
+
+def command(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser("ensembles predict", description="Predict a file's examples with a finished run.")
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run's folder")
+    add("input", metavar="INPUT", help="a table, a text file, an image or a folder of images")
+    add("--out", metavar="FILE", help="CSV, or TSV if so named; for tagging, any other name gives tagged text")
+    add("--keep", metavar="COLUMN", action="append", default=[], help="copy this column of a table; may be repeated")
+    add("--column", help="the texts' column; default: the one that the run was trained on")
+    add("--lines", choices=("words", "sentences"), help="for tagging: what each line holds")
+    add("--separator", choices=("comma", "semicolon", "tab", "bar", "space"))
+    add("--decimal", choices=("point", "comma"), help="for columns that do not show their decimal mark")
+    add("--encoding", help="if it is not UTF-8, UTF-16, cp1252 or the training file's")
+    add("--sheet", help="of a workbook")
+    add("--no-header", dest="header", action="store_false", default=None, help="the columns are called 1, 2 and so on")
+    add("--device", default="cpu", help="auto, cpu, cuda, cuda:N or mps; default: cpu")
+    add("--data-dir", help="where a frozen encoder is; default: the run's data_dir")
+    options = vars(parser.parse_args(arguments))
+
+    from ensembles.serving.trained import TrainedRun
+
+    run = TrainedRun.load(options.pop("run"), options.pop("device"), options.pop("data_dir"))
+    count = run.predict_file(options.pop("input"), **options)
+    if options["out"]:
+        say(f"Wrote the predictions for {count:,} example{'s' * (count != 1)} to {options['out']}")
+    return 0

@@ -1,0 +1,140 @@
+"""`ensembles runs`: list, show and delete the stored runs."""
+
+import argparse
+import json
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from rich.filesize import decimal
+
+from ensembles.config.overrides import as_typed, key_of, values_of
+from ensembles.core.console import say
+from ensembles.core.errors import UserError
+from ensembles.core.nested import dotted
+from ensembles.experiments.inventory import StoredRun, chosen, inspected, named_run, stored_runs
+from ensembles.report.grid import Grid
+from ensembles.store.runs import caveats
+
+METRICS = ("accuracy", "auc", "f1", "nll")
+USAGE = """ensembles runs [FILTER...] [--json]
+       ensembles runs show RUN [--json]
+       ensembles runs delete FILTER... [--yes]"""
+FILTERS = "an override such as method=sane,single or state=failed; a run's id or folder; or runs_dir=DIR"
+
+
+def command(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser("ensembles runs", USAGE, "List, show or delete the stored runs.")
+    parser.add_argument("filters", nargs="*", metavar="FILTER", help=FILTERS)
+    parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
+    parser.add_argument("--yes", "-y", action="store_true", help="delete without asking")
+    options = parser.parse_intermixed_args(arguments)
+    runs_dir, words = take_runs_dir(options.filters)
+    match words:
+        case ["show", name]:
+            path = Path(name).expanduser()
+            is_folder = (path / "record.json").exists() or (path / "partial").exists()
+            _show(inspected(path) if is_folder else named_run(stored_runs(runs_dir), name), options.json)
+        case ["show", *_]:
+            raise UserError("`ensembles runs show` takes one run: its id, or its folder.")
+        case ["delete"]:
+            raise UserError(
+                "Say which runs to delete, as in: ensembles runs delete state=failed. 'seed=*' matches all."
+            )
+        case ["delete", *filters]:
+            return _delete(chosen(stored_runs(runs_dir), filters), options.yes)
+        case filters:
+            runs = chosen(stored_runs(runs_dir), filters)
+            if options.json:
+                print(json.dumps(list(map(_summary, runs)), indent=1))
+            elif runs:
+                _list(runs, f"Runs in {runs_dir}, with their test scores")
+            else:
+                say(f"No run in {runs_dir} matches." if filters else f"There is no run in {runs_dir}.")
+    return 0
+
+
+def take_runs_dir(arguments: Sequence[str]) -> tuple[Path, list[str]]:
+    """Split the arguments into the folder that `runs_dir=` names and the others."""
+    typed = as_typed(arguments)
+    named = [word for word in typed if "=" in word and key_of(word) == "runs_dir"]
+    folder = Path(str(values_of(named[-1])[0])).expanduser() if named else Path("runs")
+    if named and not folder.is_dir():
+        raise UserError(f"There is no folder {folder}.")
+    return folder, [word for word in typed if word not in named]
+
+
+def _summary(run: StoredRun) -> dict[str, Any]:
+    return {
+        "id": run.id,
+        "folder": str(run.folder.path),
+        "state": run.state,
+        **{key: run.settings.get(key) for key in ("dataset", "method", "backbone", "K", "seed", "budget")},
+        "file": run.settings.get("dataset.path"),
+        "marks": caveats(run.record) if run.record else [],
+        "metrics": run.record["metrics"] if run.record else None,
+        "bytes": run.size(),
+        "problem": run.problem,
+    }
+
+
+def _list(runs: Sequence[StoredRun], title: str) -> None:
+    summaries = list(map(_summary, runs))
+    scores: list[dict[str, float]] = [each["metrics"]["test"] if each["metrics"] else {} for each in summaries]
+    metrics, rows = [name for name in METRICS if any(name in each for each in scores)], []
+    for each, test in zip(summaries, scores, strict=True):
+        each["dataset"] = PureWindowsPath(each["file"] or "").name or each["dataset"]
+        each["method"] = f"{each['method']} ({', '.join(each['marks'])})" if each["marks"] else each["method"]
+        names = [each[key] for key in ("id", "dataset", "method", "backbone", "K", "seed", "budget", "state")]
+        numbers = [f"{test[name]:.4f}" if name in test else "" for name in metrics]
+        rows.append([*("" if name is None else str(name) for name in names), *numbers, decimal(each["bytes"])])
+    states = ", ".join(f"{count:,} {state}" for state, count in Counter(run.state for run in runs).items())
+    header = ["id", "data", "method", "backbone", "K", "seed", "budget", "state", *metrics, "size"]
+    Grid(header, rows, legend=f"\n{states}; {decimal(sum(each['bytes'] for each in summaries))}.").show(title)
+
+
+def _show(run: StoredRun, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(_summary(run) | {"settings": run.settings, "record": run.record}, indent=1))
+        return
+    print(f"{run.folder.path}: {run.state}, {decimal(run.size())}", *filter(None, [run.problem]), sep="\n")
+    if record := run.record:
+        valid, test = record["metrics"]["valid"], record["metrics"]["test"]
+        rows = [
+            [name, *(f"{part[name]:.4f}" if name in part else "" for part in (valid, test))] for name in valid | test
+        ]
+        Grid(["metric", "valid", "test"], rows).show(", ".join(["Scores", *caveats(record)]))
+        cost = {key: value for key, value in record["cost"].items() if key != "stages"}
+        facts = dotted(
+            {"sizes": record["data"]["sizes"], "params": record["params"], "cost": cost, **record["environment"]}
+        )
+        notes = [["note", note] for note in record["data"].get("notes", ())]
+        Grid(["fact", "value"], [*notes, *([key, _text(value)] for key, value in facts.items())]).show("The run")
+    Grid(["setting", "value"], [[key, _text(value)] for key, value in run.settings.items()]).show(
+        "The settings it uses"
+    )
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _delete(runs: Sequence[StoredRun], confirmed: bool) -> int:
+    idle = [run for run in runs if run.state != "running"]
+    if idle:
+        _list(idle, "To delete")
+        sys.stdout.flush()
+        with suppress(EOFError):
+            confirmed = confirmed or input("Delete them for good? [y/N] ").strip().lower() in ("y", "yes")
+        if not confirmed:
+            say("Nothing was deleted. --yes deletes without asking.")
+            return 1
+    deleted = {run.name for run in idle if run.delete()}
+    for run in runs:
+        if run.name not in deleted:
+            say(f"{run.name} is running, and is left alone.")
+    say(f"Deleted {len(deleted):,} run{'s' * (len(deleted) != 1)}." if runs else "No run matches.")
+    return 0

@@ -1,0 +1,56 @@
+"""`ensembles train` and `train.py`: one run, a sweep with -m, or the settings' origins with --explain."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from ensembles.config.origins import origins
+from ensembles.config.overrides import as_typed
+from ensembles.experiments.launch import Launch, StoppedEarly
+from ensembles.experiments.outcome import report_failures
+from ensembles.report.grid import Grid
+
+
+def command(arguments: Sequence[str]) -> int:
+    if "--explain" in arguments:
+        return _explain(arguments)
+    launch = Launch()
+    try:
+        launch.run(arguments)
+    except StoppedEarly:
+        _conclude(launch)
+        raise
+    return _conclude(launch) if launch.outcomes() else 0  # --help and --cfg start no job.
+
+
+def _conclude(launch: Launch) -> int:
+    """Print the scores and the failures, and return the exit code."""
+    from ensembles.experiments.scores import finished_runs
+    from ensembles.report.summary import summarise
+    from ensembles.store.tracking import WandbSettings, log_table
+
+    outcomes, sweep = launch.outcomes(), launch.sweep
+    if runs := finished_runs(outcomes):
+        datasets = ", ".join(dict.fromkeys(run.record["config"]["dataset"]["name"] for run in runs))
+        weights = ", ".join(dict.fromkeys(each["name"] for run in runs for each in run.record["pretrained"]))
+        title = f"Test scores on {datasets}" + ", mean ± sd over n seeds" * bool(sweep)
+        summary = summarise(runs)
+        summary.show(title + (f" (pretrained: {weights})" if weights else ""))
+        if sweep:
+            log_table(WandbSettings(**sweep.wandb), sweep.runs_dir, sweep.folder.name, summary.header, summary.rows)
+        else:
+            print(f"\nRun folder: {runs[0].folder.path}")
+    return report_failures(outcomes) if sweep else int(not runs)
+
+
+def _explain(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser("ensembles train", description="Print each setting with the file that set it.")
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="as for one run")
+    parser.add_argument("--explain", action="store_true")
+    parser.add_argument("--config-dir", "-cd", type=Path, metavar="DIR", help="a folder with configs of your own")
+    options = parser.parse_intermixed_args(arguments)
+    found = origins(as_typed(options.overrides), options.config_dir)
+    rows = [[key, value if isinstance(value, str) else json.dumps(value), source] for key, value, source in found]
+    Grid(["setting", "value", "set by"], rows).show("The settings of this command; nothing is trained")
+    return 0

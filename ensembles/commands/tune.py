@@ -1,0 +1,90 @@
+"""`ensembles tune`: one search for each test set among the seeds, and configs that train.py takes."""
+
+import argparse
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from ensembles.config.compose import as_yaml, combinations
+from ensembles.config.overrides import as_typed, key_of, search_path
+from ensembles.core.console import say
+from ensembles.core.errors import UserError, require
+from ensembles.experiments.cells import Cell, Tuning, take_seeds
+from ensembles.experiments.outcome import Tuned
+from ensembles.experiments.plan import PlannedCell, launch, plan, require_data
+from ensembles.experiments.tuning.study import describe
+from ensembles.store.atomic import write_bytes
+
+GROUP = "tuned"
+METRICS = ("accuracy", "auc", "f1", "nll", "brier", "ece")
+
+
+def command(arguments: Sequence[str]) -> int:
+    options = _parse(arguments)
+    require("optuna", "tune")
+    sweep, seeds = take_seeds([*as_typed(options.overrides), *search_path(options.config_dir)])
+    tuning = Tuning(trials=options.trials, metric=options.metric, base_first=options.base_first, then_train=False)
+    cells = plan([Cell(overrides, seeds or (0,), tuning) for overrides in combinations(sweep)])
+    require_data(cells)
+    for each in cells:
+        _announce(each)
+    errors = [outcome.error for outcome in launch(cells) if outcome.error]
+    for each in cells:
+        if len(each.finished) == len(each.seeds):
+            _conclude(each)
+    if errors:
+        raise UserError(f"{len(errors)} search{'es' * (len(errors) > 1)} failed. {errors[0]}")
+    return 0
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "ensembles tune",
+        description="Search a method's settings on validation data. Run the same command again to go on.",
+        epilog="example: ensembles tune method=sane dataset=blastchar seed=0,1,2 --trials 20",
+    )
+    parser.add_argument(
+        "overrides", nargs="*", metavar="key=value", help="as for train.py -m; each setting gets its search"
+    )
+    parser.add_argument("--trials", type=int, default=100, metavar="N", help="per search (default: 100)")
+    parser.add_argument("--metric", choices=METRICS, help="what to choose by (default: train.select)")
+    parser.add_argument(
+        "--base-first", action="store_true", help="for a gate: first tune the single model, and keep it"
+    )
+    parser.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder with configs of your own")
+    options = parser.parse_intermixed_args(arguments)
+    if options.trials < 1:
+        raise UserError(f"--trials must be at least 1, not {options.trials}.")
+    return options
+
+
+def _announce(cell: PlannedCell) -> None:
+    config, search = cell.config, cell.search
+    assert search is not None
+    how = f"{search['trials']} trials, by validation {search['metric']}"
+    say(f"Tuning {config.method.name} on {config.dataset.name}: {how}")
+    say(f"  over {', '.join(search['space'])}" + ", the single model's keys first" * ("gate_trials" in search))
+    say(
+        "  Each seed has its own test set, and so its own search." if cell.redrawn else "  One search serves all seeds."
+    )
+
+
+def _conclude(cell: PlannedCell) -> None:
+    """Print what each split's search chose, write it as a config, and print the command that trains with those."""
+    assert cell.search is not None
+    overrides = [override for override in cell.cell.overrides if key_of(override) != "force"]
+    metric, seeds = cell.search["metric"], cell.cell.seeds
+    found: dict[int, Tuned] = {seed: tuned for seed in cell.seeds if (tuned := cell.finished[seed].tuned)}
+    for seed, tuned in found.items():
+        untuned = "diverged" if tuned.untuned_score is None else f"{tuned.untuned_score:.4f}"
+        trial = f"trial {tuned.trial + 1} of {cell.search['trials']}"
+        print(f"seed {seed}: valid {metric} {tuned.score:.4f} in {trial} (untuned: {untuned})")
+        print(f"  {describe(tuned.settings)}")
+        heading = f"# @package _global_\n# The best by validation {metric} for: {shlex.join(overrides)}\n"
+        settings = ({"seed": seed, "tuned_seed": seed} if cell.redrawn else {}) | tuned.settings
+        write_bytes(Path(tuned.folder) / GROUP / f"seed{seed}.yaml", (heading + as_yaml(settings)).encode())
+
+    words = ["--config-dir", found[seeds[0]].folder, *overrides, f"+{GROUP}={','.join(f'seed{n}' for n in found)}"]
+    words += [] if cell.redrawn else [f"seed={','.join(map(str, seeds))}"]
+    print("\nTrain and test with the best settings:")
+    print(shlex.join(["python", "train.py", *(["-m"] if len(seeds) > 1 else []), *words]))

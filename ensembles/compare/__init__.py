@@ -1,1 +1,0 @@
-"""`ensembles compare`: train the methods that apply to a data set, and rank them."""

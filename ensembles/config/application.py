@@ -1,0 +1,97 @@
+"""Hydra's main function: it reads a command line, and calls one job, or many through a launcher."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.experimental.callback import Callback
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf, read_write
+
+from ensembles.config import recipes
+from ensembles.config.compose import explained, resolved
+from ensembles.config.overrides import as_typed, quoted
+from ensembles.core.choices import CONFIG_DIR, listing
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Launched:
+    """What Hydra hands to one job, in whichever process the launcher has chosen."""
+
+    values: dict[str, Any]
+    overrides: list[str]
+    job_dir: Path | None
+    """In a sweep, each job has this folder to itself."""
+    pool: int | None
+    """This is joblib's `n_jobs`, if joblib is the launcher."""
+
+
+@dataclass
+class SweepStart:
+    """What is known of a sweep before its launcher is built. A change to `pool` reaches the launcher."""
+
+    folder: Path
+    runs_dir: Path
+    wandb: dict[str, Any]
+    device: str
+    jobs_per_gpu: int
+    pool: int | None
+    keeps_logs: bool
+    """It is true for a launcher that writes the jobs' output to files."""
+
+
+_listeners: list[Callable[[SweepStart], None]] = []
+"""Hydra builds its callbacks from YAML, so this is how the caller's function reaches `RememberSweep`."""
+
+
+class RememberSweep(Callback):
+    """Hydra calls this in the launching process, before it builds the launcher."""
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        # Jobs may start in another directory, so they are told the sweep's folder by its absolute path.
+        folder, launcher = Path(config.hydra.sweep.dir).expanduser().absolute(), config.hydra.launcher
+        with read_write(config.hydra):
+            config.hydra.sweep.dir = str(folder)
+            config.hydra.overrides.hydra.append(f"hydra.sweep.dir={quoted(str(folder))}")
+        places = config.device, config.jobs_per_gpu, launcher.get("n_jobs")
+        runs_dir, keeps_logs = Path(config.runs_dir).expanduser(), "submitit" in launcher["_target_"]
+        start = SweepStart(folder, runs_dir, resolved(config.wandb), *places, keeps_logs)
+        _listeners[-1](start)
+        if start.pool is not None:
+            launcher.n_jobs = start.pool
+
+
+def run_application(
+    arguments: Sequence[str], job: Callable[[Launched], T], on_sweep: Callable[[SweepStart], None]
+) -> list[T]:
+    """Do what Hydra does with this command line, and return the results of the jobs that ran in this process."""
+    results: list[T] = []
+
+    def task(config: DictConfig) -> None:
+        context = HydraConfig.get()
+        job_dir = Path(context.runtime.output_dir) if context.mode == RunMode.MULTIRUN else None
+        pool = context.launcher.get("n_jobs") if job_dir else None
+        with contextlib.chdir(context.runtime.cwd):
+            results.append(job(Launched(resolved(config), list(context.overrides.task), job_dir, pool)))
+
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, so that they can be put briefly.
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    OmegaConf.register_new_resolver("ensembles.choices", listing, replace=True)
+    recipes.register()
+    given, sys.argv = sys.argv, [sys.argv[0], *as_typed(arguments)]
+    _listeners.append(on_sweep)
+    try:
+        with explained():
+            hydra.main(str(CONFIG_DIR), "train", version_base="1.3")(task)()
+    finally:
+        sys.argv = given
+        _listeners.pop()
+    return results

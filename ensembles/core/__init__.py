@@ -1,0 +1,1 @@
+"""What every part uses: the base class of settings, batches, seeds, metrics and errors."""

@@ -1,0 +1,23 @@
+"""The shipped config files. This module imports nothing heavy, so that `--help` stays quick."""
+
+import re
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+CONFIG_DIR = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+"""Inside the package when installed from a wheel, and the checkout's live files otherwise."""
+
+
+def names(group: str, folder: Path = CONFIG_DIR) -> list[str]:
+    """The choices that a folder of configs offers for a group, such as `method`."""
+    return sorted(path.stem for path in (folder / group).glob("*.yaml"))
+
+
+def listing(*groups: str) -> str:
+    return "\n".join(f"{group}: {', '.join(names(group))}" for group in groups)
+
+
+def targets(group: str) -> dict[str, str]:
+    """The class behind each choice of a group."""
+    texts = {name: (CONFIG_DIR / group / f"{name}.yaml").read_text(encoding="utf-8") for name in names(group)}
+    return {name: match[1] for name, text in texts.items() if (match := re.search(r"_target_: (\S+)", text))}

@@ -1,0 +1,162 @@
+"""The forms in which examples travel from a data set to a network."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from pydantic import model_validator
+from torch import Tensor
+
+from ensembles.core.component import Options
+from ensembles.core.digest import digest
+
+Kind = Literal["table", "image", "text", "tags"]
+"""The kinds of input. "tags" is a sequence of tokens that the data set has split itself."""
+KIND_NAMES: dict[Kind, str] = {"table": "tables", "image": "images", "text": "texts", "tags": "tag sequences"}
+TaskName = Literal["classification", "tagging"]
+Inputs = Mapping[str, Tensor]
+"""A batch's input tensors by name. Always "x"; sequences add "mask" [B, T]; frozen encoders add their outputs."""
+SHARE_OF_FREE_MEMORY = 0.4
+"""The most that one column may take of a GPU."""
+
+
+class Shape(Options):
+    """All that a network is told about a data set."""
+
+    kind: Kind
+    classes: tuple[str, ...]
+    size: tuple[int, ...] = ()
+    """(features,) for tables and (channels, height, width) for images."""
+    vocabulary: tuple[str, ...] = ()
+    """For sequences, this is the word of each id."""
+    task: TaskName = "classification"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_usual_task(cls, values: Any) -> Any:
+        return {"task": usual_task(values.get("kind")), **values} if isinstance(values, dict) else values
+
+    @property
+    def per_token(self) -> bool:
+        """Whether a network gives scores for each token, and not for the example as a whole."""
+        return self.task == "tagging"
+
+
+def usual_task(kind: Kind | None) -> TaskName:
+    """The task of a data set that names none."""
+    return "tagging" if kind == "tags" else "classification"
+
+
+@dataclass(frozen=True, eq=False)
+class Raw:
+    """Unlabelled examples as they were read.
+
+    `values` is a DataFrame or a float array [N, F] (table), a uint8 array [N, H, W, C] (image), a list of strings
+    (text), or a list of lists of words (tags).
+    """
+
+    values: Any
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: np.ndarray) -> "Raw":
+        if isinstance(self.values, pd.DataFrame):
+            return Raw(self.values.iloc[rows].reset_index(drop=True))
+        return Raw(self.values[rows] if isinstance(self.values, np.ndarray) else [self.values[row] for row in rows])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Depends on the content alone, not on the file format that it came in."""
+        return digest(self.values.to_dict("list") if isinstance(self.values, pd.DataFrame) else self.values)
+
+
+class Column(ABC):
+    """Model inputs for every example of a data set, from which batches are cut."""
+
+    lengths: np.ndarray | None = None
+    """Each example's length, if this column pads its batches."""
+
+    @abstractmethod
+    def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
+        """The tensors of these rows. Augmentation draws from torch's global generator."""
+
+
+class Stored:
+    """One tensor for every example: on the device if it fits there, and otherwise streamed from the host."""
+
+    def __init__(self, values: Tensor, device: torch.device | None = None) -> None:
+        self.device = device or values.device
+        self.values = values.to(self.device) if fits(values, self.device) else values
+
+    def __getitem__(self, rows: np.ndarray) -> Tensor:
+        return to_device(gather(self.values, rows), self.device)
+
+
+class TensorColumn(Column):
+    def __init__(self, name: str, values: Tensor, device: torch.device | None = None) -> None:
+        self.name, self.values = name, Stored(values, device)
+
+    def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
+        return {self.name: self.values[rows]}
+
+
+def fits(values: Tensor, device: torch.device) -> bool:
+    return device.type != "cuda" or values.nbytes <= SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
+
+
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """A copy from pinned memory does not make the host wait for the GPU."""
+    if tensor.device == device:
+        return tensor
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def gather(values: Tensor, rows: np.ndarray) -> Tensor:
+    return values.index_select(0, to_device(torch.from_numpy(rows), values.device))
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: Inputs
+    labels: Tensor
+    """[B], or [B, T] for tagging."""
+    index: np.ndarray
+    """[B]: the examples' positions in their split."""
+    subset: Tensor | None = None
+    """[B]: which subset each example was drawn from, when a stage trains on several."""
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Some rows of shared columns. It holds its own labels and no others."""
+
+    columns: tuple[Column, ...]
+    rows: np.ndarray
+    labels: Tensor
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def lengths(self) -> np.ndarray | None:
+        """The lengths by which to bucket batches: those of the last column that has any."""
+        known = [column.lengths for column in self.columns if column.lengths is not None]
+        return known[-1][self.rows] if known else None
+
+    def batch(self, index: np.ndarray, augment: bool = False) -> Batch:
+        """Cut a batch. Where two columns give a tensor of the same name, the later one wins."""
+        rows = self.rows[index]
+        inputs = {name: tensor for column in self.columns for name, tensor in column.take(rows, augment).items()}
+        labels = gather(self.labels, index)
+        return Batch(inputs, labels if labels.ndim == 1 else labels[:, : inputs["mask"].shape[1]], index)
+
+    def with_columns(self, columns: Sequence[Column]) -> Self:
+        return replace(self, columns=(*self.columns, *columns))

@@ -1,0 +1,66 @@
+"""Scores of predicted probabilities. All are fractions, never percentages."""
+
+import numpy as np
+from scipy.special import entr
+from sklearn.metrics import f1_score, roc_auc_score
+
+LOWER_IS_BETTER = frozenset({"nll", "brier", "ece"})
+CALIBRATION_BINS = 15
+SMALLEST_PROBABILITY = 1e-12
+
+
+def sign(metric: str) -> int:
+    """1 for a metric whose higher values are better, and -1 for one whose lower values are."""
+    return -1 if metric.removesuffix("_scaled") in LOWER_IS_BETTER else 1
+
+
+def true_probabilities(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """[N]: each example's probability of its label. That is 0 for a label beyond the model's classes."""
+    known = labels < probs.shape[1]
+    return probs[np.arange(len(labels)), labels * known] * known
+
+
+def probability_metrics(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """Proper scores and calibration of probs [N, C]. Brier's score is summed over classes, so it lies in [0, 2]."""
+    probs = probs.astype(np.float64)
+    true = true_probabilities(probs, labels)
+    return {
+        "nll": float(-np.log(np.maximum(true, SMALLEST_PROBABILITY)).mean()),
+        "brier": float((np.square(probs).sum(1) - 2 * true + 1).mean()),
+        "ece": calibration_error(probs.max(1), probs.argmax(1) == labels),
+    }
+
+
+def classification_metrics(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    predicted = probs.argmax(1)
+    scores = {"accuracy": float((predicted == labels).mean())}
+    if probs.shape[1] == 2 and labels.min() != labels.max():
+        scores["auc"] = float(roc_auc_score(labels, probs[:, 1]))
+    scores["f1"] = float(f1_score(labels, predicted, average="macro", zero_division=0))
+    return scores | probability_metrics(probs, labels)
+
+
+def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
+    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    return float(np.abs(np.bincount(bins, weights=confidence - correct)).sum() / len(confidence))
+
+
+def member_metrics(choices: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """Mean accuracy and mean pairwise disagreement of the members' decisions [N, K]. Empty for one member."""
+    members = choices.shape[1]
+    if members < 2:
+        return {}
+    pairs = [(choices[:, i] != choices[:, j]).mean() for i in range(members) for j in range(i)]
+    return {"member_accuracy": float((choices == labels[:, None]).mean()), "disagreement": float(np.mean(pairs))}
+
+
+def entropy(probs: np.ndarray) -> np.ndarray:
+    """The uncertainty of each distribution along the last axis, in nats."""
+    return entr(probs.astype(np.float64)).sum(-1)
+
+
+def mutual_information(member_probs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each of N examples, the part of the uncertainty that comes from the members' disagreement, in nats."""
+    shares = weights.astype(np.float64) / weights.sum(1, keepdims=True, dtype=np.float64)
+    mean = np.einsum("nk,nkc->nc", shares, member_probs.astype(np.float64))
+    return np.maximum(entropy(mean) - (shares * entropy(member_probs)).sum(1), 0)

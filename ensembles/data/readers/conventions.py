@@ -1,0 +1,86 @@
+"""The one way from a table's cells to typed columns, and what training decided about it."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Self
+
+import pandas as pd
+
+from ensembles.core.component import Options
+from ensembles.core.errors import UserError
+from ensembles.data.readers.cells import place
+from ensembles.data.readers.numerals import Mark, Numerals
+from ensembles.data.readers.sheets import Encoded, Layout, Sheet
+
+Marks = dict[str, Mark]
+"""The decimal mark of each column that has one."""
+
+
+class Conventions(Layout):
+    """How the training file was read. They are stored with the model, and are no part of a run's identity."""
+
+    columns: int | None = None
+    """The file's number of columns, where they are told apart by position."""
+    marks: Marks = {}  # noqa: RUF012
+    units: dict[str, str] = {}  # noqa: RUF012
+    """What followed every number of a column, such as kg."""
+    missing: tuple[str, ...] = ()
+    """Further cells that stand for a gap in a numeric column."""
+    left_out: dict[str, str] = {}  # noqa: RUF012
+    """Why, for each column that the model does not use."""
+    white: float | None = None
+    """The level of white in images with more than 8 bits."""
+
+    @classmethod
+    def of_settings(cls, dataset: Options) -> Self:
+        """Those that a data set's settings state. A run that stored none has no others."""
+        from_file = isinstance(dataset, Encoded)  # An extension's settings may have these names and other meanings.
+        return cls(
+            **{name: value for name, value in dataset if from_file and name in (*Layout.model_fields, "missing")}
+        )
+
+    def numerals(self, sheet: Sheet, names: Sequence[str]) -> dict[str, Numerals]:
+        """These columns of a sheet, under these names."""
+        table = sheet.select(names)
+        return {name: Numerals(sheet.path, table[name], self.missing, self.units.get(name, "")) for name in names}
+
+    def marks_in(
+        self, blocks: Iterable[Mapping[str, Numerals]], separator: str | None, decimal: Mark | None, option: str | None
+    ) -> Marks:
+        """Each column's decimal mark, decided once for all of a file's blocks.
+
+        The first of these that tells decides: the column's own cells, the setting `decimal`, the other columns if they
+        differ from training, and training. If none does, 1.234 has a decimal point unless the separator is the
+        semicolon, and 1,234 is refused with the advice to set `option`.
+        """
+        shown: Marks = {}
+        unclear: dict[str, tuple[str, str]] = {}
+        names: Collection[str] = ()
+        for block in blocks:
+            names = block.keys()
+            for name, column in block.items():
+                if not column.marks:
+                    raise column.misfit()
+                if column.evident and shown.setdefault(name, column.evident) != column.evident:
+                    raise column.misfit(shown[name])
+                cells = column.unclear
+                if len(cells := cells if separator == ";" else cells[cells.str.contains(",", regex=False)]):
+                    unclear.setdefault(name, (place(column.path, cells, cells.index[0]), cells.iloc[0]))
+        trained = {name: self.marks.get(name, self.decimal) for name in names}
+        changed = {mark for name, mark in shown.items() if mark != trained[name]}
+        usual = decimal or (changed.pop() if len(changed) == 1 else None)
+        marks = {name: mark for name in names if (mark := shown.get(name) or usual or trained[name])}
+        for name, (where, cell) in unclear.items():
+            if name not in marks:
+                remedy = (
+                    f"Name the decimal mark: {option}comma or {option}point." if option else "Save it as plain CSV."
+                )
+                raise UserError(
+                    f"{where}: {cell!r} in column {name} may have a decimal {'comma' if ',' in cell else 'point'} or a "
+                    f"thousands separator. {remedy}"
+                )
+        return marks
+
+
+def numbers(columns: Mapping[str, Numerals], marks: Marks) -> dict[str, pd.Series]:
+    """The columns as floats, with NaN for a gap."""
+    return {name: column.values(marks.get(name)) for name, column in columns.items()}

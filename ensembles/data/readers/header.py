@@ -1,0 +1,232 @@
+"""Finding a table's header among its first rows, and a column in the header."""
+
+import difflib
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import regex
+
+from ensembles.core.errors import UserError
+from ensembles.data.readers.cells import TEXT
+from ensembles.data.readers.numerals import MISSING, are_numbers
+
+HEADER_WITHIN = 50
+HEAD_ROWS = 80
+"""The header is judged by the rows around it, so more are looked at than may stand above it."""
+UNNAMED = "Unnamed: "
+NO_HEADER = "If the file has no header, set dataset.header=false (or --no-header), and name columns by number from 1."
+Row = tuple[int, list[str]]
+"""The number of the line on which a row starts, and its stripped cells."""
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    rows: list[list[str]]
+    """The rows that the names were taken from. There are none if the columns are only numbered."""
+    body: list[Row]
+    """The first rows below them."""
+    start: int
+    """The line on which the examples begin."""
+    notes: list[str]
+
+    @cached_property
+    def has_numbers(self) -> bool:
+        return bool(numeric_columns([cells for _, cells in self.body]))
+
+
+def key(name: str) -> str:
+    """What is left of a column's name without case, spaces and punctuation. Signs such as % and $ are part of it."""
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return regex.sub(r"[^\p{L}\p{N}\p{M}\p{S}%#]", "", plain) or plain
+
+
+def find_columns(path: Path | str, header: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Each name's position: where it stands as written, or else in any case and spacing."""
+    similar: dict[str, list[int]] = {}
+    for position, name in enumerate(header):
+        similar.setdefault(key(name), []).append(position)
+    if absent := [name for name in names if key(name) not in similar]:
+        raise UserError(f"{path} has no column {listed(absent)}. {_instead(absent[0], header)}")
+    positions: dict[int, None] = {}
+    for name in names:
+        found = [position for position in similar[key(name)] if header[position] == name] or similar[key(name)]
+        if len(found) > 1:
+            raise UserError(f"{path}: columns {found[0] + 1} and {found[1] + 1} are both called {name}. Rename one.")
+        if found[0] in positions:
+            raise UserError(f"{path} has one column, {header[found[0]]}, where two of such a name are needed.")
+        positions[found[0]] = None
+    return list(positions)
+
+
+def find_header(
+    path: Path, readings: Sequence[Sequence[Row]], names: Sequence[str], present: bool | None = None
+) -> tuple[int, Header]:
+    """Which of several readings of a file's first rows holds a table with these columns, and that table's header.
+
+    `present` says whether there is a header. By default there is one, unless no names are given and the table begins
+    with numbers alone.
+    """
+    readings = [[row for row in rows if any(row[1])] for rows in readings]
+    if not any(readings):
+        raise UserError(f"{path} has no header line: it is empty. If it is truncated or damaged, replace it.")
+    if names and present is not False:
+        chosen, at = _row_with(path, readings, names)
+    else:
+        chosen, at = _first_full_row(readings, any_row=present is False)
+    rows = readings[chosen]
+    number, cells = rows[at]
+    notes = [f"left out above the table: {_shown(rows[:at])}"] if at else []
+    if present is False or (present is None and not names and all(_numbers(cells)) and not _counts(cells)):
+        return chosen, Header([str(position + 1) for position in range(len(cells))], [], rows[at:], number, notes)
+    if names and present is None and _is_example(rows, at, names):
+        raise UserError(f"{path} seems to have no header: line {number} holds {listed(names)}, as data. {NO_HEADER}")
+    return chosen, _header_at(rows, at)
+
+
+def _row_with(path: Path, readings: Sequence[Sequence[Row]], names: Sequence[str]) -> tuple[int, int]:
+    """The first row that holds all the names, or under which the rest of them stand."""
+    wanted = set(map(key, names))
+    places = [(i, at) for i, rows in enumerate(readings) for at, row in enumerate(rows) if row[0] <= HEADER_WITHIN]
+    keys = {(i, at): set(map(key, readings[i][at][1])) for i, at in places}
+    if found := [place for place in places if wanted <= keys[place]]:
+        return min(found, key=lambda place: _rank(readings[place[0]], place[1]))
+    best = sorted(places, key=lambda place: (-len(wanted & keys[place]), -_filled(readings[place[0]][place[1]][1])))
+    for i, at in best[:2]:
+        if wanted <= set(map(key, _header_at(readings[i], at).names)):
+            return i, at
+    header = readings[best[0][0]][best[0][1]][1] if best else []
+    absent = [name for name in names if key(name) not in set(map(key, header))]
+    columns = "the columns" if len(absent) > 1 else "the column"
+    hint = f" {NO_HEADER}" * (absent[0].isdigit() or any(_numbers(header)) or max(map(len, header), default=0) > 30)
+    raise UserError(f"{path} has no header line with {columns} {listed(absent)}. {_instead(absent[0], header)}{hint}")
+
+
+def _rank(rows: Sequence[Row], at: int) -> tuple[bool, int, int, int]:
+    """Lower for a likelier header. A title may be the one word that is looked for, so several cells come first."""
+    number, cells = rows[at]
+    return _filled(cells) < 2, number, -_filled(cells), sum(len(each) != len(cells) for _, each in rows[at:])
+
+
+def _first_full_row(readings: Sequence[Sequence[Row]], any_row: bool) -> tuple[int, int]:
+    """In the reading with the most columns, the first row that is about as full as most. `any_row` may have gaps."""
+    size = len if any_row else _filled
+    usual = [sorted(size(cells) for _, cells in rows)[len(rows) // 2] if rows else 0 for rows in readings]
+    chosen, width = usual.index(max(usual)), max(usual)
+    return chosen, next(at for at, (_, cells) in enumerate(readings[chosen]) if size(cells) >= width - width // 4)
+
+
+def _is_example(rows: Sequence[Row], at: int, names: Sequence[str]) -> bool:
+    """Whether the row that holds the names is one of the examples, as where a label happens to be the name."""
+    cells = rows[at][1]
+    position = [*map(key, cells)].index(key(names[0])) if key(names[0]) in map(key, cells) else None
+    if position is None or _counts(cells) or len(cells) < 2:
+        return False
+    others = [each for _, each in rows if len(each) == len(cells) and each != cells]
+    recurs = any(each[position] == cells[position] for each in others)
+    above = sum(len(each) == len(cells) and _filled(each) >= _filled(cells) for _, each in rows[:at])
+    numeric = numeric_columns(others)
+    like_them = bool(numeric) and all(_numbers([cells[each] for each in numeric]))
+    return (recurs and (like_them or above > 1)) or (like_them and above > 1)
+
+
+def _header_at(rows: Sequence[Row], at: int) -> Header:
+    """The header in this row, together with a row of units or of further names below it, or of groups above it."""
+    written, body, above = [rows[at][1]], list(rows[at + 1 :]), list(rows[:at])
+    names, start = list(written[0]), rows[at][0] + 1 + sum(name.count("\n") for name in written[0])
+    notes = []
+    if _continues_header(body):
+        notes.append(f"read as part of the header: {_shown(body[:1])}")
+        written.append(body.pop(0)[1])
+        names, start = _joined(names, written[1]), body[0][0]
+    elif above and _filled(above[-1][1]) > 1 and ("" in names[1:] or len(set(names)) < len(names)):
+        names = _joined(above[-1][1], names, groups=True)
+    if _has_row_names(names, body):
+        names.insert(0, "")
+    while not names[-1] and any(len(cells) < len(names) for _, cells in body):  # Only the header ends in a separator.
+        names.pop()
+    names = [name or f"{UNNAMED}{position}" for position, name in enumerate(names)]
+    notes += [f"left out above the header: {_shown(above)}"] if above else []
+    return Header(names, written, body, start, notes)
+
+
+def _continues_header(body: Sequence[Row]) -> bool:
+    """Whether the first row below the header has no number, and words wherever the other rows have numbers."""
+    if len(body) < 3 or any(_numbers(first := body[0][1])):
+        return False
+    due = [first[position] for position in numeric_columns([cells for _, cells in body[1:]]) if position < len(first)]
+    words = [cell for cell in due if cell.lower() not in MISSING]
+    below = {(position, cell) for _, cells in body[1:] for position, cell in enumerate(cells)}
+    familiar = any(cell.lower() not in MISSING and (position, cell) in below for position, cell in enumerate(first))
+    return bool(words) and not familiar
+
+
+def _joined(upper: Sequence[str], lower: Sequence[str], groups: bool = False) -> list[str]:
+    """One name for each column. The upper row holds groups if it has gaps or repeats, and else the lower one units."""
+    width = max(len(upper), len(lower))
+    upper, lower = ([*row, *[""] * (width - len(row))] for row in (upper, lower))
+    pairs = list(zip(upper, lower, strict=True))
+    if not groups and all(top or not bottom for top, bottom in pairs[1:]) and len(set(upper)) >= _filled(upper):
+        return upper
+    names = [bottom or top for top, bottom in pairs]
+    spans = pd.Series([top or None for top in upper], dtype=TEXT).ffill().fillna("")
+    counts = Counter(names)
+    return [
+        f"{top} {name}".strip() if name and counts[name] > 1 else name for top, name in zip(spans, names, strict=True)
+    ]
+
+
+def _has_row_names(names: Sequence[str], body: Sequence[Row]) -> bool:
+    """R's `write.table` gives the column of row names no header, so that every row is one field longer."""
+    firsts = [cells[0] for _, cells in body]
+    longer = all(len(cells) == len(names) + 1 for _, cells in body) and any(cells[-1] for _, cells in body)
+    if not longer or len(body) < 2 or len(set(firsts)) < len(firsts) or key(names[0]).endswith(("id", "index", "name")):
+        return False
+    return not any(_numbers(firsts)) or all(first.isdigit() for first in firsts)
+
+
+def numeric_columns(rows: Sequence[Sequence[str]]) -> list[int]:
+    """The positions at which these rows hold numbers, apart from gaps and the odd word."""
+    if not rows:
+        return []
+    cells = np.array(list(zip_longest(*rows, fillvalue="")), dtype=object).T
+    flat = pd.Series(cells.ravel(), dtype=TEXT)
+    numbers = are_numbers(flat).reshape(cells.shape).sum(0)
+    filled = (~flat.str.lower().isin(list(MISSING))).to_numpy(bool).reshape(cells.shape).sum(0)
+    return np.flatnonzero((numbers > 0) & (numbers >= 0.8 * filled)).tolist()
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    shown = ", ".join(name[:60] if name.isprintable() else ascii(name[:60]) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _numbers(cells: Sequence[str]) -> list[bool]:
+    """For each cell that is not empty, whether it is a number."""
+    return are_numbers(pd.Series([cell for cell in cells if cell], dtype=TEXT)).tolist()
+
+
+def _counts(cells: Sequence[str]) -> bool:
+    """pandas calls the columns of an array 0, 1, 2 and so on, and people 1, 2, 3."""
+    return len(cells) > 2 and any(list(cells) == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _shown(rows: Sequence[Row]) -> str:
+    more = f" and {len(rows) - 1} more" * (len(rows) > 1)
+    return f"line {rows[0][0]} ({', '.join(filter(None, rows[0][1]))[:40]!r}){more}"
+
+
+def _instead(name: str, header: Sequence[str]) -> str:
+    guess = "".join(f"Did you mean {close}? " for close in difflib.get_close_matches(name, header, 1, 0.7))
+    return f"{guess}It has: {listed([name for name in header if name], 30)}."

@@ -1,0 +1,115 @@
+"""Image files of any mode and size, as the bytes that a network takes."""
+
+import io
+import math
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from ensembles.core.errors import UserError, reading
+from ensembles.data.readers.header import find_columns
+from ensembles.data.readers.parquet import parquet_columns, parquet_frames
+
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif"}
+)
+ROWS_PER_BLOCK = 256
+
+
+class Picture(NamedTuple):
+    name: str
+    """What a message calls it."""
+    content: Path | bytes
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """In the order of their paths, without what operating systems leave behind."""
+
+    def unreadable(error: OSError) -> None:
+        raise UserError(f"Cannot read {error.filename}: {error.strerror}.")
+
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
+        seen.add(Path(parent).resolve())
+        folders[:] = sorted(
+            name for name in folders if not is_hidden(name) and Path(parent, name).resolve() not in seen
+        )
+        yield from (Path(parent, name) for name in sorted(names) if not is_hidden(name))
+
+
+def parquet_pictures(path: Path) -> Iterator[Picture]:
+    """The column `image` or `img`, in the Hugging Face hub's form."""
+    header = parquet_columns(path)
+    name = "img" if "img" in header else header[find_columns(path, header, ["image"])[0]]
+    for frame in parquet_frames(path, [name], ROWS_PER_BLOCK):
+        for number, value in frame[name].items():
+            content = value.get("bytes") if isinstance(value, dict) else value
+            if not isinstance(content, bytes):
+                raise UserError(f"{path}, row {number}: column {name} holds no image. Store the files' bytes in it.")
+            yield Picture(f"{path}, row {number}", content)
+
+
+@contextmanager
+def opened(picture: Picture) -> Iterator[Image.Image]:
+    content = picture.content
+    with (
+        reading(Path(picture.name)),
+        warnings.catch_warnings(action="ignore"),
+        Image.open(content if isinstance(content, Path) else io.BytesIO(content)) as image,
+    ):
+        yield image
+
+
+def white_level(pictures: Iterable[Picture]) -> float | None:
+    """The top of the fewest bits that hold these images' levels, such as 4,095 for 12. None if all have only 8 bits."""
+    brightest = None
+    for picture in pictures:
+        with opened(picture) as image:
+            if _is_deep(image):
+                brightest = max(brightest or 0.0, float(_levels(image).max()))
+    return None if brightest is None else 1.0 if brightest <= 1 else 2.0 ** math.ceil(math.log2(brightest + 1)) - 1
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith("I") or image.mode == "F"
+
+
+def _levels(image: Image.Image) -> np.ndarray:
+    return np.nan_to_num(np.asarray(image, dtype=np.float64), posinf=0, neginf=0)
+
+
+def load_picture(picture: Picture, size: tuple[int, int, int], white: float | None = None) -> np.ndarray:
+    with opened(picture) as image:
+        image.draft(None, (4 * max(size),) * 2)  # A large JPEG decodes far quicker at a fraction of its size.
+        return as_pixels(image, size, white)
+
+
+def as_pixels(image: Image.Image, size: tuple[int, int, int], white: float | None = None) -> np.ndarray:
+    """Bytes [H, W, C]: upright, on white where it was transparent, and stretched to the size.
+
+    `white` is the level of white in an image of more than 8 bits. By default, its mode and its levels tell.
+    """
+    height, width, channels = size
+    image = ImageOps.exif_transpose(image)
+    if _is_deep(image):
+        levels = _levels(image)
+        top = 65535 if image.mode.startswith("I;16") or levels.max() > 255 else 255 if levels.max() > 1 else 1
+        image = Image.fromarray(np.round(levels * 255 / (white or top)).clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image.convert("L" if channels == 1 else "RGB").resize((width, height), Image.Resampling.BILINEAR)
+    return np.asarray(image).reshape(size)

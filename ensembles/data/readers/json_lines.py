@@ -1,0 +1,54 @@
+"""Tables with a JSON object on each line."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ensembles.core.errors import UserError
+from ensembles.store.textfiles import stream_lines
+
+
+def is_json_lines(path: Path, encoding: str | None) -> bool:
+    """Whether the file is named so, or begins with a line that is a JSON object."""
+    if re.search(r"\.(jsonl?|ndjson)(\.gz)?$", path.name.lower()):
+        return True
+    with suppress(ValueError, RecursionError):
+        return isinstance(json.loads(next(filter(str.strip, stream_lines(path, encoding)), "")), dict)
+    return False
+
+
+def json_columns(path: Path, encoding: str) -> list[str]:
+    """Every key that any object has."""
+    if names := list({name: None for _, record in _records(path, encoding) for name in record}):
+        return names
+    raise UserError(f"{path} is empty. If it is truncated or damaged, replace it.")
+
+
+def json_frames(path: Path, encoding: str, columns: Sequence[str], rows: int) -> Iterator[pd.DataFrame]:
+    """Blocks of rows, indexed by their lines. A key that an object lacks is a gap."""
+    records = _records(path, encoding)
+    while block := dict(islice(records, rows)):
+        cells = [[record.get(name) for name in columns] for record in block.values()]
+        yield pd.DataFrame(cells, pd.Index(list(block), name="line"), columns, dtype=object)
+
+
+def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(stream_lines(path, encoding), 1):
+        if line.strip():
+            try:
+                record = json.loads(line)
+                json.dumps(record, ensure_ascii=False).encode()  # Half of an escaped pair is no character.
+                if not isinstance(record, dict):
+                    raise ValueError(f"it is a {type(record).__name__}")
+            except (ValueError, RecursionError) as error:
+                raise UserError(
+                    f"{path}, line {number} is no JSON object ({getattr(error, 'msg', error)}). "
+                    "Write one object on each line, or save the table as CSV."
+                ) from error
+            yield number, record

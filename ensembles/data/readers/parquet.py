@@ -1,0 +1,47 @@
+"""Parquet files. Those from the Hugging Face hub store labels as numbers, and their names in the metadata."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow.parquet
+
+from ensembles.core.errors import reading
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def parquet_columns(path: Path) -> list[str]:
+    with reading(path):
+        return [name for name in pyarrow.parquet.read_schema(path).names if not name.startswith("__index_level_")]
+
+
+def parquet_frames(path: Path, columns: Sequence[str], rows: int) -> Iterator[pd.DataFrame]:
+    """Blocks of rows, indexed from 1, with labels by name."""
+    with reading(path), pyarrow.parquet.ParquetFile(path) as file:
+        about = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
+        features, start = about.get("info", {}).get("features", {}), 1
+        for batch in file.iter_batches(rows, columns=list(columns)):
+            frame = batch.to_pandas(ignore_metadata=True)
+            frame.index = pd.RangeIndex(start, start := start + len(frame), name="row")
+            for column in columns:
+                if names := _label_names(features.get(column)):
+                    frame[column] = [_named(value, names) for value in batch[column].to_pylist()]
+            yield frame
+
+
+def _label_names(feature: Any) -> list[str] | None:
+    if isinstance(feature, list):
+        return _label_names(feature[0])
+    return (feature.get("names") or _label_names(feature.get("feature"))) if isinstance(feature, dict) else None
+
+
+def _named(value: Any, names: list[str]) -> Any:
+    """The hub hides a label as -1."""
+    if isinstance(value, list):
+        return [_named(each, names) for each in value]
+    return "" if value is None or value < 0 else names[value]

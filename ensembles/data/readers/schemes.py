@@ -1,0 +1,70 @@
+"""The ways to write spans as tags. Models work in BIOES, and their tags go back into the scheme of the user's file."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from ensembles.core.spans import OUTSIDE, spans
+
+Scheme = Literal["iob2", "iob1", "ioe2", "io", "bioes", "bilou", "bmes", "bmewo", "plain"]
+UNTYPED = "SPAN"
+"""The type of a span whose tags are the bare letters B, I and so on."""
+_PREFIXES = {"iob2": "BBII", "iob1": "IIII", "ioe2": "EIIE", "bioes": "SBIE", "bilou": "UBIL", "bmes": "SBME"}
+_PREFIXES |= {"bmewo": "WBME"}
+"""Of a lone word, and of a longer span's first, inner and last words."""
+IN_BIOES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S", "W": "S"}
+Form = Literal["B-X", "X-B", "B", "X"]
+"""Where a tag has its prefix and its type. Tags of the last form have no prefix."""
+_FORMS: dict[Form, re.Pattern[str]] = {
+    "B-X": re.compile(r"(?P<prefix>[A-Za-z])[-_](?P<type>.+)"),
+    "X-B": re.compile(r"(?P<type>.{2,})[-_](?P<prefix>[BIESLU])"),
+    "B": re.compile(r"(?P<prefix>[BIMESLUbimeslu])"),
+}
+
+
+def detect_form(tags: Counter[str]) -> Form:
+    """The form that most tags other than O have. Bare letters count only if there is nothing else."""
+    inner = Counter({tag: count for tag, count in tags.items() if tag.upper() != OUTSIDE})
+    for form, pattern in _FORMS.items():
+        share = sum(count for tag, count in inner.items() if pattern.fullmatch(tag)) / max(inner.total(), 1)
+        if share >= 0.5 if form != "B" else share == 1 and {"B", "I"} & set(map(str.upper, inner)):
+            return form
+    return "X"
+
+
+def taken_apart(tag: str, form: Form) -> tuple[str, str] | None:
+    """The tag's prefix in capitals and its type, if it has this form. A tag without a prefix gets I."""
+    if form == "X":
+        return "I", tag
+    found = _FORMS[form].fullmatch(tag)
+    return (found["prefix"].upper(), found.groupdict().get("type", UNTYPED)) if found else None
+
+
+def detect_scheme(sentences: Sequence[Sequence[str]]) -> Scheme:
+    """For tags of the form B-X."""
+    prefixes = {tag[0] for tags in sentences for tag in tags}
+    if prefixes & {"M", "W"}:
+        return "bmewo" if "W" in prefixes else "bmes"
+    if prefixes & {"L", "U"}:
+        return "bilou"
+    if prefixes & {"E", "S"}:
+        return "bioes" if prefixes & {"B", "S"} else "ioe2"
+    openings = [tags[start][0] for tags in sentences for start, _, _ in spans(tags)]
+    return "iob1" if openings.count("I") > len(openings) / 2 else "iob2"
+
+
+def in_scheme(tags: Sequence[str], scheme: Scheme, form: Form = "B-X") -> list[str]:
+    """BIOES tags as a file of this scheme and form has them."""
+    if scheme in ("plain", "io"):
+        return [tag if tag == OUTSIDE else tag[2:] for tag in tags]
+    lone, first, inner, last = tuple(_PREFIXES[scheme])
+    written = [OUTSIDE] * len(tags)
+    before = None
+    for start, end, kind in spans(tags):
+        prefixes = lone if end - start == 1 else first + inner * (end - start - 2) + last
+        if scheme == "iob1" and before == (start, kind):
+            prefixes = "B" + prefixes[1:]
+        template = {"X-B": "{1}-{0}", "B": "{0}"}.get(form, "{0}-{1}")
+        written[start:end], before = [template.format(prefix, kind) for prefix in prefixes], (end, kind)
+    return written

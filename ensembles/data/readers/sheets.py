@@ -1,0 +1,186 @@
+"""A table in any file format, read block by block with each row's number: delimited text, xlsx, Parquet, JSON lines."""
+
+import codecs
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+import pyarrow.parquet
+from pydantic import field_validator
+
+from ensembles.core.component import Options
+from ensembles.core.errors import UserError, reading
+from ensembles.data.readers.cells import as_text, cell_text
+from ensembles.data.readers.delimited import SEPARATORS, Delimited, first_lines
+from ensembles.data.readers.header import HEAD_ROWS, Header, find_columns, find_header, key, listed
+from ensembles.data.readers.json_lines import is_json_lines, json_columns, json_frames
+from ensembles.data.readers.numerals import Mark
+from ensembles.data.readers.parquet import is_parquet, parquet_columns, parquet_frames
+from ensembles.data.readers.rows import RawRows, data_rows, padded_rows
+from ensembles.data.readers.workbooks import is_workbook, read_workbook
+from ensembles.store.textfiles import BLOCK_BYTES, detect_encoding, open_bytes
+
+ROWS_PER_BLOCK, CELLS_PER_BLOCK = 8192, 4_000_000
+MOST_COLUMNS = 20_000
+SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+
+
+class Encoded(Options):
+    encoding: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _encoding_exists(cls, name: str | None) -> str | None:
+        try:
+            return name and "".encode(name).decode(name) + codecs.lookup(name).name
+        except LookupError:
+            raise ValueError("should be an encoding that Python knows, such as utf-8, cp1251 or shift_jis") from None
+
+
+class Layout(Encoded):
+    """How a file was saved. What is left at None is worked out from the file."""
+
+    separator: Literal["comma", "semicolon", "tab", "bar", "space"] | None = None
+    decimal: Mark | None = None
+    sheet: str | None = None
+    header: bool | None = None
+    """Without one, the columns are called 1, 2, 3 and so on."""
+
+    @field_validator("sheet", mode="before")
+    @classmethod
+    def _a_name_may_be_a_number(cls, name: Any) -> Any:
+        return name if name is None else str(name)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Rows of a table, indexed by their numbers in the file. A column holds text, or else typed values."""
+
+    path: Path | str
+    table: pd.DataFrame
+    separator: str | None = None
+    """None where the format has numbers of its own."""
+    encoding: str | None = None
+    notes: list[str] = field(default_factory=list)
+    """What was left out of the file, up to these rows."""
+
+    def find(self, names: Sequence[str]) -> list[str]:
+        """These columns, as the header spells them."""
+        header = list(self.table.columns)
+        return [header[position] for position in find_columns(self.path, header, names)]
+
+    def select(self, names: Sequence[str]) -> pd.DataFrame:
+        """These columns, under these names."""
+        return self.table.iloc[:, find_columns(self.path, list(self.table.columns), names)].set_axis(names, axis=1)
+
+    def column(self, name: str) -> pd.Series:
+        return self.table.iloc[:, find_columns(self.path, list(self.table.columns), [name])[0]]
+
+    def text(self, name: str) -> pd.Series:
+        return as_text(self.column(name))
+
+
+def read_blocks(
+    path: Path, names: Sequence[str], layout: Layout, every: bool = False, usual: Layout | None = None
+) -> Iterator[Sheet]:
+    """The table that has these columns, in any order, case and spacing. Without `every`, it may lack the others.
+
+    What `layout` leaves open is taken to be as `usual` has it, unless the file plainly differs.
+    """
+    usual = usual or layout
+    layout = layout.replace(header=usual.header) if layout.header is None else layout
+    if is_parquet(path):
+        header = parquet_columns(path)
+        columns = _wanted(path, header, names, every)
+        blocks: Iterator[Sheet] = (
+            Sheet(path, each) for each in parquet_frames(path, columns, block_rows(len(columns)))
+        )
+    elif is_workbook(path):
+        blocks = _workbook_blocks(path, names, layout, usual.sheet)
+    elif is_json_lines(path, encoding := layout.encoding or detect_encoding(path, usual.encoding)):
+        columns = _wanted(path, json_columns(path, encoding), names, every)
+        frames = json_frames(path, encoding, columns, block_rows(len(columns)))
+        blocks = (Sheet(path, frame, None, encoding) for frame in frames)
+    else:
+        expected = SEPARATOR_NAMES.get(layout.separator or usual.separator or "", "")
+        separators = expected if layout.separator else expected + SEPARATORS.replace(expected, "")
+        blocks = _delimited_blocks(path, names, layout.header, encoding, separators)
+    if (first := next(blocks, None)) is None or first.table.empty:
+        raise UserError(f"{path} has a header but no rows.")
+    yield first
+    yield from blocks
+
+
+def read_columns(path: Path, names: Sequence[str]) -> pd.DataFrame:
+    """These columns as stripped text, indexed by line number."""
+    sheet = joined(list(read_blocks(path, names, Layout())))
+    return pd.DataFrame({name: sheet.text(name) for name in names}).astype(object)
+
+
+def joined(blocks: Sequence[Sheet]) -> Sheet:
+    notes = [note for block in blocks for note in block.notes]
+    return replace(blocks[0], table=pd.concat([block.table for block in blocks]), notes=notes)
+
+
+def count_rows(path: Path) -> int:
+    """A quick estimate, which counts a text file's lines. A workbook gives 0."""
+    if is_workbook(path):
+        return 0
+    with reading(path), open_bytes(path) as file:
+        if is_parquet(path):
+            return pyarrow.parquet.read_metadata(file).num_rows
+        return sum(block.count(b"\n") for block in iter(lambda: file.read(BLOCK_BYTES), b""))
+
+
+def block_rows(columns: int) -> int:
+    return min(ROWS_PER_BLOCK, CELLS_PER_BLOCK // max(columns, 1))
+
+
+def _wanted(path: Path, header: list[str], names: Sequence[str], every: bool) -> list[str]:
+    _check_width(path, len(header))
+    positions = find_columns(path, header, names)
+    return header if every else [header[position] for position in positions]
+
+
+def _check_width(path: Path, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise UserError(f"{path} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Save fewer of them.")
+
+
+def _sheets(form: Sheet, header: Header, blocks: Iterable[RawRows]) -> Iterator[Sheet]:
+    """The examples among these rows, each block in the `form` of a sheet that has none."""
+    notes = [*form.notes, *header.notes]
+    for table, left_out in data_rows(Path(form.path), header, blocks):
+        yield replace(form, table=table.set_axis(header.names, axis=1), notes=[*notes, *left_out])
+        notes = []
+
+
+def _delimited_blocks(
+    path: Path, names: Sequence[str], has_header: bool | None, encoding: str, separators: str
+) -> Iterator[Sheet]:
+    lines, files = first_lines(path, encoding), [Delimited(path, encoding, separator) for separator in separators]
+    heads = [file.head(lines) for file in files]
+    _check_width(path, max((len(cells) for head in heads for _, cells in head[:2]), default=0))
+    chosen, header = find_header(path, heads, names, has_header)
+    file = files[chosen].with_rows(len(header.names), header.body)
+    return _sheets(Sheet(path, pd.DataFrame(), file.separator, encoding), header, file.blocks(header.start))
+
+
+def _workbook_blocks(path: Path, names: Sequence[str], layout: Layout, usual: str | None) -> Iterator[Sheet]:
+    sheets, notes = read_workbook(path, layout.sheet)
+    sheets = {title: rows for title, rows in sheets.items() if usual and key(title) == key(usual)} or sheets
+    heads = [list(enumerate(([*map(cell_text, row)] for row in rows[:HEAD_ROWS]), 1)) for rows in sheets.values()]
+    chosen, header = find_header(path, heads, names, layout.header)
+    wanted = set(map(key, names)) if layout.header is not False else set()
+    tables = [any(sum(map(bool, cells)) > 1 and wanted <= set(map(key, cells)) for _, cells in head) for head in heads]
+    if sum(tables) > 1:
+        rivals = [title for title, has_one in zip(sheets, tables, strict=True) if has_one]
+        raise UserError(
+            f"{path} has such a table on the sheets {listed(rivals)}. Name one with dataset.sheet, or with "
+            "--sheet when predicting."
+        )
+    _check_width(path, width := len(header.names))
+    rows = list(enumerate(list(sheets.values())[chosen], 1))[header.start - 1 :]
+    return _sheets(Sheet(path, pd.DataFrame(), notes=notes), header, [padded_rows(rows, width, "row", object)])

@@ -1,0 +1,146 @@
+"""The cells of `ensembles compare`: any sweep, with the methods and seeds that suit the data where it names none."""
+
+import importlib.util
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ensembles.config.check import changes, parse_config
+from ensembles.config.compose import combinations, compose
+from ensembles.config.overrides import as_typed, family_of, key_of, settings_of, values_of
+from ensembles.core.choices import targets
+from ensembles.core.component import locate
+from ensembles.core.errors import UserError, missing_extra
+from ensembles.core.examples import Kind
+from ensembles.experiments.cells import Cell, take_seeds
+from ensembles.experiments.leases import leased
+from ensembles.experiments.plan import PlannedCell
+from ensembles.methods.base import Method
+from ensembles.methods.ensemble import PREDICTION_BATCH
+from ensembles.methods.shared.layered import LayeredMethod
+from ensembles.run import Run, RunConfig
+from ensembles.store.runs import RunFolder
+
+FIRST = ("single", "deep_ensemble")
+DEFAULT_SEEDS: dict[Kind, int] = {"table": 5, "image": 3, "text": 3, "tags": 3}
+SEQUENCE_K = 3
+EXTRAS = {"xgboost": ("xgboost", "trees"), "lightgbm": ("lightgbm", "trees"), "tabnet": ("pytorch_tabnet", "tabnet")}
+"""Each of these methods needs a module, which an extra brings."""
+TIMED_BATCHES, MOST_TIMINGS, ENOUGH_SECONDS = 2, 9, 1.0
+
+_SLOW = dict.fromkeys(("hyper_deep", "meal", "dive2", "tabnet"), "slow to train")
+_SLOW_AS_CNN = dict.fromkeys(
+    ("moe", "batch_ensemble", "mimo", "sane_single_ens"), "as slow as a deep ensemble on this backbone"
+)
+_SECONDARY = {
+    **dict.fromkeys(("diversified", "diversity_loss"), "rebuilt from an incomplete description"),
+    "fge": "much like snapshot",
+    "one_kth_ensemble": "a control for single_ens",
+    **dict.fromkeys(("stacking", "wide_single"), "a control for sane"),
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    cells: list[Cell]
+    sweep: list[str]
+    """These overrides give the same cells again. They spell out each default that holds for the whole sweep."""
+    left_out: dict[str, str]
+    """Each method that suits the data and is not compared has its reason here."""
+
+
+def shipped() -> dict[str, type[Method]]:
+    """The class of each method that comes with the package."""
+    return {name: locate(target, Method) for name, target in targets("method").items()}
+
+
+def comparison(given: Sequence[str], references: Sequence[str] = ()) -> Comparison:
+    """The cells of a sweep. `method=all` is every method that can run here, and `references` are methods to add."""
+    sweep, seeds = take_seeds(as_typed(given))
+    keys = set(map(key_of, sweep))
+    named = [word for word in sweep if key_of(word) == "method"][-1:]
+    asked = [str(values_of(word)[0]) for (word,) in combinations(named)] if named else []
+    sweep = [word for word in sweep if key_of(word) != "method"] + ["budget=cpu"] * ("budget" not in keys)
+    left_out: dict[str, str] = {}
+    cells, defaults = [], set()
+    for overrides in combinations(sweep):
+        common = tuple(word for word in overrides if family_of(word) != "method")
+        single = parse_config(compose([*common, "method=single"]))
+        kind, (names, reasons) = single.dataset.kind, _methods(single, asked)
+        size = [f"K={SEQUENCE_K}"] if kind in ("text", "tags") and "K" not in keys and not asked else []
+        own_seeds = seeds or tuple(range(DEFAULT_SEEDS[kind]))
+        cells += [Cell((*overrides, *size, f"method={name}"), own_seeds) for name in names]
+        cells += [Cell((*common, *size, f"method={name}"), own_seeds) for name in references if name not in names]
+        left_out |= {name: why for name, why in reasons.items() if name not in references}
+        defaults.add((*size, f"method={','.join(names)}", f"seed={','.join(map(str, own_seeds))}"))
+    for cell in cells:
+        if extra := _missing_extra(name := settings_of(cell.overrides[-1])["method"]):
+            raise UserError(missing_extra(EXTRAS[name][0], extra))
+    as_given = [*named, *[f"seed={','.join(map(str, seeds))}"] * bool(seeds)]
+    return Comparison(
+        list(dict.fromkeys(cells)), [*sweep, *(defaults.pop() if len(defaults) == 1 else as_given)], left_out
+    )
+
+
+def _methods(single: RunConfig, asked: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The methods to compare on the single model's data, and why each other one that suits the data is left out."""
+    dataset, classes = single.dataset, shipped()
+    suitable = [
+        name
+        for name in dict.fromkeys([*FIRST, *classes])
+        if dataset.kind in classes[name].kinds and dataset.task_name() in classes[name].tasks
+    ]
+    left_out = {name: why for name in suitable if (why := _obstacle(name, classes[name], single))}
+    if asked and asked != ["all"]:
+        return asked, {name: left_out.get(name, "not asked for") for name in suitable if name not in asked}
+    is_light = dataset.kind != "image" or single.backbone.name == "mlp"
+    spared = {} if asked else _SLOW | _SECONDARY | ({} if is_light else _SLOW_AS_CNN)
+    left_out |= {name: why for name, why in spared.items() if name in suitable and name not in left_out}
+    return [name for name in suitable if name not in left_out], left_out
+
+
+def _missing_extra(name: str) -> str | None:
+    module, extra = EXTRAS.get(name, (None, None))
+    return extra if module and importlib.util.find_spec(module) is None else None
+
+
+def _obstacle(name: str, method: type[Method], single: RunConfig) -> str | None:
+    if "oracle" in method.marks:
+        return "reads the test labels"
+    if issubclass(method, LayeredMethod) and not isinstance(single.backbone, method.backbones):
+        return f"not for backbone={single.backbone.name}"
+    if name == "wide_single" and not single.backbone.scalable:
+        return f"not for backbone={single.backbone.name}"
+    if name == "one_kth_table6":
+        return "sized for the paper's networks"
+    return f"needs the {extra} extra" if (extra := _missing_extra(name)) else None
+
+
+def reductions(cell: PlannedCell) -> dict[str, tuple[object, object]]:
+    """Each setting that the budget or the command line has moved from `budget=paper`: its value there, and here."""
+    naming = [
+        word
+        for word in cell.cell.overrides
+        if key_of(word) in ("backbone", "method")
+        or (family_of(word) in ("dataset", "hydra") and "limit" not in key_of(word))
+    ]
+    try:
+        return dict(changes(cell.config, naming))
+    except UserError:  # The method runs only with the other overrides, which the page's command shows.
+        return {}
+
+
+def seconds_per_example(config: RunConfig, folder: RunFolder) -> float:
+    """Time a stored model on test examples that are ready. Reading, preprocessing and frozen encoders do not count."""
+    with leased(config):
+        _, ensemble, training, test = Run.of(config).restored(folder)
+        count = TIMED_BATCHES * PREDICTION_BATCH[config.dataset.kind]
+        sample = replace(test, rows=test.rows[:count], labels=test.labels[:count])
+        timings: list[float] = []
+        training.predict(ensemble, sample)  # The first pass includes start-up costs.
+        while len(timings) < MOST_TIMINGS and sum(timings) < ENOUGH_SECONDS:
+            started = time.perf_counter()
+            training.predict(ensemble, sample)
+            timings.append(time.perf_counter() - started)
+    return statistics.median(timings) / len(sample)

@@ -1,0 +1,121 @@
+"""What an experiment gives: each cell's scores by seed, be they from run folders or from committed records."""
+
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from ensembles.config.overrides import key_of
+from ensembles.experiments.outcome import Outcome
+from ensembles.experiments.records import DataFacts, Record, record_of
+from ensembles.store.runs import RunFolder, RunRecord
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One cell's records by seed, read for one metric."""
+
+    records: Mapping[int, Record]
+    metric: str = "accuracy"
+    view: str = "test"
+    """This names the split, or another way to combine the members, among a record's `scores`."""
+    scale: float = 1.0
+    """Records hold fractions, so 100 gives per cent."""
+
+    def on(self, metric: str) -> Self:
+        return replace(self, metric=metric)
+
+    @cached_property
+    def values(self) -> dict[int, float]:
+        """The score of each seed that has one."""
+        found = {seed: record["scores"].get(self.view, {}).get(self.metric) for seed, record in self.records.items()}
+        return {seed: self.scale * value for seed, value in found.items() if value is not None}
+
+    @property
+    def complete(self) -> bool:
+        """Whether every seed has this metric."""
+        return len(self.values) == len(self.records)
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.values.values())
+
+    @property
+    def sd(self) -> float | None:
+        """The sample standard deviation, which one seed does not have."""
+        return statistics.stdev(self.values.values()) if len(self.values) > 1 else None
+
+    @property
+    def first(self) -> Record:
+        return self.records[min(self.records)]
+
+    @property
+    def data(self) -> DataFacts:
+        return self.first["data"]
+
+    @property
+    def test_per_train(self) -> float:
+        """The ratio of test to training examples where seeds redraw the test set, and otherwise 0."""
+        return self.data["sizes"]["test"] / self.data["sizes"]["train"] if self.data["redrawn"] else 0.0
+
+    @property
+    def weights(self) -> float:
+        """The mean number of trainable weights, since tuning and early stopping can change it from seed to seed."""
+        return statistics.fmean(record["params"]["trainable"] for record in self.records.values())
+
+    @property
+    def seconds(self) -> float:
+        """The median time to train one run, without its tuning."""
+        return statistics.median(record["seconds"] for record in self.records.values())
+
+
+class Finished(NamedTuple):
+    """A finished run, with the settings that were given to ask for it."""
+
+    folder: RunFolder
+    record: RunRecord
+    asked: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class RunGroup:
+    """Finished runs that differ in their seed alone."""
+
+    runs: Mapping[int, Finished]
+    asked: Mapping[str, str]
+    """These are the settings that asked for them. One that made no difference to the runs is left out."""
+
+    @property
+    def first(self) -> RunRecord:
+        return next(iter(self.runs.values())).record
+
+    @property
+    def method(self) -> str:
+        return self.first["config"]["method"]["name"]
+
+    def scores(self, redrawn: bool = False) -> Scores:
+        return Scores({seed: record_of(run.record, redrawn) for seed, run in self.runs.items()})
+
+
+def finished_runs(outcomes: Iterable[Outcome]) -> list[Finished]:
+    """The runs that these jobs have left."""
+    return [
+        Finished(folder, record, {key_of(word): word.partition("=")[2] for word in outcome.overrides})
+        for outcome in outcomes
+        if outcome.folder and not outcome.error and (record := (folder := RunFolder(Path(outcome.folder))).record())
+    ]
+
+
+def grouped(runs: Sequence[Finished]) -> list[RunGroup]:
+    """Gather the runs that differ in their seed alone. A run that was asked for twice counts once."""
+    by_group: dict[str, list[Finished]] = {}
+    for run in runs:
+        by_group.setdefault(run.record["group"], []).append(run)
+    groups = []
+    for first, *others in by_group.values():
+        agreed = {key: text for key, text in first.asked.items() if all(each.asked.get(key) == text for each in others)}
+        agreed.pop("seed", None)
+        groups.append(RunGroup({run.record["config"]["seed"]: run for run in (first, *others)}, agreed))
+    return groups

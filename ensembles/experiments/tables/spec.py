@@ -1,0 +1,267 @@
+"""The YAML files that describe tables and budgets: ours in configs/tables/, or the user's in their own folder."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+
+from ensembles.config.compose import read_yaml
+from ensembles.config.overrides import key_of, search_path, values_of, words
+from ensembles.core.choices import CONFIG_DIR, names
+from ensembles.core.component import Options
+from ensembles.core.errors import UserError, reading
+
+BUDGETS = {
+    "paper": "The recipes are those that the configs give.",
+    "cpu": "The recipes are reduced for a laptop.",
+    "smoke": "Each run takes a few steps, to prove that it works. The scores mean nothing.",
+}
+"""Each budget has the sentence that describes it where its folder of tables has no file for it."""
+METRICS = (
+    *("accuracy", "auc", "f1", "precision", "recall", "nll", "brier", "ece"),
+    *("member_accuracy", "disagreement", "weight_sd", "dominance", "theta_gap"),
+)
+NETWORK = "{network}"
+CHOICE_SEED = 100
+"""Settings are chosen on this seed and those after it. No test score of theirs is reported."""
+PUBLISHED = re.compile(r"(?P<value>[\d.]+)(?P<mark>[^\s\d]?)(?: \((?P<gain>[-+][\d.]+)\))?")
+
+
+def _one_run(text: str) -> str:
+    try:
+        for word in words(text):
+            if key_of(word) in ("seed", "budget"):
+                raise ValueError(f"cannot set {word}; `seeds` and --budget do that")
+            if len(values_of(word)) > 1:
+                raise ValueError(f"{word} lists several values; give each its own row or column")
+    except UserError as error:
+        raise ValueError(str(error).removesuffix(".")) from error
+    return text
+
+
+Overrides = Annotated[str, AfterValidator(_one_run)]
+"""These are overrides for train.py, separated by spaces. A cell has those of its table, block, row and column."""
+
+
+class Written(Options):
+    """A part of a YAML file, in which a name or a published value may have been typed as a number."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class TableColumn(Written):
+    name: str
+    """Here and in a block's names, "{network}" stands for the name of the network that the cell trains."""
+    run: Overrides = ""
+    metric: str = "accuracy"
+    scale: float | None = None
+    """Scores are multiplied by this. The default is 1 for nll and brier, and otherwise 100."""
+    members: PositiveInt | None = None
+    """This is K, on a curve whose `nested` rows take the first members of one larger run."""
+    seeds: int | None = Field(None, gt=0, le=CHOICE_SEED)
+    tune: NonNegativeInt = 0
+    """Each method gets this many tuning trials."""
+    view: Literal["mixed_logits"] | None = None
+    """With it, the column mixes the members' logits under the same weights, and not their probabilities."""
+
+    @property
+    def factor(self) -> float:
+        return self.scale or (1 if self.metric in ("nll", "brier") else 100)
+
+    @property
+    def digits(self) -> int:
+        """How many decimals are shown."""
+        return 4 if self.factor == 1 and self.metric != "theta_gap" else 2
+
+
+class TableRow(Written):
+    name: str
+    id: str | None = None
+    """Claims about rows of different blocks name them by this."""
+    run: Overrides = ""
+    alternative: Overrides | None = Field(None, alias="or")
+    """The cell is also trained with these overrides, and shows whichever is better on validation data."""
+    view: Literal["test", "averaged", "oracle"] = "test"
+    """The members are combined as the method does, or averaged, or weighted by true confidence."""
+    nested: bool = False
+    setting: str = ""
+    """In a table of settings, the row shows these keys."""
+    params: str | None = None
+    published: tuple[str | None, ...] | None = None
+    """Each column's value is given as printed: a number, then a mark if it is quoted, then any gain in brackets."""
+    published_on: str = NETWORK
+    """This network gave the published values, and is named beside them wherever ours is another."""
+    reading_of: str | None = None
+    """The row is another reading of this one. It shares its claims and, within a block, its published values."""
+
+
+class TableBlock(Written):
+    names: tuple[str, ...] = ()
+    run: Overrides = ""
+    rows: tuple[TableRow, ...] = Field(min_length=1)
+
+
+class Claim(Written):
+    """The claim that `row` scores better than each row of `than`, in every block and column unless some are named."""
+
+    text: str
+    row: str
+    than: tuple[str, ...]
+    blocks: tuple[str, ...] | None = None
+    column: str | None = None
+    than_column: str | None = None
+    effect: float | None = None
+    """This is the published difference, where it does not follow from the published cells."""
+    family: str = "headline"
+    """Holm's correction covers the comparisons of one family on one data set, network and metric."""
+
+
+class Table(Written):
+    name: str
+    title: str
+    about: str = ""
+    kind: Literal["scores", "choice", "tuning", "settings", "sizes"] = "scores"
+    """A choice shows validation scores, from which a setting of other tables is chosen."""
+    figure: Literal["regions", "gains", "superclasses", "curves", "angles"] | None = None
+    marks: dict[str, str] = Field(default_factory=dict)
+    labels: tuple[str, ...] = ("Method",)
+    """These head the columns on the left: one for each of a block's names, and one for the rows' names."""
+    transposed: bool = False
+    run: Overrides = ""
+    seeds: int = Field(3, gt=0, le=CHOICE_SEED)
+    baseline: str | None = None
+    """Gains are measured from this row."""
+    columns: tuple[TableColumn, ...] = Field(min_length=1)
+    blocks: tuple[TableBlock, ...] = Field(min_length=1)
+    claims: tuple[Claim, ...] = ()
+
+    @property
+    def trains(self) -> bool:
+        return self.kind in ("scores", "choice", "tuning")
+
+    @property
+    def has_scores(self) -> bool:
+        return self.kind in ("scores", "choice")
+
+    @model_validator(mode="after")
+    def _names_fit(self) -> Self:
+        rows, columns = [row for block in self.blocks for row in block.rows], [each.name for each in self.columns]
+        for block in self.blocks:
+            _distinct("rows of a block", [row.id or row.name for row in block.rows])
+            if len(self.labels) != len(block.names) + 1:
+                raise ValueError(f"`labels` needs {len(block.names) + 1} headings: the block's names, and the rows'")
+        _distinct("blocks", [block.names for block in self.blocks if NETWORK not in block.names])
+        _distinct("columns", [name for name in columns if NETWORK not in name])
+        if wrong := [row.name for row in rows if row.published and len(row.published) != len(columns)]:
+            raise ValueError(f"the row {wrong[0]} needs {len(columns)} published values, one for each column, or null")
+        _among("metric", [column.metric for column in self.columns if self.has_scores], METRICS)
+        _among("row", [self.baseline], [row.name for row in rows])
+        named = [name for claim in self.claims for name in (claim.row, *claim.than)]
+        _among("row", [*named, *(row.reading_of for row in rows)], [row.id or row.name for row in rows])
+        _among("column", [name for claim in self.claims for name in (claim.column, claim.than_column)], columns)
+        return self
+
+
+def _distinct(what: str, found: list[Any]) -> None:
+    if repeated := [name for name in found if found.count(name) > 1]:
+        raise ValueError(f"two {what} have the same name{f', {repeated[0]}' if repeated[0] else ''}")
+
+
+def _among(what: str, named: list[Any], known: Any) -> None:
+    if unknown := [name for name in named if name is not None and name not in known]:
+        raise ValueError(f"there is no {what} {unknown[0]}. Choose from: {'; '.join(dict.fromkeys(known))}")
+
+
+class Rule(Written):
+    """What a budget changes in some cells."""
+
+    where: str
+    """A cell must have these overrides. The key `table` is its table's name."""
+    run: Overrides = ""
+    choose: tuple[Overrides, ...] = ()
+    """The cell is trained with each of these overrides, and shows the best on each seed's validation data."""
+    omit: bool = False
+    """The cell does not exist at this budget."""
+    seeds: int | None = Field(None, gt=0, le=CHOICE_SEED)
+    most_trials: PositiveInt | None = None
+    most_gate_trials: PositiveInt | None = None
+    """This limits the second stage of a search alone, which follows that for the base model."""
+    optional: bool = False
+    optional_alternative: bool = False
+    """A row's `or` is trained only with the optional cells."""
+    note: str | None = None
+
+
+class Budget(Written):
+    name: str
+    config_dir: Path | None = None
+    """This is the user's folder of configs, if the tables are theirs."""
+    about: str
+    unmeasured: str = "has not been trained yet"
+    """This says why a cell has no record, where no other reason is known."""
+    keep_runs: bool = True
+    networks: dict[str, str] = Field(default_factory=dict)
+    """A backbone has this name at this budget, where that is not its name at the paper budget."""
+    rules: tuple[Rule, ...] = ()
+
+    @property
+    def reduced(self) -> bool:
+        return self.name != "paper"
+
+    @property
+    def overrides(self) -> list[str]:
+        """What every cell's run gets beside the cell's own overrides."""
+        return [f"budget={self.name}", *search_path(self.config_dir)]
+
+    def network(self, backbone: str) -> str:
+        return self.networks.get(backbone) or load_budget("paper").networks.get(backbone, backbone)
+
+
+W = TypeVar("W", bound=Written)
+
+
+def table_names(config_dir: Path | None = None) -> list[str]:
+    """The user's tables, or ours paper by paper: its tables, its figures, its appendix, and then our additions."""
+    if config_dir is None:
+        kinds = ("table", "figure", "appendix")
+        return sorted(names("tables"), key=lambda name: (name.split("_")[0], [k not in name for k in kinds], name))
+    if own := names("tables", config_dir):
+        return own
+    raise UserError(
+        f"{config_dir} holds no table. A table is a file such as {config_dir / 'tables' / 'my_table.yaml'}."
+    )
+
+
+def load_table(name: str, config_dir: Path | None = None) -> Table:
+    if name not in table_names(config_dir):
+        raise UserError(f"There is no table {name}. Choose from: {', '.join(table_names(config_dir))}.")
+    return _read(Table, config_dir / "tables" / f"{name}.yaml", name=name) if config_dir else _ours(Table, name)
+
+
+def load_budget(name: str, config_dir: Path | None = None) -> Budget:
+    """A budget's rules for our tables, or for the user's, which have none unless their folder gives some."""
+    if name not in BUDGETS:
+        raise UserError(f"There is no budget {name}. Choose from: {', '.join(BUDGETS)}.")
+    if config_dir is None:
+        return _ours(Budget, f"budgets/{name}")
+    path, given = config_dir / "tables" / "budgets" / f"{name}.yaml", {"config_dir": config_dir, "about": BUDGETS[name]}
+    return _read(Budget, path, name=name, **given) if path.exists() else Budget.model_validate({"name": name, **given})
+
+
+@cache
+def _ours(kind: Any, file: str) -> Any:
+    return _read(kind, CONFIG_DIR / "tables" / f"{file}.yaml", name=Path(file).name)
+
+
+def _read(kind: type[W], path: Path, **given: Any) -> W:
+    with reading(path, "docs/extending.md has an example of a table."):
+        try:
+            return kind.model_validate({**given, **read_yaml(path), "name": given["name"]})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = " ".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
+            cause = {"extra_forbidden": "there is no such key", "missing": "it is missing"}.get(problem["type"])
+            cause = cause or problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list in brackets")
+            raise UserError(f"In {', '.join(filter(None, (str(path), place)))}: {cause}.") from error

@@ -1,0 +1,107 @@
+"""The search on one split. It trains and validates; it never predicts a test example."""
+
+import shutil
+from dataclasses import asdict, dataclass
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+from typing import Any
+
+from ensembles.config.check import parse_config
+from ensembles.config.compose import Resolve
+from ensembles.core.console import say, warn
+from ensembles.core.errors import Diverged, UserError, reading
+from ensembles.experiments.leases import leased
+from ensembles.experiments.tuning.trials import Settings, Trial, best_trial, propose
+from ensembles.methods.search import SearchSpace
+from ensembles.run import Run
+from ensembles.store.atomic import locked, read_json, write_json
+
+
+@dataclass(frozen=True)
+class Study:
+    resolve: Resolve
+    seed: int
+    space: SearchSpace
+    metric: str
+    source: str
+    """This is the hash of the source code."""
+    folder: Path
+
+    @property
+    def file(self) -> Path:
+        return self.folder / "trials.json"
+
+    def search(self, count: int, restart: bool = False) -> list[Trial]:
+        """The first `count` trials. Those that are not stored yet are trained, and each is stored as it ends."""
+        with locked(self.folder):
+            if restart:
+                shutil.rmtree(self.folder, ignore_errors=True)
+            trials = self._load()
+            while len(trials) < count:
+                settings = propose(self.space, trials, self.metric, self.seed) if trials else self._untuned()
+                trials.append(Trial(settings, self._validate(settings)))
+                write_json(self.file, {"source": self.source, "trials": [asdict(trial) for trial in trials]})
+                shutil.rmtree(self.folder / "checkpoints", ignore_errors=True)
+                self._report(trials, count)
+        return trials[:count]
+
+    def winner(self, trials: list[Trial]) -> int:
+        """The number of the best of these trials."""
+        number = best_trial(trials, self.metric)
+        if number is None:
+            raise UserError(
+                f"All {len(trials)} trials diverged. Set train.clip, or fix a lower rate on the command line."
+            )
+        return number
+
+    def stored(self) -> list[Trial]:
+        if not self.file.exists():
+            return []
+        with reading(self.file):
+            return [Trial(**trial) for trial in read_json(self.file)["trials"]]
+
+    def _load(self) -> list[Trial]:
+        if trials := self.stored():
+            say(f"seed {self.seed}: {len(trials)} finished trials are stored in {self.folder}.")
+            if read_json(self.file)["source"] != self.source:
+                warn("The source code has changed since the last of them; force=true starts the search anew.")
+        return trials
+
+    def _values(self, settings: Settings) -> dict[str, Any]:
+        return self.resolve({"seed": self.seed} | settings)
+
+    def _untuned(self) -> Settings:
+        values = self._values({})
+        return {key: reduce(getitem, key.split("."), values) for key in self.space}
+
+    def _validate(self, settings: Settings) -> dict[str, float] | None:
+        try:
+            proposed = parse_config(self._values(settings))
+        except UserError as error:  # It clashes with a setting on the command line.
+            warn(f"Skipping a trial: {error}")
+            return None
+        with leased(proposed) as config:
+            run, method = Run.of(config), config.method
+            prepared = run.prepare(run.trainer(self.folder / "checkpoints" / run.id))
+            ensemble, training = prepared.ensemble, prepared.training
+            try:
+                method.fit(ensemble, training)
+                metrics = training.setup.task.metrics(training.predict(ensemble, training.valid))
+            except Diverged:
+                return None
+        if self.metric not in metrics:
+            raise UserError(f"This run has no validation {self.metric}. Choose --metric from: {', '.join(metrics)}.")
+        return metrics
+
+    def _report(self, trials: list[Trial], count: int) -> None:
+        last = trials[-1]
+        outcome = f"valid {self.metric} {last.valid[self.metric]:.4f}" if last.valid else "diverged or skipped"
+        best = ", the best so far" if best_trial(trials, self.metric) == len(trials) - 1 else ""
+        say(f"seed {self.seed}, trial {len(trials)}/{count}: {outcome}{best} ({describe(last.settings)})")
+
+
+def describe(settings: Settings) -> str:
+    return " ".join(
+        f"{key}={value:.3g}" if type(value) is float else f"{key}={value}" for key, value in settings.items()
+    )

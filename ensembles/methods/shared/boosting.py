@@ -1,0 +1,138 @@
+"""What XGBoost and LightGBM share: their common options, the choice of round, and the place of trees in a run."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from ensembles.core.console import Progress, progress, warn
+from ensembles.core.errors import Diverged, reading
+from ensembles.core.examples import Inputs
+from ensembles.core.seeding import derive
+from ensembles.methods.base import Training
+from ensembles.methods.ensemble import Ensemble
+from ensembles.methods.search import LogUniform, SearchSpace
+from ensembles.methods.shared.outside import OutsideLearner, log_pass
+from ensembles.store.atomic import write_bytes
+from ensembles.tasks.base import Vote, Votes
+
+ROWS_TO_JUDGE = 10_000
+Fraction = Annotated[float, Field(gt=0, le=1)]
+BOOSTING_SPACE: SearchSpace = {
+    "method.lr": LogUniform(0.01, 0.3),
+    "method.l2": LogUniform(1e-3, 100),
+    "method.min_hessian": LogUniform(1e-3, 100),
+    "method.row_share": (0.6, 0.8, 1.0),
+    "method.column_share": (0.4, 0.6, 0.8, 1.0),
+}
+
+
+class Trees(Ensemble):
+    """A library's booster, as an ensemble of one member. It runs on the CPU."""
+
+    file: ClassVar[str]
+    booster: Any = None
+
+    @abstractmethod
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        """[B, C] or, with two classes, [B] for the second."""
+
+    @abstractmethod
+    def leaves(self) -> int: ...
+
+    @abstractmethod
+    def serialise(self) -> bytes:
+        """The booster in the library's own format."""
+
+    @abstractmethod
+    def restore(self, content: bytes) -> None: ...
+
+    def forward(self, inputs: Inputs) -> Votes:
+        probs = self.probabilities(inputs["x"].cpu().numpy())
+        if probs.ndim == 1:
+            probs = np.stack([1 - probs, probs], axis=1)
+        return Votes.stack([Vote(inputs["x"].new_tensor(probs))])
+
+    def parameter_counts(self) -> dict[str, int]:
+        return {"trainable": self.leaves(), "frozen": 0}
+
+    def save(self, folder: Path) -> None:
+        write_bytes(folder / self.file, self.serialise())
+
+    def load(self, folder: Path) -> None:
+        with reading(folder / self.file):
+            self.restore((folder / self.file).read_bytes())
+
+
+class Rounds:
+    """Follows the boosting rounds: logs each one, remembers the best on validation data, and says when to stop."""
+
+    def __init__(self, method: "Boosting", training: Training, bar: Progress) -> None:
+        self.method, self.training, self.bar = method, training, bar
+        self.done, self.best, self.best_nll = 0, 0, math.inf
+
+    def should_stop(self, train_nll: float, valid_nll: float, valid_error: float) -> bool:
+        """Call this once after each round."""
+        self.done += 1
+        if not math.isfinite(train_nll + valid_nll):
+            raise Diverged(f"The loss is not finite after round {self.done}. Lower method.lr, or raise method.l2.")
+        valid = {"accuracy": 1 - float(valid_error), "nll": float(valid_nll)}
+        log_pass(self.training, "boosting", self.done, self.method.lr, float(train_nll), valid)
+        if valid_nll < self.best_nll:
+            self.best, self.best_nll = self.done, valid_nll
+        self.bar.note = f"round {self.done}/{self.method.rounds}, valid nll {valid_nll:.4f}"
+        self.bar.advance()
+        return self.method.patience is not None and self.done - self.best >= self.method.patience
+
+
+class Boosting(OutsideLearner[Trees]):
+    rounds: PositiveInt
+    patience: PositiveInt | None
+    """Stop after this many rounds without a lower validation NLL. The best round is kept in any case."""
+    lr: PositiveFloat
+    row_share: Fraction
+    column_share: Fraction
+    """Each tree sees these shares of the rows and of the columns."""
+    l2: NonNegativeFloat
+    bins: int = Field(ge=2)
+    min_hessian: NonNegativeFloat
+    """The least sum of second derivatives in a leaf."""
+    min_hessian_rows: PositiveInt | None = None
+    """The number of training rows that `min_hessian` is meant for. With fewer, it shrinks in proportion."""
+
+    @abstractmethod
+    def boost(self, parameters: dict[str, Any], training: Training, should_stop: Callable[..., bool]) -> Any:
+        """The library's booster, after all the rounds that `should_stop` allowed."""
+
+    @abstractmethod
+    def first_rounds(self, booster: Any, count: int) -> Any: ...
+
+    def fit(self, ensemble: Trees, training: Training) -> None:
+        share = min(len(training.train) / self.min_hessian_rows, 1) if self.min_hessian_rows else 1
+        # Whole columns, to the nearest. XGBoost rounds down, which would leave a tree one of the checkerboard's two.
+        columns = training.setup.shape.size[0]
+        column_share = min((round(self.column_share * columns) + 0.25) / columns, 1)
+        parameters = {  # Both libraries know these names.
+            "learning_rate": self.lr,
+            "subsample": self.row_share,
+            "colsample_bytree": column_share,
+            "reg_lambda": self.l2,
+            "max_bin": self.bins,
+            "min_child_weight": self.min_hessian * share,
+            "seed": derive(training.setup.seed, "trees") % 2**31,
+            "nthread": torch.get_num_threads(),
+        }
+        with progress(self.name, self.rounds) as bar:
+            rounds = Rounds(self, training, bar)
+            ensemble.booster = self.first_rounds(self.boost(parameters, training, rounds.should_stop), rounds.best)
+        some = training.train.batch(np.arange(0, len(training.train), math.ceil(len(training.train) / ROWS_TO_JUDGE)))
+        if np.ptp(ensemble.probabilities(some.inputs["x"].cpu().numpy()), axis=0).max() == 0:
+            warn(
+                f"No tree has split the {len(training.train):,} training rows, so {self.name} gives every row the same "
+                "answer. With few rows, lower method.min_hessian, and for LightGBM method.min_leaf_rows."
+            )

@@ -1,0 +1,115 @@
+"""What methods with a learned gate share: gated ensembles, and the gate's encoder F (SANE, A.1.1 and A.1.2)."""
+
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from ensembles.backbones.resnet import ResNet
+from ensembles.core.component import Options
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Column, Inputs, Kind, Raw, TensorColumn
+from ensembles.frozen import Pretrained, imagenet
+from ensembles.methods.base import Method, Setup
+from ensembles.methods.ensemble import Average, Member
+from ensembles.store.resources import Resources
+from ensembles.tasks.base import Predictions, Task, Votes
+from ensembles.training.recipe import Recipe
+from ensembles.training.stage import Group
+
+SMALL_CNN = ResNet(name="small_cnn", widths=(16, 32), blocks=1, init="pytorch")
+
+
+class GateEncoder(Options):
+    name: Literal["backbone", "small_cnn", "resnet18", "resnet18_a1", "vgg19", "efficientnet_b0"]
+    """The first two are trained with the gate. The others are frozen ImageNet networks."""
+    image_size: int = Field(224, ge=32)
+    """The side at which a frozen network sees the images."""
+
+    @property
+    def frozen(self) -> bool:
+        return self.name in imagenet.NETWORKS
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() if self.frozen else {"name": self.name}
+
+    def build(self, setup: Setup, width: int) -> nn.Module:
+        """A module that maps a batch's inputs to [B, width]."""
+        if self.frozen:
+            return CachedOutputs(width)
+        network = (setup.backbone.for_member(0) if self.name == "backbone" else SMALL_CNN).build(setup.shape, width)
+        if setup.shape.kind == "text" and setup.resources is not None:  # Frozen word vectors would otherwise be zeros.
+            setup.backbone.load_pretrained(network, setup.shape, setup.resources)
+        return network
+
+
+class CachedOutputs(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.projection = nn.Linear(imagenet.OUTPUTS, width)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        logits = inputs["imagenet"]
+        return self.projection(logits - logits.mean(1, keepdim=True))  # An offset would swamp the gate's attention.
+
+
+class Gated(Average):
+    """Members whose weights are the softmax of a gate's scores [B, K]."""
+
+    def __init__(self, members: list[Member], gate: nn.Module) -> None:
+        super().__init__(members)
+        self.gate = gate
+
+    def weights(self, inputs: Inputs) -> Tensor:
+        return self.gate(inputs).float().softmax(1)
+
+    def parameter_counts(self) -> dict[str, int]:
+        return super().parameter_counts() | {"gate": sum(parameter.numel() for parameter in self.gate.parameters())}
+
+    def groups(self, recipe: Recipe, gate_lr: float) -> list[Group]:
+        """Each member under the backbone's recipe, and the gate under its own."""
+        return [*self.member_groups(recipe), gate_group(self.gate, recipe, gate_lr)]
+
+
+def mixed(logits: Tensor, weights: Tensor) -> Tensor:
+    """The members' logits [B, K, C], averaged with the weights [B, K]."""
+    return (weights[..., None] * logits).sum(1)
+
+
+class Mixture(Gated):
+    """Members whose logits are mixed before the softmax, so that one of them alone need not be any good."""
+
+    def predict(self, inputs: Inputs, task: Task) -> Predictions:
+        logits, weights = self.logits(inputs).float(), self.weights(inputs)
+        predictions = task.combine(Votes(logits.softmax(2), weights), inputs)
+        return predictions | {"probs": mixed(logits, weights).softmax(1).cpu().numpy()}
+
+
+def gate_group(gate: nn.Module, recipe: Recipe, gate_lr: float) -> Group:
+    """Adam at a constant rate."""
+    adam = Recipe(epochs=recipe.epochs, batch_size=recipe.batch_size, lr=gate_lr, optimizer="adam", select="last")
+    return Group(gate.parameters(), adam)
+
+
+class GatedMethod(Method[Gated]):
+    kinds = frozenset({"table", "image"})
+
+    K: PositiveInt
+    encoder: GateEncoder
+    gate_lr: PositiveFloat
+
+    def check(self, kind: Kind) -> None:
+        if kind != "image" and self.encoder.name != "backbone":
+            raise UserError(f"gate_encoder.name={self.encoder.name} needs images. Choose gate_encoder.name=backbone.")
+
+    def networks(self) -> int:
+        return self.K
+
+    def pretrained(self, resources: Resources) -> list[Pretrained]:
+        return [imagenet.load_imagenet(self.encoder.name, resources).reference] if self.encoder.frozen else []
+
+    def columns(self, raw: Raw, resources: Resources) -> list[Column]:
+        if not self.encoder.frozen:
+            return []
+        network = imagenet.load_imagenet(self.encoder.name, resources)
+        return [TensorColumn("imagenet", network.outputs(raw, self.encoder.image_size, resources))]

@@ -1,0 +1,68 @@
+"""What methods share that rebuild the MLP or a ResNet from layers of their own."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+from pydantic import PositiveInt
+from torch import Tensor
+
+from ensembles.backbones.base import Backbone, Layers
+from ensembles.backbones.mlp import Mlp
+from ensembles.backbones.resnet import ResNet
+from ensembles.core.choices import targets
+from ensembles.core.component import locate
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Batch, Inputs
+from ensembles.core.seeding import seeded
+from ensembles.methods.base import Method, Setup, Training
+from ensembles.methods.ensemble import Member
+from ensembles.methods.shared.one_network import OneNetwork, by_member, copies
+from ensembles.training.stage import Objective
+
+
+class RepeatedBatch(OneNetwork):
+    """A network whose layers treat the k-th copy of a batch as member k's."""
+
+    def logits(self, inputs: Inputs) -> Tensor:
+        return by_member(self.member({"x": copies(inputs["x"], self.count)}), self.count)
+
+
+class MeanLoss(Objective):
+    """Every member sees every example of the batch."""
+
+    def __init__(self, ensemble: OneNetwork) -> None:
+        super().__init__()
+        self.ensemble = ensemble
+
+    def loss(self, batch: Batch, step: int) -> Tensor:
+        return self.ensemble.losses(self.ensemble.logits(batch.inputs), batch.labels).mean()
+
+
+class LayeredMethod(Method[OneNetwork]):
+    kinds = frozenset({"table", "image"})
+    backbones: ClassVar[tuple[type[Backbone], ...]] = (Mlp, ResNet)
+
+    K: PositiveInt
+
+    @classmethod
+    def backbone_names(cls) -> list[str]:
+        found = {name: locate(target, Backbone) for name, target in targets("backbone").items()}
+        return [name for name, backbone in found.items() if issubclass(backbone, cls.backbones)]
+
+    def backbone(self, given: Backbone) -> Backbone:
+        if not isinstance(given, self.backbones):
+            choices = ", ".join(self.backbone_names())
+            raise UserError(f"method={self.name} does not work with backbone={given.name}. Choose from: {choices}.")
+        return given
+
+    @abstractmethod
+    def objective(self, ensemble: OneNetwork) -> Objective: ...
+
+    def fit(self, ensemble: OneNetwork, training: Training) -> None:
+        training.fit("joint", self.objective(ensemble), ensemble)
+
+
+def member_from(layers: Layers, setup: Setup) -> Member:
+    assert isinstance(setup.backbone, Mlp | ResNet)
+    with seeded(setup.seed, "init", 0):
+        return Member(setup.backbone.build(setup.shape, setup.task.outputs, layers), setup.task.likelihood())

@@ -1,0 +1,65 @@
+"""What methods share whose K members live in one network, and so answer in one pass."""
+
+import math
+from abc import abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ensembles.backbones.convolutional import ConvNetwork
+from ensembles.core.examples import Inputs
+from ensembles.methods.ensemble import Ensemble, Member
+from ensembles.tasks.base import Predictions, Task, Votes
+
+CPU_VALUES, GPU_VALUES = 2**18, 2**26
+"""The most inputs and embedding entries in one pass of prediction. A CPU slows down once they outgrow its cache."""
+
+
+def copies(x: Tensor, count: int) -> Tensor:
+    """[K * B, ...]: the whole batch once for each member."""
+    return torch.cat([x] * count)
+
+
+def by_member(x: Tensor, count: int) -> Tensor:
+    """[B, K, ...] from rows in the order of `copies`."""
+    return x.unflatten(0, (count, -1)).transpose(0, 1)
+
+
+class OneNetwork(Ensemble):
+    def __init__(self, member: Member, count: int) -> None:
+        super().__init__()
+        self.member, self.count = member, count
+
+    @abstractmethod
+    def logits(self, inputs: Inputs) -> Tensor:
+        """[B, K, C], or [B, K, T, C] for tagging."""
+
+    def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """[B, K]: each member's loss for the classes [B, K], or for the classes [B] that all members share."""
+        labels = labels.view(labels.shape[0], -1).expand(-1, self.count)
+        return self.member.likelihood.loss(logits.flatten(0, 1).float(), labels.flatten(), {}).view_as(labels)
+
+    def forward(self, inputs: Inputs) -> Votes:
+        logits = self.logits(inputs)
+        rows = logits.shape[:2]
+        mask = {"mask": inputs["mask"].repeat_interleave(self.count, 0)} if "mask" in inputs else {}
+        vote = self.member.likelihood.vote(logits.flatten(0, 1), mask)
+        paths = None if vote.path is None else vote.path.unflatten(0, rows)
+        return Votes(vote.probs.unflatten(0, rows), vote.probs.new_full(rows, 1 / self.count), paths)
+
+    def predict(self, inputs: Inputs, task: Task) -> Predictions:
+        """All members at once, on as many examples at a time as the memory bound allows."""
+        examples, size = len(inputs["x"]), self._examples_per_pass(inputs)
+        pieces = []
+        for start in range(0, examples, size):
+            pieces.append(super().predict({name: value[start : start + size] for name, value in inputs.items()}, task))
+        return task.join(pieces, np.arange(examples))
+
+    def _examples_per_pass(self, inputs: Inputs) -> int:
+        x, network = inputs["x"], self.member.network
+        positions = inputs["mask"].shape[1] if "mask" in inputs else 1
+        if isinstance(network, ConvNetwork):
+            positions = math.prod(x.shape[2:])
+        values = self.count * (x[0].numel() + positions * network.embedding_width)
+        return max((CPU_VALUES if x.device.type == "cpu" else GPU_VALUES) // values, 1)

@@ -1,0 +1,27 @@
+"""The gate of SIMPLE (Li et al. 2023), which keeps SANE's three losses and so shows what SANE's code may have been."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ensembles.core.examples import Inputs
+
+ANCHOR_SIZE = 1000
+LINEAR_BELOW = -20.0
+"""Below this, the logarithm of softplus(x) equals x in float32, and computing it would underflow."""
+
+
+class SimpleGate(nn.Module):
+    """Compares an example's embedding with each member's anchor, and turns the K products into weights."""
+
+    def __init__(self, encoder: nn.Module, members: int, width: int) -> None:
+        """`encoder` ends in a linear layer with `width` outputs."""
+        super().__init__()
+        self.encoder = encoder
+        self.anchors = nn.Parameter(nn.init.xavier_uniform_(torch.empty(members, ANCHOR_SIZE)))
+        self.projection, self.output = nn.Linear(ANCHOR_SIZE, width), nn.Linear(members, members)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        """Scores [B, K]: the logarithms of s, so that their softmax is s divided by its sum."""
+        x = self.output(self.encoder(inputs).relu() @ self.projection(self.anchors).relu().T).float()
+        return torch.where(x < LINEAR_BELOW, x, F.softplus(x.clamp(min=LINEAR_BELOW)).log())

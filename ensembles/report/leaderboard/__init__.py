@@ -1,0 +1,1 @@
+"""The ranking of methods that `compare` and `report` write."""

@@ -1,0 +1,140 @@
+"""The contenders on one data set, and what can be concluded from their scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ensembles.core.metrics import sign
+from ensembles.experiments.scores import Scores
+from ensembles.report.statistics import Difference, compared, corrected
+
+COSTS = {"parameters": "parameters", "flops": "training FLOPs", "predict_seconds": "prediction time"}
+NAMES = {
+    "accuracy": "accuracy",
+    "auc": "AUC",
+    "f1": "F1",
+    "nll": "NLL",
+    "brier": "Brier score",
+    "ece": "ECE",
+    "nll_scaled": "scaled NLL",
+    "ece_scaled": "scaled ECE",
+}
+"""These are the scores that can rank a leaderboard, with their names on a page."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    """One method with one choice of settings."""
+
+    method: str
+    scores: Scores
+    """Beside the test metrics, these hold the scaled ones and the costs. Prediction is timed on one seed alone."""
+    K: int = 1
+    shown: Mapping[str, str] = field(default_factory=dict)
+    """These settings tell it from the board's other contenders."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """These are all the settings that its runs used, by their dotted keys."""
+    reliability: np.ndarray = field(default_factory=lambda: np.zeros((2, 3, 0)))
+    """These are the `bin_sums` over all seeds, before and after temperature scaling, with the shape [2, 3, bins]."""
+    curves: Sequence[Sequence[Mapping[str, Any]]] = ()
+    """Each stage of each seed has its rows of history here."""
+
+    @property
+    def name(self) -> str:
+        return " ".join((self.method, *(f"{key}={value}" for key, value in self.shown.items())))
+
+    @property
+    def marks(self) -> list[str]:
+        return self.scores.first["marks"]
+
+    @property
+    def label(self) -> str:
+        return self.name + (f" ({', '.join(self.marks)})" if self.marks else "")
+
+    def has(self, metric: str) -> bool:
+        scores = self.scores.on(metric)
+        return bool(scores.values) if metric == "predict_seconds" else scores.complete
+
+    def mean(self, metric: str) -> float:
+        return self.scores.on(metric).mean
+
+
+@dataclass(frozen=True)
+class BoardFacts:
+    """What a reader must know about a board's data and runs."""
+
+    dataset: str
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    subset: bool = False
+    stand_in: bool = False
+    budget: str = "paper"
+    notes: Sequence[str] = ()
+    reductions: Sequence[str] | None = None
+    """They are None where the runs were found, and not planned."""
+    backbones: Sequence[str] = ()
+    pretrained: Sequence[str] = ()
+    trained_on: Sequence[str] = ()
+    commits: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Board:
+    contenders: Sequence[Contender]
+    metric: str
+    facts: BoardFacts
+
+    @property
+    def seeds(self) -> list[int]:
+        """Every seed that some contender has."""
+        return list(dict.fromkeys(seed for each in self.contenders for seed in each.scores.records))
+
+    @property
+    def same_seeds(self) -> bool:
+        return all(len(each.scores.records) == len(self.seeds) for each in self.contenders)
+
+    @property
+    def test_per_train(self) -> float:
+        return self.contenders[0].scores.test_per_train
+
+    @property
+    def ranked(self) -> list[Contender]:
+        """The contenders from the best on. An oracle reads the test labels, so it is not among them."""
+        fair = [each for each in self.contenders if "oracle" not in each.marks]
+        return sorted(fair, key=lambda each: (-self.quality(each, self.metric), each.name))
+
+    @property
+    def listed(self) -> list[Contender]:
+        return [*self.ranked, *(each for each in self.contenders if "oracle" in each.marks)]
+
+    def quality(self, contender: Contender, metric: str) -> float:
+        """The mean score with the sign that makes more better, and rounded, since equal accuracies differ in a bit."""
+        return round(sign(metric) * contender.mean(metric), 12)
+
+    def against(self, reference: Contender, metric: str) -> dict[Contender, Difference]:
+        """Each other contender less the reference, on the seeds that both have. These comparisons are one family."""
+        others = [each for each in self.ranked if each is not reference and each.has(metric)]
+        tests = {
+            each: test for each in others if (test := compared(each.scores.on(metric), reference.scores.on(metric)))
+        }
+        return dict(zip(tests, corrected(list(tests.values())), strict=True))
+
+    def front(self, cost: str) -> list[Contender]:
+        """The Pareto front, from the cheapest: no other contender is as good and as cheap, and better in either."""
+        points = [(each, each.mean(cost), self.quality(each, self.metric)) for each in self.ranked if each.has(cost)]
+        return [
+            each
+            for each, price, quality in sorted(points, key=lambda point: point[1])
+            if not any(p <= price and q >= quality and (p, q) != (price, quality) for _, p, q in points)
+        ]
+
+
+def separated(difference: Difference | None) -> bool:
+    return difference is not None and difference.direction() in ("supported", "contradicted")
+
+
+def verdict(difference: Difference, metric: str) -> str:
+    """The verdict of the claims' rule, in a leaderboard's words."""
+    direction = difference.direction(sign(metric))
+    return {"supported": "better", "contradicted": "worse", "inconclusive": "cannot separate"}.get(direction, direction)

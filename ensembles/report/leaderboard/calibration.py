@@ -1,0 +1,39 @@
+"""Temperature scaling of an ensemble's combined probabilities (Guo et al. 2017), and reliability diagrams."""
+
+import math
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from ensembles.core.metrics import CALIBRATION_BINS, SMALLEST_PROBABILITY
+
+HOTTEST = 50.0
+
+
+def scaled(probs: np.ndarray, temperature: float) -> np.ndarray:
+    return np.exp(log_softmax(_logs(probs) / temperature, axis=1))
+
+
+def fit_temperature(probs: np.ndarray, labels: np.ndarray) -> float:
+    """The temperature with the lowest NLL. Without a single error that would be 0, and so it is left at 1."""
+    if (probs.argmax(1) == labels).all():
+        return 1.0
+    known = labels < probs.shape[1]  # No temperature helps with a tag that the model lacks.
+    logs, labels, rows = _logs(probs[known]), labels[known], np.arange(known.sum())
+
+    def nll(log_temperature: float) -> float:
+        return -log_softmax(logs / math.exp(log_temperature), axis=1)[rows, labels].mean()
+
+    return math.exp(minimize_scalar(nll, bounds=(-math.log(HOTTEST), math.log(HOTTEST)), method="bounded").x)
+
+
+def bin_sums(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Three rows, with the examples in each of ECE's bins, their summed confidence, and how many of them are right."""
+    confidence, right = probs.max(1), probs.argmax(1) == labels
+    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    return np.stack([np.bincount(bins, weights, CALIBRATION_BINS) for weights in (None, confidence, right)])
+
+
+def _logs(probs: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(probs.astype(np.float64), SMALLEST_PROBABILITY))

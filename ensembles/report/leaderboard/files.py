@@ -1,0 +1,101 @@
+"""The files that a leaderboard is written to."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ensembles.core.errors import UserError
+from ensembles.report.grid import csv_text
+from ensembles.report.leaderboard.board import Board, Contender
+from ensembles.report.leaderboard.page import caption, conclusion, leaderboard, page, references, title_of
+from ensembles.report.leaderboard.provenance import Provenance
+from ensembles.report.page import Illustration, as_html, as_markdown
+from ensembles.store.atomic import write_bytes
+
+FORMAT = 1
+
+
+def publish(boards: Sequence[Board], made: Provenance, against: Sequence[str], out: Path) -> None:
+    """Write the report into a folder, and print each board's main table and conclusion."""
+    for name, content in files(boards, made, against).items():
+        write_bytes(out / name, content)
+    for board in boards:
+        leaderboard(board).show(caption(board))
+        print(f"\n{conclusion(board)}")
+    print(f"\nReport: {out / 'leaderboard.html'}")
+
+
+def files(boards: Sequence[Board], made: Provenance, against: Sequence[str] = ()) -> dict[str, bytes]:
+    if unknown := [text for text in against if not any(references(board, [text]) for board in boards)]:
+        names = dict.fromkeys(each.name for board in boards for each in board.ranked)
+        raise UserError(f"--against {unknown[0]} matches none of: {'; '.join(names)}.")
+    title = f"Ensembles on {', '.join(dict.fromkeys(board.facts.dataset for board in boards))}"
+    parts = page(boards, made, against)
+    texts = {
+        "leaderboard.md": as_markdown(title, parts),
+        "leaderboard.html": as_html(title, parts),
+        "leaderboard.tex": "\n\\medskip\n\n".join(_latex(board, boards) for board in boards),
+        "leaderboard.csv": _csv(boards),
+        "leaderboard.json": _json(boards, made),
+    }
+    pictures = {part.file: part.png for part in parts if isinstance(part, Illustration)}
+    return {name: text.encode() for name, text in texts.items()} | pictures
+
+
+def _latex(board: Board, boards: Sequence[Board]) -> str:
+    """The main table, set small enough for a page of one column. Among several, it is headed by its data's name."""
+    grid = leaderboard(board)
+    if len(boards) > 1:
+        grid = replace(grid, header=[title_of(board, boards), *grid.header[1:]])
+    return "{\\footnotesize\\setlength{\\tabcolsep}{4pt}%\n" + grid.latex().rstrip() + "}\n"
+
+
+def _values(contender: Contender) -> dict[str, list[float]]:
+    """Each score and cost seed by seed, with six significant digits."""
+    names = dict.fromkeys(name for record in contender.scores.records.values() for name in record["scores"]["test"])
+    return {name: list(map(_short, contender.scores.on(name).values.values())) for name in names if contender.has(name)}
+
+
+def _short(value: float) -> float:
+    return int(value) if value >= 1000 and value == int(value) else float(f"{value:.6g}")
+
+
+def _csv(boards: Sequence[Board]) -> str:
+    listed = [(each, title_of(board, boards)) for board in boards for each in board.listed]
+    keys = list(dict.fromkeys(key for each, _ in listed for key in _values(each)))
+    rows = [
+        [
+            each.label,
+            each.K,
+            *(_short(each.mean(key)) if each.has(key) else "" for key in keys),
+            len(each.scores.records),
+            data,
+        ]
+        for each, data in listed
+    ]
+    return csv_text([["method", "K", *keys, "n", "dataset"], *rows])
+
+
+def _json(boards: Sequence[Board], made: Provenance) -> str:
+    """A line for each fact and for each contender. The facts are the first board's, and `further` has the others'."""
+
+    def about(board: Board) -> dict[str, Any]:
+        return asdict(board.facts) | {
+            "metric": board.metric,
+            "seeds": board.seeds,
+            "test_per_train": board.test_per_train,
+        }
+
+    facts = {"format": FORMAT, **asdict(made), **about(boards[0]), "further": list(map(about, boards[1:]))}
+    rows = [
+        {"method": each.method, "K": each.K, "name": each.name, "dataset": title_of(board, boards), "marks": each.marks}
+        | {"seeds": list(each.scores.records), "runs": [record["run"] for record in each.scores.records.values()]}
+        | _values(each)
+        for board in boards
+        for each in board.listed
+    ]
+    head = "".join(f'"{key}": {json.dumps(value, ensure_ascii=False)},\n' for key, value in facts.items())
+    body = ",\n".join(json.dumps(row, separators=(",", ":")) for row in rows)
+    return f'{{\n{head}"rows": [\n{body}\n]\n}}\n'

@@ -1,0 +1,116 @@
+"""From groups of finished runs to boards, with one board for each data set. Only the runs' folders are read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+
+from ensembles.core.console import warn
+from ensembles.core.digest import digest
+from ensembles.core.metrics import probability_metrics
+from ensembles.experiments.inventory import data_name, used_settings
+from ensembles.experiments.scores import RunGroup
+from ensembles.report.leaderboard.board import Board, Contender
+from ensembles.report.leaderboard.calibration import bin_sums, fit_temperature, scaled
+from ensembles.report.leaderboard.provenance import board_facts
+
+LEADING_KEYS = ("backbone", "budget", "K")
+"""Contenders are told apart by these keys if they can be, and only then by the others."""
+
+
+@dataclass(frozen=True)
+class Planned:
+    """What `compare` knows of a group beyond its run folders."""
+
+    redrawn: bool
+    select: str
+    """The data set's own recipe chooses epochs by this."""
+    predict_seconds: float
+    reductions: Mapping[str, tuple[object, object]] = field(default_factory=dict)
+
+
+def boards(groups: Sequence[RunGroup], metric: str | None, planned: Mapping[str, Planned] | None = None) -> list[Board]:
+    """A board for each data set that has a contender. `planned` is by the name of the group."""
+    by_data: dict[str, list[RunGroup]] = {}
+    for group in groups:
+        data = group.first["data"]
+        by_data.setdefault(digest(data_name(group.first["config"]), data["fingerprint"], data["sizes"]), []).append(
+            group
+        )
+    found = [_board(some, metric, planned or {}) for some in by_data.values()]
+    return [board for board in found if board.ranked]
+
+
+def _board(groups: Sequence[RunGroup], metric: str | None, planned: Mapping[str, Planned]) -> Board:
+    extras = [planned.get(group.first["group"]) for group in groups]
+    redrawn = any(each.redrawn for each in extras if each) or _redrawn(groups)
+    contenders = [
+        _contender(group, shown, redrawn, extra)
+        for group, shown, extra in zip(groups, _distinctions(groups), extras, strict=True)
+    ]
+    selects = [each.select for each in extras if each] or [group.first["config"]["train"]["select"] for group in groups]
+    usual = max((name for name in selects if name != "last"), key=selects.count, default="nll")
+    reductions = {each.name: extra.reductions for each, extra in zip(contenders, extras, strict=True) if extra}
+    facts = board_facts(groups, contenders, reductions)
+    if metric and not all(each.has(metric) for each in contenders):
+        warn(f"Not every run on {facts.dataset} has {metric}, which needs two classes. The ranking is by {usual}.")
+        metric = None
+    return Board(contenders, metric or usual, facts)
+
+
+def _redrawn(groups: Sequence[RunGroup]) -> bool:
+    """Whether seeds redraw the test set. Runs of the first release do not say, but their test labels show it."""
+    runs = [run for group in groups for run in group.runs.values()]
+    if said := [run.record["data"]["redrawn"] for run in runs if "redrawn" in run.record["data"]]:
+        return any(said)
+    return len({digest(run.folder.predictions()["labels"]) for run in runs}) > 1
+
+
+def _distinctions(groups: Sequence[RunGroup]) -> list[dict[str, str]]:
+    """For each group, a few of the settings that asked for it, which tell it from the other groups of its method."""
+    asked = [{**group.asked, "group": group.first["group"][-6:]} for group in groups]
+    keys = sorted({key for each in asked for key in each}, key=lambda key: (key == "group", _rank(key), key))
+    everywhere = [key for key in ("backbone", "budget") if len({each[key] for each in asked if key in each}) > 1]
+    found = []
+    for group, own in zip(groups, asked, strict=True):
+        rivals, chosen = (
+            [each for other, each in zip(groups, asked, strict=True) if other.method == group.method],
+            [*everywhere],
+        )
+        for key in keys:
+            if _kinds(rivals, [*chosen, key]) > _kinds(rivals, chosen):
+                chosen.append(key)
+        found.append({key: own[key] for key in chosen if key in own})
+    return found
+
+
+def _rank(key: str) -> int:
+    return LEADING_KEYS.index(key) if key in LEADING_KEYS else len(LEADING_KEYS) + key.count(".")
+
+
+def _kinds(settings: Sequence[Mapping[str, str]], keys: Sequence[str]) -> int:
+    return len({tuple(each.get(key) for key in keys) for each in settings})
+
+
+def _contender(group: RunGroup, shown: dict[str, str], redrawn: bool, planned: Planned | None) -> Contender:
+    scores, bins, curves = group.scores(redrawn), [], []
+    for seed, (folder, record, _) in group.runs.items():
+        arrays = folder.predictions()
+        labels, probs = arrays["labels"], arrays["probs"]
+        temperature = fit_temperature(arrays["valid_probs"], arrays["valid_labels"])
+        after = probability_metrics(calibrated := scaled(probs, temperature), labels)
+        bins.append([bin_sums(probs, labels), bin_sums(calibrated, labels)])
+        scores.records[seed]["scores"]["test"] |= {
+            **{"nll_scaled": after["nll"], "ece_scaled": after["ece"], "temperature": temperature},
+            **{"parameters": record["params"]["trainable"], "flops": record["cost"].get("flops")},
+            "train_seconds": record["cost"]["seconds"],
+        }
+        stage = itemgetter("stage")
+        curves += [list(rows) for _, rows in groupby(sorted(folder.curves(), key=stage), stage)]
+    if planned:
+        next(iter(scores.records.values()))["scores"]["test"]["predict_seconds"] = planned.predict_seconds
+    config = group.first["config"]
+    settings = used_settings(config, group.first["group"])
+    return Contender(group.method, scores, config["K"], shown, settings, np.sum(bins, 0), curves)

@@ -1,0 +1,1 @@
+"""The tables, figures and verdicts that `reproduce` and `tables` write from records."""

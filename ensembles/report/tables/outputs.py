@@ -1,0 +1,182 @@
+"""Every file in a folder of results that follows from its records. It needs no data and no torch."""
+
+import inspect
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from ensembles.core.digest import digest
+from ensembles.core.errors import UserError
+from ensembles.experiments.records import Records
+from ensembles.experiments.tables.spec import load_budget, load_table, table_names
+from ensembles.report import plotting
+from ensembles.report.grid import Grid, latex_text
+from ensembles.report.page import Bullets, Heading, Illustration, Part, as_html, as_markdown
+from ensembles.report.tables import claims, figures, front, layouts, not_run
+from ensembles.report.tables.measured import FilledTable
+from ensembles.report.tables.notes import notes
+from ensembles.store.atomic import locked, write_bytes, writing
+
+COMMITTED = ("paper", "cpu")
+LATEX_PREAMBLE = r"""\documentclass{article}
+\usepackage[T1]{fontenc}
+\usepackage[a4paper,landscape,margin=15mm]{geometry}
+\usepackage{booktabs,graphicx}
+\begin{document}
+"""
+OWN_MARK = ".own-tables"
+"""This file marks a folder of results as that of a user's tables, so that ours are never written over them."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """A folder of records and of the pages that follow from them."""
+
+    folder: Path
+    config_dir: Path | None = None
+    """The tables are the user's, in this folder of configs, or ours if it is None."""
+
+    def records(self, budget: str) -> Records:
+        return Records(self.folder / budget / "records")
+
+    def tables(self, budget: str) -> list[FilledTable]:
+        records, rules = self.records(budget), load_budget(budget, self.config_dir)
+        return [FilledTable(load_table(name, self.config_dir), rules, records) for name in table_names(self.config_dir)]
+
+    def check_owner(self) -> None:
+        """Refuse to mix the pages of the user's tables with those of ours."""
+        own = (self.folder / OWN_MARK).exists()
+        if own and not self.config_dir:
+            raise UserError(f"{self.folder} holds the results of your own tables. Name their folder with --config-dir.")
+        if self.config_dir and not own and (self.folder / "claims.csv").exists():
+            raise UserError(f"{self.folder} holds the results of the papers' tables. Choose another with --results.")
+
+    def render(self, budgets: Sequence[str]) -> dict[Path, bytes]:
+        """The files of these budgets, and the pages that sum up all budgets but smoke."""
+        filled = {budget: self.tables(budget) for budget in dict.fromkeys([*COMMITTED, *budgets])}
+        files: dict[Path, bytes] = {}
+        if self.config_dir:
+            filled = {budget: tables for budget, tables in filled.items() if (self.folder / budget).exists()}
+            files[self.folder / OWN_MARK] = b""
+        for budget in filled.keys() & budgets:
+            files |= _budget(filled[budget], self.folder / budget)
+        summed = {budget: filled[budget] for budget in COMMITTED if budget in filled}
+        if summed.keys() & budgets:
+            everything = [each for same in zip(*summed.values(), strict=True) for each in same]
+            pages = {
+                "claims.md": as_markdown(
+                    "The claims" if self.config_dir else "The papers' claims", _claims(everything)
+                ),
+                "claims.csv": claims.as_csv(everything),
+                "not_run.md": not_run.page(list(summed.values())),
+                "README.md": front.page(self.folder, summed),
+            }
+            files |= {self.folder / name: text.encode() for name, text in pages.items()}
+        return files
+
+    def stale(self, budgets: Sequence[str]) -> dict[Path, bytes | None]:
+        """The files that differ from what the records give. The page of a table without a measurement gets None."""
+        files = self.render(budgets)
+        names = [f"{name}.{end}" for name in table_names(self.config_dir) for end in ("md", "csv", "tex", "png")]
+        possible = (self.folder / budget / name for budget in budgets for name in names)
+        changed = {
+            path: content for path, content in files.items() if not path.exists() or path.read_bytes() != content
+        }
+        return {path: None for path in possible if path.exists() and path not in files} | changed
+
+    def write(self, budgets: Sequence[str]) -> list[Path]:
+        """Bring the files up to date, and return those that have changed."""
+        with locked(self.folder / "outputs"):
+            for path, content in (stale := self.stale(budgets)).items():
+                with writing(path):
+                    path.unlink() if content is None else write_bytes(path, content)
+        return list(stale)
+
+
+def _claims(everything: Sequence[FilledTable]) -> list[Part]:
+    parts: list[Part] = [Bullets(claims.METHOD)]
+    for filled in everything:
+        if found := claims.shown(filled):
+            parts += [Heading(f"{filled.table.title}, at the {filled.budget.name} budget"), claims.grid(found)]
+    return parts
+
+
+def _budget(everything: Sequence[FilledTable], folder: Path) -> dict[Path, bytes]:
+    """The files of one budget's tables."""
+    texts, pictures, budget = {}, {}, everything[0].budget
+    report: list[Part] = [budget.about, Bullets(front.findings(everything))]
+    measured = list(filter(layouts.has_content, everything))
+    for filled in measured:
+        table, name = filled.table, filled.table.name
+        parts: list[Part] = [*filter(None, [table.about]), layouts.grid(filled)]
+        if table.figure and filled.trained:
+            pictures[f"{name}.png"] = _figure(filled, folder / f"{name}.png")
+            parts.append(Illustration(f"{name}.png", pictures[f"{name}.png"], table.title))
+        parts.append(Bullets(notes(filled)))
+        if found := claims.shown(filled):
+            parts += [Heading("Claims", 3), claims.grid(found)]
+        texts[f"{name}.md"], texts[f"{name}.csv"] = as_markdown(table.title, parts), layouts.tidy(filled).csv()
+        texts[f"{name}.tex"] = _latex(filled, f"{name}.png" in pictures)
+        report += [Heading(table.title), *parts]
+    report += [Heading("How claims are judged"), Bullets(claims.METHOD)]
+    whose = "Results" if budget.config_dir else "SANE and SingleEns"
+    texts["report.html"] = as_html(f"{whose} at the {budget.name} budget", report)
+    inputs = "".join(f"\\input{{{filled.table.name}}}\\clearpage\n" for filled in measured)
+    texts["tables.tex"] = f"{LATEX_PREAMBLE}{inputs}\\end{{document}}\n"
+    files = pictures | {name: text.encode() for name, text in texts.items()}
+    return {folder / name: content for name, content in files.items()}
+
+
+def _latex(filled: FilledTable, has_figure: bool) -> str:
+    """The table and its verdicts, for the packages booktabs and graphicx. What is too wide is scaled down."""
+
+    def fitted(grid: Grid) -> str:
+        return r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%" + f"\n{grid.latex().rstrip()}}}"
+
+    def float_(caption: str, label: str, *lines: str) -> list[str]:
+        heading = rf"\caption{{{latex_text(caption.strip())}}}\label{{{label}}}\smallskip"
+        return [r"\begin{table}[!ht]\centering", heading, *lines, r"\end{table}"]
+
+    table, picture = filled.table, r"\includegraphics[width=\linewidth,height=.5\textheight,keepaspectratio]"
+    lines = float_(
+        f"{table.title}. {table.about}",
+        table.name,
+        fitted(layouts.grid(filled)),
+        *([rf"\par\medskip{picture}{{{table.name}}}"] if has_figure else []),
+        r"\par\smallskip{\footnotesize\raggedright",
+        *(rf"{latex_text(note)}\par" for note in notes(filled)),
+        "}",
+    )
+    if found := claims.shown(filled):
+        caption = f"{table.title}: the verdicts, from differences paired by seed, with Holm's correction."
+        lines += float_(caption, f"{table.name}-verdicts", fitted(claims.grid(found)))
+    return "\n".join(lines) + "\n"
+
+
+def _figure(filled: FilledTable, path: Path) -> bytes:
+    """The table's figure. A stored one stays while its records and its code do, since matplotlibs differ in bytes."""
+    code = [inspect.getsource(module) for module in (figures, plotting)]
+    stamp = digest(
+        code,
+        filled.table.dump(),
+        [(each.cell.place, each.cell.network) for each in filled.cells],
+        [list(each.records.values()) for each in filled.cells],
+    )
+    if path.exists() and _stamp_of(stored := path.read_bytes()) == stamp:
+        return stored
+    draw, size = getattr(figures, str(filled.table.figure))(filled)
+    subset = any(each.data["subset"] for each in filled.trained)
+    scale = {"smoke": "stand-in data: the values mean nothing", "cpu": "reduced recipe"}.get(filled.budget.name)
+    title = f"{filled.table.title}\nOur measurement at the {filled.budget.name} budget"
+    title += "".join(f", {caveat}" for caveat in (scale, subset and "data subset") if caveat)
+    return plotting.png(lambda figure: (draw(figure), figure.suptitle(title, fontsize=10, wrap=True)), size, stamp)
+
+
+def _stamp_of(png: bytes) -> str | None:
+    try:
+        return Image.open(io.BytesIO(png)).text.get("Source")  # type: ignore[attr-defined]
+    except (OSError, SyntaxError, AttributeError):
+        return None

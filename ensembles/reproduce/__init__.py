@@ -1,1 +1,0 @@
-"""The papers' tables: from their files to the runs that they need, and from stored records to the results."""

@@ -1,0 +1,116 @@
+"""A run's curves and results: always to its history file, and to wandb if asked. wandb can never fail a run."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from ensembles.core.component import Options
+from ensembles.core.console import warn
+from ensembles.store.runs import RunFolder, RunRecord
+
+CONNECT_SECONDS = 20
+
+
+class WandbSettings(Options):
+    mode: Literal["disabled", "offline", "online"]
+    project: str
+    entity: str | None
+
+
+class Tracker:
+    def __init__(self, folder: RunFolder, run: Any) -> None:
+        self.folder, self.run = folder, run
+        self._stages: set[str] = set()
+
+    def log(self, row: dict[str, Any], restored: bool) -> None:
+        """`restored` rows come from a checkpoint, and wandb has them already."""
+        self.folder.add_history(row)
+        if self.run is None or restored:
+            return
+        stage = row["stage"]
+        values = {name: row[name] for name in ("epoch", "step", "lr", "train_loss")}
+        values |= {f"valid_{name}": value for name, value in row["valid"].items()}
+        with _harmless("log to"):
+            # Each stage has its own x axis, so wandb's step never has to go backwards.
+            if stage not in self._stages:
+                self._stages.add(stage)
+                self.run.define_metric(f"{stage}/*", step_metric=f"{stage}/step")
+            self.run.log({f"{stage}/{name}": value for name, value in values.items()})
+
+    def finish(self, record: RunRecord) -> None:
+        if self.run is not None:
+            scores = {f"{part}/{name}": value for part, row in record["metrics"].items() for name, value in row.items()}
+            with _harmless("log to"):
+                self.run.summary.update(
+                    scores | {"params": record["params"], "cost": record["cost"], "marks": record["marks"]}
+                )
+
+
+@contextmanager
+def tracking(
+    config: dict[str, Any], marks: Sequence[str], folder: RunFolder, group: str, attempt: str
+) -> Iterator[Tracker]:
+    """Open one wandb run per job, grouped over seeds. A resumed job has the same `attempt`, and continues its run."""
+    tags = [tag[:64] for tag in (config["method"]["name"], config["dataset"]["name"], *marks)]
+    details = {"id": attempt, "name": folder.path.name, "group": group, "tags": tags, "config": config}
+    with _wandb_run(WandbSettings(**config["wandb"]), folder.path.parent, job_type="train", **details) as run:
+        yield Tracker(folder, run)
+
+
+def log_table(
+    settings: WandbSettings, runs_dir: Path, name: str, header: Sequence[str], rows: Sequence[Sequence[str]]
+) -> None:
+    """A sweep's summary table, as a wandb run of its own."""
+    with _wandb_run(settings, runs_dir, job_type="summary", name=name) as run:
+        if run is not None:
+            import wandb
+
+            with _harmless("log to"):
+                run.log({"summary": wandb.Table(columns=list(header), data=list(map(list, rows)))})
+
+
+@contextmanager
+def _wandb_run(settings: WandbSettings, runs_dir: Path, **details: Any) -> Iterator[Any]:
+    run = None if settings.mode == "disabled" else _start(settings, runs_dir, details)
+    exit_code = 1
+    try:
+        yield run
+        exit_code = 0
+    finally:
+        if run is not None:
+            with _harmless("finish"):
+                run.finish(exit_code=exit_code)
+
+
+def _start(settings: WandbSettings, runs_dir: Path, details: dict[str, Any]) -> Any:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    for mode in dict.fromkeys((settings.mode, "offline")):
+        with _harmless(f"start {mode}"):
+            import wandb
+
+            if mode != settings.mode:
+                warn(f"Logging offline instead. To upload later: wandb sync {runs_dir / 'wandb'}/offline-*")
+            quiet = wandb.Settings(
+                console="off", quiet=True, init_timeout=CONNECT_SECONDS, login_timeout=CONNECT_SECONDS
+            )
+            return wandb.init(
+                mode=mode,
+                project=settings.project,
+                entity=settings.entity,
+                dir=runs_dir,
+                settings=quiet,
+                resume="allow" if mode == "online" else None,
+                reinit="create_new",
+                **details,
+            )
+    return None
+
+
+@contextmanager
+def _harmless(action: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        warn(f"Could not {action} wandb: {str(error).strip().partition(chr(10))[0] or type(error).__name__}")

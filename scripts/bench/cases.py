@@ -1,0 +1,120 @@
+"""What the benchmark compares. Each case takes the device's name and yields its rows."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from unittest.mock import patch
+
+import numpy as np
+import torch
+
+from bench import tabm
+from bench.harness import Sample, Timing, alternate, run_of, step_time, training_time
+from bench.reading import reading
+from bench.scaling import whole_run
+from bench.voting import voting_time
+from ensembles.frozen import features
+from ensembles.training.stopwatch import timed
+
+CPU = torch.device("cpu")
+CIFAR = "dataset=cifar10 backbone=resnet20 K=3 gate_encoder.name=resnet18_a1 gate_encoder.image_size=64"
+
+
+def blastchar(device: str) -> Iterator[Timing]:
+    for members, target in ((3, 5), (9, 9)):
+        run = run_of(f"dataset=blastchar method=deep_ensemble K={members} train.epochs=10 device={device}")
+        samples = alternate(partial(voting_time, run), partial(training_time, run), 9)
+        yield Timing(
+            f"Blastchar deep ensemble, K={members}, 10 epochs", "torchensemble", "ours", samples, "at least", target
+        )
+
+
+def cifar(device: str) -> Iterator[Timing]:
+    recipe = "dataset.limit=1280 train.epochs=1 train.schedule=constant train.lr=0.03"
+    run = run_of(f"{CIFAR} method=deep_ensemble {recipe} device={device}")
+    samples = alternate(partial(voting_time, run), partial(training_time, run), 3)
+    yield Timing("CIFAR-10 ResNet-20, K=3, 1,280 images, 1 epoch", "torchensemble", "ours", samples, "at least", 1.3)
+
+
+def higgs(device: str) -> Iterator[Timing]:
+    run = run_of(f"dataset=higgs method=deep_ensemble K=3 dataset.stand_in=true train.epochs=1 device={device}")
+    _, ensemble, training, _ = run.prepare(run.trainer())
+    run.config.method.fit(ensemble, training)
+    tally, side = training.trainer.tallies[0], 2048
+    a, b, out = torch.randn(3, side, side, device=run.resources.device)
+
+    def products() -> Sample:
+        return Sample(timed(lambda: torch.mm(a, b, out=out), a.device, 3) * tally.flops / tally.steps / (2 * side**3))
+
+    samples = alternate(products, partial(step_time, run, 50), 5)
+    first = f"its FLOPs at the rate of a {side}² product"
+    yield Timing("HIGGS MLP step, K=3, batch 100", first, "ours", samples, "at least", 0.65)
+
+
+def sane_step(device: str) -> Iterator[Timing]:
+    runs = (run_of(f"{CIFAR} dataset.limit=256 method={name} device={device}") for name in ("sane", "deep_ensemble"))
+    first, second = (partial(step_time, run, 3) for run in runs)
+    yield Timing("CIFAR-10 ResNet-20 step, K=3", "SANE", "deep ensemble", alternate(first, second, 3), "at most", 1.1)
+
+
+def single_ens_step(device: str) -> Iterator[Timing]:
+    shared = f"dataset=rotten backbone=tfm_glove budget=cpu device={device}"
+    runs = [run_of(f"{shared} method={name}") for name in ("single_ens", "single")]
+    train, config = runs[0].prepare(runs[0].trainer()).training.train, runs[0].config
+    assert train.lengths is not None
+    # A step's time follows its sentences' length, so both get the same ones, of the median length.
+    batch = train.batch(np.argsort(train.lengths, kind="stable")[len(train) // 2 :][: config.train.batch_size])
+    batch = replace(batch, subset=torch.arange(len(batch.index), device=batch.labels.device) % config.K)
+    first, second = (partial(step_time, run, 30, batch=batch) for run in runs)
+    yield Timing(
+        "Rotten GloVe step, K=9, budget=cpu", "SingleEns", "single", alternate(first, second, 9), "at most", 1.1
+    )
+
+
+def feature_cache(device: str) -> Iterator[Timing]:
+    run = run_of(f"dataset=rotten method=single budget=cpu dataset.limit=192 train.epochs=1 device={device}")
+    training_time(run)  # Fills the cache.
+
+    def encoding() -> Sample:
+        with patch.object(features.FeatureFile, "fill", return_value=False):  # As on a disk that is too small.
+            return training_time(run)
+
+    samples = alternate(encoding, partial(training_time, run), 3)
+    yield Timing("Rotten BERT-base epoch, 192 sentences", "encoding each batch", "cached", samples, "at least", 15)
+
+
+def start_up(device: str) -> Iterator[Timing]:
+    for argument in ("--help", "method=snae"):
+        start = partial(subprocess.run, [sys.executable, "-m", "ensembles", "train", argument], capture_output=True)
+        samples = alternate(lambda: Sample(timed(start, CPU)), lambda: Sample(2), 5)  # noqa: B023
+        yield Timing(f"train.py {argument}", "ours", "the limit", samples, "at most", 1)
+
+
+def scaling(device: str) -> Iterator[Timing]:
+    small, rows, members = (whole_run(*size, device) for size in ((100_000, 3), (1_000_000, 3), (100_000, 30)))
+    yield Timing("A whole run of one epoch, K=3", "1,000,000 rows", "100,000 rows", (rows, small), "at most", 11)
+    yield Timing("A whole run of one epoch, 100,000 rows", "K=30", "K=3", (members, small), "at most", 11)
+
+
+def tabm_step(device: str) -> Iterator[Timing]:
+    ours, theirs = (partial(lambda step: Sample(timed(step, CPU)), step) for step in tabm.steps().values())
+    yield Timing("TabM step on the CPU", "the tabm package", "ours", alternate(theirs, ours, 9), "at least", 1)
+
+
+CASES: dict[str, Callable[[str], Iterator[Timing]]] = {
+    case.__name__: case
+    for case in (
+        blastchar,
+        cifar,
+        higgs,
+        sane_step,
+        single_ens_step,
+        feature_cache,
+        start_up,
+        scaling,
+        tabm_step,
+        reading,
+    )
+}

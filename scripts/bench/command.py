@@ -1,0 +1,60 @@
+"""`make bench`."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from bench.cases import CASES
+from bench.harness import Sample, Timing
+from ensembles.core.console import say, warn
+from ensembles.core.errors import MissingData, UserError
+from ensembles.report.grid import Grid
+from ensembles.store import environment
+from ensembles.store.atomic import write_json
+from ensembles.training.devices import resolve_device
+
+
+def command(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser("benchmark.py", description="Time training against its peers, side by side.")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: all of {', '.join(CASES)}")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows to this file")
+    parser.add_argument("--device", default="auto", help="as for train.py")
+    options = parser.parse_args(arguments)
+    if unknown := [name for name in options.cases if name not in CASES]:
+        raise UserError(f"There is no case {unknown[0]}. Choose from: {', '.join(CASES)}.")
+    machine = environment.describe(resolve_device(options.device), environment.source_digest())
+    rows: list[Timing] = []
+    for name in options.cases or CASES:
+        say(f"Timing {name}")
+        try:
+            rows += CASES[name](options.device)
+        except MissingData as error:
+            warn(f"Skipping {name}: {error}")
+    print(f"\n{machine['hardware']}, {machine['threads']} threads, torch {machine['versions']['torch']}\n")
+    print(table(rows).markdown())
+    if options.json:
+        listed = [asdict(row) | {"ratio": row.ratio, "met": row.met} for row in rows]
+        write_json(options.json, {"environment": machine, "rows": listed})
+    return 0
+
+
+def table(rows: Sequence[Timing]) -> Grid:
+    lines = [
+        [
+            row.work,
+            *(f"{name}: {_shown(sample)}" for name, sample in zip((row.first, row.second), row.samples, strict=True)),
+            f"{row.ratio:.2f}",
+            f"{row.bound} {row.target:g}",
+            "yes" if row.met else "no",
+        ]
+        for row in rows
+    ]
+    return Grid(["Work", "A", "B", "Time A / B", "Target", "Met"], lines, labels=3)
+
+
+def _shown(sample: Sample) -> str:
+    parts = [f"{sample.seconds:.2f} s" if sample.seconds >= 0.1 else f"{1000 * sample.seconds:.1f} ms"]
+    parts += [] if sample.accuracy is None else [f"accuracy {sample.accuracy:.3f}"]
+    parts += [] if sample.megabytes is None else [f"{sample.megabytes:.0f} MB"]
+    return ", ".join(parts)

@@ -1,0 +1,69 @@
+"""Timing two things side by side."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from ensembles.config.check import parse_config
+from ensembles.config.compose import compose
+from ensembles.core.examples import Batch
+from ensembles.run import Run
+from ensembles.training.stopwatch import Stopwatch, timed
+
+
+@dataclass(frozen=True)
+class Sample:
+    seconds: float
+    accuracy: float | None = None
+    megabytes: float | None = None
+
+
+@dataclass(frozen=True)
+class Timing:
+    work: str
+    first: str
+    second: str
+    samples: tuple[Sample, Sample]
+    """Medians."""
+    bound: Literal["at least", "at most"]
+    target: float
+    """For the first one's time divided by the second one's."""
+
+    @property
+    def ratio(self) -> float:
+        return self.samples[0].seconds / self.samples[1].seconds
+
+    @property
+    def met(self) -> bool:
+        return self.ratio >= self.target if self.bound == "at least" else self.ratio <= self.target
+
+
+def alternate(first: Callable[[], Sample], second: Callable[[], Sample], repeats: int) -> tuple[Sample, Sample]:
+    """Taking turns, so that a busy spell of the machine hits both."""
+    firsts, seconds = zip(*((first(), second()) for _ in range(repeats)), strict=True)
+    return _median(firsts), _median(seconds)
+
+
+def _median(samples: tuple[Sample, ...]) -> Sample:
+    columns = zip(*(vars(sample).values() for sample in samples), strict=True)
+    return Sample(*(None if None in column else statistics.median(column) for column in columns))  # type: ignore[arg-type]
+
+
+def run_of(overrides: str) -> Run:
+    return Run.of(parse_config(compose(overrides.split())))
+
+
+def training_time(run: Run) -> Sample:
+    """All of `fit`, with its validation passes. The accuracy is on the validation split."""
+    _, ensemble, training, _ = run.prepare(run.trainer())
+    seconds = timed(lambda: run.config.method.fit(ensemble, training), run.resources.device)
+    return Sample(seconds, training.setup.task.metrics(training.predict(ensemble, training.valid))["accuracy"])
+
+
+def step_time(run: Run, steps: int, warm_up: int = 2, batch: Batch | None = None) -> Sample:
+    """One step of each of the method's stages, from cutting the batch, unless one is given, to the update."""
+    watch = Stopwatch(run.resources.device, acceleration=run.acceleration, steps=steps, warm_up=warm_up, batch=batch)
+    _, ensemble, training, _ = run.prepare(watch)
+    run.config.method.fit(ensemble, training)
+    return Sample(sum(watch.seconds))

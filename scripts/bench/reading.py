@@ -1,0 +1,47 @@
+"""Reading a user's large CSV file, beside pandas."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from bench.harness import Sample, Timing, alternate
+from ensembles.cli import compose, quoted
+from ensembles.config.check import parse_config
+from ensembles.core.seeding import generator
+from ensembles.store.resources import Resources
+from ensembles.training.stopwatch import timed
+
+ROWS = 1_000_000
+
+
+def reading(device: str) -> Iterator[Timing]:
+    """Our time includes typing the columns and the labels. The device plays no part."""
+    with tempfile.TemporaryDirectory() as folder:
+        large, small = (_write(Path(folder) / f"{rows}.csv", rows) for rows in (ROWS, ROWS // 10))
+        samples = alternate(
+            lambda: _ours(large), lambda: Sample(timed(lambda: pd.read_csv(large), torch.device("cpu"))), 3
+        )
+        yield Timing(f"Reading a CSV of {ROWS:,} rows by 20 columns", "ours", "pandas", samples, "at most", 5)
+        samples = alternate(lambda: _ours(large), lambda: _ours(small), 3)
+        yield Timing("Reading that CSV", f"{ROWS:,} rows", f"{ROWS // 10:,} rows", samples, "at most", 11)
+
+
+def _write(path: Path, rows: int) -> Path:
+    """Twelve columns of fractions, one of them with gaps, three of whole numbers, four of words, and the label."""
+    random = generator("reading")
+    table = pd.DataFrame(random.normal(size=(rows, 12)).round(4)).add_prefix("x")
+    table["x0"] = table["x0"].mask(random.random(rows) < 0.1)
+    for column in range(3):
+        table[f"count{column}"] = random.integers(1000, size=rows)
+    for name in ("plan", "city", "shop", "agent", "y"):
+        table[name] = random.choice([f"{name} {number}" for number in range(8)], rows)
+    table.to_csv(path, index=False)
+    return path
+
+
+def _ours(path: Path) -> Sample:
+    dataset = parse_config(compose(["dataset=csv", f"dataset.path={quoted(str(path))}", "dataset.target=y"])).dataset
+    return Sample(timed(lambda: dataset.read([path], Resources(path.parent)), torch.device("cpu")))

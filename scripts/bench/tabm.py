@@ -1,0 +1,47 @@
+"""One training step of our TabM and of its authors' package, at their default size on HIGGS's shape."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ensembles.core.errors import require
+from ensembles.core.examples import Batch
+from ensembles.core.seeding import seeded
+from ensembles.methods.ensemble import Member
+from ensembles.methods.shared.layered import RepeatedBatch
+from ensembles.methods.tabm import TabmLoss, TabmNetwork
+from ensembles.tasks.classification import Softmax
+
+K, FEATURES, CLASSES, DEPTH, WIDTH, DROPOUT, BATCH = 32, 28, 2, 3, 512, 0.1, 256
+
+
+def steps() -> dict[str, Callable[[], None]]:
+    """Both get the same batch and the same fused optimiser, so only the model and the loss differ."""
+    package = require("tabm", "bench")
+    with seeded("tabm"):
+        x, labels = torch.randn(BATCH, FEATURES), torch.randint(CLASSES, (BATCH,))
+        network = TabmNetwork(K, FEATURES, CLASSES, DEPTH, WIDTH, DROPOUT)
+        theirs = package.TabM.make(
+            n_num_features=FEATURES, d_out=CLASSES, k=K, n_blocks=DEPTH, d_block=WIDTH, dropout=DROPOUT
+        )
+    ours, batch = TabmLoss(RepeatedBatch(Member(network, Softmax()), K)), Batch({"x": x}, labels, np.arange(BATCH))
+    return {
+        "ours": _step(lambda: ours.loss(batch, 0), ours.parameters()),
+        "tabm": _step(
+            lambda: F.cross_entropy(theirs(x).flatten(0, 1), labels.repeat_interleave(K)), theirs.parameters()
+        ),
+    }
+
+
+def _step(loss: Callable[[], Tensor], parameters: Iterable[nn.Parameter]) -> Callable[[], None]:
+    optimizer = torch.optim.AdamW(parameters, lr=2e-3, weight_decay=3e-4, fused=True)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        loss().backward()
+        optimizer.step()
+
+    return step

@@ -1,0 +1,71 @@
+"""A deep ensemble's run as a user of torchensemble would write it: the same network, rows, recipe and validation."""
+
+import contextlib
+import io
+import logging
+import warnings
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset, TensorDataset
+from torchvision import transforms
+
+from bench.harness import Sample
+from ensembles.core.errors import require
+from ensembles.data.base import Data
+from ensembles.data.images import ImageEncoder
+from ensembles.run import Run
+from ensembles.training.stopwatch import timed
+
+
+class Images(Dataset):
+    """As torchvision's CIFAR10 serves them: one at a time, through PIL."""
+
+    def __init__(self, images: np.ndarray, labels: Tensor, encoder: ImageEncoder, augment: bool) -> None:
+        self.images, self.labels = images, labels.tolist()
+        varied = [transforms.RandomCrop(encoder.size[:2], encoder.padding), transforms.RandomHorizontalFlip()]
+        fixed = [transforms.ToTensor(), transforms.Normalize(encoder.mean, encoder.std)]
+        self.transform = transforms.Compose([*(varied if augment else []), *fixed])
+        self.classes = sorted(set(self.labels))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        return self.transform(Image.fromarray(self.images[index])), self.labels[index]
+
+
+def _examples(data: Data, part: str) -> Dataset:
+    split = data.splits[part]
+    if isinstance(data.preprocessor, ImageEncoder):
+        return Images(data.raw.values[split.rows], split.labels, data.preprocessor, augment=part == "train")
+    return TensorDataset(split.batch(np.arange(len(split))).inputs["x"].cpu(), split.labels.cpu())
+
+
+def voting_time(run: Run) -> Sample:
+    """The recipe's learning rate must be constant."""
+    package, config, recipe = require("torchensemble", "bench"), run.config, run.config.train
+    data, device = run.prepare(run.trainer()).data, run.resources.device
+
+    class Estimator(nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.network = config.backbone.build(data.shape, len(data.shape.classes))
+
+        def forward(self, x: Tensor) -> Tensor:
+            return self.network({"x": x})
+
+    torch.manual_seed(config.seed)
+    train = DataLoader(_examples(data, "train"), recipe.batch_size, shuffle=True)
+    valid = DataLoader(_examples(data, "valid"), recipe.batch_size)
+    model = package.VotingClassifier(estimator=Estimator, n_estimators=config.K, cuda=device.type == "cuda")
+    model.logger = logging.getLogger("bench.silent")
+    name, settings = (
+        ("SGD", {"momentum": recipe.momentum, "nesterov": True}) if recipe.optimizer == "sgd" else ("Adam", {})
+    )
+    model.set_optimizer(name, lr=recipe.lr, weight_decay=recipe.weight_decay, **settings)
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        seconds = timed(lambda: model.fit(train, recipe.epochs, 10**9, valid, save_model=False), device)
+    return Sample(seconds, model.evaluate(valid) / 100)

@@ -1,0 +1,163 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from ensembles.commands import data
+from ensembles.commands import reproduce as reproduce_command
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Shape
+from ensembles.experiments.records import Records
+from ensembles.experiments.tables.request import Request
+from ensembles.experiments.tables.spec import load_budget, load_table, table_names
+from ensembles.experiments.tables.views import first_members
+from ensembles.methods.logistic import Logistic
+from ensembles.methods.search import LogUniform
+from ensembles.report.tables import outputs
+from ensembles.tasks import task_for
+from tests.support import TINY
+
+TABLE1 = "--budget smoke --tables sane_table1,sane_table3"
+
+
+@pytest.fixture
+def reproduce(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ours = ["sane_table1", "sane_table3", "singleens_table7"]
+    monkeypatch.setattr(outputs, "table_names", lambda folder: table_names(folder) if folder else ours)
+    monkeypatch.setattr("ensembles.experiments.estimate._time", lambda *_: 0.001)
+    monkeypatch.setenv("ENSEMBLES_DATA", str(tmp_path / "data"))
+    return lambda words, only="": reproduce_command.command([*words.split(), "--only", only, "device=cpu"])
+
+
+def test_a_run_is_tuned_and_trained_once_however_many_tables_and_launches_ask(reproduce, tmp_path, capsys, monkeypatch):
+    only = "dataset=blastchar method=sane"
+    printed_only = Request.cells
+    monkeypatch.setattr(Request, "cells", lambda *given: (c for c in printed_only(*given) if not c.row.reading_of))
+    assert reproduce(f"{TABLE1} --dry-run", only) == 0
+    assert "all, each run once  1     0" in capsys.readouterr().out and not (tmp_path / "results").exists()
+    assert reproduce(f"{TABLE1} --tune 3", only) == reproduce(f"{TABLE1} --tune 3", only) == 0
+    assert capsys.readouterr().err.count("Training sane") == 1 and not list(tmp_path.glob("runs/*/record.json"))
+
+    (base,), (trials,) = (
+        [
+            json.loads(path.read_text())["trials"]
+            for path in tmp_path.glob(f"runs/tuning/*-{method}-*/seed0*/trials.json")
+        ]
+        for method in ("single", "sane")
+    )
+    first, best = (min(stage, key=lambda trial: trial["valid"]["nll"]) for stage in (base, trials))
+    entry = json.loads((tmp_path / "results/smoke/records/blastchar.jsonl").read_text())
+    assert (len(trials), entry["tuning"]["chosen"]) == (3, first["settings"] | best["settings"])
+    assert entry["scores"]["valid"]["nll"] == pytest.approx(best["valid"]["nll"], abs=1e-6)
+    page = (tmp_path / "results/smoke/sane_table1.md").read_text()
+    assert f"| {100 * entry['scores']['test']['accuracy']:.2f}, n=1" in page
+    assert (
+        "generated stand-in" in page
+        and "3 tuning trials for the base model and then 3 for the gate inside each split" in page
+    )
+
+
+@pytest.mark.parametrize("flags", ["", "--missing"])
+def test_a_cell_is_not_finished_once_its_search_space_or_its_revision_changes(flags, reproduce, capsys, monkeypatch):
+    def finished():
+        capsys.readouterr()
+        reproduce(f"{TABLE1} --dry-run {flags}", only)
+        return "all, each run once  1     1" in capsys.readouterr().out
+
+    only = "dataset=blastchar method=logistic"
+    reproduce(TABLE1, only)
+    assert finished()
+    for name, value in (("search_space", {"method.C": LogUniform(1, 2)}), ("revision", 99)):
+        with monkeypatch.context() as patch:
+            patch.setattr(Logistic, name, value)
+            assert not finished()
+
+
+def test_a_reduced_table_without_a_deep_ensemble_trains_one_as_its_positive_control():
+    table = load_table("singleens_table4")
+    methods = {
+        budget: {cell.settings["method"] for cell in Request(load_budget(budget), [table]).cells(table)}
+        for budget in ("paper", "cpu")
+    }
+    assert methods == {"paper": {"single", "single_ens"}, "cpu": {"single", "single_ens", "deep_ensemble"}}
+
+
+def test_an_interrupt_keeps_what_is_finished_and_a_failure_spares_the_rest(reproduce, tmp_path, monkeypatch):
+    def stop(error):
+        def fit(*_):
+            raise error
+
+        return fit
+
+    only, page = "method=logistic,lightgbm dataset=higgs", tmp_path / "results/smoke/sane_table1.md"
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("ensembles.methods.lightgbm.Lightgbm.fit", stop(KeyboardInterrupt))
+        reproduce(TABLE1, only)
+    assert page.read_text().count("n=1") == 2
+    with monkeypatch.context() as patch:
+        patch.setattr(Logistic, "fit", stop(ValueError))
+        assert reproduce(f"{TABLE1} --tune 0", "method=logistic,lightgbm") == 1
+    assert page.read_text().count("n=1") == 6 and "the cell failed in training" in page.read_text()
+
+
+def test_missing_data_skips_only_its_cells(reproduce, tmp_path, capsys):
+    (tmp_path / "data/rotten").mkdir(parents=True)
+    for name in ("pos", "neg"):
+        (tmp_path / f"data/rotten/rt-polarity.{name}").write_text("".join(f"{name} film {i}\n" for i in range(50)))
+    assert reproduce("--budget paper --tables singleens_table7", "dataset=rotten,rcv1") == 0
+    assert "skipped for want of data:\n  rcv1/" in capsys.readouterr().err
+    page = (tmp_path / "results/paper/singleens_table7.md").read_text()
+    assert "| Rotten | 81 | 8,636 | 9 | 960 | 10 | 1,066 |" in page and "rotten is a subset" in page
+    assert "the cell lacks rcv1/" in page and str(tmp_path) not in page
+
+
+def test_the_plan_and_the_survey_download_nothing(reproduce, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("ensembles.store.resources._download", lambda *_: pytest.fail("a download"))
+    assert reproduce("--tables sane_table1 --dry-run", "dataset=higgs method=single") == 0
+    out, err = capsys.readouterr()
+    assert "The budget is cpu" in err and f"Put HIGGS.csv.gz in {tmp_path / 'data/higgs'}" in out
+    assert data.command(["higgs", "--check"]) == 1
+    assert "missing, can be downloaded" in capsys.readouterr().out
+    assert not Records(tmp_path / "results/cpu/records").stored
+
+
+@pytest.mark.parametrize(
+    ("words", "only", "message"),
+    [
+        ("--tables sane_table9", "", "no table sane_table9. Choose from: sane_table1"),
+        ("train.epochs=1", "", "The tables decide train.epochs"),
+        ("--tune -1", "", "0 or more"),
+        ("", "higgs", "should be a filter"),
+        ("", "dataset=hggs", "No cell is chosen"),
+    ],
+)
+def test_impossible_requests_are_refused(reproduce, words, only, message):
+    with pytest.raises(UserError, match=message):
+        reproduce(words, only)
+
+
+@pytest.mark.parametrize("kind", ["text", "tags"])
+def test_the_first_members_of_a_stored_run_predict_as_the_smaller_ensemble(kind, train):
+    small, large = (train(TINY[kind], f"method=deep_ensemble K={k} train.epochs=1 force=true") for k in (2, 3))
+    stored = {name: array for name, array in large.folder.predictions().items() if not name.startswith("valid_")}
+    found = first_members(stored, 2, task_for(Shape(kind=kind, classes=large.corpus.classes)))
+    for name, array in found.items():
+        np.testing.assert_allclose(array, small.folder.predictions()[name], atol=1e-6, err_msg=name)
+
+
+def test_the_run_folders_are_the_only_cache(reproduce, tmp_path, capsys):
+    (tmp_path / "mine/tables").mkdir(parents=True)
+    table = "title: T\nseeds: 2\ncolumns: [{name: A, run: dataset=checkerboard}]\n"
+    (tmp_path / "mine/tables/t.yaml").write_text(table + "blocks: [{rows: [{name: B, run: method=logistic}]}]")
+
+    def trained(flags=""):
+        assert reproduce(f"--config-dir mine --results out {flags}") == 0
+        return capsys.readouterr().err.count("Training logistic")
+
+    assert (trained(), trained()) == (2, 0)
+    shutil.rmtree(tmp_path / "out")
+    assert trained() == 0 and len((tmp_path / "out/paper/records/checkerboard.jsonl").read_text().splitlines()) == 2
+    shutil.rmtree(next(tmp_path.glob("runs/*-seed1-*")))
+    assert (trained("--missing"), trained()) == (0, 1)

@@ -1,0 +1,88 @@
+import subprocess
+import sys
+
+import pytest
+
+from ensembles.data.blastchar import CATEGORIES, FILE, NUMBERS
+from ensembles.store.runs import list_records
+from tests.support import ROOT, TINY
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("method=sain", "Did you mean sane"),
+        ("-m method=single,sain", "Did you mean sane"),
+        ("K=0", "K=0"),
+        ("loss.s_e=-1", "loss.s_e=-1"),
+        ("backbone=tfm", "does not work on images"),
+        ("device=cuda", "device=cuda is not available"),
+        ("dataset=blastchar data_dir=data", "line 2: 2 fields"),
+    ],
+)
+def test_bad_input_gets_a_short_error_and_leaves_no_record(arguments, cause, command, tmp_path):
+    (tmp_path / "data" / "blastchar").mkdir(parents=True)
+    (tmp_path / "data" / "blastchar" / FILE).write_text(",".join((*NUMBERS, *CATEGORIES, "Churn")) + "\n0,1")
+    code, _, errors = command("train", arguments)
+    assert code == 1 and cause in errors and len(errors.splitlines()) <= 2
+    assert not list(tmp_path.rglob("record.json"))
+
+
+def test_a_run_says_what_it_trains_and_writes_only_its_folder(command, tmp_path):
+    code, output, errors = command("train backbone=mlp train.epochs=1")
+    assert code == 0
+    assert "Training sane (mlp, K=3) on digits (1,258 / 180 / 359" in errors and "dataset=cifar100" in errors
+    ((folder, record),) = list_records(tmp_path / "runs")
+    assert f"{record['metrics']['test']['accuracy']:.4f}" in output and folder.path.name in output
+    assert [path.name for path in tmp_path.iterdir()] == ["runs"]
+
+
+def test_a_sweep_goes_on_past_failures_and_lists_them(command, tmp_path):
+    sweep = ("train -m", TINY["table"], "train.epochs=2 train.optimizer=sgd seed=0,1 train.lr=1e30,0.1")
+    code, output, errors = command(*sweep)
+    assert code == 1 and "2 of 4 jobs failed" in errors
+    assert errors.index("Error in") < errors.rindex("Training")  # shown at once, not at the end
+    assert len(list(list_records(tmp_path / "runs"))) == 2 and "±" in output.splitlines()[-1]
+    tracebacks = list(tmp_path.glob("runs/*/error.txt"))
+    assert len(tracebacks) == 2 and all("Traceback" in file.read_text() for file in tracebacks)
+
+    assert command(*sweep)[2].count("already finished") == 2
+    assert len(list(tmp_path.glob("runs/.sweeps/*"))) == 2
+
+
+def test_a_forced_sweep_trains_each_run_once(command):
+    sweep = ("train -m", TINY["table"], "train.epochs=1 method=single loss.s_c=1,3 force=true")
+    assert [command(*sweep)[2].count("Training") for _ in range(2)] == [1, 1]
+
+
+def test_a_job_that_exits_does_not_end_the_sweep(command, monkeypatch):
+    monkeypatch.setattr("ensembles.methods.single.Single.fit", lambda *_: sys.exit(3))
+    code, output, errors = command("train -m", TINY["table"], "train.epochs=1 method=single,sane")
+    assert code == 1 and "SystemExit: 3" in errors and "sane" in output
+
+
+def test_unknown_command(command):
+    assert "Choose from: train" in command("trian")[0]
+
+
+@pytest.mark.parametrize("argument", ["--help", "method=sain"])
+def test_help_and_misspellings_import_nothing_heavy(argument, tmp_path):
+    command = [sys.executable, "-X", "importtime", str(ROOT / "train.py"), argument]
+    process = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
+    assert "hydra" in imported and not imported & {"torch", "pandas", "sklearn", "wandb"}
+    assert "single_ens" in process.stdout + process.stderr
+
+
+def test_explain_names_the_file_that_set_each_setting_and_trains_nothing(command, tmp_path):
+    (tmp_path / "mine/recipe/method_dataset").mkdir(parents=True)
+    (tmp_path / "mine/recipe/method_dataset/sane-higgs.yaml").write_text("# @package _global_\ntrain: {clip: 7}\n")
+    code, output, _ = command("train --explain dataset=higgs budget=cpu train.lr=0.5 --config-dir mine")
+    lines = {line.split()[0]: line.split(maxsplit=2)[1:] for line in output.splitlines()[4:]}
+    assert code == 0 and not (tmp_path / "runs").exists()
+    assert lines["train.lr"] == ["0.5", "the command line"]
+    assert lines["train.epochs"] == ["10", "configs/recipe/cpu.yaml, where dataset=higgs"]
+    assert lines["backbone.width"] == ["300", "configs/recipe/published.yaml, where dataset=higgs backbone=mlp"]
+    assert lines["train.clip"] == ["7", "mine/recipe/method_dataset/sane-higgs.yaml"]
+    assert lines["method.loss.s_c"] == ["1.0", "configs/method/sane.yaml, as ${loss}"]
+    assert all(len(rest) == 2 for rest in lines.values())

@@ -1,0 +1,148 @@
+"""The table files against the papers."""
+
+import json
+import math
+
+import pytest
+
+from ensembles.core.errors import UserError
+from ensembles.experiments.records import Records
+from ensembles.experiments.tables.cells import cells
+from ensembles.experiments.tables.spec import PUBLISHED, load_budget, load_table, table_names
+from ensembles.report.tables.claims import verdicts
+from ensembles.report.tables.measured import FilledTable
+from tests.support import config
+
+PAPERS = {  # Our rows and columns, the published numbers among them, and their sum, from the papers' text.
+    "sane_table1": (9, 4, 21, 83.53 + 85.73 + 78.84 + 80.06 + 83.06 + 80.70 + 84.53 + 80.48 + 84.21 + 1000.21),
+    "sane_table2": (27, 2, 36, None),
+    "sane_table3": (6, 1, 0, None),
+    "sane_table4": (5, 2, 10, 314.49 + 272.24),
+    "sane_table5": (9, 2, 17, None),
+    "sane_table6": (3, 2, 4, 94.00 + 94.60 + 74.20 + 74.82),
+    "sane_figure1": (10, 2, 8, 2 * (81 + 81 + 71 + 100)),
+    "sane_figure2": (9, 1, 0, None),
+    "sane_figure3": (2, 1, 0, None),
+    "sane_figure4": (6, 7, 0, None),
+    "sane_figure5": (2, 1, 0, None),
+    "sane_appendix_d": (2, 1, 2, 78.37 + 76.83),
+    "singleens_table1": (16, 1, 16, None),
+    "singleens_table2": (8, 1, 8, None),
+    "singleens_table3": (5, 2, 10, None),
+    "singleens_table4": (4, 2, 8, None),
+    "singleens_table5": (16, 3, None, None),
+    "singleens_table6": (8, 3, None, None),
+    "singleens_table7": (5, 3, None, None),
+    "singleens_figure2": (3, 4, 3, None),
+    "singleens_figure3": (3, 4, 3, None),
+}
+
+
+def paper_cells(name):
+    """Without our other readings of a row, which repeat its published values."""
+    return [cell for cell in cells(load_table(name), load_budget("paper")) if not cell.row.reading_of]
+
+
+def test_no_published_table_row_or_column_is_missing():
+    assert set(table_names()) - set(PAPERS) == {"sane_readings", "sane_reading_choice", "singleens_scale_choice"}
+    for name, (rows, columns, published, total) in PAPERS.items():
+        found = paper_cells(name)
+        values = [cell.published for cell in found if cell.published is not None]
+        assert (len(found), len(load_table(name).columns)) == (rows * columns, columns), name
+        assert published in (None, len(values)) and (total is None or math.isclose(sum(values), total)), name
+        marks = {match["mark"] for cell in found if (match := PUBLISHED.fullmatch(cell.printed or ""))}
+        assert marks - {""} == set(load_table(name).marks), name
+
+
+def test_published_effects_are_those_that_the_papers_state(tmp_path):
+    def effects(name):
+        found = verdicts(FilledTable(load_table(name), load_budget("paper"), Records(tmp_path)))
+        return {verdict.place: verdict.effect for verdict in found}
+
+    assert effects("sane_table2")["VGG-19, CIFAR-100: SANE, as printed − Diversified ensemble"] == 2.70
+    assert list(effects("sane_appendix_d").values()) == [1.54, 1.54]
+    text = effects("singleens_table1")
+    assert [effect for place, effect in text.items() if place.endswith("− Single")] == [0.27, 0.92, 3.26, 1.98]
+    assert [effect for place, effect in text.items() if place.endswith("− NormalEns")] == [0.16, 2.44]
+    assert [effect for place, effect in effects("singleens_table2").items() if place.endswith("− Single")] == [
+        0.44,
+        0.14,
+    ]
+
+
+@pytest.mark.parametrize("name", table_names())
+def test_every_claim_names_cells_of_its_table(name, tmp_path):
+    found = verdicts(FilledTable(load_table(name), load_budget("paper"), Records(tmp_path)))
+    compared = {(verdict.claim, verdict.less.cell.row.reading_of or verdict.less.cell.place[1]) for verdict in found}
+    assert compared == {(claim, than) for claim in load_table(name).claims for than in claim.than}
+
+
+@pytest.mark.slow
+def test_every_cell_composes_at_the_paper_budget():
+    trained = [name for name in table_names() if load_table(name).kind == "scores"]
+    for experiment in {
+        key for name in trained for cell in cells(load_table(name), load_budget("paper")) for key in cell.experiments
+    }:
+        assert f"method={config(experiment).method.name}" in experiment.split()
+
+
+@pytest.mark.parametrize("budget", ["paper", "cpu", "smoke"])
+def test_a_place_holds_one_experiment_and_an_experiment_has_one_place_in_a_column(budget, tmp_path):
+    for name in table_names():
+        sheet = FilledTable(load_table(name), load_budget(budget), Records(tmp_path))
+        held = {(each.cell.place, each.cell.experiments) for each in sheet.as_published}
+        assert len(held) == len(sheet.cells), name
+        if sheet.table.has_scores:
+            shown = {(each.cell.experiments, each.cell.view, each.cell.heading) for each in sheet.cells}
+            assert len(shown) == len(sheet.cells), name
+
+
+def test_no_label_names_a_network_that_the_cpu_budget_does_not_train():
+    networks = set(load_budget("paper").networks.values())
+    for table in map(load_table, table_names()):
+        for cell in cells(table, load_budget("cpu")):
+            text = " ".join((table.title, *cell.names, cell.row.name, cell.heading))
+            assert all(name in cell.network for name in networks if name in text), (table.name, text)
+
+
+GOOD = {
+    "title": "T",
+    "columns": [{"name": 1, "run": "dataset=digits"}],
+    "blocks": [{"rows": [{"name": "A", "run": "method=single", "published": [80.5]}]}],
+}
+
+
+def rows(*given):
+    return {"blocks": [{"rows": [{"name": "A", "run": "method=single"} | each for each in given]}]}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"colums": []}, "mine.yaml, colums: there is no such key"),
+        ({"columns": [{"run": "dataset=digits"}]}, "columns 1 name: it is missing"),
+        (
+            {"columns": [{"name": "B", "run": "dataset=digits", "metric": "acc"}]},
+            "no metric acc. Choose from: accuracy",
+        ),
+        ({"columns": [{"name": "B"}]}, "A cell needs dataset=NAME"),
+        ({"baseline": "Z"}, "there is no row Z. Choose from: A"),
+        ({"claims": [{"text": "", "row": "A", "than": ["Z"]}]}, "there is no row Z"),
+        ({"claims": [{"text": "", "row": "A", "than": "A"}]}, "claims 1 than: .*list in brackets"),
+        ({"labels": ["a", "b"]}, "`labels` needs 1 headings"),
+        (rows({}, {}), "two rows of a block have the same name, A"),
+        (rows({"published": [1, 2]}), "needs 1 published values"),
+        (rows({"run": "method=single K=2,3"}), "K=2,3 lists several values"),
+        (rows({"run": "method=single seed=1"}), "cannot set seed=1"),
+        (rows({"run": "single"}), "Cannot parse single"),
+    ],
+)
+def test_a_mistake_in_a_users_table_is_named(change, message, tmp_path):
+    def read(content):
+        (tmp_path / "tables/mine.yaml").write_text(json.dumps(content))
+        return list(cells(load_table("mine", tmp_path), load_budget("paper", tmp_path)))
+
+    (tmp_path / "tables").mkdir()
+    assert [(cell.heading, cell.published) for cell in read(GOOD)] == [("1", 80.5)]
+    with pytest.raises(UserError, match=message):
+        read(GOOD | change)
