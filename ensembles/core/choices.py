@@ -5,7 +5,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
 CONFIG_DIR = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-"""Inside the package when installed from a wheel, and the checkout's live files otherwise."""
+"""The folder of the shipped configs: inside the package when installed from a wheel, and otherwise the checkout's."""
 
 
 def names(group: str, folder: Path = CONFIG_DIR) -> list[str]:
@@ -18,6 +18,6 @@ def listing(*groups: str) -> str:
 
 
 def targets(group: str) -> dict[str, str]:
-    """The class behind each choice of a group."""
+    """The dotted name of the class (its `_target_`) for each choice of a config group."""
     texts = {name: (CONFIG_DIR / group / f"{name}.yaml").read_text(encoding="utf-8") for name in names(group)}
     return {name: match[1] for name, text in texts.items() if (match := re.search(r"_target_: (\S+)", text))}

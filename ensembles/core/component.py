@@ -37,11 +37,11 @@ class Options(BaseModel):
         super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
 
     def replace(self, **changes: Any) -> Self:
-        """A checked copy with some fields changed."""
+        """Return a validated copy of these settings, with the given fields changed."""
         return type(self)(**{**dict(self), **changes})
 
     def identity(self) -> dict[str, Any]:
-        """What enters a run's hash."""
+        """The settings that enter a run's hash: every field that does not hold its Python default."""
         defaults = {name: field.default for name, field in type(self).model_fields.items()}
         return {name: _plain(value, "identity") for name, value in self if value != defaults[name]}
 
@@ -54,7 +54,7 @@ class Component(Options):
     """Settings with behaviour: a method, a backbone, a data set or a preprocessor."""
 
     revision: ClassVar[int] = 1
-    """Raise it when the same settings start to give other results, so that stored runs are not reused."""
+    """A version number. Raise it when the same settings give other results, so that stored runs are not reused."""
 
     @model_validator(mode="wrap")
     @classmethod

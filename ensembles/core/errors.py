@@ -15,7 +15,7 @@ class MissingData(UserError):
     """A data set or pretrained model is neither on disk nor downloadable."""
 
     def __init__(self, message: str, lacking: str = "its data", downloadable: bool = False) -> None:
-        """`lacking` names it without a path. `downloadable` means that a download exists and has not been tried."""
+        """`lacking` names what is missing, without a path. `downloadable` says that an untried download exists."""
         super().__init__(message)
         self.lacking, self.downloadable = lacking, downloadable
 
@@ -38,7 +38,7 @@ def missing_extra(module: str, extra: str) -> str:
 
 @contextmanager
 def reading(path: Path, remedy: str = "If it is truncated or damaged, replace it.") -> Iterator[None]:
-    """Blame `path` for whatever its decoder raises: every library has its own errors for a damaged file."""
+    """Turn any error in the block into a `UserError` about `path`, as each library has its own for a damaged file."""
     try:
         yield
     except (UserError, MemoryError):

@@ -22,7 +22,7 @@ TaskName = Literal["classification", "tagging"]
 Inputs = Mapping[str, Tensor]
 """A batch's input tensors by name. Always "x"; sequences add "mask" [B, T]; frozen encoders add their outputs."""
 SHARE_OF_FREE_MEMORY = 0.4
-"""The most that one column may take of a GPU."""
+"""The largest share of a GPU's free memory that one column of inputs may take."""
 
 
 class Shape(Options):
@@ -31,7 +31,7 @@ class Shape(Options):
     kind: Kind
     classes: tuple[str, ...]
     size: tuple[int, ...] = ()
-    """(features,) for tables and (channels, height, width) for images."""
+    """The size of one example: (features,) for tables and (channels, height, width) for images."""
     vocabulary: tuple[str, ...] = ()
     """For sequences, this is the word of each id."""
     task: TaskName = "classification"
@@ -72,7 +72,7 @@ class Raw:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Depends on the content alone, not on the file format that it came in."""
+        """A hash of the examples' content, which does not depend on the file format that they came in."""
         return digest(self.values.to_dict("list") if isinstance(self.values, pd.DataFrame) else self.values)
 
 
@@ -84,11 +84,11 @@ class Column(ABC):
 
     @abstractmethod
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
-        """The tensors of these rows. Augmentation draws from torch's global generator."""
+        """The input tensors of these rows, by name. Augmentation draws from torch's global generator."""
 
 
 class Stored:
-    """One tensor for every example: on the device if it fits there, and otherwise streamed from the host."""
+    """A tensor with a row for each example, kept on the device if it fits and otherwise streamed from the host."""
 
     def __init__(self, values: Tensor, device: torch.device | None = None) -> None:
         self.device = device or values.device
@@ -111,7 +111,7 @@ def fits(values: Tensor, device: torch.device) -> bool:
 
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
-    """A copy from pinned memory does not make the host wait for the GPU."""
+    """Move a tensor to the device. A copy to a GPU goes through pinned memory, so that the host need not wait."""
     if tensor.device == device:
         return tensor
     if device.type == "cuda" and tensor.is_cpu:
@@ -127,16 +127,16 @@ def gather(values: Tensor, rows: np.ndarray) -> Tensor:
 class Batch:
     inputs: Inputs
     labels: Tensor
-    """[B], or [B, T] for tagging."""
+    """The class of each example [B] or, for tagging, the tag of each token [B, T]."""
     index: np.ndarray
-    """[B]: the examples' positions in their split."""
+    """The position of each example in its split, with shape [B]."""
     subset: Tensor | None = None
-    """[B]: which subset each example was drawn from, when a stage trains on several."""
+    """The subset that each example was drawn from [B], when a stage trains on several subsets."""
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Some rows of shared columns. It holds its own labels and no others."""
+    """One part of a data set, such as the test rows. Splits share input columns, but each has only its own labels."""
 
     columns: tuple[Column, ...]
     rows: np.ndarray

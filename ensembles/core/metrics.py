@@ -15,13 +15,13 @@ def sign(metric: str) -> int:
 
 
 def true_probabilities(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """[N]: each example's probability of its label. That is 0 for a label beyond the model's classes."""
+    """The probability that each example's true label gets, with shape [N]. It is 0 for a label that the model lacks."""
     known = labels < probs.shape[1]
     return probs[np.arange(len(labels)), labels * known] * known
 
 
 def probability_metrics(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """Proper scores and calibration of probs [N, C]. Brier's score is summed over classes, so it lies in [0, 2]."""
+    """The NLL, Brier score and calibration error of probs [N, C]. Brier's sums over classes, so it lies in [0, 2]."""
     probs = probs.astype(np.float64)
     true = true_probabilities(probs, labels)
     return {

@@ -7,11 +7,11 @@ UNSEEN = "(not in training)"
 """The type of a true span that the model has no tags for, so that it can only be missed."""
 PREFIXES = {"B": "B", "I": "I", "E": "E", "S": "S", "L": "E", "U": "S"}
 Span = tuple[int, int, str]
-"""The first position, the position after the last, and the type."""
+"""A span of tokens: its first position, the position after its last, and its type."""
 
 
 def parse(tag: str) -> tuple[str, str]:
-    """The prefix, one of B, I, E, S and O, and the type."""
+    """Split a tag into its prefix (B, I, E, S or O) and its type, so that "B-PER" gives ("B", "PER")."""
     if tag == OUTSIDE:
         return OUTSIDE, ""
     prefix, _, kind = tag.partition("-")
@@ -21,7 +21,7 @@ def parse(tag: str) -> tuple[str, str]:
 
 
 def spans(tags: Sequence[str]) -> list[Span]:
-    """Any sequence has a reading: an I or E that continues nothing opens a span, and an unclosed span still counts."""
+    """The spans in any tag sequence. An I or E that continues nothing opens a span, and an unclosed span counts."""
     found: list[Span] = []
     open_kind = None
     for position, (prefix, kind) in enumerate(map(parse, tags)):
@@ -47,13 +47,13 @@ def bioes_tags(kinds: Iterable[str]) -> tuple[str, ...]:
 
 
 def may_follow(before: str, after: str) -> bool:
-    """BIOES's rule. A sentence's two ends count as O."""
+    """Whether BIOES allows the tag `after` to follow the tag `before`. A sentence's two ends count as O."""
     (last, last_kind), (prefix, kind) = parse(before), parse(after)
     return prefix in "IE" and kind == last_kind if last in "BI" else prefix in "OBS"
 
 
 def span_metrics(gold: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]]) -> dict[str, float]:
-    """Micro-averaged over all sentences. A span is correct if both its ends and its type are."""
+    """Span F1, precision and recall over all sentences. A span is correct if both its ends and its type are."""
     true, found = ({(row, span) for row, tags in enumerate(side) for span in spans(tags)} for side in (gold, predicted))
     correct = len(true & found)
     return {

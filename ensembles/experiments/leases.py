@@ -22,7 +22,7 @@ def cores() -> int:
 
 
 def _gpus(device: str) -> dict[str, str]:
-    """The accelerators that jobs may lease: from the name that all processes here know one by, to its `device`."""
+    """The accelerators that jobs may lease, as a map from each one's machine-wide name to its `device` setting."""
     resolved = resolve_device(device)
     if resolved.type != "cuda":
         return {} if resolved.type == "cpu" else {resolved.type: resolved.type}
@@ -32,13 +32,13 @@ def _gpus(device: str) -> dict[str, str]:
 
 
 def parallel_jobs(asked: int, device: str, jobs_per_gpu: int) -> int:
-    """joblib's `n_jobs`. Its default of -1 stands for one job per place on a GPU or, without GPUs, one per core."""
+    """The number of jobs to run at once. joblib's default of -1 means one per place on a GPU, or else one per core."""
     return asked if asked > 0 else len(_gpus(device)) * jobs_per_gpu or cores()
 
 
 @contextmanager
 def leased(config: RunConfig, pool: int | None = None) -> Iterator[RunConfig]:
-    """The config with the device that this job may use. `pool` is joblib's `n_jobs`, if that is the launcher."""
+    """Set the job's threads, lease a GPU, and yield the config with it. `pool` is `n_jobs` if joblib launched it."""
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         if config.threads:
@@ -76,5 +76,5 @@ def lease(gpus: Sequence[str], places: int, folder: Path) -> Iterator[str]:
 
 
 def _lease_folder() -> Path:
-    """Named after the machine, because home folders are often shared."""
+    """The folder of the lock files. It is named after the machine, because home folders are often shared."""
     return Path(platformdirs.user_cache_dir("ensembles")) / "gpus" / socket.gethostname()

@@ -8,18 +8,18 @@ NOBODY = -1
 
 
 def true_confidence(member_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """[N, K]: each member's probability of the true class."""
+    """The probability that each member gives to each example's true class, with shape [N, K]."""
     return member_probs[np.arange(len(labels)), :, labels]
 
 
 def specialists(member_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Definition 2.1. [N]: the member with the highest true confidence if its answer is right, else NOBODY."""
+    """Each example's specialist [N] (Definition 2.1): the member surest of the true class, or NOBODY if it is wrong."""
     surest = true_confidence(member_probs, labels).argmax(1)
     return np.where(member_probs[np.arange(len(labels)), surest].argmax(1) == labels, surest, NOBODY)
 
 
 def unexpressed(specialist: np.ndarray, probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Definition 2.2. [N]: true where an example has a specialist, and the ensemble is wrong all the same."""
+    """Whether each example has a specialist and the ensemble is wrong all the same (Definition 2.2), with shape [N]."""
     return (specialist != NOBODY) & (probs.argmax(1) != labels)
 
 
@@ -35,7 +35,7 @@ def count_by_superclass(
 
 
 def angles(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Figure 5. θ in degrees for two members' probabilities [N, C]: where only the first is right, and only the second.
+    """Figure 5's θ in degrees, for two members' probabilities [N, C]: where only the first is right, then the second.
 
     θ is an example's angle in the plot of the second member's confidence over the first's. At 45° they are equal.
     """
@@ -45,13 +45,16 @@ def angles(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> tuple[n
 
 
 def weighted_by_true_confidence(member_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Figure 1(d). [N, C]. An oracle, since it reads the labels. Members that all give the truth 0 count equally."""
+    """The oracle of Figure 1(d): the members' probabilities, weighted by each one's confidence in the true class.
+
+    The result has shape [N, C]. Where all members give the true class 0, they count equally.
+    """
     weights = true_confidence(member_probs, labels).astype(np.float64)
     weights[weights.sum(1) == 0] = 1
     return np.einsum("nk,nkc->nc", weights / weights.sum(1, keepdims=True), member_probs)
 
 
 def gate_shares(params: dict[str, int], members: int) -> dict[str, float]:
-    """Section 4.4: a gate's parameters against one member's (the mean, if they differ) and against all that train."""
+    """The gate's parameters as a share of an average member's, and of all trainable ones (Section 4.4)."""
     gate, trainable = params["gate"], params["trainable"]
     return {"of_one_member": gate * members / (trainable - gate), "of_all_trainable": gate / trainable}

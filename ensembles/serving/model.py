@@ -34,9 +34,9 @@ class Model:
     ensemble: Ensemble
     resources: Resources
     checksums: dict[str, str]
-    """Of the pretrained weights that the run was trained with, by name."""
+    """The checksums of the pretrained weights that the run was trained with, by name."""
     about: dict[str, Any] = field(default_factory=dict)
-    """The record's `data`."""
+    """The description of the run's data set, from the `data` entry of its record."""
     conventions: Conventions = NO_CONVENTIONS
 
     def check_usable(self) -> None:
@@ -66,7 +66,7 @@ class Model:
 
 @private_randomness()
 def load_model(run: str | Path, device: str = "cpu", data_dir: str | Path | None = None) -> Model:
-    """`data_dir` is where to look for a frozen encoder, if the run has one. The default is the run's own."""
+    """Load a finished run's model. `data_dir`, by default the run's own, is where to look for a frozen encoder."""
     folder = Path(run)
     record = RunFolder(folder).finished()
     with reading(folder / "record.json"):

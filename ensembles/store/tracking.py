@@ -25,7 +25,7 @@ class Tracker:
         self._stages: set[str] = set()
 
     def log(self, row: dict[str, Any], restored: bool) -> None:
-        """`restored` rows come from a checkpoint, and wandb has them already."""
+        """Add a row to the history file and to wandb. A `restored` row comes from a checkpoint, so wandb has it."""
         self.folder.add_history(row)
         if self.run is None or restored:
             return
@@ -62,7 +62,7 @@ def tracking(
 def log_table(
     settings: WandbSettings, runs_dir: Path, name: str, header: Sequence[str], rows: Sequence[Sequence[str]]
 ) -> None:
-    """A sweep's summary table, as a wandb run of its own."""
+    """Log a sweep's summary table as a wandb run of its own."""
     with _wandb_run(settings, runs_dir, job_type="summary", name=name) as run:
         if run is not None:
             import wandb

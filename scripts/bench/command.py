@@ -1,4 +1,4 @@
-"""`make bench`."""
+"""The command behind `make bench`, which times the chosen cases and prints them against their targets."""
 
 import argparse
 from collections.abc import Sequence

@@ -35,7 +35,7 @@ ON_THE_MLP = {("tabm", "image"): "dataset=digits backbone=mlp"}
 SHORT = "budget=smoke K=2"
 TOLERANCE = 1e-3
 LOOSE_TOLERANCE = 0.05
-"""For probabilities after training in two ways, where rounding errors have had some steps to grow."""
+"""The largest gap allowed between probabilities after training in two ways, where rounding errors can grow."""
 SANE_ON_CIFAR = "method=sane dataset=cifar100 backbone=resnet18 dataset.stand_in=true"
 
 
@@ -64,7 +64,7 @@ Checks = Iterator[tuple[str, Callable[[], str]]]
 
 
 def _trained(overrides: str, folder: Path) -> Run:
-    """In a folder of its own, since the device and the fast paths are no part of a run's identity."""
+    """Train a run in a folder of its own, since the device and the fast paths are no part of a run's identity."""
     run = run_of(f"{overrides} runs_dir='{Path(tempfile.mkdtemp(dir=folder)).as_posix()}'")
     run.result()
     return run
@@ -78,7 +78,7 @@ def _within(first: np.ndarray, second: np.ndarray, tolerance: float) -> str:
 
 
 def methods(device: str, folder: Path) -> Checks:
-    """Dropout and augmentation draw other numbers on a GPU, so the CPU repeats the predictions, not the training."""
+    """Check that the CPU repeats each method's predictions. Training would differ, as a GPU draws other numbers."""
 
     def check(overrides: str) -> str:
         run = _trained(f"{overrides} {SHORT} device={device}", folder)
@@ -94,7 +94,7 @@ def methods(device: str, folder: Path) -> Checks:
 
 
 def fast_paths(device: str, folder: Path) -> Checks:
-    """Without augmentation or dropout, so that training is the same on every device."""
+    """Check each fast path against plain training, without augmentation or dropout, which differ between devices."""
 
     def check(overrides: str, first: str, second: str, tolerance: float) -> str:
         runs = (_trained(f"{overrides} {SHORT} train.clip=1 {how}", folder) for how in (first, second))

@@ -25,10 +25,10 @@ class Timing:
     first: str
     second: str
     samples: tuple[Sample, Sample]
-    """Medians."""
+    """The median measurements of the first and of the second thing compared."""
     bound: Literal["at least", "at most"]
     target: float
-    """For the first one's time divided by the second one's."""
+    """The limit, in the direction of `bound`, for the first one's time divided by the second one's."""
 
     @property
     def ratio(self) -> float:
@@ -40,7 +40,7 @@ class Timing:
 
 
 def alternate(first: Callable[[], Sample], second: Callable[[], Sample], repeats: int) -> tuple[Sample, Sample]:
-    """Taking turns, so that a busy spell of the machine hits both."""
+    """Measure two things in turns, so that a busy spell of the machine hits both, and return each one's median."""
     firsts, seconds = zip(*((first(), second()) for _ in range(repeats)), strict=True)
     return _median(firsts), _median(seconds)
 
@@ -55,14 +55,14 @@ def run_of(overrides: str) -> Run:
 
 
 def training_time(run: Run) -> Sample:
-    """All of `fit`, with its validation passes. The accuracy is on the validation split."""
+    """Time the method's whole `fit`, with its validation passes. The accuracy is on the validation split."""
     _, ensemble, training, _ = run.prepare(run.trainer())
     seconds = timed(lambda: run.config.method.fit(ensemble, training), run.resources.device)
     return Sample(seconds, training.setup.task.metrics(training.predict(ensemble, training.valid))["accuracy"])
 
 
 def step_time(run: Run, steps: int, warm_up: int = 2, batch: Batch | None = None) -> Sample:
-    """One step of each of the method's stages, from cutting the batch, unless one is given, to the update."""
+    """Time one step of each of the method's stages, from cutting the batch, unless one is given, to the update."""
     watch = Stopwatch(run.resources.device, acceleration=run.acceleration, steps=steps, warm_up=warm_up, batch=batch)
     _, ensemble, training, _ = run.prepare(watch)
     run.config.method.fit(ensemble, training)

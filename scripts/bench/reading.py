@@ -1,4 +1,4 @@
-"""Reading a user's large CSV file, beside pandas."""
+"""A benchmark of reading a user's large CSV file, compared with pandas."""
 
 import tempfile
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ ROWS = 1_000_000
 
 
 def reading(device: str) -> Iterator[Timing]:
-    """Our time includes typing the columns and the labels. The device plays no part."""
+    """Time our CSV reader, with its typing of columns and labels, against pandas and on a tenth of the rows."""
     with tempfile.TemporaryDirectory() as folder:
         large, small = (_write(Path(folder) / f"{rows}.csv", rows) for rows in (ROWS, ROWS // 10))
         samples = alternate(
@@ -30,7 +30,7 @@ def reading(device: str) -> Iterator[Timing]:
 
 
 def _write(path: Path, rows: int) -> Path:
-    """Twelve columns of fractions, one of them with gaps, three of whole numbers, four of words, and the label."""
+    """Write a CSV with 12 columns of fractions (one with gaps), 3 of whole numbers, 4 of words, and the label."""
     random = generator("reading")
     table = pd.DataFrame(random.normal(size=(rows, 12)).round(4)).add_prefix("x")
     table["x0"] = table["x0"].mask(random.random(rows) < 0.1)

@@ -36,7 +36,7 @@ def whole_run(rows: int, members: int, device: str) -> Sample:
 
 
 def _measure(rows: int, members: int, device: str) -> Sample:
-    """The memory is the peak above that of a tiny run, which has loaded the libraries."""
+    """Measure a run's time, and its peak memory above that of a tiny run which has loaded the libraries."""
     with tempfile.TemporaryDirectory() as folder:
         shared = f"method=deep_ensemble dataset=blastchar dataset._target_={__name__}.GeneratedRows train.epochs=1"
         shared += f" dataset.name=generated device={device} runs_dir='{Path(folder).as_posix()}'"

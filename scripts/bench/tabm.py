@@ -19,7 +19,7 @@ K, FEATURES, CLASSES, DEPTH, WIDTH, DROPOUT, BATCH = 32, 28, 2, 3, 512, 0.1, 256
 
 
 def steps() -> dict[str, Callable[[], None]]:
-    """Both get the same batch and the same fused optimiser, so only the model and the loss differ."""
+    """A training step of our TabM and one of the package's, with the same batch and the same fused optimiser."""
     package = require("tabm", "bench")
     with seeded("tabm"):
         x, labels = torch.randn(BATCH, FEATURES), torch.randint(CLASSES, (BATCH,))

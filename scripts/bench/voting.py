@@ -21,7 +21,7 @@ from ensembles.training.stopwatch import timed
 
 
 class Images(Dataset):
-    """As torchvision's CIFAR10 serves them: one at a time, through PIL."""
+    """A data set that serves images as torchvision's CIFAR10 does: one at a time, through PIL."""
 
     def __init__(self, images: np.ndarray, labels: Tensor, encoder: ImageEncoder, augment: bool) -> None:
         self.images, self.labels = images, labels.tolist()
@@ -45,7 +45,7 @@ def _examples(data: Data, part: str) -> Dataset:
 
 
 def voting_time(run: Run) -> Sample:
-    """The recipe's learning rate must be constant."""
+    """Time this run's training with torchensemble's `VotingClassifier`. The recipe's learning rate must be constant."""
     package, config, recipe = require("torchensemble", "bench"), run.config, run.config.train
     data, device = run.prepare(run.trainer()).data, run.resources.device
 

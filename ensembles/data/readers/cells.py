@@ -48,7 +48,7 @@ def matches(cells: pd.Series, pattern: str) -> np.ndarray:
 
 
 def fold(value: str) -> str:
-    """What is left of a category without case, spacing, a word's full stop, and the way a number or time is written."""
+    """Normalise a category, ignoring case, spacing, a word's full stop, and the way a number or time is written."""
     plain = " ".join(unicodedata.normalize("NFKC", value).casefold().replace("’", "'").split())
     if re.fullmatch(r"-?\d+[.,]\d\d?", plain):
         return re.sub(r"\.00?$", "", plain.replace(",", "."))
@@ -58,7 +58,7 @@ def fold(value: str) -> str:
 
 
 def commonest_spellings(column: pd.Series) -> list[str]:
-    """One value for each set of those that fold to the same. Of equally common ones, it is the first."""
+    """The commonest spelling of each category, where `fold` tells which are the same. In a tie, the first wins."""
     codes, values = column.factorize()
     spellings: dict[str, str] = {}
     for value in np.asarray(values, dtype=object)[np.argsort(-np.bincount(codes), kind="stable")]:
@@ -67,7 +67,7 @@ def commonest_spellings(column: pd.Series) -> list[str]:
 
 
 def unify_spelling(column: pd.Series) -> pd.Series:
-    """Categories that fold to the same take their commonest spelling."""
+    """Give all values that `fold` makes equal their commonest spelling."""
     return respell(column, commonest_spellings(column))
 
 

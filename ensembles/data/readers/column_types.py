@@ -17,7 +17,7 @@ Role = Literal["number", "category", "id", "id or free text", "dates", "empty", 
 FEW_ROWS = 10
 """In fewer rows than this, values may all differ by chance."""
 FEW_WORDS = 5
-"""So few different words among many numbers are likely to stand for gaps."""
+"""Up to this many different words in a column of many numbers are likely to stand for missing values."""
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     r"(?:[a-z]+, )?(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
@@ -75,7 +75,7 @@ def infer_role(path: Path | str, column: pd.Series, missing: Collection[str]) ->
 
 
 def gap_words(numerals: Numerals) -> list[str]:
-    """The cells that were taken for gaps without being empty or named in the settings."""
+    """The words in a numeric column, such as n/a, that were read as missing values by default."""
     if len(numerals.rows) == len(numerals.column):
         return []
     gaps = ~np.isfinite(numerals.stored)
@@ -84,7 +84,7 @@ def gap_words(numerals: Numerals) -> list[str]:
 
 
 def likely_gap_code(numbers: pd.Series) -> float | None:
-    """A value such as -999 that occurs repeatedly, far from all others."""
+    """A likely code for a missing value, such as -999, that occurs repeatedly and far from all other values."""
     for code in (numbers.min(), numbers.max()):
         if re.fullmatch(r"-?9{3,}\.0", str(code)) and (numbers == code).sum() > 1:
             others = numbers[numbers != code]
@@ -98,12 +98,12 @@ def _words(name: str) -> str:
 
 
 def _is_called_id(name: str) -> bool:
-    """As a word of its own, as in order_id and CustomerID, and not as the end of one, as in lipid and MaxBid."""
+    """Whether a column's name marks an id, as order_id and CustomerID do, and lipid and MaxBid do not."""
     return "id" in _words(name).split() or bool(_ID.fullmatch(key(name)))
 
 
 def _counts_rows(name: str, numerals: Numerals) -> bool:
-    """Whole numbers that all differ, and that count upwards or are called an id."""
+    """Whether a column is a row id: whole numbers that all differ, and that count upwards or are called an id."""
     first = Numerals(numerals.path, numerals.column.iloc[:FEW_ROWS], numerals.missing).values(numerals.evident)
     if len(first) < FEW_ROWS or first.mod(1).ne(0).any() or not (first.is_monotonic_increasing or _is_called_id(name)):
         return False

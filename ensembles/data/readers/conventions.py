@@ -1,4 +1,4 @@
-"""The one way from a table's cells to typed columns, and what training decided about it."""
+"""Converting a table's cells to typed columns, by the same conventions in prediction as in training."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Self
@@ -16,30 +16,30 @@ Marks = dict[str, Mark]
 
 
 class Conventions(Layout):
-    """How the training file was read. They are stored with the model, and are no part of a run's identity."""
+    """How the training file was read. This is stored with the model, and is no part of a run's identity."""
 
     columns: int | None = None
     """The file's number of columns, where they are told apart by position."""
     marks: Marks = {}  # noqa: RUF012
     units: dict[str, str] = {}  # noqa: RUF012
-    """What followed every number of a column, such as kg."""
+    """The unit, such as kg, for each column in which one followed every number."""
     missing: tuple[str, ...] = ()
     """Further cells that stand for a gap in a numeric column."""
     left_out: dict[str, str] = {}  # noqa: RUF012
-    """Why, for each column that the model does not use."""
+    """The reason for leaving out each column that the model does not use."""
     white: float | None = None
     """The level of white in images with more than 8 bits."""
 
     @classmethod
     def of_settings(cls, dataset: Options) -> Self:
-        """Those that a data set's settings state. A run that stored none has no others."""
+        """The conventions that a data set's settings state, which are all that is known of a run that stored none."""
         from_file = isinstance(dataset, Encoded)  # An extension's settings may have these names and other meanings.
         return cls(
             **{name: value for name, value in dataset if from_file and name in (*Layout.model_fields, "missing")}
         )
 
     def numerals(self, sheet: Sheet, names: Sequence[str]) -> dict[str, Numerals]:
-        """These columns of a sheet, under these names."""
+        """A `Numerals` parser for each named column of a sheet, with the column's unit and the words for gaps."""
         table = sheet.select(names)
         return {name: Numerals(sheet.path, table[name], self.missing, self.units.get(name, "")) for name in names}
 

@@ -23,9 +23,9 @@ from ensembles.store import textfiles
 
 SEPARATORS = ",;\t|"
 COLUMNS_PER_BLOCK = 1000
-"""A wide table's blocks are longer, since each block takes a fixed time for each column."""
+"""A block grows by its usual size for each this many columns, since it takes a fixed time for each column."""
 BYTES_PER_FIELD = 1024
-"""pyarrow is quickest on short pieces, but each must hold a whole row."""
+"""The bytes allowed for each field in a piece that pyarrow parses. Short pieces are quickest, but must hold a row."""
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
@@ -51,14 +51,14 @@ class Delimited:
     fields: int = 0
     """The usual number of fields, which is higher where rows end in separators."""
     ends: frozenset[str] = frozenset()
-    """Cells that the first rows begin or end with, such as labels."""
+    """The values, such as labels, in the first and last column of the first rows. They help to spot stray quotes."""
 
     def head(self, lines: Sequence[str]) -> list[Row]:
         """The rows in the file's first lines. The separator may be the wrong one, so nothing is refused yet."""
         return [(record.start + 1, record.cells) for record in self._records(lines)]
 
     def with_rows(self, width: int, rows: Sequence[Row]) -> "Delimited":
-        """This file, given its number of columns and its first rows below the header."""
+        """A copy with `width`, `fields` and `ends` set from the column count and the first rows below the header."""
         whole = [cells for _, cells in rows if len(cells) >= width]
         ends = frozenset(cell for cells in whole for cell in (cells[0], cells[width - 1]) if cell)
         fields = Counter(map(len, whole)).most_common(1)[0][0] if whole else width
@@ -108,7 +108,7 @@ class Delimited:
         return None
 
     def _records(self, lines: Sequence[str], more: bool = False) -> Iterator[_Record]:
-        """`more` says that further lines follow, so that a quote in the last one cannot be judged yet."""
+        """Parse lines into rows. `more` says that lines follow, so a quote in the last one cannot be judged yet."""
         csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
         start = 0
         while start < len(lines):
@@ -125,7 +125,7 @@ class Delimited:
             start = end
 
     def _has_stray_quote(self, record: Sequence[str], fields: int) -> bool:
-        """Whether these lines, which their quotes make one row of so many `fields`, are rows that hold quotes as text.
+        """Whether the quotes in these lines are literal text, though `csv` read them as one row of `fields` cells.
 
         Most programs write tab-separated text without quoting. With other separators, a cell of several lines is taken
         apart only if one of them seems to begin or end with a label.

@@ -19,7 +19,7 @@ from ensembles.data.readers.numerals import MISSING, are_numbers
 
 HEADER_WITHIN = 50
 HEAD_ROWS = 80
-"""The header is judged by the rows around it, so more are looked at than may stand above it."""
+"""The number of rows read to find the header. It exceeds `HEADER_WITHIN`, as a header is judged by the rows below."""
 UNNAMED = "Unnamed: "
 NO_HEADER = "If the file has no header, set dataset.header=false (or --no-header), and name columns by number from 1."
 Row = tuple[int, list[str]]
@@ -32,7 +32,7 @@ class Header:
     rows: list[list[str]]
     """The rows that the names were taken from. There are none if the columns are only numbered."""
     body: list[Row]
-    """The first rows below them."""
+    """The first rows below the header."""
     start: int
     """The line on which the examples begin."""
     notes: list[str]
@@ -43,13 +43,13 @@ class Header:
 
 
 def key(name: str) -> str:
-    """What is left of a column's name without case, spaces and punctuation. Signs such as % and $ are part of it."""
+    """A column's name without case, spaces and punctuation, for comparing names. Signs such as % and $ are kept."""
     plain = unicodedata.normalize("NFKC", name).casefold()
     return regex.sub(r"[^\p{L}\p{N}\p{M}\p{S}%#]", "", plain) or plain
 
 
 def find_columns(path: Path | str, header: Sequence[str], names: Sequence[str]) -> list[int]:
-    """Each name's position: where it stands as written, or else in any case and spacing."""
+    """The position of each name in the header. An exact match comes first, then one in any case and spacing."""
     similar: dict[str, list[int]] = {}
     for position, name in enumerate(header):
         similar.setdefault(key(name), []).append(position)
@@ -92,7 +92,7 @@ def find_header(
 
 
 def _row_with(path: Path, readings: Sequence[Sequence[Row]], names: Sequence[str]) -> tuple[int, int]:
-    """The first row that holds all the names, or under which the rest of them stand."""
+    """The reading and the position of the first row that holds all the names, alone or with an adjacent row."""
     wanted = set(map(key, names))
     places = [(i, at) for i, rows in enumerate(readings) for at, row in enumerate(rows) if row[0] <= HEADER_WITHIN]
     keys = {(i, at): set(map(key, readings[i][at][1])) for i, at in places}
@@ -110,13 +110,13 @@ def _row_with(path: Path, readings: Sequence[Sequence[Row]], names: Sequence[str
 
 
 def _rank(rows: Sequence[Row], at: int) -> tuple[bool, int, int, int]:
-    """Lower for a likelier header. A title may be the one word that is looked for, so several cells come first."""
+    """A sort key, lower for a likelier header. Rows of several cells come first, as a title may be the name sought."""
     number, cells = rows[at]
     return _filled(cells) < 2, number, -_filled(cells), sum(len(each) != len(cells) for _, each in rows[at:])
 
 
 def _first_full_row(readings: Sequence[Sequence[Row]], any_row: bool) -> tuple[int, int]:
-    """In the reading with the most columns, the first row that is about as full as most. `any_row` may have gaps."""
+    """The reading with the most columns, and its first row about as full as most. `any_row` counts empty cells too."""
     size = len if any_row else _filled
     usual = [sorted(size(cells) for _, cells in rows)[len(rows) // 2] if rows else 0 for rows in readings]
     chosen, width = usual.index(max(usual)), max(usual)
@@ -169,7 +169,7 @@ def _continues_header(body: Sequence[Row]) -> bool:
 
 
 def _joined(upper: Sequence[str], lower: Sequence[str], groups: bool = False) -> list[str]:
-    """One name for each column. The upper row holds groups if it has gaps or repeats, and else the lower one units."""
+    """Merge two header rows into names. The upper has groups if it has gaps or repeats; else the lower has units."""
     width = max(len(upper), len(lower))
     upper, lower = ([*row, *[""] * (width - len(row))] for row in (upper, lower))
     pairs = list(zip(upper, lower, strict=True))
@@ -184,7 +184,7 @@ def _joined(upper: Sequence[str], lower: Sequence[str], groups: bool = False) ->
 
 
 def _has_row_names(names: Sequence[str], body: Sequence[Row]) -> bool:
-    """R's `write.table` gives the column of row names no header, so that every row is one field longer."""
+    """Whether each row begins with a name that has no header cell, as R's `write.table` writes them."""
     firsts = [cells[0] for _, cells in body]
     longer = all(len(cells) == len(names) + 1 for _, cells in body) and any(cells[-1] for _, cells in body)
     if not longer or len(body) < 2 or len(set(firsts)) < len(firsts) or key(names[0]).endswith(("id", "index", "name")):
@@ -214,7 +214,7 @@ def _numbers(cells: Sequence[str]) -> list[bool]:
 
 
 def _counts(cells: Sequence[str]) -> bool:
-    """pandas calls the columns of an array 0, 1, 2 and so on, and people 1, 2, 3."""
+    """Whether the cells only number the columns: 0, 1, 2 and so on, as pandas does, or 1, 2, 3, as people do."""
     return len(cells) > 2 and any(list(cells) == [str(n + first) for n in range(len(cells))] for first in (0, 1))
 
 

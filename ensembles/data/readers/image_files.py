@@ -24,7 +24,7 @@ ROWS_PER_BLOCK = 256
 
 class Picture(NamedTuple):
     name: str
-    """What a message calls it."""
+    """The name by which error messages refer to the image."""
     content: Path | bytes
 
 
@@ -37,7 +37,7 @@ def is_hidden(name: str) -> bool:
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """In the order of their paths, without what operating systems leave behind."""
+    """Every file under a folder, in a fixed order, without hidden files and those such as Thumbs.db."""
 
     def unreadable(error: OSError) -> None:
         raise UserError(f"Cannot read {error.filename}: {error.strerror}.")
@@ -52,7 +52,7 @@ def files_under(folder: Path) -> Iterator[Path]:
 
 
 def parquet_pictures(path: Path) -> Iterator[Picture]:
-    """The column `image` or `img`, in the Hugging Face hub's form."""
+    """The images in a Parquet file's column `image` or `img`, stored as the Hugging Face hub stores them."""
     header = parquet_columns(path)
     name = "img" if "img" in header else header[find_columns(path, header, ["image"])[0]]
     for frame in parquet_frames(path, [name], ROWS_PER_BLOCK):
@@ -75,7 +75,7 @@ def opened(picture: Picture) -> Iterator[Image.Image]:
 
 
 def white_level(pictures: Iterable[Picture]) -> float | None:
-    """The top of the fewest bits that hold these images' levels, such as 4,095 for 12. None if all have only 8 bits."""
+    """The level of white at the fewest bits that hold these images, such as 4,095 for 12. None if all are 8-bit."""
     brightest = None
     for picture in pictures:
         with opened(picture) as image:
@@ -99,7 +99,7 @@ def load_picture(picture: Picture, size: tuple[int, int, int], white: float | No
 
 
 def as_pixels(image: Image.Image, size: tuple[int, int, int], white: float | None = None) -> np.ndarray:
-    """Bytes [H, W, C]: upright, on white where it was transparent, and stretched to the size.
+    """The image as uint8 pixels [H, W, C]: upright, on white where it was transparent, and stretched to `size`.
 
     `white` is the level of white in an image of more than 8 bits. By default, its mode and its levels tell.
     """

@@ -15,7 +15,7 @@ from ensembles.store.textfiles import stream_lines
 
 
 def is_json_lines(path: Path, encoding: str | None) -> bool:
-    """Whether the file is named so, or begins with a line that is a JSON object."""
+    """Whether the file has a JSON suffix, such as .jsonl, or begins with a line that is a JSON object."""
     if re.search(r"\.(jsonl?|ndjson)(\.gz)?$", path.name.lower()):
         return True
     with suppress(ValueError, RecursionError):

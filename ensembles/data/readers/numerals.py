@@ -36,12 +36,12 @@ MISSING = frozenset(
     }
     | {sign + word for sign in ("", "+", "-", "−") for word in ("inf", "infinity", "∞")}
 )
-"""Gaps in a numeric column, in lower case. In any other column these are words."""
+"""The cells, in lower case, that mean a missing value (a gap) in a numeric column. In any other they are words."""
 Mark = Literal["point", "comma"]
 MARKS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 """The decimal mark, and the thousands separator that goes with it."""
 FIRST_CELLS = 100
-"""A look at this many settles most questions about a long column."""
+"""The number of cells that are checked first, since they settle most questions about a long column."""
 _PATTERNS = {
     mark: rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:\{group}\d\d)*(?:[{group} ']\d{{3}})+|\d+)(?:\{point}\d*)?|\{point}\d+)"
     r"(?:[eE][-+]?\d+)?%?"
@@ -56,7 +56,7 @@ _TYPED = (
     (r"^\((.*)\)$", r"-\1"),
     (r"^([0-9].*[.,][0-9]+)-$", r"-\1"),
 )
-"""What spreadsheets and accounts put around a number, and its plain form."""
+"""Patterns for what spreadsheets and accounts put around a number, each with its plain replacement."""
 _SIGNS = str.maketrans("−–’٫٬٪", "--'.,%")
 _UNIT = re.compile(r".*\d ?((?:°|[^\W\d_])[^\d]{0,11})")
 
@@ -68,7 +68,7 @@ class Numerals:
         """`missing` are further cells that mean a gap, and `unit` may follow each number."""
         self.path, self.column, self.missing = path, column, missing
         self.stored = _stored_numbers(column)
-        """[N]: the cells that were stored as numbers, and NaN for the rest."""
+        """The value of each cell that the file stored as a number, and NaN for the others, with shape [N]."""
         rows = np.flatnonzero(np.isnan(self.stored) & (not is_numeric(column)))
         text = column if isinstance(column.dtype, pd.StringDtype) and not column.hasnans else as_text(column.iloc[rows])
         filled = np.asarray(pc.binary_length(pa.array(text, pa.large_string()))) > 0
@@ -83,7 +83,7 @@ class Numerals:
         self.rows = rows if filled.all() else rows[filled]
         """The positions of the text cells that are no gaps."""
         self.cells = cells
-        """Those cells, without currency signs and with a plain minus."""
+        """The text cells at `rows`, without currency signs and with a plain minus."""
         self._fits: dict[Mark, np.ndarray] = {}
 
     def fits(self, mark: Mark) -> np.ndarray:
@@ -112,11 +112,11 @@ class Numerals:
 
     @cached_property
     def unclear(self) -> pd.Series:
-        """The cells such as 1,234, if no other cell tells a decimal mark from a thousands separator."""
+        """The ambiguous cells, such as 1,234, if no other cell tells a decimal mark from a thousands separator."""
         return self.cells[self._marked] if len(self.marks) == 2 else self.cells.iloc[:0]
 
     def values(self, mark: Mark | None = None) -> pd.Series:
-        """Floats, with NaN for a gap. `mark` counts where the cells allow both, and is by default the point."""
+        """The column as floats, with NaN for a gap. `mark`, by default the point, applies if the cells allow both."""
         if not self.marks:
             raise self.misfit()
         mark = self.evident or mark or "point"
@@ -198,7 +198,7 @@ def _undressed(cells: pd.Series, unit: str) -> pd.Series:
 
 
 def _in_ascii(cell: str) -> str:
-    """With the digits and signs of any script as ASCII's. Fractions and powers are left, so that they are refused."""
+    """The cell with any script's digits and signs in ASCII. Fractions and powers are left, so that they are refused."""
     if any(character.isnumeric() and not character.isdecimal() for character in cell):
         return cell
     return re.sub(r"\d", lambda digit: str(int(digit[0])), unicodedata.normalize("NFKC", cell).translate(_SIGNS))

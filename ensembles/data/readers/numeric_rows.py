@@ -39,7 +39,7 @@ def read_labelled_rows(path: Path, width: int) -> Iterator[np.ndarray]:
 
 
 def _parse_plain(block: str, width: int) -> np.ndarray | None:
-    """The quick way, for valid rows with commas between their numbers. None for any other block."""
+    """Parse a block of valid, comma-separated rows quickly with pyarrow. Return None for any other block."""
     import pyarrow.csv
 
     names = [str(column) for column in range(width)]
@@ -77,7 +77,7 @@ def _parse_by_line(path: Path, block: str, first_line: int, width: int, started:
 
 
 def _cells(line: str) -> list[str]:
-    """Without the empty ones at the end. A DOS end-of-file mark counts as a space."""
+    """Split a line into cells, without the empty ones at its end. A DOS end-of-file mark counts as a space."""
     line = line.replace("\x1a", " ").strip()
     separator = next((mark for mark in ";|\t," if mark in line), " ")
     cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
@@ -87,7 +87,7 @@ def _cells(line: str) -> list[str]:
 
 
 def _number(cell: str) -> float | None:
-    """A comma within a cell is a decimal comma."""
+    """The cell's number, or None if it is no finite float32. A comma in it is read as a decimal comma."""
     try:
         value = float(cell.replace(",", ".").replace("−", "-"))
     except ValueError:
@@ -96,5 +96,5 @@ def _number(cell: str) -> float | None:
 
 
 def _is_heading(values: list[float | None]) -> bool:
-    """Mostly words and no label, or the header 0, 1, 2, ... that pandas writes for columns without names."""
+    """Whether a row is a title or header: mostly words and no label, or pandas' column numbers 0, 1, 2 and so on."""
     return (values[0] is None and values.count(None) >= len(values) / 2) or values == list(range(len(values)))

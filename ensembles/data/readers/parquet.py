@@ -21,7 +21,7 @@ def parquet_columns(path: Path) -> list[str]:
 
 
 def parquet_frames(path: Path, columns: Sequence[str], rows: int) -> Iterator[pd.DataFrame]:
-    """Blocks of rows, indexed from 1, with labels by name."""
+    """Read the file in blocks of rows, indexed from 1, with label numbers replaced by their names."""
     with reading(path), pyarrow.parquet.ParquetFile(path) as file:
         about = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
         features, start = about.get("info", {}).get("features", {}), 1
@@ -41,7 +41,7 @@ def _label_names(feature: Any) -> list[str] | None:
 
 
 def _named(value: Any, names: list[str]) -> Any:
-    """The hub hides a label as -1."""
+    """The name of a label number, or the names of a list of them. The hub's -1 for a hidden label gives ""."""
     if isinstance(value, list):
         return [_named(each, names) for each in value]
     return "" if value is None or value < 0 else names[value]

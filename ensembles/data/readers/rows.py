@@ -36,7 +36,7 @@ class RawRows:
 
 
 def padded_rows(rows: Sequence[tuple[int, list[Any]]], width: int, unit: str, dtype: Any) -> RawRows:
-    """Rows of any length as a table of this width."""
+    """Pad or cut rows of any length to a table of this width, and note those that did not fit it."""
     ragged = {number: len(cells) for number, cells in rows if len(cells) < width or any(cells[width:])}
     cells = [row if len(row) == width else (row + [""] * width)[:width] for _, row in rows]
     index = pd.Index([number for number, _ in rows], np.int64, name=unit)
@@ -63,7 +63,7 @@ def data_rows(path: Path, header: Header, blocks: Iterable[RawRows]) -> Iterator
 
 
 def _without_filler(block: RawRows, header: Header) -> tuple[pd.DataFrame, list[int], list[int]]:
-    """The rows that are left, the numbers of the blank ones, and those of comments and subtotals.
+    """A block without its filler rows, the numbers of its blank rows, and those of its comments and subtotals.
 
     Repeats of the header are left out too.
     """
@@ -91,7 +91,7 @@ def _keys(cells: Iterable[Any]) -> list[str]:
 
 
 def _footer(table: pd.DataFrame, ragged: dict[int, int]) -> list[int]:
-    """The numbers of the totals and notes that end the table."""
+    """The row numbers of the totals and notes that end the table."""
     rows = [(number, [*map(cell_text, cells)]) for number, *cells in table.iloc[-2 * FOOTER_ROWS :].itertuples()]
     if table.shape[1] == 1:  # Empty lines, unlike lines that hold "".
         return [*takewhile(lambda number: ragged.get(number) == 0, table.index[::-1])][::-1]

@@ -12,7 +12,7 @@ UNTYPED = "SPAN"
 """The type of a span whose tags are the bare letters B, I and so on."""
 _PREFIXES = {"iob2": "BBII", "iob1": "IIII", "ioe2": "EIIE", "bioes": "SBIE", "bilou": "UBIL", "bmes": "SBME"}
 _PREFIXES |= {"bmewo": "WBME"}
-"""Of a lone word, and of a longer span's first, inner and last words."""
+"""Each scheme's four prefixes: for a span of one word, and for a longer span's first, inner and last words."""
 IN_BIOES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S", "W": "S"}
 Form = Literal["B-X", "X-B", "B", "X"]
 """Where a tag has its prefix and its type. Tags of the last form have no prefix."""
@@ -42,7 +42,7 @@ def taken_apart(tag: str, form: Form) -> tuple[str, str] | None:
 
 
 def detect_scheme(sentences: Sequence[Sequence[str]]) -> Scheme:
-    """For tags of the form B-X."""
+    """The tagging scheme, such as IOB2, that these sentences use. Their tags must have the form B-X."""
     prefixes = {tag[0] for tags in sentences for tag in tags}
     if prefixes & {"M", "W"}:
         return "bmewo" if "W" in prefixes else "bmes"
@@ -55,7 +55,7 @@ def detect_scheme(sentences: Sequence[Sequence[str]]) -> Scheme:
 
 
 def in_scheme(tags: Sequence[str], scheme: Scheme, form: Form = "B-X") -> list[str]:
-    """BIOES tags as a file of this scheme and form has them."""
+    """Rewrite BIOES tags in the given scheme and form."""
     if scheme in ("plain", "io"):
         return [tag if tag == OUTSIDE else tag[2:] for tag in tags]
     lone, first, inner, last = tuple(_PREFIXES[scheme])

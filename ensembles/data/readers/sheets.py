@@ -46,7 +46,7 @@ class Layout(Encoded):
     decimal: Mark | None = None
     sheet: str | None = None
     header: bool | None = None
-    """Without one, the columns are called 1, 2, 3 and so on."""
+    """Whether the file has a header. Without one, the columns are called 1, 2, 3 and so on."""
 
     @field_validator("sheet", mode="before")
     @classmethod
@@ -61,18 +61,18 @@ class Sheet:
     path: Path | str
     table: pd.DataFrame
     separator: str | None = None
-    """None where the format has numbers of its own."""
+    """The separator of a delimited text file. It is None for formats that store numbers as numbers."""
     encoding: str | None = None
     notes: list[str] = field(default_factory=list)
-    """What was left out of the file, up to these rows."""
+    """Sentences for the user about what was left out of the file, up to these rows."""
 
     def find(self, names: Sequence[str]) -> list[str]:
-        """These columns, as the header spells them."""
+        """The names of these columns as the header spells them."""
         header = list(self.table.columns)
         return [header[position] for position in find_columns(self.path, header, names)]
 
     def select(self, names: Sequence[str]) -> pd.DataFrame:
-        """These columns, under these names."""
+        """A table of these columns, headed by the given names rather than the file's spelling of them."""
         return self.table.iloc[:, find_columns(self.path, list(self.table.columns), names)].set_axis(names, axis=1)
 
     def column(self, name: str) -> pd.Series:
@@ -85,7 +85,7 @@ class Sheet:
 def read_blocks(
     path: Path, names: Sequence[str], layout: Layout, every: bool = False, usual: Layout | None = None
 ) -> Iterator[Sheet]:
-    """The table that has these columns, in any order, case and spacing. Without `every`, it may lack the others.
+    """Read in blocks the table with these columns, in any order, case and spacing. `every` ensures the others too.
 
     What `layout` leaves open is taken to be as `usual` has it, unless the file plainly differs.
     """
@@ -114,7 +114,7 @@ def read_blocks(
 
 
 def read_columns(path: Path, names: Sequence[str]) -> pd.DataFrame:
-    """These columns as stripped text, indexed by line number."""
+    """Read the named columns of a file as stripped text, indexed by line number."""
     sheet = joined(list(read_blocks(path, names, Layout())))
     return pd.DataFrame({name: sheet.text(name) for name in names}).astype(object)
 
@@ -125,7 +125,7 @@ def joined(blocks: Sequence[Sheet]) -> Sheet:
 
 
 def count_rows(path: Path) -> int:
-    """A quick estimate, which counts a text file's lines. A workbook gives 0."""
+    """Estimate a file's number of rows quickly. A text file gives its number of lines, and a workbook gives 0."""
     if is_workbook(path):
         return 0
     with reading(path), open_bytes(path) as file:
@@ -150,7 +150,7 @@ def _check_width(path: Path, columns: int) -> None:
 
 
 def _sheets(form: Sheet, header: Header, blocks: Iterable[RawRows]) -> Iterator[Sheet]:
-    """The examples among these rows, each block in the `form` of a sheet that has none."""
+    """Yield each block's examples as a sheet. `form` is an empty sheet that gives the path, separator and encoding."""
     notes = [*form.notes, *header.notes]
     for table, left_out in data_rows(Path(form.path), header, blocks):
         yield replace(form, table=table.set_axis(header.names, axis=1), notes=[*notes, *left_out])

@@ -40,7 +40,7 @@ def read_workbook(path: Path, title: str | None) -> tuple[dict[str, Cells], list
 
 
 def _cells(sheet: Any) -> Cells:
-    """A cell that is merged down a column stands in each of its rows."""
+    """A sheet's rows of cells. A cell that is merged down a column is repeated in each of its rows."""
     rows = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1] if left == right and rows and left < len(rows[0]) else ():
@@ -49,7 +49,7 @@ def _cells(sheet: Any) -> Cells:
 
 
 def _inspect(path: Path) -> list[str]:
-    """What calamine does not tell: that a formula has no stored value, or that a sheet would not fit in memory."""
+    """Check what calamine does not: note formulas without a stored value, and refuse a sheet too large for memory."""
     formulas = []
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():

@@ -1,4 +1,4 @@
-"""Small arrays of bytes as text, for the records."""
+"""Compressing small uint8 arrays to text and back, so that they can be stored in the tables' records."""
 
 import base64
 import zlib

@@ -1,4 +1,4 @@
-"""What XGBoost and LightGBM share: their common options, the choice of round, and the place of trees in a run."""
+"""The code that XGBoost and LightGBM share: common options, early stopping, and a booster wrapped as an ensemble."""
 
 import math
 from abc import abstractmethod
@@ -40,7 +40,7 @@ class Trees(Ensemble):
 
     @abstractmethod
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        """[B, C] or, with two classes, [B] for the second."""
+        """The class probabilities [B, C] or, with two classes, the probability of the second one [B]."""
 
     @abstractmethod
     def leaves(self) -> int: ...
@@ -77,7 +77,7 @@ class Rounds:
         self.done, self.best, self.best_nll = 0, 0, math.inf
 
     def should_stop(self, train_nll: float, valid_nll: float, valid_error: float) -> bool:
-        """Call this once after each round."""
+        """Log a round, and return whether the patience has run out. Call this once after each round."""
         self.done += 1
         if not math.isfinite(train_nll + valid_nll):
             raise Diverged(f"The loss is not finite after round {self.done}. Lower method.lr, or raise method.l2.")
@@ -97,7 +97,7 @@ class Boosting(OutsideLearner[Trees]):
     lr: PositiveFloat
     row_share: Fraction
     column_share: Fraction
-    """Each tree sees these shares of the rows and of the columns."""
+    """The share of the columns that each tree sees, as `row_share` is the share of the rows."""
     l2: NonNegativeFloat
     bins: int = Field(ge=2)
     min_hessian: NonNegativeFloat

@@ -22,9 +22,9 @@ SMALL_CNN = ResNet(name="small_cnn", widths=(16, 32), blocks=1, init="pytorch")
 
 class GateEncoder(Options):
     name: Literal["backbone", "small_cnn", "resnet18", "resnet18_a1", "vgg19", "efficientnet_b0"]
-    """The first two are trained with the gate. The others are frozen ImageNet networks."""
+    """The encoder network. `backbone` and `small_cnn` train with the gate; the others are frozen ImageNet networks."""
     image_size: int = Field(224, ge=32)
-    """The side at which a frozen network sees the images."""
+    """The height and width, in pixels, to which images are resized for a frozen network."""
 
     @property
     def frozen(self) -> bool:
@@ -67,7 +67,7 @@ class Gated(Average):
         return super().parameter_counts() | {"gate": sum(parameter.numel() for parameter in self.gate.parameters())}
 
     def groups(self, recipe: Recipe, gate_lr: float) -> list[Group]:
-        """Each member under the backbone's recipe, and the gate under its own."""
+        """The optimiser groups: one for each member, under the backbone's recipe, and one for the gate at `gate_lr`."""
         return [*self.member_groups(recipe), gate_group(self.gate, recipe, gate_lr)]
 
 
@@ -86,7 +86,7 @@ class Mixture(Gated):
 
 
 def gate_group(gate: nn.Module, recipe: Recipe, gate_lr: float) -> Group:
-    """Adam at a constant rate."""
+    """The gate's optimiser group, which uses Adam at the constant learning rate `gate_lr`."""
     adam = Recipe(epochs=recipe.epochs, batch_size=recipe.batch_size, lr=gate_lr, optimizer="adam", select="last")
     return Group(gate.parameters(), adam)
 

@@ -1,4 +1,4 @@
-"""What methods share whose members train side by side on the same batches."""
+"""Shared code for methods whose members train side by side on the same batches."""
 
 from torch import Tensor
 
@@ -8,7 +8,7 @@ from ensembles.training.stage import Group, Objective
 
 
 class JointLoss(Objective):
-    """Each member has its own optimiser and is clipped on its own, as it would be alone."""
+    """A loss over all members, in which each has its own optimiser and gradient clipping, as it would alone."""
 
     def __init__(self, ensemble: Average) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""What methods share that rebuild the MLP or a ResNet from layers of their own."""
+"""Shared code for methods that rebuild the MLP or a ResNet from layers of their own."""
 
 from abc import abstractmethod
 from typing import ClassVar
@@ -28,7 +28,7 @@ class RepeatedBatch(OneNetwork):
 
 
 class MeanLoss(Objective):
-    """Every member sees every example of the batch."""
+    """The mean of the members' losses, where every member sees every example of the batch."""
 
     def __init__(self, ensemble: OneNetwork) -> None:
         super().__init__()

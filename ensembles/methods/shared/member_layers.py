@@ -5,12 +5,12 @@ from torch import Tensor, nn
 
 
 def uniform(fan_in: int, *size: int) -> Tensor:
-    """As `nn.Linear` starts its weights and biases."""
+    """A random tensor drawn uniformly within ±1/sqrt(fan_in), as `nn.Linear` draws its weights and biases."""
     return torch.empty(size).uniform_(-(fan_in**-0.5), fan_in**-0.5)
 
 
 def per_member(values: Tensor, x: Tensor) -> Tensor:
-    """One number per member and channel [K, D], shaped to broadcast over x [K, B, D, ...]."""
+    """Reshape values [K, D], one for each member and channel, so that they broadcast over x [K, B, D, ...]."""
     return values.view(len(values), 1, -1, *[1] * (x.ndim - 3))
 
 

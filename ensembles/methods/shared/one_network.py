@@ -1,4 +1,4 @@
-"""What methods share whose K members live in one network, and so answer in one pass."""
+"""Shared code for methods whose K members live in one network, and so all predict in one forward pass."""
 
 import math
 from abc import abstractmethod
@@ -17,12 +17,12 @@ CPU_VALUES, GPU_VALUES = 2**18, 2**26
 
 
 def copies(x: Tensor, count: int) -> Tensor:
-    """[K * B, ...]: the whole batch once for each member."""
+    """Repeat a batch [B, ...] once for each of the K members, which gives [K * B, ...]."""
     return torch.cat([x] * count)
 
 
 def by_member(x: Tensor, count: int) -> Tensor:
-    """[B, K, ...] from rows in the order of `copies`."""
+    """Reshape rows [K * B, ...], ordered as `copies` makes them, to [B, K, ...]."""
     return x.unflatten(0, (count, -1)).transpose(0, 1)
 
 
@@ -33,10 +33,10 @@ class OneNetwork(Ensemble):
 
     @abstractmethod
     def logits(self, inputs: Inputs) -> Tensor:
-        """[B, K, C], or [B, K, T, C] for tagging."""
+        """Every member's logits, with shape [B, K, C], or [B, K, T, C] for tagging."""
 
     def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """[B, K]: each member's loss for the classes [B, K], or for the classes [B] that all members share."""
+        """Each member's loss on each example [B, K]. The labels are [B, K], or [B] if all members share them."""
         labels = labels.view(labels.shape[0], -1).expand(-1, self.count)
         return self.member.likelihood.loss(logits.flatten(0, 1).float(), labels.flatten(), {}).view_as(labels)
 
@@ -49,7 +49,7 @@ class OneNetwork(Ensemble):
         return Votes(vote.probs.unflatten(0, rows), vote.probs.new_full(rows, 1 / self.count), paths)
 
     def predict(self, inputs: Inputs, task: Task) -> Predictions:
-        """All members at once, on as many examples at a time as the memory bound allows."""
+        """Predict with all members at once, on as many examples at a time as the memory bound allows."""
         examples, size = len(inputs["x"]), self._examples_per_pass(inputs)
         pieces = []
         for start in range(0, examples, size):

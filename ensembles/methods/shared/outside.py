@@ -1,4 +1,4 @@
-"""What learners from other packages share: they see a table as one array, and report their own validation passes."""
+"""Shared code for learners from other packages, which take a table as one array and log their own validation passes."""
 
 from typing import TypeVar
 

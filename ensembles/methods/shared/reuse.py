@@ -21,14 +21,14 @@ from ensembles.training.state import Tally
 
 @dataclass
 class SharedMembers:
-    """One run's view of the others."""
+    """Loads a run's members from other runs that have trained them, and lists its own for later runs."""
 
     folders: list[Path]
-    """The runs that may hold its members."""
+    """The folders of the other runs that may hold this run's members."""
     setting: str
-    """The hash of all that decides a member, apart from its number and its sampling."""
+    """The hash of everything that determines a member's weights, apart from its number and its sampling."""
     offered: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """For the record's `members`: the checksum and the cost of each member of this run."""
+    """The checksum and the training cost of each member of this run, stored as `members` in the run's record."""
 
     def offer(self, member: Member, k: int, sampling: str, tally: Tally) -> None:
         """List a trained member for later runs."""

@@ -22,6 +22,6 @@ class SimpleGate(nn.Module):
         self.projection, self.output = nn.Linear(ANCHOR_SIZE, width), nn.Linear(members, members)
 
     def forward(self, inputs: Inputs) -> Tensor:
-        """Scores [B, K]: the logarithms of s, so that their softmax is s divided by its sum."""
+        """The logarithms of the members' softplus scores [B, K], so that a softmax divides each score by their sum."""
         x = self.output(self.encoder(inputs).relu() @ self.projection(self.anchors).relu().T).float()
         return torch.where(x < LINEAR_BELOW, x, F.softplus(x.clamp(min=LINEAR_BELOW)).log())

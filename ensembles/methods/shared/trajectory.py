@@ -1,4 +1,4 @@
-"""What methods share that train one network under a schedule of their own and keep points along its way."""
+"""Shared code for methods that train one network under their own schedule and keep checkpoints along the way."""
 
 from collections.abc import Sequence
 
@@ -40,7 +40,7 @@ def collect(ensemble: Average, training: Training, schedule: Schedule, steps: Se
 
 
 def ramp(u: float, final: float) -> float:
-    """1 up to u = 0.5, then a straight line to `final` at u = 0.9, then flat."""
+    """The learning rate's factor at progress u: 1 up to 0.5, then a straight line to `final` at 0.9, then flat."""
     return 1 - (1 - final) * min(max((u - 0.5) / 0.4, 0), 1)
 
 
@@ -53,6 +53,6 @@ class TrajectoryMethod(Method[E]):
         return given
 
     def recipe(self, given: Recipe) -> Recipe:
-        """The schedule is the method's and starts from `train.lr`. It runs to its end, with no choice of checkpoint."""
+        """The recipe without its schedule or early stopping: the method's own runs from `train.lr` to its end."""
         unused = ("schedule", "milestones", "decay", "warmup", "patience", "min_epochs")
         return given.replace(select="last", **{name: Recipe.model_fields[name].default for name in unused})
