@@ -13,28 +13,41 @@ from ensembles.report.tables.claims import verdicts
 from ensembles.report.tables.measured import FilledTable
 from tests.support import config
 
+# Subtotals of the papers' longer tables.
+VGG19 = (93.21 + 93.80 + 92.87 + 93.29 + 94.53 + 94.45 + 94.91 + 95.04) + (
+    73.13 + 73.81 + 70.46 + 74.53 + 74.60 + 74.94 + 77.64
+)
+RESNET18 = (95.07 + 94.46 + 94.80 + 95.72 + 96.04) + (77.16 + 77.22 + 77.32 + 79.40 + 79.12 + 81.10)
+RESNET32 = (93.17 + 92.78 + 92.11 + 94.21 + 94.92) + (70.29 + 72.02 + 71.56 + 74.51 + 76.10)
+IMDB = (87.03 + 81.93 + 87.30 + 87.67) + (91.99 + 90.63 + 92.91 + 92.75)
+ROTTEN_AND_RCV1 = (81.75 + 82.67 + 85.01 + 82.57) + (87.18 + 80.27 + 89.16 + 90.01)
+ABLATIONS = (91.99 + 89.84 + 92.06 + 92.38 + 92.91) + (91.93 + 92.20 + 92.21 + 92.32 + 92.37)
+DIMENSIONS = (200 + 768 + 256) + (200 + 768 + 256) + (6 + 6 + 6) + (8 + 8 + 8)
+DROPOUTS = 0.5 + (0.2 + 0.5 + 0.2) + (0.1 + 0.1) + 0.1
+RECIPES = (0.1 + 0.1) + (0.0001 + 0.0001 + 0.0001) + (64 + 128 + 32) + (1.0 + 1.0 + 5.0)
+
 PAPERS = {  # Our rows and columns, the published numbers among them, and their sum, from the papers' text.
     "sane_table1": (9, 4, 21, 83.53 + 85.73 + 78.84 + 80.06 + 83.06 + 80.70 + 84.53 + 80.48 + 84.21 + 1000.21),
-    "sane_table2": (27, 2, 36, None),
-    "sane_table3": (6, 1, 0, None),
+    "sane_table2": (27, 2, 36, VGG19 + RESNET18 + RESNET32),
+    "sane_table3": (6, 1, 0, 0),
     "sane_table4": (5, 2, 10, 314.49 + 272.24),
-    "sane_table5": (9, 2, 17, None),
+    "sane_table5": (9, 2, 17, VGG19 + 93.42 + 72.84),
     "sane_table6": (3, 2, 4, 94.00 + 94.60 + 74.20 + 74.82),
     "sane_figure1": (10, 2, 8, 2 * (81 + 81 + 71 + 100)),
-    "sane_figure2": (9, 1, 0, None),
-    "sane_figure3": (2, 1, 0, None),
-    "sane_figure4": (6, 7, 0, None),
-    "sane_figure5": (2, 1, 0, None),
+    "sane_figure2": (9, 1, 0, 0),
+    "sane_figure3": (2, 1, 0, 0),
+    "sane_figure4": (6, 7, 0, 0),
+    "sane_figure5": (2, 1, 0, 0),
     "sane_appendix_d": (2, 1, 2, 78.37 + 76.83),
-    "singleens_table1": (16, 1, 16, None),
-    "singleens_table2": (8, 1, 8, None),
-    "singleens_table3": (5, 2, 10, None),
-    "singleens_table4": (4, 2, 8, None),
-    "singleens_table5": (16, 3, None, None),
-    "singleens_table6": (8, 3, None, None),
-    "singleens_table7": (5, 3, None, None),
-    "singleens_figure2": (3, 4, 3, None),
-    "singleens_figure3": (3, 4, 3, None),
+    "singleens_table1": (16, 1, 16, IMDB + ROTTEN_AND_RCV1),
+    "singleens_table2": (8, 1, 8, (91.93 + 91.65 + 92.37 + 92.86) + (96.42 + 95.67 + 96.56 + 96.67)),
+    "singleens_table3": (5, 2, 10, ABLATIONS),
+    "singleens_table4": (4, 2, 8, (91.99 + 92.91 + 90.68 + 92.64) + (91.93 + 92.37 + 92.45 + 92.19)),
+    "singleens_table5": (16, 3, 30, DIMENSIONS + DROPOUTS + RECIPES),
+    "singleens_table6": (8, 3, 15, (50 + 64 + 370) + (50 + 64 + 128) + (3 + 3 + 4) + (10 + 8 + 8) + 3 * 128),
+    "singleens_table7": (5, 3, 1, 960),  # The other sizes are printed with a comma, and so stay text.
+    "singleens_figure2": (3, 4, 3, 82.67 + 85.01 + 82.57),
+    "singleens_figure3": (3, 4, 3, 91.65 + 92.37 + 92.86),
 }
 
 
@@ -49,7 +62,7 @@ def test_no_published_table_row_or_column_is_missing():
         found = paper_cells(name)
         values = [cell.published for cell in found if cell.published is not None]
         assert (len(found), len(load_table(name).columns)) == (rows * columns, columns), name
-        assert published in (None, len(values)) and (total is None or math.isclose(sum(values), total)), name
+        assert len(values) == published and math.isclose(sum(values), total), name
         marks = {match["mark"] for cell in found if (match := PUBLISHED.fullmatch(cell.printed or ""))}
         assert marks - {""} == set(load_table(name).marks), name
 
