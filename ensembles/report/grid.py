@@ -57,6 +57,11 @@ class Grid:
         legend = [rf"\multicolumn{{{len(columns)}}}{{l}}{{\footnotesize {latex_text(self.legend)}}} \\"]
         return "\n".join([*lines, r"\bottomrule", *legend * bool(self.legend), r"\end{tabular}", ""])
 
+    def fitted_latex(self) -> str:
+        """The `tabular`, scaled down to the line's width if it is wider and the document has the graphicx package."""
+        scaling = r"\providecommand{\resizebox}[3]{#3}\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+        return rf"{{\small\setlength{{\tabcolsep}}{{4pt}}{scaling}{{%" + f"\n{self.latex().rstrip()}}}}}"
+
     def _escaped(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
         return [
             [

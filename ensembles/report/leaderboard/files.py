@@ -45,11 +45,11 @@ def files(boards: Sequence[Board], made: Provenance, against: Sequence[str] = ()
 
 
 def _latex(board: Board, boards: Sequence[Board]) -> str:
-    """The main table, set small enough for a page of one column. Among several, it is headed by its data's name."""
+    """The main table. Among several, it is headed by its data's name."""
     grid = leaderboard(board)
     if len(boards) > 1:
         grid = replace(grid, header=[title_of(board, boards), *grid.header[1:]])
-    return "{\\footnotesize\\setlength{\\tabcolsep}{4pt}%\n" + grid.latex().rstrip() + "}\n"
+    return grid.fitted_latex() + "\n"
 
 
 def _values(contender: Contender) -> dict[str, list[float]]:

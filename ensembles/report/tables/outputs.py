@@ -3,7 +3,7 @@
 import inspect
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PIL import Image
@@ -13,7 +13,7 @@ from ensembles.core.errors import UserError
 from ensembles.experiments.records import Records
 from ensembles.experiments.tables.spec import load_budget, load_table, table_names
 from ensembles.report import plotting
-from ensembles.report.grid import Grid, latex_text
+from ensembles.report.grid import latex_text
 from ensembles.report.page import Bullets, Heading, Illustration, Part, as_html, as_markdown
 from ensembles.report.tables import claims, figures, front, layouts, not_run
 from ensembles.report.tables.measured import FilledTable
@@ -133,9 +133,6 @@ def _budget(everything: Sequence[FilledTable], folder: Path) -> dict[Path, bytes
 def _latex(filled: FilledTable, has_figure: bool) -> str:
     """The table and its verdicts, for the packages booktabs and graphicx. What is too wide is scaled down."""
 
-    def fitted(grid: Grid) -> str:
-        return r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%" + f"\n{grid.latex().rstrip()}}}"
-
     def float_(caption: str, label: str, *lines: str) -> list[str]:
         heading = rf"\caption{{{latex_text(caption.strip())}}}\label{{{label}}}\smallskip"
         return [r"\begin{table}[!ht]\centering", heading, *lines, r"\end{table}"]
@@ -144,7 +141,7 @@ def _latex(filled: FilledTable, has_figure: bool) -> str:
     lines = float_(
         f"{table.title}. {table.about}",
         table.name,
-        fitted(layouts.grid(filled)),
+        layouts.grid(filled).fitted_latex(),
         *([rf"\par\medskip{picture}{{{table.name}}}"] if has_figure else []),
         r"\par\smallskip{\footnotesize\raggedright",
         *(rf"{latex_text(note)}\par" for note in notes(filled)),
@@ -152,7 +149,10 @@ def _latex(filled: FilledTable, has_figure: bool) -> str:
     )
     if found := claims.shown(filled):
         caption = f"{table.title}: the verdicts, from differences paired by seed, with Holm's correction."
-        lines += float_(caption, f"{table.name}-verdicts", fitted(claims.grid(found)))
+        grid = claims.grid(found)
+        end = grid.header.index("Verdict") + 1  # The notes above say what the later columns do.
+        narrow = replace(grid, header=grid.header[:end], rows=[row[:end] for row in grid.rows])
+        lines += float_(caption, f"{table.name}-verdicts", narrow.fitted_latex())
     return "\n".join(lines) + "\n"
 
 
