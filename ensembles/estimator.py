@@ -1,5 +1,6 @@
 """Any method for tables as a scikit-learn classifier."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -117,7 +118,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         """With each member's probabilities and weight, and the uncertainty that they imply."""
         check_is_fitted(self, "model_")
         try:
-            table = from_frame(self.model_, self._table(X, reset=False), report=lambda warning: None)
+            table = from_frame(self.model_, self._table(X, reset=False), report=warnings.warn)
         except UserError as error:
             raise ValueError(str(error)) from error
         return Prediction.of(self.model_, table, self.model_.predict(table))

@@ -22,3 +22,4 @@ dataset:
   encoding: null
   sheet: null
   header: null # false for a file without one, whose columns are then called 1, 2, 3 and so on
+  multiline: null # false makes each line one row, whatever its quotes; true lets any quoted cell span lines

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ensembles.commands.report import add_ranking, ranking_flags
-from ensembles.config.overrides import matches, search_path, settings_of, words
-from ensembles.core.console import say
+from ensembles.config.overrides import search_path, words
+from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Shape
 from ensembles.experiments.comparison import Comparison, comparison, reductions, seconds_per_example
-from ensembles.experiments.inventory import data_name, used_settings
+from ensembles.experiments.inventory import data_name, fits, used_settings
 from ensembles.experiments.leases import leased
 from ensembles.experiments.outcome import report_failures
 from ensembles.experiments.plan import PlannedCell, launch, plan, require_data
 from ensembles.experiments.scores import finished_runs, grouped
-from ensembles.report.leaderboard.files import publish
+from ensembles.report.leaderboard.files import absent, publish
 from ensembles.report.leaderboard.measure import Planned, boards
 from ensembles.report.leaderboard.page import as_filters, left_out
 from ensembles.report.leaderboard.provenance import Provenance, extension_folders, machine, repeating
@@ -70,9 +70,9 @@ def _check(cells: Sequence[PlannedCell], options: argparse.Namespace) -> None:
     """Refuse before any training what could not be ranked after it."""
     if all("oracle" in each.config.method.marks for each in cells):
         raise UserError("An oracle reads the test labels, so it is not ranked. Add a method such as single.")
-    known = [settings_of(*each.cell.overrides) | used_settings(each.config.dump(), str(each.group)) for each in cells]
+    known = [used_settings(each.config.dump(), str(each.group)) for each in cells]
     for text in options.against:
-        if not any(matches(settings, as_filters(text)) for settings in known):
+        if not any(fits(settings, as_filters(text)) for settings in known):
             raise UserError(f"--against {text} matches nothing in this sweep.")
     for each in {repr(each.config.dataset): each for each in cells}.values() if options.metric == "auc" else ():
         dataset, classes = each.config.dataset, Run.of(each.here).corpus.classes
@@ -101,6 +101,8 @@ def _publish(asked: Comparison, cells: Sequence[PlannedCell], options: argparse.
                 each.redrawn, each.values["train"]["select"], seconds, reductions(each)
             )
     if found_boards := boards(grouped(runs), options.metric, planned):
+        if problem := absent(found_boards, options.against):
+            warn(problem)
         flags = [*ranking_flags(options), *(["--config-dir", options.config_dir] if options.config_dir else [])]
         parts = (part for each in cells for part in (each.config.method, each.config.backbone, each.config.dataset))
         repeat = repeating("compare", asked.sweep, flags, extension_folders(parts))

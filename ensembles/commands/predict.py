@@ -20,6 +20,11 @@ def command(arguments: Sequence[str]) -> int:
     add("--encoding", help="if it is not UTF-8, UTF-16, cp1252 or the training file's")
     add("--sheet", help="of a workbook")
     add("--no-header", dest="header", action="store_false", default=None, help="the columns are called 1, 2 and so on")
+    add(
+        "--multiline",
+        choices=("true", "false"),
+        help="whether a quote that is open at a line's end goes on in the next",
+    )
     add("--device", default="cpu", help="auto, cpu, cuda, cuda:N or mps; default: cpu")
     add("--data-dir", help="where a frozen encoder is; default: the run's data_dir")
     options = vars(parser.parse_args(arguments))

@@ -12,7 +12,7 @@ from ensembles.core.errors import UserError, reading
 from ensembles.experiments.inventory import StoredRun, chosen, stored_runs
 from ensembles.experiments.scores import Finished, grouped
 from ensembles.report.leaderboard.board import NAMES
-from ensembles.report.leaderboard.files import publish
+from ensembles.report.leaderboard.files import absent, publish
 from ensembles.report.leaderboard.measure import boards
 from ensembles.report.leaderboard.provenance import Provenance, repeating
 from ensembles.report.paths import public_path
@@ -52,6 +52,8 @@ def command(arguments: Sequence[str]) -> int:
             left_out[run.name] = run.state if run.state != "finished" else "damaged"
     if not (found := boards(grouped(usable), options.metric)):
         raise UserError(f"No finished run in {runs_dir} matches, other than oracles. `ensembles runs` lists the runs.")
+    if problem := absent(found, options.against):
+        raise UserError(problem)
     say(f"Ranking {len(usable):,} run{'s' * (len(usable) > 1)}.")
     named = [word for word in as_typed(options.filters) if "=" in word]
     repeat = repeating("report", named, [*(Path(word) for word in filters if "=" not in word), *ranking_flags(options)])

@@ -9,16 +9,16 @@ from ensembles.config.overrides import as_typed, family_of, key_of, words
 from ensembles.core.console import duration, say
 from ensembles.core.errors import UserError
 from ensembles.experiments.outcome import Outcome, report_failures
-from ensembles.experiments.tables.cells import cells
 from ensembles.experiments.tables.filling import Filling
 from ensembles.experiments.tables.request import RecordedCell, Request
 from ensembles.experiments.tables.spec import BUDGETS, load_budget, load_table, table_names
 from ensembles.report.grid import Grid
+from ensembles.report.tables.claims import verdicts
 from ensembles.training.devices import resolve_device
 
 SETTABLE = (
     *("launcher", "hydra", "data_dir", "runs_dir", "device", "threads", "jobs_per_gpu", "checkpoint_seconds", "wandb"),
-    *("precision", "compile", "plain"),
+    *("precision", "compile", "plain", "force"),
 )
 """The tables decide every other setting."""
 
@@ -34,7 +34,7 @@ def command(arguments: Sequence[str]) -> int:
         raise UserError("No cell is chosen. Check ONLY; ALL=1 includes the cells outside this budget's list.")
     results.check_owner()
     for filled in results.tables(budget.name):  # A mistake in another table would otherwise show after the training.
-        list(cells(filled.table, budget))
+        _ = filled.cells, verdicts(filled)
     filling = Filling(request, results.records(budget.name), options.missing)
     _show(filling)
     if options.dry_run:

@@ -15,6 +15,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, OmegaConfBaseException
+from yaml import MarkedYAMLError
 
 from ensembles.config import recipes
 from ensembles.config.overrides import as_one_value, as_typed
@@ -61,7 +62,11 @@ def resolved(config: DictConfig) -> Any:
 
 
 def read_yaml(path: Path) -> Any:
-    return OmegaConf.to_container(OmegaConf.load(path))
+    try:
+        return OmegaConf.to_container(OmegaConf.load(path))
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{path}{line} is not valid YAML: {error.problem}. Quote a text that holds : or ,") from error
 
 
 def as_yaml(settings: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 
 from ensembles.config import recipes
 from ensembles.config.compose import own_hydra, resolved
-from ensembles.config.overrides import key_of
+from ensembles.config.overrides import key_of, search_path
 from ensembles.core.choices import CONFIG_DIR
 from ensembles.core.nested import dotted
 
@@ -29,7 +29,7 @@ def origins(overrides: Sequence[str], config_dir: Path | None = None) -> list[Or
     sources: dict[str, str] = {}
     with own_hydra() as loader:
         repository: ConfigRepository = loader.repository  # type: ignore[attr-defined]
-        if config_dir:
+        if config_dir and search_path(config_dir):
             folder = f"file://{config_dir.expanduser().resolve()}"
             loader.get_search_path().prepend("command-line", folder, SearchPathQuery(provider="schema"))
             repository.initialize_sources(loader.get_search_path())

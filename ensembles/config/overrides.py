@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -57,8 +57,11 @@ def settings_of(*texts: str) -> dict[str, Any]:
     return {key_of(word): values_of(word)[0] for word in words(*texts)}
 
 
-def matches(settings: Mapping[str, Any], filters: Iterable[str]) -> bool:
+def matches(settings: Mapping[str, Any], filters: Sequence[str]) -> bool:
     """Whether the settings have one of the values that each filter lists. The value `*` stands for any."""
+
+    if negated := [each for each in filters if _parsed(each).is_delete()]:
+        raise UserError(f"A filter cannot be negated, as {negated[0]} is. List the values that you want.")
 
     def fits(have: Any, wanted: list[Any]) -> bool:
         return wanted == ["*"] or have in wanted or str(have) in map(str, wanted)

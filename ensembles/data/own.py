@@ -46,7 +46,7 @@ class OwnCorpus(Corpus):
 class OwnDataset(Dataset):
     reading: ClassVar[frozenset[str]] = frozenset(
         {"path", "valid_path", "test_path", "target", "classes", "blank_label", "encoding", "separator", "decimal"}
-        | {"sheet", "numbers", "categories", "drop", "text", "words", "merge_spellings", "header", "tags"}
+        | {"sheet", "numbers", "categories", "drop", "text", "words", "merge_spellings", "header", "multiline", "tags"}
     )
     """Settings whose whole effect is in the corpus, and which therefore stay out of a run's identity."""
     expects: ClassVar[str]

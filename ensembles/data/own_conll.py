@@ -18,7 +18,7 @@ from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.header import key, listed
 from ensembles.data.readers.json_lines import is_json_lines, json_columns
 from ensembles.data.readers.parquet import is_parquet, parquet_columns
-from ensembles.data.readers.schemes import IN_BIOES, Form, Scheme, detect_form, detect_scheme, taken_apart
+from ensembles.data.readers.schemes import IN_BIOES, Form, Scheme, detect_form, detect_scheme, marked_alike, taken_apart
 from ensembles.data.readers.sheets import Encoded, Layout, read_blocks
 from ensembles.data.tagged import Sentence, TaggedDataset, tagged_corpus
 from ensembles.store.resources import Resources
@@ -95,9 +95,15 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
 
     def _form(self, path: Path, tags: Counter[str]) -> tuple[Form, Scheme | None]:
         """How the tags are written, and their scheme if the settings or the form tell it."""
+        form = "X" if self.scheme in ("plain", "io") else detect_form(tags)
+        if form == "X" and self.scheme in (None, "io") and (pair := marked_alike(tags)):
+            raise UserError(
+                f"{path} has the tags {listed(pair)}, which would count as two types. Write them as B-X and I-X, and "
+                "leave dataset.scheme unset; or set dataset.scheme=plain if they mark no spans."
+            )
         if self.scheme in ("plain", "io"):
             return "X", self.scheme
-        if (form := detect_form(tags)) != "X" or self.scheme:
+        if form != "X" or self.scheme:
             return ("B-X" if form == "X" else form), self.scheme
         if all(tag.lstrip("-").isdigit() for tag in tags):
             raise UserError(

@@ -16,7 +16,7 @@ from ensembles.data.base import Corpus, Preprocessor
 from ensembles.data.own import Files, LabelledDataset, Labels, Name, Names, OwnCorpus, note
 from ensembles.data.readers.cells import as_text, commonest_spellings, fold, respell
 from ensembles.data.readers.column_types import gap_words, infer_role, likely_gap_code
-from ensembles.data.readers.conventions import Conventions, numbers
+from ensembles.data.readers.conventions import Conventions, numbers, unclear_readings
 from ensembles.data.readers.header import UNNAMED, find_columns, key, listed
 from ensembles.data.readers.numerals import Numerals, common_unit
 from ensembles.data.readers.sheets import Layout, Sheet, count_rows, joined, read_blocks
@@ -105,11 +105,13 @@ class OwnTable(SheetDataset, TableDataset):
                 "Name some in dataset.numbers or dataset.categories, or use dataset=text for free text."
             )
         gaps = list(dict.fromkeys(word for column in columns.values() for word in gap_words(column)))
-        tables = []
+        mixed = [name for name, column in columns.items() if column.mixes_per_cent]
+        tables, borrowed = [], []
         for part, sheet in sheets.items():
             columns = columns if part == "train" else conventions.numerals(sheet, numeric)
             marks = conventions.marks_in([columns], sheet.separator, self.decimal, "dataset.decimal=")
             conventions = conventions.replace(marks=marks) if part == "train" else conventions
+            borrowed += [] if self.decimal else unclear_readings(columns, marks)
             words = {name: as_text(column) for name, column in sheet.select(categories).items()}
             tables.append(pd.DataFrame(numbers(columns, marks) | words, copy=False))
         # In the order of their names, so that the order in the file decides nothing.
@@ -127,6 +129,8 @@ class OwnTable(SheetDataset, TableDataset):
             *note(f"{len(categories)} categorical (dataset.categories)", categories),
             *note("left out (name them under either setting to keep them)", dropped, MOST_LISTED),
             *note("read as gaps in numeric columns", gaps),
+            *note("read with the decimal mark of other columns (dataset.decimal)", borrowed),
+            *note("only some cells end in %, and so only those are divided by 100", mixed),
             *note("taken as numbers, though they look like codes for a gap (dataset.missing)", codes),
             *note("spellings merged (dataset.merge_spellings)", merged),
             *note(f"only the {self.max_categories} commonest values count (dataset.max_categories)", capped),
@@ -162,7 +166,7 @@ class OwnTable(SheetDataset, TableDataset):
         roles, columns, units = {}, {}, dict[str, str]()
         for name, column in sheet.table.items():
             if name in given:
-                role, unit = given[name], common_unit(column) if given[name] == "number" else ""
+                role, unit = given[name], common_unit(column, self.missing) if given[name] == "number" else ""
                 numerals = Numerals(sheet.path, column, self.missing, unit) if role == "number" else None
             else:
                 role, numerals, unit = infer_role(sheet.path, column, self.missing)

@@ -17,6 +17,7 @@ from ensembles.data.text import TextDataset, clean_text, tokenize
 from ensembles.store.resources import Resources
 
 MOST_WORDS = 4096
+ROWS_TO_JUDGE = 500
 
 
 class OwnText(SheetDataset, TextDataset):
@@ -45,5 +46,10 @@ class OwnText(SheetDataset, TextDataset):
 def _wordiest(sheet: Sheet) -> str:
     if sheet.table.columns.empty:
         raise UserError(f"{sheet.path} has only the labels' column. dataset=text needs a column of texts too.")
-    sizes = {name: (sheet.text(name).str.count(" ").sum(), sheet.text(name).str.len().sum()) for name in sheet.table}
-    return max(sizes, key=sizes.__getitem__)
+    step = max(len(sheet.table) // ROWS_TO_JUDGE, 1)
+
+    def size(name: str) -> tuple[int, int]:
+        texts = sheet.text(name).iloc[::step]
+        return sum(word[0].isalpha() for text in texts for word in tokenize(text, True)), texts.str.len().sum()
+
+    return max(sheet.table, key=size)

@@ -143,7 +143,7 @@ def chosen(runs: Sequence[StoredRun], filters: Sequence[str]) -> list[StoredRun]
     return [
         run
         for run in ({each.name: each for each in (named_run(runs, name) for name in names)}.values() if names else runs)
-        if all(_matches(run, word) for word in overrides)
+        if fits(run.settings | {"state": run.state}, overrides)
     ]
 
 
@@ -158,9 +158,13 @@ def named_run(runs: Sequence[StoredRun], name: str) -> StoredRun:
     return found[0]
 
 
-def _matches(run: StoredRun, override: str) -> bool:
-    settings = run.settings | {"state": run.state}
-    if (key := key_of(override)) == "loss":  # A run stores the loss's values, and not its name.
+def fits(settings: Mapping[str, Any], filters: Sequence[str]) -> bool:
+    """Whether a run with these `used_settings` matches all the filters."""
+    return all(_fits(settings, override) for override in filters)
+
+
+def _fits(settings: Mapping[str, Any], override: str) -> bool:
+    if (key := key_of(override)) == "loss" and override[0] != "~":  # A run stores the loss's values, and not its name.
         ours = _loss("full") | {key: value for key, value in settings.items() if key.startswith("loss.")}
         return "loss.s_b" in settings and any(ours == _loss(str(name)) for name in values_of(override))
     if key == "dataset.path" and (path := settings.get(key)):  # Its last part is enough, since that is what is listed.

@@ -37,7 +37,7 @@ class Job(Options):
         """Do the job with a config that has its leased device, and tell the outcome what is known as it goes."""
         if tuning := self.tuning:
             search = Search.of(self.overrides, tuning, config.device)
-            outcome.tuned = search.tuned(config.seed, restart=config.force)
+            outcome.tuned = search.tuned(config.seed, config.force and search.split_of(config.seed) == config.seed)
             if not tuning.then_train:
                 return
             config = search.config(config.seed, outcome.tuned)

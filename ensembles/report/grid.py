@@ -8,11 +8,16 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len, set_cell_size
 
+GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
+    "omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+).split(), strict=True))  # fmt: skip
 LATEX = {
+    **{letter: f"$\\{name}$" for letter, name in (GREEK | {"≤": "leq", "≥": "geq", "≈": "approx"}).items()},
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "},
-    **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "θ": r"$\theta$", "°": r"$^\circ$", "–": "--"},
+    **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "°": r"$^\circ$", "–": "--"},
     **{"§": r"\S{}", "‡": r"\ddag{}", "†": r"\dag{}", "²": "$^2$", "→": r"$\to$"},
 }
 

@@ -13,8 +13,16 @@ from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError
 from ensembles.data.conll import LINES_TO_JUDGE, is_numbered, sentence_lines
 from ensembles.data.own_conll import check_length
+from ensembles.data.readers.cells import cell_text, place
 from ensembles.data.readers.header import Row, key, listed
-from ensembles.data.readers.image_files import Picture, files_under, is_image, load_picture, parquet_pictures
+from ensembles.data.readers.image_files import (
+    Picture,
+    files_under,
+    is_image,
+    load_picture,
+    parquet_pictures,
+    white_level,
+)
 from ensembles.data.readers.json_lines import is_json_lines
 from ensembles.data.readers.parquet import is_parquet
 from ensembles.data.readers.schemes import in_scheme
@@ -75,6 +83,8 @@ def _batched(items: Iterable[T]) -> Iterator[list[T]]:
 def _sheets(model: Model, path: Path, names: list[str], options: Reading) -> Iterator[Sheet]:
     """The file's table. One without a header may lack the labels' column, and the others keep their numbers."""
     usual, target = model.conventions, getattr(model.config.dataset, "target", None)
+    if options.header is False and not options.column and not all(name.isdigit() for name in names):
+        raise UserError(f"This model finds its columns by name. Give {path} a header line with {listed(names, 30)}.")
     for sheet in read_blocks(path, names, options, bool(options.keep) or not names, usual):
         if usual.columns == sheet.table.shape[1] + 1 and sheet.table.columns[0] == "1" and not options.column:
             numbers = [name for number in range(sheet.table.shape[1] + 1) if (name := str(number + 1)) != target]
@@ -123,7 +133,9 @@ def _images(model: Model, path: Path) -> Iterator[Chunk]:
         if others := [file.name for file in files if path.is_dir() and not is_image(file)]:
             warn(f"Left out as no images: {listed(others)}.")
         pictures = (Picture(file.as_posix(), file) for file in files if is_image(file) or not path.is_dir())
-    for batch in _batched(pictures):
+    for number, batch in enumerate(_batched(pictures)):
+        if not number and not model.conventions.white and 255 < (level := white_level(batch) or 0) < 65535:
+            warn(f"These images reach level {level:,.0f} at most, and white is 65,535 here. Save them with 8 bits.")
         images = np.stack([load_picture(picture, image_size(model), model.conventions.white) for picture in batch])
         yield Chunk(images, {} if is_parquet(path) else {"file": [picture.name for picture in batch]})
 
@@ -134,16 +146,23 @@ def _sentences(model: Model, path: Path, options: Reading) -> Iterator[Chunk]:
 
 
 def _words_and_lines(model: Model, path: Path, options: Reading) -> Iterator[tuple[list[str], list[str]]]:
-    column = model.about.get("words")
-    if is_parquet(path) or is_json_lines(path, options.encoding):
-        name = options.column or (column if isinstance(column, str) else "tokens")
+    column, known = model.about.get("words"), set(model.shape.vocabulary)
+    is_table = not options.lines and re.search(r"\.csv(\.gz)?$", path.name.lower())
+    if is_table or is_parquet(path) or is_json_lines(path, options.encoding):
+        name = options.column or (column if isinstance(column, str) else "text" if is_table else "tokens")
         for sheet in read_blocks(path, [name], options):
             for number, value in sheet.column(name).items():
-                words = value.split() if isinstance(value, str) else [*map(str, np.atleast_1d(value))]
-                check_length(f"{path}, row {number}", len(words))
-                yield from [(words, words)] if words else []
+                if isinstance(value, str):
+                    words = split_words(value, known) if is_table else value.split()
+                else:
+                    words = [text for word in np.atleast_1d(value) if (text := cell_text(word))]
+                if not words:
+                    raise UserError(
+                        f"{place(path, sheet.table, number)}: {name} holds no words. Mend or remove the row."
+                    )
+                check_length(place(path, sheet.table, number), len(words))
+                yield words, words
     elif (options.lines or _what_lines_hold(model, path, options.encoding)) == "sentences":
-        known = set(model.shape.vocabulary)
         for number, line in enumerate(stream_lines(path, options.encoding), 1):
             if words := split_words(line, known):
                 check_length(f"{path}, line {number}", len(words))

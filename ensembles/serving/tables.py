@@ -11,6 +11,7 @@ import pandas as pd
 from ensembles.core.console import warn
 from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import as_text, respell
+from ensembles.data.readers.column_types import FEW_ROWS
 from ensembles.data.readers.conventions import Marks, numbers
 from ensembles.data.readers.header import UNNAMED, listed
 from ensembles.data.readers.numerals import Mark, Numerals
@@ -22,6 +23,8 @@ GAPS_TO_PANDAS = frozenset({"None", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "n
 """Words that `pandas.read_csv` turns into gaps."""
 FAR_OFF = 300
 """The other decimal mark changes a number a thousandfold. Numbers this far from training's may have needed it."""
+OTHER_UNIT = 40
+"""A whole column that is this far from training's may be in another unit, such as per cent for fractions."""
 
 
 def column_names(model: Model) -> list[str]:
@@ -49,8 +52,8 @@ def typed_blocks(
             yield sheet, _typed(model, sheet, marks, unknown, doubtful)
     if unknown:
         report(f"Values that the model does not know count as unknown, in {listed(list(unknown.values()))}.")
-    if doubtful and not decimal:
-        report(f"Far from the training data: {listed(list(doubtful.values()))}. --decimal sets the decimal mark.")
+    if doubtful:
+        report(f"Far from the training data: {listed(list(doubtful.values()))}. Check the unit, and --decimal.")
 
 
 def from_frame(model: Model, table: pd.DataFrame, report: Callable[[str], None] = warn) -> Any:
@@ -79,11 +82,8 @@ def _typed(model: Model, sheet: Sheet, marks: Marks, unknown: dict[str, str], do
     if not isinstance(encoder, TableEncoder):
         return pd.DataFrame(columns).to_numpy()
     for name, column in numerals.items():
-        if len(unclear := column.unclear):
-            size, usual = columns[name][unclear.index].abs().median(), np.hypot(*encoder.numbers[name])
-            if size < usual / FAR_OFF if size < 1000 else size > usual * FAR_OFF:
-                value = columns[name][unclear.index[0]]
-                doubtful.setdefault(name, f"{name[:16]} ({unclear.iloc[0]!r} is read as {value:g})")
+        if (row := _far_off(columns[name], column.unclear.index, np.hypot(*encoder.numbers[name]))) is not None:
+            doubtful.setdefault(name, f"{name[:16]} ({str(column.column[row])!r} is read as {columns[name][row]:g})")
     written = sheet.select(list(encoder.categories))
     for name, known in encoder.categories.items():
         columns[name] = found = _categories(written[name], known)
@@ -92,6 +92,16 @@ def _typed(model: Model, sheet: Sheet, marks: Marks, unknown: dict[str, str], do
         elif len(new := found[~found.isin(known)]):
             unknown.setdefault(name, f"{name[:16]} ({new.iloc[0][:18]!r})")
     return pd.DataFrame(columns)
+
+
+def _far_off(values: pd.Series, unclear: pd.Index, usual: float) -> Any:
+    """A row that shows a column to be on another scale than training's `usual` size, if it seems to be."""
+    if len(unclear):
+        size = values[unclear].abs().median()
+        return unclear[0] if (size < usual / FAR_OFF if size < 1000 else size > usual * FAR_OFF) else None
+    sizes = values.dropna().abs()
+    too_small = len(sizes) >= FEW_ROWS and 0 < sizes.max() < usual / OTHER_UNIT
+    return sizes.idxmax() if len(sizes) and (too_small or sizes.median() > usual * OTHER_UNIT) else None
 
 
 def _categories(column: pd.Series, known: Sequence[str]) -> pd.Series:

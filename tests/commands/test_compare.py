@@ -119,7 +119,7 @@ def test_the_default_on_images_accounts_for_every_method_and_all_adds_the_slow_o
 def test_a_failed_method_is_left_out_and_an_oracle_comes_last(tmp_path, monkeypatch):
     monkeypatch.setattr("ensembles.methods.packed.PackedLoss.loss", lambda *_: 1 / 0)
     methods = "method=oracle_specialists,packed,single"
-    code, board = compare(tmp_path, TINY["table"], methods, "seed=0,1 train.epochs=3 --metric auc")
+    code, board = compare(tmp_path, TINY["table"], methods, "seed=0,1 train.epochs=3 --metric auc --against packed")
     assert code == 1 and board["left_out"]["packed"] == "a run failed" and board["metric"] == "auc"
     assert [row["method"] for row in board["rows"]] == ["single", "oracle_specialists"]
 

@@ -161,3 +161,23 @@ def test_the_run_folders_are_the_only_cache(reproduce, tmp_path, capsys):
     assert trained() == 0 and len((tmp_path / "out/paper/records/checkerboard.jsonl").read_text().splitlines()) == 2
     shutil.rmtree(next(tmp_path.glob("runs/*-seed1-*")))
     assert (trained("--missing"), trained()) == (0, 1)
+
+
+def test_a_users_table_shows_tuned_and_untuned_runs_apart_and_replaces_no_file_of_theirs(reproduce, tmp_path):
+    (tmp_path / "mine/tables").mkdir(parents=True)
+    table = "title: T\nseeds: 1\nrun: dataset=checkerboard\ncolumns: [{name: Plain}, {name: Tuned, tune: 2}]\n"
+    table += "blocks: [{names: [Small], rows: [{name: λ, run: method=logistic}]}]\nlabels: [Size, Method]\n"
+    (tmp_path / "mine/tables/t.yaml").write_text(table, encoding="utf-8")
+    assert reproduce("--config-dir mine") == 0
+    stored = Records(tmp_path / "mine/results/paper/records").stored
+    assert sorted(bool(seeds[0]["tuning"]) for seeds in stored.values()) == [False, True]
+    assert r"Small & $\lambda$ &" in (tmp_path / "mine/results/paper/t.tex").read_text(encoding="utf-8")
+
+    (tmp_path / "README.md").write_text("Mine.")
+    with pytest.raises(UserError, match=r"README\.md that would be replaced"):
+        reproduce("--config-dir mine --results .")
+    (tmp_path / "mine/tables/t.yaml").write_text(
+        table + "claims: [{text: C, row: λ, than: [λ], blocks: [small]}]", "utf-8"
+    )
+    with pytest.raises(UserError, match="compares nothing"):
+        reproduce("--config-dir mine")

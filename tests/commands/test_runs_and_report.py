@@ -84,6 +84,7 @@ def test_deleting_asks_first_and_leaves_a_running_job_alone(answer, left, runs, 
 
 
 def test_deleting_needs_a_filter_and_takes_a_damaged_run(runs, command):
+    assert "cannot be negated" in command("runs delete ~method=single --yes")[2]
     assert command("runs delete --yes")[0] == 1 and len(listed(command)) == 11
     next(runs.glob("*-sane-*/record.json")).write_text("{")
     assert [each["method"] for each in listed(command, "state=damaged")] == ["sane"]

@@ -136,3 +136,10 @@ def test_a_type_that_only_the_test_file_has_counts_as_missed(train, tmp_path):
     assert run.corpus.classes == corpus("conll", path).classes
     scores = run.folder.record()["metrics"]["test"]  # It finds Bo, and takes Rome for a place.
     assert (scores["precision"], scores["recall"], scores["accuracy"]) == pytest.approx((1 / 2, 1 / 2, 2 / 3))
+
+
+@pytest.mark.parametrize("pair", ["B:PER I:PER", "B.PER I.PER", "Begin-PER Inside-PER", "PER-b PER-i"])
+def test_an_unknown_way_to_mark_spans_is_refused(pair, tmp_path):
+    text = "Ada {}\nLee {}\nis O\nnot O\nhere O\n".format(*pair.split())
+    with pytest.raises(UserError, match="would count as two types"):
+        corpus("conll", save(tmp_path / "a.txt", text))

@@ -201,3 +201,56 @@ def test_limits_count_bytes_after_decompression(read, monkeypatch):
         with pytest.raises(UserError, match="once decompressed"):
             read(content, name)
         assert len(content) < 50_000
+
+
+@pytest.mark.parametrize(
+    ("rows", "multiline", "count", "note"),
+    [
+        ('a,1,"big thing\nb,2,fine\nc,1,a screen of 5"\n', None, 3, "text in a row of one line"),
+        ('a,1,"big thing\nb,2,a screen of 5"\n', None, 1, "a cell of several lines"),
+        ('a,1,"big thing\nb,2,a screen of 5"\n', False, 2, None),
+        ('a,1,"big thing\nb,2,fine\nc,1,a screen of 5"\n', True, 1, None),
+    ],
+)
+def test_a_quote_that_could_be_stray_is_reported_and_a_setting_decides(rows, multiline, count, note, read):
+    clean = "".join(f"r{row},{row % 2 + 1},film number {row}\n" for row in range(90))
+    found = read("id,y,text\n" + clean + rows, kind="text", multiline=multiline)
+    assert len(found.raw) == 90 + count and (note in said(found) if note else "quotes" not in said(found))
+
+
+def test_a_spreadsheets_group_totals_are_no_examples_but_a_text_that_begins_like_one_is(read):
+    groups = [
+        [f"{name},{row},{row % 2}\n" for row in range(12)] + [f"{name} Total,66,6\n"] for name in ("East", "West")
+    ]
+    found = read("region,a,y\n" + "".join(map("".join, groups)) + "Grand Total,132,12\n")
+    assert (len(found.raw), found.classes) == (24, ("0", "1"))
+    texts = "".join(f"film number {row},{row % 2}\n" for row in range(20)) + "Subtotal was wrong on my bill,1\n"
+    assert len(read("text,y\n" + texts, kind="text").raw) == 21
+
+
+@pytest.mark.parametrize(("cell", "value"), [("$ -", 0), ("Rs. 3183", 3183), ("kr 558.50", 558.5), ("6200.-", 6200)])
+def test_amounts_as_accounts_write_them(cell, value, read):
+    assert read(with_column("sum", [cell, *["12.25", "7"] * 10])).raw.values["sum"][0] == value
+
+
+def test_what_may_be_read_on_the_wrong_scale_is_said(read):
+    table = pd.DataFrame({"rent": ["608", "1,762"] * 10, "picks": ["1,2", "2,3"] * 10, "share": ["88", "12%"] * 10})
+    notes = said(read(table.assign(y=[0, 0, 1, 1] * 5).to_csv(index=False)))
+    assert "rent ('1,762' as 1.762)" in notes and "divided by 100: share" in notes
+
+
+def test_a_word_in_a_quarter_of_a_numeric_column_is_named_and_can_be_a_gap_beside_a_unit(read):
+    ages = ["refused" if row % 4 == 0 else f"{18 + row * 7 % 61}" for row in range(400)]
+    with pytest.raises(UserError, match="'refused' in column age"):
+        read(with_column("age", ages))
+    years = [age if age == "refused" else f"{age} y" for age in ages]
+    assert read(with_column("age", years), missing=["refused"], numbers=["age"]).raw.values["age"][1] == 25
+
+
+def test_a_title_of_two_cells_that_holds_the_targets_name_is_no_header(read):
+    assert read("Report:,Y\nmade in May\n" + CLEAN).fingerprint == read(CLEAN).fingerprint
+
+
+def test_texts_without_spaces_are_found_beside_a_column_with_some(read):
+    rows = "".join(f"Li Ming{row},这部电影非常好看{row},{row % 2}\n" for row in range(20))
+    assert read("user,review,y\n" + rows, kind="text").about["text"] == "review"

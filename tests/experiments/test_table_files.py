@@ -144,6 +144,7 @@ def rows(*given):
         ({"claims": [{"text": "", "row": "A", "than": "A"}]}, "claims 1 than: .*list in brackets"),
         ({"labels": ["a", "b"]}, "`labels` needs 1 headings"),
         (rows({}, {}), "two rows of a block have the same name, A"),
+        (rows({"published": ["81.2 ± 0.3"]}), "should be one number"),
         (rows({"published": [1, 2]}), "needs 1 published values"),
         (rows({"run": "method=single K=2,3"}), "K=2,3 lists several values"),
         (rows({"run": "method=single seed=1"}), "cannot set seed=1"),

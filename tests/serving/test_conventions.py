@@ -216,3 +216,21 @@ def test_deep_images_share_the_training_images_white(tmp_path, capsys):
     np.testing.assert_allclose(probs[0], probs[1], atol=1e-6)
     run.predict_file(save(folder / "red/photo.heic", "").parent, tmp_path / "out.csv")
     assert "Left out as no images: photo.heic" in capsys.readouterr().err
+
+
+def test_a_column_in_another_unit_is_reported_and_a_missing_header_is_asked_for(fit, answers, capsys):
+    run = fit(pd.DataFrame({"share": [f"{income // 100}%" for income in INCOMES], "y": LABELS}).to_csv(index=False))
+    answers(run, "share\n10%\n90%\n")
+    assert "Far from" not in capsys.readouterr().err
+    answers(run, "share\n20\n50\n90\n")
+    assert "Far from the training data: share ('90' is read as 90)" in capsys.readouterr().err
+    with pytest.raises(UserError, match="a header line with share"):
+        answers(run, "10%\n90%\n", header=False)
+
+
+def test_a_tagger_reads_a_csv_as_a_table_and_refuses_a_row_without_words(answers, train):
+    tagger = ensembles.load(train("dataset=toy_tags method=single dataset.limit=16 train.epochs=1").folder.path)
+    found = answers(tagger, "id,text\n1,Ada left\n2,Bo\n")
+    assert (found["sentence"].tolist(), found["word"].tolist()) == ([1, 1, 2], ["Ada", "left", "Bo"])
+    with pytest.raises(UserError, match="2: tokens holds no words"):
+        answers(tagger, '{"tokens": ["Ada"]}\n{"id": 2}\n', name="new.jsonl")

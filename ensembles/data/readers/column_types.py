@@ -59,13 +59,13 @@ def infer_role(path: Path | str, column: pd.Series, missing: Collection[str]) ->
         return Inferred("id", numerals)
     if (
         distinct > FEW_VALUES
-        and (unit := common_unit(values))
+        and (unit := common_unit(values, missing))
         and (with_unit := Numerals(path, column, missing, unit)).marks
     ):
         return Inferred("number", with_unit, unit)
     useless = all_differ or distinct > max(FEW_VALUES, filled / 2)
     words = ~matches(values, r"[-+]?[\d.,' ]*\d[.,]?(?:[eE][-+]?\d+)?%?")
-    mostly = sizes[words].sum() <= 0.2 * filled or (useless and words.sum() <= FEW_WORDS)
+    mostly = sizes[words].sum() <= 0.2 * filled or words.sum() <= FEW_WORDS
     if mostly and distinct - words.sum() > min(FEW_VALUES, max(filled / 2, 5)):
         raise numerals.misfit(
             remedy=", though many of its cells are. Mend it, or list the cell in dataset.missing, or the column in "

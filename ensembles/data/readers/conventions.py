@@ -84,3 +84,12 @@ class Conventions(Layout):
 def numbers(columns: Mapping[str, Numerals], marks: Marks) -> dict[str, pd.Series]:
     """The columns as floats, with NaN for a gap."""
     return {name: column.values(marks.get(name)) for name, column in columns.items()}
+
+
+def unclear_readings(columns: Mapping[str, Numerals], marks: Marks) -> list[str]:
+    """For each column that does not show its own decimal mark and is given one, an example of how it is read."""
+    return [
+        f"{name} ({column.unclear.iloc[0]!r} as {column.values(marks[name])[column.unclear.index[0]]:g})"
+        for name, column in columns.items()
+        if name in marks and len(column.unclear) and (marks[name] == "comma" or "," in column.unclear.iloc[0])
+    ]

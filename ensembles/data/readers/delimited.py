@@ -37,6 +37,8 @@ class _Record(NamedTuple):
     cells: list[str]
     has_line_end: bool
     """Whether a quote is still open at the end of one of its lines."""
+    doubtful: bool = False
+    """Whether its quote might as well have been a stray one, or the other way round."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Delimited:
     path: Path
     encoding: str
     separator: str
+    multiline: bool | None = None
+    """Whether a quoted cell may span lines that look like whole rows. By default, those lines tell."""
     width: int = 0
     """The number of columns, once the header is known."""
     fields: int = 0
@@ -82,7 +86,8 @@ class Delimited:
                 for record in records:
                     if record.has_line_end:
                         self._check_quotes(lines[record.start : record.end], number + record.start)
-                yield padded_rows([(number + each.start, each.cells) for each in records], self.width, "line", TEXT)
+                rows = padded_rows([(number + each.start, each.cells) for each in records], self.width, "line", TEXT)
+                yield replace(rows, notes=self._quote_notes(records, number))
             number += text.count("\n") - held.count("\n")
 
     def _regular(self, text: str, number: int) -> pd.DataFrame | None:
@@ -118,24 +123,44 @@ class Delimited:
             end = start + reader.line_num
             has_line_end = end - start > 1 or "\n" in "".join(cells[-1:])
             waits = more and has_line_end and end == len(lines) and not "".join(lines[start + 1 :]).strip()
-            if '"' in lines[start] and not waits and self._has_stray_quote(lines[start:end], len(cells)):
+            judged = '"' in lines[start] and not waits
+            doubtful = judged and has_line_end and self.multiline is None and self._are_rows(lines[start:end])
+            if judged and self._has_stray_quote(lines[start:end], len(cells), has_line_end):
                 cells = [_unquoted(cell.strip()) for cell in lines[start].split(self.separator)]
                 end, has_line_end = start + 1, False
-            yield _Record(start, end, [cell.strip() for cell in cells] if lines[start].strip() else [], has_line_end)
+            cells = [cell.strip() for cell in cells] if lines[start].strip() else []
+            yield _Record(start, end, cells, has_line_end, doubtful and self.separator != "\t")
             start = end
 
-    def _has_stray_quote(self, record: Sequence[str], fields: int) -> bool:
+    def _are_rows(self, lines: Sequence[str]) -> bool:
+        """Whether the first two of these lines, split at every separator, would each be a whole row."""
+        rows = [line.split(self.separator) for line in islice(filter(str.strip, lines), 2)]
+        return self.width > 1 and all(len(row) >= self.width and not "".join(row[self.width :]).strip() for row in rows)
+
+    def _has_stray_quote(self, record: Sequence[str], fields: int, has_line_end: bool) -> bool:
         """Whether the quotes in these lines are literal text, though `csv` read them as one row of `fields` cells.
 
         Most programs write tab-separated text without quoting. With other separators, a cell of several lines is taken
-        apart only if one of them seems to begin or end with a label.
+        apart only if one of them seems to begin or end with a label, or if three or more all look like rows.
         """
-        rows = [line.split(self.separator) for line in islice(filter(str.strip, record), 2)]
-        if self.width < 2 or not all(len(row) >= self.width and not "".join(row[self.width :]).strip() for row in rows):
+        if has_line_end and self.multiline is not None:
+            return not self.multiline
+        if not self._are_rows(record):
             return False
+        rows = [line.split(self.separator) for line in islice(filter(str.strip, record), 3)]
         if self.separator == "\t":
-            return len(rows) == 2 or len(rows[0]) == self.width or fields < self.width
-        return len(rows) == 2 and bool({rows[0][self.width - 1].strip(), rows[1][0].strip()} & self.ends)
+            return len(rows) > 1 or len(rows[0]) == self.width or fields < self.width
+        has_label = len(rows) > 1 and bool({rows[0][self.width - 1].strip(), rows[1][0].strip()} & self.ends)
+        return has_label or (len(rows) == 3 and len(rows[2]) == self.width and '"' in record[-1])
+
+    def _quote_notes(self, records: Sequence[_Record], first: int) -> list[str]:
+        """A sentence for each of the two ways in which these records' doubtful quotes were read."""
+        notes = []
+        for spans, reading in ((True, "a cell of several lines"), (False, "text in a row of one line")):
+            if lines := [first + each.start for each in records if each.doubtful and each.has_line_end == spans]:
+                place = f"{len(lines):,}, first {self.path.name}, line {lines[0]}"
+                notes.append(f"open quotes read as {reading} (dataset.multiline or --multiline): {place}")
+        return notes
 
     def _check_quotes(self, record: Sequence[str], number: int) -> None:
         unpadded = (re.sub(rf'" +(?={re.escape(self.separator)}|$)', '"', line) + "\n" for line in record)

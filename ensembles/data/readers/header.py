@@ -109,10 +109,14 @@ def _row_with(path: Path, readings: Sequence[Sequence[Row]], names: Sequence[str
     raise UserError(f"{path} has no header line with {columns} {listed(absent)}. {_instead(absent[0], header)}{hint}")
 
 
-def _rank(rows: Sequence[Row], at: int) -> tuple[bool, int, int, int]:
-    """A sort key, lower for a likelier header. Rows of several cells come first, as a title may be the name sought."""
+def _rank(rows: Sequence[Row], at: int) -> tuple[bool, bool, int, int, int]:
+    """A sort key, lower for a likelier header. Full rows come first, as a title may hold the name sought."""
     number, cells = rows[at]
-    return _filled(cells) < 2, number, -_filled(cells), sum(len(each) != len(cells) for _, each in rows[at:])
+    usual = sorted(_filled(each) for _, each in rows)[len(rows) // 2]
+    is_title = _filled(cells) < usual and any(
+        _filled(each) >= usual and not any(_numbers(each)) for _, each in rows[at + 1 : at + 4]
+    )
+    return _filled(cells) < 2, is_title, number, -_filled(cells), sum(len(each) != len(cells) for _, each in rows[at:])
 
 
 def _first_full_row(readings: Sequence[Sequence[Row]], any_row: bool) -> tuple[int, int]:

@@ -47,10 +47,12 @@ _PATTERNS = {
     r"(?:[eE][-+]?\d+)?%?"
     for mark, (point, group) in MARKS.items()
 }
-_CURRENCY = r"(?:US|[RAC])?\$|[€£¥₹₽₩₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL"
+_CURRENCY = r"(?:US|[RAC])?\$|[€£¥₹₽₩₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|zł|Kč"
 _TYPED = (
     (r'^="(.*)"$', r"\1"),
     (f"^'| *(?:{_CURRENCY}) *", ""),
+    ("^-$", "0"),  # Accounts write zero as a dash after the currency's sign.
+    (r"^([0-9].*)[.,]-$", r"\1"),
     (" +%", "%"),
     (r"^([-+]) +", r"\1"),
     (r"^\((.*)\)$", r"-\1"),
@@ -115,6 +117,12 @@ class Numerals:
         """The ambiguous cells, such as 1,234, if no other cell tells a decimal mark from a thousands separator."""
         return self.cells[self._marked] if len(self.marks) == 2 else self.cells.iloc[:0]
 
+    @property
+    def mixes_per_cent(self) -> bool:
+        """Whether some cells end in a per cent sign while others are plain numbers above 1."""
+        signed = np.zeros(0) if self._plain is not None else self.cells.str.endswith("%").to_numpy(bool)
+        return bool(signed.any() and (self.values().iloc[self.rows[~signed]].abs() > 1).any())
+
     def values(self, mark: Mark | None = None) -> pd.Series:
         """The column as floats, with NaN for a gap. `mark`, by default the point, applies if the cells allow both."""
         if not self.marks:
@@ -157,10 +165,10 @@ def gap_codes(missing: Collection[str]) -> list[float]:
     ]
 
 
-def common_unit(column: pd.Series) -> str:
+def common_unit(column: pd.Series, missing: Collection[str] = ()) -> str:
     """The unit, such as kg, that follows the number in every cell but the gaps. It is empty if there is none."""
     cells = as_text(column)
-    cells = cells[~cells.str.lower().isin(list(MISSING))]
+    cells = cells[~cells.str.lower().isin([*MISSING, *map(str.lower, missing)])]
     found = _UNIT.fullmatch(cells.iloc[0]) if len(cells) else None
     return found[1] if found and cells.str.endswith(found[1]).all() else ""
 
@@ -183,7 +191,9 @@ def _cast(cells: pd.Series) -> np.ndarray | None:
 
 
 def _undressed(cells: pd.Series, unit: str) -> pd.Series:
-    dressed = ~matches(cells, "[-+]?[.,0-9]*(?:[eE][-+]?[0-9]+)?") & matches(cells, r"(?s).*\p{Nd}.*")
+    dressed = ~matches(cells, "[-+]?[.,0-9]*(?:[eE][-+]?[0-9]+)?") & matches(
+        cells, rf"(?s).*\p{{Nd}}.*|(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})"
+    )
     if not dressed.any():
         return cells
     plain = cells[dressed].str.removesuffix(unit).str.rstrip()

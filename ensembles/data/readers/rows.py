@@ -19,11 +19,13 @@ FOOTER_ROWS = 30
 """Totals and notes are looked for among this many last rows."""
 _TOTAL = re.compile(
     r"(grand |column |overall )?(totals?|totale|totaal|sum|summe|suma|somme|gesamt|insgesamt|average|mean|median|"
-    r"итого|всего|合计|总计|合計)\b.{0,20}",
+    r"итого|всего|合计|总计|合計)\b(\W+\w+){0,2}\W*",
     re.IGNORECASE,
 )
 _REMARK = re.compile(r"[#*]|//|```|(notes?|sources?|generated|exported|copyright|©)\b.", re.IGNORECASE)
-_SUBTOTAL = r"(?i)(sub[- ]?total|zwischensumme)\b.*"
+_SUBTOTAL = r"(?i)(?:sub[- ]?total|zwischensumme)(?:[ :(-]+[^ ]+){0,2}:?"
+_GROUP_TOTAL = " Total"
+"""A spreadsheet's subtotal has this after the name of its group."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class RawRows:
     table: pd.DataFrame
     ragged: dict[int, int] = field(default_factory=dict)
     """The number of fields in each row that has too few or too many."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the user about doubtful choices in reading these rows."""
 
 
 def padded_rows(rows: Sequence[tuple[int, list[Any]]], width: int, unit: str, dtype: Any) -> RawRows:
@@ -52,7 +56,7 @@ def data_rows(path: Path, header: Header, blocks: Iterable[RawRows]) -> Iterator
             table, notes = None, []
         ragged |= block.ragged
         kept, blank, remarks = _without_filler(block, header)
-        notes += _left_out(path, block.table, remarks)
+        notes += [*block.notes, *_left_out(path, block.table, remarks)]
         if len(kept) and len(inner := [number for number in blank if number < kept.index[-1]]):
             notes.append(f"left out as blank: {len(inner):,}, first {place(path.name, kept, inner[0])}")
         table = kept if table is None else pd.concat([table, kept])
@@ -82,7 +86,10 @@ def _without_filler(block: RawRows, header: Header) -> tuple[pd.DataFrame, list[
         same = (as_text(table[at]) if at else first).str.lower() == written[at].lower()
         skipped += [number for number in same.index[same.to_numpy(bool)] if _keys(table.loc[number]) == _keys(written)]
     remarks = [number for number in block.ragged if first[number].startswith(("#", "//"))]
-    remarks += list(table.index[matches(first, _SUBTOTAL)]) if header.has_numbers else []
+    if header.has_numbers:
+        of_groups = first[first.str.endswith(_GROUP_TOTAL).to_numpy(bool)].str.removesuffix(_GROUP_TOTAL)
+        groups = {*first.unique(), "Grand"} if len(of_groups) else set()
+        remarks = sorted({*remarks, *table.index[matches(first, _SUBTOTAL)], *of_groups.index[of_groups.isin(groups)]})
     return (table.drop(index=skipped + remarks) if skipped or remarks else table), empty, remarks
 
 

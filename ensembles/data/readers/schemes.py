@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from ensembles.core.spans import OUTSIDE, spans
@@ -31,6 +31,18 @@ def detect_form(tags: Counter[str]) -> Form:
         if share >= 0.5 if form != "B" else share == 1 and {"B", "I"} & set(map(str.upper, inner)):
             return form
     return "X"
+
+
+def marked_alike(tags: Iterable[str]) -> list[str]:
+    """Two tags of one type that seem to begin and to continue a span, however that is written. There may be none."""
+    beginning: dict[str, str] = {}
+    inside: dict[str, str] = {}
+    for tag in tags:
+        pieces = re.split(r"[\W_]+", tag.lower())
+        for mark, rest in ((pieces[0], pieces[1:]), (pieces[-1], pieces[:-1])):
+            if rest and mark in ("b", "begin", "beg", "start", "i", "inside", "in", "cont"):
+                (beginning if mark[0] in "bs" else inside)["-".join(rest)] = tag
+    return next(([tag, inside[kind]] for kind, tag in beginning.items() if kind in inside), [])
 
 
 def taken_apart(tag: str, form: Form) -> tuple[str, str] | None:

@@ -47,6 +47,8 @@ class Layout(Encoded):
     sheet: str | None = None
     header: bool | None = None
     """Whether the file has a header. Without one, the columns are called 1, 2, 3 and so on."""
+    multiline: bool | None = None
+    """Whether a quote that is open at the end of a line goes on in the next. If not, it is part of the text."""
 
     @field_validator("sheet", mode="before")
     @classmethod
@@ -90,7 +92,9 @@ def read_blocks(
     What `layout` leaves open is taken to be as `usual` has it, unless the file plainly differs.
     """
     usual = usual or layout
-    layout = layout.replace(header=usual.header) if layout.header is None else layout
+    layout = layout.replace(
+        **{name: getattr(usual, name) for name in ("header", "multiline") if getattr(layout, name) is None}
+    )
     if is_parquet(path):
         header = parquet_columns(path)
         columns = _wanted(path, header, names, every)
@@ -106,7 +110,7 @@ def read_blocks(
     else:
         expected = SEPARATOR_NAMES.get(layout.separator or usual.separator or "", "")
         separators = expected if layout.separator else expected + SEPARATORS.replace(expected, "")
-        blocks = _delimited_blocks(path, names, layout.header, encoding, separators)
+        blocks = _delimited_blocks(path, names, layout, encoding, separators)
     if (first := next(blocks, None)) is None or first.table.empty:
         raise UserError(f"{path} has a header but no rows.")
     yield first
@@ -158,12 +162,15 @@ def _sheets(form: Sheet, header: Header, blocks: Iterable[RawRows]) -> Iterator[
 
 
 def _delimited_blocks(
-    path: Path, names: Sequence[str], has_header: bool | None, encoding: str, separators: str
+    path: Path, names: Sequence[str], layout: Layout, encoding: str, separators: str
 ) -> Iterator[Sheet]:
-    lines, files = first_lines(path, encoding), [Delimited(path, encoding, separator) for separator in separators]
+    lines, files = (
+        first_lines(path, encoding),
+        [Delimited(path, encoding, separator, layout.multiline) for separator in separators],
+    )
     heads = [file.head(lines) for file in files]
     _check_width(path, max((len(cells) for head in heads for _, cells in head[:2]), default=0))
-    chosen, header = find_header(path, heads, names, has_header)
+    chosen, header = find_header(path, heads, names, layout.header)
     file = files[chosen].with_rows(len(header.names), header.body)
     return _sheets(Sheet(path, pd.DataFrame(), file.separator, encoding), header, file.blocks(header.start))
 

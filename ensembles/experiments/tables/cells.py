@@ -19,6 +19,8 @@ from ensembles.experiments.tables.spec import (
     load_budget,
 )
 
+TUNE = "tune"
+"""In the key of a cell's records, this word is no override, and tells a tuned cell from its untuned twin."""
 CONTROL_ROWS = (
     TableRow.model_validate({"name": "Deep ensemble", "run": "method=deep_ensemble"}),
     TableRow.model_validate({"name": "Single model", "run": "method=single"}),
@@ -101,9 +103,10 @@ def cells(table: Table, budget: Budget) -> Iterator[TableCell]:
 
 
 def needed_cells(table: Table, budget: Budget) -> list[TableCell]:
-    """A table's own cells and, at a reduced budget, the positive controls that its claims rest on."""
+    """A table's own cells and, where they are reduced, the positive controls that its claims rest on."""
     own = list(cells(table, budget))
-    return [*own, *(each for cell in own if budget.reduced and table.claims for each in control(cell))]
+    reduced = (cell for cell in own if table.claims and (budget.reduced or cell.settings.get("dataset.limit")))
+    return [*own, *(each for cell in reduced for each in control(cell))]
 
 
 def control(cell: TableCell) -> list[TableCell]:
@@ -115,6 +118,11 @@ def control(cell: TableCell) -> list[TableCell]:
     column = TableColumn(name=metric, metric=metric, run=run, seeds=cell.column.seeds, tune=cell.column.tune)
     table, block = cell.table.model_copy(update={"run": "", "columns": (column,)}), TableBlock(rows=CONTROL_ROWS)
     return list(filter(None, (_cell(table, cell.budget, block, row, column) for row in CONTROL_ROWS)))
+
+
+def overrides_of(experiment: str) -> list[str]:
+    """The overrides in the key of a cell's records."""
+    return [word for word in words(experiment) if key_of(word) != TUNE]
 
 
 def valid_view(view: str) -> str:
@@ -139,6 +147,8 @@ def _cell(table: Table, budget: Budget, block: TableBlock, row: TableRow, column
         view = f"first{column.members}"
     elif column.members:
         run.append(f"K={column.members}")
+    if column.tune and budget.config_dir:  # The user's tables may show the same runs tuned and untuned.
+        run.append(f"{TUNE}={column.tune}")
     rules = []
     for rule in budget.rules:
         if matches(settings_of(*run) | {"table": table.name}, words(rule.where)):

@@ -7,6 +7,7 @@ from pathlib import Path
 from ensembles.config.check import parse_config
 from ensembles.config.compose import compose
 from ensembles.config.overrides import words
+from ensembles.core.console import warn
 from ensembles.core.errors import MissingData, UserError
 from ensembles.experiments.outcome import Outcome
 from ensembles.experiments.plan import launch
@@ -72,6 +73,9 @@ class Filling:
             outcomes = launch([each.planned for each in cells])
         finally:
             self.records.update(record for each in cells for record in each.records())
+        for each in cells:
+            if each.planned.finished and each.outdated(self.records.stored.get(each.key, {})):
+                warn(f"The table keeps older records of {each.key}, until the new settings have as many seeds.")
         failed = [key for key, seeds in waiting.items() if seeds - self.cells[key].planned.finished.keys()]
         self.records.update(obstacles=dict.fromkeys(failed, "failed in training"))
         for outcome in outcomes:

@@ -12,7 +12,7 @@ from ensembles.core.digest import digest
 from ensembles.experiments.cells import Cell, Tuning
 from ensembles.experiments.plan import PlannedCell, plan
 from ensembles.experiments.records import Record, identity
-from ensembles.experiments.tables.cells import TableCell, needed_cells
+from ensembles.experiments.tables.cells import TableCell, needed_cells, overrides_of
 from ensembles.experiments.tables.spec import Budget, Table
 from ensembles.experiments.tables.views import detailed_record
 from ensembles.store.runs import RunFolder
@@ -41,7 +41,7 @@ class Request:
         for cell in self.cells(table) if table.trains else ():
             trials, gate = (cell.trials, cell.most_gate_trials) if self.trials is None else (self.trials, None)
             for key in cell.experiments if self.optional else cell.needed:
-                overrides = (*words(key), *self.budget.overrides, *self.overrides)
+                overrides = (*overrides_of(key), *self.budget.overrides, *self.overrides)
                 tuning = Tuning(trials=trials, gate_trials=gate) if trials else None
                 found[key] = _joined(Cell(overrides, tuple(cell.seeds), tuning), found.get(key))
         return found
@@ -101,7 +101,7 @@ class RecordedCell:
         """How its settings differ from the paper budget's, whose values stand in brackets."""
         if not self.budget.reduced or self.planned.config.dataset.stand_in:
             return []
-        found = changes(self.planned.config, [*words(self.key), *search_path(self.budget.config_dir)])
+        found = changes(self.planned.config, [*overrides_of(self.key), *search_path(self.budget.config_dir)])
         return [f"{key}={_shown(ours)} ({_shown(paper)})" for key, (paper, ours) in found.items()]
 
 

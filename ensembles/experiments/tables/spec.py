@@ -26,7 +26,7 @@ METRICS = (
 NETWORK = "{network}"
 CHOICE_SEED = 100
 """Settings are chosen on this seed and those after it. No test score of theirs is reported."""
-PUBLISHED = re.compile(r"(?P<value>[\d.]+)(?P<mark>[^\s\d]?)(?: \((?P<gain>[-+][\d.]+)\))?")
+PUBLISHED = re.compile(r"(?P<value>\d+\.?\d*)(?P<mark>[^\s\d]?)(?: \((?P<gain>[-+][\d.]+)\))?")
 
 
 def _one_run(text: str) -> str:
@@ -156,6 +156,11 @@ class Table(Written):
         _distinct("columns", [name for name in columns if NETWORK not in name])
         if wrong := [row.name for row in rows if row.published and len(row.published) != len(columns)]:
             raise ValueError(f"the row {wrong[0]} needs {len(columns)} published values, one for each column, or null")
+        printed = (text for row in rows for text in row.published or () if text and self.has_scores)
+        if odd := [text for text in printed if not PUBLISHED.fullmatch(text)]:
+            raise ValueError(f"the published value {odd[0]} should be one number, such as 81.2")
+        if self.name == "tables":
+            raise ValueError("tables.tex gathers all tables, so this file needs another name")
         _among("metric", [column.metric for column in self.columns if self.has_scores], METRICS)
         _among("row", [self.baseline], [row.name for row in rows])
         named = [name for claim in self.claims for name in (claim.row, *claim.than)]

@@ -82,13 +82,16 @@ class Search:
     def config(self, seed: int, tuned: Tuned) -> RunConfig:
         return parse_config(self.resolve({"seed": seed} | tuned.settings))
 
-    def _study(self, seed: int, base: Settings) -> Study:
-        """The trials on one split, given what the single model's search chose. Other choices have other trials.
+    def split_of(self, seed: int) -> int:
+        """The seed on whose split this seed's settings are searched.
 
         Where seeds redraw the test set, one seed's validation rows are test rows of another, so each has its own.
         """
-        if self.tuning.then_train and not self.run.redraws_test_set:
-            seed = 0
+        return 0 if self.tuning.then_train and not self.run.redraws_test_set else seed
+
+    def _study(self, seed: int, base: Settings) -> Study:
+        """The trials for a seed, given what the single model's search chose. Other choices have other trials."""
+        seed = self.split_of(seed)
         folder = self.folder / (f"seed{seed}-{digest(base)[:8]}" if base else f"seed{seed}")
         return Study(
             lambda tried: self.resolve(base | dict(tried)), seed, self.space, self.metric, self.run.source, folder

@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ensembles.core.errors import UserError
 from ensembles.report.grid import csv_text
 from ensembles.report.leaderboard.board import Board, Contender
 from ensembles.report.leaderboard.page import caption, conclusion, leaderboard, page, references, title_of
@@ -27,10 +26,14 @@ def publish(boards: Sequence[Board], made: Provenance, against: Sequence[str], o
     print(f"\nReport: {out / 'leaderboard.html'}")
 
 
+def absent(boards: Sequence[Board], against: Sequence[str]) -> str | None:
+    """A sentence about the first of these references that no board has, if there is one."""
+    names = "; ".join(dict.fromkeys(each.name for board in boards for each in board.ranked))
+    unknown = (text for text in against if not any(references(board, [text]) for board in boards))
+    return next((f"--against {text} matches none of: {names}." for text in unknown), None)
+
+
 def files(boards: Sequence[Board], made: Provenance, against: Sequence[str] = ()) -> dict[str, bytes]:
-    if unknown := [text for text in against if not any(references(board, [text]) for board in boards)]:
-        names = dict.fromkeys(each.name for board in boards for each in board.ranked)
-        raise UserError(f"--against {unknown[0]} matches none of: {'; '.join(names)}.")
     title = f"Ensembles on {', '.join(dict.fromkeys(board.facts.dataset for board in boards))}"
     parts = page(boards, made, against)
     texts = {

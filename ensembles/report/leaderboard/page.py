@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from matplotlib.ticker import EngFormatter
 
-from ensembles.config.overrides import matches, words
+from ensembles.config.overrides import words
+from ensembles.experiments.inventory import fits
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard import figures
 from ensembles.report.leaderboard.board import COSTS, NAMES, Board, Contender, separated, verdict
@@ -121,7 +122,7 @@ def as_filters(reference: str) -> list[str]:
 def references(board: Board, against: Sequence[str]) -> list[Contender]:
     """The contenders that the others are compared with."""
     filters = map(as_filters, against or USUAL_REFERENCES)
-    found = (each for wanted in filters for each in board.ranked if matches({**each.shown, **each.settings}, wanted))
+    found = (each for wanted in filters for each in board.ranked if fits(each.settings, wanted))
     return list(dict.fromkeys(found))
 
 

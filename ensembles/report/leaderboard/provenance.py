@@ -84,7 +84,7 @@ def board_facts(
         sizes=data["sizes"],
         subset=data["subset"],
         stand_in=config["dataset"]["stand_in"],
-        budget=", ".join(sorted({record["config"]["budget"] for record in records})),
+        budget=", ".join(sorted({group.asked.get("budget") or group.first["config"]["budget"] for group in groups})),
         notes=list(dict.fromkeys(note for record in records for note in record["data"].get("notes", ()))),
         reductions=_by_contenders(reductions, networks) if reductions else None,
         backbones=sorted({each.settings["backbone"] for each in contenders if each.name in networks}),

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from ensembles.core.errors import UserError
 from ensembles.core.metrics import sign
 from ensembles.experiments.tables.cells import TableCell, control
 from ensembles.experiments.tables.spec import NETWORK, Claim
@@ -97,7 +98,12 @@ def verdicts(filled: FilledTable) -> list[Verdict]:
     """A verdict for each distinct comparison of the table's claims, then for the positive controls they rest on."""
     distinct: dict[Hashable, tuple[Claim, Measured, Measured]] = {}
     for claim in filled.table.claims:
-        for more, less in _compared(filled, claim):
+        if not (pairs := list(_compared(filled, claim))) and filled.budget.config_dir:
+            raise UserError(
+                f"In the table {filled.table.name}, the claim {claim.text!r} compares nothing. Check its `blocks`. "
+                "Rows of different blocks need an `id` each, by which the claim names them."
+            )
+        for more, less in pairs:
             key = _key(more, less)
             if key not in distinct or (_effect(*distinct[key]) is None and _effect(claim, more, less) is not None):
                 distinct[key] = claim, more, less
@@ -174,7 +180,7 @@ def _read_alike(*pair: TableCell) -> bool:
 
 def shown(filled: FilledTable) -> list[Verdict]:
     """The verdicts that have a measurement, and any positive control that they lack."""
-    return [each for each in verdicts(filled) if each.difference or each.claim is POSITIVE_CONTROL]
+    return [each for each in verdicts(filled) if each.outcome != "not run" or each.claim is POSITIVE_CONTROL]
 
 
 def grid(found: Sequence[Verdict]) -> Grid:

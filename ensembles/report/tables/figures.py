@@ -84,7 +84,7 @@ def gains(filled: FilledTable) -> Drawing:
 
 def curves(filled: FilledTable) -> Drawing:
     blocks = list(dict.fromkeys(each.cell.names for each in filled.trained))
-    sizes = [int(column.name.removeprefix("K=")) for column in filled.table.columns]
+    sizes = [each.cell.column.members or each.cell.settings.get("K", n) for n, each in enumerate(filled.rows[0], 1)]
 
     def draw(figure: Figure) -> None:
         for block, ax in zip(blocks, figure.subplots(1, len(blocks), squeeze=False)[0], strict=True):

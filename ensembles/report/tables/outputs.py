@@ -27,6 +27,7 @@ LATEX_PREAMBLE = r"""\documentclass{article}
 \usepackage{booktabs,graphicx}
 \begin{document}
 """
+SUMMARIES = ("README.md", "claims.md", "claims.csv", "not_run.md")
 OWN_MARK = ".own-tables"
 """This file marks a folder of results as that of a user's tables, so that ours are never written over them."""
 
@@ -47,12 +48,12 @@ class Results:
         return [FilledTable(load_table(name, self.config_dir), rules, records) for name in table_names(self.config_dir)]
 
     def check_owner(self) -> None:
-        """Refuse to mix the pages of the user's tables with those of ours."""
+        """Refuse to write our tables' pages over the user's, or theirs over files that they did not write."""
         own = (self.folder / OWN_MARK).exists()
         if own and not self.config_dir:
             raise UserError(f"{self.folder} holds the results of your own tables. Name their folder with --config-dir.")
-        if self.config_dir and not own and (self.folder / "claims.csv").exists():
-            raise UserError(f"{self.folder} holds the results of the papers' tables. Choose another with --results.")
+        if self.config_dir and not own and (others := [name for name in SUMMARIES if (self.folder / name).exists()]):
+            raise UserError(f"{self.folder} holds a {others[0]} that would be replaced. Name another with --results.")
 
     def render(self, budgets: Sequence[str]) -> dict[Path, bytes]:
         """The files of these budgets, and the pages that sum up all budgets but smoke."""
