@@ -11,7 +11,7 @@ from typing import Any
 
 PACKAGE = "ensembles."
 MOVED: dict[str, str | tuple[str, ...]] = {
-    "announce": "run",
+    "announce": "training.duration",
     "choices": "core.choices",
     "cli": ("config.compose", "config.overrides", "config.application"),
     "compare": (),
@@ -20,7 +20,7 @@ MOVED: dict[str, str | tuple[str, ...]] = {
     "compare.catalogue": "report.catalogue",
     "compare.command": "commands.compare",
     "compare.figures": "report.leaderboard.figures",
-    "compare.measure": "report.leaderboard.measure",
+    "compare.measure": ("report.leaderboard.measure", "experiments.comparison"),
     "compare.plan": ("experiments.comparison", "config.overrides"),
     "compare.provenance": "report.leaderboard.provenance",
     "compare.report": ("report.leaderboard.files", "report.leaderboard.page"),

@@ -4,10 +4,11 @@ import math
 import numpy as np
 import pytest
 
+from ensembles.commands.analyse import command
 from ensembles.core.errors import UserError
 from ensembles.experiments import specialisation
 from ensembles.experiments.specialisation import NOBODY
-from ensembles.report.analysis import analyse, command
+from ensembles.report.analysis import analyse
 from tests.support import TINY
 
 LABELS = np.array([0, 1, 2, 0, 2])
