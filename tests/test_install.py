@@ -12,6 +12,12 @@ from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation", "--disable-pip-version-check"]
+TABLE = """
+title: T
+seeds: 1
+columns: [{name: A, run: dataset=checkerboard}]
+blocks: [{rows: [{name: B, run: method=logistic}]}]
+"""
 
 
 def call(*command, cwd):
@@ -46,3 +52,8 @@ def test_an_installed_copy_trains_and_sweeps_from_an_unrelated_folder(package, t
     sweep = ["train", "-m", "dataset=toy_text", "method=single_ens", "train.epochs=1", "seed=0,1"]
     assert "±" in call(python, "-m", "ensembles", *sweep, cwd=work).splitlines()[-1]
     assert len(list(work.glob("runs/*/record.json"))) == 3
+    if package is wheel:
+        (work / "mine/tables").mkdir(parents=True)
+        (work / "mine/tables/t.yaml").write_text(TABLE)
+        call(ensembles, "reproduce", "--config-dir", "mine", cwd=work)
+        assert all("n=1" in (work / "mine/results/paper" / name).read_text() for name in ("t.tex", "report.html"))

@@ -114,6 +114,7 @@ def test_a_job_gives_the_same_bits_after_another_job(train):
     )
 
 
+@pytest.mark.slow
 def test_a_second_process_waits_for_the_first_and_reuses_its_result(tmp_path):
     job, other = run(QUICK, f"runs_dir={tmp_path}"), run(QUICK, f"runs_dir={tmp_path / 'elsewhere'}")
     other.result()

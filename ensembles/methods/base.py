@@ -39,11 +39,16 @@ class Setup:
     resources: Resources | None
     """None when stored weights are about to be loaded, so that pretrained ones need not be."""
 
+    @property
+    def outputs(self) -> int:
+        """The width of one member's head."""
+        return self.task.outputs(self.shape)
+
     def member(self, k: int, outputs: int | None = None) -> Member:
         """Member k starts from the same weights in every method and for every K."""
         backbone = self.backbone.for_member(k)
         with seeded(self.seed, "init", k):
-            network = backbone.build(self.shape, outputs or self.task.outputs)
+            network = backbone.build(self.shape, outputs or self.outputs)
             if self.resources is not None:
                 backbone.load_pretrained(network, self.shape, self.resources)
             return Member(network, self.task.likelihood())

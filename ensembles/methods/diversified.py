@@ -61,7 +61,7 @@ class Diversified(Method[Modules]):
 
     def build(self, setup: Setup) -> Modules:
         if self.shared_trunk:
-            return Modules([setup.member(0, outputs=self.K * setup.task.outputs)], self.K)
+            return Modules([setup.member(0, outputs=self.K * setup.outputs)], self.K)
         return Modules([setup.member(k) for k in range(self.K)], self.K)
 
     def fit(self, ensemble: Modules, training: Training) -> None:

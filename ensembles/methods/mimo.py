@@ -55,7 +55,7 @@ class Mimo(LayeredMethod):
     def build(self, setup: Setup) -> OneNetwork:
         channels, *rest = setup.shape.size
         wide = replace(setup, shape=setup.shape.replace(size=(self.K * channels, *rest)))
-        return Subnetworks(wide.member(0, outputs=self.K * setup.task.outputs), self.K)
+        return Subnetworks(wide.member(0, outputs=self.K * setup.outputs), self.K)
 
     def objective(self, ensemble: OneNetwork) -> Objective:
         assert isinstance(ensemble, Subnetworks)

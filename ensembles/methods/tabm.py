@@ -82,7 +82,7 @@ class Tabm(LayeredMethod):
         mlp, shape = setup.backbone, setup.shape
         assert isinstance(mlp, Mlp)
         with seeded(setup.seed, "init", 0):
-            network = TabmNetwork(self.K, math.prod(shape.size), setup.task.outputs, mlp.depth, mlp.width, self.dropout)
+            network = TabmNetwork(self.K, math.prod(shape.size), setup.outputs, mlp.depth, mlp.width, self.dropout)
         return RepeatedBatch(Member(network, setup.task.likelihood()), self.K)
 
     def objective(self, ensemble: OneNetwork) -> Objective:

@@ -64,10 +64,9 @@ class Task(ABC):
     def of(cls, shape: Shape, label_smoothing: float) -> Self:
         """The task for a data set of this shape."""
 
-    @property
-    def outputs(self) -> int:
+    def outputs(self, shape: Shape) -> int:
         """How many scores a network's head gives for each thing to be predicted."""
-        return len(self.classes)
+        return len(shape.classes)
 
     @property
     def rankings(self) -> tuple[str, ...]:

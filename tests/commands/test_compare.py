@@ -62,6 +62,7 @@ def test_the_default_on_sequences_is_small_and_says_what_it_leaves_out():
     assert asked.cells[0].seeds == (0, 1, 2) and asked.left_out["one_kth_ensemble"] == "a control for single_ens"
 
 
+@pytest.mark.slow
 def test_any_sweep_is_compared_with_any_reference_and_the_pages_command_repeats_it(command, tmp_path):
     def rows(folder):
         board = json.loads((tmp_path / folder / "leaderboard.json").read_text(encoding="utf-8"))

@@ -84,6 +84,7 @@ def test_a_reduced_table_without_a_deep_ensemble_trains_one_as_its_positive_cont
     assert methods == {"paper": {"single", "single_ens"}, "cpu": {"single", "single_ens", "deep_ensemble"}}
 
 
+@pytest.mark.slow
 def test_an_interrupt_keeps_what_is_finished_and_a_failure_spares_the_rest(reproduce, tmp_path, monkeypatch):
     def stop(error):
         def fit(*_):

@@ -19,6 +19,7 @@ FILES = {
 }
 
 
+@pytest.mark.slow
 def test_the_papers_sizes():
     corpus, rows = read("imdb", real_data("imdb"))
     assert sizes(rows) == [21_246, 3754, 25_000]

@@ -9,7 +9,7 @@ from ensembles.core.errors import UserError
 from ensembles.experiments import specialisation
 from ensembles.experiments.specialisation import NOBODY
 from ensembles.report.analysis import analyse
-from tests.support import TINY
+from tests.support import ROOT, TINY
 
 LABELS = np.array([0, 1, 2, 0, 2])
 MEMBER_PROBS = np.array(
@@ -26,13 +26,9 @@ WEIGHTS = np.tile([0.6, 0.4], (5, 1))
 
 @pytest.fixture
 def stored(tmp_path):
-    record = {
-        "format": 1,
-        "marks": [],
-        "config": {"dataset": {"stand_in": False}},
-        "data": {"subset": True, "superclass_of_class": [7, 7, 3, None]},
-        "params": {"trainable": 2040, "frozen": 9999, "gate": 40},
-    }
+    (released,) = (ROOT / "tests/released/format1/runs").glob("csv-sane-*/record.json")
+    record = json.loads(released.read_text()) | {"params": {"trainable": 2040, "frozen": 9999, "gate": 40}}
+    record["data"] |= {"subset": True, "superclass_of_class": [7, 7, 3, None]}
     (tmp_path / "record.json").write_text(json.dumps(record))
     probs = (WEIGHTS[..., None] * MEMBER_PROBS).sum(1)
     arrays = {"labels": LABELS, "probs": probs, "member_probs": MEMBER_PROBS, "weights": WEIGHTS}

@@ -17,6 +17,7 @@ print(json.dumps(load_model("copy").predict(pandas.DataFrame(json.load(sys.stdin
 """
 
 
+@pytest.mark.slow
 def test_a_new_process_given_only_the_folder_gives_the_stored_probabilities(train, tmp_path):
     job = train("dataset=blastchar dataset.stand_in=true train.epochs=2")
     expected = job.folder.predictions()["probs"]

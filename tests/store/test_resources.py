@@ -58,6 +58,7 @@ def test_a_failed_download_says_which_file_to_put_where(file, checksum, cause, s
     assert not list(resources.cache_dir.rglob("table.csv"))
 
 
+@pytest.mark.slow
 def test_an_unreachable_hub_says_which_file_to_put_where(tmp_path):
     environment = {"HF_ENDPOINT": "http://127.0.0.1:9", "ENSEMBLES_CACHE": str(tmp_path)}
     process = train_py("dataset=cifar10 data_dir=empty", cwd=tmp_path, **environment)

@@ -65,4 +65,4 @@ class LayeredMethod(Method[OneNetwork]):
 def member_from(layers: Layers, setup: Setup) -> Member:
     assert isinstance(setup.backbone, Mlp | ResNet)
     with seeded(setup.seed, "init", 0):
-        return Member(setup.backbone.build(setup.shape, setup.task.outputs, layers), setup.task.likelihood())
+        return Member(setup.backbone.build(setup.shape, setup.outputs, layers), setup.task.likelihood())
