@@ -44,5 +44,5 @@ def test_the_gpu_check_imports_neither_wandb_nor_datasets():
         "check.targets = lambda group: {'sane': 'ensembles.methods.sane.Sane'};"
         "sys.exit(check.command(['methods', '--device', 'cpu']))"
     )
-    process = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    process = subprocess.run([sys.executable, "-c", code], cwd=ROOT / "scripts", capture_output=True, text=True)
     assert process.returncode == 0 and "sane, image" in process.stdout, process.stderr

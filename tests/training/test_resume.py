@@ -32,9 +32,9 @@ def cases():
     text = [name for name in methods_for("text", neural=True) if name not in images]
     return [
         ("image", images[::2]),
-        ("image", images[1::2]),
+        ("image", [name for name in images[1::2] if name != "single"]),  # It would take the deep ensemble's member.
         ("text", text),
-        ("tags", ["single_ens"]),
+        ("tags", ["single", "single_ens"]),
         ("table", ["tabnet"]),
     ]
 
