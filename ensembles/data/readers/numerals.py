@@ -120,7 +120,7 @@ class Numerals:
     @property
     def mixes_per_cent(self) -> bool:
         """Whether some cells end in a per cent sign while others are plain numbers above 1."""
-        signed = np.zeros(0) if self._plain is not None else self.cells.str.endswith("%").to_numpy(bool)
+        signed = np.zeros(0, bool) if self._plain is not None else self.cells.str.endswith("%").to_numpy(bool)
         return bool(signed.any() and (self.values().iloc[self.rows[~signed]].abs() > 1).any())
 
     def values(self, mark: Mark | None = None) -> pd.Series:

@@ -44,7 +44,10 @@ def notes(filled: FilledTable) -> list[str]:
     if table.kind == "sizes":
         found += [f"{name} is a subset." for name, sizes in filled.records.sizes.items() if sizes["subset"]]
     if any(each.cell.row.params for each in filled.trained):
-        found += ["We count frozen parameters once; the paper counts them once for each member.", *_steps(filled)]
+        found.append(
+            "A frozen encoder counts once here, and for each member in the paper. Word vectors count for each."
+        )
+        found += _steps(filled)
     return [*found, *_hardware(filled), *_unmeasured(filled)]
 
 
