@@ -35,7 +35,8 @@ train:
   warmup: 0.0 # the share of the run over which the rate rises linearly
   clip: null # the largest gradient norm, per member
   label_smoothing: 0.0
-  select: ??? # keep the epoch with the best validation nll, accuracy or f1, or the `last`
+  squared_error: false # regression: members predict a mean alone, and not a mean and a variance
+  select: ??? # keep the `last` epoch, or the best by validation nll, accuracy or f1; in regression nll, rmse, mae or crps
   patience: null # stop after this many epochs without a better score
   min_gain: 0.0 # where better means by this share of the best score so far
   min_epochs: 0 # never stop before this epoch

@@ -10,16 +10,27 @@ from ensembles.core.version import __version__ as __version__
 if TYPE_CHECKING:
     from ensembles.api import load, train
     from ensembles.core.errors import UserError
-    from ensembles.estimator import EnsembleClassifier
-    from ensembles.serving.prediction import Prediction
+    from ensembles.estimator import EnsembleClassifier, EnsembleRegressor
+    from ensembles.serving.prediction import NumericPrediction, Prediction
     from ensembles.serving.trained import TrainedRun
 
 sys.meta_path.append(Aliases())
 
-__all__ = ["EnsembleClassifier", "Prediction", "TrainedRun", "UserError", "load", "train"]
+__all__ = [
+    "EnsembleClassifier",
+    "EnsembleRegressor",
+    "NumericPrediction",
+    "Prediction",
+    "TrainedRun",
+    "UserError",
+    "load",
+    "train",
+]
 
 _MODULES = {
     "EnsembleClassifier": "estimator",
+    "EnsembleRegressor": "estimator",
+    "NumericPrediction": "serving.prediction",
     "Prediction": "serving.prediction",
     "TrainedRun": "serving.trained",
     "UserError": "core.errors",

@@ -1,20 +1,21 @@
-"""Any method for tables as a scikit-learn classifier."""
+"""Any method for tables as a scikit-learn classifier or regressor."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ensembles.config.check import configure
 from ensembles.core.errors import UserError
-from ensembles.core.examples import Raw
+from ensembles.core.examples import Inputs, Raw
 from ensembles.core.seeding import private_randomness
 from ensembles.data.base import Corpus, Rows
 from ensembles.data.own import stratified_hold_out
@@ -24,9 +25,10 @@ from ensembles.data.readers.conventions import Conventions, numbers
 from ensembles.data.readers.numerals import Numerals
 from ensembles.data.readers.sheets import Sheet
 from ensembles.experiments.leases import leased
+from ensembles.methods.ensemble import Ensemble
 from ensembles.run import Run
 from ensembles.serving.model import Model
-from ensembles.serving.prediction import Prediction
+from ensembles.serving.prediction import NumericPrediction, Prediction
 from ensembles.serving.tables import from_frame
 from ensembles.store.resources import Resources
 from ensembles.training.devices import resolve_device
@@ -60,7 +62,7 @@ def _holds_numbers(numerals: Numerals) -> bool:
     return is_numeric(numerals.column) or len(values) > 0
 
 
-class EnsembleClassifier(ClassifierMixin, BaseEstimator):
+class TableEstimator(BaseEstimator):
     """Trains as `dataset=csv` does, in memory and on every column. It writes no file.
 
     A data frame's columns of numbers may have gaps, and any dtype but `category`. Its other columns are categories.
@@ -69,11 +71,13 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
     ----------
     method : the name of any method that works on tables.
     K, epochs, batch_size, lr : None takes the recipe's value.
-    valid_share : the share of the rows on which the best epoch is chosen.
+    valid_share : the share of the rows on which the best epoch is chosen, and on which intervals are calibrated.
     settings : any other settings by their dotted names, such as {"backbone.width": 64}.
     device : auto, cpu, cuda, cuda:N or mps.
     random_state : the seed. None draws one from NumPy's global generator.
     """
+
+    model_: Model
 
     def __init__(
         self,
@@ -91,38 +95,6 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         self.method, self.K, self.epochs, self.batch_size, self.lr = method, K, epochs, batch_size, lr
         self.valid_share, self.settings, self.device, self.random_state = valid_share, settings, device, random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        y = column_or_1d(validate_data(self, y=y), warn=True)
-        table = self._table(X, reset=True)
-        check_consistent_length(table, y)
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError(f"y has only one class, {classes[0]!r}, and a classifier needs at least two.")
-        try:
-            self.model_ = self._trained(table, labels, tuple(map(str, classes)))
-        except UserError as error:
-            raise ValueError(str(error)) from error
-        self.classes_ = classes
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        choices = self.predict_proba(X).argmax(1)
-        return self.classes_[choices]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        probs = self.predict_members(X).probs.astype(np.float64)
-        return probs / probs.sum(1, keepdims=True)
-
-    def predict_members(self, X: Any) -> Prediction:
-        """With each member's probabilities and weight, and the uncertainty that they imply."""
-        check_is_fitted(self, "model_")
-        try:
-            table = from_frame(self.model_, self._table(X, reset=False), report=warnings.warn)
-        except UserError as error:
-            raise ValueError(str(error)) from error
-        return Prediction.of(self.model_, table, self.model_.predict(table))
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -133,6 +105,10 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         values = validate_data(self, X, reset=reset, skip_check_array=frame, ensure_all_finite=False)
         table = pd.DataFrame(values).set_axis([f"x{column}" for column in range(values.shape[1])], axis=1)
         return table.set_axis(pd.RangeIndex(len(table), name="row"))
+
+    def _examples(self, X: Any) -> Any:
+        check_is_fitted(self, "model_")
+        return from_frame(self.model_, self._table(X, reset=False), report=warnings.warn)
 
     def _trained(self, table: pd.DataFrame, labels: np.ndarray, classes: tuple[str, ...]) -> Model:
         seed = self.random_state
@@ -147,8 +123,84 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
                 raise UserError(f"{self.method} is an oracle: it needs the true labels, so it cannot predict.")
             assert isinstance(config.dataset, InMemory)
             typed, conventions = config.dataset.typed(table)
-            corpus = Corpus(Raw(typed), labels, classes)
+            corpus, config = Corpus(Raw(typed), labels, classes), config.for_task(config.dataset.task_of(classes))
             run = Run(config, Resources(Path(config.data_dir), resolve_device(config.device)), corpus, [])
             data, ensemble, training, _ = run.prepare(run.trainer())
             config.method.fit(ensemble, training)
-        return Model(config, data.shape, data.preprocessor, ensemble, run.resources, {}, {}, conventions)
+            calibration = training.calibration(ensemble)
+        if run.resources.device.type == "cpu":  # In float32, a row's last digits depend on the rows beside it.
+            ensemble.double().register_forward_pre_hook(_in_float64)
+        return Model(config, data.shape, data.preprocessor, ensemble, run.resources, {}, {}, conventions, calibration)
+
+
+def _in_float64(ensemble: Ensemble, arguments: tuple[Inputs]) -> tuple[Inputs]:
+    return ({name: tensor.double() for name, tensor in arguments[0].items()},)
+
+
+@contextmanager
+def _as_value_error() -> Iterator[None]:
+    """scikit-learn's callers expect bad input to raise a ValueError."""
+    try:
+        yield
+    except UserError as error:
+        raise ValueError(str(error)) from error
+
+
+class EnsembleClassifier(ClassifierMixin, TableEstimator):
+    __doc__ = TableEstimator.__doc__
+
+    @_as_value_error()
+    def fit(self, X: Any, y: Any) -> Self:
+        y = column_or_1d(validate_data(self, y=y), warn=True)
+        table = self._table(X, reset=True)
+        check_consistent_length(table, y)
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError(f"y has only one class, {classes[0]!r}, and a classifier needs at least two.")
+        self.model_, self.classes_ = self._trained(table, labels, tuple(map(str, classes))), classes
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        choices = self.predict_proba(X).argmax(1)
+        return self.classes_[choices]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        probs = self.predict_members(X).probs.astype(np.float64)
+        return probs / probs.sum(1, keepdims=True)
+
+    @_as_value_error()
+    def predict_members(self, X: Any) -> Prediction:
+        """The prediction with each member's probabilities and weight, and the uncertainty that they imply."""
+        table = self._examples(X)
+        return Prediction.of(self.model_, table, self.model_.predict(table))
+
+
+class EnsembleRegressor(RegressorMixin, TableEstimator):
+    __doc__ = TableEstimator.__doc__
+
+    @_as_value_error()
+    def fit(self, X: Any, y: Any) -> Self:
+        y = column_or_1d(validate_data(self, y=y, y_numeric=True), dtype=np.float64, warn=True)
+        table = self._table(X, reset=True)
+        check_consistent_length(table, y)
+        if np.ptp(y) == 0:
+            raise ValueError(f"y is {y[0]:g} in all its {len(y)} samples, so there is nothing to predict.")
+        self.model_ = self._trained(table, y, ())
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+        """The predicted numbers [N] and, if asked for, their standard deviations."""
+        found = self.predict_members(X)
+        return (found.mean, found.sd) if return_std else found.mean
+
+    def predict_interval(self, X: Any) -> np.ndarray:
+        """The lower and the upper end of each row's 90% interval, with the shape [N, 2]."""
+        found = self.predict_members(X)
+        return np.stack((found.lower, found.upper), axis=1)
+
+    @_as_value_error()
+    def predict_members(self, X: Any) -> NumericPrediction:
+        """The prediction with each member's mean, variance and weight."""
+        table = self._examples(X)
+        return NumericPrediction.of(self.model_, table, self.model_.predict(table))

@@ -12,10 +12,12 @@ import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from ensembles.backbones.base import Backbone
-from ensembles.core.component import Options
+from ensembles.core.choices import targets
+from ensembles.core.component import Options, locate
 from ensembles.core.console import say, warn
 from ensembles.core.digest import digest
-from ensembles.core.examples import Shape, Split
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Shape, Split, TaskName
 from ensembles.data.base import PARTS, Corpus, Data, Dataset, Preprocessor
 from ensembles.frozen import Pretrained
 from ensembles.methods.base import Method, Setup, Training
@@ -27,7 +29,8 @@ from ensembles.store.atomic import locked, write_json
 from ensembles.store.resources import Resources
 from ensembles.store.runs import DESCRIPTION_FILE, FORMAT, PREDICTIONS_FILE, RunFolder, RunRecord, folder_name
 from ensembles.store.tracking import Tracker, WandbSettings, tracking
-from ensembles.tasks import task_for
+from ensembles.tasks import TASKS, task_for
+from ensembles.tasks.base import Calibration, Task
 from ensembles.training.acceleration import Acceleration, Precision, choose_precision
 from ensembles.training.devices import activate, resolve_device
 from ensembles.training.duration import warn_if_long
@@ -71,6 +74,25 @@ class RunConfig(Options):
             setting |= {"backbone": self.backbone.identity(), "train": self.train.identity(), "precision": precision}
         return setting
 
+    def for_task(self, task: TaskName) -> "RunConfig":
+        """These settings, once they are known to suit the task. A recipe made for classes chooses numbers by NLL."""
+        method, dataset, select = self.method, self.dataset, self.train.select
+        if task not in method.tasks:
+            known = {name: locate(target, Method) for name, target in targets("method").items()}
+            choices = [name for name, each in known.items() if task in each.tasks and dataset.kind in each.kinds]
+            problem = f"method={method.name} does not work for {task} (dataset={dataset.name})"
+            raise UserError(f"{problem}. Choose from: {', '.join(choices)}.")
+        method.check_task(task)
+        if task != "regression" and self.train.squared_error:
+            raise UserError(f"train.squared_error=true is for regression, and dataset={dataset.name} is {task}.")
+        if TASKS[task].criterion(select) == select:
+            return self
+        return self.replace(train=self.train.replace(select=TASKS[task].criterion(select)))
+
+    def task(self, shape: Shape) -> Task:
+        """The task with this run's loss. Outside learners predict a number without its variance."""
+        return task_for(shape, self.train.label_smoothing, self.train.squared_error or not self.method.neural)
+
 
 class Prepared(NamedTuple):
     data: Data
@@ -96,6 +118,7 @@ class Run:
             download=download,
         )
         corpus = config.dataset.corpus(resources)
+        config = config.for_task(config.dataset.task_of(corpus.classes))
         pretrained = config.method.pretrained(resources)
         if config.method.neural:
             pretrained += config.backbone.pretrained(resources)
@@ -134,6 +157,16 @@ class Run:
         """Whether each seed has a test set of its own."""
         first, *others = (self.config.dataset.split(self.corpus, seed)["test"] for seed in range(3))
         return not all(np.array_equal(first, other) for other in others)
+
+    def ranking(self, asked: str | None, select: str) -> str:
+        """The metric to compare runs by: the one that was asked for, or the task's usual one under `train.select`."""
+        dataset, classes = self.config.dataset, self.corpus.classes
+        task = task_for(Shape(kind=dataset.kind, classes=classes, task=dataset.task_of(classes)))
+        if asked and asked.removesuffix("_scaled") not in task.rankings:
+            what = f"{len(classes)} classes" if classes else "a numeric target"
+            problem = "needs two classes, and there are" if asked == "auc" and classes else "does not suit"
+            raise UserError(f"--metric {asked} {problem} {what}. Choose from: {', '.join(task.rankings)}.")
+        return asked or task.ranking(select)
 
     def result(self, launched: float = math.inf) -> RunRecord:
         """The stored record if the run is finished. Otherwise train, from the last checkpoint if there is one.
@@ -181,8 +214,7 @@ class Run:
         data = config.dataset.prepare(self.corpus, config.seed, resources.device)
         if not quiet:
             self._announce(data)
-        task = task_for(data.shape, config.train.label_smoothing)
-        setup = Setup(config.backbone, data.shape, task, config.seed, resources)
+        setup = Setup(config.backbone, data.shape, config.task(data.shape), config.seed, resources)
         ensemble = method.build(setup).to(resources.device)
         columns = config.backbone.columns(data.raw, resources) if method.neural else []
         if not quiet and method.neural:
@@ -190,7 +222,12 @@ class Run:
             warn_if_long(lambda: setup.member(0).loss, examples, *work, config.budget, config.backbone.name)
         columns += method.columns(data.raw, resources)
         train, valid, test = (data.splits[part].with_columns(columns) for part in PARTS)
-        return Prepared(data, ensemble, Training(setup, train, valid, config.train, trainer), test)
+        training = Training(setup, train, valid, config.train, trainer)
+        if not method.neural or config.train.select != "last":
+            training = training.with_validation()
+        if not quiet and len(training.valid) > len(valid):
+            say(f"  {method.name} needs validation rows, and takes {len(training.valid):,} of the training rows")
+        return Prepared(data, ensemble, training, test)
 
     def restored(self, folder: RunFolder) -> Prepared:
         """Split the data, and give the ensemble the weights that this run has left in a folder."""
@@ -226,9 +263,12 @@ class Run:
         method.fit(ensemble, training)
         seconds = max(time.monotonic() - started, sum(tally.seconds for tally in trainer.tallies))
 
-        on_valid, on_test = training.predict(ensemble, training.valid), training.predict(ensemble, test)
-        self.folder.save_predictions(on_test | {f"valid_{name}": array for name, array in on_valid.items()})
-        save_model(self.folder.result, ensemble, data.preprocessor, data.shape, self.corpus.conventions)
+        calibration = training.calibration(ensemble)
+        task, splits = training.setup.task.calibrated(calibration), {"valid": training.valid, "test": test}
+        found = {part: training.predict(ensemble, split, task) for part, split in splits.items() if len(split)}
+        on_valid = {f"valid_{name}": array for name, array in found.get("valid", {}).items()}
+        self.folder.save_predictions(found["test"] | on_valid)
+        save_model(self.folder.result, ensemble, data.preprocessor, data.shape, self.corpus.conventions, calibration)
         return {
             "format": FORMAT,
             "id": self.id,
@@ -238,7 +278,7 @@ class Run:
             "data": self._describe_data(data),
             "pretrained": [asdict(weights) for weights in self.pretrained],
             "params": self._count_parameters(ensemble),
-            "metrics": {"valid": training.setup.task.metrics(on_valid), "test": training.setup.task.metrics(on_test)},
+            "metrics": {part: task.metrics(found[part]) if part in found else {} for part in splits},
             "cost": _cost(trainer, seconds),
             "checksums": self.folder.new_checksums(),
             "members": shared.offered if shared else {},
@@ -267,6 +307,7 @@ class Run:
 
     def _describe_data(self, data: Data) -> dict[str, Any]:
         return {
+            "task": data.shape.task,
             "sizes": {part: len(split) for part, split in data.splits.items()},
             "fingerprint": self.corpus.fingerprint,
             "subset": self._is_subset() or len(data.raw) < len(self.corpus.raw),
@@ -281,12 +322,18 @@ class Run:
 
 
 def save_model(
-    folder: Path, ensemble: Ensemble, preprocessor: Preprocessor, shape: Shape, conventions: Options | None = None
+    folder: Path,
+    ensemble: Ensemble,
+    preprocessor: Preprocessor,
+    shape: Shape,
+    conventions: Options | None = None,
+    calibration: Calibration | None = None,
 ) -> None:
     """Write the weights, and all else that predicting needs beside the run's record."""
     ensemble.save(folder)
-    description = {"classes": shape.classes, "preprocessor": preprocessor.dump()}
-    write_json(folder / DESCRIPTION_FILE, description | ({"conventions": conventions.dump()} if conventions else {}))
+    optional = {name: part.dump() for name, part in (("conventions", conventions), ("target", shape.target)) if part}
+    description = {"classes": shape.classes, "preprocessor": preprocessor.dump(), "calibration": calibration or {}}
+    write_json(folder / DESCRIPTION_FILE, description | optional)
 
 
 def _cost(trainer: Trainer, seconds: float) -> dict[str, Any]:

@@ -39,12 +39,13 @@ def config(*overrides):
     return parse_config(copy.deepcopy(_compose(rest)) | paths)
 
 
-def methods_for(kind, neural=False):
+def methods_for(kind, neural=False, task="classification"):
     """The shipped methods that support TINY[kind]; with `neural`, only those that use our training loop."""
     classes = {name: locate(target, Method) for name, target in targets("method").items()}
     if kind == "image":
         del classes["tabm"]  # It takes images through the MLP only.
-    return [name for name, method in classes.items() if kind in method.kinds and (method.neural or not neural)]
+    suitable = {name: method for name, method in classes.items() if kind in method.kinds and task in method.tasks}
+    return [name for name, method in suitable.items() if method.neural or not neural]
 
 
 def run(*overrides):

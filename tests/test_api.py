@@ -64,12 +64,10 @@ def test_the_classifier_on_a_frame_with_gaps_and_categories(tmp_path, monkeypatc
 
 
 @pytest.mark.slow
-def test_scikit_learns_own_checks():
-    rounding = dict.fromkeys(
-        ("check_methods_subset_invariance", "check_methods_sample_order_invariance"), "float32 varies with the batch"
-    )
-    model = ensembles.EnsembleClassifier("single", epochs=5, batch_size=32, lr=0.03)
-    results = check_estimator(model, expected_failed_checks=rounding, on_fail=None, on_skip=None)
+@pytest.mark.parametrize("estimator", ["EnsembleClassifier", "EnsembleRegressor"])
+def test_scikit_learns_own_checks(estimator):
+    model = getattr(ensembles, estimator)("single", epochs=5, batch_size=32, lr=0.03)
+    results = check_estimator(model, on_fail=None, on_skip=None)
     assert len(results) > 40
     assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}
 

@@ -7,6 +7,8 @@ dataset:
   name: csv
   path: null # a CSV, TSV, Parquet, JSON lines or xlsx file, or a hub id
   target: null # the column to predict
+  task: auto # classification or regression; auto means regression if the target is continuous
+  long_tail: null # true learns a numeric target on a logarithmic scale; by default its values decide
   valid_path: null # your own splits; without them, the seed draws these shares from `path`
   test_path: null
   test_share: 0.2

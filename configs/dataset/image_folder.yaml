@@ -5,8 +5,10 @@ defaults:
 dataset:
   _target_: ensembles.data.image_folder.ImageFolder
   name: image_folder
-  path: null # a subfolder for each class, which may be under train/, val/ and test/; or a hub id
-  target: label # the labels' column, for a hub id
+  path: null # a subfolder for each class, or images with a metadata.csv; either may be under train/, val/ and test/; or a hub id
+  target: label # the labels' column, for a metadata.csv or a hub id
+  task: auto # classification or regression; auto means regression if the target is continuous
+  long_tail: null # true learns a numeric target on a logarithmic scale; by default its values decide
   valid_path: null # your own splits; without them, the seed draws these shares from `path`
   test_path: null
   test_share: 0.2

@@ -6,6 +6,10 @@
   backbone: {depth: 1, width: 20, block: relu}
 - where: dataset=higgs backbone=mlp # SANE's A.1.1.
   backbone: {depth: 5, width: 300}
+- where: dataset=concrete,energy,kin8nm,power,protein,wine,yacht backbone=mlp # Lakshminarayanan et al. 2017.
+  backbone: {depth: 1, width: 50, block: relu}
+- where: dataset=protein backbone=mlp
+  backbone: {width: 100}
 - where: dataset=digits backbone=mlp
   backbone: {width: 64}
   train: {epochs: 20}

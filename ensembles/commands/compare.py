@@ -8,7 +8,6 @@ from ensembles.commands.report import add_ranking, ranking_flags
 from ensembles.config.overrides import search_path, words
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError
-from ensembles.core.examples import Shape
 from ensembles.experiments.comparison import Comparison, comparison, reductions, seconds_per_example
 from ensembles.experiments.inventory import data_name, fits, used_settings
 from ensembles.experiments.leases import leased
@@ -23,7 +22,6 @@ from ensembles.run import Run
 from ensembles.store import environment
 from ensembles.store.atomic import writing
 from ensembles.store.runs import folder_name
-from ensembles.tasks import task_for
 from ensembles.training.devices import resolve_device
 
 
@@ -74,12 +72,8 @@ def _check(cells: Sequence[PlannedCell], options: argparse.Namespace) -> None:
     for text in options.against:
         if not any(fits(settings, as_filters(text)) for settings in known):
             raise UserError(f"--against {text} matches nothing in this sweep.")
-    for each in {repr(each.config.dataset): each for each in cells}.values() if options.metric == "auc" else ():
-        dataset, classes = each.config.dataset, Run.of(each.here).corpus.classes
-        if "auc" not in task_for(Shape(kind=dataset.kind, classes=classes, task=dataset.task_name())).rankings:
-            raise UserError(
-                f"--metric auc needs two classes, and there are {len(classes)}. Choose another, such as nll."
-            )
+    for each in {repr(each.config.dataset): each for each in cells}.values() if options.metric else ():
+        Run.of(each.here).ranking(options.metric, each.config.train.select)
 
 
 def _publish(asked: Comparison, cells: Sequence[PlannedCell], options: argparse.Namespace, out: Path) -> None:

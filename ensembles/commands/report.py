@@ -16,11 +16,12 @@ from ensembles.report.leaderboard.files import absent, publish
 from ensembles.report.leaderboard.measure import boards
 from ensembles.report.leaderboard.provenance import Provenance, repeating
 from ensembles.report.paths import public_path
+from ensembles.tasks import task_behind
 
 
 def add_ranking(parser: argparse.ArgumentParser) -> None:
     """Add the flags that `report` and `compare` share."""
-    parser.add_argument("--metric", choices=NAMES, help="what to rank by (default: train.select)")
+    parser.add_argument("--metric", choices=NAMES, help="what to rank by (default: train.select, or rmse for numbers)")
     reference = 'a method, or overrides such as "sane K=2"; may be repeated (default: single and deep_ensemble)'
     parser.add_argument("--against", action="append", default=[], metavar="REFERENCE", help=reference)
 
@@ -66,8 +67,10 @@ def _readable(run: StoredRun) -> Finished:
     if not run.record:
         raise UserError(run.problem or f"It is {run.state}.")
     arrays, rows = run.folder.predictions(), run.folder.curves()
+    names = ["labels", task_behind(arrays).arrays[0]]
+    names += [f"valid_{name}" for name in names if run.record["metrics"]["valid"]]
     with reading(run.folder.path, "Its predictions or its history lack something."):
-        _ = [arrays[name] for name in ("labels", "probs", "valid_labels", "valid_probs")]
+        _ = [arrays[name] for name in names]
         _ = [(row["stage"], row["epoch"], row["train_loss"], row["valid"]) for row in rows]
     asked = {
         key: public_path(value) if isinstance(value, str) else json.dumps(value) for key, value in run.settings.items()

@@ -14,12 +14,13 @@ from rich.filesize import decimal
 from ensembles.config.overrides import as_typed, key_of, values_of
 from ensembles.core.console import say
 from ensembles.core.errors import UserError
+from ensembles.core.metrics import written
 from ensembles.core.nested import dotted
 from ensembles.experiments.inventory import StoredRun, chosen, inspected, named_run, stored_runs
 from ensembles.report.grid import Grid
 from ensembles.store.runs import caveats
 
-METRICS = ("accuracy", "auc", "f1", "nll")
+METRICS = ("accuracy", "auc", "f1", "rmse", "r2", "nll")
 USAGE = """ensembles runs [FILTER...] [--json]
        ensembles runs show RUN [--json]
        ensembles runs delete FILTER... [--yes]"""
@@ -89,7 +90,7 @@ def _list(runs: Sequence[StoredRun], title: str) -> None:
         each["dataset"] = PureWindowsPath(each["file"] or "").name or each["dataset"]
         each["method"] = f"{each['method']} ({', '.join(each['marks'])})" if each["marks"] else each["method"]
         names = [each[key] for key in ("id", "dataset", "method", "backbone", "K", "seed", "budget", "state")]
-        numbers = [f"{test[name]:.4f}" if name in test else "" for name in metrics]
+        numbers = [written(test[name], name) if name in test else "" for name in metrics]
         rows.append([*("" if name is None else str(name) for name in names), *numbers, decimal(each["bytes"])])
     states = ", ".join(f"{count:,} {state}" for state, count in Counter(run.state for run in runs).items())
     header = ["id", "data", "method", "backbone", "K", "seed", "budget", "state", *metrics, "size"]
@@ -104,7 +105,8 @@ def _show(run: StoredRun, as_json: bool) -> None:
     if record := run.record:
         valid, test = record["metrics"]["valid"], record["metrics"]["test"]
         rows = [
-            [name, *(f"{part[name]:.4f}" if name in part else "" for part in (valid, test))] for name in valid | test
+            [name, *(written(part[name], name) if name in part else "" for part in (valid, test))]
+            for name in valid | test
         ]
         Grid(["metric", "valid", "test"], rows).show(", ".join(["Scores", *caveats(record)]))
         cost = {key: value for key, value in record["cost"].items() if key != "stages"}

@@ -9,6 +9,7 @@ from ensembles.config.compose import as_yaml, combinations
 from ensembles.config.overrides import as_typed, key_of, search_path
 from ensembles.core.console import say
 from ensembles.core.errors import UserError, require
+from ensembles.core.metrics import written
 from ensembles.experiments.cells import Cell, Tuning, take_seeds
 from ensembles.experiments.outcome import Tuned
 from ensembles.experiments.plan import PlannedCell, launch, plan, require_data
@@ -16,7 +17,7 @@ from ensembles.experiments.tuning.study import describe
 from ensembles.store.atomic import write_bytes
 
 GROUP = "tuned"
-METRICS = ("accuracy", "auc", "f1", "nll", "brier", "ece")
+METRICS = ("accuracy", "auc", "f1", "nll", "brier", "ece", "rmse", "mae", "r2", "crps")
 
 
 def command(arguments: Sequence[str]) -> int:
@@ -47,7 +48,9 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         "overrides", nargs="*", metavar="key=value", help="as for train.py -m; each setting gets its search"
     )
     parser.add_argument("--trials", type=int, default=100, metavar="N", help="per search (default: 100)")
-    parser.add_argument("--metric", choices=METRICS, help="what to choose by (default: train.select)")
+    parser.add_argument(
+        "--metric", choices=METRICS, help="what to choose by (default: train.select, or rmse for numbers)"
+    )
     parser.add_argument(
         "--base-first", action="store_true", help="for a gate: first tune the single model, and keep it"
     )
@@ -76,9 +79,9 @@ def _conclude(cell: PlannedCell) -> None:
     metric, seeds = cell.search["metric"], cell.cell.seeds
     found: dict[int, Tuned] = {seed: tuned for seed in cell.seeds if (tuned := cell.finished[seed].tuned)}
     for seed, tuned in found.items():
-        untuned = "diverged" if tuned.untuned_score is None else f"{tuned.untuned_score:.4f}"
+        untuned = "diverged" if tuned.untuned_score is None else written(tuned.untuned_score, metric)
         trial = f"trial {tuned.trial + 1} of {cell.search['trials']}"
-        print(f"seed {seed}: valid {metric} {tuned.score:.4f} in {trial} (untuned: {untuned})")
+        print(f"seed {seed}: valid {metric} {written(tuned.score, metric)} in {trial} (untuned: {untuned})")
         print(f"  {describe(tuned.settings)}")
         heading = f"# @package _global_\n# The best by validation {metric} for: {shlex.join(overrides)}\n"
         settings = ({"seed": seed, "tuned_seed": seed} if cell.redrawn else {}) | tuned.settings

@@ -39,8 +39,8 @@ def parse_config(values: Mapping[str, Any]) -> RunConfig:
         if config.plain and (config.precision == "bfloat16" or config.compile is True):
             raise UserError("plain=true means float32 and no compiling. Drop precision=bfloat16 and compile=true.")
         method = config.method
-        if (task := config.dataset.task_name()) not in method.tasks:
-            raise UserError(f"method={method.name} does not work for {task} (dataset={config.dataset.name}).")
+        if task := config.dataset.task_name():  # Otherwise the user's file decides, once it is read.
+            config = config.for_task(task)
         method.check(config.dataset.kind)
         return config.replace(
             K=getattr(method, "K", 1), backbone=method.backbone(config.backbone), train=method.recipe(config.train)

@@ -14,11 +14,12 @@ from torch import Tensor
 
 from ensembles.core.component import Options
 from ensembles.core.digest import digest
+from ensembles.core.targets import TargetScale
 
 Kind = Literal["table", "image", "text", "tags"]
 """The kinds of input. "tags" is a sequence of tokens that the data set has split itself."""
 KIND_NAMES: dict[Kind, str] = {"table": "tables", "image": "images", "text": "texts", "tags": "tag sequences"}
-TaskName = Literal["classification", "tagging"]
+TaskName = Literal["classification", "tagging", "regression"]
 Inputs = Mapping[str, Tensor]
 """A batch's input tensors by name. Always "x"; sequences add "mask" [B, T]; frozen encoders add their outputs."""
 SHARE_OF_FREE_MEMORY = 0.4
@@ -30,11 +31,16 @@ class Shape(Options):
 
     kind: Kind
     classes: tuple[str, ...]
+    """There are none in regression."""
     size: tuple[int, ...] = ()
     """The size of one example: (features,) for tables and (channels, height, width) for images."""
     vocabulary: tuple[str, ...] = ()
     """For sequences, this is the word of each id."""
     task: TaskName = "classification"
+    bins: tuple[tuple[float, ...], ...] = ()
+    """A table's first inputs are its numbers. Each has its distinct quantiles over the training rows here, rising."""
+    target: TargetScale | None = None
+    """In regression, this is the scale on which the target is learned."""
 
     @model_validator(mode="before")
     @classmethod
@@ -127,7 +133,7 @@ def gather(values: Tensor, rows: np.ndarray) -> Tensor:
 class Batch:
     inputs: Inputs
     labels: Tensor
-    """The class of each example [B] or, for tagging, the tag of each token [B, T]."""
+    """Each example's class or standardised target [B] or, for tagging, the tag of each token [B, T]."""
     index: np.ndarray
     """The position of each example in its split, with shape [B]."""
     subset: Tensor | None = None
@@ -141,9 +147,21 @@ class Split:
     columns: tuple[Column, ...]
     rows: np.ndarray
     labels: Tensor
+    targets: np.ndarray | None = None
+    """In regression, these are in their own units, whereas `labels` are standardised and have fewer digits."""
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def truth(self) -> np.ndarray:
+        """What predictions are scored against."""
+        return self.labels.cpu().numpy() if self.targets is None else self.targets
+
+    def take(self, index: np.ndarray) -> Self:
+        """The split of the examples at these positions."""
+        targets = None if self.targets is None else self.targets[index]
+        return replace(self, rows=self.rows[index], labels=gather(self.labels, index), targets=targets)
 
     @cached_property
     def lengths(self) -> np.ndarray | None:

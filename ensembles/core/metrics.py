@@ -1,10 +1,11 @@
-"""Scores of predicted probabilities. All are fractions, never percentages."""
+"""Scores of predicted probabilities, which are fractions and never percentages, and of predicted numbers."""
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, ndtr
 from sklearn.metrics import f1_score, roc_auc_score
 
-LOWER_IS_BETTER = frozenset({"nll", "brier", "ece"})
+IN_TARGET_UNITS = frozenset({"rmse", "mae", "crps"})
+LOWER_IS_BETTER = frozenset({"nll", "brier", "ece"}) | IN_TARGET_UNITS
 CALIBRATION_BINS = 15
 SMALLEST_PROBABILITY = 1e-12
 
@@ -64,3 +65,27 @@ def mutual_information(member_probs: np.ndarray, weights: np.ndarray) -> np.ndar
     shares = weights.astype(np.float64) / weights.sum(1, keepdims=True, dtype=np.float64)
     mean = np.einsum("nk,nkc->nc", shares, member_probs.astype(np.float64))
     return np.maximum(entropy(mean) - (shares * entropy(member_probs)).sum(1), 0)
+
+
+def gaussian_nll(errors: np.ndarray, variance: np.ndarray | float) -> float:
+    """The mean negative log density of errors [N] under centred normal distributions."""
+    return float((np.log(2 * np.pi * variance) + np.square(errors) / variance).mean() / 2)
+
+
+def regression_metrics(mean: np.ndarray, variance: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """The scores of normal distributions [N]. Labels that are all equal have no `r2`."""
+    errors, sd = labels - mean, np.sqrt(variance)
+    z, squared = errors / sd, np.square(errors).mean()
+    crps = sd * (z * (2 * ndtr(z) - 1) + np.sqrt(2 / np.pi) * np.exp(-np.square(z) / 2) - 1 / np.sqrt(np.pi))
+    return {
+        "rmse": float(np.sqrt(squared)),
+        "mae": float(np.abs(errors).mean()),
+        **({"r2": float(1 - squared / labels.var())} if np.ptp(labels) else {}),
+        "nll": gaussian_nll(errors, variance),
+        "crps": float(crps.mean()),
+    }
+
+
+def written(value: float, metric: str, signed: bool = False) -> str:
+    """A score as text: four decimals or, in the target's units, which may have any size, four significant digits."""
+    return format(value, "+" * signed + ("#.4g" if metric in IN_TARGET_UNITS else ".4f")).removesuffix(".")

@@ -16,6 +16,7 @@ from ensembles.core.digest import digest, stamp
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Column, Kind, Raw, Shape, Split, TaskName, usual_task
 from ensembles.core.seeding import generator
+from ensembles.core.targets import TargetScale
 from ensembles.store.resources import Resources, Source
 
 PARTS = ("train", "valid", "test")
@@ -29,8 +30,9 @@ class Corpus:
 
     raw: Raw
     labels: np.ndarray
-    """Class ids [N], or tag ids [N, T] padded with -1."""
+    """Class ids [N], tag ids [N, T] padded with -1, or numbers [N]."""
     classes: tuple[str, ...]
+    """A corpus without classes is one for regression."""
     parts: Rows = field(default_factory=dict)
     """The official partition, where there is one."""
     about: dict[str, Any] = field(default_factory=dict)
@@ -43,7 +45,9 @@ class Corpus:
     @cached_property
     def fingerprint(self) -> str:
         parts = (item for name, rows in sorted(self.parts.items()) for item in (name, rows))
-        return digest(self.raw.fingerprint, self.labels.astype(np.int64), self.classes, *parts)
+        return digest(
+            self.raw.fingerprint, self.labels.astype(np.int64 if self.classes else float), self.classes, *parts
+        )
 
 
 class Preprocessor(Component):
@@ -83,13 +87,25 @@ class Dataset(Component):
     stand_in: bool = False
     """Small generated data of the same shape, in place of the real files."""
 
-    def task_name(self) -> TaskName:
-        """What is to be predicted from the input."""
+    def task_name(self) -> TaskName | None:
+        """What is to be predicted from the input, or None if that is not known before the data are read."""
         return usual_task(self.kind)
 
-    def shape(self, preprocessor: Preprocessor, classes: tuple[str, ...]) -> Shape:
-        """All that a network is told about this data set, once its preprocessor is fitted."""
-        return preprocessor.shape(self.kind, classes).replace(task=self.task_name())
+    def task_of(self, classes: Sequence[str]) -> TaskName:
+        """The task, given the classes of the corpus."""
+        return (self.task_name() or usual_task(self.kind)) if classes else "regression"
+
+    def shape(self, preprocessor: Preprocessor, classes: tuple[str, ...], target: TargetScale | None = None) -> Shape:
+        """All that a network is told about this data set, once its preprocessor and its target's scale are fitted."""
+        return preprocessor.shape(self.kind, classes).replace(task=self.task_of(classes), target=target)
+
+    def has_validation(self) -> bool:
+        """False for a data set whose split leaves no rows for validation."""
+        return True
+
+    def fit_target(self, targets: np.ndarray) -> TargetScale:
+        """The scale on which to learn a numeric target, from its training values."""
+        return TargetScale.fit(targets, long_tail=False)
 
     @abstractmethod
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
@@ -122,7 +138,8 @@ class Dataset(Component):
 
     def prepare(self, corpus: Corpus, seed: int, device: torch.device) -> Data:
         rows = self.split(corpus, seed)
-        if short := [part for part in PARTS if len(rows[part]) < (2 if part == "train" else 1)]:
+        fewest = {"train": 2, "valid": int(self.has_validation()), "test": 1}
+        if short := [part for part in PARTS if len(rows[part]) < fewest[part]]:
             raise UserError(f"{self.name} has {len(corpus.raw)} examples, too few for a {short[0]} split.")
         raw, labels = corpus.raw, corpus.labels
         if self.limit is not None:
@@ -131,11 +148,28 @@ class Dataset(Component):
             rows = consecutive(**{part: len(chosen) for part, chosen in zip(PARTS, kept, strict=True)})
         preprocessor = self.fit_preprocessor(raw, rows["train"])
         columns = (preprocessor.column(raw, device),)
-        splits = {
-            part: Split(columns, rows[part], torch.as_tensor(labels[rows[part]], dtype=torch.long, device=device))
-            for part in PARTS
-        }
-        return Data(raw, self.shape(preprocessor, corpus.classes), preprocessor, splits, corpus.notes)
+        if not corpus.classes and np.ptp(labels[rows["train"]]) == 0:
+            value = labels[rows["train"][0]]
+            raise UserError(
+                f"The target is {value:g} in every training row of seed {seed}, so there is nothing to learn."
+            )
+        scale = None if corpus.classes else self.fit_target(labels[rows["train"]].astype(float))
+        splits = {part: labelled_split(columns, rows[part], labels[rows[part]], scale, device) for part in PARTS}
+        tail = ["the target has a long tail, and is learned on a logarithmic scale (dataset.long_tail)"]
+        notes = (*corpus.notes, *tail * bool(scale and scale.bulk))
+        return Data(raw, self.shape(preprocessor, corpus.classes, scale), preprocessor, splits, notes)
+
+
+def labelled_split(
+    columns: tuple[Column, ...], rows: np.ndarray, labels: np.ndarray, scale: TargetScale | None, device: torch.device
+) -> Split:
+    """A split whose labels are classes or tags or, if there is a `scale`, numbers."""
+    if scale is None:
+        return Split(columns, rows, torch.as_tensor(labels, dtype=torch.long, device=device))
+    targets = labels.astype(float)
+    return Split(
+        columns, rows, torch.as_tensor(scale.standardised(targets), dtype=torch.float32, device=device), targets
+    )
 
 
 def consecutive(**sizes: int) -> Rows:

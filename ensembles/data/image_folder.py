@@ -1,4 +1,4 @@
-"""dataset=image_folder: the user's own images, in a folder for each class."""
+"""dataset=image_folder: the user's own images, in a folder for each class, or beside a table of labels."""
 
 import statistics
 from collections.abc import Sequence
@@ -14,7 +14,9 @@ from ensembles.core.errors import UserError, reading
 from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus
 from ensembles.data.images import ImageDataset
-from ensembles.data.own import Files, LabelledDataset, Name, OwnCorpus, note
+from ensembles.data.labels import LabelledDataset
+from ensembles.data.own import Files, Name, OwnCorpus, note
+from ensembles.data.readers.cells import place
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.image_files import (
     Picture,
@@ -32,6 +34,8 @@ from ensembles.store.resources import Resources
 
 SPLIT_FOLDERS = {"train": ("train", "training"), "valid": ("val", "valid", "validation"), "test": ("test", "testing")}
 SMALLEST_SIDE, USUAL_SIDE, LARGEST_SIDE = 8, 32, 1024
+METADATA, FILE_COLUMN = "metadata.csv", "file_name"
+"""As on the Hugging Face hub, this table may lie beside the images, and name each in this column."""
 MEASURED = 200
 MOST_DECODED_BYTES = 16 * 2**30
 
@@ -42,7 +46,7 @@ class ImageFolder(LabelledDataset, ImageDataset):
     size: int | None = Field(None, ge=SMALLEST_SIDE, le=LARGEST_SIDE)
     """The side to which all images are stretched. By default their usual side, but at most 32."""
     target: Name = "label"
-    """The labels' column, where the images come in Parquet."""
+    """The labels' column, where the images come in Parquet or with a `metadata.csv`."""
 
     def parts(self, resources: Resources) -> Files:
         """A folder that holds `train` holds the splits."""
@@ -56,7 +60,8 @@ class ImageFolder(LabelledDataset, ImageDataset):
                 if child.is_dir() and child.name.lower() in names
             }
             # A class may be called "train" too, but then its images lie right in it.
-            if "train" not in inner or not any(e.is_dir() and not is_hidden(e.name) for e in inner["train"].iterdir()):
+            within = inner["train"].iterdir() if "train" in inner else ()
+            if not any(each.name == METADATA or (each.is_dir() and not is_hidden(each.name)) for each in within):
                 return files
         files = inner | files | {"train": inner["train"]}
         return {part: files[part] for part in SPLIT_FOLDERS if part in files}
@@ -69,11 +74,17 @@ class ImageFolder(LabelledDataset, ImageDataset):
                 found[part] = list(parquet_pictures(path))
                 continue
             paths = list(files_under(path))
-            others += [each.name for each in paths if not is_image(each)]
             inner = [each.relative_to(path) for each in paths if is_image(each)]
             names = [each.parts[0].strip() if len(each.parts) > 1 else "" for each in inner]
+            if (path / METADATA).is_file() and (self.target != "label" or not any(names)):
+                columns[part], found[part] = self._listed(path)
+                continue
+            others += [each.name for each in paths if not is_image(each)]
             if not inner or (part == "train" and not any(names)):
-                raise UserError(f"{path} has no images in subfolders. Lay them out as {path / 'CLASS' / 'NAME.jpg'}.")
+                raise UserError(
+                    f"{path} has no images in subfolders. Lay them out as {path / 'CLASS' / 'NAME.jpg'}, or list them "
+                    f"in {path / METADATA}, with the columns {FILE_COLUMN} and {self.target} (dataset.target)."
+                )
             columns[part] = pd.Series(names, pd.Index(map(str, inner), name="image"), object, "the set of subfolders")
             found[part] = [Picture(str(path / each), path / each) for each in inner]
         labels = self.labels(parts, columns)
@@ -91,7 +102,18 @@ class ImageFolder(LabelledDataset, ImageDataset):
             *note(f"left out as no images, {len(others):,} in all", others[:3]),
         )
         raw = Raw(_decoded(pictures, side, white))
-        return OwnCorpus(raw, labels.ids, labels.classes, labels.parts, {}, notes, Conventions(white=white))
+        return OwnCorpus(
+            raw, labels.ids, labels.classes, labels.parts, {}, notes, Conventions(white=white, target=labels.written)
+        )
+
+    def _listed(self, folder: Path) -> tuple[pd.Series, list[Picture]]:
+        """The labels in a folder's table, and the image that each of its rows names."""
+        sheet = joined(list(read_blocks(folder / METADATA, [FILE_COLUMN, self.target], Layout())))
+        names = sheet.text(FILE_COLUMN).str.replace("\\", "/")
+        for row, name in names.items():
+            if not (folder / name).is_file():
+                raise UserError(f"{place(sheet.path, names, row)}: there is no image {name[:80]!r} in {folder}.")
+        return sheet.column(self.target), [Picture(str(folder / name), folder / name) for name in names]
 
 
 def _usual_side(pictures: Sequence[Picture]) -> int:

@@ -13,10 +13,11 @@ from ensembles.core.digest import digest
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus, Preprocessor
-from ensembles.data.own import Files, LabelledDataset, Labels, Name, Names, OwnCorpus, note
+from ensembles.data.labels import LabelledDataset, Labels
+from ensembles.data.own import Files, Name, Names, OwnCorpus, note
 from ensembles.data.readers.cells import as_text, commonest_spellings, fold, respell
 from ensembles.data.readers.column_types import gap_words, infer_role, likely_gap_code
-from ensembles.data.readers.conventions import Conventions, numbers, unclear_readings
+from ensembles.data.readers.conventions import Conventions, numbers, unclear_readings, usual_mark
 from ensembles.data.readers.header import UNNAMED, find_columns, key, listed
 from ensembles.data.readers.numerals import Numerals, common_unit
 from ensembles.data.readers.sheets import Layout, Sheet, count_rows, joined, read_blocks
@@ -44,8 +45,8 @@ class SheetDataset(LabelledDataset, Layout):
                 f"Name the column to predict with dataset.target. {files['train']} has: {listed(header, 30)}."
             )
         sheets = {part: self._whole(path, [self.target, *names]) for part, path in files.items()}
-        columns = {part: as_text(sheet.table.pop(*sheet.find([self.target]))) for part, sheet in sheets.items()}
-        labels = self.labels(files, columns)
+        columns = {part: sheet.table.pop(*sheet.find([self.target])) for part, sheet in sheets.items()}
+        labels = self.labels(files, columns, lambda part: usual_mark(sheets[part]))
         for sheet in sheets.values():
             labels.notes.extend(sheet.notes)
             if not self.encoding and sheet.encoding == "cp1252":
@@ -55,10 +56,10 @@ class SheetDataset(LabelledDataset, Layout):
             for part, kept in labels.kept.items()
         }, labels
 
-    def conventions(self, sheet: Sheet) -> Conventions:
-        """Those of the training file that do not depend on what its columns hold."""
+    def conventions(self, sheet: Sheet, labels: Labels) -> Conventions:
+        """Those of the training file that do not depend on what its inputs' columns hold."""
         columns = sheet.table.shape[1] + 1 if self.header is False else None
-        return Conventions.of_settings(self).replace(encoding=sheet.encoding, columns=columns)
+        return Conventions.of_settings(self).replace(encoding=sheet.encoding, columns=columns, target=labels.written)
 
     def _whole(self, path: Path, names: Sequence[str]) -> Sheet:
         blocks, cells, rows = [], 0, count_rows(path) if path.stat().st_size > MOST_CELLS // 10 else 0
@@ -95,7 +96,7 @@ class OwnTable(SheetDataset, TableDataset):
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         sheets, labels = self.labelled_rows(self.parts(resources), ())
-        roles, columns, conventions = self._inferred(sheets["train"])
+        roles, columns, conventions = self._inferred(sheets["train"], labels)
         numeric, categories = list(columns), [name for name in roles if roles[name] == "category"]
         dropped = [f"{name[:40]} ({why})" for name, why in conventions.left_out.items()]
         if not numeric and not categories:
@@ -156,7 +157,7 @@ class OwnTable(SheetDataset, TableDataset):
         counts = column.value_counts().to_dict()
         return tuple(sorted(counts, key=lambda value: (-counts[value], fold(value), value))[: self.max_categories])
 
-    def _inferred(self, sheet: Sheet) -> tuple[dict[str, str], dict[str, Numerals], Conventions]:
+    def _inferred(self, sheet: Sheet, labels: Labels) -> tuple[dict[str, str], dict[str, Numerals], Conventions]:
         """Each column's role, the numeric columns, and the conventions as far as these decide them."""
         given: dict[str, str] = {}
         for role, names in (("number", self.numbers), ("category", self.categories), ("dataset.drop", self.drop)):
@@ -176,4 +177,4 @@ class OwnTable(SheetDataset, TableDataset):
             if role != "empty" or not name.startswith(UNNAMED):  # That is only a separator too many.
                 roles[name] = role
         left_out = {name: role for name, role in roles.items() if role not in ("number", "category")}
-        return roles, columns, self.conventions(sheet).replace(units=units, left_out=left_out)
+        return roles, columns, self.conventions(sheet, labels).replace(units=units, left_out=left_out)

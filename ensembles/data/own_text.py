@@ -39,7 +39,7 @@ class OwnText(SheetDataset, TextDataset):
         notes = [f"texts (dataset.text): column {name}", *note("other columns, left out", others), *labels.notes]
         if long := sum(len(text) > self.max_words and len(tokenize(text, True)) > self.max_words for text in texts):
             notes.append(f"cut to their first {self.max_words} words (dataset.max_words): {long:,} texts")
-        about, conventions = {"text": fold(name)}, self.conventions(sheets["train"])
+        about, conventions = {"text": fold(name)}, self.conventions(sheets["train"], labels)
         return OwnCorpus(Raw(texts), labels.ids, labels.classes, labels.parts, about, tuple(notes), conventions)
 
 

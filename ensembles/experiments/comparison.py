@@ -4,7 +4,9 @@ import importlib.util
 import statistics
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+import numpy as np
 
 from ensembles.config.check import changes, parse_config
 from ensembles.config.compose import combinations, compose
@@ -86,10 +88,11 @@ def comparison(given: Sequence[str], references: Sequence[str] = ()) -> Comparis
 def _methods(single: RunConfig, asked: list[str]) -> tuple[list[str], dict[str, str]]:
     """The methods to compare on the single model's data, and why each other one that suits the data is left out."""
     dataset, classes = single.dataset, shipped()
+    task = dataset.task_name() or dataset.task_of(Run.of(single.replace(device="cpu")).corpus.classes)
     suitable = [
         name
         for name in dict.fromkeys([*FIRST, *classes])
-        if dataset.kind in classes[name].kinds and dataset.task_name() in classes[name].tasks
+        if dataset.kind in classes[name].kinds and task in classes[name].tasks
     ]
     left_out = {name: why for name in suitable if (why := _obstacle(name, classes[name], single))}
     if asked and asked != ["all"]:
@@ -136,7 +139,7 @@ def seconds_per_example(config: RunConfig, folder: RunFolder) -> float:
     with leased(config):
         _, ensemble, training, test = Run.of(config).restored(folder)
         count = TIMED_BATCHES * PREDICTION_BATCH[config.dataset.kind]
-        sample = replace(test, rows=test.rows[:count], labels=test.labels[:count])
+        sample = test.take(np.arange(min(count, len(test))))
         timings: list[float] = []
         training.predict(ensemble, sample)  # The first pass includes start-up costs.
         while len(timings) < MOST_TIMINGS and sum(timings) < ENOUGH_SECONDS:

@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from typing import ClassVar, Generic, Literal, TypeVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 from torch import nn
@@ -18,7 +18,7 @@ from ensembles.methods.ensemble import Average, Ensemble, Member, predict
 from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
 from ensembles.methods.shared.reuse import SharedMembers
 from ensembles.store.resources import Resources
-from ensembles.tasks.base import Predictions, Task
+from ensembles.tasks.base import Calibration, Predictions, Task
 from ensembles.training.batches import Batches
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Objective, Stage
@@ -26,6 +26,9 @@ from ensembles.training.trainer import Trainer
 
 Sampling = Literal["normal", "bootstrap"]
 E = TypeVar("E", bound=Ensemble)
+ALL_TASKS: frozenset[TaskName] = frozenset({"classification", "tagging", "regression"})
+OWN_VALID_SHARE = 0.1
+"""Where a data set has no validation rows, a method that needs some takes this share of the training rows."""
 
 
 @dataclass(frozen=True)
@@ -89,14 +92,14 @@ class Training:
         A resumed run calls `Method.fit` from the top again, and a stage that had finished only gets its weights back.
         Stages with different `stream`s get independent data orders, augmentation and dropout.
         """
-        task, recipe = self.setup.task, recipe or self.recipe
+        recipe = recipe or self.recipe
         stage = Stage(
             name,
             objective,
             recipe,
             batches=batches or Batches(self.train, recipe.batch_size, (self.setup.seed, stream)),
             steps_per_epoch=recipe.steps_per_epoch(len(self.train)),
-            validate=lambda: [task.progress(self.predict(scored, self.valid), recipe.select)],
+            validate=lambda: [self.progress(scored, recipe.select)],
             key=(self.setup.seed, stream),
             networks=_networks(objective) if self.train.lengths is None else (),
         )
@@ -124,11 +127,29 @@ class Training:
             else generator(self.setup.seed, "sample", k).integers(size, size=size)
         )
 
-    def predict(self, ensemble: Ensemble, split: Split) -> Predictions:
+    def predict(self, ensemble: Ensemble, split: Split, task: Task | None = None) -> Predictions:
         """Predictions with the split's `labels` beside them."""
-        task = self.setup.task
-        labels = task.targets(split.labels.cpu().numpy())
-        return {"labels": labels, **predict(ensemble, split, task, self.setup.shape.kind)}
+        task = task or self.setup.task
+        return {"labels": task.targets(split.truth), **predict(ensemble, split, task, self.setup.shape.kind)}
+
+    def progress(self, ensemble: Ensemble, needed: str) -> dict[str, float]:
+        """The scores of one validation pass. There are none without validation rows."""
+        return self.setup.task.progress(self.predict(ensemble, self.valid), needed) if len(self.valid) else {}
+
+    def with_validation(self) -> Self:
+        """This training with validation rows, which come out of the training rows if the data set has none."""
+        if len(self.valid):
+            return self
+        order = generator(self.setup.seed, "own valid").permutation(len(self.train))
+        valid, train = np.split(order, [max(round(OWN_VALID_SHARE * len(order)), 1)])
+        return replace(self, train=self.train.take(np.sort(train)), valid=self.train.take(np.sort(valid)))
+
+    def calibration(self, ensemble: Ensemble) -> Calibration:
+        """What the task has to fit to a trained ensemble's predictions, such as the width of its intervals."""
+        return self.setup.task.calibration(
+            lambda task: self.predict(ensemble, self.valid, task) if len(self.valid) else None,
+            lambda: self.predict(ensemble, self.train),
+        )
 
 
 def _networks(module: nn.Module) -> list[nn.Module]:
@@ -168,6 +189,9 @@ class Method(Component, Generic[E]):
 
     def check(self, kind: Kind) -> None:
         """Raise a `UserError` if these options do not suit this kind of data."""
+
+    def check_task(self, task: TaskName) -> None:
+        """Raise a `UserError` if these options do not suit this task, which is among its `tasks`."""
 
     def recipe(self, given: Recipe) -> Recipe:
         """The `train` settings as this method uses them. Only these enter the run's identity."""

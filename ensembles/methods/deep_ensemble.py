@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from ensembles.core.examples import Batch
-from ensembles.methods.base import Method, Sampling, Setup, Training
+from ensembles.methods.base import ALL_TASKS, Method, Sampling, Setup, Training
 from ensembles.methods.ensemble import Average
 from ensembles.methods.shared.joint import JointLoss
 from ensembles.methods.single import train_alone
@@ -20,7 +20,7 @@ class OwnLosses(JointLoss):
         stack, members = self.ensemble.stack, self.ensemble.members
         assert stack is not None
         scores = stack(batch.inputs["x"].unflatten(0, (len(members), -1)))
-        return members[0].likelihood.loss(scores, batch.labels.view(len(members), -1), batch.inputs).mean(1)
+        return self.ensemble.likelihood.loss(scores, batch.labels.view(len(members), -1), batch.inputs).mean(1)
 
 
 def train_stacked(ensemble: Average, training: Training, sampling: Sampling) -> None:
@@ -29,9 +29,8 @@ def train_stacked(ensemble: Average, training: Training, sampling: Sampling) -> 
     streams = [training.batches([training.sample(sampling, k)], stream=k) for k in range(len(members))]
 
     def validate() -> list[dict[str, float]]:
-        found = training.predict(ensemble, training.valid)
-        each = found["member_probs"].swapaxes(0, 1)
-        return [task.progress({"labels": found["labels"], "probs": probs}, recipe.select) for probs in each]
+        found = training.predict(ensemble, training.valid) if len(training.valid) else None
+        return [task.progress(task.of_member(found, k), recipe.select) if found else {} for k in range(len(members))]
 
     assert ensemble.stack is not None
     stage = Stage(
@@ -59,6 +58,7 @@ def train_independently(ensemble: Average, training: Training, sampling: Samplin
 
 
 class DeepEnsemble(Method[Average]):
+    tasks = ALL_TASKS
     shares_members = True
 
     K: PositiveInt

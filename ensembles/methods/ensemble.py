@@ -78,6 +78,11 @@ class Average(Ensemble):
         self._stacks: list[nn.Module] = []  # In a list, so that the members' weights are not stored twice.
 
     @property
+    def likelihood(self) -> Likelihood:
+        """The first member's likelihood, which serves for all unless it has parameters."""
+        return self.members[0].likelihood
+
+    @property
     def stack(self) -> nn.Module | None:
         """All members as one module, inside `stacked`."""
         return self._stacks[0] if self._stacks else None
@@ -114,7 +119,7 @@ class Average(Ensemble):
         """[B, K]: each member's loss on each example."""
         if self._stacks:
             labels = batch.labels.expand(len(self.members), -1)
-            return self.members[0].likelihood.loss(logits.permute(1, 2, 0), labels, batch.inputs).T
+            return self.likelihood.loss(logits.permute(1, 2, 0), labels, batch.inputs).T
         pairs = zip(self.members, logits.unbind(1), strict=True)
         return torch.stack([member.likelihood.loss(z, batch.labels, batch.inputs) for member, z in pairs], dim=1)
 
@@ -124,7 +129,7 @@ class Average(Ensemble):
 
     def forward(self, inputs: Inputs) -> Votes:
         if (stack := self.stack) is not None:
-            probs = stack(inputs["x"]).softmax(1).permute(0, 2, 1)
+            probs = self.likelihood.vote(stack(inputs["x"]), inputs).probs.permute(0, 2, 1)
             return Votes.stack([Vote(member) for member in probs], self.weights(inputs))
         return Votes.stack([member.vote(inputs) for member in self.members], self.weights(inputs))
 
@@ -141,6 +146,6 @@ def predict(ensemble: Ensemble, split: Split, task: Task, kind: Kind) -> Predict
         inputs = {**batch.inputs, "labels": batch.labels} if ensemble.reads_labels else batch.inputs
         batches.append(ensemble.predict(inputs, task))
     predictions = task.join(batches, order)
-    if not np.isfinite(predictions["probs"]).all():
-        raise Diverged("The model's probabilities are not finite. Lower train.lr, or set train.clip.")
+    if not np.isfinite(predictions[task.arrays[0]]).all():
+        raise Diverged("The model's predictions are not finite. Lower train.lr, or set train.clip.")
     return predictions

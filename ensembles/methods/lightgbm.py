@@ -8,7 +8,7 @@ import torch
 from pydantic import Field, PositiveInt
 
 from ensembles.core.errors import require
-from ensembles.methods.base import Setup, Training
+from ensembles.methods.base import Training
 from ensembles.methods.search import SearchSpace
 from ensembles.methods.shared.boosting import BOOSTING_SPACE, Boosting, Trees
 from ensembles.methods.shared.outside import as_arrays
@@ -16,6 +16,10 @@ from ensembles.methods.shared.outside import as_arrays
 
 class LightgbmTrees(Trees):
     file = "lightgbm.txt"
+
+    def __init__(self) -> None:
+        super().__init__()
+        require("lightgbm", "trees")
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
         return self.booster.predict(features, num_threads=torch.get_num_threads())
@@ -35,23 +39,21 @@ class LightgbmTrees(Trees):
 
 
 class Lightgbm(Boosting):
+    trees = LightgbmTrees
     search_space: ClassVar[SearchSpace] = {**BOOSTING_SPACE, "method.leaves": (4, 8, 16, 31, 127, 255)}
 
     leaves: int = Field(ge=2, le=131072)
     min_leaf_rows: PositiveInt
 
-    def build(self, setup: Setup) -> Trees:
-        require("lightgbm", "trees")
-        return LightgbmTrees()
-
     def boost(self, parameters: dict[str, Any], training: Training, should_stop: Callable[..., bool]) -> Any:
         import lightgbm
 
         classes = len(training.setup.shape.classes)
-        nll, error = ("binary_logloss", "binary_error") if classes == 2 else ("multi_logloss", "multi_error")
+        by_classes = {0: ("regression", "rmse", "rmse"), 2: ("binary", "binary_logloss", "binary_error")}
+        objective, loss, error = by_classes.get(classes, ("multiclass", "multi_logloss", "multi_error"))
         parameters = parameters | {
-            **({"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}),
-            "metric": [nll, error],
+            **({"objective": objective} | ({"num_class": classes} if classes > 2 else {})),
+            "metric": [loss, error],
             "num_leaves": self.leaves,
             "min_data_in_leaf": self.min_leaf_rows,
             "bagging_freq": 1,  # Without it, the share of rows is ignored.
@@ -66,7 +68,7 @@ class Lightgbm(Boosting):
             booster.update()
             on_train = {row[1]: row[2] for row in booster.eval_train()}
             on_valid = {row[1]: row[2] for row in booster.eval_valid()}
-            if should_stop(on_train[nll], on_valid[nll], on_valid[error]):
+            if should_stop(on_train[loss], on_valid[loss], on_valid[error]):
                 break
         return booster
 

@@ -9,7 +9,7 @@ from ensembles.core.examples import Batch
 from ensembles.core.seeding import seeded
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.search import LogUniform, SearchSpace
-from ensembles.methods.shared.gating import Gated, GatedMethod, Mixture, mixed
+from ensembles.methods.shared.gating import Gated, GatedMethod, Mixture
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
 
@@ -20,8 +20,8 @@ class MixtureLoss(Objective):
         self.ensemble, self.gate_lr = ensemble, gate_lr
 
     def loss(self, batch: Batch, step: int) -> Tensor:
-        scores = mixed(self.ensemble.logits(batch.inputs).float(), self.ensemble.weights(batch.inputs))
-        return self.ensemble.members[0].likelihood.loss(scores, batch.labels, batch.inputs).mean()
+        logits, weights = self.ensemble.logits(batch.inputs).float(), self.ensemble.weights(batch.inputs)
+        return self.ensemble.likelihood.mixed_loss(logits, weights, batch.labels).mean()
 
     def groups(self, recipe: Recipe) -> list[Group]:
         return self.ensemble.groups(recipe, self.gate_lr)

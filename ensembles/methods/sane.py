@@ -1,6 +1,7 @@
 """SANE: specialists, and a gate that learns where each is good ("Specialization-Aware Neural Network Ensemble").
 
-Shapes: B examples, K members, C classes. Eq. 1, the weighted mean of probabilities, is `Classification.combine`.
+Shapes: B examples, K members, C classes. Eq. 1, the weighted mean of probabilities, is `Classification.tensors`.
+The paper has no regression. In our extension, o_k is a member's normalised likelihood, and Eq. 4 scores the mixture.
 """
 
 import math
@@ -10,18 +11,22 @@ from typing import ClassVar, Literal, Self
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ensembles.core.component import Options
-from ensembles.core.examples import Batch, Inputs
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Batch, Inputs, TaskName
 from ensembles.core.seeding import seeded
-from ensembles.methods.base import E, Method, Setup, Training
+from ensembles.methods.base import ALL_TASKS, E, Method, Setup, Training
 from ensembles.methods.ensemble import Ensemble
 from ensembles.methods.search import LogUniform, SearchSpace
 from ensembles.methods.shared.gating import Gated, GatedMethod, Mixture
 from ensembles.methods.shared.simple_gate import SimpleGate
+from ensembles.tasks.base import Likelihood
+from ensembles.tasks.classification import Softmax
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
+
+SOFTMAX = Softmax()
 
 
 def floor(tau: float, T: int) -> float:
@@ -42,16 +47,19 @@ def confidence_loss(scores: Tensor, o: Tensor) -> Tensor:
     return -(o * log_w + (1 - o) * log_rest).sum(1).mean()
 
 
-def ensemble_loss(logits: Tensor, w: Tensor, labels: Tensor, tau_e: float, T: int) -> Tensor:
+def ensemble_loss(
+    logits: Tensor, w: Tensor, labels: Tensor, tau_e: float, T: int, likelihood: Likelihood = SOFTMAX
+) -> Tensor:
     """Eq. 4 as printed: a second softmax over the weights, which cancels tau_e, then a mix of the logits [B, K, C]."""
     mix = (w + floor(tau_e, T)).softmax(1)
-    return F.cross_entropy((mix[..., None] * logits).sum(1), labels)
+    return likelihood.mixed_loss(logits, mix, labels).mean()
 
 
-def true_confidence(logits: Tensor, labels: Tensor, normalised: bool = True) -> Tensor:
+def true_confidence(
+    logits: Tensor, labels: Tensor, normalised: bool = True, likelihood: Likelihood = SOFTMAX
+) -> Tensor:
     """o [B, K]: each member's probability of the true class, as a constant, and by default summing to 1."""
-    log_probs = logits.detach().log_softmax(2)
-    log_o = log_probs.gather(2, labels[:, None, None].expand(-1, logits.shape[1], 1)).squeeze(2)
+    log_o = likelihood.log_likelihoods(logits.detach(), labels)
     return log_o.softmax(1) if normalised else log_o.exp()
 
 
@@ -105,6 +113,8 @@ class SaneObjective(Objective):
     def __init__(self, ensemble: Ensemble, settings: LossSettings, gate_lr: float) -> None:
         super().__init__()
         self.ensemble, self.settings, self.gate_lr = ensemble, settings, gate_lr
+        members_own = next(module for module in ensemble.modules() if isinstance(module, Likelihood))
+        self.likelihood = type(members_own)()  # The gate's losses have no label smoothing.
 
     @property
     def count(self) -> int:
@@ -119,12 +129,13 @@ class SaneObjective(Objective):
         """L_b, L_c and L_e."""
         settings, T = self.settings, step + 1
         logits, losses, scores = self.outputs(batch)
-        w, o = scores.softmax(1), true_confidence(logits, batch.labels, settings.confidence == "normalised")
-        mixed = logits.detach() if settings.detach else logits
+        w = scores.softmax(1)
+        o = true_confidence(logits, batch.labels, settings.confidence == "normalised", self.likelihood)
+        mixed, mix = logits.detach() if settings.detach else logits, w if settings.softmaxes == 2 else scores
         return (
             base_loss(losses, w, settings.tau_b, T),
             confidence_loss(scores, o),
-            ensemble_loss(mixed, w if settings.softmaxes == 2 else scores, batch.labels, settings.tau_e, T),
+            ensemble_loss(mixed, mix, batch.labels, settings.tau_e, T, self.likelihood),
         )
 
     def loss(self, batch: Batch, step: int) -> Tensor:
@@ -149,6 +160,7 @@ class SaneMethod(Method[E]):
     """The options of the gate and of the losses, whatever the members are."""
 
     kinds = frozenset({"table", "image", "text"})
+    tasks = ALL_TASKS
     tunes_base_first = True
     search_space: ClassVar[SearchSpace] = {  # Table 3
         "method.gate_lr": LogUniform(1e-4, 0.1),
@@ -168,6 +180,10 @@ class SaneMethod(Method[E]):
         if self.anchor_width % self.heads:
             raise ValueError(f"method.heads={self.heads} must divide method.anchor_width={self.anchor_width}")
         return self
+
+    def check_task(self, task: TaskName) -> None:
+        if task == "regression" and self.loss.confidence == "raw":
+            raise UserError("loss.confidence=raw needs probabilities, and a density can exceed 1. Choose normalised.")
 
     def networks(self) -> int:
         return self.K

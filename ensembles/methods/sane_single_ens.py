@@ -39,7 +39,8 @@ class VirtualSpecialists(VirtualMembers):
 
     def forward(self, inputs: Inputs) -> Votes:
         logits, scores = self.logits_and_scores(inputs)
-        return Votes(logits.softmax(2), scores.softmax(1))
+        probs = self.member.likelihood.vote(logits.flatten(0, 1), {}).probs
+        return Votes(probs.unflatten(0, (-1, self.count)), scores.softmax(1))
 
     def parameter_counts(self) -> dict[str, int]:
         return super().parameter_counts() | {"gate": sum(parameter.numel() for parameter in self.gate.parameters())}

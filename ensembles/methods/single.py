@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from ensembles.core.examples import Batch
-from ensembles.methods.base import Method, Sampling, Setup, Training
+from ensembles.methods.base import ALL_TASKS, Method, Sampling, Setup, Training
 from ensembles.methods.ensemble import Average, Member
 from ensembles.training.stage import Objective
 
@@ -30,6 +30,7 @@ def train_alone(member: Member, k: int, training: Training, sampling: Sampling =
 
 
 class Single(Method[Average]):
+    tasks = ALL_TASKS
     shares_members = True
 
     def build(self, setup: Setup) -> Average:

@@ -12,7 +12,7 @@ from ensembles.backbones.base import Stream
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Batch, Inputs
 from ensembles.core.seeding import seeded
-from ensembles.methods.base import Method, Sampling, Setup, Training
+from ensembles.methods.base import ALL_TASKS, Method, Sampling, Setup, Training
 from ensembles.methods.shared.one_network import OneNetwork, by_member, copies
 from ensembles.training.batches import RotatingBatches
 from ensembles.training.stage import Objective
@@ -111,6 +111,7 @@ class InflatedLoss(Objective):
 
 class SingleEns(Method[VirtualMembers]):
     revision = 2
+    tasks = ALL_TASKS
 
     K: PositiveInt
     scale: PositiveFloat

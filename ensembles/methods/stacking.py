@@ -48,7 +48,8 @@ class Stacking(Sane):
     def fit(self, ensemble: Gated, training: Training) -> None:
         """The gate learns from the training rows, as SANE's does, and keeps its best epoch on the validation rows."""
         train_independently(Average(ensemble.members), training)
-        recipe = training.recipe.replace(select="nll") if training.recipe.select == "last" else training.recipe
+        chooses = training.recipe.select == "last" and len(training.valid)
+        recipe = training.recipe.replace(select="nll") if chooses else training.recipe
         with training.stacked(ensemble):
             training.fit("gate", GateLoss(ensemble, self.loss, self.gate_lr), ensemble, stream=self.K, recipe=recipe)
 

@@ -9,7 +9,7 @@ import torch
 from pydantic import NonNegativeInt
 
 from ensembles.core.errors import require
-from ensembles.methods.base import Setup, Training
+from ensembles.methods.base import Training
 from ensembles.methods.search import SearchSpace
 from ensembles.methods.shared.boosting import BOOSTING_SPACE, Boosting, Trees
 from ensembles.methods.shared.outside import as_arrays
@@ -38,6 +38,7 @@ class XgboostTrees(Trees):
 
 
 class Xgboost(Boosting):
+    trees = XgboostTrees
     search_space: ClassVar[SearchSpace] = {**BOOSTING_SPACE, "method.depth": (2, 3, 4, 6, 8, 12)}
 
     depth: NonNegativeInt
@@ -45,18 +46,15 @@ class Xgboost(Boosting):
     leaves: NonNegativeInt
     """With a limit, trees grow leaf by leaf. With 0, they grow level by level."""
 
-    def build(self, setup: Setup) -> Trees:
-        return XgboostTrees()
-
     def boost(self, parameters: dict[str, Any], training: Training, should_stop: Callable[..., bool]) -> Any:
         import xgboost
 
         classes = len(training.setup.shape.classes)
-        nll, error = ("logloss", "error") if classes == 2 else ("mlogloss", "merror")
-        multiclass = {"objective": "multi:softprob", "num_class": classes}
+        by_classes = {0: ("reg:squarederror", "rmse", "mae"), 2: ("binary:logistic", "logloss", "error")}
+        objective, loss, error = by_classes.get(classes, ("multi:softprob", "mlogloss", "merror"))
         parameters = parameters | {
-            **({"objective": "binary:logistic"} if classes == 2 else multiclass),
-            "eval_metric": [nll, error],
+            **({"objective": objective} | ({"num_class": classes} if classes > 2 else {})),
+            "eval_metric": [loss, error],
             "tree_method": "hist",
             "grow_policy": "lossguide" if self.leaves else "depthwise",
             "max_depth": self.depth,
@@ -66,7 +64,7 @@ class Xgboost(Boosting):
         class AfterRound(xgboost.callback.TrainingCallback):
             def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
                 train, valid = evals_log["train"], evals_log["valid"]
-                return should_stop(train[nll][-1], valid[nll][-1], valid[error][-1])
+                return should_stop(train[loss][-1], valid[loss][-1], valid[error][-1])
 
         binning = {"max_bin": self.bins, "nthread": parameters["nthread"]}
         train = xgboost.QuantileDMatrix(*as_arrays(training.train), **binning)

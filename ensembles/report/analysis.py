@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ensembles.core.errors import reading
+from ensembles.core.errors import UserError, reading
 from ensembles.experiments import specialisation
 from ensembles.experiments.specialisation import NOBODY
 from ensembles.report.grid import Grid
@@ -19,6 +19,8 @@ def analyse(run: str | Path, split: str = "test") -> dict[str, Any]:
     folder = RunFolder(Path(run).expanduser())
     record = folder.finished()
     stored, prefix = folder.predictions(), "" if split == "test" else f"{split}_"
+    if "mean" in stored:
+        raise UserError(f"{folder.path} predicts numbers, and specialisation is measured on classes.")
     with reading(folder.path / "predictions.npz"):
         arrays = {name: stored[prefix + name] for name in ("labels", "probs", "member_probs", "weights")}
     return {"run": folder.path.resolve().name, "split": split, "marks": caveats(record), **_measure(record, arrays)}

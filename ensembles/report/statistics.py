@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy import stats
 
+from ensembles.core.metrics import IN_TARGET_UNITS
 from ensembles.experiments.scores import Scores
 
 ROUNDING = 2.1e-6
@@ -49,7 +50,8 @@ def compared(first: Scores, second: Scores) -> Difference | None:
     if not seeds or first.data != second.data:
         return None
     differences = [first.values[seed] - second.values[seed] for seed in seeds]
-    return paired(differences, first.test_per_train, ROUNDING * first.scale)
+    unit = abs(first.mean) if first.metric in IN_TARGET_UNITS else first.scale
+    return paired(differences, first.test_per_train, ROUNDING * unit)
 
 
 def paired(differences: Sequence[float], test_per_train: float = 0.0, rounding: float = 0.0) -> Difference:
@@ -65,7 +67,7 @@ def paired(differences: Sequence[float], test_per_train: float = 0.0, rounding: 
     if n < FEWEST_SEEDS:
         return Difference(mean, n)
     error = float(np.std(differences, ddof=1)) / math.sqrt(n)
-    noise = rounding + FLOAT_NOISE
+    noise = rounding or FLOAT_NOISE
     if tied := bool(np.ptp(differences) <= noise):
         mean = mean if abs(mean) > noise else 0.0
         error = abs(mean) / float(stats.t.isf(0.5**n, n - 1))

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
+from ensembles.core.metrics import written
 from ensembles.experiments.scores import Finished, Scores, grouped
 from ensembles.report.grid import Grid
 from ensembles.store.runs import caveats
 
-METRICS = ("accuracy", "auc", "f1", "nll", "ece")
+METRICS = ("accuracy", "auc", "f1", "rmse", "mae", "r2", "nll", "ece", "coverage")
 
 
 def mean_and_sd(scores: Scores) -> str:
     """The scores' mean and sample standard deviation, or nothing if a seed lacks the metric."""
     if not scores.complete:
         return ""
-    return f"{scores.mean:.4f}" + ("" if scores.sd is None else f" ± {scores.sd:.4f}")
+    return " ± ".join(written(value, scores.metric) for value in (scores.mean, scores.sd) if value is not None)
 
 
 def summarise(runs: Sequence[Finished]) -> Grid:

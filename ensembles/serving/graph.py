@@ -1,4 +1,4 @@
-"""A model with its preprocessing, as one torch module from raw tensors to probabilities."""
+"""A model with its preprocessing, as one torch module from raw tensors to predictions."""
 
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
@@ -16,10 +16,8 @@ from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.numerals import gap_codes
 from ensembles.data.tables import ArrayEncoder, TableEncoder
 from ensembles.frozen import imagenet
-from ensembles.methods.shared.gating import GateEncoder, Mixture, mixed
+from ensembles.methods.shared.gating import GateEncoder
 from ensembles.serving.model import Model
-
-OUTPUTS = ("probs", "member_probs", "weights")
 
 
 class Probe(NamedTuple):
@@ -123,15 +121,13 @@ class ImageFront(Front):
 class Graph(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.front, self.ensemble = _front(model), model.ensemble
+        self.front, self.ensemble, self.task = _front(model), model.ensemble, model.task
 
-    def forward(self, *tensors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        """The task's `arrays`, in their order."""
         inputs = self.front(*tensors)
-        if isinstance(self.ensemble, Mixture):
-            logits, weights = self.ensemble.logits(inputs), self.ensemble.weights(inputs)
-            return mixed(logits, weights).softmax(1), logits.softmax(2), weights
-        votes = self.ensemble(inputs)
-        return (votes.weights[..., None] * votes.probs).sum(1), votes.probs, votes.weights
+        found = self.task.tensors(self.ensemble(inputs), inputs)
+        return tuple(found[name] for name in self.task.arrays)
 
 
 def _front(model: Model) -> Front:

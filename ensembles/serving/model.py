@@ -10,6 +10,7 @@ import torch
 from ensembles.core.errors import Diverged, UserError, reading
 from ensembles.core.examples import Raw, Shape, Split
 from ensembles.core.seeding import private_randomness
+from ensembles.core.targets import TargetScale
 from ensembles.data.base import Preprocessor
 from ensembles.data.readers.conventions import Conventions
 from ensembles.methods.base import Setup
@@ -19,8 +20,7 @@ from ensembles.store.atomic import read_json
 from ensembles.store.extensions import check_targets
 from ensembles.store.resources import Resources
 from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
-from ensembles.tasks import task_for
-from ensembles.tasks.base import Predictions
+from ensembles.tasks.base import Calibration, Predictions, Task
 from ensembles.training.devices import resolve_device
 
 NO_CONVENTIONS = Conventions()
@@ -38,6 +38,11 @@ class Model:
     about: dict[str, Any] = field(default_factory=dict)
     """The description of the run's data set, from the `data` entry of its record."""
     conventions: Conventions = NO_CONVENTIONS
+    calibration: Calibration | None = None
+
+    @property
+    def task(self) -> Task:
+        return self.config.task(self.shape).calibrated(self.calibration or {})
 
     def check_usable(self) -> None:
         method, backbone, resources = self.config.method, self.config.backbone, self.resources
@@ -59,9 +64,9 @@ class Model:
         columns += method.columns(raw, resources)
         split = Split(tuple(columns), np.arange(len(raw)), torch.zeros(len(raw), dtype=torch.long, device=device))
         try:
-            return predict(self.ensemble, split, task_for(self.shape), self.shape.kind)
+            return predict(self.ensemble, split, self.task, self.shape.kind)
         except Diverged as error:
-            raise UserError("The probabilities are not finite: some input is far beyond the training data.") from error
+            raise UserError("The predictions are not finite: some input is far beyond the training data.") from error
 
 
 @private_randomness()
@@ -77,13 +82,15 @@ def load_model(run: str | Path, device: str = "cpu", data_dir: str | Path | None
         description = read_json(folder / DESCRIPTION_FILE)
         check_targets(description, folder)
         preprocessor = Preprocessor.model_validate(description["preprocessor"])
-        shape = config.dataset.shape(preprocessor, tuple(description["classes"]))
+        target = TargetScale.model_validate(description["target"]) if "target" in description else None
+        shape = config.dataset.shape(preprocessor, tuple(description["classes"]), target)
         stored = description.get("conventions")
         conventions = Conventions.model_validate(stored) if stored else Conventions.of_settings(config.dataset)
-    ensemble = config.method.build(Setup(config.backbone, shape, task_for(shape), config.seed, resources=None))
+    ensemble = config.method.build(Setup(config.backbone, shape, config.task(shape), config.seed, resources=None))
     ensemble.load(folder)
     where = Path(data_dir or config.data_dir).expanduser()
     resources = Resources(where, resolve_device(device), config.dataset.stand_in)
     checksums = {weights["name"]: weights["checksum"] for weights in record["pretrained"]}
     ensemble.to(resources.device)
-    return Model(config, shape, preprocessor, ensemble, resources, checksums, record["data"], conventions)
+    about, calibration = record["data"], description.get("calibration")
+    return Model(config, shape, preprocessor, ensemble, resources, checksums, about, conventions, calibration)

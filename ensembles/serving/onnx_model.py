@@ -14,9 +14,10 @@ import torch
 
 from ensembles.core.errors import UserError, require
 from ensembles.core.seeding import generator, private_randomness
-from ensembles.serving.graph import OUTPUTS, Graph, Probe
+from ensembles.serving.graph import Graph, Probe
 from ensembles.serving.model import Model
 from ensembles.store.atomic import write_bytes
+from ensembles.tasks.base import Predictions
 
 OPSET, ML_OPSET = 18, 2
 TOLERANCE = 1e-4
@@ -65,7 +66,7 @@ def _traced(graph: Graph, probe: Probe, name: str) -> Any:
                 graph,
                 tensors,
                 input_names=list(probe.tensors),
-                output_names=OUTPUTS,
+                output_names=graph.task.arrays,
                 opset_version=OPSET,
                 dynamic_shapes=(tuple({0: rows} for _ in tensors),),
                 verbose=False,
@@ -100,9 +101,18 @@ def _take_strings(onnx: Any, proto: Any, categories: Mapping[str, Sequence[str]]
 
 
 def _difference(model: Model, session: Any, probe: Probe) -> float:
-    expected = model.predict(probe.examples)
-    outputs = zip(OUTPUTS, session.run(OUTPUTS, probe.feed), strict=True)
-    return np.max([np.abs(output - expected[name]).max() for name, output in outputs])
+    """The largest difference in any output. For numbers it is relative to the target's spread."""
+    expected, names = model.predict(probe.examples), model.task.arrays
+    outputs = zip(names, session.run(names, probe.feed), strict=True)
+    return np.max([np.abs(output - expected[name]).max() / _unit(model, name, expected) for name, output in outputs])
+
+
+def _unit(model: Model, name: str, expected: Predictions) -> float:
+    if (scale := model.shape.target) is None or name == "weights":
+        return 1.0
+    far = np.abs(expected["member_mean"] - (scale.median if scale.bulk else scale.mean)).max()
+    spread = max(scale.bulk or scale.sd, far, np.sqrt(expected["member_variance"].max()))
+    return float(spread**2 if name.endswith("variance") else spread)
 
 
 @contextmanager

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from ensembles.serving.inputs import Chunk
-from ensembles.serving.prediction import Prediction
+from ensembles.serving.prediction import Answer, Prediction
 
-Answers = Iterable[tuple[Chunk, Prediction]]
+Answers = Iterable[tuple[Chunk, Answer]]
 _HARMLESS = re.compile(r"[-+=@]|[-+]?\d*[.,]?\d+([eE][-+]?\d+)?%?")
 
 
@@ -29,9 +29,11 @@ def write_table(file: TextIO, answers: Answers, separator: str) -> int:
         if not count:
             kept = [f"input_{name}" if name in frame else name for name in beside]
             writer.writerow(map(inert, (*kept, *frame.columns)))
-        texts = zip(*beside.values(), frame.pop("prediction").tolist(), strict=True)
-        for cells, numbers in zip(texts, frame.to_numpy().tolist(), strict=True):
-            writer.writerow((*map(inert, cells), *(f"{number:.7g}" for number in numbers)))
+        rows = zip(*beside.values(), *(column.tolist() for _, column in frame.items()), strict=True)
+        style = f".{prediction.digits}g"
+        writer.writerows(
+            [inert(cell) if isinstance(cell, str) else format(cell, style) for cell in row] for row in rows
+        )
         count += len(prediction.labels)
     return count
 
@@ -41,6 +43,7 @@ def write_tagged(file: TextIO, answers: Answers) -> int:
     count = 0
     for block, prediction in answers:
         assert block.lines is not None
+        assert isinstance(prediction, Prediction)
         for lines, tags in zip(block.lines, prediction.labels, strict=True):
             file.writelines(f"{line}\t{tag}\n" for line, tag in zip(lines, tags, strict=True))
             file.write("\n")

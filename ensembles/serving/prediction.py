@@ -1,7 +1,7 @@
 """A model's answers, in the user's terms."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,15 @@ import pandas as pd
 from ensembles.core.metrics import entropy, mutual_information
 from ensembles.data.readers.schemes import in_scheme
 from ensembles.serving.model import Model
-from ensembles.tasks import task_for
 from ensembles.tasks.base import Predictions
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """N counts examples. For tagging it counts words, sentence after sentence."""
+
+    digits: ClassVar[int] = 7
+    """A file of these predictions has this many significant digits."""
 
     labels: list[Any]
     """Each example's label as it was written in the training data. For tagging, each sentence's list of tags."""
@@ -33,7 +35,7 @@ class Prediction:
 
     @classmethod
     def of(cls, model: Model, examples: Any, arrays: Predictions) -> Self:
-        task, about = task_for(model.shape), model.about
+        task, about = model.task, model.about
         labels, words = task.answers(arrays), examples if model.shape.per_token else None
         if words is not None:
             labels = [in_scheme(tags, about.get("scheme", "iob2"), about.get("form", "B-X")) for tags in labels]
@@ -54,3 +56,50 @@ class Prediction:
         """The columns that `ensembles predict` writes."""
         labels = self.labels if self.words is None else [tag for tags in self.labels for tag in tags]
         return pd.DataFrame({"prediction": labels, **self.columns})
+
+
+@dataclass(frozen=True, eq=False)
+class NumericPrediction:
+    """A normal distribution and a 90% interval for each of N examples, in the target's units."""
+
+    digits: ClassVar[int] = 15
+    words: ClassVar[None] = None
+
+    mean: np.ndarray
+    sd: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    """The interval is calibrated on the validation rows, so it need not reach 1.645 times `sd` from the mean."""
+    model_sd: np.ndarray
+    """The part of `sd` that comes from the members' disagreement."""
+    member_mean: np.ndarray
+    member_variance: np.ndarray
+    weights: np.ndarray
+    """These three are [N, K]."""
+
+    @classmethod
+    def of(cls, model: Model, examples: Any, arrays: Predictions) -> Self:
+        members = {name: arrays[name] for name in ("member_mean", "member_variance", "weights")}
+        return cls(arrays["mean"], **model.task.columns(arrays), **members)
+
+    @property
+    def labels(self) -> list[float]:
+        """The predicted numbers."""
+        return self.mean.tolist()
+
+    @property
+    def variance(self) -> np.ndarray:
+        return np.square(self.sd)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The columns that `ensembles predict` writes."""
+        names = ("sd", "lower", "upper", "model_sd")
+        return pd.DataFrame({"prediction": self.mean} | {name: getattr(self, name) for name in names})
+
+
+Answer = Prediction | NumericPrediction
+
+
+def answer(model: Model, examples: Any) -> Answer:
+    """The model's answers for examples in the form that it was trained on."""
+    return (Prediction if model.shape.classes else NumericPrediction).of(model, examples, model.predict(examples))

@@ -17,7 +17,7 @@ from ensembles.serving.examples import from_python
 from ensembles.serving.inputs import Chunk, Reading, read_input
 from ensembles.serving.model import Model, load_model
 from ensembles.serving.outputs import write_table, write_tagged
-from ensembles.serving.prediction import Prediction
+from ensembles.serving.prediction import Answer, answer
 from ensembles.store.atomic import replacing
 from ensembles.store.runs import RunFolder, RunRecord
 
@@ -52,9 +52,9 @@ class TrainedRun:
         """Of "valid" and of "test"."""
         return self.record["metrics"]
 
-    def predict(self, examples: Any) -> Prediction:
+    def predict(self, examples: Any) -> Answer:
         """Takes a data frame, or a list of texts, of sentences, or of images as paths, arrays or PIL images."""
-        return self._answer(from_python(self.model, examples))
+        return answer(self.model, from_python(self.model, examples))
 
     def predict_file(self, path: str | Path, out: str | Path | None = None, **options: Any) -> int:
         """What `ensembles predict` does, with its options. Returns the number of examples."""
@@ -79,18 +79,15 @@ class TrainedRun:
             return write_table(file, chain([first], answers), SEPARATORS.get(suffix, ","))
 
     def export(self, out: str | Path) -> float:
-        """Write the model as ONNX. Returns the largest difference from its probabilities under ONNX Runtime."""
+        """Write the model as ONNX. Returns the largest difference from its own outputs under ONNX Runtime."""
         from ensembles.serving.onnx_model import write_onnx
 
         return write_onnx(self.model, self._target(out))
 
-    def _answer(self, examples: Any) -> Prediction:
-        return Prediction.of(self.model, examples, self.model.predict(examples))
-
-    def _answers(self, blocks: Iterator[Chunk]) -> Iterator[tuple[Chunk, Prediction]]:
+    def _answers(self, blocks: Iterator[Chunk]) -> Iterator[tuple[Chunk, Answer]]:
         count, shown = 0, time.monotonic()
         for block in blocks:
-            yield block, self._answer(block.examples)
+            yield block, answer(self.model, block.examples)
             count += len(block.examples)
             if time.monotonic() - shown > SECONDS_BETWEEN_LINES:
                 say(f"Predicted {count:,} examples so far")

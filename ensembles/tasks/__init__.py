@@ -1,12 +1,18 @@
 """A task owns the head's width, the loss, how members are combined, the metrics, and what `predict` answers."""
 
 from ensembles.core.examples import Shape, TaskName
-from ensembles.tasks.base import Task
+from ensembles.tasks.base import LossOptions, Predictions, Task
 from ensembles.tasks.classification import Classification
+from ensembles.tasks.regression import Regression
 from ensembles.tasks.tagging import Tagging
 
-TASKS: dict[TaskName, type[Task]] = {"classification": Classification, "tagging": Tagging}
+TASKS: dict[TaskName, type[Task]] = {"classification": Classification, "tagging": Tagging, "regression": Regression}
 
 
-def task_for(shape: Shape, label_smoothing: float = 0.0) -> Task:
-    return TASKS[shape.task].of(shape, label_smoothing)
+def task_for(shape: Shape, label_smoothing: float = 0.0, squared_error: bool = False) -> Task:
+    return TASKS[shape.task].of(shape, LossOptions(label_smoothing, squared_error))
+
+
+def task_behind(predictions: Predictions) -> type[Task]:
+    """The task that made these stored predictions."""
+    return Regression if "mean" in predictions else Tagging if "lengths" in predictions else Classification

@@ -1,19 +1,38 @@
 """What every task provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ensembles.core import calibration
+from ensembles.core.errors import UserError
 from ensembles.core.examples import Inputs, Shape
-from ensembles.core.metrics import entropy, mutual_information
+from ensembles.core.metrics import entropy, mutual_information, probability_metrics
 
 Predictions = dict[str, np.ndarray]
-"""`probs` [N, C], `member_probs` [N, K, C], `weights` [N, K], and whatever the task adds."""
+"""`probs` [N, C], `member_probs` [N, K, C], `weights` [N, K], and whatever the task adds. Regression has `mean` and
+`variance` in place of `probs`."""
+Calibration = dict[str, float]
+"""What a task has learned about a trained model's predictions, by the names of its own fields."""
+
+
+def parts_of(stored: Predictions) -> tuple[Predictions, Predictions]:
+    """A run's stored predictions for its test rows, and those for its validation rows, of which there may be none."""
+    test = {name: array for name, array in stored.items() if not name.startswith("valid_")}
+    return test, {name: stored[f"valid_{name}"] for name in test if f"valid_{name}" in stored}
+
+
+@dataclass(frozen=True)
+class LossOptions:
+    """The settings of the per-example loss. Each task takes those that mean something to it."""
+
+    label_smoothing: float = 0.0
+    squared_error: bool = False
 
 
 @dataclass(frozen=True)
@@ -21,7 +40,7 @@ class Vote:
     """One member's answer to a batch."""
 
     probs: Tensor
-    """[B, C], or [B, T, C] for tagging."""
+    """[B, C], or [B, T, C] for tagging. For regression it is [B, 2]: the standardised target's mean and variance."""
     path: Tensor | None = None
     """[B, T]: the decoded tags."""
 
@@ -34,6 +53,8 @@ class Votes:
     weights: Tensor
     """[B, K], summing to 1 for each example."""
     paths: Tensor | None = None
+    joint: Tensor | None = None
+    """[B, C]: the ensemble's own probabilities, where they are not the weighted mean of the members'."""
 
     @classmethod
     def stack(cls, votes: Sequence[Vote], weights: Tensor | None = None) -> Self:
@@ -55,14 +76,46 @@ class Likelihood(nn.Module, ABC):
     @abstractmethod
     def vote(self, scores: Tensor, inputs: Inputs) -> Vote: ...
 
+    def log_likelihoods(self, scores: Tensor, labels: Tensor) -> Tensor:
+        """For a gate: how likely each member finds each label, as logarithms [B, K], from the scores [B, K, C]."""
+        return scores.log_softmax(2).gather(2, labels[:, None, None].expand(-1, scores.shape[1], 1)).squeeze(2)
+
+    def mixed_loss(self, scores: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
+        """For a gate: the loss [B] of the members' scores [B, K, C], once they are mixed with the weights [B, K]."""
+        return self.loss((weights[..., None] * scores).sum(1), labels, {})
+
+    def mixed_probs(self, scores: Tensor, weights: Tensor) -> Tensor | None:
+        """What `mixed_loss` scores, or None if that is the task's usual combination of the members."""
+        return (weights[..., None] * scores).sum(1).softmax(1)
+
 
 class Task(ABC):
+    """A task is a frozen dataclass. The methods here suit any that predicts probabilities."""
+
     classes: tuple[str, ...]
+    arrays: ClassVar[tuple[str, ...]] = ("probs", "member_probs", "weights")
+    """Its predictions always have these, with the ensemble's own answer first."""
+    criteria: ClassVar[tuple[str, ...]] = ("nll", "accuracy", "f1")
+    """An epoch can be chosen by these metrics."""
 
     @classmethod
     @abstractmethod
-    def of(cls, shape: Shape, label_smoothing: float) -> Self:
+    def of(cls, shape: Shape, loss: LossOptions) -> Self:
         """The task for a data set of this shape."""
+
+    @classmethod
+    def criterion(cls, select: str) -> str:
+        """What epochs are chosen by, given `train.select`."""
+        if select not in (*cls.criteria, "last"):
+            raise UserError(
+                f"train.select={select} does not suit this task. Choose from: last, {', '.join(cls.criteria)}."
+            )
+        return select
+
+    @classmethod
+    def ranking(cls, select: str) -> str:
+        """What runs are ranked by unless the user says, given the `train.select` of their data set."""
+        return "nll" if select == "last" else select
 
     def outputs(self, shape: Shape) -> int:
         """How many scores a network's head gives for each thing to be predicted."""
@@ -90,16 +143,26 @@ class Task(ABC):
         }
 
     @abstractmethod
+    def tensors(self, votes: Votes, inputs: Inputs) -> dict[str, Tensor]:
+        """The ensemble's predictions for one batch, in torch's operations, so that they can be exported."""
+
     def combine(self, votes: Votes, inputs: Inputs) -> Predictions:
         """The ensemble's predictions for one batch."""
+        return {name: tensor.cpu().numpy() for name, tensor in self.tensors(votes, inputs).items()}
 
-    @abstractmethod
     def join(self, batches: Sequence[Predictions], order: np.ndarray) -> Predictions:
         """Join batches whose examples, one after another, have the positions `order` in their split."""
+        back = np.argsort(order)
+        return {name: np.concatenate([batch[name] for batch in batches])[back] for name in batches[0]}
 
-    @abstractmethod
     def targets(self, labels: np.ndarray) -> np.ndarray:
         """A split's labels, lined up with the rows of its predictions."""
+        return labels
+
+    def of_member(self, predictions: Predictions, k: int) -> Predictions:
+        """The labels with member k's own answers, which is as much as `progress` needs."""
+        own = {name: predictions[f"member_{name}"][:, k] for name in predictions if f"member_{name}" in predictions}
+        return own | {"labels": predictions["labels"]}
 
     @abstractmethod
     def metrics(self, predictions: Predictions) -> dict[str, float]:
@@ -108,3 +171,34 @@ class Task(ABC):
     def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
         """The scores of a validation pass during training: any of `metrics`, with the `needed` one among them."""
         return self.metrics(predictions)
+
+    def calibration(
+        self, on_valid: Callable[["Task"], Predictions | None], on_train: Callable[[], Predictions]
+    ) -> Calibration:
+        """What is left to fit once the model is trained. `on_valid` predicts the validation rows, if there are any."""
+        return {}
+
+    def calibrated(self, found: Mapping[str, float]) -> Self:
+        """This task, for a model with this `calibration`."""
+        return replace(self, **found) if found else self  # type: ignore[type-var]
+
+    @classmethod
+    def temperature(cls, valid: Predictions) -> float:
+        """The one factor that gives these predictions their lowest NLL. Above 1, the model was too sure."""
+        return calibration.fit_temperature(valid["probs"], valid["labels"])
+
+    @classmethod
+    def scaled(cls, predictions: Predictions, temperature: float) -> Predictions:
+        """The predictions after temperature scaling of the ensemble's answer."""
+        return predictions | {"probs": calibration.scaled(predictions["probs"], temperature)}
+
+    @classmethod
+    def scaled_metrics(cls, predictions: Predictions, temperature: float) -> dict[str, float]:
+        """The scores that temperature scaling is judged by."""
+        after = probability_metrics(cls.scaled(predictions, temperature)["probs"], predictions["labels"])
+        return {"nll_scaled": after["nll"], "ece_scaled": after["ece"]}
+
+    @classmethod
+    def reliability(cls, predictions: Predictions) -> np.ndarray:
+        """The three rows behind a reliability diagram: each bin's examples, their summed confidence, and its hits."""
+        return calibration.bin_sums(predictions["probs"], predictions["labels"])

@@ -1,16 +1,14 @@
 """One label per example."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
 from torch import Tensor
 from torch.nn import functional as F
 
 from ensembles.core.examples import Inputs, Shape
 from ensembles.core.metrics import classification_metrics, member_metrics, probability_metrics
-from ensembles.tasks.base import Likelihood, Predictions, Task, Vote, Votes
+from ensembles.tasks.base import Likelihood, LossOptions, Predictions, Task, Vote, Votes
 
 
 class Softmax(Likelihood):
@@ -31,8 +29,8 @@ class Classification(Task):
     classes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, shape: Shape, label_smoothing: float) -> Self:
-        return cls(label_smoothing, shape.classes)
+    def of(cls, shape: Shape, loss: LossOptions) -> Self:
+        return cls(loss.label_smoothing, shape.classes)
 
     @property
     def rankings(self) -> tuple[str, ...]:
@@ -44,18 +42,10 @@ class Classification(Task):
     def likelihood(self) -> Likelihood:
         return Softmax(self.label_smoothing)
 
-    def combine(self, votes: Votes, inputs: Inputs) -> Predictions:
+    def tensors(self, votes: Votes, inputs: Inputs) -> dict[str, Tensor]:
         """The weighted mean of the members' probabilities: SANE's Eq. 1, and SingleEns's averaging."""
-        probs = (votes.weights[..., None] * votes.probs).sum(1)
-        tensors = {"probs": probs, "member_probs": votes.probs, "weights": votes.weights}
-        return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
-
-    def join(self, batches: Sequence[Predictions], order: np.ndarray) -> Predictions:
-        back = np.argsort(order)
-        return {name: np.concatenate([batch[name] for batch in batches])[back] for name in batches[0]}
-
-    def targets(self, labels: np.ndarray) -> np.ndarray:
-        return labels
+        probs = (votes.weights[..., None] * votes.probs).sum(1) if votes.joint is None else votes.joint
+        return {"probs": probs, "member_probs": votes.probs, "weights": votes.weights}
 
     def metrics(self, predictions: Predictions) -> dict[str, float]:
         labels, choices = predictions["labels"], predictions["member_probs"].argmax(2)

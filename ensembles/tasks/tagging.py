@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional as F
 
 from ensembles.core.examples import Inputs, Shape
 from ensembles.core.metrics import member_metrics, probability_metrics
 from ensembles.core.spans import UNSEEN, bioes_tags, span_metrics, to_bioes
-from ensembles.tasks.base import Likelihood, Predictions, Task, Votes
+from ensembles.tasks.base import Likelihood, LossOptions, Predictions, Task, Votes
 from ensembles.tasks.crf import Crf
 
 TIE = 1e-6
@@ -24,8 +25,8 @@ class Tagging(Task):
     label_smoothing: float = 0.0
 
     @classmethod
-    def of(cls, shape: Shape, label_smoothing: float) -> Self:
-        return cls(shape.classes, label_smoothing)
+    def of(cls, shape: Shape, loss: LossOptions) -> Self:
+        return cls(shape.classes, loss.label_smoothing)
 
     def answers(self, predictions: Predictions) -> list[list[str]]:
         return self.sentences(predictions["tags"], predictions["lengths"])
@@ -33,7 +34,7 @@ class Tagging(Task):
     def likelihood(self) -> Likelihood:
         return Crf(self.classes, self.label_smoothing)
 
-    def combine(self, votes: Votes, inputs: Inputs) -> Predictions:
+    def tensors(self, votes: Votes, inputs: Inputs) -> dict[str, Tensor]:
         """SingleEns's voting: each word gets its commonest tag in the members' paths. The mean marginal breaks ties."""
         assert votes.paths is not None
         mask = inputs["mask"]
@@ -41,7 +42,7 @@ class Tagging(Task):
         weights = votes.weights[:, None].expand(-1, mask.shape[1], -1)[mask]
         probs = (weights[..., None] * member_probs).sum(1)
         tally = (weights[..., None] * F.one_hot(member_tags, len(self.classes))).sum(1)
-        tensors = {
+        return {
             "probs": probs,
             "member_probs": member_probs,
             "weights": weights,
@@ -49,7 +50,9 @@ class Tagging(Task):
             "member_tags": member_tags,
             "lengths": mask.sum(1),
         }
-        predictions = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+
+    def combine(self, votes: Votes, inputs: Inputs) -> Predictions:
+        predictions = super().combine(votes, inputs)
         return predictions | {"tags": self._legal(predictions["tags"], predictions["lengths"])}
 
     def join(self, batches: Sequence[Predictions], order: np.ndarray) -> Predictions:

@@ -22,7 +22,7 @@ class Recipe(Options):
     batch_size: int = Field(ge=2)
     lr: PositiveFloat
     optimizer: Literal["sgd", "adam", "adamw"]
-    select: Literal["last", "nll", "accuracy", "f1"]
+    select: Literal["last", "nll", "accuracy", "f1", "rmse", "mae", "crps"]
     momentum: Share = 0.9
     final_momentum: Share | None = None
     momentum_epochs: PositiveInt = 1
@@ -36,6 +36,7 @@ class Recipe(Options):
     warmup: Share = 0.0
     clip: PositiveFloat | None = None
     label_smoothing: Share = 0.0
+    squared_error: bool = False
     patience: PositiveInt | None = None
     min_gain: Share = 0.0
     min_epochs: NonNegativeInt = 0

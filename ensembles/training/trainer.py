@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from ensembles.core.console import progress, say
+from ensembles.core.metrics import written
 from ensembles.training.acceleration import Acceleration, compiled
 from ensembles.training.checkpoints import Checkpoints, HeldSignals
 from ensembles.training.stage import Stage
@@ -95,5 +96,5 @@ class Trainer:
             if tally.finished and best.weights is not None:
                 module.load_state_dict(best.weights)
         metrics = tally.history[-1]["valid"]
-        shown = recipe.select if recipe.select in metrics else "accuracy"
-        return f"epoch {epoch}/{recipe.epochs}, valid {shown} {metrics[shown]:.4f}"
+        shown = recipe.select if recipe.select in metrics else next(iter(metrics), None)
+        return f"epoch {epoch}/{recipe.epochs}" + (f", valid {shown} {written(metrics[shown], shown)}" if shown else "")

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from ensembles.commands import compare as compare_command
+from ensembles.core.calibration import fit_temperature
 from ensembles.core.errors import UserError
 from ensembles.experiments.comparison import EXTRAS, comparison
 from ensembles.report.catalogue import table
-from ensembles.report.leaderboard.calibration import fit_temperature
 from ensembles.store.runs import list_records
 from tests.support import ROOT, TINY
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from ensembles.core.calibration import bin_sums, fit_temperature, scaled
 from ensembles.experiments.scores import Scores
 from ensembles.report.leaderboard.board import Board, BoardFacts, Contender, verdict
-from ensembles.report.leaderboard.calibration import bin_sums, fit_temperature, scaled
 from ensembles.report.leaderboard.page import conclusion, leaderboard
 
 REAL = BoardFacts("made up")

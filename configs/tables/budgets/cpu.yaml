@@ -43,6 +43,7 @@ rules:
 
   # What waits for ALL=1.
   - {where: "dataset=blastchar,checkerboard", optional: true} # The paper budget fits a CPU.
+  - {where: table=deep_ensembles_table1, optional: true} # So does this one's.
   - {where: dataset=rcv1, optional: true}
   - {where: dataset=imdb backbone=tfm_bert, optional: true}
   - {where: backbone=mixed, optional: true}

@@ -13,6 +13,7 @@ networks:
   tfm_bert: "TFM:BERT"
   tfm_elmo: "TFM:ELMo"
 rules:
+  - {where: dataset=protein, seeds: 5} # As published.
   # SingleEns's authors chose the scale 1 for their networks, and SANE's best reading is the one that budget=cpu chose.
   - {where: "table=sane_reading_choice,singleens_scale_choice", omit: true}
   # A trial of stacking's gate trains its members again, and so costs more than twice what one of SANE's does.

@@ -10,3 +10,10 @@ rotten: {examples: 8636, length: 25}
 rcv1: {examples: 14007, length: 230}
 conll2003: {examples: 14041, length: 15}
 conll2000: {examples: 8042, length: 24}
+concrete: {examples: 927}
+energy: {examples: 691}
+kin8nm: {examples: 7373}
+power: {examples: 8611}
+protein: {examples: 41157}
+wine: {examples: 1439}
+yacht: {examples: 277}

@@ -8,12 +8,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ensembles.data.own import FEW_VALUES
 from ensembles.data.readers.cells import as_text, matches
 from ensembles.data.readers.header import UNNAMED, key
 from ensembles.data.readers.numerals import MISSING, Numerals, common_unit
 
 Role = Literal["number", "category", "id", "id or free text", "dates", "empty", "no name"]
+FEW_VALUES = 20
+"""A column with no more distinct values than this is never taken for a measurement or an id."""
 FEW_ROWS = 10
 """In fewer rows than this, values may all differ by chance."""
 FEW_WORDS = 5

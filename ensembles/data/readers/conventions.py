@@ -15,6 +15,13 @@ Marks = dict[str, Mark]
 """The decimal mark of each column that has one."""
 
 
+class Written(Options):
+    """How the numbers of a numeric target were written."""
+
+    mark: Mark | None = None
+    unit: str = ""
+
+
 class Conventions(Layout):
     """How the training file was read. This is stored with the model, and is no part of a run's identity."""
 
@@ -29,6 +36,7 @@ class Conventions(Layout):
     """The reason for leaving out each column that the model does not use."""
     white: float | None = None
     """The level of white in images with more than 8 bits."""
+    target: Written | None = None
 
     @classmethod
     def of_settings(cls, dataset: Options) -> Self:
@@ -79,6 +87,12 @@ class Conventions(Layout):
                     f"thousands separator. {remedy}"
                 )
         return marks
+
+
+def usual_mark(sheet: Sheet) -> Mark | None:
+    """The decimal mark of a sheet's columns of numbers, if some show one and all of those agree."""
+    shown = {Numerals(sheet.path, column).evident for _, column in sheet.table.items()} - {None}
+    return shown.pop() if len(shown) == 1 else None
 
 
 def numbers(columns: Mapping[str, Numerals], marks: Marks) -> dict[str, pd.Series]:

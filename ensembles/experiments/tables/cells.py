@@ -21,6 +21,8 @@ from ensembles.experiments.tables.spec import (
 
 TUNE = "tune"
 """In the key of a cell's records, this word is no override, and tells a tuned cell from its untuned twin."""
+CONTROL_METRICS = ("auc", "f1", "nll", "brier", "rmse", "mae", "r2", "crps")
+"""A column with one of these metrics has its positive control judged by it, and any other by accuracy."""
 CONTROL_ROWS = (
     TableRow.model_validate({"name": "Deep ensemble", "run": "method=deep_ensemble"}),
     TableRow.model_validate({"name": "Single model", "run": "method=single"}),
@@ -114,7 +116,8 @@ def control(cell: TableCell) -> list[TableCell]:
     of_the_row = [word for word in words(cell.row.run) if family_of(word) == "dataset"]
     shared = _by_key(cell.table.run, cell.block.run, *of_the_row, cell.column.run).values()
     run = " ".join(word for word in shared if family_of(word) not in ("method", "loss", "K"))
-    metric = cell.column.metric if cell.column.metric in ("auc", "f1", "nll", "brier") else "accuracy"
+    metric = cell.column.metric.replace("coverage", "nll")
+    metric = metric if metric in CONTROL_METRICS else "accuracy"
     column = TableColumn(name=metric, metric=metric, run=run, seeds=cell.column.seeds, tune=cell.column.tune)
     table, block = cell.table.model_copy(update={"run": "", "columns": (column,)}), TableBlock(rows=CONTROL_ROWS)
     return list(filter(None, (_cell(table, cell.budget, block, row, column) for row in CONTROL_ROWS)))

@@ -12,6 +12,7 @@ from ensembles.config.overrides import key_of, search_path, values_of, words
 from ensembles.core.choices import CONFIG_DIR, names
 from ensembles.core.component import Options
 from ensembles.core.errors import UserError, reading
+from ensembles.core.metrics import IN_TARGET_UNITS
 
 BUDGETS = {
     "paper": "The recipes are those that the configs give.",
@@ -21,12 +22,17 @@ BUDGETS = {
 """Each budget has the sentence that describes it where its folder of tables has no file for it."""
 METRICS = (
     *("accuracy", "auc", "f1", "precision", "recall", "nll", "brier", "ece"),
+    *("rmse", "mae", "r2", "crps", "coverage"),
     *("member_accuracy", "disagreement", "weight_sd", "dominance", "theta_gap"),
 )
 NETWORK = "{network}"
+PAPERS = ("sane", "singleens", "deep")
+"""The names of our tables begin with these."""
 CHOICE_SEED = 100
 """Settings are chosen on this seed and those after it. No test score of theirs is reported."""
-PUBLISHED = re.compile(r"(?P<value>\d+\.?\d*)(?P<mark>[^\s\d]?)(?: \((?P<gain>[-+][\d.]+)\))?")
+PUBLISHED = re.compile(
+    r"(?P<value>-?\d+\.?\d*)(?P<mark>[^\s\d]?)(?P<spread> ± \d+\.?\d*)?(?: \((?P<gain>[-+][\d.]+)\))?"
+)
 
 
 def _one_run(text: str) -> str:
@@ -57,7 +63,8 @@ class TableColumn(Written):
     run: Overrides = ""
     metric: str = "accuracy"
     scale: float | None = None
-    """Scores are multiplied by this. The default is 1 for nll and brier, and otherwise 100."""
+    """Scores are multiplied by this. The default is 100 for shares, and 1 for nll, brier and a number's errors."""
+    decimals: NonNegativeInt | None = None
     members: PositiveInt | None = None
     """This is K, on a curve whose `nested` rows take the first members of one larger run."""
     seeds: int | None = Field(None, gt=0, le=CHOICE_SEED)
@@ -68,12 +75,13 @@ class TableColumn(Written):
 
     @property
     def factor(self) -> float:
-        return self.scale or (1 if self.metric in ("nll", "brier") else 100)
+        return self.scale or (1 if self.metric in ("nll", "brier", "r2", *IN_TARGET_UNITS) else 100)
 
     @property
     def digits(self) -> int:
         """How many decimals are shown."""
-        return 4 if self.factor == 1 and self.metric != "theta_gap" else 2
+        usual = 4 if self.factor == 1 and self.metric != "theta_gap" else 2
+        return usual if self.decimals is None else self.decimals
 
 
 class TableRow(Written):
@@ -90,7 +98,7 @@ class TableRow(Written):
     """In a table of settings, the row shows these keys."""
     params: str | None = None
     published: tuple[str | None, ...] | None = None
-    """Each column's value is given as printed: a number, then a mark if it is quoted, then any gain in brackets."""
+    """Each column's value is given as printed: a number, a mark if it is quoted, any ± spread, any (gain)."""
     published_on: str = NETWORK
     """This network gave the published values, and is named beside them wherever ours is another."""
     reading_of: str | None = None
@@ -231,7 +239,9 @@ def table_names(config_dir: Path | None = None) -> list[str]:
     """The user's tables, or ours paper by paper: its tables, its figures, its appendix, and then our additions."""
     if config_dir is None:
         kinds = ("table", "figure", "appendix")
-        return sorted(names("tables"), key=lambda name: (name.split("_")[0], [k not in name for k in kinds], name))
+        return sorted(
+            names("tables"), key=lambda name: (PAPERS.index(name.split("_")[0]), [k not in name for k in kinds], name)
+        )
     if own := names("tables", config_dir):
         return own
     raise UserError(

@@ -7,17 +7,17 @@ import pandas as pd
 import torch
 
 from ensembles.core.examples import Raw, Shape
+from ensembles.core.metrics import IN_TARGET_UNITS
 from ensembles.data.checkerboard import SIDE
 from ensembles.experiments import specialisation
 from ensembles.experiments.records import Record, record_of
 from ensembles.experiments.tables.packing import pack
 from ensembles.methods.deep_ensemble import DeepEnsemble
-from ensembles.methods.shared.gating import Mixture
 from ensembles.run import Run, RunConfig
 from ensembles.store.atomic import read_json
 from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
 from ensembles.tasks import task_for
-from ensembles.tasks.base import Predictions, Task, Votes
+from ensembles.tasks.base import Predictions, Task, Votes, parts_of
 
 NESTED_SIZES = (1, 3, 5)
 MAP_SIDE, MAP_RANGE, POINTS = 200, (-0.6, SIDE - 0.4), 1000
@@ -29,32 +29,39 @@ def detailed_record(folder: RunFolder, redrawn: bool) -> Record:
     run, stored = folder.finished(), folder.predictions()
     config, record = RunConfig.model_validate(run["config"]), record_of(run, redrawn)
     classes = tuple(read_json(folder.path / DESCRIPTION_FILE)["classes"])
-    shape = Shape(kind=config.dataset.kind, classes=classes, task=config.dataset.task_name())
-    test = {name: array for name, array in stored.items() if not name.startswith("valid_")}
-    valid = {name: stored[f"valid_{name}"] for name in test}
+    shape = Shape(kind=config.dataset.kind, classes=classes, task=config.dataset.task_of(classes))
+    test, valid = parts_of(stored)
     scores: dict[str, dict[str, Any]] = record["scores"]
-    labels, member_probs, task = test["labels"], test["member_probs"], task_for(shape)
+    members, task = test["weights"].shape[1], task_for(shape)
 
-    if isinstance(config.method, DeepEnsemble) and shape.kind in ("text", "tags"):
+    if isinstance(config.method, DeepEnsemble) and classes and shape.kind in ("text", "tags"):
         for size in NESTED_SIZES:
             for view, arrays in ((f"first{size}", test), (f"valid_first{size}", valid)):
                 scores[view] = task.metrics(first_members(arrays, size, task))
-    if member_probs.shape[1] > 1 and not shape.per_token:
+    for part, arrays in (("test", test), ("valid", valid)):
+        if members > 1 and arrays and not shape.per_token:
+            scores[part]["weight_sd"] = float(arrays["weights"].std(0, dtype=np.float64).mean())
+    if members > 1 and shape.task == "classification":
+        labels, member_probs = test["labels"], test["member_probs"]
         oracle = specialisation.weighted_by_true_confidence(member_probs, labels)
         for name, probs in (("averaged", member_probs.mean(1)), ("oracle", oracle)):
             scores[name] = {"accuracy": float((probs.argmax(1) == labels).mean())}
-        for part, view, arrays in (("test", "mixed_logits", test), ("valid", "valid_mixed_logits", valid)):
-            scores[part]["weight_sd"] = float(arrays["weights"].std(0, dtype=np.float64).mean())
+        for view, arrays in (("mixed_logits", test), ("valid_mixed_logits", valid)):
             scores[view] = {"accuracy": float((mixed_logits(arrays).argmax(1) == arrays["labels"]).mean())}
         if superclass_of_class := run["data"].get("superclass_of_class"):
             record["superclasses"], scores["test"]["dominance"] = _superclasses(test, superclass_of_class)
-    if config.method.neural and config.backbone.name == "mixed" and member_probs.shape[1] > 2:
+    if config.method.neural and config.backbone.name == "mixed" and classes and members > 2:
         record["angles"], scores["test"]["theta_gap"] = _angles(test)
-    if config.dataset.name == "checkerboard" and config.seed == 0 and member_probs.shape[1] == 2:
+    if config.dataset.name == "checkerboard" and config.seed == 0 and members == 2:
         record["regions"] = _regions(Run.of(config.replace(device="cpu", precision="auto")), folder)
     for view, found in scores.items():
-        scores[view] = {name: round(value, 6) for name, value in found.items() if value is not None}
+        scores[view] = {name: _rounded(name, value) for name, value in found.items() if value is not None}
     return record
+
+
+def _rounded(metric: str, value: float) -> float:
+    """Six decimals or, in the target's units, which may have any size, seven significant digits."""
+    return float(f"{value:.7g}") if metric in IN_TARGET_UNITS else round(value, 6)
 
 
 def mixed_logits(predictions: Predictions) -> np.ndarray:
@@ -101,7 +108,7 @@ def _angles(test: Predictions) -> tuple[list[dict[str, Any]], Any]:
 @torch.no_grad()
 def _regions(run: Run, folder: RunFolder) -> dict[str, Any]:
     """Maps of both members' classes, the ensemble's, and the heavier member; and test points, with who is right."""
-    (data, ensemble, _, _), axis = run.restored(folder), np.linspace(*MAP_RANGE, MAP_SIDE)
+    (data, ensemble, training, _), axis = run.restored(folder), np.linspace(*MAP_RANGE, MAP_SIDE)
 
     def votes(points: np.ndarray, labels: np.ndarray) -> Votes:
         column = data.preprocessor.column(Raw(pd.DataFrame(points, columns=["x", "y"])), torch.device("cpu"))
@@ -110,8 +117,7 @@ def _regions(run: Run, folder: RunFolder) -> dict[str, Any]:
     grid = np.stack(np.meshgrid(axis, axis), axis=2).reshape(-1, 2)
     nearest_blobs_class = grid.round().clip(0, SIDE - 1).sum(1).astype(np.int64) % 2  # An oracle needs labels.
     found = votes(grid, nearest_blobs_class)
-    answers = found.probs.clamp(min=1e-30).log() if isinstance(ensemble, Mixture) else found.probs
-    combined = (found.weights[..., None] * answers).sum(1)
+    combined = training.setup.task.tensors(found, {})["probs"]
     maps = np.stack([*found.probs.argmax(2).T.numpy(), combined.argmax(1).numpy(), found.weights.argmax(1).numpy()])
 
     rows = run.corpus.parts["test"][:POINTS]

@@ -39,7 +39,10 @@ class Search:
         values = resolve({})
         run = Run.of(parse_config(values))
         select = values["train"]["select"]  # As the data set has it, so that all methods are chosen alike.
-        metric, space = tuning.metric or ("nll" if select == "last" else select), _free_space(run, overrides)
+        metric, space = run.ranking(tuning.metric, select), _free_space(run, overrides)
+        if not run.config.dataset.has_validation():
+            name = run.config.dataset.name
+            raise UserError(f"{name} has no validation rows to tune on. Hold some out with dataset.valid_share=0.1.")
         base, fixed = None, set(map(key_of, overrides))
         if tuning.base_first and run.config.method.tunes_base_first and not fixed >= OPTIMISER_SPACE.keys():
             common = [override for override in overrides if family_of(override) != "method"]

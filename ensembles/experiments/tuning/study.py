@@ -11,6 +11,7 @@ from ensembles.config.check import parse_config
 from ensembles.config.compose import Resolve
 from ensembles.core.console import say, warn
 from ensembles.core.errors import Diverged, UserError, reading
+from ensembles.core.metrics import written
 from ensembles.experiments.leases import leased
 from ensembles.experiments.tuning.trials import Settings, Trial, best_trial, propose
 from ensembles.methods.search import SearchSpace
@@ -96,7 +97,11 @@ class Study:
 
     def _report(self, trials: list[Trial], count: int) -> None:
         last = trials[-1]
-        outcome = f"valid {self.metric} {last.valid[self.metric]:.4f}" if last.valid else "diverged or skipped"
+        outcome = (
+            f"valid {self.metric} {written(last.valid[self.metric], self.metric)}"
+            if last.valid
+            else "diverged or skipped"
+        )
         best = ", the best so far" if best_trial(trials, self.metric) == len(trials) - 1 else ""
         say(f"seed {self.seed}, trial {len(trials)}/{count}: {outcome}{best} ({describe(last.settings)})")
 

@@ -14,12 +14,13 @@ from ensembles.core.console import Progress, progress, warn
 from ensembles.core.errors import Diverged, reading
 from ensembles.core.examples import Inputs
 from ensembles.core.seeding import derive
-from ensembles.methods.base import Training
+from ensembles.methods.base import ALL_TASKS, Setup, Training
 from ensembles.methods.ensemble import Ensemble
 from ensembles.methods.search import LogUniform, SearchSpace
 from ensembles.methods.shared.outside import OutsideLearner, log_pass
 from ensembles.store.atomic import write_bytes
 from ensembles.tasks.base import Vote, Votes
+from ensembles.tasks.regression import point_vote
 
 ROWS_TO_JUDGE = 10_000
 Fraction = Annotated[float, Field(gt=0, le=1)]
@@ -37,10 +38,12 @@ class Trees(Ensemble):
 
     file: ClassVar[str]
     booster: Any = None
+    numeric = False
+    """Whether the trees predict a number, and not a class."""
 
     @abstractmethod
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        """The class probabilities [B, C] or, with two classes, the probability of the second one [B]."""
+        """The class probabilities [B, C] or, with two classes, the second one's [B]. A number is [B] too."""
 
     @abstractmethod
     def leaves(self) -> int: ...
@@ -54,6 +57,8 @@ class Trees(Ensemble):
 
     def forward(self, inputs: Inputs) -> Votes:
         probs = self.probabilities(inputs["x"].cpu().numpy())
+        if self.numeric:
+            return Votes.stack([point_vote(inputs["x"].new_tensor(probs))])
         if probs.ndim == 1:
             probs = np.stack([1 - probs, probs], axis=1)
         return Votes.stack([Vote(inputs["x"].new_tensor(probs))])
@@ -74,23 +79,31 @@ class Rounds:
 
     def __init__(self, method: "Boosting", training: Training, bar: Progress) -> None:
         self.method, self.training, self.bar = method, training, bar
-        self.done, self.best, self.best_nll = 0, 0, math.inf
+        self.done, self.best, self.best_loss = 0, 0, math.inf
 
-    def should_stop(self, train_nll: float, valid_nll: float, valid_error: float) -> bool:
-        """Log a round, and return whether the patience has run out. Call this once after each round."""
+    def should_stop(self, train_loss: float, valid_loss: float, valid_error: float) -> bool:
+        """Log a round, and return whether the patience has run out. Call this once after each round.
+
+        The loss is the NLL or, for numbers, the standardised target's RMSE. Then `valid_error` is not used.
+        """
         self.done += 1
-        if not math.isfinite(train_nll + valid_nll):
+        if not math.isfinite(train_loss + valid_loss):
             raise Diverged(f"The loss is not finite after round {self.done}. Lower method.lr, or raise method.l2.")
-        valid = {"accuracy": 1 - float(valid_error), "nll": float(valid_nll)}
-        log_pass(self.training, "boosting", self.done, self.method.lr, float(train_nll), valid)
-        if valid_nll < self.best_nll:
-            self.best, self.best_nll = self.done, valid_nll
-        self.bar.note = f"round {self.done}/{self.method.rounds}, valid nll {valid_nll:.4f}"
+        valid = {"accuracy": 1 - float(valid_error), "nll": float(valid_loss)}
+        if scale := self.training.setup.shape.target:  # The NLL of normal errors that all have the same variance.
+            valid = {"nll": math.log(max(valid_loss, 1e-12) * scale.sd * math.sqrt(2 * math.pi * math.e))}
+        log_pass(self.training, "boosting", self.done, self.method.lr, float(train_loss), valid)
+        if valid_loss < self.best_loss:
+            self.best, self.best_loss = self.done, valid_loss
+        self.bar.note = f"round {self.done}/{self.method.rounds}, valid nll {valid['nll']:.4f}"
         self.bar.advance()
         return self.method.patience is not None and self.done - self.best >= self.method.patience
 
 
 class Boosting(OutsideLearner[Trees]):
+    tasks = ALL_TASKS
+    trees: ClassVar[type[Trees]]
+
     rounds: PositiveInt
     patience: PositiveInt | None
     """Stop after this many rounds without a lower validation NLL. The best round is kept in any case."""
@@ -111,6 +124,11 @@ class Boosting(OutsideLearner[Trees]):
 
     @abstractmethod
     def first_rounds(self, booster: Any, count: int) -> Any: ...
+
+    def build(self, setup: Setup) -> Trees:
+        ensemble = self.trees()
+        ensemble.numeric = setup.shape.target is not None
+        return ensemble
 
     def fit(self, ensemble: Trees, training: Training) -> None:
         share = min(len(training.train) / self.min_hessian_rows, 1) if self.min_hessian_rows else 1

@@ -10,10 +10,10 @@ from ensembles.core.component import Options
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Column, Inputs, Kind, Raw, TensorColumn
 from ensembles.frozen import Pretrained, imagenet
-from ensembles.methods.base import Method, Setup
+from ensembles.methods.base import ALL_TASKS, Method, Setup
 from ensembles.methods.ensemble import Average, Member
 from ensembles.store.resources import Resources
-from ensembles.tasks.base import Predictions, Task, Votes
+from ensembles.tasks.base import Votes
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group
 
@@ -71,18 +71,13 @@ class Gated(Average):
         return [*self.member_groups(recipe), gate_group(self.gate, recipe, gate_lr)]
 
 
-def mixed(logits: Tensor, weights: Tensor) -> Tensor:
-    """The members' logits [B, K, C], averaged with the weights [B, K]."""
-    return (weights[..., None] * logits).sum(1)
-
-
 class Mixture(Gated):
     """Members whose logits are mixed before the softmax, so that one of them alone need not be any good."""
 
-    def predict(self, inputs: Inputs, task: Task) -> Predictions:
+    def forward(self, inputs: Inputs) -> Votes:
         logits, weights = self.logits(inputs).float(), self.weights(inputs)
-        predictions = task.combine(Votes(logits.softmax(2), weights), inputs)
-        return predictions | {"probs": mixed(logits, weights).softmax(1).cpu().numpy()}
+        probs = self.likelihood.vote(logits.flatten(0, 1), {}).probs.unflatten(0, (-1, len(self.members)))
+        return Votes(probs, weights, joint=self.likelihood.mixed_probs(logits, weights))
 
 
 def gate_group(gate: nn.Module, recipe: Recipe, gate_lr: float) -> Group:
@@ -93,6 +88,7 @@ def gate_group(gate: nn.Module, recipe: Recipe, gate_lr: float) -> Group:
 
 class GatedMethod(Method[Gated]):
     kinds = frozenset({"table", "image"})
+    tasks = ALL_TASKS
 
     K: PositiveInt
     encoder: GateEncoder

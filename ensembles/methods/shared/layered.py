@@ -14,7 +14,7 @@ from ensembles.core.component import locate
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Batch, Inputs
 from ensembles.core.seeding import seeded
-from ensembles.methods.base import Method, Setup, Training
+from ensembles.methods.base import ALL_TASKS, Method, Setup, Training
 from ensembles.methods.ensemble import Member
 from ensembles.methods.shared.one_network import OneNetwork, by_member, copies
 from ensembles.training.stage import Objective
@@ -40,6 +40,7 @@ class MeanLoss(Objective):
 
 class LayeredMethod(Method[OneNetwork]):
     kinds = frozenset({"table", "image"})
+    tasks = ALL_TASKS
     backbones: ClassVar[tuple[type[Backbone], ...]] = (Mlp, ResNet)
 
     K: PositiveInt

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ensembles.backbones.base import Backbone
 from ensembles.core.errors import UserError
-from ensembles.methods.base import E, Method, Training
+from ensembles.methods.base import ALL_TASKS, E, Method, Training
 from ensembles.methods.ensemble import Average, Member
 from ensembles.methods.single import MemberLoss
 from ensembles.training.recipe import Recipe, Schedule
@@ -45,6 +45,8 @@ def ramp(u: float, final: float) -> float:
 
 
 class TrajectoryMethod(Method[E]):
+    tasks = ALL_TASKS
+
     def backbone(self, given: Backbone) -> Backbone:
         if given.for_member(0) != given:
             raise UserError(

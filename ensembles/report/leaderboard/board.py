@@ -15,6 +15,10 @@ NAMES = {
     "accuracy": "accuracy",
     "auc": "AUC",
     "f1": "F1",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "crps": "CRPS",
     "nll": "NLL",
     "brier": "Brier score",
     "ece": "ECE",
@@ -95,6 +99,11 @@ class Board:
         return all(len(each.scores.records) == len(self.seeds) for each in self.contenders)
 
     @property
+    def numeric(self) -> bool:
+        """Whether the contenders predict numbers, and not classes."""
+        return self.contenders[0].has("rmse")
+
+    @property
     def test_per_train(self) -> float:
         return self.contenders[0].scores.test_per_train
 
@@ -110,7 +119,7 @@ class Board:
 
     def quality(self, contender: Contender, metric: str) -> float:
         """The mean score with the sign that makes more better, and rounded, since equal accuracies differ in a bit."""
-        return round(sign(metric) * contender.mean(metric), 12)
+        return float(f"{sign(metric) * contender.mean(metric):.12g}")
 
     def against(self, reference: Contender, metric: str) -> dict[Contender, Difference]:
         """Each other contender less the reference, on the seeds that both have. These comparisons are one family."""

@@ -55,6 +55,8 @@ def reliability(board: Board) -> bytes:
             count, confidence, right = sums[:, sums[0] >= FEWEST_IN_BIN]
             axes.plot(confidence / count, right / count, ".-", linewidth=1, label=label)
 
+    if board.numeric:
+        return _panels(board, draw, "level of the normal interval", "share of targets inside", shared=True)
     return _panels(board, draw, "confidence", "share of right answers", shared=True)
 
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from ensembles.core.console import warn
 from ensembles.core.digest import digest
-from ensembles.core.metrics import probability_metrics
 from ensembles.experiments.inventory import data_name, used_settings
 from ensembles.experiments.scores import RunGroup
 from ensembles.report.leaderboard.board import Board, Contender
-from ensembles.report.leaderboard.calibration import bin_sums, fit_temperature, scaled
 from ensembles.report.leaderboard.provenance import board_facts
+from ensembles.tasks import TASKS, task_behind
+from ensembles.tasks.base import parts_of
 
 LEADING_KEYS = ("backbone", "budget", "K")
 """Contenders are told apart by these keys if they can be, and only then by the others."""
@@ -51,11 +51,13 @@ def _board(groups: Sequence[RunGroup], metric: str | None, planned: Mapping[str,
         for group, shown, extra in zip(groups, _distinctions(groups), extras, strict=True)
     ]
     selects = [each.select for each in extras if each] or [group.first["config"]["train"]["select"] for group in groups]
-    usual = max((name for name in selects if name != "last"), key=selects.count, default="nll")
+    usual = max((name for name in selects if name != "last"), key=selects.count, default="last")
+    usual = TASKS[groups[0].first["data"].get("task", "classification")].ranking(usual)
     reductions = {each.name: extra.reductions for each, extra in zip(contenders, extras, strict=True) if extra}
     facts = board_facts(groups, contenders, reductions)
     if metric and not all(each.has(metric) for each in contenders):
-        warn(f"Not every run on {facts.dataset} has {metric}, which needs two classes. The ranking is by {usual}.")
+        why = ", which needs two classes" * (metric == "auc")
+        warn(f"Not every run on {facts.dataset} has {metric}{why}. The ranking is by {usual}.")
         metric = None
     return Board(contenders, metric or usual, facts)
 
@@ -97,13 +99,12 @@ def _kinds(settings: Sequence[Mapping[str, str]], keys: Sequence[str]) -> int:
 def _contender(group: RunGroup, shown: dict[str, str], redrawn: bool, planned: Planned | None) -> Contender:
     scores, bins, curves = group.scores(redrawn), [], []
     for seed, (folder, record, _) in group.runs.items():
-        arrays = folder.predictions()
-        labels, probs = arrays["labels"], arrays["probs"]
-        temperature = fit_temperature(arrays["valid_probs"], arrays["valid_labels"])
-        after = probability_metrics(calibrated := scaled(probs, temperature), labels)
-        bins.append([bin_sums(probs, labels), bin_sums(calibrated, labels)])
+        test, valid = parts_of(folder.predictions())
+        task = task_behind(test)
+        temperature = task.temperature(valid) if valid else None
+        bins.append([task.reliability(each) for each in (test, task.scaled(test, temperature or 1.0))])
         scores.records[seed]["scores"]["test"] |= {
-            **{"nll_scaled": after["nll"], "ece_scaled": after["ece"], "temperature": temperature},
+            **(task.scaled_metrics(test, temperature) | {"temperature": temperature} if temperature else {}),
             **{"parameters": record["params"]["trainable"], "flops": record["cost"].get("flops")},
             "train_seconds": record["cost"]["seconds"],
         }

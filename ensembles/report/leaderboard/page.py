@@ -6,6 +6,7 @@ from dataclasses import replace
 from matplotlib.ticker import EngFormatter
 
 from ensembles.config.overrides import words
+from ensembles.core.metrics import written
 from ensembles.experiments.inventory import fits
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard import figures
@@ -16,7 +17,12 @@ from ensembles.report.statistics import FEWEST_SEEDS, LEVEL, Difference
 from ensembles.report.summary import mean_and_sd
 
 USUAL_REFERENCES = ("single", "deep_ensemble")
-DETAILS = {"temperature": "temperature", "member_accuracy": "member accuracy", "disagreement": "disagreement"}
+DETAILS = {
+    "coverage": "90% coverage",
+    "temperature": "temperature",
+    "member_accuracy": "member accuracy",
+    "disagreement": "disagreement",
+}
 TIE = "†"
 
 
@@ -54,17 +60,27 @@ def _section(board: Board, against: Sequence[str], suffix: str) -> Iterator[Part
         "convolutions, and are not known for outside learners."
     )
     yield from (_costs(board), Illustration(f"cost{suffix}.png", figures.costs(board), f"Test {name} against cost"))
-    yield Heading("Calibration and diversity")
-    yield (
-        "Scaled scores come after temperature scaling, fitted for each run on its validation data. Disagreement is "
-        "the share of examples on which two members choose differently."
-    )
-    yield _scores(board, ["nll_scaled", "ece_scaled", *DETAILS])
-    yield f"The diagrams pool all seeds, and leave out bins with under {figures.FEWEST_IN_BIN} examples."
+    yield from _calibration(board)
     yield Illustration(f"reliability{suffix}.png", figures.reliability(board), "A reliability diagram for each method")
     yield Heading("Learning curves")
     yield "Each stage of each seed has its lines. A method's training loss is its own objective, with its own scale."
     yield Illustration(f"curves{suffix}.png", figures.curves(board), "Each method's losses by epoch")
+
+
+def _calibration(board: Board) -> Iterator[Part]:
+    scaling = "Scaled scores come after temperature scaling, fitted for each run on its validation data."
+    if board.numeric:
+        yield Heading("Calibration")
+        yield (
+            "Coverage is the share of test targets inside their 90% interval, which is calibrated on validation rows "
+            f"where there are some. {scaling} The temperature multiplies the variance."
+        )
+    else:
+        yield Heading("Calibration and diversity")
+        yield f"{scaling} Disagreement is the share of examples on which two members choose differently."
+    yield _scores(board, ["crps", "nll_scaled", "ece_scaled", *DETAILS])
+    sparse = f", and leave out bins with under {figures.FEWEST_IN_BIN} examples" * (not board.numeric)
+    yield f"The diagrams pool all seeds{sparse}."
 
 
 def caption(board: Board) -> str:
@@ -75,7 +91,9 @@ def caption(board: Board) -> str:
 
 def conclusion(board: Board) -> str:
     (best, *others), facts = board.ranked, board.facts
-    parts = [f"{best.name} has the best mean test {NAMES[board.metric]}, {best.mean(board.metric):.4f}."]
+    parts = [
+        f"{best.name} has the best mean test {NAMES[board.metric]}, {written(best.mean(board.metric), board.metric)}."
+    ]
     if facts.stand_in or "smoke" in facts.budget:
         parts.insert(0, f"These scores mean nothing: {'the data is a stand-in' if facts.stand_in else 'budget=smoke'}.")
     tests = {each: test for each, test in board.against(best, board.metric).items() if test.interval}
@@ -98,7 +116,7 @@ def conclusion(board: Board) -> str:
 
 def leaderboard(board: Board) -> Grid:
     """The main table. Each column has its best mean in bold, and marks those that the data cannot separate from it."""
-    keys = _present(board, [board.metric, "accuracy", "auc", "nll", "ece"])
+    keys = _present(board, [board.metric, "accuracy", "auc", "rmse", "mae", "r2", "nll", "ece"])
     grid, bold = _scores(board, keys), set()
     rows = list(map(list, grid.rows))
     for column, key in enumerate(keys, len(grid.header) - len(keys)):
@@ -163,7 +181,9 @@ def _paired(board: Board, chosen: Sequence[Contender]) -> Iterator[Part]:
         f"{LEVEL:.0%} intervals allow for the number of methods (Holm), so an interval excludes zero just where the "
         "verdict is better or worse."
     )
-    for metric in dict.fromkeys([board.metric, "nll" if board.metric != "nll" else "accuracy"]):
+    for metric in dict.fromkeys(
+        [board.metric, "nll" if board.metric != "nll" else "rmse" if board.numeric else "accuracy"]
+    ):
         tests = [board.against(reference, metric) for reference in chosen]
         header = ["method", *(text for each in chosen for text in (f"{NAMES[metric]} − {each.name}", "verdict"))]
         rows = [
@@ -176,8 +196,8 @@ def _paired(board: Board, chosen: Sequence[Contender]) -> Iterator[Part]:
 def _difference(test: Difference | None, metric: str) -> tuple[str, str]:
     if test is None:
         return "", ""
-    interval = " ({:+.4f} to {:+.4f})".format(*test.interval) if test.interval else ""
-    return f"{test.mean:+.4f}{interval}".replace("-", "−"), verdict(test, metric)
+    mean, *ends = (written(value, metric, signed=True) for value in (test.mean, *(test.interval or ())))
+    return (mean + (f" ({' to '.join(ends)})" if ends else "")).replace("-", "−"), verdict(test, metric)
 
 
 def _costs(board: Board) -> Grid:

@@ -20,16 +20,16 @@ METHOD = (
     "split it is the paired t-test, which covers seed noise only, not the choice of test set. Differences that are "
     "equal on every seed get the sign test.",
     "A family is one table's comparisons on one data set, network and metric, in all readings. Its headline claims, "
-    "its claims about other baselines, and our controls are a family each. p is two-sided and corrected by Holm's "
-    "method within the family. Each 95% interval is widened to the level of its Holm step, so it excludes zero just "
-    "where p is under 0.05.",
+    "its claims about other baselines, our controls and our extensions are a family each. p is two-sided and "
+    "corrected by Holm's method within the family. Each 95% interval is widened to the level of its Holm step, so it "
+    "excludes zero just where p is under 0.05.",
     "Supported means that the interval lies above zero, and contradicted that it lies below; for NLL, the Brier score "
-    "and ECE it is the other way round. Where it includes zero, "
+    "and ECE, and for errors such as RMSE, it is the other way round. Where it includes zero, "
     "the verdict is published effect excluded if the published difference lies outside it, and otherwise cannot tell.",
     "A reduced experiment must first show a gain that is known to exist: its deep ensemble must beat its single model. "
     "This positive control is a family of its own. Until it is supported, the recipe's claims get cannot test.",
     "A verdict at reduced scale is about a smaller network, recipe or data set. It is no reproduction of the paper.",
-    "Claims that begin with Control or Positive control are added questions, not the paper's.",
+    "Claims that begin with Control, Positive control or Extension are added questions, not the paper's.",
 )
 CSV_COLUMNS = ("budget", "table", "claim", "comparison", "published", "ours", "low", "high", "n", "p", "verdict")
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from ensembles.config.compose import compose
 from ensembles.config.overrides import words
+from ensembles.core.metrics import written
 from ensembles.experiments.tables.cells import TableCell
 from ensembles.experiments.tables.spec import PUBLISHED
 from ensembles.report.grid import Grid
@@ -132,7 +133,8 @@ def _published(filled: FilledTable, cell: TableCell) -> str:
     more = float(found["gain"]) if found["gain"] else None
     if baseline and baseline.cell.published is not None:
         more = float(found["value"]) - baseline.cell.published
-    text = found["value"] + found["mark"] + ("" if more is None else f" ({signed(more, cell.column.digits)})")
+    text = found["value"].replace("-", "−") + found["mark"] + (found["spread"] or "")
+    text += "" if more is None else f" ({signed(more, cell.column.digits)})"
     return f"{text} on {cell.published_on}" if cell.published_on else text
 
 
@@ -206,7 +208,7 @@ def tidy(filled: FilledTable) -> Grid:
             lines.append(
                 [
                     *(", ".join(cell.names), label(line), cell.heading, filled.budget.name),
-                    *("" if number is None else f"{number:.4f}" for number in numbers),
+                    *("" if number is None else written(number, each.metric) for number in numbers),
                     str(len(each.values)),
                     *((found["value"], filled.table.marks.get(found["mark"], "")) if found else ("", "")),
                     f"not run: {why[cell]}" if cell in why else "; ".join(caveats(each)),

@@ -123,7 +123,7 @@ def _budget(everything: Sequence[FilledTable], folder: Path) -> dict[Path, bytes
         texts[f"{name}.tex"] = _latex(filled, f"{name}.png" in pictures)
         report += [Heading(table.title), *parts]
     report += [Heading("How claims are judged"), Bullets(claims.METHOD)]
-    whose = "Results" if budget.config_dir else "SANE and SingleEns"
+    whose = "Results" if budget.config_dir else "The papers' tables"
     texts["report.html"] = as_html(f"{whose} at the {budget.name} budget", report)
     inputs = "".join(f"\\input{{{filled.table.name}}}\\clearpage\n" for filled in measured)
     texts["tables.tex"] = f"{LATEX_PREAMBLE}{inputs}\\end{{document}}\n"

@@ -1,14 +1,18 @@
-"""Temperature scaling of an ensemble's combined probabilities (Guo et al. 2017), and reliability diagrams."""
+"""Temperature scaling (Guo et al. 2017), split conformal intervals, and the counts behind reliability diagrams."""
 
 import math
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import log_softmax, ndtri
 
 from ensembles.core.metrics import CALIBRATION_BINS, SMALLEST_PROBABILITY
 
 HOTTEST = 50.0
+COVERAGE = 0.9
+"""An interval is to hold the target this often."""
+NORMAL_REACH = float(ndtri((1 + COVERAGE) / 2))
+"""Such an interval of a normal distribution reaches this many standard deviations from the mean."""
 
 
 def scaled(probs: np.ndarray, temperature: float) -> np.ndarray:
@@ -33,6 +37,23 @@ def bin_sums(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     confidence, right = probs.max(1), probs.argmax(1) == labels
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     return np.stack([np.bincount(bins, weights, CALIBRATION_BINS) for weights in (None, confidence, right)])
+
+
+def conformal_reach(misses: np.ndarray) -> float:
+    """How many standard deviations an interval must reach, given how many the held-out examples were off by.
+
+    That is the ceil(0.9 (n + 1))-th smallest miss. Under nine examples there is none, and no guarantee: the interval
+    then holds them all, and is at least the normal one.
+    """
+    rank = math.ceil(round(COVERAGE * (len(misses) + 1), 9))
+    return float(np.sort(misses)[rank - 1] if rank <= len(misses) else misses.max(initial=NORMAL_REACH))
+
+
+def interval_sums(misses: np.ndarray) -> np.ndarray:
+    """`bin_sums` for numbers: each bin is a level of the normal interval, and a hit is an example inside it."""
+    levels, count = (np.arange(CALIBRATION_BINS) + 0.5) / CALIBRATION_BINS, len(misses)
+    inside = np.searchsorted(np.sort(misses), ndtri((1 + levels) / 2), side="right")
+    return np.stack([np.full(CALIBRATION_BINS, count), levels * count, inside])
 
 
 def _logs(probs: np.ndarray) -> np.ndarray:

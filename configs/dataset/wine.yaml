@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - /recipe/uci
+  - _self_
+  - override /backbone: mlp
+
+dataset:
+  _target_: ensembles.data.uci.Wine
+  name: wine

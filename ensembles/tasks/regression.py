@@ -1,0 +1,185 @@
+"""One number per example. Each member predicts a normal distribution, and so does the ensemble."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ensembles.core.calibration import NORMAL_REACH, conformal_reach, interval_sums
+from ensembles.core.examples import Inputs, Shape
+from ensembles.core.metrics import IN_TARGET_UNITS, gaussian_nll, regression_metrics
+from ensembles.core.targets import TargetScale
+from ensembles.tasks.base import Calibration, Likelihood, LossOptions, Predictions, Task, Vote, Votes
+
+SMALLEST_VARIANCE = 1e-6
+"""Lakshminarayanan et al. add this to a member's variance, on the standardised scale."""
+NO_VARIANCE = 1e-12
+"""A member that predicts a mean alone has this variance at least, so that a density exists."""
+
+
+def mixture(means: Tensor, variances: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and the variance [B] of a weighted mixture of K distributions, whose own are [B, K]."""
+    mean = (weights * means).sum(1)
+    return mean, (weights * (variances + (means - mean[:, None]).square())).sum(1)
+
+
+def point_vote(mean: Tensor) -> Vote:
+    """The vote of a member that predicts a standardised mean [B] and no variance."""
+    return Vote(torch.stack((mean, torch.zeros_like(mean)), dim=1))
+
+
+class Gaussian(Likelihood):
+    """Two scores on axis 1 give a mean and, through a softplus, a variance. The loss is their NLL, less a constant."""
+
+    def moments(self, scores: Tensor) -> tuple[Tensor, Tensor]:
+        mean, spread = scores.float().unbind(1)
+        return mean, F.softplus(spread) + SMALLEST_VARIANCE
+
+    def penalty(self, mean: Tensor, variance: Tensor, labels: Tensor) -> Tensor:
+        return (variance.log() + (labels - mean).square() / variance) / 2
+
+    def loss(self, scores: Tensor, labels: Tensor, inputs: Inputs) -> Tensor:
+        return self.penalty(*self.moments(scores), labels)
+
+    def vote(self, scores: Tensor, inputs: Inputs) -> Vote:
+        return Vote(torch.stack(self.moments(scores), dim=1))
+
+    def log_likelihoods(self, scores: Tensor, labels: Tensor) -> Tensor:
+        return -self.loss(scores.mT, labels[:, None], {})
+
+    def mixed_loss(self, scores: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
+        return self.penalty(*mixture(*self.moments(scores.mT), weights), labels)
+
+    def mixed_probs(self, scores: Tensor, weights: Tensor) -> None:
+        return None
+
+
+class SquaredError(Gaussian):
+    """One score gives the mean, and there is no variance."""
+
+    def moments(self, scores: Tensor) -> tuple[Tensor, Tensor]:
+        mean = scores.float()[:, 0]
+        return mean, torch.zeros_like(mean)
+
+    def penalty(self, mean: Tensor, variance: Tensor, labels: Tensor) -> Tensor:
+        return (labels - mean).square()
+
+
+@dataclass(frozen=True)
+class Regression(Task):
+    arrays = ("mean", "variance", "lower", "upper", "member_mean", "member_variance", "weights")
+    criteria = ("nll", "rmse", "mae", "crps")
+
+    scale: TargetScale
+    squared_error: bool = False
+    """Whether members predict a mean alone, as trees and linear models always do."""
+    noise: float = 0.0
+    """Members that predict no variance get this one, on the standardised scale."""
+    reach: float = NORMAL_REACH
+    """The 90% interval reaches this many standard deviations from the mean."""
+    classes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, shape: Shape, loss: LossOptions) -> Self:
+        return cls(shape.target or TargetScale(mean=0, sd=1), loss.squared_error)
+
+    @classmethod
+    def criterion(cls, select: str) -> str:
+        """Most backbones' recipes were made for classes, and their metric gives way to the NLL."""
+        return select if select in (*cls.criteria, "last") else "nll"
+
+    @classmethod
+    def ranking(cls, select: str) -> str:
+        return select if select in IN_TARGET_UNITS else "rmse"
+
+    def outputs(self, shape: Shape) -> int:
+        return 1 if self.squared_error else 2
+
+    @property
+    def rankings(self) -> tuple[str, ...]:
+        return "rmse", "mae", "r2", "nll", "crps"
+
+    def likelihood(self) -> Likelihood:
+        return SquaredError() if self.squared_error else Gaussian()
+
+    def tensors(self, votes: Votes, inputs: Inputs) -> dict[str, Tensor]:
+        """One normal distribution with the mixture's mean and variance. In float64, since a target may be near 1e9."""
+        means, variances = votes.probs.cpu().double().unbind(2)
+        weights = votes.weights.cpu().double()
+        weights = weights / weights.sum(1, keepdim=True)
+        means, variances = self.scale.in_units(means, (variances + self.noise).clamp(min=NO_VARIANCE))
+        mean, variance = mixture(means, variances, weights)
+        margin = self.reach * variance.sqrt()
+        values = (mean, variance, mean - margin, mean + margin, means, variances, weights)
+        return dict(zip(self.arrays, values, strict=True))
+
+    def answers(self, predictions: Predictions) -> list[float]:
+        return predictions["mean"].tolist()
+
+    def columns(self, predictions: Predictions) -> dict[str, np.ndarray]:
+        apart = np.square(predictions["member_mean"] - predictions["mean"][:, None])
+        return {
+            "sd": np.sqrt(predictions["variance"]),
+            "lower": predictions["lower"],
+            "upper": predictions["upper"],
+            "model_sd": np.sqrt((predictions["weights"] * apart).sum(1)),
+        }
+
+    def metrics(self, predictions: Predictions) -> dict[str, float]:
+        labels = predictions["labels"]
+        inside = (predictions["lower"] <= labels) & (labels <= predictions["upper"])
+        scores = regression_metrics(predictions["mean"], predictions["variance"], labels)
+        return scores | {"coverage": float(inside.mean())}
+
+    def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
+        """Members that predict no variance get the one that suits these rows, as they will once they are trained."""
+        mean, variance, labels = predictions["mean"], predictions["variance"], predictions["labels"]
+        return regression_metrics(mean, variance + np.square(labels - mean).mean() * self.squared_error, labels)
+
+    def calibration(
+        self, on_valid: Callable[[Task], Predictions | None], on_train: Callable[[], Predictions]
+    ) -> Calibration:
+        """The noise of members that predict no variance, and then the split conformal interval.
+
+        Without validation rows, the interval is the normal one. An ensemble's variance is then its members'
+        disagreement alone, as in Lakshminarayanan et al., and a single model's is its error on the training rows.
+        """
+        valid = on_valid(self)
+        if valid is None:
+            alone = self.squared_error and (train := on_train())["weights"].shape[1] == 1
+            return {"noise": self._squared_error(train)} if alone else {}
+        if noise := self._squared_error(valid) if self.squared_error else 0.0:
+            valid = on_valid(replace(self, noise=noise)) or valid
+        return {"noise": noise, "reach": conformal_reach(_misses(valid))}
+
+    def _squared_error(self, predictions: Predictions) -> float:
+        """The ensemble's mean squared error on the standardised scale."""
+        mean = (predictions["weights"] * self.scale.standardised(predictions["member_mean"])).sum(1)
+        return float(np.square(self.scale.standardised(predictions["labels"]) - mean).mean())
+
+    @classmethod
+    def temperature(cls, valid: Predictions) -> float:
+        """The factor for the variances that gives these predictions their lowest NLL."""
+        return float(np.square(_misses(valid)).mean()) or 1.0
+
+    @classmethod
+    def scaled(cls, predictions: Predictions, temperature: float) -> Predictions:
+        return predictions | {"variance": predictions["variance"] * temperature}
+
+    @classmethod
+    def scaled_metrics(cls, predictions: Predictions, temperature: float) -> dict[str, float]:
+        errors = predictions["labels"] - predictions["mean"]
+        return {"nll_scaled": gaussian_nll(errors, predictions["variance"] * temperature)}
+
+    @classmethod
+    def reliability(cls, predictions: Predictions) -> np.ndarray:
+        return interval_sums(_misses(predictions))
+
+
+def _misses(predictions: Predictions) -> np.ndarray:
+    """How far each label is from its prediction, in predicted standard deviations."""
+    return np.abs(predictions["labels"] - predictions["mean"]) / np.sqrt(predictions["variance"])
