@@ -10,6 +10,7 @@ from torch import Tensor
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Column, Kind, Raw, Shape, Stored, TensorColumn
 from ensembles.data.base import Dataset, Preprocessor
+from ensembles.data.bins import Bins, edges, sampled
 
 ROWS_PER_BLOCK = 100_000
 
@@ -21,6 +22,7 @@ class TableEncoder(Preprocessor):
     """Each other column's values. One more slot stands for any value not seen in training."""
     flagged: tuple[str, ...] = ()
     """The numeric columns that get one more input, which is 1 for a gap and otherwise 0."""
+    bins: Bins = ()
 
     @classmethod
     def fit(cls, table: pd.DataFrame) -> Self:
@@ -32,11 +34,16 @@ class TableEncoder(Preprocessor):
                 numbers[str(name)] = (float(known.mean()) if len(known) else 0.0, float(known.std()) if varies else 1.0)
             else:
                 categories[str(name)] = tuple(sorted(set(column.dropna().astype(str))))
-        return cls(numbers=numbers, categories=categories)
+        some = table.iloc[sampled(np.arange(len(table)))]
+        bins = [
+            edges((some[name].to_numpy(np.float64, na_value=np.nan) - mean) / sd)
+            for name, (mean, sd) in numbers.items()
+        ]
+        return cls(numbers=numbers, categories=categories, bins=bins)
 
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
         width = len(self.numbers) + len(self.flagged) + sum(len(values) + 1 for values in self.categories.values())
-        return Shape(kind=kind, classes=classes, size=(width,))
+        return Shape(kind=kind, classes=classes, size=(width,), bins=self.bins)
 
     def column(self, raw: Raw, device: torch.device) -> Column:
         table = raw.values
@@ -58,6 +65,7 @@ class ArrayEncoder(Preprocessor):
 
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    bins: Bins = ()
 
     @classmethod
     def fit(cls, values: np.ndarray, rows: np.ndarray) -> Self:
@@ -68,10 +76,12 @@ class ArrayEncoder(Preprocessor):
             mean += block.sum(0) / len(rows)
             square += np.square(block).sum(0) / len(rows)
         std = np.sqrt(square - mean**2)
-        return cls(mean=tuple(origin + mean), std=tuple(np.where(std > 0, std, 1.0)))
+        mean, std = origin + mean, np.where(std > 0, std, 1.0)
+        bins = [edges(column) for column in ((values[sampled(rows)] - mean) / std).T]
+        return cls(mean=tuple(mean), std=tuple(std), bins=bins)
 
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
-        return Shape(kind=kind, classes=classes, size=(len(self.mean),))
+        return Shape(kind=kind, classes=classes, size=(len(self.mean),), bins=self.bins)
 
     def column(self, raw: Raw, device: torch.device) -> Column:
         try:

@@ -5,7 +5,7 @@ import torch
 
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
-from ensembles.data import tables
+from ensembles.data import bins, tables
 from ensembles.data.checkerboard import Checkerboard
 
 TABLE = pd.DataFrame(
@@ -68,3 +68,19 @@ def test_rows_to_predict_may_be_lists_or_frames_with_gaps_but_need_the_right_wid
     for wrong in ([[1, 2, 3]], [["one", 2]]):
         with pytest.raises(UserError, match="rows of 2 numbers"):
             encode(encoder, wrong)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame.to_numpy, pd.DataFrame.copy], ids=["array", "frame"])
+def test_bins_are_the_distinct_training_quantiles_on_the_encoded_scale(form):
+    table = pd.DataFrame({"even": np.arange(98.0), "constant": 5.0, "two": [0.0, 2.0] * 49})
+    encoder = fit(form(table), range(97))
+    even, constant, two = encoder.shape("table", ()).bins
+    assert even == pytest.approx((np.arange(0, 97, 2) - 48) / 28)  # The variance of 0 to 96 is (97² − 1) / 12.
+    assert constant == (0,) and two == pytest.approx(encode(encoder, form(table))[:2, 2].tolist())
+
+
+def test_bins_pass_over_gaps_and_come_from_a_sample_of_many_rows(monkeypatch):
+    assert [(each[0], each[-1]) for each in fit(TABLE, [0, 1, 2]).bins] == [(-1, 1), (0, 0), (0, 0)]
+    monkeypatch.setattr(bins, "SAMPLED_ROWS", 500)
+    (found,) = fit(np.arange(9000.0)[:, None], range(9000)).bins
+    assert found == pytest.approx(np.linspace(-(3**0.5), 3**0.5, 49), abs=0.25)

@@ -1,0 +1,25 @@
+"""The quantiles of a table's numeric inputs, from which a network can embed each number."""
+
+import numpy as np
+
+from ensembles.core.seeding import generator
+
+MOST_BINS = 48
+SAMPLED_ROWS = 100_000
+Bins = tuple[tuple[float, ...], ...]
+"""The rising edges of each numeric input's bins."""
+
+
+def sampled(rows: np.ndarray) -> np.ndarray:
+    """These rows or, of very many, a sample that is the same each time."""
+    if len(rows) <= SAMPLED_ROWS:
+        return rows
+    return np.sort(generator("sample").choice(rows, SAMPLED_ROWS, replace=False))
+
+
+def edges(values: np.ndarray) -> tuple[float, ...]:
+    """The quantiles of an encoded column that differ in float32. NaN is a gap, and a column of gaps has the edge 0."""
+    known = values[np.isfinite(values)]
+    if not len(known):
+        return (0.0,)
+    return tuple(np.unique(np.quantile(known, np.linspace(0, 1, MOST_BINS + 1)).astype(np.float32)).tolist())
