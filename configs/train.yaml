@@ -36,7 +36,11 @@ train:
   clip: null # the largest gradient norm, per member
   label_smoothing: 0.0
   squared_error: false # regression: members predict a mean alone, and not a mean and a variance
-  select: ??? # keep the `last` epoch, or the best by validation nll, accuracy or f1; in regression nll, rmse, mae or crps
+  class_weight: none # balanced: every class counts alike in the loss, however rare it is
+  # Keep the `last` epoch, or the best on validation rows: by nll, accuracy, f1, balanced_accuracy, auc or pr_auc,
+  # and in regression by nll, rmse, mae or crps.
+  select: ???
+  threshold: null # f1 or balanced_accuracy: choose the threshold for it on validation rows; by default, as `select`
   patience: null # stop after this many epochs without a better score
   min_gain: 0.0 # where better means by this share of the best score so far
   min_epochs: 0 # never stop before this epoch
@@ -53,6 +57,7 @@ dataset:
 
 data_dir: ${oc.env:ENSEMBLES_DATA,data}
 runs_dir: runs
+refit: false # train on the test rows too, which leaves the run without test scores
 force: false # train a finished run anew
 device: auto # auto, cpu, cuda, cuda:N or mps
 precision: auto # float32 or bfloat16; auto trains CNNs and Transformers in bfloat16 on GPUs that have it

@@ -1,8 +1,10 @@
 """Any method for tables as a scikit-learn classifier or regressor."""
 
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,9 +21,11 @@ from ensembles.core.examples import Inputs, Raw
 from ensembles.core.seeding import private_randomness
 from ensembles.data.base import Corpus, Rows
 from ensembles.data.own import stratified_hold_out
+from ensembles.data.own_dates import DateColumns
 from ensembles.data.own_table import OwnTable
 from ensembles.data.readers.cells import as_text, is_numeric, unify_spelling
 from ensembles.data.readers.conventions import Conventions, numbers
+from ensembles.data.readers.dates import as_dates
 from ensembles.data.readers.numerals import Numerals
 from ensembles.data.readers.sheets import Sheet
 from ensembles.experiments.leases import leased
@@ -38,18 +42,32 @@ class InMemory(OwnTable):
     """Testing is left to the caller, so no rows are set aside for it."""
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
+        if self.group or self.time or self.folds:
+            raise UserError(
+                "An estimator takes no dataset.group, dataset.time or dataset.folds. Test it with scikit-learn's "
+                "splitters, or use ensembles.train."
+            )
         train, valid = stratified_hold_out(np.arange(len(corpus.raw)), corpus.labels, self.valid_share, seed, "valid")
         return {"train": train, "valid": valid, "test": valid}
 
+    def doubts(self, corpus: Corpus, rows: Rows) -> list[str]:
+        return []
+
     def typed(self, table: pd.DataFrame) -> tuple[pd.DataFrame, Conventions]:
-        """Every column as numbers or as categories, and how the numbers were written."""
-        conventions = Conventions.of_settings(self)
+        """Every column as numbers, dates or categories, and how the numbers and the dates were written."""
+        conventions, undeclared = Conventions.of_settings(self), table.select_dtypes(exclude="category")
+        found = {name: dates for name, column in undeclared.items() if (dates := as_dates("X", column, self.missing))}
+        dates = DateColumns.of(found, self.date_order, "Name the order in the setting dataset.date_order: dmy or mdy.")
+        for message in dates.unsettled.values():
+            warnings.warn(f"{message} Until then the column holds categories.", stacklevel=2)
+        table = table.drop(columns=list(dates.values))
         numerals = conventions.numerals(Sheet("X", table), list(table))
         numerals = {name: column for name, column in numerals.items() if _holds_numbers(column)}
         marks = conventions.marks_in([numerals], None, self.decimal, "the setting dataset.decimal=")
         words = {name: as_text(table[name]) for name in table.columns.difference(list(numerals))}
         words = {name: unify_spelling(column) if self.merge_spellings else column for name, column in words.items()}
-        return pd.DataFrame(words | numbers(numerals, marks)), conventions.replace(marks=marks)
+        typed = pd.DataFrame(words | numbers(numerals, marks) | dates.values)
+        return typed, conventions.replace(marks=marks, date_orders=dates.orders)
 
 
 def _holds_numbers(numerals: Numerals) -> bool:
@@ -126,10 +144,16 @@ class TableEstimator(BaseEstimator):
             corpus, config = Corpus(Raw(typed), labels, classes), config.for_task(config.dataset.task_of(classes))
             run = Run(config, Resources(Path(config.data_dir), resolve_device(config.device)), corpus, [])
             data, ensemble, training, _ = run.prepare(run.trainer())
-            config.method.fit(ensemble, training)
+            with tempfile.TemporaryDirectory() as scratch:  # For the runs that a blend chooses among.
+                others = [
+                    each.unless_diverged() for each in replace(run, config=config.replace(runs_dir=scratch)).others
+                ]
+                config.method.fit(ensemble, replace(training, finished=others))
             calibration = training.calibration(ensemble)
         if run.resources.device.type == "cpu":  # In float32, a row's last digits depend on the rows beside it.
-            ensemble.double().register_forward_pre_hook(_in_float64)
+            for module in ensemble.double().modules():
+                if isinstance(module, Ensemble):
+                    module.register_forward_pre_hook(_in_float64)
         return Model(config, data.shape, data.preprocessor, ensemble, run.resources, {}, {}, conventions, calibration)
 
 
@@ -162,8 +186,9 @@ class EnsembleClassifier(ClassifierMixin, TableEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        choices = self.predict_proba(X).argmax(1)
-        return self.classes_[choices]
+        """The likeliest classes, unless the setting `train.threshold` or `train.select` has asked for a threshold."""
+        found = self.predict_members(X)
+        return self.classes_[pd.Index(found.classes).get_indexer(found.labels)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         probs = self.predict_members(X).probs.astype(np.float64)

@@ -3,95 +3,36 @@
 import math
 import time
 import traceback
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from ensembles.backbones.base import Backbone
-from ensembles.core.choices import targets
-from ensembles.core.component import Options, locate
+from ensembles.core.component import Options
 from ensembles.core.console import say, warn
 from ensembles.core.digest import digest
-from ensembles.core.errors import UserError
-from ensembles.core.examples import Shape, Split, TaskName
-from ensembles.data.base import PARTS, Corpus, Data, Dataset, Preprocessor
+from ensembles.core.errors import Diverged, OutOfTime, UserError
+from ensembles.core.examples import Shape, Split
+from ensembles.data.base import PARTS, Corpus, Data, Preprocessor
 from ensembles.frozen import Pretrained
-from ensembles.methods.base import Method, Setup, Training
+from ensembles.methods.base import Setup, Training
 from ensembles.methods.ensemble import Ensemble
-from ensembles.methods.sane import LossSettings
 from ensembles.methods.shared.reuse import SharedMembers
+from ensembles.settings import RunConfig
 from ensembles.store import environment
 from ensembles.store.atomic import locked, write_json
 from ensembles.store.resources import Resources
 from ensembles.store.runs import DESCRIPTION_FILE, FORMAT, PREDICTIONS_FILE, RunFolder, RunRecord, folder_name
-from ensembles.store.tracking import Tracker, WandbSettings, tracking
-from ensembles.tasks import TASKS, task_for
-from ensembles.tasks.base import Calibration, Task
-from ensembles.training.acceleration import Acceleration, Precision, choose_precision
+from ensembles.store.tracking import Tracker, tracking
+from ensembles.tasks import task_for
+from ensembles.tasks.base import Calibration
+from ensembles.training.acceleration import Acceleration, choose_precision
 from ensembles.training.devices import activate, resolve_device
 from ensembles.training.duration import warn_if_long
-from ensembles.training.recipe import Recipe
 from ensembles.training.trainer import Trainer
-
-
-class RunConfig(Options):
-    """configs/train.yaml describes each field."""
-
-    K: PositiveInt
-    seed: NonNegativeInt
-    tuned_seed: int | None = None
-    loss: LossSettings
-    gate_encoder: dict[str, Any]
-    method: Method
-    backbone: Backbone
-    dataset: Dataset
-    train: Recipe
-    budget: str
-    data_dir: str
-    runs_dir: str
-    force: bool
-    device: str
-    precision: Precision | Literal["auto"] = "auto"
-    compile: bool | Literal["auto"] = "auto"
-    plain: bool = False
-    threads: PositiveInt | None
-    jobs_per_gpu: PositiveInt
-    checkpoint_seconds: NonNegativeFloat
-    wandb: WandbSettings
-
-    @property
-    def runs(self) -> Path:
-        return Path(self.runs_dir).expanduser()
-
-    def setting(self, precision: Precision = "float32") -> dict[str, Any]:
-        """What decides the result, apart from the seed and the content of the data and of pretrained weights."""
-        setting: dict[str, Any] = {"method": self.method.identity(), "dataset": self.dataset.identity()}
-        if self.method.neural:
-            setting |= {"backbone": self.backbone.identity(), "train": self.train.identity(), "precision": precision}
-        return setting
-
-    def for_task(self, task: TaskName) -> "RunConfig":
-        """These settings, once they are known to suit the task. A recipe made for classes chooses numbers by NLL."""
-        method, dataset, select = self.method, self.dataset, self.train.select
-        if task not in method.tasks:
-            known = {name: locate(target, Method) for name, target in targets("method").items()}
-            choices = [name for name, each in known.items() if task in each.tasks and dataset.kind in each.kinds]
-            problem = f"method={method.name} does not work for {task} (dataset={dataset.name})"
-            raise UserError(f"{problem}. Choose from: {', '.join(choices)}.")
-        method.check_task(task)
-        if task != "regression" and self.train.squared_error:
-            raise UserError(f"train.squared_error=true is for regression, and dataset={dataset.name} is {task}.")
-        if TASKS[task].criterion(select) == select:
-            return self
-        return self.replace(train=self.train.replace(select=TASKS[task].criterion(select)))
-
-    def task(self, shape: Shape) -> Task:
-        """The task with this run's loss. Outside learners predict a number without its variance."""
-        return task_for(shape, self.train.label_smoothing, self.train.squared_error or not self.method.neural)
 
 
 class Prepared(NamedTuple):
@@ -107,6 +48,8 @@ class Run:
     resources: Resources
     corpus: Corpus
     pretrained: list[Pretrained]
+    deadline: float = math.inf
+    """At this time of the clock, training saves a checkpoint and gives up."""
 
     @classmethod
     def of(cls, config: RunConfig, download: bool = True) -> "Run":
@@ -119,10 +62,21 @@ class Run:
         )
         corpus = config.dataset.corpus(resources)
         config = config.for_task(config.dataset.task_of(corpus.classes))
-        pretrained = config.method.pretrained(resources)
-        if config.method.neural:
-            pretrained += config.backbone.pretrained(resources)
-        return cls(config, resources, corpus, pretrained)
+        if config.train.select == "auc" and len(corpus.classes) != 2:
+            raise UserError(f"train.select=auc needs two classes, and there are {len(corpus.classes)}. Choose pr_auc.")
+        if config.method.others() and not config.dataset.has_validation():
+            name = config.method.name
+            raise UserError(f"method={name} needs validation rows. Hold some out with dataset.valid_share=0.1.")
+        return cls(config, resources, corpus, _pretrained(config, resources))
+
+    @cached_property
+    def others(self) -> list["Run"]:
+        """The runs that this one builds on. They are ordinary runs, which `force` does not train anew."""
+        found = []
+        for candidate in self.config.method.others():
+            config = self.config.replace(**dict(candidate), force=False)
+            found.append(replace(self, config=config, pretrained=_pretrained(config, self.resources)))
+        return found
 
     @cached_property
     def acceleration(self) -> Acceleration:
@@ -135,7 +89,7 @@ class Run:
     @cached_property
     def group(self) -> str:
         """Shared by the runs that differ in their seed alone."""
-        checksums = [weights.checksum for weights in self.pretrained]
+        checksums = [weights.checksum for weights in self.pretrained] + [other.group for other in self.others]
         return self._name(
             digest(self.config.setting(self.acceleration.precision), self.corpus.fingerprint, checksums)[:12]
         )
@@ -146,7 +100,9 @@ class Run:
 
     @cached_property
     def folder(self) -> RunFolder:
-        return RunFolder(self.config.runs / self._name(f"seed{self.config.seed}", self.id))
+        return RunFolder(
+            self.config.runs / ("refit" if self.config.refit else "") / self._name(f"seed{self.config.seed}", self.id)
+        )
 
     @cached_property
     def source(self) -> str:
@@ -175,6 +131,7 @@ class Run:
         """
         if record := self._finished(launched):
             return record
+        others = [other.unless_diverged() for other in self.others]
         with locked(self.folder.path):
             self.folder.recover()
             if record := self._finished(launched):
@@ -183,13 +140,24 @@ class Run:
                 attempt = self.folder.begin(self.source, restart_if_changed=self.config.force)
                 write_json(self.folder.settings_file, settings := self.config.dump())
                 with tracking(settings, self.config.method.marks, self.folder, self.group, attempt.token) as tracker:
-                    record = self._train(tracker, attempt.source)
+                    record = self._train(tracker, attempt.source, others)
                     self.folder.publish(record)
                     tracker.finish(record)
+            except OutOfTime:
+                raise
             except Exception:
                 self.folder.save_error(traceback.format_exc())
                 raise
         return record
+
+    def unless_diverged(self) -> Path | None:
+        """This run's folder once it is finished and whole, for another run to build on."""
+        try:
+            self.folder.check(self.folder.record() or self.result(), [DESCRIPTION_FILE, PREDICTIONS_FILE])
+        except Diverged as error:
+            warn(f"Going on without {self.config.method.name}. {error}")
+            return None
+        return self.folder.path
 
     def _finished(self, launched: float) -> RunRecord | None:
         record = None if self.config.force and not self.folder.finished_since(launched) else self.folder.record()
@@ -205,16 +173,25 @@ class Run:
     def trainer(self, checkpoints: Path | None = None) -> Trainer:
         config, device = self.config, self.resources.device
         stages, seconds = config.method.stages(), config.checkpoint_seconds
-        return Trainer(device, checkpoints, seconds, expected_stages=stages, acceleration=self.acceleration)
+        return Trainer(
+            device, checkpoints, seconds, expected_stages=stages, acceleration=self.acceleration, deadline=self.deadline
+        )
 
     def prepare(self, trainer: Trainer, quiet: bool = True) -> Prepared:
         """Split the data and build the untrained ensemble."""
         config, resources, method = self.config, self.resources, self.config.method
         activate(resources.device, config.plain)
-        data = config.dataset.prepare(self.corpus, config.seed, resources.device)
+        refit = {"refit": True} if config.refit else {}  # An extension's own `prepare` need not know the word.
+        data = config.dataset.prepare(self.corpus, config.seed, resources.device, **refit)
         if not quiet:
             self._announce(data)
-        setup = Setup(config.backbone, data.shape, config.task(data.shape), config.seed, resources)
+        setup = Setup(
+            config.backbone.after(data.preprocessor),
+            data.shape,
+            config.task(data.shape, _class_shares(data)),
+            config.seed,
+            resources,
+        )
         ensemble = method.build(setup).to(resources.device)
         columns = config.backbone.columns(data.raw, resources) if method.neural else []
         if not quiet and method.neural:
@@ -222,7 +199,7 @@ class Run:
             warn_if_long(lambda: setup.member(0).loss, examples, *work, config.budget, config.backbone.name)
         columns += method.columns(data.raw, resources)
         train, valid, test = (data.splits[part].with_columns(columns) for part in PARTS)
-        training = Training(setup, train, valid, config.train, trainer)
+        training = Training(setup, train, valid, config.train.for_rows(len(train)), trainer)
         if not method.neural or config.train.select != "last":
             training = training.with_validation()
         if not quiet and len(training.valid) > len(valid):
@@ -237,7 +214,7 @@ class Run:
 
     def _announce(self, data: Data) -> None:
         config = self.config
-        method, dataset, recipe = config.method, config.dataset, config.train
+        method, dataset, recipe = config.method, config.dataset, config.train.for_rows(len(data.splits["train"]))
         what, how = [method.name, *(f"[{mark}]" for mark in method.marks)], f"budget={config.budget}"
         if method.neural:
             what.append(f"({config.backbone.name}, K={config.K})")
@@ -253,21 +230,24 @@ class Run:
         for note in filter(None, (*data.notes, dataset.hint)):
             say(f"  {note}")
 
-    def _train(self, tracker: Tracker, source: str) -> RunRecord:
+    def _train(self, tracker: Tracker, source: str, others: Sequence[Path | None]) -> RunRecord:
         config, method, device = self.config, self.config.method, self.resources.device
         trainer = replace(self.trainer(self.folder.checkpoints), on_validation=tracker.log)
         data, ensemble, training, test = self.prepare(trainer, quiet=False)
-        training = replace(training, shared=(shared := self._shared_members(source)))
+        training = replace(training, shared=(shared := self._shared_members(source)), finished=others)
 
         started = time.monotonic()
         method.fit(ensemble, training)
         seconds = max(time.monotonic() - started, sum(tally.seconds for tally in trainer.tallies))
 
         calibration = training.calibration(ensemble)
+        if len(factors := calibration.get("factors", ())) == 2:
+            rule = f"{data.shape.classes[1]} if its probability is above {factors[0]:.3f}"
+            say(f"  By validation {config.train.threshold}, the answer is {rule}.")
         task, splits = training.setup.task.calibrated(calibration), {"valid": training.valid, "test": test}
         found = {part: training.predict(ensemble, split, task) for part, split in splits.items() if len(split)}
         on_valid = {f"valid_{name}": array for name, array in found.get("valid", {}).items()}
-        self.folder.save_predictions(found["test"] | on_valid)
+        self.folder.save_predictions(found.get("test", {}) | on_valid)
         save_model(self.folder.result, ensemble, data.preprocessor, data.shape, self.corpus.conventions, calibration)
         return {
             "format": FORMAT,
@@ -279,7 +259,7 @@ class Run:
             "pretrained": [asdict(weights) for weights in self.pretrained],
             "params": self._count_parameters(ensemble),
             "metrics": {part: task.metrics(found[part]) if part in found else {} for part in splits},
-            "cost": _cost(trainer, seconds),
+            "cost": _cost(trainer, seconds, [RunFolder(other).finished()["cost"] for other in others if other]),
             "checksums": self.folder.new_checksums(),
             "members": shared.offered if shared else {},
             "environment": environment.describe(device, source) | {"precision": self.acceleration.precision},
@@ -321,6 +301,18 @@ class Run:
         return counts | {"frozen": counts["frozen"] + sum(weights.parameters for weights in self.pretrained)}
 
 
+def _class_shares(data: Data) -> tuple[float, ...]:
+    """Each class's share of the training rows, where an example has one class."""
+    if data.shape.task != "classification":
+        return ()
+    counts = np.bincount(data.splits["train"].truth, minlength=len(data.shape.classes))
+    return tuple((counts / counts.sum()).tolist())
+
+
+def _pretrained(config: RunConfig, resources: Resources) -> list[Pretrained]:
+    return config.method.pretrained(resources) + (config.backbone.pretrained(resources) if config.method.neural else [])
+
+
 def save_model(
     folder: Path,
     ensemble: Ensemble,
@@ -336,13 +328,15 @@ def save_model(
     write_json(folder / DESCRIPTION_FILE, description | optional)
 
 
-def _cost(trainer: Trainer, seconds: float) -> dict[str, Any]:
+def _cost(trainer: Trainer, seconds: float, others: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """What training has cost, together with the costs of the `others` runs that this one builds on."""
     tallies = trainer.tallies
     stages = [{key: part[key] for key in ("name", "steps", "best_step")} for each in tallies for part in each.parts]
+    flops = [tally.flops for tally in tallies] + [other["flops"] for other in others if other.get("flops")]
     return {
-        "seconds": round(seconds, 3),
-        "steps": sum(stage["steps"] for stage in stages),
-        "flops": sum(tally.flops for tally in tallies) if tallies else None,
+        "seconds": round(seconds + sum(other["seconds"] for other in others), 3),
+        "steps": sum(each["steps"] for each in (*stages, *others)),
+        "flops": sum(flops) if flops else None,
         "peak_memory": environment.peak_memory(trainer.device),
         "stages": stages,
     }

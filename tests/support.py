@@ -42,6 +42,7 @@ def config(*overrides):
 def methods_for(kind, neural=False, task="classification"):
     """The shipped methods that support TINY[kind]; with `neural`, only those that use our training loop."""
     classes = {name: locate(target, Method) for name, target in targets("method").items()}
+    del classes["blend"]  # It is made of other runs, and has tests of its own.
     if kind == "image":
         del classes["tabm"]  # It takes images through the MLP only.
     suitable = {name: method for name, method in classes.items() if kind in method.kinds and task in method.tasks}

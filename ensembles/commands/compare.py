@@ -1,41 +1,75 @@
 """`ensembles compare`: train the cells of a sweep, and write their leaderboard."""
 
 import argparse
+import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from ensembles.commands.report import add_ranking, ranking_flags
 from ensembles.config.overrides import search_path, words
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError
-from ensembles.experiments.comparison import Comparison, comparison, reductions, seconds_per_example
+from ensembles.experiments.cells import Cell
+from ensembles.experiments.comparison import Comparison, blends_of, comparison, reductions, seconds_per_example
 from ensembles.experiments.inventory import data_name, fits, used_settings
 from ensembles.experiments.leases import leased
 from ensembles.experiments.outcome import report_failures
 from ensembles.experiments.plan import PlannedCell, launch, plan, require_data
 from ensembles.experiments.scores import finished_runs, grouped
+from ensembles.experiments.time_limit import launch_until, seconds_in
+from ensembles.report.leaderboard.board import Board
+from ensembles.report.leaderboard.choice import by_validation, recommendation
 from ensembles.report.leaderboard.files import absent, publish
 from ensembles.report.leaderboard.measure import Planned, boards
-from ensembles.report.leaderboard.page import as_filters, left_out
+from ensembles.report.leaderboard.page import as_filters, left_out, numbered
 from ensembles.report.leaderboard.provenance import Provenance, extension_folders, machine, repeating
 from ensembles.run import Run
 from ensembles.store import environment
 from ensembles.store.atomic import writing
-from ensembles.store.runs import folder_name
+from ensembles.store.runs import RunFolder, folder_name
+from ensembles.tasks.decisions import Decided
 from ensembles.training.devices import resolve_device
+
+BEST = "best"
+KEPT_FOR_THE_END = 0.2, 60.0
+"""Under a time limit, this share of it is kept for blending and for the report, but at most this many seconds."""
 
 
 def command(arguments: Sequence[str]) -> int:
-    options = _parse(arguments)
+    started, options = time.time(), _parse(arguments)
+    limit = seconds_in(options.time_limit) if options.time_limit else None
     references = [word for text in options.against for word in words(text) if "=" not in word]
     asked = comparison([*options.overrides, *search_path(options.config_dir)], references)
     cells = plan(asked.cells)
     require_data(cells)
-    _check(cells, options)
+    require_data(blends := plan(blends_of(cells)) if asked.blends else [])
+    _check(everything := [*cells, *blends], options)
     datasets = dict.fromkeys(data_name(each.config.dump()) for each in cells)
     out = options.out or cells[0].config.runs / "compare" / folder_name(*datasets)
     with writing(out):
         out.mkdir(parents=True, exist_ok=True)
+    _announce(asked, everything, list(datasets))
+
+    if limit is None:
+        outcomes, cut = launch(cells), []
+    else:
+        share, most = KEPT_FOR_THE_END
+        outcomes, cut = launch_until(cells, started + limit - min(share * limit, most))
+    if len(whole := [each for each in cells if _is_whole(each)]) < len(cells) and blends:
+        blends = plan(blends_of(whole))
+    outcomes += launch(blends)
+    if not whole and cut:
+        raise UserError(f"No method finished within --time-limit {options.time_limit}. The same command goes on.")
+    _publish(asked, [*cells, *blends], cut, options, out)
+    return report_failures(outcomes)
+
+
+def _is_whole(cell: PlannedCell) -> bool:
+    return len(cell.finished) == len(cell.seeds)
+
+
+def _announce(asked: Comparison, cells: Sequence[PlannedCell], datasets: Sequence[str]) -> None:
     methods = ", ".join(dict.fromkeys(each.config.method.name for each in cells))
     budgets = ",".join(dict.fromkeys(each.config.budget for each in cells))
     runs, pending = (
@@ -45,21 +79,19 @@ def command(arguments: Sequence[str]) -> int:
     if asked.left_out:
         say(f"{left_out(asked.left_out)} method=a,b,... or method=all chooses others.")
 
-    outcomes = launch(cells)
-    _publish(asked, cells, options, out)
-    return report_failures(outcomes)
-
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "ensembles compare",
-        description="Train methods over several seeds, and write a leaderboard. Run the same command again to go on.",
+        description="Train methods over several seeds, write a leaderboard, and keep the best model. A rerun goes on.",
         epilog="example: ensembles compare dataset=csv dataset.path=churn.csv dataset.target=Churn seed=0,1,2",
     )
-    sweep = "as for train.py -m, at budget=cpu by default; method=all takes every method"
+    sweep = "as for train.py -m; the papers' data sets default to budget=cpu; method=all takes every method"
     parser.add_argument("overrides", nargs="*", metavar="key=value", help=sweep)
     parser.add_argument("--out", type=Path, metavar="DIR", help="default: compare/<data set> under runs_dir")
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="configs of your own")
+    parser.add_argument("--time-limit", metavar="TIME", help="such as 90s, 10m or 2h; slow methods are left out")
+    parser.add_argument("--refit", action="store_true", help=f"train {BEST}/ again, on the test rows too")
     add_ranking(parser)
     return parser.parse_intermixed_args(arguments)
 
@@ -73,19 +105,27 @@ def _check(cells: Sequence[PlannedCell], options: argparse.Namespace) -> None:
         if not any(fits(settings, as_filters(text)) for settings in known):
             raise UserError(f"--against {text} matches nothing in this sweep.")
     for each in {repr(each.config.dataset): each for each in cells}.values() if options.metric else ():
-        Run.of(each.here).ranking(options.metric, each.config.train.select)
+        Run.of(each.here).ranking(options.metric, select := each.values["train"]["select"])
+        if options.metric in get_args(Decided) and select != options.metric and each.config.dataset.kind != "tags":
+            say(f"Add train.select={options.metric} to choose each run's epoch and threshold for that metric too.")
+    if any(each.config.refit for each in cells):
+        raise UserError("refit=true leaves no test rows to compare on. --refit trains the winner that way.")
 
 
-def _publish(asked: Comparison, cells: Sequence[PlannedCell], options: argparse.Namespace, out: Path) -> None:
+def _publish(
+    asked: Comparison, cells: Sequence[PlannedCell], cut: Sequence[PlannedCell], options: argparse.Namespace, out: Path
+) -> None:
     """Rank the cells whose runs have all finished. Comparing a part of a cell's runs would flatter it."""
     runs, planned, failed = [], {}, {}
     say("Timing each method's predictions.")
     for each in cells:
-        if len(each.finished) < len(each.seeds):
+        if not _is_whole(each):
             own = (
-                word for word in each.cell.overrides[:-1] if any(word not in other.cell.overrides for other in cells)
+                word
+                for word in each.cell.overrides[:-1]
+                if any(word not in other.cell.overrides for other in cells) and not word.startswith("method.among=")
             )
-            failed[" ".join((each.config.method.name, *own))] = "a run failed"
+            failed[" ".join((each.config.method.name, *own))] = "over the time limit" if each in cut else "a run failed"
             continue
         first, *_ = found = finished_runs(each.finished[seed] for seed in each.seeds)
         runs += found
@@ -98,8 +138,31 @@ def _publish(asked: Comparison, cells: Sequence[PlannedCell], options: argparse.
         if problem := absent(found_boards, options.against):
             warn(problem)
         flags = [*ranking_flags(options), *(["--config-dir", options.config_dir] if options.config_dir else [])]
+        flags += [*["--time-limit", options.time_limit] * bool(options.time_limit), *["--refit"] * options.refit]
         parts = (part for each in cells for part in (each.config.method, each.config.backbone, each.config.dataset))
         repeat = repeating("compare", asked.sweep, flags, extension_folders(parts))
         with leased(cells[0].here) as here:
             timed_on = machine(environment.describe(resolve_device(here.device), ""))
-        publish(found_boards, Provenance(*repeat, timed_on, failed | asked.left_out), options.against, out)
+        kept = [_keep(board, cells, out / name, options.refit) for name, board in numbered(BEST, found_boards)]
+        made = Provenance(*repeat, timed_on, failed | asked.left_out, kept)
+        publish(found_boards, made, options.against, out)
+        if cut:
+            print(left_out({name: why for name, why in failed.items() if "time limit" in why}))
+
+
+def _keep(board: Board, cells: Sequence[PlannedCell], folder: Path, refit: bool) -> str:
+    """Copy the first seed's run of the contender with the best validation scores, and say what the folder holds."""
+    if not (found := by_validation(board)):
+        RunFolder(folder).remove_copy()
+        return recommendation(board, folder.name)
+    record = found[0].scores.first
+    cell = next(each for each in cells if each.group == record["experiment"])
+    source, said = cell.finished[record["seed"]].folder, recommendation(board, folder.name)
+    if refit:
+        again = plan([Cell((*cell.cell.overrides, "refit=true"), (record["seed"],))])
+        if errors := [outcome.error for outcome in launch(again) if outcome.error]:
+            raise UserError(f"The refit failed: {errors[0]}")
+        source = again[0].finished[record["seed"]].folder
+        said += " It was trained again with the test rows, so the scores here are those of the runs without them."
+    RunFolder(Path(str(source))).copy_to(folder)
+    return said

@@ -66,6 +66,8 @@ def _readable(run: StoredRun) -> Finished:
     """A finished run, once it is certain that all which the page takes from it can be read."""
     if not run.record:
         raise UserError(run.problem or f"It is {run.state}.")
+    if not run.record["metrics"]["test"]:
+        raise UserError("It was trained on its test rows too, and so has no test scores.")
     arrays, rows = run.folder.predictions(), run.folder.curves()
     names = ["labels", task_behind(arrays).arrays[0]]
     names += [f"valid_{name}" for name in names if run.record["metrics"]["valid"]]

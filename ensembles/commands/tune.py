@@ -17,7 +17,7 @@ from ensembles.experiments.tuning.study import describe
 from ensembles.store.atomic import write_bytes
 
 GROUP = "tuned"
-METRICS = ("accuracy", "auc", "f1", "nll", "brier", "ece", "rmse", "mae", "r2", "crps")
+METRICS = ("accuracy", "balanced_accuracy", "auc", "pr_auc", "f1", "nll", "brier", "ece", "rmse", "mae", "r2", "crps")
 
 
 def command(arguments: Sequence[str]) -> int:

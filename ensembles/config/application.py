@@ -15,8 +15,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, read_write
 
 from ensembles.config import recipes
-from ensembles.config.compose import explained, resolved
-from ensembles.config.overrides import as_typed, quoted
+from ensembles.config.blending import with_candidates
+from ensembles.config.compose import compose, explained, resolved
+from ensembles.config.overrides import as_typed, quoted, search_path
 from ensembles.core.choices import CONFIG_DIR, listing
 
 T = TypeVar("T")
@@ -80,7 +81,12 @@ def run_application(
         job_dir = Path(context.runtime.output_dir) if context.mode == RunMode.MULTIRUN else None
         pool = context.launcher.get("n_jobs") if job_dir else None
         with contextlib.chdir(context.runtime.cwd):
-            results.append(job(Launched(resolved(config), list(context.overrides.task), job_dir, pool)))
+            overrides, sources = list(context.overrides.task), context.runtime.config_sources
+            folders = [
+                each.path for each in sources if each.provider == "command-line" or "searchpath" in each.provider
+            ]
+            values = with_candidates(resolved(config), overrides, lambda own: compose([*own, *search_path(*folders)]))
+            results.append(job(Launched(values, overrides, job_dir, pool)))
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, so that they can be put briefly.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")

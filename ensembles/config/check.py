@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from pydantic import ValidationError
@@ -17,8 +17,9 @@ from ensembles.core.errors import UserError
 from ensembles.core.examples import KIND_NAMES
 from ensembles.core.nested import dotted
 from ensembles.data.base import Dataset
-from ensembles.methods.base import Method
+from ensembles.methods.base import Candidate, Method
 from ensembles.run import RunConfig
+from ensembles.tasks.decisions import Decided
 
 GROUPS = ("method", "backbone", "dataset", "loss", "budget")
 SHARED = {"method.K": "K", "method.loss": "loss", "method.encoder": "gate_encoder"}
@@ -26,11 +27,11 @@ SHARED = {"method.K": "K", "method.loss": "loss", "method.encoder": "gate_encode
 _shipped = lru_cache(maxsize=16)(composer)
 
 
-def parse_config(values: Mapping[str, Any]) -> RunConfig:
+def parse_config(values: Mapping[str, Any], any_task: bool = False) -> RunConfig:
     """Check resolved settings, and put the backbone and the recipe as the method will use them."""
     _check_kinds(values)
     try:
-        config = RunConfig.model_validate(values)
+        config = RunConfig.model_validate(_with_checked_candidates(values))
         if config.tuned_seed not in (None, config.seed):
             raise UserError(
                 f"These settings were tuned on seed {config.tuned_seed}'s validation rows, some of which are test rows "
@@ -38,15 +39,26 @@ def parse_config(values: Mapping[str, Any]) -> RunConfig:
             )
         if config.plain and (config.precision == "bfloat16" or config.compile is True):
             raise UserError("plain=true means float32 and no compiling. Drop precision=bfloat16 and compile=true.")
-        method = config.method
-        if task := config.dataset.task_name():  # Otherwise the user's file decides, once it is read.
-            config = config.for_task(task)
+        method, train = config.method, config.train
         method.check(config.dataset.kind)
-        return config.replace(
-            K=getattr(method, "K", 1), backbone=method.backbone(config.backbone), train=method.recipe(config.train)
+        if train.select in get_args(Decided) and config.dataset.kind != "tags":
+            train = train.replace(threshold=train.threshold or train.select)
+        task = config.dataset.task_name()  # It is None if the user's file decides, once it is read.
+        config = config.replace(
+            K=getattr(method, "K", 1), backbone=method.backbone(config.backbone), train=method.recipe(train)
         )
+        return config.for_task(task) if task and not any_task else config
     except ValidationError as error:
         raise UserError(_explain(error)) from error
+
+
+def _with_checked_candidates(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The settings, with each of a blend's candidates as its own run has it. A task sorts them out later."""
+    if "candidates" not in values["method"]:
+        return values
+    configs = [parse_config(each, any_task=True) for each in values["method"]["candidates"]]
+    candidates = [{name: getattr(each, name) for name in Candidate.model_fields} for each in configs]
+    return {**values, "method": {**values["method"], "candidates": candidates}}
 
 
 def configure(
@@ -66,7 +78,9 @@ def changes(config: RunConfig, reference: Sequence[str]) -> dict[str, tuple[Any,
 
 
 def _used(config: RunConfig) -> dict[str, Any]:
-    groups = {group: getattr(config, group).dump() for group in config.setting() if group != "precision"}
+    used = ("method", "dataset", *("backbone", "train") * config.method.neural)
+    groups = {group: getattr(config, group).dump() for group in used}
+    groups["method"].pop("candidates", None)
     return {_users_name(key): value for key, value in dotted(groups).items()}
 
 

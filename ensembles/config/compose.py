@@ -18,6 +18,7 @@ from omegaconf.errors import ConfigAttributeError, OmegaConfBaseException
 from yaml import MarkedYAMLError
 
 from ensembles.config import recipes
+from ensembles.config.blending import with_candidates
 from ensembles.config.overrides import as_one_value, as_typed
 from ensembles.core.choices import CONFIG_DIR
 from ensembles.core.errors import UserError, missing_extra
@@ -45,7 +46,9 @@ def composer(overrides: Sequence[str]) -> Resolve:
                     OmegaConf.update(config, key, value)
                 except ConfigAttributeError as error:
                     raise UserError(f"There is no setting {error.full_key}.") from error
-            return resolved(config)
+            values = resolved(config)
+        shared = {key: value for key, value in settings.items() if not key.startswith("method.")}
+        return with_candidates(values, as_typed(overrides), lambda own: composer(own)(shared))
 
     return resolve
 

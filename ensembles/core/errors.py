@@ -24,6 +24,10 @@ class Diverged(UserError):
     """Training produced a loss or a prediction that is not finite."""
 
 
+class OutOfTime(UserError):
+    """A time limit has stopped the training, which can be resumed."""
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.special import entr, ndtr
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 IN_TARGET_UNITS = frozenset({"rmse", "mae", "crps"})
 LOWER_IS_BETTER = frozenset({"nll", "brier", "ece"}) | IN_TARGET_UNITS
@@ -32,12 +32,21 @@ def probability_metrics(probs: np.ndarray, labels: np.ndarray) -> dict[str, floa
     }
 
 
-def classification_metrics(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    predicted = probs.argmax(1)
+def classification_metrics(
+    probs: np.ndarray, labels: np.ndarray, predicted: np.ndarray | None = None, rare: int = 1
+) -> dict[str, float]:
+    """`predicted` are the answers, by default the likeliest classes. Of two classes, PR-AUC is the `rare` one's."""
+    predicted = probs.argmax(1) if predicted is None else predicted
     scores = {"accuracy": float((predicted == labels).mean())}
-    if probs.shape[1] == 2 and labels.min() != labels.max():
-        scores["auc"] = float(roc_auc_score(labels, probs[:, 1]))
+    if labels.min() != labels.max():
+        scores |= {"auc": float(roc_auc_score(labels, probs[:, 1]))} if probs.shape[1] == 2 else {}
+        scored = [rare] if probs.shape[1] == 2 else np.unique(labels[labels < probs.shape[1]])
+        scores["pr_auc"] = float(np.mean([average_precision_score(labels == c, probs[:, c]) for c in scored]))
     scores["f1"] = float(f1_score(labels, predicted, average="macro", zero_division=0))
+    counts = np.bincount(labels)
+    scores["balanced_accuracy"] = float(
+        (np.bincount(labels, predicted == labels)[counts > 0] / counts[counts > 0]).mean()
+    )
     return scores | probability_metrics(probs, labels)
 
 

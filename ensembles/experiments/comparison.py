@@ -1,34 +1,36 @@
 """The cells of `ensembles compare`: any sweep, with the methods and seeds that suit the data where it names none."""
 
-import importlib.util
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ensembles.config.check import changes, parse_config
 from ensembles.config.compose import combinations, compose
-from ensembles.config.overrides import as_typed, family_of, key_of, settings_of, values_of
-from ensembles.core.choices import targets
+from ensembles.config.overrides import SEARCH_PATH, as_typed, family_of, key_of, quoted, settings_of, values_of
+from ensembles.core.choices import EXTRAS, installed, targets
 from ensembles.core.component import locate
 from ensembles.core.errors import UserError, missing_extra
 from ensembles.core.examples import Kind
+from ensembles.data.base import Dataset
+from ensembles.data.own import OwnDataset
 from ensembles.experiments.cells import Cell, take_seeds
 from ensembles.experiments.leases import leased
 from ensembles.experiments.plan import PlannedCell
 from ensembles.methods.base import Method
+from ensembles.methods.blend import Blend
 from ensembles.methods.ensemble import PREDICTION_BATCH
 from ensembles.methods.shared.layered import LayeredMethod
 from ensembles.run import Run, RunConfig
 from ensembles.store.runs import RunFolder
 
+BLEND = "blend"
 FIRST = ("single", "deep_ensemble")
 DEFAULT_SEEDS: dict[Kind, int] = {"table": 5, "image": 3, "text": 3, "tags": 3}
 SEQUENCE_K = 3
-EXTRAS = {"xgboost": ("xgboost", "trees"), "lightgbm": ("lightgbm", "trees"), "tabnet": ("pytorch_tabnet", "tabnet")}
-"""Each of these methods needs a module, which an extra brings."""
 TIMED_BATCHES, MOST_TIMINGS, ENOUGH_SECONDS = 2, 9, 1.0
 
 _SLOW = dict.fromkeys(("hyper_deep", "meal", "dive2", "tabnet"), "slow to train")
@@ -46,6 +48,8 @@ _SECONDARY = {
 @dataclass(frozen=True)
 class Comparison:
     cells: list[Cell]
+    blends: bool
+    """Whether the cells are followed by blends of themselves."""
     sweep: list[str]
     """These overrides give the same cells again. They spell out each default that holds for the whole sweep."""
     left_out: dict[str, str]
@@ -63,26 +67,63 @@ def comparison(given: Sequence[str], references: Sequence[str] = ()) -> Comparis
     keys = set(map(key_of, sweep))
     named = [word for word in sweep if key_of(word) == "method"][-1:]
     asked = [str(values_of(word)[0]) for (word,) in combinations(named)] if named else []
-    sweep = [word for word in sweep if key_of(word) != "method"] + ["budget=cpu"] * ("budget" not in keys)
+    sweep = [word for word in sweep if key_of(word) != "method"]
+    if "budget" not in keys and not all(_is_own(compose(each)) for each in combinations(_of_data(sweep))):
+        sweep.append("budget=cpu")
     left_out: dict[str, str] = {}
-    cells, defaults = [], set()
+    cells, defaults, blends = [], set(), False
     for overrides in combinations(sweep):
         common = tuple(word for word in overrides if family_of(word) != "method")
         single = parse_config(compose([*common, "method=single"]))
         kind, (names, reasons) = single.dataset.kind, _methods(single, asked)
-        size = [f"K={SEQUENCE_K}"] if kind in ("text", "tags") and "K" not in keys and not asked else []
-        own_seeds = seeds or tuple(range(DEFAULT_SEEDS[kind]))
-        cells += [Cell((*overrides, *size, f"method={name}"), own_seeds) for name in names]
+        is_sequence = kind in ("text", "tags") and not isinstance(single.dataset, OwnDataset)
+        size = [f"K={SEQUENCE_K}"] if is_sequence and "K" not in keys and not asked else []
+        own_seeds = seeds or tuple(range(getattr(single.dataset, "folds", None) or DEFAULT_SEEDS[kind]))
+        blends |= (of_the_rest := BLEND in names and len(names) > 1)
+        cells += [
+            Cell((*overrides, *size, f"method={name}"), own_seeds) for name in names if name != BLEND or not of_the_rest
+        ]
         cells += [Cell((*common, *size, f"method={name}"), own_seeds) for name in references if name not in names]
         left_out |= {name: why for name, why in reasons.items() if name not in references}
         defaults.add((*size, f"method={','.join(names)}", f"seed={','.join(map(str, own_seeds))}"))
     for cell in cells:
-        if extra := _missing_extra(name := settings_of(cell.overrides[-1])["method"]):
-            raise UserError(missing_extra(EXTRAS[name][0], extra))
+        if not installed(name := settings_of(cell.overrides[-1])["method"]):
+            raise UserError(missing_extra(*EXTRAS[name]))
     as_given = [*named, *[f"seed={','.join(map(str, seeds))}"] * bool(seeds)]
-    return Comparison(
-        list(dict.fromkeys(cells)), [*sweep, *(defaults.pop() if len(defaults) == 1 else as_given)], left_out
-    )
+    repeat = [*sweep, *(defaults.pop() if len(defaults) == 1 else as_given)]
+    return Comparison(list(dict.fromkeys(cells)), blends, repeat, left_out)
+
+
+def _of_data(sweep: Sequence[str]) -> list[str]:
+    return [word for word in sweep if key_of(word) in ("dataset", SEARCH_PATH)]
+
+
+def _is_own(values: Mapping[str, Any]) -> bool:
+    """Whether the data are the user's. Their recipes suit a laptop as they are, so that no budget reduces them."""
+    return issubclass(locate(values["dataset"]["_target_"], Dataset), OwnDataset)
+
+
+def blends_of(cells: Sequence[PlannedCell]) -> list[Cell]:
+    """A blend for each set of cells that have the same data and backbone."""
+    alike: dict[tuple[str, ...], list[Cell]] = {}
+    for each in cells:
+        if "oracle" not in each.config.method.marks and each.config.dataset.kind in Blend.kinds:
+            common = tuple(
+                word for word in each.cell.overrides if family_of(word) not in ("K", "method", "train", "loss")
+            )
+            alike.setdefault(common, []).append(each.cell)
+    blends = []
+    for some in (some for some in alike.values() if len(some) > 1):
+        shared = [word for word in some[0].overrides if all(word in cell.overrides for cell in some)]
+        shared = [word for word in shared if family_of(word) != "method"]
+        own = ([word for word in cell.overrides[:-1] if word not in shared] for cell in some)
+        entries = (
+            " ".join((cell.overrides[-1].removeprefix("method="), *rest)) for cell, rest in zip(some, own, strict=True)
+        )
+        blends.append(
+            Cell((*shared, f"method.among=[{','.join(map(quoted, entries))}]", f"method={BLEND}"), some[0].seeds)
+        )
+    return blends
 
 
 def _methods(single: RunConfig, asked: list[str]) -> tuple[list[str], dict[str, str]]:
@@ -103,11 +144,6 @@ def _methods(single: RunConfig, asked: list[str]) -> tuple[list[str], dict[str, 
     return [name for name in suitable if name not in left_out], left_out
 
 
-def _missing_extra(name: str) -> str | None:
-    module, extra = EXTRAS.get(name, (None, None))
-    return extra if module and importlib.util.find_spec(module) is None else None
-
-
 def _obstacle(name: str, method: type[Method], single: RunConfig) -> str | None:
     if "oracle" in method.marks:
         return "reads the test labels"
@@ -117,7 +153,9 @@ def _obstacle(name: str, method: type[Method], single: RunConfig) -> str | None:
         return f"not for backbone={single.backbone.name}"
     if name == "one_kth_table6":
         return "sized for the paper's networks"
-    return f"needs the {extra} extra" if (extra := _missing_extra(name)) else None
+    if name == BLEND and not single.dataset.has_validation():
+        return "needs validation rows"
+    return None if installed(name) else f"needs the {EXTRAS[name][1]} extra"
 
 
 def reductions(cell: PlannedCell) -> dict[str, tuple[object, object]]:
@@ -125,7 +163,7 @@ def reductions(cell: PlannedCell) -> dict[str, tuple[object, object]]:
     naming = [
         word
         for word in cell.cell.overrides
-        if key_of(word) in ("backbone", "method")
+        if key_of(word) in ("backbone", "method", "method.among")
         or (family_of(word) in ("dataset", "hydra") and "limit" not in key_of(word))
     ]
     try:

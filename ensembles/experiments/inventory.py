@@ -79,7 +79,7 @@ def used_settings(config: Mapping[str, Any], name: str) -> dict[str, Any]:
     """The settings that a run uses, by the keys that users type. Its name tells whether it has a backbone."""
     method = dict(config["method"])
     groups = {"dataset": config["dataset"], "loss": method.pop("loss", {}), "gate_encoder": method.pop("encoder", {})}
-    groups["method"] = {key: value for key, value in method.items() if key != "K"}
+    groups["method"] = {key: value for key, value in method.items() if key not in ("K", "candidates")}
     backbone = config.get("backbone", {})
     if name.startswith(folder_name(config["dataset"]["name"], method["name"], backbone.get("name"), "K")):
         groups |= {"backbone": backbone, "train": config["train"]}

@@ -6,6 +6,7 @@ import re
 import sys
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import torch
 from ensembles.config.check import parse_config
 from ensembles.core.component import Options
 from ensembles.core.console import say
-from ensembles.core.errors import UserError
+from ensembles.core.errors import OutOfTime, UserError
 from ensembles.experiments.cells import Tuning
 from ensembles.experiments.leases import leased
 from ensembles.experiments.outcome import Outcome
@@ -32,6 +33,8 @@ class Job(Options):
     values: dict[str, Any]
     """These are the settings that the overrides give, before any tuning."""
     tuning: Tuning | None = None
+    deadline: float | None = None
+    """At this time of the clock, its training gives up."""
 
     def work(self, config: RunConfig, outcome: Outcome, launched: float) -> None:
         """Do the job with a config that has its leased device, and tell the outcome what is known as it goes."""
@@ -41,7 +44,7 @@ class Job(Options):
             if not tuning.then_train:
                 return
             config = search.config(config.seed, outcome.tuned)
-        run = Run.of(config)
+        run = replace(Run.of(config), deadline=self.deadline or math.inf)
         outcome.folder = str(run.folder.path)
         run.result(launched)
 
@@ -87,7 +90,7 @@ def _attempt(job: Job, job_dir: Path | None, pool: int | None) -> Outcome:
     except (Exception, SystemExit) as error:
         if _from_launcher(error):
             raise
-        outcome.error = _describe(error)
+        outcome.error, outcome.out_of_time = _describe(error), isinstance(error, OutOfTime)
         if outcome.folder and (file := RunFolder(Path(outcome.folder)).error_file).exists():
             outcome.traceback_file = str(file)
         elif job_dir:
@@ -96,7 +99,8 @@ def _attempt(job: Job, job_dir: Path | None, pool: int | None) -> Outcome:
                 write_bytes(job_dir / "error.txt", traceback.format_exc().encode())
         if not isinstance(error, UserError) and not _out_of_memory(error):
             traceback.print_exc()
-        say(f"Error{' in ' + ' '.join(job.overrides) if job_dir else ''}: {outcome.error}")
+        if not outcome.out_of_time:
+            say(f"Error{' in ' + ' '.join(job.overrides) if job_dir else ''}: {outcome.error}")
     if job_dir:
         outcome.save(job_dir)
     return outcome

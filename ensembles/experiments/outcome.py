@@ -32,6 +32,8 @@ class Outcome(BaseModel):
     """This is the run's folder, once it is known."""
     tuned: Tuned | None = None
     error: str | None = None
+    out_of_time: bool = False
+    """Its error is only that a time limit has stopped it."""
     traceback_file: str | None = None
     ended: bool = True
 
@@ -45,7 +47,7 @@ class Outcome(BaseModel):
 
 def report_failures(outcomes: Sequence[Outcome]) -> int:
     """List the jobs that failed, and return the exit code."""
-    failed = [outcome for outcome in outcomes if outcome.error]
+    failed = [outcome for outcome in outcomes if outcome.error and not outcome.out_of_time]
     if failed:
         say(f"\n{len(failed)} of {len(outcomes)} jobs failed:")
     for outcome in failed:

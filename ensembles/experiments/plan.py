@@ -103,8 +103,9 @@ class PlannedCell:
             (len(self.pending) + searches * (tuning.trials if tuning else 0)) * self.run_seconds if self.pending else 0
         )
 
-    def job(self, seed: int) -> Job:
-        return Job(overrides=self._overrides(seed), values=self.values | {"seed": seed}, tuning=self.cell.tuning)
+    def job(self, seed: int, deadline: float | None = None) -> Job:
+        values = self.values | {"seed": seed}
+        return Job(overrides=self._overrides(seed), values=values, tuning=self.cell.tuning, deadline=deadline)
 
     def _overrides(self, seed: int) -> list[str]:
         return [*self.cell.overrides, f"seed={seed}"]
@@ -138,7 +139,7 @@ def require_data(cells: Iterable[PlannedCell]) -> None:
             raise each.obstacle
 
 
-def launch(cells: Sequence[PlannedCell]) -> list[Outcome]:
+def launch(cells: Sequence[PlannedCell], deadline: float | None = None) -> list[Outcome]:
     """Launch the pending seeds of the cells that have their data. The cells learn what finished, even after Ctrl-C."""
     waiting = [(each, seed) for each in cells if not each.obstacle for seed in each.pending]
     if not waiting:
@@ -146,7 +147,7 @@ def launch(cells: Sequence[PlannedCell]) -> list[Outcome]:
     first: RunConfig = waiting[0][0].config
     folder, jobs = first.runs.absolute() / ".sweeps" / f"plan-{uuid.uuid4().hex}", Launch()
     for number, (each, seed) in enumerate(waiting):
-        write_json(folder / f"{number}.json", each.job(seed).dump())
+        write_json(folder / f"{number}.json", each.job(seed, deadline).dump())
     shared = [word for word in waiting[0][0].cell.overrides if family_of(word) in FOR_THE_LAUNCH]
     try:
         jobs.run(

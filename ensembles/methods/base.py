@@ -4,13 +4,16 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import ClassVar, Generic, Literal, Self, TypeVar
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
+from pydantic import PositiveInt
 from torch import nn
 
 from ensembles.backbones.base import Backbone, Network
-from ensembles.core.component import Component
+from ensembles.core.component import Component, Options
+from ensembles.core.errors import UserError
 from ensembles.core.examples import Batch, Column, Kind, Raw, Shape, Split, TaskName
 from ensembles.core.seeding import generator, seeded
 from ensembles.frozen import Pretrained
@@ -18,6 +21,7 @@ from ensembles.methods.ensemble import Average, Ensemble, Member, predict
 from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
 from ensembles.methods.shared.reuse import SharedMembers
 from ensembles.store.resources import Resources
+from ensembles.tasks import TASKS, task_for
 from ensembles.tasks.base import Calibration, Predictions, Task
 from ensembles.training.batches import Batches
 from ensembles.training.recipe import Recipe
@@ -27,6 +31,8 @@ from ensembles.training.trainer import Trainer
 Sampling = Literal["normal", "bootstrap"]
 E = TypeVar("E", bound=Ensemble)
 ALL_TASKS: frozenset[TaskName] = frozenset({"classification", "tagging", "regression"})
+BY_THE_LOSS = ("last", "nll", "accuracy", "rmse")
+"""Under these values of `train.select`, an outside learner or a blend goes by its loss."""
 OWN_VALID_SHARE = 0.1
 """Where a data set has no validation rows, a method that needs some takes this share of the training rows."""
 
@@ -68,6 +74,8 @@ class Training:
     trainer: Trainer
     shared: SharedMembers | None = None
     """Where `train_alone` finds members that other runs have trained, for a method that `shares_members`."""
+    finished: Sequence[Path | None] = ()
+    """The run folder of each of the method's `others`, or None for one whose training diverged."""
 
     @property
     def steps_per_epoch(self) -> int:
@@ -169,6 +177,8 @@ class Method(Component, Generic[E]):
     """A data set's input must be among the `kinds`, and its task among these."""
     neural: ClassVar[bool] = True
     """False for outside learners, which use neither the backbone, the `train` settings nor the training loop."""
+    predicts_variance: ClassVar[bool] = True
+    """False for a method that predicts a number alone, whatever `train.squared_error` says."""
     marks: ClassVar[tuple[Literal["oracle", "reconstruction"], ...]] = ()
     """Caveats that go into the record and beside the method's name wherever it is shown."""
     search_space: ClassVar[SearchSpace] = OPTIMISER_SPACE
@@ -190,9 +200,6 @@ class Method(Component, Generic[E]):
     def check(self, kind: Kind) -> None:
         """Raise a `UserError` if these options do not suit this kind of data."""
 
-    def check_task(self, task: TaskName) -> None:
-        """Raise a `UserError` if these options do not suit this task, which is among its `tasks`."""
-
     def recipe(self, given: Recipe) -> Recipe:
         """The `train` settings as this method uses them. Only these enter the run's identity."""
         return given
@@ -200,6 +207,18 @@ class Method(Component, Generic[E]):
     def backbone(self, given: Backbone) -> Backbone:
         """The backbone as this method uses it."""
         return given
+
+    def for_task(self, task: TaskName) -> Self:
+        """This method as it is used for one of its `tasks`. Raise a `UserError` if its options do not suit that."""
+        return self
+
+    def others(self) -> Sequence["Candidate"]:
+        """The runs that must be finished before `fit`, which finds them in `Training.finished`."""
+        return ()
+
+    def as_fitted(self, ensemble: E) -> Self:
+        """This method, without whatever the trained ensemble has turned out not to need."""
+        return self
 
     def stages(self) -> int:
         """How many stages `fit` trains, for the time left."""
@@ -216,3 +235,46 @@ class Method(Component, Generic[E]):
     def columns(self, raw: Raw, resources: Resources) -> list[Column]:
         """Inputs that this method needs beyond the backbone's."""
         return []
+
+
+class Candidate(Options):
+    """The settings of one method's run, apart from its data and its seed."""
+
+    K: PositiveInt
+    method: Method
+    backbone: Backbone
+    train: Recipe
+
+    def for_task(self, task: TaskName) -> Self:
+        """These settings as a task uses them. A recipe that was made for classes chooses numbers by their NLL."""
+        train = self.train.replace(select=TASKS[task].criterion(self.train.select))
+        if train.squared_error and task != "regression":
+            raise UserError(f"train.squared_error=true is for regression, and this is {task}.")
+        if train.class_weight != "none" and task != "classification":
+            raise UserError(f"train.class_weight={train.class_weight} is for classification, and this is {task}.")
+        train = train if task == "classification" else train.replace(threshold=None)
+        return self.replace(method=self.method.for_task(task), train=train)
+
+    def task(self, shape: Shape, shares: tuple[float, ...] = ()) -> Task:
+        """The task with this run's loss. Training needs each class's share of the training rows."""
+        train = self.train
+        return task_for(
+            shape,
+            train.label_smoothing,
+            squared_error=train.squared_error or not self.method.predicts_variance,
+            balanced=train.class_weight == "balanced",
+            threshold=train.threshold,
+            shares=shares,
+        )
+
+    def training(self) -> dict[str, Any]:
+        """Those of these settings that decide the result."""
+        if self.method.neural:
+            return {
+                "method": self.method.identity(),
+                "backbone": self.backbone.identity(),
+                "train": self.train.identity(),
+            }
+        used = ("class_weight", "threshold", *["select"] * (self.train.select not in BY_THE_LOSS))
+        train = {name: value for name, value in self.train.identity().items() if name in used}
+        return {"method": self.method.identity()} | ({"train": train} if train else {})

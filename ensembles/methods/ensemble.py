@@ -55,6 +55,14 @@ class Ensemble(nn.Module, ABC):
         """One batch's predictions. The task combines the members' votes, unless a subclass has a rule of its own."""
         return task.combine(self(inputs), inputs)
 
+    def exportable(self) -> "Ensemble":
+        """An ensemble that predicts the same in torch's operations alone."""
+        return self
+
+    def tensors(self, inputs: Inputs, task: Task) -> dict[str, Tensor]:
+        """What an exported model computes, and what `predict` should agree with."""
+        return task.tensors(self(inputs), inputs)
+
     def parameter_counts(self) -> dict[str, int]:
         """The record's `params`. A subclass may add entries."""
         trainable = sum(parameter.numel() for parameter in self.parameters() if parameter.requires_grad)

@@ -20,8 +20,9 @@ from ensembles.core.metrics import SMALLEST_PROBABILITY
 from ensembles.core.seeding import generator
 from ensembles.methods.base import Method, Setup, Training
 from ensembles.methods.ensemble import WEIGHTS_FILE, Average, Member
+from ensembles.methods.shared.greedy import greedy_picks
 from ensembles.methods.single import MemberLoss
-from ensembles.tasks import task_for
+from ensembles.tasks.classification import Classification
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group
 
@@ -36,15 +37,11 @@ def greedy_selection(true_probs: np.ndarray, most: int) -> list[int]:
 
     It stops when no pick lowers the NLL of the mean, or when `most` different models are in. Repeats act as weights.
     """
-    picks: list[int] = []
-    total, best = np.zeros(true_probs.shape[1]), math.inf
-    while len(set(picks)) < most and len(picks) < MOST_PICKS:
-        nll = -np.log(np.maximum((total + true_probs) / (len(picks) + 1), SMALLEST_PROBABILITY)).mean(1)
-        if nll.min() >= best - 1e-12:
-            break
-        picks.append(int(nll.argmin()))
-        total, best = total + true_probs[picks[-1]], nll.min()
-    return picks
+
+    def nll(shares: np.ndarray) -> float:
+        return float(-np.log(np.maximum(shares @ true_probs, SMALLEST_PROBABILITY)).mean())
+
+    return greedy_picks(lambda shares: (nll(shares),), len(true_probs), MOST_PICKS, most_models=most)
 
 
 def penalised_parts(member: Member) -> list[list[nn.Parameter]]:
@@ -147,7 +144,9 @@ class HyperDeep(Method[Selected]):
             member = setup.member(k)
             objective = MemberLoss(member)
         else:
-            member = replace(setup, task=task_for(setup.shape, draw(LEAST_SMOOTHING, self.most_smoothing))).member(k)
+            assert isinstance(setup.task, Classification)
+            smoothed = replace(setup.task, label_smoothing=draw(LEAST_SMOOTHING, self.most_smoothing))
+            member = replace(setup, task=smoothed).member(k)
             decays = [2 * draw(*PENALTY_RANGE) / len(training.train) for _ in penalised_parts(member)]
             objective = PenalisedLoss(member, decays)
         training.fit(f"trial{trial}_member{k}", objective, Average([member]), stream=k)

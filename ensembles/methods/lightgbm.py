@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import Field, PositiveInt
 
@@ -11,7 +12,7 @@ from ensembles.core.errors import require
 from ensembles.methods.base import Training
 from ensembles.methods.search import SearchSpace
 from ensembles.methods.shared.boosting import BOOSTING_SPACE, Boosting, Trees
-from ensembles.methods.shared.outside import as_arrays
+from ensembles.methods.shared.outside import as_arrays, example_weights
 
 
 class LightgbmTrees(Trees):
@@ -26,6 +27,14 @@ class LightgbmTrees(Trees):
 
     def leaves(self) -> int:
         return sum(tree["num_leaves"] for tree in self.booster.dump_model()["tree_info"])
+
+    def margins(self, features: np.ndarray) -> np.ndarray:
+        return self.booster.predict(features, raw_score=True, num_threads=1)
+
+    def nodes(self) -> pd.DataFrame:
+        names = {"tree_index": "tree", "node_index": "id", "left_child": "low", "right_child": "high"}
+        nodes = self.booster.trees_to_dataframe().rename(columns=names)
+        return nodes.assign(column=pd.Index(self.booster.feature_name()).get_indexer(nodes["split_feature"]))
 
     def serialise(self) -> bytes:
         return self.booster.model_to_string().encode()
@@ -61,9 +70,12 @@ class Lightgbm(Boosting):
             "force_col_wise": True,  # Otherwise a timing test chooses how histograms are summed.
             "verbosity": -1,
         }
-        train = lightgbm.Dataset(*as_arrays(training.train), params=parameters)
+        train = lightgbm.Dataset(
+            *as_arrays(training.train), weight=example_weights(training, training.train), params=parameters
+        )
         booster = lightgbm.Booster(parameters, train)
-        booster.add_valid(train.create_valid(*as_arrays(training.valid), params=parameters), "valid")
+        weights = example_weights(training, training.valid)
+        booster.add_valid(train.create_valid(*as_arrays(training.valid), weight=weights, params=parameters), "valid")
         for _ in range(self.rounds):
             booster.update()
             on_train = {row[1]: row[2] for row in booster.eval_train()}

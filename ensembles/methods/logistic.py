@@ -13,7 +13,7 @@ from ensembles.core.metrics import probability_metrics
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.ensemble import Ensemble
 from ensembles.methods.search import LogUniform, SearchSpace
-from ensembles.methods.shared.outside import OutsideLearner, as_arrays, log_pass
+from ensembles.methods.shared.outside import OutsideLearner, as_arrays, example_weights, log_pass
 from ensembles.tasks.base import Vote, Votes
 
 
@@ -54,7 +54,9 @@ class Logistic(OutsideLearner[LinearModel]):
         if labels.min() == labels.max():
             raise UserError("Logistic regression needs two classes among the training rows, and they hold only one.")
         with threadpool_limits(torch.get_num_threads()):
-            model = LogisticRegression(C=self.C, max_iter=self.iterations).fit(features, labels)
+            model = LogisticRegression(C=self.C, max_iter=self.iterations).fit(
+                features, labels, example_weights(training, training.train)
+            )
         ensemble.set_coefficients(model.classes_, model.coef_, model.intercept_)
         loss = probability_metrics(training.predict(ensemble, training.train)["probs"], labels)["nll"]
         valid = training.setup.task.metrics(training.predict(ensemble, training.valid))

@@ -113,8 +113,7 @@ class SaneObjective(Objective):
     def __init__(self, ensemble: Ensemble, settings: LossSettings, gate_lr: float) -> None:
         super().__init__()
         self.ensemble, self.settings, self.gate_lr = ensemble, settings, gate_lr
-        members_own = next(module for module in ensemble.modules() if isinstance(module, Likelihood))
-        self.likelihood = type(members_own)()  # The gate's losses have no label smoothing.
+        self.likelihood = next(each for each in ensemble.modules() if isinstance(each, Likelihood)).for_gate()
 
     @property
     def count(self) -> int:
@@ -181,9 +180,10 @@ class SaneMethod(Method[E]):
             raise ValueError(f"method.heads={self.heads} must divide method.anchor_width={self.anchor_width}")
         return self
 
-    def check_task(self, task: TaskName) -> None:
+    def for_task(self, task: TaskName) -> Self:
         if task == "regression" and self.loss.confidence == "raw":
             raise UserError("loss.confidence=raw needs probabilities, and a density can exceed 1. Choose normalised.")
+        return self
 
     def networks(self) -> int:
         return self.K

@@ -4,6 +4,7 @@ The shared loop trains it in place of the package's, so that a run of 370,000 st
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -14,11 +15,12 @@ from torch.nn import functional as F
 from ensembles.core.errors import UserError, require
 from ensembles.core.examples import Batch, Inputs
 from ensembles.core.seeding import seeded
-from ensembles.methods.base import Setup, Training
+from ensembles.methods.base import BY_THE_LOSS, Setup, Training
 from ensembles.methods.ensemble import Ensemble
 from ensembles.methods.search import LogUniform, SearchSpace
 from ensembles.methods.shared.outside import OutsideLearner
 from ensembles.tasks.base import Vote, Votes
+from ensembles.tasks.classification import Classification, Softmax
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Objective
 
@@ -57,13 +59,15 @@ class GhostNorm(nn.Module):
 
 
 class TabnetLoss(Objective):
-    def __init__(self, network: nn.Module, sparsity: float, label_smoothing: float) -> None:
+    def __init__(
+        self, network: nn.Module, sparsity: float, label_smoothing: float, class_weights: Sequence[float] = ()
+    ) -> None:
         super().__init__()
-        self.network, self.sparsity, self.label_smoothing = network, sparsity, label_smoothing
+        self.network, self.sparsity, self.likelihood = network, sparsity, Softmax(label_smoothing, class_weights)
 
     def loss(self, batch: Batch, step: int) -> Tensor:
         logits, negative_mask_entropy = self.network(batch.inputs["x"])
-        fit = F.cross_entropy(logits.float(), batch.labels, label_smoothing=self.label_smoothing)
+        fit = self.likelihood.loss(logits, batch.labels, batch.inputs).mean()
         return fit - self.sparsity * negative_mask_entropy
 
 
@@ -117,5 +121,8 @@ class Tabnet(OutsideLearner[TabnetModel]):
                 f"method.ghost_batch_size={self.ghost_batch_size} leaves one row of a batch of {rows} alone in its "
                 "BatchNorm. Choose a size that divides the batch."
             )
-        objective = TabnetLoss(ensemble.network, self.sparsity, self.train.label_smoothing)
-        training.fit("tabnet", objective, ensemble, recipe=self.train)
+        task, select = training.setup.task, training.recipe.select
+        assert isinstance(task, Classification)
+        objective = TabnetLoss(ensemble.network, self.sparsity, self.train.label_smoothing, task.class_weights)
+        recipe = self.train if select in BY_THE_LOSS else self.train.replace(select=select)
+        training.fit("tabnet", objective, ensemble, recipe=recipe)

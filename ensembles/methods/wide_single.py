@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from ensembles.backbones.base import Backbone
-from ensembles.core.examples import TaskName
 from ensembles.methods.base import Method, Setup
 from ensembles.methods.ensemble import Average
 from ensembles.methods.shared.sizing import sized
@@ -15,9 +14,6 @@ class WideSingle(Single):
 
     like: Method
     """The method whose trainable weights it matches, members and gate together."""
-
-    def check_task(self, task: TaskName) -> None:
-        self.like.check_task(task)
 
     def backbone(self, given: Backbone) -> Backbone:
         return given.scaled(1)  # Refuses a backbone of fixed width before anything trains.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import NonNegativeInt
 
@@ -12,7 +13,9 @@ from ensembles.core.errors import require
 from ensembles.methods.base import Training
 from ensembles.methods.search import SearchSpace
 from ensembles.methods.shared.boosting import BOOSTING_SPACE, Boosting, Trees
-from ensembles.methods.shared.outside import as_arrays
+from ensembles.methods.shared.outside import as_arrays, example_weights
+
+ROUNDING = 2 * float(np.finfo(np.float32).eps)
 
 
 class XgboostTrees(Trees):
@@ -28,6 +31,17 @@ class XgboostTrees(Trees):
 
     def leaves(self) -> int:
         return sum(tree.count("leaf=") for tree in self.booster.get_dump())
+
+    def margins(self, features: np.ndarray) -> np.ndarray:
+        return self.booster.inplace_predict(features, predict_type="margin")
+
+    def nodes(self) -> pd.DataFrame:
+        """XGBoost splits at a value of the training rows, which goes right. It still must after a rounding error."""
+        names = {"Tree": "tree", "ID": "id", "Yes": "low", "No": "high", "Gain": "value"}
+        nodes = self.booster.trees_to_dataframe().rename(columns=names)
+        splits = nodes["Split"].astype(np.float32).astype(float)
+        column = pd.Index([f"f{number}" for number in range(self.booster.num_features())]).get_indexer(nodes["Feature"])
+        return nodes.assign(column=column, threshold=splits - ROUNDING * splits.abs().clip(lower=0.1))
 
     def serialise(self) -> bytes:
         return bytes(self.booster.save_raw("json"))
@@ -67,8 +81,9 @@ class Xgboost(Boosting):
                 return should_stop(train[loss][-1], valid[loss][-1], valid[error][-1])
 
         binning = {"max_bin": self.bins, "nthread": parameters["nthread"]}
-        train = xgboost.QuantileDMatrix(*as_arrays(training.train), **binning)
-        valid = xgboost.QuantileDMatrix(*as_arrays(training.valid), ref=train, **binning)
+        weights = [example_weights(training, split) for split in (training.train, training.valid)]
+        train = xgboost.QuantileDMatrix(*as_arrays(training.train), weight=weights[0], **binning)
+        valid = xgboost.QuantileDMatrix(*as_arrays(training.valid), weight=weights[1], ref=train, **binning)
         watched = [(train, "train"), (valid, "valid")]
         return xgboost.train(
             parameters, train, self.rounds, evals=watched, verbose_eval=False, callbacks=[AfterRound()]

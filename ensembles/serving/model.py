@@ -88,6 +88,7 @@ def load_model(run: str | Path, device: str = "cpu", data_dir: str | Path | None
         conventions = Conventions.model_validate(stored) if stored else Conventions.of_settings(config.dataset)
     ensemble = config.method.build(Setup(config.backbone, shape, config.task(shape), config.seed, resources=None))
     ensemble.load(folder)
+    config = config.replace(method=config.method.as_fitted(ensemble))
     where = Path(data_dir or config.data_dir).expanduser()
     resources = Resources(where, resolve_device(device), config.dataset.stand_in)
     checksums = {weights["name"]: weights["checksum"] for weights in record["pretrained"]}

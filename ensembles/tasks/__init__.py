@@ -1,5 +1,7 @@
 """A task owns the head's width, the loss, how members are combined, the metrics, and what `predict` answers."""
 
+from typing import Any
+
 from ensembles.core.examples import Shape, TaskName
 from ensembles.tasks.base import LossOptions, Predictions, Task
 from ensembles.tasks.classification import Classification
@@ -9,8 +11,9 @@ from ensembles.tasks.tagging import Tagging
 TASKS: dict[TaskName, type[Task]] = {"classification": Classification, "tagging": Tagging, "regression": Regression}
 
 
-def task_for(shape: Shape, label_smoothing: float = 0.0, squared_error: bool = False) -> Task:
-    return TASKS[shape.task].of(shape, LossOptions(label_smoothing, squared_error))
+def task_for(shape: Shape, label_smoothing: float = 0.0, **options: Any) -> Task:
+    """The task for a data set of this shape. The `options` are the other fields of `LossOptions`."""
+    return TASKS[shape.task].of(shape, LossOptions(label_smoothing, **options))
 
 
 def task_behind(predictions: Predictions) -> type[Task]:

@@ -13,26 +13,32 @@ from ensembles.core import calibration
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Inputs, Shape
 from ensembles.core.metrics import entropy, mutual_information, probability_metrics
+from ensembles.tasks.decisions import Decided
 
 Predictions = dict[str, np.ndarray]
 """`probs` [N, C], `member_probs` [N, K, C], `weights` [N, K], and whatever the task adds. Regression has `mean` and
 `variance` in place of `probs`."""
-Calibration = dict[str, float]
+Calibration = dict[str, Any]
 """What a task has learned about a trained model's predictions, by the names of its own fields."""
 
 
 def parts_of(stored: Predictions) -> tuple[Predictions, Predictions]:
-    """A run's stored predictions for its test rows, and those for its validation rows, of which there may be none."""
-    test = {name: array for name, array in stored.items() if not name.startswith("valid_")}
-    return test, {name: stored[f"valid_{name}"] for name in test if f"valid_{name}" in stored}
+    """A run's stored predictions for its test rows, and those for its validation rows. Either may be empty."""
+    valid = {name.removeprefix("valid_"): array for name, array in stored.items() if name.startswith("valid_")}
+    return {name: array for name, array in stored.items() if not name.startswith("valid_")}, valid
 
 
 @dataclass(frozen=True)
 class LossOptions:
-    """The settings of the per-example loss. Each task takes those that mean something to it."""
+    """How a model is trained and how it answers. Each task takes those that mean something to it."""
 
     label_smoothing: float = 0.0
     squared_error: bool = False
+    balanced: bool = False
+    """Whether every class counts alike in the loss, however rare it is."""
+    threshold: Decided | None = None
+    shares: tuple[float, ...] = ()
+    """Each class's share of the training rows."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,10 @@ class Likelihood(nn.Module, ABC):
     @abstractmethod
     def vote(self, scores: Tensor, inputs: Inputs) -> Vote: ...
 
+    def for_gate(self) -> "Likelihood":
+        """The likelihood that a gate's own losses use."""
+        return self
+
     def log_likelihoods(self, scores: Tensor, labels: Tensor) -> Tensor:
         """For a gate: how likely each member finds each label, as logarithms [B, K], from the scores [B, K, C]."""
         return scores.log_softmax(2).gather(2, labels[:, None, None].expand(-1, scores.shape[1], 1)).squeeze(2)
@@ -95,6 +105,8 @@ class Task(ABC):
     classes: tuple[str, ...]
     arrays: ClassVar[tuple[str, ...]] = ("probs", "member_probs", "weights")
     """Its predictions always have these, with the ensemble's own answer first."""
+    answer: ClassVar[tuple[str, ...]] = ("probs",)
+    """These arrays describe the predicted distribution. Each member has its own, under the prefix `member_`."""
     criteria: ClassVar[tuple[str, ...]] = ("nll", "accuracy", "f1")
     """An epoch can be chosen by these metrics."""
 
@@ -159,9 +171,25 @@ class Task(ABC):
         """A split's labels, lined up with the rows of its predictions."""
         return labels
 
+    def mixed(self, answers: Mapping[str, Tensor], shares: Tensor) -> dict[str, Tensor]:
+        """One answer out of M models' answers, which are stacked on axis 1, with these shares [M]."""
+        return {"probs": (shares[:, None] * answers["probs"]).sum(1)}
+
+    def blended(self, parts: Sequence[Mapping[str, Tensor]], shares: Tensor) -> dict[str, Tensor]:
+        """The `tensors` of a blend, from those of its M models and their shares [M]. Its members are all of theirs."""
+        shares = shares.to(parts[0]["weights"])
+        answers = {name: torch.stack([part[name] for part in parts], dim=1) for name in self.answer}
+        members = {f"member_{name}": torch.cat([part[f"member_{name}"] for part in parts], 1) for name in self.answer}
+        weights = torch.cat([part["weights"] * shares[number] for number, part in enumerate(parts)], dim=1)
+        return self.mixed(answers, shares) | members | {"weights": weights}
+
+    def example_weights(self, labels: np.ndarray) -> np.ndarray | None:
+        """How much each example counts in the loss, for learners of other packages. None means all alike."""
+        return None
+
     def of_member(self, predictions: Predictions, k: int) -> Predictions:
         """The labels with member k's own answers, which is as much as `progress` needs."""
-        own = {name: predictions[f"member_{name}"][:, k] for name in predictions if f"member_{name}" in predictions}
+        own = {name: predictions[f"member_{name}"][:, k] for name in self.answer}
         return own | {"labels": predictions["labels"]}
 
     @abstractmethod
@@ -178,9 +206,19 @@ class Task(ABC):
         """What is left to fit once the model is trained. `on_valid` predicts the validation rows, if there are any."""
         return {}
 
-    def calibrated(self, found: Mapping[str, float]) -> Self:
+    def calibrated(self, found: Mapping[str, Any]) -> Self:
         """This task, for a model with this `calibration`."""
         return replace(self, **found) if found else self  # type: ignore[type-var]
+
+    @classmethod
+    def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
+        """The scores, on the labels of `like`, of a model that knows only how these other `labels` are distributed."""
+        classes = like["probs"].shape[1]
+        shares = np.bincount(labels[labels < classes], minlength=classes) / (labels < classes).sum()
+        probs = np.broadcast_to(shares, like["probs"].shape)
+        return {"accuracy": float((like["labels"] == shares.argmax()).mean())} | probability_metrics(
+            probs, like["labels"]
+        )
 
     @classmethod
     def temperature(cls, valid: Predictions) -> float:

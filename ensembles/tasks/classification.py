@@ -1,46 +1,84 @@
 """One label per example."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from ensembles.core.examples import Inputs, Shape
-from ensembles.core.metrics import classification_metrics, member_metrics, probability_metrics
-from ensembles.tasks.base import Likelihood, LossOptions, Predictions, Task, Vote, Votes
+from ensembles.core.metrics import (
+    SMALLEST_PROBABILITY,
+    classification_metrics,
+    member_metrics,
+    probability_metrics,
+    true_probabilities,
+)
+from ensembles.tasks.base import Calibration, Likelihood, LossOptions, Predictions, Task, Vote, Votes
+from ensembles.tasks.decisions import Decided, best_factors
+
+RARE = 0.4
+"""Of two classes, PR-AUC is that of the second, unless the first has less than this share of the training rows."""
 
 
 class Softmax(Likelihood):
-    def __init__(self, label_smoothing: float = 0.0) -> None:
+    class_weights: Tensor | None
+
+    def __init__(self, label_smoothing: float = 0.0, class_weights: Sequence[float] = ()) -> None:
         super().__init__()
         self.label_smoothing = label_smoothing
+        self.register_buffer("class_weights", torch.tensor(class_weights) if class_weights else None, persistent=False)
 
     def loss(self, scores: Tensor, labels: Tensor, inputs: Inputs) -> Tensor:
-        return F.cross_entropy(scores.float(), labels, reduction="none", label_smoothing=self.label_smoothing)
+        losses = F.cross_entropy(scores.float(), labels, reduction="none", label_smoothing=self.label_smoothing)
+        return losses if self.class_weights is None else losses * self.class_weights[labels]
 
     def vote(self, scores: Tensor, inputs: Inputs) -> Vote:
         return Vote(scores.float().softmax(1))
 
+    def for_gate(self) -> Likelihood:
+        """SANE's equations have no label smoothing."""
+        return Softmax(0.0, () if self.class_weights is None else self.class_weights.tolist())
+
 
 @dataclass(frozen=True)
 class Classification(Task):
+    criteria = (*Task.criteria, "balanced_accuracy", "auc", "pr_auc")
+
     label_smoothing: float = 0.0
     classes: tuple[str, ...] = ()
+    balanced: bool = False
+    threshold: Decided | None = None
+    shares: Sequence[float] = ()
+    """These three are those of `LossOptions`."""
+    factors: Sequence[float] = ()
+    """The answer is the class whose probability times its factor is largest. Without factors, it is the likeliest."""
 
     @classmethod
     def of(cls, shape: Shape, loss: LossOptions) -> Self:
-        return cls(loss.label_smoothing, shape.classes)
+        return cls(loss.label_smoothing, shape.classes, loss.balanced, loss.threshold, loss.shares)
 
     @property
     def rankings(self) -> tuple[str, ...]:
-        return (*super().rankings, "auc") if len(self.classes) == 2 else super().rankings
+        return *super().rankings, "balanced_accuracy", "pr_auc", *["auc"] * (len(self.classes) == 2)
+
+    @property
+    def class_weights(self) -> list[float]:
+        """Under these, each class in the training rows has the same total weight, and a row the mean weight 1."""
+        present = sum(share > 0 for share in self.shares)
+        return [1 / (present * share) if share else 0.0 for share in self.shares] if self.balanced else []
 
     def answers(self, predictions: Predictions) -> list[str]:
-        return [self.classes[index] for index in predictions["probs"].argmax(1)]
+        return [self.classes[index] for index in _decided(predictions["probs"], self.factors)]
 
     def likelihood(self) -> Likelihood:
-        return Softmax(self.label_smoothing)
+        return Softmax(self.label_smoothing, self.class_weights)
+
+    def example_weights(self, labels: np.ndarray) -> np.ndarray | None:
+        return np.array(self.class_weights)[labels] if self.class_weights else None
 
     def tensors(self, votes: Votes, inputs: Inputs) -> dict[str, Tensor]:
         """The weighted mean of the members' probabilities: SANE's Eq. 1, and SingleEns's averaging."""
@@ -48,12 +86,44 @@ class Classification(Task):
         return {"probs": probs, "member_probs": votes.probs, "weights": votes.weights}
 
     def metrics(self, predictions: Predictions) -> dict[str, float]:
-        labels, choices = predictions["labels"], predictions["member_probs"].argmax(2)
-        return classification_metrics(predictions["probs"], labels) | member_metrics(choices, labels)
+        choices = predictions["member_probs"].argmax(2)
+        return self._scores(predictions, self.factors) | member_metrics(choices, predictions["labels"])
 
     def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
-        """Without AUC and F1, which take as long as a small table's whole epoch."""
+        """AUC and F1 take as long as a small table's whole epoch, and so come only if needed.
+
+        A metric with a threshold is taken at its best one, and the NLL has the loss's class weights.
+        """
         probs, labels = predictions["probs"], predictions["labels"]
-        if needed == "f1":
-            return classification_metrics(probs, labels)
-        return {"accuracy": float((probs.argmax(1) == labels).mean())} | probability_metrics(probs, labels)
+        scores = {"accuracy": float((probs.argmax(1) == labels).mean())} | probability_metrics(probs, labels)
+        if needed not in (*scores, "last"):  # Rows of one class have no AUC, and then the NLL decides.
+            scores = {needed: 0.0} | self._scores(predictions, self._best_factors(predictions))
+        if (weights := self.example_weights(labels)) is not None and weights.any():
+            losses = -np.log(np.maximum(true_probabilities(probs, labels), SMALLEST_PROBABILITY))
+            scores["nll"] = float(np.average(losses, weights=weights))
+        return scores
+
+    def calibration(
+        self, on_valid: Callable[[Task], Predictions | None], on_train: Callable[[], Predictions]
+    ) -> Calibration:
+        valid = on_valid(self) if self.threshold else None
+        return {"shares": self.shares} | ({"factors": self._best_factors(valid)} if valid else {})
+
+    @classmethod
+    def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
+        shares = np.bincount(labels, minlength=like["probs"].shape[1]) / len(labels)
+        always = {"labels": like["labels"], "probs": np.broadcast_to(shares, like["probs"].shape)}
+        return cls(shares=shares.tolist())._scores(always, ())
+
+    def _best_factors(self, valid: Predictions) -> tuple[float, ...]:
+        if not self.threshold:
+            return ()
+        return best_factors(valid["probs"], valid["labels"], self.threshold, np.array(self.shares))
+
+    def _scores(self, predictions: Predictions, factors: Sequence[float]) -> dict[str, float]:
+        probs, rare = predictions["probs"], int(not self.shares or self.shares[0] >= RARE)
+        return classification_metrics(probs, predictions["labels"], _decided(probs, factors), rare)
+
+
+def _decided(probs: np.ndarray, factors: Sequence[float]) -> np.ndarray:
+    return (probs * np.array(factors) if factors else probs).argmax(1)

@@ -1,6 +1,6 @@
 """One number per example. Each member predicts a normal distribution, and so does the ensemble."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -72,6 +72,7 @@ class SquaredError(Gaussian):
 @dataclass(frozen=True)
 class Regression(Task):
     arrays = ("mean", "variance", "lower", "upper", "member_mean", "member_variance", "weights")
+    answer = ("mean", "variance")
     criteria = ("nll", "rmse", "mae", "crps")
 
     scale: TargetScale
@@ -112,10 +113,13 @@ class Regression(Task):
         weights = votes.weights.cpu().double()
         weights = weights / weights.sum(1, keepdim=True)
         means, variances = self.scale.in_units(means, (variances + self.noise).clamp(min=NO_VARIANCE))
-        mean, variance = mixture(means, variances, weights)
+        members = {"member_mean": means, "member_variance": variances, "weights": weights}
+        return self.mixed({"mean": means, "variance": variances}, weights) | members
+
+    def mixed(self, answers: Mapping[str, Tensor], shares: Tensor) -> dict[str, Tensor]:
+        mean, variance = mixture(answers["mean"], answers["variance"], shares)
         margin = self.reach * variance.sqrt()
-        values = (mean, variance, mean - margin, mean + margin, means, variances, weights)
-        return dict(zip(self.arrays, values, strict=True))
+        return {"mean": mean, "variance": variance, "lower": mean - margin, "upper": mean + margin}
 
     def answers(self, predictions: Predictions) -> list[float]:
         return predictions["mean"].tolist()
@@ -160,6 +164,11 @@ class Regression(Task):
         """The ensemble's mean squared error on the standardised scale."""
         mean = (predictions["weights"] * self.scale.standardised(predictions["member_mean"])).sum(1)
         return float(np.square(self.scale.standardised(predictions["labels"]) - mean).mean())
+
+    @classmethod
+    def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
+        mean, variance = (np.full(len(like["labels"]), each) for each in (labels.mean(), labels.var() or 1.0))
+        return regression_metrics(mean, variance, like["labels"])
 
     @classmethod
     def temperature(cls, valid: Predictions) -> float:

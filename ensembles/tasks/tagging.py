@@ -74,6 +74,11 @@ class Tagging(Task):
             **member_metrics(predictions["member_tags"], labels),
         }
 
+    @classmethod
+    def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
+        """The commonest tag is taken to be the one outside all spans, so that no span is found."""
+        return super().constant(labels, like) | {"f1": 0.0}
+
     def sentences(self, ids: np.ndarray, lengths: np.ndarray) -> list[list[str]]:
         """Each sentence's tags by name."""
         names = (*self.classes, *bioes_tags([UNSEEN])[1:])

@@ -1,11 +1,12 @@
 """How to optimise: the `train` settings, and the optimiser and schedule that they describe."""
 
+import bisect
 import math
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from torch import nn
 
 from ensembles.core.component import Options
@@ -13,6 +14,9 @@ from ensembles.core.component import Options
 Share = Annotated[float, Field(ge=0, lt=1)]
 Schedule = Callable[[int], float]
 """The learning rate at a step, counted from 0."""
+AUTO_BATCH_SIZES, AUTO_BATCH_ROWS = (32, 64, 128, 256, 512), (2_800, 4_500, 6_400, 32_000)
+"""`batch_size=auto` takes the next size at each of these numbers of training rows, as TabM's authors do."""
+MOST_EPOCHS = 200
 
 
 class Recipe(Options):
@@ -22,7 +26,7 @@ class Recipe(Options):
     batch_size: int = Field(ge=2)
     lr: PositiveFloat
     optimizer: Literal["sgd", "adam", "adamw"]
-    select: Literal["last", "nll", "accuracy", "f1", "rmse", "mae", "crps"]
+    select: Literal["last", "nll", "accuracy", "f1", "balanced_accuracy", "auc", "pr_auc", "rmse", "mae", "crps"]
     momentum: Share = 0.9
     final_momentum: Share | None = None
     momentum_epochs: PositiveInt = 1
@@ -37,9 +41,38 @@ class Recipe(Options):
     clip: PositiveFloat | None = None
     label_smoothing: Share = 0.0
     squared_error: bool = False
+    class_weight: Literal["none", "balanced"] = "none"
+    threshold: Literal["f1", "balanced_accuracy"] | None = None
     patience: PositiveInt | None = None
     min_gain: Share = 0.0
     min_epochs: NonNegativeInt = 0
+    most_epochs: PositiveInt = MOST_EPOCHS
+    averaging: Share = 0.0
+    auto: tuple[Literal["batch_size", "epochs"], ...] = ()
+    """The fields that were given as `auto`. Until the data decide them, they hold the most that they can become."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _note_auto(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        most = {"batch_size": AUTO_BATCH_SIZES[-1], "epochs": values.get("most_epochs", MOST_EPOCHS)}
+        auto = {name: value for name, value in most.items() if values.get(name) == "auto"}
+        return {**values, **auto, "auto": tuple(auto)} if auto else values
+
+    def replace(self, **changes: Any) -> Self:
+        """A field that is given a number is no longer `auto`."""
+        return super().replace(**{**dict.fromkeys(self.auto, "auto"), "auto": (), **changes})
+
+    def dump(self) -> dict[str, Any]:
+        given = {name: value for name, value in super().dump().items() if name != "auto"}
+        return given | dict.fromkeys(self.auto, "auto")
+
+    def for_rows(self, rows: int) -> Self:
+        """This recipe with its batch size decided, for this many training examples."""
+        if "batch_size" not in self.auto:
+            return self
+        return self.replace(batch_size=AUTO_BATCH_SIZES[bisect.bisect_right(AUTO_BATCH_ROWS, rows)])
 
     def steps_per_epoch(self, examples: int) -> int:
         return math.ceil(examples / self.batch_size)

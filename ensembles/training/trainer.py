@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from ensembles.core.console import progress, say
+from ensembles.core.errors import OutOfTime
 from ensembles.core.metrics import written
 from ensembles.training.acceleration import Acceleration, compiled
 from ensembles.training.checkpoints import Checkpoints, HeldSignals
@@ -29,6 +30,14 @@ class Trainer:
     """For the time left, which takes all stages to be as long as the current one."""
     acceleration: Acceleration = field(default_factory=Acceleration)
     tallies: list[Tally] = field(default_factory=list)
+    deadline: float = math.inf
+
+    def check_time(self, state: State | None = None) -> None:
+        """Give up once the clock has passed the deadline, with a checkpoint of the stage that is under way."""
+        if time.time() > self.deadline:
+            if state:
+                state.save()
+            raise OutOfTime("The time limit is reached. With more time, the same command goes on from here.")
 
     def fit(self, stage: Stage) -> None:
         """Leave the objective with the weights that the recipe selects."""
@@ -63,10 +72,13 @@ class Trainer:
             stage.objective.train()
             finished = False
             while not finished:
+                self.check_time(state if tally.steps else None)
                 state.step()
                 if tally.steps % stage.steps_per_epoch == 0:
-                    bar.note = self._end_epoch(stage, state)
-                    finished = tally.finished
+                    with state.average.applied():
+                        bar.note = self._end_epoch(stage, state)
+                    if finished := tally.finished:
+                        state.keep_selected()
                 elif len(state.losses) >= STEPS_BETWEEN_CHECKS:
                     state.read_losses()
                 bar.advance()
@@ -92,9 +104,6 @@ class Trainer:
             stops = epoch == recipe.epochs or best.out_of_patience(epoch, recipe)
             part |= {"steps": tally.steps, "best_step": best.epoch * stage.steps_per_epoch}
             part["loss"] = None if stops else 0.0
-        for module, best in zip(state.parts.values(), state.bests, strict=True):
-            if tally.finished and best.weights is not None:
-                module.load_state_dict(best.weights)
         metrics = tally.history[-1]["valid"]
         shown = recipe.select if recipe.select in metrics else next(iter(metrics), None)
         return f"epoch {epoch}/{recipe.epochs}" + (f", valid {shown} {written(metrics[shown], shown)}" if shown else "")

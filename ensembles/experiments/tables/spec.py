@@ -22,7 +22,7 @@ BUDGETS = {
 """Each budget has the sentence that describes it where its folder of tables has no file for it."""
 METRICS = (
     *("accuracy", "auc", "f1", "precision", "recall", "nll", "brier", "ece"),
-    *("rmse", "mae", "r2", "crps", "coverage"),
+    *("balanced_accuracy", "pr_auc", "rmse", "mae", "r2", "crps", "coverage"),
     *("member_accuracy", "disagreement", "weight_sd", "dominance", "theta_gap"),
 )
 NETWORK = "{network}"

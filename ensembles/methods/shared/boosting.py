@@ -7,22 +7,26 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from ensembles.core.console import Progress, progress, warn
-from ensembles.core.errors import Diverged, reading
+from ensembles.core.errors import Diverged, UserError, reading
 from ensembles.core.examples import Inputs
+from ensembles.core.metrics import sign
 from ensembles.core.seeding import derive
-from ensembles.methods.base import ALL_TASKS, Setup, Training
+from ensembles.methods.base import ALL_TASKS, BY_THE_LOSS, Setup, Training
 from ensembles.methods.ensemble import Ensemble
 from ensembles.methods.search import LogUniform, SearchSpace
+from ensembles.methods.shared.forest import Forest
 from ensembles.methods.shared.outside import OutsideLearner, log_pass
 from ensembles.store.atomic import write_bytes
 from ensembles.tasks.base import Vote, Votes
 from ensembles.tasks.regression import point_vote
 
 ROWS_TO_JUDGE = 10_000
+LENGTHS_TO_TRY = 20
 Fraction = Annotated[float, Field(gt=0, le=1)]
 BOOSTING_SPACE: SearchSpace = {
     "method.lr": LogUniform(0.01, 0.3),
@@ -38,6 +42,7 @@ class Trees(Ensemble):
 
     file: ClassVar[str]
     booster: Any = None
+    features = 0
     numeric = False
     """Whether the trees predict a number, and not a class."""
 
@@ -54,6 +59,20 @@ class Trees(Ensemble):
 
     @abstractmethod
     def restore(self, content: bytes) -> None: ...
+
+    def margins(self, features: np.ndarray) -> np.ndarray:
+        """For exporting: what `probabilities` are before their sigmoid or softmax."""
+        raise UserError("These trees cannot be exported. Use `ensembles predict`.")
+
+    def nodes(self) -> pd.DataFrame:
+        """For exporting: the table of nodes that `Forest` takes."""
+        raise UserError("These trees cannot be exported. Use `ensembles predict`.")
+
+    def exportable(self) -> Ensemble:
+        at_zero = torch.tensor(self.margins(np.zeros((1, self.features), np.float32))).flatten()
+        forest = Forest(self.nodes(), len(at_zero), self.numeric)
+        forest.offset += at_zero - forest.margins(torch.zeros(1, self.features))[0]  # The score before the first tree.
+        return forest
 
     def forward(self, inputs: Inputs) -> Votes:
         probs = self.probabilities(inputs["x"].cpu().numpy())
@@ -87,6 +106,7 @@ class Rounds:
         The loss is the NLL or, for numbers, the standardised target's RMSE. Then `valid_error` is not used.
         """
         self.done += 1
+        self.training.trainer.check_time()
         if not math.isfinite(train_loss + valid_loss):
             raise Diverged(f"The loss is not finite after round {self.done}. Lower method.lr, or raise method.l2.")
         valid = {"accuracy": 1 - float(valid_error), "nll": float(valid_loss)}
@@ -127,7 +147,7 @@ class Boosting(OutsideLearner[Trees]):
 
     def build(self, setup: Setup) -> Trees:
         ensemble = self.trees()
-        ensemble.numeric = setup.shape.target is not None
+        ensemble.features, ensemble.numeric = setup.shape.size[0], setup.shape.target is not None
         return ensemble
 
     def fit(self, ensemble: Trees, training: Training) -> None:
@@ -147,10 +167,25 @@ class Boosting(OutsideLearner[Trees]):
         }
         with progress(self.name, self.rounds) as bar:
             rounds = Rounds(self, training, bar)
-            ensemble.booster = self.first_rounds(self.boost(parameters, training, rounds.should_stop), rounds.best)
+            booster = self.boost(parameters, training, rounds.should_stop)
+        ensemble.booster = self.first_rounds(booster, self._best_length(ensemble, booster, rounds, training))
         some = training.train.batch(np.arange(0, len(training.train), math.ceil(len(training.train) / ROWS_TO_JUDGE)))
         if np.ptp(ensemble.probabilities(some.inputs["x"].cpu().numpy()), axis=0).max() == 0:
             warn(
                 f"No tree has split the {len(training.train):,} training rows, so {self.name} gives every row the same "
                 "answer. With few rows, lower method.min_hessian, and for LightGBM method.min_leaf_rows."
             )
+
+    def _best_length(self, ensemble: Trees, booster: Any, rounds: Rounds, training: Training) -> int:
+        """The number of rounds to keep: that of the lowest loss, or the best of some by the metric asked for."""
+        if (metric := training.recipe.select) in BY_THE_LOSS:
+            return rounds.best
+
+        def quality(count: int) -> float:
+            ensemble.booster = self.first_rounds(booster, count)
+            return sign(metric) * training.progress(ensemble, metric)[metric]
+
+        return max(
+            [rounds.best, *np.unique(np.geomspace(1, rounds.done, LENGTHS_TO_TRY).round().astype(int)).tolist()],
+            key=quality,
+        )

@@ -14,12 +14,18 @@ E = TypeVar("E", bound=Ensemble)
 class OutsideLearner(Method[E]):
     kinds = frozenset({"table"})
     neural = False
+    predicts_variance = False
 
 
 def as_arrays(split: Split) -> tuple[np.ndarray, np.ndarray]:
     """The features [N, F] that a network would get, and the labels [N]."""
     batch = split.batch(np.arange(len(split)))
     return batch.inputs["x"].cpu().numpy(), batch.labels.cpu().numpy()
+
+
+def example_weights(training: Training, split: Split) -> np.ndarray | None:
+    """How much each of a split's examples counts under `train.class_weight`, or None if all count alike."""
+    return training.setup.task.example_weights(split.labels.cpu().numpy())
 
 
 def log_pass(training: Training, stage: str, number: int, lr: float, loss: float, valid: dict[str, float]) -> None:

@@ -11,9 +11,13 @@ from ensembles.experiments.scores import Scores
 from ensembles.report.statistics import Difference, compared, corrected
 
 COSTS = {"parameters": "parameters", "flops": "training FLOPs", "predict_seconds": "prediction time"}
+UNEVEN = 1.2
+"""Classes are uneven if the commonest has this many times its even share."""
 NAMES = {
     "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
     "auc": "AUC",
+    "pr_auc": "PR-AUC",
     "f1": "F1",
     "rmse": "RMSE",
     "mae": "MAE",
@@ -88,6 +92,22 @@ class Board:
     contenders: Sequence[Contender]
     metric: str
     facts: BoardFacts
+    constant: Contender | None = None
+    """This row gives every example the same answer. It is shown last, and takes no part in rankings and tests."""
+
+    @property
+    def rows(self) -> list[Contender]:
+        return [*self.listed, *filter(None, [self.constant])]
+
+    @property
+    def uneven(self) -> bool:
+        """Whether one class is so common that accuracy flatters."""
+        plain = self.constant
+        return bool(
+            plain
+            and plain.has("balanced_accuracy")
+            and plain.mean("accuracy") > UNEVEN * plain.mean("balanced_accuracy")
+        )
 
     @property
     def seeds(self) -> list[int]:

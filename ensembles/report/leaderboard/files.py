@@ -20,9 +20,9 @@ def publish(boards: Sequence[Board], made: Provenance, against: Sequence[str], o
     """Write the report into a folder, and print each board's main table and conclusion."""
     for name, content in files(boards, made, against).items():
         write_bytes(out / name, content)
-    for board in boards:
+    for number, board in enumerate(boards):
         leaderboard(board).show(caption(board))
-        print(f"\n{conclusion(board)}")
+        print("", conclusion(board), *made.kept[number : number + 1], sep="\n")
     print(f"\nReport: {out / 'leaderboard.html'}")
 
 
@@ -66,7 +66,7 @@ def _short(value: float) -> float:
 
 
 def _csv(boards: Sequence[Board]) -> str:
-    listed = [(each, title_of(board, boards)) for board in boards for each in board.listed]
+    listed = [(each, title_of(board, boards)) for board in boards for each in board.rows]
     keys = list(dict.fromkeys(key for each, _ in listed for key in _values(each)))
     rows = [
         [
@@ -97,7 +97,7 @@ def _json(boards: Sequence[Board], made: Provenance) -> str:
         | {"seeds": list(each.scores.records), "runs": [record["run"] for record in each.scores.records.values()]}
         | _values(each)
         for board in boards
-        for each in board.listed
+        for each in board.rows
     ]
     head = "".join(f'"{key}": {json.dumps(value, ensure_ascii=False)},\n' for key, value in facts.items())
     body = ",\n".join(json.dumps(row, separators=(",", ":")) for row in rows)

@@ -10,7 +10,8 @@ import numpy as np
 from ensembles.core.console import warn
 from ensembles.core.digest import digest
 from ensembles.experiments.inventory import data_name, used_settings
-from ensembles.experiments.scores import RunGroup
+from ensembles.experiments.records import record_of
+from ensembles.experiments.scores import RunGroup, Scores
 from ensembles.report.leaderboard.board import Board, Contender
 from ensembles.report.leaderboard.provenance import board_facts
 from ensembles.tasks import TASKS, task_behind
@@ -59,7 +60,19 @@ def _board(groups: Sequence[RunGroup], metric: str | None, planned: Mapping[str,
         why = ", which needs two classes" * (metric == "auc")
         warn(f"Not every run on {facts.dataset} has {metric}{why}. The ranking is by {usual}.")
         metric = None
-    return Board(contenders, metric or usual, facts)
+    return Board(contenders, metric or usual, facts, _constant(groups, redrawn))
+
+
+def _constant(groups: Sequence[RunGroup], redrawn: bool) -> Contender | None:
+    """The row of a model that ignores its inputs. It learns from the validation labels, which run folders hold."""
+    records, name = {}, ""
+    for seed, run in sorted(
+        {seed: run for each in groups for seed, run in each.runs.items() if run.record["metrics"]["valid"]}.items()
+    ):
+        test, valid = parts_of(run.folder.predictions())
+        scores, name = task_behind(test).constant(valid["labels"], test), "mean" if "mean" in test else "majority"
+        records[seed] = record_of(run.record, redrawn) | {"run": "", "marks": [], "scores": {"test": scores}}
+    return Contender(name, Scores(records), K=0) if records else None
 
 
 def _redrawn(groups: Sequence[RunGroup]) -> bool:

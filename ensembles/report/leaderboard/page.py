@@ -23,14 +23,15 @@ DETAILS = {
     "member_accuracy": "member accuracy",
     "disagreement": "disagreement",
 }
+RARE_CLASSES = ("balanced_accuracy", "pr_auc")
 TIE = "†"
 
 
 def page(boards: Sequence[Board], made: Provenance, against: Sequence[str]) -> list[Part]:
     """The whole report. Where there are several data sets, each has a section, and its figures have its number."""
     parts: list[Part] = []
-    for number, board in enumerate(boards, 1):
-        section = list(_section(board, against, f"-{number}" * (number > 1)))
+    for number, (suffix, board) in enumerate(numbered("", boards)):
+        section = [conclusion(board), *made.kept[number : number + 1], *_section(board, against, suffix)]
         if len(boards) > 1:
             lowered = [replace(part, level=3) if isinstance(part, Heading) else part for part in section]
             section = [Heading(title_of(board, boards)), *lowered]
@@ -39,6 +40,11 @@ def page(boards: Sequence[Board], made: Provenance, against: Sequence[str]) -> l
     facts += [f"Prediction was timed on {made.timed_on}."] if made.timed_on else []
     facts += [f"Run the command in a folder that holds {', '.join(made.elsewhere)}."] if made.elsewhere else []
     return [*parts, Heading("How this was made"), Code(made.command), *([Bullets(facts)] if facts else [])]
+
+
+def numbered(name: str, boards: Sequence[Board]) -> list[tuple[str, Board]]:
+    """A name for each board's file or folder: the name itself, then name-2 and so on."""
+    return [(name + f"-{number}" * (number > 1), board) for number, board in enumerate(boards, 1)]
 
 
 def title_of(board: Board, boards: Sequence[Board]) -> str:
@@ -50,7 +56,6 @@ def title_of(board: Board, boards: Sequence[Board]) -> str:
 
 def _section(board: Board, against: Sequence[str], suffix: str) -> Iterator[Part]:
     name = NAMES[board.metric]
-    yield conclusion(board)
     yield from (Heading("Leaderboard"), f"{caption(board)}, ordered by {name}.", leaderboard(board))
     yield from _paired(board, references(board, against))
     yield from (Heading("Data and training"), Bullets(_facts(board)), Heading("Cost"))
@@ -78,7 +83,7 @@ def _calibration(board: Board) -> Iterator[Part]:
     else:
         yield Heading("Calibration and diversity")
         yield f"{scaling} Disagreement is the share of examples on which two members choose differently."
-    yield _scores(board, ["crps", "nll_scaled", "ece_scaled", *DETAILS])
+    yield _scores(board, ["crps", "nll_scaled", "ece_scaled", *DETAILS], board.listed)
     sparse = f", and leave out bins with under {figures.FEWEST_IN_BIN} examples" * (not board.numeric)
     yield f"The diagrams pool all seeds{sparse}."
 
@@ -96,6 +101,12 @@ def conclusion(board: Board) -> str:
     ]
     if facts.stand_in or "smoke" in facts.budget:
         parts.insert(0, f"These scores mean nothing: {'the data is a stand-in' if facts.stand_in else 'budget=smoke'}.")
+    if (
+        (plain := board.constant)
+        and plain.has(board.metric)
+        and board.quality(plain, board.metric) >= board.quality(best, board.metric)
+    ):
+        parts.append(f"That is no better than the row {plain.name}, which ignores the inputs.")
     tests = {each: test for each, test in board.against(best, board.metric).items() if test.interval}
     if others and len(board.seeds) < FEWEST_SEEDS:
         return " ".join([*parts, f"With fewer than {FEWEST_SEEDS} seeds, the data cannot separate any two methods."])
@@ -116,8 +127,10 @@ def conclusion(board: Board) -> str:
 
 def leaderboard(board: Board) -> Grid:
     """The main table. Each column has its best mean in bold, and marks those that the data cannot separate from it."""
-    keys = _present(board, [board.metric, "accuracy", "auc", "rmse", "mae", "r2", "nll", "ece"])
-    grid, bold = _scores(board, keys), set()
+    keys = _present(
+        board, [board.metric, "accuracy", *RARE_CLASSES * board.uneven, "auc", "rmse", "mae", "r2", "nll", "ece"]
+    )
+    grid, bold = _scores(board, keys, board.rows), set()
     rows = list(map(list, grid.rows))
     for column, key in enumerate(keys, len(grid.header) - len(keys)):
         rivals = {each: board.quality(each, key) for each in board.ranked if each.has(key)}
@@ -129,7 +142,10 @@ def leaderboard(board: Board) -> Grid:
                 elif each in rivals and not separated(tests.get(each)):
                     rows[row][column] = f"{TIE} {rows[row][column]}"
     legend = f"Bold: the best mean. {TIE} Not separated from it (paired test, Holm, {1 - LEVEL:.0%})." * bool(bold)
-    return Grid(grid.header, rows, bold=frozenset(bold), legend=legend)
+    if plain := board.constant:
+        what = "mean" if board.numeric else "commonest label"
+        legend += f" The row {plain.name} always answers the validation rows' {what}."
+    return Grid(grid.header, rows, bold=frozenset(bold), legend=legend.strip())
 
 
 def as_filters(reference: str) -> list[str]:
@@ -153,16 +169,16 @@ def _present(board: Board, keys: Sequence[str]) -> list[str]:
     return [key for key in dict.fromkeys(keys) if any(each.has(key) for each in board.contenders)]
 
 
-def _scores(board: Board, keys: Sequence[str]) -> Grid:
+def _scores(board: Board, keys: Sequence[str], listed: Sequence[Contender]) -> Grid:
     keys, counted = _present(board, keys), not board.same_seeds
     rows = [
         [
             each.label,
-            str(each.K),
+            str(each.K or ""),
             *[str(len(each.scores.records))] * counted,
             *(mean_and_sd(each.scores.on(key)) for key in keys),
         ]
-        for each in board.listed
+        for each in listed
     ]
     return Grid(["method", "K", *["n"] * counted, *((NAMES | DETAILS)[key] for key in keys)], rows)
 

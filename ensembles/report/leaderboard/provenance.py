@@ -29,6 +29,8 @@ class Provenance:
     """The command names these files and folders by their last part, since they lay outside the current folder."""
     timed_on: str | None = None
     left_out: Mapping[str, str] = field(default_factory=dict)
+    kept: Sequence[str] = ()
+    """For each board, this says which model was kept."""
 
 
 def repeating(

@@ -1,0 +1,42 @@
+"""Which of a board's contenders to keep, by validation scores, and whether a much cheaper one would do."""
+
+from dataclasses import replace
+
+from ensembles.core.metrics import sign, written
+from ensembles.report.leaderboard.board import NAMES, Board, Contender, verdict
+
+MUCH_CHEAPER = 3.0
+"""A method is much cheaper than another if it trains this many times as fast."""
+
+
+def by_validation(board: Board) -> list[Contender]:
+    """The contenders that have validation scores, from the best mean on. A tie goes to the quicker to train."""
+    metric = _metric(board)
+    found = {each: replace(each.scores, view="valid", metric=metric) for each in board.ranked}
+    found = {each: scores for each, scores in found.items() if scores.complete}
+    return sorted(found, key=lambda each: (-sign(metric) * float(f"{found[each].mean:.9g}"), each.scores.seconds))
+
+
+def _metric(board: Board) -> str:
+    """A temperature is fitted to the validation rows, so their scores are taken without it."""
+    return board.metric.removesuffix("_scaled")
+
+
+def recommendation(board: Board, folder: str) -> str:
+    """What the folder of the best run holds, in a few sentences."""
+    if not (found := by_validation(board)):
+        return f"There is no {folder}/, since the runs have no validation scores to choose by."
+    best, *others = found
+    seed = min(best.scores.records)
+    said = f"{folder}/ holds {best.name}, seed {seed}, which has the best mean validation {NAMES[_metric(board)]}."
+    tests = board.against(best, board.metric)
+    for each in others:
+        ratio, test = best.scores.seconds / max(each.scores.seconds, 1e-3), tests.get(each)
+        if ratio >= MUCH_CHEAPER and test and test.interval and verdict(test, board.metric) != "worse":
+            mean, low, high = (written(value, board.metric, signed=True) for value in (test.mean, *test.interval))
+            difference = f"{mean}, from {low} to {high}".replace("-", "−")
+            return (
+                f"{said} {each.name} is much cheaper and, as far as the data can tell, as good: it trains {ratio:,.0f} "
+                f"times as fast, and its test {NAMES[board.metric]} differs by {difference}."
+            )
+    return said

@@ -1,0 +1,59 @@
+"""All the settings of one run."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from ensembles.core.choices import targets
+from ensembles.core.component import locate
+from ensembles.core.errors import UserError
+from ensembles.core.examples import TaskName
+from ensembles.data.base import Dataset
+from ensembles.methods.base import Candidate, Method
+from ensembles.methods.sane import LossSettings
+from ensembles.store.tracking import WandbSettings
+from ensembles.training.acceleration import Precision
+
+
+class RunConfig(Candidate):
+    """configs/train.yaml describes each field."""
+
+    seed: NonNegativeInt
+    tuned_seed: int | None = None
+    loss: LossSettings
+    gate_encoder: dict[str, Any]
+    dataset: Dataset
+    budget: str
+    data_dir: str
+    runs_dir: str
+    refit: bool = False
+    force: bool
+    device: str
+    precision: Precision | Literal["auto"] = "auto"
+    compile: bool | Literal["auto"] = "auto"
+    plain: bool = False
+    threads: PositiveInt | None
+    jobs_per_gpu: PositiveInt
+    checkpoint_seconds: NonNegativeFloat
+    wandb: WandbSettings
+
+    @property
+    def runs(self) -> Path:
+        return Path(self.runs_dir).expanduser()
+
+    def setting(self, precision: Precision = "float32") -> dict[str, Any]:
+        """What decides the result, apart from the seed and the content of the data and of pretrained weights."""
+        setting = self.training() | {"dataset": self.dataset.identity()}
+        return (
+            setting | ({"precision": precision} if self.method.neural else {}) | ({"refit": True} if self.refit else {})
+        )
+
+    def for_task(self, task: TaskName) -> Self:
+        method, dataset = self.method, self.dataset
+        if task not in method.tasks:
+            known = {name: locate(target, Method) for name, target in targets("method").items()}
+            choices = [name for name, each in known.items() if task in each.tasks and dataset.kind in each.kinds]
+            problem = f"method={method.name} does not work for {task} (dataset={dataset.name})"
+            raise UserError(f"{problem}. Choose from: {', '.join(choices)}.")
+        return super().for_task(task)
