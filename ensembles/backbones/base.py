@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, Self
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -82,6 +83,10 @@ class Layers:
     def norm2d(self, width: int) -> nn.Module:
         return nn.BatchNorm2d(width)
 
+    def embeddings(self, numbers: nn.Module) -> nn.Module:
+        """What stands in front of the first layer, given one network's embeddings of a table's numbers."""
+        return numbers
+
 
 PLAIN = Layers()
 
@@ -89,6 +94,14 @@ PLAIN = Layers()
 def times(width: int, factor: float) -> int:
     """A width multiplied by a factor, as a whole number of at least 1."""
     return max(round(width * factor), 1)
+
+
+class UnsuitableBackbone(UserError):
+    """A method's refusal of a backbone. `reason` is a few words for a list of the methods that were left out."""
+
+    def __init__(self, message: str, reason: str = "not for this backbone") -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 class Backbone(Component):
@@ -108,7 +121,33 @@ class Backbone(Component):
 
     def scaled(self, factor: float) -> "Backbone":
         """The same layout with its layers about `factor` times as wide, for methods that match a number of weights."""
-        raise UserError(f"backbone={self.name} has a fixed width, so it cannot be sized to match another model.")
+        raise UnsuitableBackbone(
+            f"backbone={self.name} has a fixed width, so it cannot be sized to match another model.",
+            f"not for backbone={self.name}",
+        )
+
+    @property
+    def opaque(self) -> bool:
+        """Whether its networks give scores alone, with no features that a method could read or change."""
+        return False
+
+    def opened(self, method: str, need: str) -> Self:
+        """This backbone, for a method that works on a network's insides. `need` says what it does there."""
+        if self.opaque:
+            raise UnsuitableBackbone(
+                f"method={method} {need}, and backbone={self.name} shows only its scores. "
+                "Choose a method that takes any network, such as deep_ensemble, sane or snapshot.",
+                f"not for backbone={self.name}",
+            )
+        return self
+
+    def after(self, preprocessor: object) -> "Backbone":
+        """This backbone for the inputs that a fitted preprocessor gives. What it notes must end up in the weights."""
+        return self
+
+    def source_files(self) -> list[Path]:
+        """The user's files that define its networks, apart from the file of the backbone's own class."""
+        return []
 
     @property
     def scalable(self) -> bool:

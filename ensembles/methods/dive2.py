@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -11,13 +11,18 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional as F
 
+from ensembles.backbones.base import Backbone
 from ensembles.core.examples import Batch, gather
 from ensembles.core.seeding import generator
 from ensembles.methods.base import Method, Setup, Training
 from ensembles.methods.ensemble import PREDICTION_BATCH, Average
 from ensembles.methods.search import OPTIMISER_SPACE, LogUniform, SearchSpace
 from ensembles.methods.shared.joint import JointLoss
+from ensembles.methods.shared.length import with_length
 from ensembles.training.recipe import Recipe
+
+STRETCH = 2.0
+"""With `epochs=auto`, it trains this many times as long as the single model needs, as members skip many examples."""
 
 
 @dataclass(frozen=True)
@@ -139,12 +144,17 @@ class Dive2(Method[Average]):
 
     def recipe(self, given: Recipe) -> Recipe:
         """No early stopping: the hard examples come only towards the end of the curriculum."""
-        return given.replace(patience=None)
+        return given if "epochs" in given.auto else given.replace(patience=None)
+
+    def backbone(self, given: Backbone) -> Backbone:
+        return given.opened(self.name, "compares examples by a network's last features")
 
     def build(self, setup: Setup) -> Average:
         return Average(setup.member(k) for k in range(self.K))
 
     def fit(self, ensemble: Average, training: Training) -> None:
+        training = with_length(training, STRETCH)
+        training = replace(training, recipe=self.recipe(training.recipe))
         objective = MatchedLoss(ensemble, self, training)
         objective.reassign(0)
         training.fit_jointly(objective, ensemble)

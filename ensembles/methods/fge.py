@@ -56,5 +56,6 @@ class Fge(TrajectoryMethod[Average]):
         return Average(setup.member(0) for _ in range(self.K))
 
     def fit(self, ensemble: Average, training: Training) -> None:
+        training = self.timed(training, fewest_steps=2 * self.K)
         table = self.timetable(training.steps, training.steps_per_epoch)
         collect(ensemble, training, lambda step: training.recipe.lr * table.rate(step), table.dips()[-self.K :])

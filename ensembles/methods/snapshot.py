@@ -37,8 +37,9 @@ class Snapshot(TrajectoryMethod[Average]):
         return Average(setup.member(0) for _ in range(self.K))
 
     def fit(self, ensemble: Average, training: Training) -> None:
-        steps, cycles = training.steps, self.cycles or self.K
-        if steps < cycles:
+        cycles = self.cycles or self.K
+        training = self.timed(training, fewest_steps=cycles)
+        if (steps := training.steps) < cycles:
             raise UserError(f"{steps} steps are too few for {cycles} cycles. Raise train.epochs or lower K.")
         ends = cycle_ends(steps, cycles)
         collect(ensemble, training, lambda step: cyclic_cosine(step, ends, training.recipe.lr), ends[-self.K :])

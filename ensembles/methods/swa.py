@@ -43,6 +43,7 @@ class Swa(TrajectoryMethod[Average]):
         return Average([setup.member(0)])
 
     def fit(self, ensemble: Average, training: Training) -> None:
+        training = self.timed(training)
         recipe, per_epoch, member = training.recipe, training.steps_per_epoch, ensemble.members[0]
         first = self.first_epoch(recipe.epochs)
         objective = Averaging(

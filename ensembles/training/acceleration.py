@@ -41,10 +41,16 @@ class Acceleration:
         return torch.autocast(device.type, torch.bfloat16) if self.precision == "bfloat16" else nullcontext()
 
     def lay_out(self, module: nn.Module) -> None:
-        """Image batches are channels-last, and convolutions are faster if their weights are too."""
-        for layer in module.modules():
-            if isinstance(layer, nn.Conv2d) and not self.plain:
-                layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+        """Image batches are channels-last, and convolutions are faster if their weights are too.
+
+        A module whose `keeps_layout` is true is left alone, with all that is in it.
+        """
+        if self.plain or getattr(module, "keeps_layout", False):
+            return
+        if isinstance(module, nn.Conv2d):
+            module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
+        for child in module.children():
+            self.lay_out(child)
 
     def compiles(self, device: torch.device, steps: int) -> bool:
         if self.compile != "auto":

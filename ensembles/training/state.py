@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain, compress
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from ensembles.core.errors import Diverged
 from ensembles.core.examples import Batch
 from ensembles.core.seeding import reseed
 from ensembles.training.acceleration import Acceleration
+from ensembles.training.averaging import RunningAverage
 from ensembles.training.checkpoints import Checkpoints
 from ensembles.training.selection import Best
 from ensembles.training.stage import Stage
@@ -64,8 +66,10 @@ class State:
     ) -> None:
         self.stage, self.device, self.acceleration, self.files = stage, device, acceleration, files
         acceleration.lay_out(stage.objective.to(device))
-        self.groups = stage.objective.groups(stage.recipe)
-        self.parameters = [[p for p in group.parameters if p.requires_grad] for group in self.groups]
+        groups = stage.objective.groups(stage.recipe)
+        trainable = [[p for p in group.parameters if p.requires_grad] for group in groups]
+        self.groups, self.parameters = list(compress(groups, trainable)), list(filter(None, trainable))
+        self.average = RunningAverage(chain(*trainable), stage.objective, stage.recipe.averaging)
         self.optimizers = [
             group.recipe.build_optimizer(parameters, fused=not acceleration.plain)
             for group, parameters in zip(self.groups, self.parameters, strict=True)
@@ -80,6 +84,7 @@ class State:
             self.tally = Tally(**saved["tally"])
             if not self.tally.finished:
                 self.bests = [Best(**best) for best in saved["bests"]]
+                self.average.restore(saved.get("average", []))
                 for optimizer, state in zip(self.optimizers, saved["optimizers"], strict=True):
                     optimizer.load_state_dict(state)
 
@@ -101,6 +106,7 @@ class State:
             if group.recipe.clip is not None:
                 clip(parameters, group.recipe.clip, group.members)
             optimizer.step()
+        self.average.update(tally.steps)
         tally.steps += 1
         tally.volume += batch.inputs["x"].numel()
         with torch.no_grad():
@@ -131,6 +137,13 @@ class State:
                 part["loss"] += value
         self.losses.clear()
 
+    def keep_selected(self) -> None:
+        """Leave each part with its best epoch's weights or, if the recipe selects none, with the last."""
+        self.average.apply()
+        for module, best in zip(self.parts.values(), self.bests, strict=True):
+            if best.weights is not None:
+                module.load_state_dict(best.weights)
+
     def save(self) -> None:
         self.read_losses()
         now = time.monotonic()
@@ -140,6 +153,7 @@ class State:
             state: dict[str, Any] = {"tally": vars(self.tally), "objective": self.stage.objective.state_dict()}
             if not self.tally.finished:
                 state["bests"] = [vars(best) for best in self.bests]
+                state["average"] = self.average.means
                 state["optimizers"] = [optimizer.state_dict() for optimizer in self.optimizers]
             self.files.save(state)
 

@@ -1,14 +1,18 @@
 """Shared code for methods that train one network under their own schedule and keep checkpoints along the way."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from ensembles.backbones.base import Backbone
-from ensembles.core.errors import UserError
+from ensembles.backbones.base import Backbone, UnsuitableBackbone
 from ensembles.methods.base import ALL_TASKS, E, Method, Training
 from ensembles.methods.ensemble import Average, Member
+from ensembles.methods.shared.length import with_length
 from ensembles.methods.single import MemberLoss
 from ensembles.training.recipe import Recipe, Schedule
 from ensembles.training.stage import Group
+
+STRETCH = 1.5
+"""With `epochs=auto`, a trajectory is this many times as long as the single model needs, as its rate is often lower."""
 
 
 class Scheduled(MemberLoss):
@@ -49,12 +53,23 @@ class TrajectoryMethod(Method[E]):
 
     def backbone(self, given: Backbone) -> Backbone:
         if given.for_member(0) != given:
-            raise UserError(
-                f"method={self.name} trains one network, so it cannot mix architectures as {given.name} does."
+            raise UnsuitableBackbone(
+                f"method={self.name} trains one network, so it cannot mix architectures as {given.name} does.",
+                f"not for backbone={given.name}",
             )
         return given
 
     def recipe(self, given: Recipe) -> Recipe:
-        """The recipe without its schedule or early stopping: the method's own runs from `train.lr` to its end."""
-        unused = ("schedule", "milestones", "decay", "warmup", "patience", "min_epochs")
-        return given.replace(select="last", **{name: Recipe.model_fields[name].default for name in unused})
+        """With `epochs=auto` every setting counts, since the single model is trained first."""
+        return given if "epochs" in given.auto else unscheduled(given)
+
+    def timed(self, training: Training, fewest_steps: int = 1) -> Training:
+        """The training for the trajectory itself, whose length is known."""
+        training = with_length(training, STRETCH, fewest_steps)
+        return replace(training, recipe=unscheduled(training.recipe))
+
+
+def unscheduled(recipe: Recipe) -> Recipe:
+    """The recipe without its schedule, averaging or early stopping: the method's own schedule runs to its end."""
+    unused = ("schedule", "milestones", "decay", "warmup", "patience", "min_epochs", "most_epochs", "averaging")
+    return recipe.replace(select="last", **{name: Recipe.model_fields[name].default for name in unused})

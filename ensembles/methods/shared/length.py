@@ -1,0 +1,30 @@
+"""How long to train a method that cannot stop early, when `train.epochs` is `auto`."""
+
+import math
+from dataclasses import replace
+
+from ensembles.core.console import say
+from ensembles.methods.base import Training
+from ensembles.methods.ensemble import Average
+from ensembles.methods.single import MemberLoss
+
+STAGE = "length"
+
+
+def with_length(training: Training, stretch: float, fewest_steps: int = 1) -> Training:
+    """This training with a fixed number of epochs.
+
+    For `auto`, the single model is trained first, and its best epoch on the validation rows is multiplied by `stretch`.
+    That stage counts towards the run's cost, and its weights are not kept.
+    """
+    recipe, per_epoch = training.recipe, training.steps_per_epoch
+    if "epochs" not in recipe.auto:
+        return training
+    epochs = recipe.epochs
+    if recipe.select != "last":
+        member = training.setup.member(0)
+        training.fit(STAGE, MemberLoss(member), Average([member]))
+        best = training.trainer.tallies[-1].parts[0]["best_step"] // per_epoch
+        epochs = max(min(math.ceil(stretch * best), epochs), math.ceil(fewest_steps / per_epoch))
+        say(f"  The single model was best after epoch {best}, so this method trains for {epochs} epochs.")
+    return replace(training, recipe=recipe.replace(epochs=epochs))

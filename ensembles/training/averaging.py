@@ -1,0 +1,44 @@
+"""A running average of the weights, which is validated and kept in place of the noisier weights that are trained."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+
+class RunningAverage:
+    """Its memory grows with the run: it spans about the last `share` of the steps so far. With 0, it does nothing."""
+
+    def __init__(self, parameters: Iterable[Tensor], module: nn.Module, share: float) -> None:
+        """It averages the parameters, and the BatchNorm statistics in `module` that go with them."""
+        statistics = [each for name, each in module.named_buffers() if name.endswith(("running_mean", "running_var"))]
+        self.share = share
+        self.live = [each.detach() for each in (*parameters, *statistics)] if share else []
+        self.means = [each.clone() for each in self.live]
+
+    def update(self, steps_before: int) -> None:
+        if self.live:
+            torch._foreach_lerp_(self.means, self.live, 1 / (1 + self.share * steps_before))
+
+    def restore(self, means: Sequence[Tensor]) -> None:
+        _copy(means, self.means)
+
+    def apply(self) -> None:
+        """Give the module the averaged weights for good."""
+        _copy(self.means, self.live)
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Give the module the averaged weights within this block."""
+        trained = [each.clone() for each in self.live]
+        self.apply()
+        try:
+            yield
+        finally:
+            _copy(trained, self.live)
+
+
+def _copy(sources: Sequence[Tensor], targets: Sequence[Tensor]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target.copy_(source)
