@@ -6,6 +6,8 @@ backbone:
   depth: 2
   width: 32
   block: glu # or relu
+  embedding: 0 # the width of each number's piecewise-linear embedding, in tables
+  most_embedded: null # a limit on their total width, for wide tables
 train:
   epochs: 200
   batch_size: 128

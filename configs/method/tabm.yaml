@@ -5,3 +5,4 @@ method:
   name: tabm
   K: ${K}
   dropout: 0.1
+  variant: full # or mini, whose members differ only in their input scales and their heads

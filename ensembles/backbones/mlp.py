@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from ensembles.backbones.base import PLAIN, Backbone, Layers, Network, Stream, times
+from ensembles.backbones.numbers import EmbeddedNetwork, NumberEmbeddings, embeddable
 from ensembles.backbones.stacked_mlp import StackedMlp
 from ensembles.core.examples import Inputs, Shape
 
@@ -21,9 +22,23 @@ class Mlp(Backbone):
     width: PositiveInt
     block: Literal["glu", "relu"]
     """glu: linear, BatchNorm, GLU and, from the second layer on, a residual connection. relu: linear and ReLU."""
+    embedding: NonNegativeInt = 0
+    """The width of the piecewise-linear embedding that each of a table's numbers gets. With 0, they have none."""
+    most_embedded: PositiveInt | None = None
+    """A limit on the embeddings' total width. They narrow to keep to it, and are left out if they would be under 2."""
 
     def build(self, shape: Shape, outputs: int, layers: Layers = PLAIN) -> Network:
-        return MlpNetwork(self, math.prod(shape.size), outputs, layers)
+        if (numbers := self.numbers(shape)) is None:
+            return MlpNetwork(self, math.prod(shape.size), outputs, layers)
+        inner = MlpNetwork(self, numbers.outputs, outputs, layers)
+        return EmbeddedNetwork(layers.embeddings(numbers), inner)
+
+    def numbers(self, shape: Shape) -> NumberEmbeddings | None:
+        """New embeddings for this table's numbers, or None if they get none."""
+        if not self.embedding or not (bins := embeddable(shape)):
+            return None
+        width = min(self.embedding, self.most_embedded // len(bins)) if self.most_embedded else self.embedding
+        return NumberEmbeddings(bins, shape.size[0], width) if width >= min(self.embedding, 2) else None
 
     def scaled(self, factor: float) -> Backbone:
         return self.replace(width=times(self.width, factor))

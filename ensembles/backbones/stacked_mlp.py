@@ -33,8 +33,8 @@ class StackedMlp(nn.Module):
 class Linear(nn.Module):
     def __init__(self, layers: Sequence[nn.Module]) -> None:
         super().__init__()
-        self.weight = nn.Parameter(_share(layers, "weight"))
-        self.bias = nn.Parameter(_share(layers, "bias")[..., None])
+        self.weight = nn.Parameter(share(layers, "weight"))
+        self.bias = nn.Parameter(share(layers, "bias")[..., None])
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.baddbmm(self.bias, self.weight, x)
@@ -46,12 +46,10 @@ class Glu(nn.Module):
     def __init__(self, blocks: Sequence[nn.Sequential]) -> None:
         super().__init__()
         norms = _at(blocks, 1)
-        self.weight = nn.Parameter(_share(_at(blocks, 0), "weight"))
-        self.scale, self.shift = (nn.Parameter(_share(norms, name).flatten()) for name in ("weight", "bias"))
-        self.mean, self.variance = (
-            nn.Buffer(_share(norms, name).flatten()) for name in ("running_mean", "running_var")
-        )
-        self.batches = nn.Buffer(_share(norms, "num_batches_tracked"))
+        self.weight = nn.Parameter(share(_at(blocks, 0), "weight"))
+        self.scale, self.shift = (nn.Parameter(share(norms, name).flatten()) for name in ("weight", "bias"))
+        self.mean, self.variance = (nn.Buffer(share(norms, name).flatten()) for name in ("running_mean", "running_var"))
+        self.batches = nn.Buffer(share(norms, "num_batches_tracked"))
 
     def forward(self, x: Tensor) -> Tensor:
         z = torch.bmm(self.weight, x)
@@ -65,7 +63,8 @@ def _at(blocks: Sequence[nn.Sequential], position: int) -> list[nn.Module]:
     return [block[position] for block in blocks]
 
 
-def _share(layers: Sequence[nn.Module], name: str) -> Tensor:
+def share(layers: Sequence[nn.Module], name: str) -> Tensor:
+    """Stack the layers' tensors of this name, and make each of them a view of the result."""
     tensors = [getattr(layer, name) for layer in layers]
     stacked = torch.stack([tensor.detach() for tensor in tensors])
     for tensor, part in zip(tensors, stacked, strict=True):

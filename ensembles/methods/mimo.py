@@ -7,6 +7,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
+from ensembles.backbones.mlp import Mlp
 from ensembles.core.examples import Batch, Inputs
 from ensembles.methods.base import Setup
 from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
@@ -53,8 +54,13 @@ class Mimo(LayeredMethod):
     """ρ: the share of rows that hold the same example in all slots."""
 
     def build(self, setup: Setup) -> OneNetwork:
-        channels, *rest = setup.shape.size
-        wide = replace(setup, shape=setup.shape.replace(size=(self.K * channels, *rest)))
+        backbone, shape = setup.backbone, setup.shape
+        channels, *rest = shape.size
+        bins = shape.bins and shape.bins + ((),) * (channels - len(shape.bins))  # Each slot embeds its own numbers.
+        if isinstance(backbone, Mlp) and backbone.most_embedded:
+            backbone = backbone.replace(most_embedded=self.K * backbone.most_embedded)
+        shape = shape.replace(size=(self.K * channels, *rest), bins=self.K * bins)
+        wide = replace(setup, backbone=backbone, shape=shape)
         return Subnetworks(wide.member(0, outputs=self.K * setup.outputs), self.K)
 
     def objective(self, ensemble: OneNetwork) -> Objective:

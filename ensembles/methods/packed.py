@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from ensembles.backbones.base import Backbone, Layers
 from ensembles.backbones.mlp import Mlp
+from ensembles.backbones.numbers import NumberEmbeddings
 from ensembles.backbones.resnet import ResNet, ZeroChannels
 from ensembles.core.examples import Batch, Inputs
 from ensembles.methods.base import Setup
@@ -42,6 +43,13 @@ class PackedPointwise(nn.Conv2d):
         return F.conv2d(x[:, :, :: self.stride[0], :: self.stride[1]], self.weight, groups=self.groups)
 
 
+class PackedEmbeddings(nn.ModuleList):
+    """Each member's own embeddings, for its own copy of the inputs [B, K * F]."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([numbers(own) for numbers, own in zip(self, x.chunk(len(self), dim=1), strict=True)], dim=1)
+
+
 @dataclass(frozen=True)
 class PackedLayers(Layers):
     """Each layer is K of those that it was asked for."""
@@ -63,6 +71,10 @@ class PackedLayers(Layers):
 
     def norm2d(self, width: int) -> nn.Module:
         return nn.BatchNorm2d(self.count * width)
+
+    def embeddings(self, numbers: nn.Module) -> nn.Module:
+        assert isinstance(numbers, NumberEmbeddings)
+        return PackedEmbeddings([numbers, *(numbers.redrawn() for _ in range(self.count - 1))])
 
 
 class SideBySide(OneNetwork):

@@ -1,15 +1,15 @@
-"""TabM: an MLP of BatchEnsemble layers whose members start alike but for input signs (Gorishniy et al. 2025)."""
+"""TabM: K members that share an MLP, and start alike but for the scales of their inputs (Gorishniy et al. 2025)."""
 
 import math
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ensembles.backbones.base import Backbone, Network, Stream
+from ensembles.backbones.base import Backbone, Network, Stream, UnsuitableBackbone
 from ensembles.backbones.mlp import Mlp
-from ensembles.core.errors import UserError
+from ensembles.backbones.numbers import EmbeddedNetwork, NumberEmbeddings
 from ensembles.core.examples import Inputs
 from ensembles.core.seeding import seeded
 from ensembles.methods.base import Setup
@@ -22,17 +22,38 @@ from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
 
 
+class ScaledInputs(nn.Linear):
+    """A linear layer that all members share, before which member k multiplies its copy of the batch by r_k."""
+
+    def __init__(self, count: int, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+        self.r = nn.Parameter(torch.ones(count, inputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward((x.unflatten(0, (len(self.r), -1)) * self.r[:, None]).flatten(0, 1))
+
+
 class TabmNetwork(Network):
     """It takes K copies of a batch, one for each member."""
 
-    def __init__(self, count: int, inputs: int, outputs: int, depth: int, width: int, dropout: float) -> None:
+    def __init__(
+        self, count: int, inputs: int, outputs: int, depth: int, width: int, dropout: float, mini: bool = False
+    ) -> None:
         super().__init__()
         self.embedding_width = self.hidden_width = width
         self.count, self.dropout = count, dropout
         sizes = [inputs] + [width] * (depth - 1)
-        layers = [RankOne(nn.Linear(size, width, bias=False), count, size, width, bias=True) for size in sizes]
-        layers[0].r.detach().bernoulli_().mul_(2).sub_(1)
-        self.layers, self.heads = nn.ModuleList(layers), SeparateLinear(count, width, outputs)
+        self.layers = nn.ModuleList(
+            [ScaledInputs(count, inputs, width), *(nn.Linear(size, width) for size in sizes[1:])]
+            if mini
+            else [RankOne(nn.Linear(size, width, bias=False), count, size, width, bias=True) for size in sizes]
+        )
+        self.input_scales().bernoulli_().mul_(2).sub_(1)
+        self.heads = SeparateLinear(count, width, outputs)
+
+    def input_scales(self) -> Tensor:
+        """What each member multiplies its inputs by [K, inputs], to be set in place."""
+        return self.layers[0].get_parameter("r").detach()
 
     def activate(self, x: Tensor) -> Tensor:
         """ReLU and dropout as one mask. On a CPU, `nn.Dropout` draws its own more slowly."""
@@ -54,6 +75,13 @@ class TabmNetwork(Network):
         return self.heads(stream.values.unflatten(0, (self.count, -1))).flatten(0, 1)
 
 
+def embedded(numbers: NumberEmbeddings, network: TabmNetwork) -> Network:
+    """TabM behind embeddings. Its input scales then start as normal draws, one for all of a number's embedding."""
+    draws = torch.randn(network.count, len(numbers.embedded)).repeat_interleave(numbers.width, dim=1)
+    network.input_scales().normal_()[:, : draws.shape[1]] = draws
+    return EmbeddedNetwork(numbers, network)
+
+
 class TabmLoss(MeanLoss):
     def groups(self, recipe: Recipe) -> list[Group]:
         """Biases do not decay."""
@@ -72,17 +100,23 @@ class Tabm(LayeredMethod):
     }
 
     dropout: float = Field(ge=0, lt=1)
+    variant: Literal["full", "mini"] = "full"
+    """full: every layer has scales and a bias for each member. mini: members differ in their input scales and heads."""
 
     def backbone(self, given: Backbone) -> Backbone:
         if isinstance(given, Mlp) and given.block != "relu":
-            raise UserError(f"method={self.name} has no {given.block} block. Choose backbone.block=relu.")
+            problem = f"has no {given.block} block"
+            raise UnsuitableBackbone(f"method={self.name} {problem}. Choose backbone.block=relu.", problem)
         return super().backbone(given)
 
     def build(self, setup: Setup) -> OneNetwork:
         mlp, shape = setup.backbone, setup.shape
         assert isinstance(mlp, Mlp)
         with seeded(setup.seed, "init", 0):
-            network = TabmNetwork(self.K, math.prod(shape.size), setup.outputs, mlp.depth, mlp.width, self.dropout)
+            numbers, mini = mlp.numbers(shape), self.variant == "mini"
+            inputs = math.prod(shape.size) if numbers is None else numbers.outputs
+            tabm = TabmNetwork(self.K, inputs, setup.outputs, mlp.depth, mlp.width, self.dropout, mini)
+            network = tabm if numbers is None else embedded(numbers, tabm)
         return RepeatedBatch(Member(network, setup.task.likelihood()), self.K)
 
     def objective(self, ensemble: OneNetwork) -> Objective:

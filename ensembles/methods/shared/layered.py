@@ -6,12 +6,12 @@ from typing import ClassVar
 from pydantic import PositiveInt
 from torch import Tensor
 
-from ensembles.backbones.base import Backbone, Layers
+from ensembles.backbones.base import Backbone, Layers, UnsuitableBackbone
 from ensembles.backbones.mlp import Mlp
+from ensembles.backbones.numbers import EmbeddedNetwork
 from ensembles.backbones.resnet import ResNet
 from ensembles.core.choices import targets
 from ensembles.core.component import locate
-from ensembles.core.errors import UserError
 from ensembles.core.examples import Batch, Inputs
 from ensembles.core.seeding import seeded
 from ensembles.methods.base import ALL_TASKS, Method, Setup, Training
@@ -24,7 +24,10 @@ class RepeatedBatch(OneNetwork):
     """A network whose layers treat the k-th copy of a batch as member k's."""
 
     def logits(self, inputs: Inputs) -> Tensor:
-        return by_member(self.member({"x": copies(inputs["x"], self.count)}), self.count)
+        x, network = inputs["x"], self.member.network
+        if isinstance(network, EmbeddedNetwork):  # The members share the embeddings, so one pass serves them all.
+            x, network = network.numbers(x), network.inner
+        return by_member(network({"x": copies(x, self.count)}), self.count)
 
 
 class MeanLoss(Objective):
@@ -52,8 +55,11 @@ class LayeredMethod(Method[OneNetwork]):
 
     def backbone(self, given: Backbone) -> Backbone:
         if not isinstance(given, self.backbones):
-            choices = ", ".join(self.backbone_names())
-            raise UserError(f"method={self.name} does not work with backbone={given.name}. Choose from: {choices}.")
+            raise UnsuitableBackbone(
+                f"method={self.name} changes a network's layers, and so does not work with backbone={given.name}. "
+                f"Choose from: {', '.join(self.backbone_names())}.",
+                f"not for backbone={given.name}",
+            )
         return given
 
     @abstractmethod
