@@ -3,7 +3,7 @@
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from ensembles.backbones.base import Stream
+from ensembles.backbones.base import Backbone, Stream
 from ensembles.core.examples import Batch, Inputs
 from ensembles.core.seeding import seeded
 from ensembles.methods.base import Setup, Training
@@ -61,6 +61,9 @@ class VirtualSaneLoss(SaneObjective):
 class SaneSingleEns(SaneMethod[VirtualSpecialists]):
     scale: PositiveFloat
     """The length of each orthogonal vector."""
+
+    def backbone(self, given: Backbone) -> Backbone:
+        return given.opened(self.name, "adds vectors to a network's first features")
 
     def build(self, setup: Setup) -> VirtualSpecialists:
         with seeded(setup.seed, "tags"):

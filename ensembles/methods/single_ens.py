@@ -8,7 +8,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ensembles.backbones.base import Stream
+from ensembles.backbones.base import Backbone, Stream
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Batch, Inputs
 from ensembles.core.seeding import seeded
@@ -127,6 +127,9 @@ class SingleEns(Method[VirtualMembers]):
     def identity(self) -> dict[str, Any]:
         unused = ("scale", "add_to") if self.vectors == "none" else ()
         return {name: value for name, value in super().identity().items() if name not in unused}
+
+    def backbone(self, given: Backbone) -> Backbone:
+        return given.opened(self.name, "adds vectors to a network's first features")
 
     def build(self, setup: Setup) -> VirtualMembers:
         with seeded(setup.seed, "tags"):

@@ -20,8 +20,9 @@ PACKAGE = Path(__file__).parents[1]
 
 
 def source_digest(*components: object) -> str:
-    """Hash of this package's source and of the files that define these objects' classes."""
+    """Hash of this package's source and of the files that define these objects' classes, and their `source_files`."""
     outside = {Path(inspect.getfile(type(component))) for component in components}
+    outside |= {file for component in components for file in getattr(component, "source_files", list)()}
     files = [file for file in sorted(outside) if not file.is_relative_to(PACKAGE) and file.is_file()]
     return digest(_package_digest(), [file.read_bytes().hex() for file in files])[:16]
 

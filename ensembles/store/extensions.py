@@ -8,6 +8,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
+from functools import partial
 from importlib import metadata
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
+from ensembles.core.component import Component, locate
 from ensembles.core.errors import UserError
 
 PACKAGE = "ensembles"
@@ -22,15 +24,77 @@ HOW_TO_SUPPLY = (
     "If you trust that code, put its folder on PYTHONPATH, import it before loading the run, or install it as a "
     f"package that depends on {PACKAGE}."
 )
+NOT_THE_USERS = (
+    "which is not your own code. Loading a run calls no function of Python's, ours or another installed package's: "
+    "train with a factory of your own that calls it."
+)
 
 
 def check_targets(stored: Any, run: Path) -> None:
-    """Refuse a run unless each `_target_` in these stored settings is ours or in one of the user's extensions."""
-    if isinstance(stored, Mapping) and "_target_" in stored and (problem := _problem(str(stored["_target_"]), run)):
-        raise UserError(f"{run} needs the class {stored['_target_']}, {problem}")
+    """Refuse a run unless each `_target_` in these stored settings is ours or in one of the user's extensions.
+
+    The `factory` of a class that `calls_factory` must be the user's own function.
+    """
+    if isinstance(stored, Mapping) and "_target_" in stored:
+        if problem := _problem(target := str(stored["_target_"]), run):
+            raise UserError(f"{run} needs the class {target}, {problem}")
+        calls = "factory" in stored and getattr(locate(target, Component), "calls_factory", False)
+        if calls and (problem := _factory_problem(str(stored["factory"]), run)):
+            raise UserError(f"{run} needs the function {stored['factory']}, {problem}")
     if isinstance(stored, Mapping | list):
         for value in stored.values() if isinstance(stored, Mapping) else stored:
             check_targets(value, run)
+
+
+def defining_files(module: str, function: Any) -> list[Path]:
+    """The files of a loaded module and of the one that defines its function, which differ if it only imports that."""
+    files = (getattr(sys.modules.get(name), "__file__", None) for name in (module, _home(function)))
+    return list(dict.fromkeys(Path(file) for file in files if file))
+
+
+def _home(function: Any) -> str:
+    """The name of the module that defines a function or a class."""
+    return _home(function.func) if isinstance(function, partial) else str(getattr(function, "__module__", ""))
+
+
+def _factory_problem(factory: str, run: Path) -> str | None:
+    """Why this function may not be called, as the end of a sentence.
+
+    A class shows by its base that it is meant for this, and a function does not. So being loaded is not enough: both
+    the module that is named and the one that defines the function must be the user's.
+    """
+    module, _, name = factory.rpartition(".")
+    if problem := _foreign(module, run) if module in sys.modules else _problem(factory, run):
+        return problem
+    if module.partition(".")[0] == PACKAGE:
+        return NOT_THE_USERS
+    try:
+        function = vars(importlib.import_module(module)).get(name)
+    except Exception as error:
+        return f"but {module} cannot be imported ({type(error).__name__}: {error})."
+    if not callable(function):
+        return f"but {module} defines no such function."
+    return _foreign(_home(function), run)
+
+
+def _foreign(module: str, run: Path) -> str | None:
+    """Why a loaded module does not count as the user's code, as the end of a sentence."""
+    loaded, top = sys.modules.get(module), module.partition(".")[0]
+    if loaded is None or top == PACKAGE or top in sys.stdlib_module_names:
+        return NOT_THE_USERS
+    if not (name := vars(loaded).get("__file__")):  # A notebook has no file, and nor has a built-in module.
+        return None if module == "__main__" else NOT_THE_USERS
+    file = Path(name).absolute()
+    if file.resolve().is_relative_to(run.resolve()) or file.is_relative_to(run.absolute()):
+        return f"from {file}, which came with the run and is never called. Copy it elsewhere. {HOW_TO_SUPPLY}"
+    if any(_needs_us(each) and _holds(each, file) for each in metadata.distributions()):
+        return None
+    roots = [Path(entry).absolute() for entry in sys.path if entry]
+    beside = [str(root) for root in roots if file.is_relative_to(root)]
+    listed = (each for each in metadata.distributions(path=beside) if each.read_text("RECORD"))
+    sites = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
+    installed = any(file.is_relative_to(folder) for folder in sites) or any(_lists(each, file) for each in listed)
+    return NOT_THE_USERS if installed else None
 
 
 def _problem(target: str, run: Path) -> str | None:
@@ -88,6 +152,10 @@ def _holds(distribution: metadata.Distribution, file: Path) -> bool:
     if origin.get("dir_info", {}).get("editable"):
         source = Path(url2pathname(urlparse(origin["url"]).path)).resolve()
         return file.resolve().is_relative_to(source) and not file.resolve().is_relative_to(Path(sys.prefix).resolve())
+    return _lists(distribution, file)
+
+
+def _lists(distribution: metadata.Distribution, file: Path) -> bool:
     return any(
         Path(str(each.locate())).absolute() == file for each in distribution.files or () if each.name == file.name
     )

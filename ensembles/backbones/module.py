@@ -1,0 +1,89 @@
+"""backbone=module: any `nn.Module`, built by a function of the user's."""
+
+import importlib
+import inspect
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar
+from weakref import WeakSet
+
+from pydantic import field_validator
+from torch import nn
+
+from ensembles.backbones.base import Network
+from ensembles.backbones.whole import WholeBackbone, WholeNetwork, summary, tried
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Shape
+from ensembles.store.extensions import defining_files
+
+CONTRACT = "It is called as factory(shape, outputs), with one example's shape as a tuple, and returns an nn.Module."
+_built: WeakSet[nn.Module] = WeakSet()
+
+
+class Module(WholeBackbone):
+    kinds = frozenset({"table", "image"})
+    suits_bfloat16 = False
+    calls_factory: ClassVar[bool] = True
+    """This makes `check_targets` vet a stored run's `factory` before it is imported."""
+
+    factory: str
+    """The dotted name of a function or a class. It gets (features,) or (channels, height, width), and a number."""
+
+    @field_validator("factory", mode="before")
+    @classmethod
+    def _can_be_called(cls, name: Any) -> Any:
+        if name is None:
+            raise UserError(f"backbone=module needs backbone.factory=package.function.\n{CONTRACT}")
+        _imported(str(name))
+        return name
+
+    def build(self, shape: Shape, outputs: int) -> Network:
+        call = f"{self.factory}({shape.size}, {outputs})"
+        try:
+            module = _imported(self.factory)(shape.size, outputs)
+        except Exception as error:
+            raise UserError(f"backbone.factory: {call} raised {summary(error)}{self._place(error)}.") from error
+        if not isinstance(module, nn.Module):
+            given = "None" if module is None else f"a {type(module).__name__}"
+            raise UserError(f"backbone.factory: {call} returned {given}, and not an nn.Module.")
+        if module in _built:
+            raise UserError(f"backbone.factory: {call} returned the same module twice. Each call must build a new one.")
+        if not any(parameter.requires_grad for parameter in module.parameters()):
+            raise UserError(
+                f"backbone.factory: the module from {call} has no parameters to train.\n"
+                "Layers count if they are its attributes or in an nn.ModuleList, and not in a plain list."
+            )
+        _built.add(module)
+        remedy = "It must take float32 batches of the shape that the factory is given, and be built on the CPU."
+        return tried(WholeNetwork(module, outputs), shape, f"backbone.factory: the module from {call}", remedy)
+
+    def source_files(self) -> list[Path]:
+        return defining_files(self.factory.rpartition(".")[0], _imported(self.factory))
+
+    def _place(self, error: Exception) -> str:
+        """The last line of the factory's file that an error passed through, as the end of a sentence."""
+        files = self.source_files()
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in files]
+        return f" (in {Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+
+
+def _imported(dotted: str) -> Callable[..., Any]:
+    """The factory of this name, if it exists and takes two arguments."""
+    setting, (module, _, name) = f"backbone.factory={dotted}", dotted.rpartition(".")
+    if not module or not all(part.isidentifier() for part in dotted.split(".")):
+        raise UserError(f"{setting} is no dotted name. Write my_nets.build for the function build in my_nets.py.")
+    try:
+        found = getattr(importlib.import_module(module), name, None)
+    except (Exception, SystemExit) as error:
+        absent = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}.")
+        hint = " Is its folder on PYTHONPATH?" if absent else ""
+        raise UserError(f"{setting}: cannot import {module} ({summary(error)}).{hint}") from error
+    if isinstance(found, nn.Module) or not callable(found):
+        problem = f"{module} has no {name}" if found is None else f"{name} is a {type(found).__name__}"
+        raise UserError(f"{setting}: {problem}. Name a function or a class.\n{CONTRACT}")
+    try:
+        inspect.signature(found).bind((), 0)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{setting} does not take two arguments ({error}).\n{CONTRACT}") from error
+    return found

@@ -1,0 +1,68 @@
+"""Networks from other people's code, which are used whole: a batch goes in, and scores come out."""
+
+import torch
+from torch import Tensor, nn
+
+from ensembles.backbones.base import Backbone, Network, Stream
+from ensembles.core.errors import UserError
+from ensembles.core.examples import Inputs, Shape
+
+TRIAL_ROWS = 3
+
+
+class WholeBackbone(Backbone):
+    """A backbone whose networks are `WholeNetwork`s."""
+
+    @property
+    def opaque(self) -> bool:
+        return True
+
+
+class WholeNetwork(Network):
+    """All of `module` counts as the encoder. `front` prepares its inputs."""
+
+    keeps_layout = True
+    """It computes in torch's usual memory layout, since code such as `x.view(len(x), -1)` fails in channels-last."""
+
+    def __init__(self, module: nn.Module, outputs: int, front: nn.Module | None = None) -> None:
+        super().__init__()
+        self.front, self.module = nn.Identity() if front is None else front, module
+        self.embedding_width = self.hidden_width = outputs
+
+    def embed(self, inputs: Inputs) -> Stream:
+        """The module gets a copy, because members share a batch and it may work in place."""
+        return Stream(self.front(inputs["x"].clone(memory_format=torch.contiguous_format)))
+
+    def encode(self, stream: Stream) -> Stream:
+        return Stream(self.module(stream.values))
+
+    def head(self, stream: Stream) -> Tensor:
+        return stream.values
+
+
+def tried(network: WholeNetwork, shape: Shape, what: str, remedy: str) -> WholeNetwork:
+    """The network, once a batch of zeros has shown that it gives scores. That also gives lazy layers their sizes.
+
+    `what` names the network in a message, and `remedy` says what to do if it cannot take the batch.
+    """
+    batch, wanted = [TRIAL_ROWS, *shape.size], [TRIAL_ROWS, network.hidden_width]
+    try:
+        with torch.no_grad():
+            scores = network.eval()({"x": torch.zeros(batch)})
+    except Exception as error:
+        raise UserError(f"{what} fails on a batch of the shape {batch} ({summary(error)}).\n{remedy}") from error
+    if not (isinstance(scores, Tensor) and scores.is_floating_point() and list(scores.shape) == wanted):
+        given = f"a {type(scores).__name__}"
+        if isinstance(scores, Tensor):
+            given = f"a {str(scores.dtype).removeprefix('torch.')} tensor {list(scores.shape)}"
+        raise UserError(
+            f"{what} gives {given} for a batch of the shape {batch}.\n"
+            f"It must give one float tensor {wanted}: for each example, as many scores as it was asked for."
+        )
+    return network.train()
+
+
+def summary(error: BaseException) -> str:
+    """An exception's type and first line."""
+    line = str(error).strip().partition("\n")[0][:200]
+    return f"{type(error).__name__}: {line}" if line else type(error).__name__
