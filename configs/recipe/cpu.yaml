@@ -19,6 +19,15 @@
   backbone: {width: 48, depth: 1, feed_forward: 96}
   train: {epochs: 3, lr: 3e-3}
 
+# On the user's own texts and tags, the plain Transformer stays as published.yaml has it, which is smaller already.
+- where: dataset=text,conll backbone=tfm
+  backbone: {width: 64, depth: 1, feed_forward: 128, residual_dropout: 0.2}
+  train: {epochs: 30, lr: 2e-3, schedule: constant, warmup: 0.0}
+- where: dataset=conll backbone=tfm
+  train: {lr: 5e-3}
+- where: method=fge,snapshot,swa dataset=text,conll backbone=tfm
+  train: {epochs: auto}
+
 # SingleEns's Table 6 keeps its sizes, and only its schedule is reduced.
 - where: method=one_kth_table6 backbone=tfm,tfm_glove
   backbone: {width: 50, depth: 3, heads: 10, feed_forward: 128}

@@ -24,11 +24,34 @@
   backbone: {stem_stride: 2}
 - where: dataset=toy_text,toy_tags backbone=tfm
   backbone: {width: 32, depth: 1, heads: 4, feed_forward: 64}
+- where: dataset=digits,image_folder backbone=timm,module # Their SGD is made for our own networks.
+  train: {lr: 1e-3, optimizer: adamw, weight_decay: 0.01}
+- where: dataset=image_folder backbone=timm # Fine-tuning, at the size of most pretrained models.
+  dataset: {size: 224, padding: 14}
+  train: {epochs: 10, lr: 3e-4, weight_decay: 0.05}
+
+# The user's own tables, texts and tags. These recipes suit a laptop, and cpu.yaml must not enlarge them.
+- where: dataset=csv
+  train: {batch_size: auto, averaging: 0.2, most_epochs: 200}
+- where: dataset=csv backbone=mlp
+  backbone: {width: 64, embedding: 8, most_embedded: 1024}
 - where: dataset=text,conll backbone=tfm # A Transformer that a laptop trains from scratch in minutes.
   backbone: {width: 64, depth: 1, heads: 4, feed_forward: 128, residual_dropout: 0.2, attention_dropout: 0.0}
   train: {epochs: 30, batch_size: 32, lr: 2e-3, label_smoothing: 0.0, patience: 4}
 - where: dataset=conll backbone=tfm
   train: {lr: 5e-3, patience: 6}
+- where: dataset=text,conll backbone=tfm_glove,tfm_bert,tfm_elmo # The networks and schedules of budget=cpu.
+  backbone: {width: 96, depth: 2, heads: 4, feed_forward: 192, residual_dropout: 0.1, attention_dropout: 0.0}
+  train: {lr: 1e-3, schedule: cosine, warmup: 0.05}
+- where: dataset=text,conll backbone=tfm_glove
+  backbone: {width: 64, depth: 1, feed_forward: 128}
+  train: {epochs: 10, batch_size: 64, lr: 8e-3}
+- where: dataset=text,conll backbone=tfm_bert
+  backbone: {encoder: google-bert/bert-base-uncased}
+  train: {epochs: 5, batch_size: 64}
+- where: dataset=text,conll backbone=tfm_elmo
+  backbone: {character_filters: 32, embedding_dropout: 0.2, feed_forward_dropout: 0.0}
+  train: {epochs: 6, lr: 2e-3}
 
 # A method with a backbone.
 - where: method=fge backbone=vgg19 # Garipov et al.'s cycle for VGG: 0.01 to 0.0005 at a rate of 0.1.
@@ -50,8 +73,18 @@
   backbone: {encoder: elmo_256, character_filters: 64, width: 128, depth: 4, heads: 8, feed_forward: 128}
 
 # A method with a data set.
-- where: method=dive2,fge,snapshot,swa dataset=blastchar,csv # They cannot stop early, and overfit over 200 epochs.
+- where: method=dive2,fge,snapshot,swa dataset=blastchar # They cannot stop early, and overfit over 200 epochs.
   train: {epochs: 20}
+- where: method=dive2,fge,snapshot,swa dataset=csv # Their length follows from the single model's best epoch.
+  train: {epochs: auto}
+- where: method=fge,snapshot,swa dataset=text,conll backbone=tfm
+  train: {epochs: auto, most_epochs: 30}
+- where: method=tabm dataset=csv backbone=mlp # As its authors recommend it.
+  method: {variant: mini}
+  backbone: {depth: 2, embedding: 16, most_embedded: 2048}
+  train: {averaging: 0.0}
+- where: method=hyper_deep dataset=csv,image_folder # Its authors' 100 trials would take a laptop hours.
+  method: {trials: 6}
 - where: method=single_ens dataset=conll,conll2000,conll2003,toy_tags
   method: {sampling: normal}
 - where: method=hyper_deep dataset=cifar100

@@ -3,6 +3,8 @@
 # The smallest pretrained weights, or none.
 - where: backbone=efficientnet_b0
   backbone: {imagenet_weights: false}
+- where: backbone=timm
+  backbone: {pretrained: false}
 - where: backbone=tfm_bert,tfm_elmo
   backbone: {encoder: google/bert_uncased_L-2_H-128_A-2}
 - where: backbone=tfm_glove
