@@ -13,6 +13,9 @@ dataset:
   test_path: null
   test_share: 0.2
   valid_share: 0.125 # of the rest
+  group: null # a column, such as a person's id, whose equal values stay in one split
+  time: null # a column by which training, validation and test rows follow each other
+  folds: null # with n, seed s tests on fold s mod n, in place of test_share; so seeds 0 to n-1 test every row once
   classes: null # keep only these, in this order; `all` accepts labels that look like measurements
   blank_label: null # the class of examples without a label, which are otherwise left out
   numbers: [] # columns whose type is not to be inferred
@@ -20,7 +23,7 @@ dataset:
   drop: []
   missing: [] # further cells that stand for a gap in a numeric column
   merge_spellings: true # labels and categories that differ in case or spacing alone are one
-  max_categories: 100 # a column's rarer values count as unknown
+  max_categories: 100 # values with an input of their own; a column with more is also encoded by frequency and mean target
   # Worked out from the file, unless they are set:
   separator: null # comma, semicolon, tab, bar or space
   encoding: null
@@ -28,5 +31,6 @@ dataset:
   header: null # false for a file without one, whose columns are then called 1, 2, 3 and so on
   multiline: null # false makes each line one row, whatever its quotes; true lets any quoted cell span lines
   decimal: null # point or comma
+  date_order: null # dmy, mdy or ymd, for dates such as 01/02/03
 train:
   lr: 3e-3

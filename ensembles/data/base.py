@@ -22,6 +22,8 @@ from ensembles.store.resources import Resources, Source
 PARTS = ("train", "valid", "test")
 Rows = dict[str, np.ndarray]
 """The corpus rows in each part."""
+WARNING = "Warning: "
+"""A note that begins with this casts doubt on the run's scores."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +43,16 @@ class Corpus:
     """What was inferred from the files, to print at the start of a run."""
     conventions: Options | None = None
     """How the user's file was read, to be stored with the model."""
+    groups: np.ndarray | None = None
+    """A number for each example's group [N], if a group must stay in one split."""
+    times: np.ndarray | None = None
+    """Each example's time [N], if the splits must follow each other. An example with NaN is in no part."""
 
     @cached_property
     def fingerprint(self) -> str:
-        parts = (item for name, rows in sorted(self.parts.items()) for item in (name, rows))
+        times = None if self.times is None else np.nan_to_num(self.times, nan=np.inf)
+        named = [*sorted(self.parts.items()), ("groups", self.groups), ("times", times)]
+        parts = (item for name, values in named if values is not None for item in (name, values))
         return digest(
             self.raw.fingerprint, self.labels.astype(np.int64 if self.classes else float), self.classes, *parts
         )
@@ -122,6 +130,25 @@ class Dataset(Component):
     def fit_preprocessor(self, raw: Raw, train: np.ndarray) -> Preprocessor:
         """Fit on the rows `train` of `raw`, and on no others."""
 
+    def encode(
+        self, raw: Raw, train: np.ndarray, targets: np.ndarray, groups: np.ndarray | None, device: torch.device
+    ) -> tuple[Preprocessor, Column]:
+        """The fitted preprocessor, and the inputs of all examples.
+
+        `targets` (classes, tags or standardised numbers) and `groups` are those of the rows `train`.
+        """
+        preprocessor = self.fit_preprocessor(raw, train)
+        return preprocessor, preprocessor.column(raw, device)
+
+    def redraws_test_set(self, corpus: Corpus) -> bool:
+        """Whether seeds differ in their test sets."""
+        first, *others = (self.split(corpus, seed)["test"] for seed in range(3))
+        return not all(np.array_equal(first, other) for other in others)
+
+    def doubts(self, corpus: Corpus, rows: Rows) -> list[str]:
+        """Notes on whatever may make the scores on these splits misleading."""
+        return []
+
     def files(self, resources: Resources) -> list[Path]:
         return resources.find(self.source) if self.source else []
 
@@ -136,27 +163,32 @@ class Dataset(Component):
             _last_read[key] = self.read(files, resources)
         return _last_read[key]
 
-    def prepare(self, corpus: Corpus, seed: int, device: torch.device) -> Data:
+    def prepare(self, corpus: Corpus, seed: int, device: torch.device, refit: bool = False) -> Data:
+        """The splits of a seed. Under `refit`, the test rows join the training rows."""
         rows = self.split(corpus, seed)
         fewest = {"train": 2, "valid": int(self.has_validation()), "test": 1}
         if short := [part for part in PARTS if len(rows[part]) < fewest[part]]:
             raise UserError(f"{self.name} has {len(corpus.raw)} examples, too few for a {short[0]} split.")
-        raw, labels = corpus.raw, corpus.labels
+        doubts = self.doubts(corpus, rows)
+        if refit:
+            rows = rows | {"train": np.union1d(rows["train"], rows["test"]), "test": rows["test"][:0]}
+        raw, labels, groups = corpus.raw, corpus.labels, corpus.groups
         if self.limit is not None:
             kept = [rows[part][stratified_subset(labels[rows[part]], self.limit)] for part in PARTS]
             raw, labels = raw.take(np.concatenate(kept)), labels[np.concatenate(kept)]
+            groups = None if groups is None else groups[np.concatenate(kept)]
             rows = consecutive(**{part: len(chosen) for part, chosen in zip(PARTS, kept, strict=True)})
-        preprocessor = self.fit_preprocessor(raw, rows["train"])
-        columns = (preprocessor.column(raw, device),)
-        if not corpus.classes and np.ptp(labels[rows["train"]]) == 0:
-            value = labels[rows["train"][0]]
+        train, targets = rows["train"], labels[rows["train"]]
+        if not corpus.classes and np.ptp(targets) == 0:
             raise UserError(
-                f"The target is {value:g} in every training row of seed {seed}, so there is nothing to learn."
+                f"The target is {targets[0]:g} in every training row of seed {seed}, so there is nothing to learn."
             )
-        scale = None if corpus.classes else self.fit_target(labels[rows["train"]].astype(float))
-        splits = {part: labelled_split(columns, rows[part], labels[rows[part]], scale, device) for part in PARTS}
+        scale = None if corpus.classes else self.fit_target(targets.astype(float))
+        targets = scale.standardised(targets.astype(float)) if scale else targets
+        preprocessor, column = self.encode(raw, train, targets, None if groups is None else groups[train], device)
+        splits = {part: labelled_split((column,), rows[part], labels[rows[part]], scale, device) for part in PARTS}
         tail = ["the target has a long tail, and is learned on a logarithmic scale (dataset.long_tail)"]
-        notes = (*corpus.notes, *tail * bool(scale and scale.bulk))
+        notes = (*corpus.notes, *tail * bool(scale and scale.bulk), *doubts)
         return Data(raw, self.shape(preprocessor, corpus.classes, scale), preprocessor, splits, notes)
 
 

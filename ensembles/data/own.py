@@ -1,7 +1,7 @@
 """What the user's own data sets share: their paths and their splits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -34,6 +34,9 @@ Files = dict[str, Path]
 
 @dataclass(frozen=True, eq=False)
 class OwnCorpus(Corpus):
+    ids: dict[str, np.ndarray] = field(default_factory=dict)
+    """The file's columns that may be repeated ids, whether they are inputs or not, with their values numbered."""
+
     @cached_property
     def fingerprint(self) -> str:
         """`about` says how to read new examples and how to write their labels, so it is part of the content."""
@@ -44,7 +47,7 @@ class OwnDataset(Dataset):
     reading: ClassVar[frozenset[str]] = frozenset(
         {"path", "valid_path", "test_path", "target", "classes", "blank_label", "encoding", "separator", "decimal"}
         | {"sheet", "numbers", "categories", "drop", "text", "words", "merge_spellings", "header", "multiline", "tags"}
-        | {"task"}
+        | {"task", "group", "time", "date_order"}
     )
     """Settings whose whole effect is in the corpus, and which therefore stay out of a run's identity."""
     expects: ClassVar[str]
@@ -112,10 +115,10 @@ def stratified_hold_out(
     shuffled = random.permutation(rows)
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
     drawn = by_class[((np.arange(count) + random.random()) * len(rows) / count).astype(int)]
-    emptied = ~np.isin(labels[drawn], labels[np.setdiff1d(rows, drawn)])
+    emptied = ~np.isin(labels[drawn], labels[np.setdiff1d(rows, drawn, assume_unique=True)])
     returned = drawn[emptied][np.unique(labels[drawn[emptied]], return_index=True)[1]]
-    drawn = np.setdiff1d(drawn, returned)
-    return np.setdiff1d(rows, drawn), drawn
+    drawn = np.setdiff1d(drawn, returned, assume_unique=True)
+    return np.sort(np.setdiff1d(rows, drawn, assume_unique=True)), np.sort(drawn)
 
 
 def note(title: str, names: Sequence[str], most: int = 12) -> list[str]:

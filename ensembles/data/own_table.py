@@ -1,90 +1,55 @@
 """dataset=csv: the user's own table."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from pydantic import PositiveInt
 
 from ensembles.core.digest import digest
 from ensembles.core.errors import UserError
-from ensembles.core.examples import Raw
+from ensembles.core.examples import Column, Raw, TensorColumn
 from ensembles.data.base import Corpus, Preprocessor
-from ensembles.data.labels import LabelledDataset, Labels
-from ensembles.data.own import Files, Name, Names, OwnCorpus, note
-from ensembles.data.readers.cells import as_text, commonest_spellings, fold, respell
+from ensembles.data.date_inputs import as_seconds
+from ensembles.data.labels import Labels
+from ensembles.data.own import Names, OwnCorpus, note
+from ensembles.data.own_dates import DateColumns
+from ensembles.data.own_encoder import fit_encoder, with_profiles
+from ensembles.data.own_sheet import SheetDataset
+from ensembles.data.readers.cells import as_text, commonest_spellings, respell
 from ensembles.data.readers.column_types import gap_words, infer_role, likely_gap_code
-from ensembles.data.readers.conventions import Conventions, numbers, unclear_readings, usual_mark
-from ensembles.data.readers.header import UNNAMED, find_columns, key, listed
+from ensembles.data.readers.conventions import Conventions, numbers, unclear_readings
+from ensembles.data.readers.dates import as_dates
+from ensembles.data.readers.header import UNNAMED, key, listed
 from ensembles.data.readers.numerals import Numerals, common_unit
-from ensembles.data.readers.sheets import Layout, Sheet, count_rows, joined, read_blocks
+from ensembles.data.readers.sheets import Sheet
+from ensembles.data.split_columns import NAME_THE_ORDER
 from ensembles.data.tables import TableDataset, TableEncoder
 from ensembles.store.resources import Resources
 
 MOST_LISTED = 100
-MOST_CELLS = 100_000_000
 MOST_INPUTS = 2_000_000_000
 """Rows times the width after one-hot encoding: 8 GB of float32."""
-
-
-class SheetDataset(LabelledDataset, Layout):
-    """Examples in the rows of a table, with their labels in one column."""
-
-    expects = "a CSV, TSV, Parquet, JSON lines or xlsx file"
-
-    target: Name | None = None
-
-    def labelled_rows(self, files: Files, names: Sequence[str]) -> tuple[dict[str, Sheet], Labels]:
-        """Each part's rows that have a label, without the labels' column. `names` are other columns that must exist."""
-        if self.target is None:
-            header = list(next(read_blocks(files["train"], names, self, every=True)).table.columns)
-            raise UserError(
-                f"Name the column to predict with dataset.target. {files['train']} has: {listed(header, 30)}."
-            )
-        sheets = {part: self._whole(path, [self.target, *names]) for part, path in files.items()}
-        columns = {part: sheet.table.pop(*sheet.find([self.target])) for part, sheet in sheets.items()}
-        labels = self.labels(files, columns, lambda part: usual_mark(sheets[part]))
-        for sheet in sheets.values():
-            labels.notes.extend(sheet.notes)
-            if not self.encoding and sheet.encoding == "cp1252":
-                labels.notes.append(f"{Path(sheet.path).name} is not UTF-8, and is read as cp1252 (dataset.encoding)")
-        return {
-            part: sheets[part] if kept.all() else replace(sheets[part], table=sheets[part].table[kept])
-            for part, kept in labels.kept.items()
-        }, labels
-
-    def conventions(self, sheet: Sheet, labels: Labels) -> Conventions:
-        """Those of the training file that do not depend on what its inputs' columns hold."""
-        columns = sheet.table.shape[1] + 1 if self.header is False else None
-        return Conventions.of_settings(self).replace(encoding=sheet.encoding, columns=columns, target=labels.written)
-
-    def _whole(self, path: Path, names: Sequence[str]) -> Sheet:
-        blocks, cells, rows = [], 0, count_rows(path) if path.stat().st_size > MOST_CELLS // 10 else 0
-        for block in read_blocks(path, names, self, every=True):
-            blocks.append(block)
-            if max(cells := cells + block.table.size, rows * block.table.shape[1]) > MOST_CELLS:
-                raise UserError(f"{path} has over {MOST_CELLS:,} cells, which is the limit. Train on a sample of it.")
-        header = list(blocks[0].table.columns)
-        find_columns(path, header, header)  # Refuses two columns of one name.
-        return joined(blocks)
 
 
 class TableRaw(Raw):
     @cached_property
     def fingerprint(self) -> str:
         """Column by column, so that a large table never turns into Python objects as a whole."""
-        columns = (
-            (name, digest(np.nan_to_num(column.to_numpy(), nan=np.inf) if column.dtype == float else column.tolist()))
-            for name, column in self.values.items()
-        )
-        return digest(*columns)
+        return digest(*((name, digest(_content(column))) for name, column in self.values.items()))
+
+
+def _content(column: pd.Series) -> np.ndarray | list[str]:
+    if column.dtype.kind == "M":
+        return np.nan_to_num(as_seconds(column), nan=-np.inf)[:, None]
+    return np.nan_to_num(column.to_numpy(), nan=np.inf) if column.dtype == float else column.tolist()
 
 
 class OwnTable(SheetDataset, TableDataset):
-    revision = 2
+    revision = 3
 
     numbers: Names = ()
     categories: Names = ()
@@ -92,14 +57,16 @@ class OwnTable(SheetDataset, TableDataset):
     missing: Names = ()
     """Further cells that stand for a gap in a numeric column."""
     max_categories: PositiveInt
-    """A column's rarer values share the slot for unknown ones."""
+    """A column's commonest values get an indicator each. If it has more, all its values get `Profiles` too."""
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         sheets, labels = self.labelled_rows(self.parts(resources), ())
-        roles, columns, conventions = self._inferred(sheets["train"], labels)
+        roles, columns, dates, conventions = self._inferred(sheets["train"], labels)
         numeric, categories = list(columns), [name for name in roles if roles[name] == "category"]
-        dropped = [f"{name[:40]} ({why})" for name, why in conventions.left_out.items()]
-        if not numeric and not categories:
+        dropped = [f"{name[:40]} ({why})" for name, why in conventions.left_out.items() if why != "dataset.group"]
+        if not numeric and not categories and not dates.values:
+            if dates.unsettled:
+                raise UserError(next(iter(dates.unsettled.values())))
             besides = f" besides {listed(dropped)}" if dropped else ""
             raise UserError(
                 f"{sheets['train'].path} has no column to learn from{besides}. "
@@ -114,9 +81,10 @@ class OwnTable(SheetDataset, TableDataset):
             conventions = conventions.replace(marks=marks) if part == "train" else conventions
             borrowed += [] if self.decimal else unclear_readings(columns, marks)
             words = {name: as_text(column) for name, column in sheet.select(categories).items()}
-            tables.append(pd.DataFrame(numbers(columns, marks) | words, copy=False))
+            days = dates.values if part == "train" else dates.of_another(sheet, conventions, NAME_THE_ORDER)
+            tables.append(pd.DataFrame(numbers(columns, marks) | words | days, copy=False))
         # In the order of their names, so that the order in the file decides nothing.
-        table = pd.concat(tables, ignore_index=True)[sorted(numeric + categories, key=lambda name: (key(name), name))]
+        table = pd.concat(tables, ignore_index=True)[sorted(tables[0], key=lambda name: (key(name), name))]
         merged, capped = [], []
         for name in categories:
             known = commonest_spellings(tables[0][name]) if self.merge_spellings else []
@@ -128,24 +96,24 @@ class OwnTable(SheetDataset, TableDataset):
         notes = (
             *note(f"{len(numeric)} numeric (dataset.numbers)", numeric),
             *note(f"{len(categories)} categorical (dataset.categories)", categories),
+            *dates.notes,
             *note("left out (name them under either setting to keep them)", dropped, MOST_LISTED),
             *note("read as gaps in numeric columns", gaps),
             *note("read with the decimal mark of other columns (dataset.decimal)", borrowed),
             *note("only some cells end in %, and so only those are divided by 100", mixed),
             *note("taken as numbers, though they look like codes for a gap (dataset.missing)", codes),
             *note("spellings merged (dataset.merge_spellings)", merged),
-            *note(f"only the {self.max_categories} commonest values count (dataset.max_categories)", capped),
+            *note(
+                f"over {self.max_categories} values, so also encoded by count and mean target (dataset.max_categories)",
+                capped,
+            ),
             *labels.notes,
         )
-        return OwnCorpus(TableRaw(table), labels.ids, labels.classes, labels.parts, {}, notes, conventions)
+        corpus = OwnCorpus(TableRaw(table), labels.ids, labels.classes, labels.parts, {}, notes, conventions)
+        return self.with_splits(corpus, sheets)
 
     def fit_preprocessor(self, raw: Raw, train: np.ndarray) -> Preprocessor:
-        table = raw.take(train).values
-        encoder = TableEncoder.fit(table)
-        encoder = encoder.replace(
-            categories={name: self._commonest(table[name]) for name in encoder.categories},
-            flagged=[name for name in encoder.numbers if table[name].hasnans],
-        )
+        encoder = fit_encoder(raw.take(train).values, self.max_categories)
         if len(raw) * (width := encoder.shape("table", ()).size[0]) > MOST_INPUTS:
             raise UserError(
                 f"{len(raw):,} rows of {width:,} inputs each exceed the limit of {MOST_INPUTS:,} values. "
@@ -153,22 +121,38 @@ class OwnTable(SheetDataset, TableDataset):
             )
         return encoder
 
-    def _commonest(self, column: pd.Series) -> tuple[str, ...]:
-        counts = column.value_counts().to_dict()
-        return tuple(sorted(counts, key=lambda value: (-counts[value], fold(value), value))[: self.max_categories])
+    def encode(
+        self, raw: Raw, train: np.ndarray, targets: np.ndarray, groups: np.ndarray | None, device: torch.device
+    ) -> tuple[Preprocessor, Column]:
+        if not isinstance(encoder := self.fit_preprocessor(raw, train), TableEncoder):  # A subclass may have its own.
+            return encoder, encoder.column(raw, device)
+        encoder, inputs = with_profiles(encoder, raw.values, train, targets, groups)
+        return encoder, TensorColumn("x", torch.from_numpy(inputs), device)
 
-    def _inferred(self, sheet: Sheet, labels: Labels) -> tuple[dict[str, str], dict[str, Numerals], Conventions]:
-        """Each column's role, the numeric columns, and the conventions as far as these decide them."""
+    def _given_roles(self, sheet: Sheet) -> dict[str, str]:
         given: dict[str, str] = {}
         for role, names in (("number", self.numbers), ("category", self.categories), ("dataset.drop", self.drop)):
             for name in sheet.find(names):
                 if given.setdefault(name, role) != role:
                     raise UserError(f"{name} is in two of dataset.numbers, dataset.categories and dataset.drop.")
-        roles, columns, units = {}, {}, dict[str, str]()
+        for name in sheet.find([self.group] if self.group else []):
+            if given.get(name, "dataset.drop") != "dataset.drop":
+                raise UserError(f"{name} is dataset.group, which is no input. Take it out of the list of columns.")
+            given[name] = "dataset.group"
+        return given
+
+    def _inferred(
+        self, sheet: Sheet, labels: Labels
+    ) -> tuple[dict[str, str], dict[str, Numerals], DateColumns, Conventions]:
+        """Each column's role, the columns of numbers and of dates, and the conventions as far as these decide them."""
+        given, roles, columns, dated, units = self._given_roles(sheet), {}, {}, {}, dict[str, str]()
         for name, column in sheet.table.items():
             if name in given:
                 role, unit = given[name], common_unit(column, self.missing) if given[name] == "number" else ""
                 numerals = Numerals(sheet.path, column, self.missing, unit) if role == "number" else None
+            elif not name.startswith(UNNAMED) and (found := as_dates(sheet.path, column, self.missing)):
+                dated[name] = found
+                continue
             else:
                 role, numerals, unit = infer_role(sheet.path, column, self.missing)
             if numerals and role == "number":
@@ -176,5 +160,8 @@ class OwnTable(SheetDataset, TableDataset):
                 units |= {name: unit} if unit else {}
             if role != "empty" or not name.startswith(UNNAMED):  # That is only a separator too many.
                 roles[name] = role
+        dates = DateColumns.of(dated, self.date_order, NAME_THE_ORDER)
         left_out = {name: role for name, role in roles.items() if role not in ("number", "category")}
-        return roles, columns, self.conventions(sheet, labels).replace(units=units, left_out=left_out)
+        left_out |= dict.fromkeys(dates.unsettled, "unclear dates")
+        conventions = self.conventions(sheet, labels).replace(units=units, left_out=left_out, date_orders=dates.orders)
+        return roles, columns, dates, conventions

@@ -1,4 +1,4 @@
-"""Tables as tensors: numbers are standardised and categories are one-hot."""
+"""Tables as tensors: numbers are standardised, categories are one-hot, and dates give some of each."""
 
 from typing import Self
 
@@ -11,21 +11,36 @@ from ensembles.core.errors import UserError
 from ensembles.core.examples import Column, Kind, Raw, Shape, Stored, TensorColumn
 from ensembles.data.base import Dataset, Preprocessor
 from ensembles.data.bins import Bins, edges, sampled
+from ensembles.data.date_inputs import Calendar, as_seconds
+from ensembles.data.profiles import Profiles
+from ensembles.data.scaling import Bend
 
 ROWS_PER_BLOCK = 100_000
 
 
 class TableEncoder(Preprocessor):
+    """The inputs are numbers, then indicators.
+
+    The numbers are those of `numbers`, `dates` and `profiles`, and the indicators those of `categories`, `flagged` and
+    `dates`, in these orders.
+    """
+
     numbers: dict[str, tuple[float, float]]
-    """Each numeric column's mean, which also fills its gaps, and standard deviation."""
+    """Each numeric column's centre and scale, such as its mean and standard deviation. A gap becomes 0."""
     categories: dict[str, tuple[str, ...]]
-    """Each other column's values. One more slot stands for any value not seen in training."""
+    """Each other column's values. One more slot stands for any other value."""
     flagged: tuple[str, ...] = ()
     """The numeric columns that get one more input, which is 1 for a gap and otherwise 0."""
     bins: Bins = ()
+    bends: dict[str, Bend] = {}  # noqa: RUF012
+    """Either every numeric column has a bend for its far values, or none has."""
+    dates: dict[str, Calendar] = {}  # noqa: RUF012
+    profiles: dict[str, Profiles] = {}  # noqa: RUF012
+    """These are for the columns in `categories` that have more values than slots."""
 
     @classmethod
     def fit(cls, table: pd.DataFrame) -> Self:
+        """The plain encoding of the papers' data sets. `fit_encoder` gives that of a user's table."""
         numbers, categories = {}, {}
         for name, column in table.items():
             if pd.api.types.is_numeric_dtype(column):
@@ -34,30 +49,51 @@ class TableEncoder(Preprocessor):
                 numbers[str(name)] = (float(known.mean()) if len(known) else 0.0, float(known.std()) if varies else 1.0)
             else:
                 categories[str(name)] = tuple(sorted(set(column.dropna().astype(str))))
-        some = table.iloc[sampled(np.arange(len(table)))]
-        bins = [
-            edges((some[name].to_numpy(np.float64, na_value=np.nan) - mean) / sd)
-            for name, (mean, sd) in numbers.items()
-        ]
-        return cls(numbers=numbers, categories=categories, bins=bins)
+        encoder, some = cls(numbers=numbers, categories=categories), table.iloc[sampled(np.arange(len(table)))]
+        return encoder.replace(bins=[edges(encoder.scaled(some[name])) for name in numbers])
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that it reads."""
+        return [*self.numbers, *self.dates, *self.categories]
+
+    @property
+    def known(self) -> dict[str, tuple[str, ...]]:
+        """All the values that it tells apart in each column of categories, with those that have a slot in front."""
+        rare = {name: profiles.rare for name, profiles in self.profiles.items()}
+        return {name: values + rare.get(name, ()) for name, values in self.categories.items()}
 
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
         width = len(self.numbers) + len(self.flagged) + sum(len(values) + 1 for values in self.categories.values())
+        width += sum(each.width for each in (*self.dates.values(), *self.profiles.values()))
         return Shape(kind=kind, classes=classes, size=(width,), bins=self.bins)
 
     def column(self, raw: Raw, device: torch.device) -> Column:
-        table = raw.values
-        if missing := [name for name in (*self.numbers, *self.categories) if name not in table]:
+        return TensorColumn("x", torch.from_numpy(self.inputs(raw.values)), device)
+
+    def scaled(self, column: pd.Series) -> np.ndarray:
+        """A numeric column on the scale of its input, with NaN for a gap."""
+        (centre, scale), bend = self.numbers[str(column.name)], self.bends.get(str(column.name))
+        values = (column.to_numpy(np.float64, na_value=np.nan) - centre) / scale
+        return bend(torch.from_numpy(values)).numpy() if bend else values
+
+    def inputs(self, table: pd.DataFrame) -> np.ndarray:
+        """The table's inputs as float32 [N, F]."""
+        if missing := [name for name in self.names if name not in table]:
             raise UserError(f"The table lacks the columns {', '.join(missing)}.")
-        blocks = [
-            np.nan_to_num((table[name].to_numpy(np.float64, na_value=np.nan) - mean) / scale)[:, None]
-            for name, (mean, scale) in self.numbers.items()
-        ]
+        dates = [calendar.inputs(torch.from_numpy(as_seconds(table[name]))) for name, calendar in self.dates.items()]
+        slots = {
+            name: pd.Index(values).get_indexer(table[name].astype(str)) % (len(values) + 1)
+            for name, values in self.known.items()
+        }
+        blocks = [np.nan_to_num(self.scaled(table[name]))[:, None] for name in self.numbers]
+        blocks += [numbers.numpy() for numbers, _ in dates]
+        blocks += [np.array(profiles.numbers, np.float32)[slots[name]] for name, profiles in self.profiles.items()]
         for name, values in self.categories.items():
-            slots = pd.Index(values).get_indexer(table[name].astype(str)) % (len(values) + 1)
-            blocks.append(slots[:, None] == np.arange(len(values) + 1))
+            blocks.append(slots[name].clip(max=len(values))[:, None] == np.arange(len(values) + 1))
         blocks += [table[name].isna().to_numpy()[:, None] for name in self.flagged]
-        return TensorColumn("x", torch.from_numpy(np.concatenate(blocks, axis=1, dtype=np.float32)), device)
+        blocks += [indicators.numpy() for _, indicators in dates]
+        return np.concatenate(blocks, axis=1, dtype=np.float32)
 
 
 class ArrayEncoder(Preprocessor):

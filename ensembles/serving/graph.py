@@ -14,10 +14,15 @@ from ensembles.core.examples import Inputs
 from ensembles.data.images import ImageEncoder
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.numerals import gap_codes
+from ensembles.data.scaling import bent
 from ensembles.data.tables import ArrayEncoder, TableEncoder
 from ensembles.frozen import imagenet
 from ensembles.methods.shared.gating import GateEncoder
 from ensembles.serving.model import Model
+
+DATES_AS = "seconds since 1970-01-01 00:00 on the wall clock, whatever the time zone, with NaN for a gap"
+DATE_RANGE = (-6e10, 25e10)
+"""Made-up dates lie within these seconds, which are roughly the years 70 to 9900."""
 
 
 class Probe(NamedTuple):
@@ -45,7 +50,7 @@ class Front(nn.Module, ABC):
 
 
 class TableFront(Front):
-    """`numbers` [N, F] in float64, and `slots` [N, G]: each category's place among its column's.
+    """`numbers` [N, F] and `dates` [N, D] in float64, and `slots` [N, G]: each category's place among its column's.
 
     NaN, infinity and the numbers of `dataset.missing` are gaps.
     """
@@ -56,27 +61,40 @@ class TableFront(Front):
         if isinstance(encoder, ArrayEncoder):
             numbers = {str(number): pair for number, pair in enumerate(zip(encoder.mean, encoder.std, strict=True), 1)}
             encoder = TableEncoder(numbers=numbers, categories={})
-        self.encoder, self.about = encoder, {"numbers": list(encoder.numbers), "categories": encoder.categories}
+        self.encoder, self.about = encoder, {"numbers": list(encoder.numbers), "categories": encoder.known}
+        self.about |= {"dates": list(encoder.dates), "dates_as": DATES_AS}
         self.codes = gap_codes(conventions.missing)
         self.about |= {"missing": conventions.missing, "decimal": conventions.marks, "units": conventions.units}
         self.flagged = torch.tensor([list(encoder.numbers).index(name) for name in encoder.flagged], dtype=torch.long)
         self.mean, self.std = torch.tensor(list(encoder.numbers.values()), dtype=torch.float64).reshape(-1, 2).T.clone()
+        bends = [(bend.low, bend.high, bend.softness) for bend in encoder.bends.values()]
+        self.low, self.high, self.softness = torch.tensor(bends, dtype=torch.float64).reshape(-1, 3).T.clone()
         sizes = [len(values) + 1 for values in encoder.categories.values()]
         self.column = torch.tensor([column for column, size in enumerate(sizes) for _ in range(size)])
         self.slot = torch.tensor([slot for size in sizes for slot in range(size)])
+        self.last_slot = torch.tensor(sizes) - 1
+        self.profiled = [list(encoder.categories).index(name) for name in encoder.profiles]
+        self.profiles = [torch.tensor(profiles.numbers) for profiles in encoder.profiles.values()]
 
     def forward(self, *tensors: Tensor) -> Inputs:
-        blocks, flags = [], []
-        if self.encoder.numbers:
+        encoder, blocks, flags = self.encoder, [], []
+        if encoder.numbers:
             gaps = tensors[0].isnan() | (tensors[0].abs() == torch.inf)
             for code in self.codes:
                 gaps = gaps | (tensors[0] == torch.tensor(code, dtype=torch.float64))
-            blocks.append(((tensors[0] - self.mean) / self.std).float().masked_fill(gaps, 0))
-            flags = [gaps.float().index_select(1, self.flagged)] if self.encoder.flagged else []
-        if self.encoder.categories:
-            blocks.append((tensors[-1].index_select(1, self.column) == self.slot).float())
-        blocks += flags
-        return {"x": torch.cat(blocks, dim=1)}
+            scaled = (tensors[0] - self.mean) / self.std
+            scaled = bent(scaled, self.low, self.high, self.softness) if encoder.bends else scaled
+            blocks.append(scaled.float().masked_fill(gaps, 0))
+            flags = [gaps.float().index_select(1, self.flagged)] if encoder.flagged else []
+        for column, calendar in enumerate(encoder.dates.values()):
+            numbers, indicators = calendar.inputs(tensors[1 if encoder.numbers else 0][:, column])
+            blocks.append(numbers)
+            flags += [indicators] if indicators.shape[1] else []
+        for column, profiles in zip(self.profiled, self.profiles, strict=True):
+            blocks.append(profiles.index_select(0, tensors[-1][:, column]))
+        if encoder.categories:
+            blocks.append((tensors[-1].minimum(self.last_slot).index_select(1, self.column) == self.slot).float())
+        return {"x": torch.cat(blocks + flags, dim=1)}
 
     def probe(self, count: int, random: np.random.Generator) -> Probe:
         """With gaps and unknown categories."""
@@ -85,7 +103,12 @@ class TableFront(Front):
         table = pd.DataFrame(numbers, columns=list(self.encoder.numbers))
         written = np.where(np.isnan(numbers), random.choice([np.nan, np.inf, *self.codes], numbers.shape), numbers)
         tensors, feed = ({"numbers": written} if numbers.size else {} for _ in range(2))
-        if categories := self.encoder.categories:
+        if calendars := self.encoder.dates:
+            centres, scales = np.array([(each.centre, max(each.scale, 1e6)) for each in calendars.values()]).T
+            seconds = random.normal(centres, scales, (count, len(calendars))).clip(*DATE_RANGE).round()
+            tensors["dates"] = feed["dates"] = np.where(random.random(seconds.shape) < 0.1, np.nan, seconds)
+            table = table.join(pd.DataFrame(feed["dates"].astype("datetime64[s]"), columns=list(calendars)))
+        if categories := self.encoder.known:
             slots = random.integers([len(values) + 1 for values in categories.values()], size=(count, len(categories)))
             choices = [np.array([*values, "?".join(("", *values, ""))], object) for values in categories.values()]
             words = np.stack([values[chosen] for values, chosen in zip(choices, slots.T, strict=True)], axis=1)
@@ -121,12 +144,12 @@ class ImageFront(Front):
 class Graph(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.front, self.ensemble, self.task = _front(model), model.ensemble, model.task
+        self.front, self.ensemble, self.task = _front(model), model.ensemble.exportable(), model.task
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         """The task's `arrays`, in their order."""
         inputs = self.front(*tensors)
-        found = self.task.tensors(self.ensemble(inputs), inputs)
+        found = self.ensemble.tensors(inputs, self.task)
         return tuple(found[name] for name in self.task.arrays)
 
 

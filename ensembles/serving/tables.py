@@ -1,7 +1,7 @@
 """New rows, from a file or a data frame, as the typed columns that the model was trained on."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
 
@@ -13,6 +13,7 @@ from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import as_text, respell
 from ensembles.data.readers.column_types import FEW_ROWS
 from ensembles.data.readers.conventions import Marks, numbers
+from ensembles.data.readers.dates import Clues, Dates, Order
 from ensembles.data.readers.header import UNNAMED, listed
 from ensembles.data.readers.numerals import Mark, Numerals
 from ensembles.data.readers.sheets import Sheet, block_rows
@@ -27,10 +28,27 @@ OTHER_UNIT = 40
 """A whole column that is this far from training's may be in another unit, such as per cent for fractions."""
 
 
+@dataclass(frozen=True)
+class Oddities:
+    """An example from each column that holds something to warn of."""
+
+    unknown: dict[str, str] = field(default_factory=dict)
+    far_off: dict[str, str] = field(default_factory=dict)
+    no_dates: dict[str, str] = field(default_factory=dict)
+
+    def messages(self) -> list[str]:
+        forms = {
+            "Values that the model does not know count as unknown, in {}.": self.unknown,
+            "Far from the training data: {}. Check the unit, and --decimal.": self.far_off,
+            "Cells that are no dates count as gaps, in {}.": self.no_dates,
+        }
+        return [form.format(listed(list(found.values()))) for form, found in forms.items() if found]
+
+
 def column_names(model: Model) -> list[str]:
     """The columns that a model of tables reads. None are named where it was trained on an array."""
     encoder = model.preprocessor
-    return [*encoder.numbers, *encoder.categories] if isinstance(encoder, TableEncoder) else []
+    return encoder.names if isinstance(encoder, TableEncoder) else []
 
 
 def typed_blocks(
@@ -38,22 +56,27 @@ def typed_blocks(
 ) -> Iterator[tuple[Sheet, Any]]:
     """Some rows at a time, as they were read and as the model takes them.
 
-    A table of several blocks is read twice, since its last row may be the one that shows a decimal mark.
+    A table of several blocks is read twice, since its last row may be the one that shows a decimal mark, or
+    whether dates have the day first.
     """
     sheets = iter(read())
     first = list(islice(sheets, 2))
-    columns = (_numerals(model, sheet) for sheet in chain(first, sheets))
-    marks = model.conventions.marks_in(columns, first[0].separator, decimal, "--decimal ")
-    unknown, doubtful = dict[str, str](), dict[str, str]()
+    clues, oddities, conventions = dict[str, Clues](), Oddities(), model.conventions
+
+    def surveyed(sheet: Sheet) -> dict[str, Numerals]:
+        clues.update({name: clues.get(name, Clues()) | dates.clues for name, dates in _dates(model, sheet).items()})
+        return _numerals(model, sheet)
+
+    marks = conventions.marks_in(map(surveyed, chain(first, sheets)), first[0].separator, decimal, "--decimal ")
+    remedy = "Write the dates with the year first, as in 2024-01-31."
+    orders = {name: found.order(conventions.date_orders.get(name), remedy) for name, found in clues.items()}
     for whole in first if len(first) == 1 else read():
         size = block_rows(model.shape.size[0])
         for start in range(0, len(whole.table), size):
             sheet = replace(whole, table=whole.table.iloc[start : start + size])
-            yield sheet, _typed(model, sheet, marks, unknown, doubtful)
-    if unknown:
-        report(f"Values that the model does not know count as unknown, in {listed(list(unknown.values()))}.")
-    if doubtful:
-        report(f"Far from the training data: {listed(list(doubtful.values()))}. Check the unit, and --decimal.")
+            yield sheet, _typed(model, sheet, marks, orders, oddities)
+    for message in oddities.messages():
+        report(message)
 
 
 def from_frame(model: Model, table: pd.DataFrame, report: Callable[[str], None] = warn) -> Any:
@@ -75,17 +98,27 @@ def _numerals(model: Model, sheet: Sheet) -> dict[str, Numerals]:
     return {str(position): Numerals(sheet.path, table.iloc[:, position]) for position in range(-width, 0)}
 
 
-def _typed(model: Model, sheet: Sheet, marks: Marks, unknown: dict[str, str], doubtful: dict[str, str]) -> Any:
-    """`unknown` and `doubtful` gather an example from each column with new categories or with far-off numbers."""
+def _dates(model: Model, sheet: Sheet) -> dict[str, Dates]:
+    encoder = model.preprocessor
+    return model.conventions.dates(sheet, list(encoder.dates)) if isinstance(encoder, TableEncoder) else {}
+
+
+def _typed(model: Model, sheet: Sheet, marks: Marks, orders: dict[str, Order | None], oddities: Oddities) -> Any:
     numerals, encoder = _numerals(model, sheet), model.preprocessor
     columns = numbers(numerals, marks)
     if not isinstance(encoder, TableEncoder):
         return pd.DataFrame(columns).to_numpy()
     for name, column in numerals.items():
-        if (row := _far_off(columns[name], column.unclear.index, np.hypot(*encoder.numbers[name]))) is not None:
-            doubtful.setdefault(name, f"{name[:16]} ({str(column.column[row])!r} is read as {columns[name][row]:g})")
-    written = sheet.select(list(encoder.categories))
-    for name, known in encoder.categories.items():
+        usual, largest = np.hypot(*encoder.numbers[name]), encoder.bends[name].largest if encoder.bends else 0.0
+        if (row := _far_off(columns[name], column.unclear.index, usual, largest)) is not None:
+            example = f"{str(column.column[row])!r} is read as {columns[name][row]:g}"
+            oddities.far_off.setdefault(name, f"{name[:16]} ({example})")
+    for name, dates in _dates(model, sheet).items():
+        columns[name] = dates.values(orders[name])
+        if len(unread := dates.unread(orders[name])):
+            oddities.no_dates.setdefault(name, f"{name[:16]} ({str(unread.iloc[0])[:18]!r})")
+    written, unknown = sheet.select(list(encoder.categories)), oddities.unknown
+    for name, known in encoder.known.items():
         columns[name] = found = _categories(written[name], known)
         if len(words := _lost_words(written[name], known)) > 1:
             unknown.setdefault(name, f"{name[:16]} (gaps, which pandas also makes of {listed(sorted(words - {''}))})")
@@ -94,14 +127,17 @@ def _typed(model: Model, sheet: Sheet, marks: Marks, unknown: dict[str, str], do
     return pd.DataFrame(columns)
 
 
-def _far_off(values: pd.Series, unclear: pd.Index, usual: float) -> Any:
-    """A row that shows a column to be on another scale than training's `usual` size, if it seems to be."""
+def _far_off(values: pd.Series, unclear: pd.Index, usual: float, largest: float) -> Any:
+    """A row that shows a column to be on another scale than training's `usual` size, if it seems to be.
+
+    Values up to training's `largest` are not too large, since a column may have a long tail.
+    """
     if len(unclear):
         size = values[unclear].abs().median()
         return unclear[0] if (size < usual / FAR_OFF if size < 1000 else size > usual * FAR_OFF) else None
     sizes = values.dropna().abs()
     too_small = len(sizes) >= FEW_ROWS and 0 < sizes.max() < usual / OTHER_UNIT
-    return sizes.idxmax() if len(sizes) and (too_small or sizes.median() > usual * OTHER_UNIT) else None
+    return sizes.idxmax() if len(sizes) and (too_small or sizes.median() > max(usual * OTHER_UNIT, largest)) else None
 
 
 def _categories(column: pd.Series, known: Sequence[str]) -> pd.Series:
@@ -112,7 +148,7 @@ def _categories(column: pd.Series, known: Sequence[str]) -> pd.Series:
     if not isinstance(column.dtype, pd.StringDtype):
         values = pd.to_numeric(pd.Series(known, known, object), errors="coerce").dropna().drop_duplicates(keep=False)
         restored |= {text: name for name, text in as_text(values).items() if text not in known}
-    return found.replace(restored) if restored else found
+    return found.map(lambda text: restored.get(text, text)).astype(object) if restored else found
 
 
 def _lost_words(column: pd.Series, known: Sequence[str]) -> set[str]:

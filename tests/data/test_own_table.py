@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from ensembles.core.errors import MissingData, UserError
-from ensembles.data import own, own_table
+from ensembles.data import labels, own, own_sheet, own_table
 from ensembles.data.own import stratified_hold_out
 from ensembles.data.readers import sheets
 from ensembles.store.resources import Resources
@@ -117,7 +117,7 @@ def test_inferred_types_and_their_overrides(read):
     )
     found = read(text)
     assert {name: each.dtype == float for name, each in found.raw.values.items()} == {"kids": False, "zip": True}
-    assert "row (id), when (dates), remark (id or free text), void (empty)" in "".join(found.notes)
+    assert "row (id), remark (id or free text), void (empty), when (unclear dates)" in "".join(found.notes)
     table = read(text, numbers=["ROW"], categories=["zip", "when"], drop=["kids"]).raw.values
     assert list(table) == ["row", "when", "zip"] and table.iloc[1].tolist() == [1, "2/2/2024", "8001"]
 
@@ -148,7 +148,7 @@ def test_rare_categories_share_the_unknown_slot(tmp_path):
         (CLEAN, {"drop": ["city"], "numbers": ["city"]}, "city is in two of"),
         (CLEAN, {"numbers": ["city"]}, "line 2: 'Zürich' in column city is not a number"),
         (CLEAN, {"classes": ["Yes", "Maybe"]}, "no example of 'Maybe'"),
-        (CLEAN, {"target": "total"}, "total has 60 distinct values.*a continuous target"),
+        (CLEAN, {"target": "total", "task": "classification"}, "total has 60 distinct values.*a continuous target"),
         (CLEAN, {"target": "customerID"}, "ids or free text"),
         (CLEAN, {"stand_in": True}, "has no stand-in"),
         (CLEAN.replace("Yes", "No"), {}, "Churn has only the class 'No'"),
@@ -178,8 +178,8 @@ def test_what_is_unusable_is_named(read, content, settings, message):
     ("module", "limit", "value", "message"),
     [
         (own, "MOST_BYTES", 100, "the limit is 4 GB"),
-        (own, "MOST_CLASSES", 1, "2 classes, and the limit is 1"),
-        (own_table, "MOST_CELLS", 300, "over 300 cells"),
+        (labels, "MOST_CLASSES", 1, "2 classes, and the limit is 1"),
+        (own_sheet, "MOST_CELLS", 300, "over 300 cells"),
         (own_table, "MOST_INPUTS", 400, "60 rows of 9 inputs"),
         (sheets, "MOST_COLUMNS", 5, "6 columns, and the limit is 5"),
     ],
@@ -203,9 +203,9 @@ def test_splits_are_stratified_seeded_and_keep_every_class_in_training(tmp_path)
     assert sorted(np.concatenate(list(rows.values()))) == list(range(300))
     np.testing.assert_equal(rows, table.split(found, 0))
     assert len(set(rows["test"]) & set(table.split(found, 1)["test"])) < 30
-    labels = np.array([0] * 10 + [1, 2, 3, 4])
+    classes = np.array([0] * 10 + [1, 2, 3, 4])
     for seed in range(10):
-        assert set(labels[stratified_hold_out(np.arange(14), labels, 0.5, seed)[0]]) == {0, 1, 2, 3, 4}
+        assert set(classes[stratified_hold_out(np.arange(14), classes, 0.5, seed)[0]]) == {0, 1, 2, 3, 4}
 
 
 def test_the_users_own_validation_and_test_files(tmp_path):

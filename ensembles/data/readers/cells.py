@@ -4,6 +4,7 @@ import datetime
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -71,9 +72,15 @@ def unify_spelling(column: pd.Series) -> pd.Series:
     return respell(column, commonest_spellings(column))
 
 
+@lru_cache(maxsize=64)
+def _by_fold(known: tuple[str, ...]) -> dict[str, str]:
+    """A model may know very many values, and it looks them up again for each block of a file."""
+    return {fold(value): value for value in known}
+
+
 def respell(column: pd.Series, known: Sequence[str]) -> pd.Series:
     """Give categories the spelling that they have in `known`, where they have one."""
-    exact, folded = set(known), {fold(value): value for value in known}
+    exact, folded = set(known), _by_fold(tuple(known))
     codes, values = column.factorize()
     spellings = [value if value in exact else folded.get(fold(value), value) for value in values]
     return pd.Series(np.array(spellings, dtype=object)[codes], column.index, object, column.name)

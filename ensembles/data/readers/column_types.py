@@ -12,7 +12,7 @@ from ensembles.data.readers.cells import as_text, matches
 from ensembles.data.readers.header import UNNAMED, key
 from ensembles.data.readers.numerals import MISSING, Numerals, common_unit
 
-Role = Literal["number", "category", "id", "id or free text", "dates", "empty", "no name"]
+Role = Literal["number", "category", "id", "id or free text", "unreadable dates", "empty", "no name"]
 FEW_VALUES = 20
 """A column with no more distinct values than this is never taken for a measurement or an id."""
 FEW_ROWS = 10
@@ -28,6 +28,10 @@ _ID = re.compile(
     r"(account|case|client|customer|employee|item|member|order|passenger|patient|person|product|record|respondent|row|"
     r"sample|session|student|subject|transaction|user|uu|gu|u)?id|index|key|no|nr|row(number)?"
 )
+_ENTITY = re.compile(
+    r"(account|author|client|customer|device|email|employee|household|member|participant|patient|person|player|"
+    r"respondent|session|speaker|student|subject|user)(id|no|nr|number|name|code|key)?"
+)
 _MEASURE = re.compile(r"\b(age|year|month|week|day|hour|minute|second|time|step|size|count|amount|price|score)s?\b")
 
 
@@ -38,6 +42,7 @@ class Inferred(NamedTuple):
 
 
 def infer_role(path: Path | str, column: pd.Series, missing: Collection[str]) -> Inferred:
+    """The role of a column that `as_dates` has not taken."""
     name, numerals = str(column.name), Numerals(path, column, missing)
     stored = numerals.stored[np.isfinite(numerals.stored)]
     if not len(stored) and numerals.cells.empty:
@@ -54,7 +59,7 @@ def infer_role(path: Path | str, column: pd.Series, missing: Collection[str]) ->
     values, sizes = counts.index.to_series(), counts.to_numpy(np.int64)
     filled, distinct = sizes.sum() + len(stored), len(values) + len(np.unique(stored))
     if sizes[matches(values.str.lower(), _DATE)].sum() > 0.9 * filled:
-        return Inferred("dates", numerals)
+        return Inferred("unreadable dates", numerals)
     all_differ = distinct == len(column) >= FEW_ROWS
     if all_differ and _is_called_id(name):
         return Inferred("id", numerals)
@@ -92,6 +97,11 @@ def likely_gap_code(numbers: pd.Series) -> float | None:
             if abs(code - others.median()) > 3 * (others.max() - others.min()) > 0 or code < 0 <= others.min():
                 return code
     return None
+
+
+def names_an_entity(name: str) -> bool:
+    """Whether a column's name says that it tells who or what a row is about, as patient and store_id do."""
+    return bool(_ENTITY.fullmatch(key(name))) or (_is_called_id(name) and "id" in key(name))
 
 
 def _words(name: str) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from ensembles.core.component import Options
 from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import place
+from ensembles.data.readers.dates import Dates, Order
 from ensembles.data.readers.numerals import Mark, Numerals
 from ensembles.data.readers.sheets import Encoded, Layout, Sheet
 
@@ -30,6 +31,8 @@ class Conventions(Layout):
     marks: Marks = {}  # noqa: RUF012
     units: dict[str, str] = {}  # noqa: RUF012
     """The unit, such as kg, for each column in which one followed every number."""
+    date_orders: dict[str, Order] = {}  # noqa: RUF012
+    """The order of day and month, for each column of dates that has one."""
     missing: tuple[str, ...] = ()
     """Further cells that stand for a gap in a numeric column."""
     left_out: dict[str, str] = {}  # noqa: RUF012
@@ -50,6 +53,10 @@ class Conventions(Layout):
         """A `Numerals` parser for each named column of a sheet, with the column's unit and the words for gaps."""
         table = sheet.select(names)
         return {name: Numerals(sheet.path, table[name], self.missing, self.units.get(name, "")) for name in names}
+
+    def dates(self, sheet: Sheet, names: Sequence[str]) -> dict[str, Dates]:
+        """A `Dates` parser for each named column of a sheet."""
+        return {name: Dates(sheet.path, column, self.missing) for name, column in sheet.select(names).items()}
 
     def marks_in(
         self, blocks: Iterable[Mapping[str, Numerals]], separator: str | None, decimal: Mark | None, option: str | None

@@ -1,0 +1,114 @@
+"""A column of dates as inputs: a trend, the places in the day, month and year, and the weekday and month.
+
+Dates come as seconds since 1970 on the wall clock, with NaN for a gap. All is done by torch operations that ONNX has,
+so training and an exported model share this code.
+"""
+
+import math
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ensembles.core.component import Options
+from ensembles.data.scaling import Bend, fit_scale
+
+DAY = 86_400
+DAYS_BEFORE_1970 = 719_468
+"""They are counted from 1 March of the year 0, a Wednesday. Years that begin in March have their leap day last."""
+DAYS_IN_400_YEARS, DAYS_IN_4_YEARS, DAYS_IN_5_MONTHS = 146_097, 1461, 153
+NEARLY_A_YEAR = 360 * DAY
+Cycle = Literal["day", "month", "year"]
+
+
+class Calendar(Options):
+    """The inputs that one column of dates gives. What does not vary among the training rows gives none."""
+
+    centre: float
+    scale: float
+    bend: Bend
+    """These three turn the seconds into the trend."""
+    cycles: tuple[Cycle, ...]
+    """The periods in which a date's place is an input."""
+    weekdays: tuple[int, ...]
+    """The days of the week that have an indicator, where Monday is 0."""
+    months: tuple[int, ...]
+    """The months that have an indicator, where January is 1."""
+    flagged: bool
+    """Whether one more indicator marks a gap."""
+
+    @classmethod
+    def fit(cls, seconds: np.ndarray) -> Self:
+        known = seconds[~np.isnan(seconds)]
+        seen = {name: np.unique(part.numpy()).tolist() for name, part in fields(torch.from_numpy(known)).items()}
+        seen = {name: values if len(values) > 1 else [] for name, values in seen.items()}
+        # Within less than a year, a season cannot be told from the trend.
+        seasons = len(known) > 0 and np.ptp(known) >= NEARLY_A_YEAR and seen["month"]
+        varying: dict[Cycle, object] = {"day": seen["second"], "month": seen["day"], "year": seasons}
+        centre, scale, bend = fit_scale(known)
+        return cls(
+            centre=centre,
+            scale=scale,
+            bend=bend,
+            cycles=tuple(cycle for cycle, varies in varying.items() if varies),
+            weekdays=seen["weekday"],
+            months=seen["month"],
+            flagged=len(known) < len(seconds),
+        )
+
+    @property
+    def width(self) -> int:
+        return sum(block.shape[1] for block in self.inputs(torch.zeros(1, dtype=torch.float64)))
+
+    def inputs(self, seconds: Tensor) -> tuple[Tensor, Tensor]:
+        """The numbers and the indicators of dates [N] in float64, as float32 [N, ...]. A gap has only its flag."""
+        gaps = seconds.isnan() | (seconds.abs() == torch.inf)
+        seconds = seconds.masked_fill(gaps, 0)
+        parts = fields(seconds)
+        trend = self.bend((seconds - seconds.new_tensor(self.centre)) / seconds.new_tensor(self.scale))
+        numbers = [trend.float()]
+        if "day" in self.cycles:
+            turn = parts["second"].float() / DAY
+            numbers += [_level(turn), *_circle(turn)]
+        if "month" in self.cycles:
+            numbers.append(_level((parts["day"].float() - 1) / 30))
+        if "year" in self.cycles:
+            numbers += _circle(parts["since_march"].float() / 365.25)
+        chosen = (("weekday", self.weekdays), ("month", self.months))
+        marks = [(parts[name][:, None] == torch.tensor(values)) & ~gaps[:, None] for name, values in chosen if values]
+        marks += [gaps[:, None]] if self.flagged else []
+        block = torch.stack(numbers, dim=1).masked_fill(gaps[:, None], 0)
+        return block, torch.cat([mark.float() for mark in marks], dim=1) if marks else block[:, :0]
+
+
+def as_seconds(dates: pd.Series) -> np.ndarray:
+    """A column of datetime64 as seconds since 1970, with NaN for a gap."""
+    return (dates.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+
+
+def fields(seconds: Tensor) -> dict[str, Tensor]:
+    """Each date's second of the day, weekday, day of the month, month, and days since 1 March, as whole numbers."""
+    whole = seconds.long() + DAYS_BEFORE_1970 * DAY
+    days = whole // DAY
+    in_century = (4 * days + 3) % DAYS_IN_400_YEARS // 4
+    since_march = (4 * in_century + 3) % DAYS_IN_4_YEARS // 4
+    fifths = 5 * since_march + 2  # From March on, the months' lengths repeat after five.
+    return {
+        "second": whole % DAY,
+        "weekday": (days + 2) % 7,
+        "day": fifths % DAYS_IN_5_MONTHS // 5 + 1,
+        "month": (fifths // DAYS_IN_5_MONTHS + 2) % 12 + 1,
+        "since_march": since_march,
+    }
+
+
+def _level(share: Tensor) -> Tensor:
+    """Shares that are spread evenly from 0 to 1, standardised."""
+    return (share - 0.5) * math.sqrt(12)
+
+
+def _circle(turn: Tensor) -> list[Tensor]:
+    """A point on a circle, so that the end of a period lies next to its start."""
+    return [(turn * math.tau).sin(), (turn * math.tau).cos()]

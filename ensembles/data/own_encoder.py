@@ -1,0 +1,61 @@
+"""Fitting the encoder of a user's table, whose columns may have long tails, dates, and very many categories."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ensembles.data.bins import edges, sampled
+from ensembles.data.date_inputs import Calendar, as_seconds
+from ensembles.data.profiles import Profiles, folds_of, signals_of
+from ensembles.data.readers.cells import fold
+from ensembles.data.scaling import fit_scale
+from ensembles.data.tables import TableEncoder
+
+
+def fit_encoder(table: pd.DataFrame, max_categories: int) -> TableEncoder:
+    """All that the training rows decide without their labels."""
+    numbers, bends, dates, categories = {}, {}, {}, {}
+    for label, column in table.items():
+        name = str(label)
+        if column.dtype.kind == "M":
+            dates[name] = Calendar.fit(as_seconds(column))
+        elif pd.api.types.is_numeric_dtype(column):
+            centre, scale, bends[name] = fit_scale(column.to_numpy(np.float64, na_value=np.nan))
+            numbers[name] = (centre, scale)
+        else:
+            categories[name] = _commonest(column)[:max_categories]
+    flagged = tuple(name for name in numbers if table[name].hasnans)
+    encoder = TableEncoder(numbers=numbers, categories=categories, flagged=flagged, bends=bends, dates=dates)
+    some = table.iloc[sampled(np.arange(len(table)))]
+    bins = [edges(encoder.scaled(some[name])) for name in numbers]
+    for name, calendar in dates.items():
+        bins += map(edges, calendar.inputs(torch.from_numpy(as_seconds(some[name].dropna())))[0].numpy().T)
+    return encoder.replace(bins=bins)
+
+
+def with_profiles(
+    encoder: TableEncoder, table: pd.DataFrame, train: np.ndarray, targets: np.ndarray, groups: np.ndarray | None
+) -> tuple[TableEncoder, np.ndarray]:
+    """The encoder with profiles for its columns that have values beyond their indicators, and the table's inputs.
+
+    `targets` and `groups` are those of the rows `train`, whose inputs are made without their own labels.
+    """
+    columns = {name: table[name].iloc[train] for name in encoder.categories}
+    columns = {name: column for name, column in columns.items() if column.nunique() > len(encoder.categories[name])}
+    if not columns:
+        return encoder, encoder.inputs(table)
+    signals, folds = signals_of(targets), folds_of(len(train), groups)
+    fitted = {name: Profiles.fit(column, encoder.categories[name], signals, folds) for name, column in columns.items()}
+    own, start = np.hstack([inputs for _, inputs in fitted.values()]), len(encoder.bins)
+    encoder = encoder.replace(
+        profiles={name: profiles for name, (profiles, _) in fitted.items()},
+        bins=(*encoder.bins, *map(edges, own[sampled(np.arange(len(own)))].T)),
+    )
+    inputs = encoder.inputs(table)
+    inputs[train, start : len(encoder.bins)] = own
+    return encoder, inputs
+
+
+def _commonest(column: pd.Series) -> tuple[str, ...]:
+    counts = column.value_counts().to_dict()
+    return tuple(sorted(counts, key=lambda value: (-counts[value], fold(value), value)))

@@ -1,0 +1,187 @@
+"""One column's cells as dates and times, however they were typed."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ensembles.core.errors import UserError
+from ensembles.data.readers.cells import as_text, matches, place
+from ensembles.data.readers.numerals import MISSING
+
+Order = Literal["dmy", "mdy", "ymd"]
+"""The order of day, month and year in a date such as 01/02/03. Only a setting chooses `ymd`."""
+ORDERS: tuple[Order, ...] = ("dmy", "mdy", "ymd")
+MOSTLY = 0.9
+"""A column holds dates if more than this share of its filled cells are."""
+SAMPLED_CELLS = 100
+LAST_SHORT_YEAR = 2068
+"""A year of two digits is this one at the latest, as in POSIX."""
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(MONTHS)})[a-z]*"
+_DATE = (
+    r"(?:[a-z]+, |(?:mon|tue|wed|thu|fri|sat|sun)[a-z]* )?"
+    rf"(?P<first>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.年 ]) ?"
+    rf"(?P<second>\d\d?|{_MONTH})(?:st|nd|rd|th)?[-/.月, ]+(?P<third>\d{{4}}|\d\d?)日?"
+    r"(?:(?:t|,? +(?:at )?)(?P<hours>\d\d?)(?:[:.h](?P<minutes>\d\d)(?:[:.](?P<seconds>\d\d(?:\.\d+)?)(?:,\d+)?)?)?"
+    r" *(?:(?P<half>[ap])\.?m\.?)? *(?:z|[a-z]{3,4})? *(?:(?P<ahead>[-+]\d\d?):?(?P<ahead_minutes>\d\d)?)?)?"
+)
+_GAP = np.datetime64("NaT", "us")
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What a column's cells say about the order of day and month. Each clue is a cell with its place."""
+
+    against: Mapping[Order, str] = field(default_factory=dict)
+    """For each order that is ruled out, a cell that is a date only in another."""
+    unclear: str | None = None
+    """A cell that is one date with the day first, and another with the month first."""
+    dotted: bool = True
+    """Whether all such cells are written with full stops, which by custom have the day first."""
+
+    def __or__(self, later: "Clues") -> "Clues":
+        return Clues({**later.against, **self.against}, self.unclear or later.unclear, self.dotted and later.dotted)
+
+    @property
+    def shown(self) -> Order | None:
+        """The order, if the cells allow only one."""
+        possible = [order for order in ORDERS[:2] if order not in self.against]
+        return possible[0] if len(possible) == 1 else None
+
+    def order(self, usual: Order | None, remedy: str) -> Order | None:
+        """The `usual` order unless the cells rule it out, and then theirs. It is None if no cell depends on it."""
+        if usual and usual not in self.against:
+            return usual
+        if {"dmy", "mdy"} <= self.against.keys():
+            raise UserError(
+                f"{self.against['mdy']} has the day first, but {self.against['dmy']} has the month first. Mend one."
+            )
+        if self.shown or not self.unclear:
+            return self.shown
+        if not self.dotted:
+            raise UserError(f"{self.unclear} may have the day or the month first. {remedy}")
+        return "dmy"
+
+
+class Dates:
+    """A column that is taken to hold dates. A cell that is none is a gap, and `unread` names it."""
+
+    def __init__(self, path: Path | str, column: pd.Series, missing: Collection[str] = ()) -> None:
+        self.path, self.column, self.typed = path, column, column.dtype.kind == "M"
+        self._codes, values = as_text(column.iloc[:0] if self.typed else column).factorize()
+        cells = pd.Series(values).str.lower()
+        self._blank = cells.isin([*MISSING, *map(str.lower, missing)]).to_numpy(bool)
+        found = pc.extract_regex(pa.table({"cells": cells})["cells"].combine_chunks(), f"^{_DATE}$")
+        self._fields = {each.name: pc.struct_field(found, each.name).fill_null("") for each in found.type}
+
+    def values(self, order: Order | None) -> pd.Series:
+        """The column as datetime64 on the wall clock, whatever its time zone, with NaT for a gap."""
+        if self.typed:
+            stored = pa.array(self.column)
+            return self._series(pc.local_timestamp(stored) if getattr(stored.type, "tz", None) else stored)
+        return self._series(self._readings[order or "dmy"][self._codes])
+
+    def instants(self, order: Order | None) -> pd.Series:
+        """The column in universal time, where it names a time zone by its offset. This is the order of events."""
+        if self.typed:
+            return self._series(pa.array(self.column))
+        behind = np.asarray(pc.starts_with(self._fields["ahead"], "-"))
+        minutes = np.where(behind, -1, 1) * (60 * np.abs(self._number("ahead")) + self._number("ahead_minutes"))
+        return self.values(order) - minutes.astype(int).astype("timedelta64[m]")[self._codes]
+
+    def unread(self, order: Order | None) -> pd.Series:
+        """The cells that are neither dates nor the usual words for a gap."""
+        return self._cells(np.isnat(self._readings[order or "dmy"]) & ~self._blank)
+
+    def is_mostly_dates(self) -> bool:
+        """Whether nearly all of the filled cells are dates in some order."""
+        if self.typed:
+            return bool(self.column.notna().any())
+        readable = np.any([~np.isnat(reading) for reading in self._readings.values()], axis=0)
+        return bool(readable[self._codes].sum() > MOSTLY * (~self._blank)[self._codes].sum())
+
+    @cached_property
+    def clues(self) -> Clues:
+        valid = {order: ~np.isnat(reading) for order, reading in self._readings.items()}
+        wrong = {order: self._cells((valid["dmy"] | valid["mdy"]) & ~valid[order]) for order in ORDERS}
+        twofold = valid["dmy"] & valid["mdy"] & (self._readings["dmy"] != self._readings["mdy"])
+        return Clues(
+            {order: self.shown(cells) for order, cells in wrong.items() if len(cells)},
+            self.shown(self._cells(twofold)) if twofold.any() else None,
+            bool(np.asarray(pc.equal(self._fields["mark"], "."))[twofold].all()),
+        )
+
+    def shown(self, cells: pd.Series) -> str:
+        """The first of some of the column's cells, with its place, for a message."""
+        return f"{place(self.path, cells, cells.index[0])}: {str(cells.iloc[0])[:40]!r} in column {cells.name}"
+
+    @cached_property
+    def _readings(self) -> dict[Order, np.ndarray]:
+        """Each distinct cell's moment in each order. A long year in front, or a month's name, overrules the order."""
+        first, second, third = (self._number(name) for name in ("first", "second", "third"))
+        lengths = {name: np.asarray(pc.utf8_length(self._fields[name])) for name in ("first", "third")}
+        first_named, second_named = (np.asarray(pc.utf8_is_alpha(self._fields[name])) for name in ("first", "second"))
+        in_digits, readings = ~first_named & ~second_named, {}
+        no_date = self._blank | (in_digits & np.asarray(pc.equal(self._fields["mark"], " ")))
+        for order in ORDERS:
+            year_first = (lengths["first"] == 4) | ((order == "ymd") & ~first_named & (lengths["third"] < 4))
+            month_first = ~year_first & (first_named | ((order == "mdy") & ~second_named))
+            year, digits = np.where(year_first, (first, lengths["first"]), (third, lengths["third"]))
+            year = np.where(digits == 2, LAST_SHORT_YEAR - (LAST_SHORT_YEAR - year) % 100, year * (digits == 4))
+            day = np.where(year_first, third, np.where(month_first, second, first))
+            days = _days(year, np.where(month_first, first, second), day)
+            in_another = (order == "ymd") & ~year_first & in_digits
+            readings[order] = np.where(in_another | no_date, _GAP, days + self._time_of_day)
+        return readings
+
+    @cached_property
+    def _time_of_day(self) -> np.ndarray:
+        hours, minutes, seconds = (self._number(name) for name in ("hours", "minutes", "seconds"))
+        morning, afternoon = (np.asarray(pc.equal(self._fields["half"], half)) for half in "ap")
+        hours = np.where(morning | afternoon, hours % 12 + 12 * afternoon, hours)
+        total = 3600 * hours + 60 * minutes + seconds
+        possible = (total <= 24 * 3600) & (minutes < 60) & (seconds < 61)
+        return np.where(possible, (1e6 * total).round().astype("timedelta64[us]"), np.timedelta64("NaT", "us"))
+
+    def _number(self, name: str) -> np.ndarray:
+        """A field of each distinct cell. A month's name is its number, and an absent field is 0."""
+        coded = self._fields[name].dictionary_encode()
+        texts = coded.dictionary.to_pylist()
+        numbers = [MONTHS.index(text[:3]) + 1 if text.isalpha() else float(text or 0) for text in texts]
+        return np.array(numbers, float)[np.asarray(coded.indices)]
+
+    def _cells(self, chosen: np.ndarray) -> pd.Series:
+        """The column's cells that are among these distinct ones."""
+        return self.column.iloc[np.flatnonzero(chosen[self._codes])]
+
+    def _series(self, moments: pa.Array | np.ndarray) -> pd.Series:
+        if not isinstance(moments, np.ndarray):
+            moments = np.asarray(moments.cast(pa.timestamp("us"), safe=False))
+        return pd.Series(moments, self.column.index, name=self.column.name)
+
+
+def as_dates(path: Path | str, column: pd.Series, missing: Collection[str] = ()) -> Dates | None:
+    """The column's dates, if that is what it holds. A sample of its cells spares most columns a closer look."""
+    if column.dtype.kind not in "MOU":
+        return None
+    if column.dtype.kind != "M":
+        sample = as_text(column.iloc[:: max(len(column) // SAMPLED_CELLS, 1)]).str.lower()
+        sample = sample[~sample.isin([*MISSING, *map(str.lower, missing)])]
+        if len(sample) and matches(sample, _DATE).mean() < 0.5:
+            return None
+    dates = Dates(path, column, missing)
+    return dates if dates.is_mostly_dates() else None
+
+
+def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """The dates as datetime64, with NaT for one that the calendar lacks."""
+    months = ((year - 1970) * 12 + month - 1).astype(int).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (day - 1).astype(int).astype("timedelta64[D]")
+    return np.where((year > 0) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months), days, _GAP)

@@ -1,0 +1,102 @@
+"""The columns that `dataset.group` and `dataset.time` name, as a group and a time for each row."""
+
+from collections.abc import Mapping
+from itertools import combinations, pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ensembles.core.errors import UserError
+from ensembles.data.date_inputs import as_seconds
+from ensembles.data.readers.cells import as_text, fold, matches, place
+from ensembles.data.readers.conventions import Conventions
+from ensembles.data.readers.dates import Dates, Order
+from ensembles.data.readers.numerals import MISSING, Numerals, are_numbers
+from ensembles.data.readers.sheets import Sheet
+
+NAME_THE_ORDER = "Name the order: dataset.date_order=dmy or dataset.date_order=mdy."
+_PERIOD = r"(\d{4})(?:[-/]|[-/ ]?[qwm])(\d\d?)"
+"""A year with a month, a quarter or a week, such as 2024-03, 2024Q1 or 2024-W09."""
+
+
+def read_groups(sheets: Mapping[str, Sheet], name: str, merge_spellings: bool) -> tuple[np.ndarray, list[str]]:
+    """A number for each row's group, over all parts in their order, and notes for the user.
+
+    A row with an empty cell is a group of its own. A group in two of the user's files is refused.
+    """
+    columns = {part: sheet.text(name) for part, sheet in sheets.items()}
+    codes, values = pd.concat(columns.values()).factorize()
+    empty = np.asarray(values == "", bool)[codes]
+    if empty.all():
+        raise UserError(f"{sheets['train'].path}: column {name} is empty, so it names no groups (dataset.group).")
+    if merge_spellings:
+        codes = pd.factorize(np.array([fold(value) for value in values.tolist()], object))[0][codes]
+    groups = pd.factorize(np.where(empty, -1 - np.arange(len(codes)), codes))[0]
+    by_part = dict(zip(columns, np.split(groups, np.cumsum([*map(len, columns.values())])[:-1]), strict=True))
+    for first, second in combinations(columns, 2):
+        if len(shared := columns[second][np.isin(by_part[second], by_part[first])]):
+            raise UserError(
+                f"{place(sheets[second].path, shared, shared.index[0])}: the group {shared.iloc[0][:40]!r} is in "
+                f"{Path(sheets[first].path).name} too. Keep each group in one file, or drop dataset.group."
+            )
+    notes = [f"no group is in two splits (dataset.group): {groups.max() + 1:,} groups by column {name}"]
+    return groups, notes + [f"rows without a group, each taken as one of its own: {empty.sum():,}"] * bool(empty.any())
+
+
+def read_times(
+    sheets: Mapping[str, Sheet], name: str, conventions: Conventions, order: Order | None
+) -> tuple[np.ndarray, list[str]]:
+    """A number for each row's time, over all parts in their order, and notes for the user. A gap is NaN.
+
+    The user's files must follow each other in time. `order` is the one to assume where the dates show none.
+    """
+    kind, times, notes = _kind(sheets["train"].column(name), conventions), {}, []
+    for part, sheet in sheets.items():
+        column = sheet.column(name)
+        if kind == "dates":
+            dates = Dates(sheet.path, column, conventions.missing)
+            order = dates.clues.order(order, NAME_THE_ORDER)
+            times[part], unread = as_seconds(dates.instants(order)), dates.unread(order)
+        elif kind == "periods":
+            fields = as_text(column).str.lower().str.extract(f"^{_PERIOD}$").astype(float)
+            times[part] = (100 * fields[0] + fields[1]).to_numpy()
+            unread = column[np.isnan(times[part]) & _filled(column, conventions)]
+        else:
+            numerals = Numerals(sheet.path, column, conventions.missing)
+            if not numerals.marks:
+                raise numerals.misfit(remedy=", as the other times are (dataset.time). Mend it or empty it")
+            marks = conventions.marks_in([{name: numerals}], sheet.separator, conventions.decimal, "dataset.decimal=")
+            times[part], unread = numerals.values(marks.get(name)).to_numpy(), column.iloc[:0]
+        if len(unread):
+            raise UserError(
+                f"{place(sheet.path, unread, unread.index[0])}: {str(unread.iloc[0])[:40]!r} in column {name} is no "
+                "time. dataset.time takes a column of dates, of numbers, or of periods such as 2024-03."
+            )
+        if (gaps := np.isnan(times[part])).all():
+            raise UserError(f"{sheet.path}: column {name} is empty, so it gives no times (dataset.time).")
+        if gaps.any():
+            first = place(Path(sheet.path).name, column, column.index[gaps.argmax()])
+            notes.append(f"left out for want of a time: {gaps.sum():,}, first {first}")
+    for earlier, later in pairwise(times):
+        if np.nanmin(times[later]) <= np.nanmax(times[earlier]):
+            column = sheets[later].column(name)
+            raise UserError(
+                f"{place(sheets[later].path, column, column.index[np.nanargmin(times[later])])} is not later than all "
+                f"of {Path(sheets[earlier].path).name}. Let the files follow each other in time, or drop dataset.time."
+            )
+    summary = f"training, validation and test follow each other in time (dataset.time): by column {name}"
+    return np.concatenate(list(times.values())), [summary, *notes]
+
+
+def _filled(column: pd.Series, conventions: Conventions) -> np.ndarray:
+    return ~as_text(column).str.lower().isin([*MISSING, *map(str.lower, conventions.missing)]).to_numpy(bool)
+
+
+def _kind(column: pd.Series, conventions: Conventions) -> str:
+    """Whether a column of times holds numbers, periods or dates, by most of a sample of its filled cells."""
+    sample = column.iloc[:: max(len(column) // 1000, 1)]
+    cells = as_text(sample)[_filled(sample, conventions)].str.lower()
+    if column.dtype.kind in "iuf" or are_numbers(cells).sum() > len(cells) / 2:
+        return "numbers"
+    return "periods" if matches(cells, _PERIOD).sum() > len(cells) / 2 else "dates"

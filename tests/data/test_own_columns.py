@@ -1,0 +1,142 @@
+"""Long tails, very many categories and dates: in training, in predictions, and in an exported model."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import ensembles
+from ensembles.core.errors import UserError
+from ensembles.data.own_encoder import fit_encoder
+from tests.own_support import save
+from tests.table_support import inputs, prepared
+
+RANDOM = np.random.default_rng(0)
+NORMAL = RANDOM.normal(size=1000)
+DAYS = pd.Series(pd.to_datetime("2022-01-01") + pd.to_timedelta(RANDOM.integers(500 * 24, size=300), "h"))
+MIXED = pd.DataFrame(
+    {
+        "when": DAYS.mask(DAYS.index % 30 == 7),
+        "amount": pd.Series(np.exp(3 * NORMAL[:300])).round(4).mask(DAYS.index % 40 == 3),
+        "town": RANDOM.choice([f"town {letter}" for letter in "abcdefghijklmnop"], 300),
+        "plan": RANDOM.choice(["basic", "pro"], 300),
+        "y": np.where(DAYS.dt.day_of_week > 4, "busy", "calm"),
+    }
+)
+
+
+def scaled(train, new=None):
+    encoder = fit_encoder(pd.DataFrame({"x": train}), 100)
+    return encoder.inputs(pd.DataFrame({"x": train if new is None else new}))[:, 0]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [NORMAL, RANDOM.exponential(size=1000), RANDOM.integers(3, size=1000), (NORMAL > 1) * RANDOM.uniform(9, 99, 1000)],
+    ids=["normal", "exponential", "ties", "mostly zero"],
+)
+def test_an_ordinary_column_is_standardised_far_beyond_its_range(values):
+    new = np.linspace(-15, 15, 31)
+    np.testing.assert_allclose(scaled(values, values.mean() + values.std() * new), new, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.exp(3 * NORMAL), RANDOM.standard_cauchy(1000), np.where(NORMAL > 0.5, np.exp(9 * NORMAL), 0)],
+    ids=["log-normal", "Cauchy", "mostly zero"],
+)
+def test_a_long_tail_is_tamed_and_keeps_every_distinction(values):
+    found = scaled(values)
+    assert (found.mean(), found.std()) == pytest.approx((0, 1), abs=1e-4) and np.abs(found).max() < 12
+    assert (np.diff(scaled(values, np.unique(values))) > 0).all()
+
+
+def test_wild_values_leave_the_others_their_spread_and_their_order():
+    values = np.append(NORMAL, [1e8, 1.0001e8, 1e30, -1e8])
+    found = scaled(values)
+    assert found[:1000].std() > 0.3 and np.corrcoef(found[:1000], NORMAL)[0, 1] > 0.99
+    assert found[-1] < found[0] < found[-4] < found[-3] < found[-2]
+    assert scaled(NORMAL, [1e30]) < 100 and scaled(np.arange(1000) == 0).max() < 3
+    assert scaled([5.0, 5.0], [5.0, np.nan]).tolist() == scaled([np.nan], [0, np.nan]).tolist() == [0, 0]
+
+
+def towns(labels):
+    """600 towns with 8 rows each. `labels` makes the target from the towns' numbers."""
+    town = RANDOM.permutation(np.arange(4800) % 600)
+    return pd.DataFrame({"town": [f"town {number}" for number in town], "y": labels(town)})
+
+
+@pytest.mark.parametrize("labels", [lambda town: town % 2, lambda town: town % 2 + RANDOM.normal(0, 0.1, 4800)])
+def test_categories_beyond_the_commonest_are_told_apart(tmp_path, labels):
+    data = prepared(tmp_path, towns(labels))
+    assert data.shape.size == (2 + 101,) and len(data.shape.bins) == 2
+    assert roc_auc_score(data.splits["test"].truth > 0.5, inputs(data, "test")[:, 1]) > 0.99
+
+
+def test_a_training_row_sees_neither_its_own_label_nor_its_groups(tmp_path):
+    table = towns(lambda town: RANDOM.integers(2, size=4800))
+    by_town = towns(lambda town: RANDOM.integers(2, size=600)[town])
+    for data in (prepared(tmp_path, table), prepared(tmp_path, by_town.assign(g=by_town["town"]), group="g")):
+        assert roc_auc_score(data.splits["train"].truth, inputs(data, "train")[:, 1]) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(("classes", "means"), [(3, 3), (50, 16)])
+def test_the_width_is_bounded_for_any_number_of_classes(tmp_path, classes, means):
+    data = prepared(tmp_path, towns(lambda town: [f"c{each}" for each in town % classes]), max_categories=9)
+    assert data.shape.size == (1 + means + 10,) == inputs(data, "test").shape[1:]
+
+
+@pytest.fixture
+def fit(tmp_path):
+    def fit(table, method):
+        path = save(tmp_path / "t.csv", table.to_csv(index=False, date_format="%m/%d/%Y %H:%M"))
+        dataset = {"name": "csv", "path": path, "target": "y", "max_categories": 4}
+        return ensembles.load(ensembles.train(method=method, dataset=dataset, train={"epochs": 2}, runs_dir=tmp_path))
+
+    return fit
+
+
+def test_a_stored_model_reads_dates_as_training_did(fit, capsys):
+    run = fit(MIXED, "logistic")
+    typed = run.predict(MIXED)
+    assert (typed.labels == MIXED["y"]).mean() > 0.95 and "Far from" not in capsys.readouterr().err
+    early = (MIXED["when"].dt.day <= 12).to_numpy()
+    for rows, form in ((early, "%m/%d/%Y %H:%M"), (~early, "%d/%m/%Y %H:%M")):
+        written = MIXED[rows].assign(when=MIXED["when"].dt.strftime(form))
+        np.testing.assert_allclose(run.predict(written).probs, typed.probs[rows], atol=1e-6)
+    run.predict(MIXED[:1].assign(when="soon", amount=MIXED["amount"].quantile(0.97)))
+    assert capsys.readouterr().err == "Warning: Cells that are no dates count as gaps, in when ('soon').\n"
+    with pytest.raises(UserError, match=r"has the day first, but .* has the month first"):
+        run.predict(MIXED[:2].assign(when=["13/01/2024", "01/13/2024"]))
+
+
+def test_the_estimators_take_dates():
+    table, weekend = pd.DataFrame({"when": DAYS.dt.tz_localize("UTC")}), (DAYS.dt.day_of_week > 4).to_numpy()
+    model = ensembles.EnsembleClassifier("logistic").fit(table, weekend)
+    assert model.score(table + pd.Timedelta(weeks=1), weekend) == model.score(table.astype(str), weekend) == 1
+    with pytest.raises(ValueError, match="Write the dates with the year first"):
+        model.predict(pd.DataFrame({"when": ["01/02/2024"]}))
+    hours = DAYS.dt.hour.to_numpy(float)
+    assert ensembles.EnsembleRegressor("linear").fit(table, hours).score(table, hours) > 0.99
+    with pytest.raises(ValueError, match=r"takes no dataset\.group"):
+        ensembles.EnsembleClassifier("logistic", settings={"dataset.folds": 3}).fit(table, weekend)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("columns", [list(MIXED), ["when", "y"]], ids=["mixed", "dates alone"])
+def test_the_export_holds_all_of_it(fit, tmp_path, columns):
+    runtime = pytest.importorskip("onnxruntime")
+    run = fit(MIXED[columns], "single")
+    run.export(tmp_path / "model.onnx")
+    session = runtime.InferenceSession(tmp_path / "model.onnx")
+    about = {name: json.loads(value) for name, value in session.get_modelmeta().custom_metadata_map.items()}
+    new = MIXED.assign(town=MIXED["town"].replace("town a", "elsewhere"), when=MIXED["when"] - pd.Timedelta(days=200))
+    feed = {
+        "numbers": new[about["numbers"]].to_numpy(float),
+        "dates": ((new[about["dates"]] - pd.Timestamp(0)) / pd.Timedelta(seconds=1)).to_numpy(float),
+        "categories": new[list(about["categories"])].to_numpy(object),
+    }
+    (probs,) = session.run(["probs"], {name: values for name, values in feed.items() if values.size})
+    np.testing.assert_allclose(probs, run.predict(new).probs, atol=1e-5)
