@@ -53,12 +53,16 @@ class Scores:
 
     @property
     def data(self) -> DataFacts:
+        """These are the first seed's. With folds or groups, the other seeds' splits may have other sizes."""
         return self.first["data"]
 
     @property
     def test_per_train(self) -> float:
-        """The ratio of test to training examples where seeds redraw the test set, and otherwise 0."""
-        return self.data["sizes"]["test"] / self.data["sizes"]["train"] if self.data["redrawn"] else 0.0
+        """The ratio of test to training examples over all seeds, where those redraw the test set, and otherwise 0."""
+        if not self.data["redrawn"]:
+            return 0.0
+        sizes = [record["data"]["sizes"] for record in self.records.values()]
+        return sum(each["test"] for each in sizes) / sum(each["train"] for each in sizes)
 
     @property
     def weights(self) -> float:
@@ -94,6 +98,18 @@ class RunGroup:
     @property
     def method(self) -> str:
         return self.first["config"]["method"]["name"]
+
+    @property
+    def splitting(self) -> Mapping[str, float | None]:
+        """Runs on data of one fingerprint have the same splits, seed by seed, if this is equal.
+
+        It is the splits' sizes or, where those depend on the seed, the settings that decide them.
+        """
+        dataset = self.first["config"]["dataset"]
+        if not (dataset.get("group") or dataset.get("folds")):
+            return self.first["data"]["sizes"]
+        shares = ("valid_share",) if dataset.get("folds") else ("valid_share", "test_share")
+        return {name: dataset.get(name) for name in (*shares, "limit")}
 
     def scores(self, redrawn: bool = False) -> Scores:
         return Scores({seed: record_of(run.record, redrawn) for seed, run in self.runs.items()})

@@ -45,9 +45,12 @@ class Difference:
 
 
 def compared(first: Scores, second: Scores) -> Difference | None:
-    """The first scores less the second, over the seeds that both have. It is None unless they saw the same data."""
+    """The first scores less the second, over the seeds that both have. It is None unless they saw the same data.
+
+    The data are compared seed by seed, since folds and splits by group differ in size from one seed to the next.
+    """
     seeds = sorted(first.values.keys() & second.values.keys())
-    if not seeds or first.data != second.data:
+    if not seeds or any(first.records[seed]["data"] != second.records[seed]["data"] for seed in seeds):
         return None
     differences = [first.values[seed] - second.values[seed] for seed in seeds]
     unit = abs(first.mean) if first.metric in IN_TARGET_UNITS else first.scale
@@ -57,8 +60,8 @@ def compared(first: Scores, second: Scores) -> Difference | None:
 def paired(differences: Sequence[float], test_per_train: float = 0.0, rounding: float = 0.0) -> Difference:
     """Student's t on one difference per seed, which on a fixed split covers seed noise only.
 
-    Where seeds redraw the split, their training sets overlap. Then give the ratio of test rows to training rows, for
-    the corrected resampled t-test (Nadeau and Bengio 2003).
+    Where seeds redraw the split, or take its folds in turn, their training sets overlap. Then give the ratio of test
+    rows to training rows, for the corrected resampled t-test (Nadeau and Bengio 2003).
 
     Differences that are all equal, up to `rounding`, say nothing about their spread: scores that count examples tie by
     chance. They get the standard error at which the t-test agrees with the sign test.
