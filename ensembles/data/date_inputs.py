@@ -70,12 +70,11 @@ class Calendar(Options):
         trend = self.bend((seconds - seconds.new_tensor(self.centre)) / seconds.new_tensor(self.scale))
         numbers = [trend.float()]
         if "day" in self.cycles:
-            turn = parts["second"].float() / DAY
-            numbers += [_level(turn), *_circle(turn)]
+            numbers += [_level(parts["second"].float() / DAY), *_circle(parts["second"] // 60, DAY // 60)]
         if "month" in self.cycles:
             numbers.append(_level((parts["day"].float() - 1) / 30))
         if "year" in self.cycles:
-            numbers += _circle(parts["since_march"].float() / 365.25)
+            numbers += _circle(parts["since_march"], 366)
         chosen = (("weekday", self.weekdays), ("month", self.months))
         marks = [(parts[name][:, None] == torch.tensor(values)) & ~gaps[:, None] for name, values in chosen if values]
         marks += [gaps[:, None]] if self.flagged else []
@@ -109,6 +108,12 @@ def _level(share: Tensor) -> Tensor:
     return (share - 0.5) * math.sqrt(12)
 
 
-def _circle(turn: Tensor) -> list[Tensor]:
-    """A point on a circle, so that the end of a period lies next to its start."""
-    return [(turn * math.tau).sin(), (turn * math.tau).cos()]
+def _circle(step: Tensor, steps: int) -> list[Tensor]:
+    """The sine and cosine of a period's step, by which the period's end lies next to its start.
+
+    They are looked up in a rounded table. A tree would split between sines that differ in their last digit alone, and
+    ONNX Runtime computes that digit differently.
+    """
+    angles = np.arange(steps) * math.tau / steps
+    tables = (wave(angles).round(6).tolist() for wave in (np.sin, np.cos))
+    return [torch.tensor(table, dtype=torch.float32).index_select(0, step) for table in tables]

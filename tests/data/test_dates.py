@@ -109,6 +109,12 @@ def test_the_calendar_agrees_with_pandas():
         np.testing.assert_array_equal(found[name], expected)
 
 
+def test_hours_with_the_same_sine_get_the_very_same_input():
+    seconds = 3600 * np.arange(24.0)
+    _, _, sine, cosine = Calendar.fit(seconds).inputs(torch.from_numpy(seconds))[0].T
+    assert sine[[0, 2, 6, 10, 12]].tolist() == [0, 0.5, 1, 0.5, 0] and cosine[[4, 12, 20]].tolist() == [0.5, -1, 0.5]
+
+
 def test_only_what_varies_in_training_is_an_input():
     days = as_seconds(pd.Series(pd.to_datetime(["2024-01-01", "2024-01-06", None])))  # A Monday and a Saturday.
     calendar = Calendar.fit(days)

@@ -125,10 +125,13 @@ def test_the_estimators_take_dates():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("columns", [list(MIXED), ["when", "y"]], ids=["mixed", "dates alone"])
-def test_the_export_holds_all_of_it(fit, tmp_path, columns):
+@pytest.mark.parametrize(
+    ("columns", "method"), [(list(MIXED), "single"), (["when", "y"], "lightgbm")], ids=["mixed", "dates alone"]
+)
+def test_the_export_holds_all_of_it(fit, tmp_path, columns, method):
+    pytest.importorskip("lightgbm")
     runtime = pytest.importorskip("onnxruntime")
-    run = fit(MIXED[columns], "single")
+    run = fit(MIXED[columns], method)
     run.export(tmp_path / "model.onnx")
     session = runtime.InferenceSession(tmp_path / "model.onnx")
     about = {name: json.loads(value) for name, value in session.get_modelmeta().custom_metadata_map.items()}

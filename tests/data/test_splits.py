@@ -26,7 +26,8 @@ def test_every_data_set_has_a_stand_in_that_needs_no_file(name, tmp_path):
     job = run(f"dataset={name} method=single dataset.stand_in=true data_dir={tmp_path}")
     splits = job.config.dataset.prepare(job.corpus, 0, torch.device("cpu")).splits
     rows = np.concatenate([split.rows for split in splits.values()])
-    assert len(set(rows)) == len(rows) and all(len(split) > 1 for split in splits.values())
+    assert len(set(rows)) == len(rows) and len(splits["train"]) > 1 and len(splits["test"]) > 1
+    assert (len(splits["valid"]) > 1) == job.config.dataset.has_validation()
 
 
 def test_the_checkerboard_alternates():
