@@ -1,0 +1,216 @@
+"""Corruptions of examples at five severities. The result depends on the examples, the name and the severity alone.
+
+The image corruptions and their constants are CIFAR-10-C's (Hendrycks and Dietterich 2019). The others are our own.
+"""
+
+import io
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import regex
+from numpy.random import Generator
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+from ensembles.core.errors import UserError
+from ensembles.core.examples import KIND_NAMES, Kind
+from ensembles.core.seeding import generator
+
+SEVERITIES = (1, 2, 3, 4, 5)
+SHARES = (0.05, 0.1, 0.2, 0.35, 0.5)
+"""At each severity, this share of a table's cells or of a text's words is hit."""
+VALUES_PER_BLOCK = 4_000_000
+KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_NEIGHBOURS = {key: row[max(at - 1, 0) : at] + row[at + 1 : at + 2] for row in KEYBOARD for at, key in enumerate(row)}
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[^\s{_UNSPACED}]+")
+"""A word is what stands between spaces or, in a script without them, one character."""
+
+
+class Shift(NamedTuple):
+    corrupt: Callable[[Any, Any, Generator], Any]
+    """It takes the examples, one of the levels and a random generator, and leaves the examples as they were."""
+    levels: Sequence[Any]
+
+
+def _on_pixels(change: Callable[[np.ndarray, Any, Generator], np.ndarray]) -> Callable[..., np.ndarray]:
+    """Turn a change of pixels [N, H, W, C] from 0 to 1 into a corruption of bytes, which works block by block."""
+
+    def corrupt(images: np.ndarray, level: Any, random: Generator) -> np.ndarray:
+        changed, size = np.empty_like(images), max(VALUES_PER_BLOCK // images[0].size, 1)
+        for start in range(0, len(images), size):
+            pixels = change(images[start : start + size] / 255, level, random)
+            changed[start : start + size] = np.round(255 * pixels.clip(0, 1))
+        return changed
+
+    return corrupt
+
+
+def _on_pictures(change: Callable[[Image.Image, Any], Image.Image]) -> Callable[..., np.ndarray]:
+    """Turn a change of one Pillow image into a corruption of bytes [N, H, W, C]."""
+
+    def corrupt(images: np.ndarray, level: Any, random: Generator) -> np.ndarray:
+        pictures = (Image.fromarray(image[..., 0] if image.shape[2] == 1 else image) for image in images)
+        return np.stack([np.asarray(change(picture, level)) for picture in pictures]).reshape(images.shape)
+
+    return corrupt
+
+
+@_on_pixels
+def _gaussian_noise(pixels: np.ndarray, sd: float, random: Generator) -> np.ndarray:
+    return pixels + random.normal(0, sd, pixels.shape)
+
+
+@_on_pixels
+def _shot_noise(pixels: np.ndarray, photons: int, random: Generator) -> np.ndarray:
+    return random.poisson(pixels * photons) / photons
+
+
+@_on_pixels
+def _impulse_noise(pixels: np.ndarray, share: float, random: Generator) -> np.ndarray:
+    draws = random.random(pixels.shape)
+    return np.where(draws < share / 2, 0, np.where(draws >= 1 - share / 2, 1, pixels))
+
+
+@_on_pixels
+def _gaussian_blur(pixels: np.ndarray, sd: float, random: Generator) -> np.ndarray:
+    return gaussian_filter(pixels, (0, sd, sd, 0), mode="nearest")
+
+
+@_on_pixels
+def _contrast(pixels: np.ndarray, factor: float, random: Generator) -> np.ndarray:
+    mean = pixels.mean((1, 2), keepdims=True)
+    return mean + factor * (pixels - mean)
+
+
+@_on_pixels
+def _brightness(pixels: np.ndarray, added: float, random: Generator) -> np.ndarray:
+    """HSV's value is the largest channel. Hue and saturation stay if all channels grow by the same factor."""
+    value = pixels.max(3, keepdims=True)
+    return np.divide(pixels, value, out=np.ones_like(pixels), where=value > 0) * np.minimum(value + added, 1)
+
+
+@_on_pictures
+def _jpeg(picture: Image.Image, quality: int) -> Image.Image:
+    picture.save(file := io.BytesIO(), "JPEG", quality=quality)
+    return Image.open(file)
+
+
+@_on_pictures
+def _pixelate(picture: Image.Image, scale: float) -> Image.Image:
+    width, height = (max(int(side * scale), 1) for side in picture.size)
+    return picture.resize((width, height), Image.Resampling.BOX).resize(picture.size, Image.Resampling.BOX)
+
+
+def _on_columns(change: Callable[[np.ndarray, Any, Generator], np.ndarray]) -> Callable[..., Any]:
+    """Turn a change of a column of floats or categories into a corruption of a table. Dates count as seconds."""
+
+    def corrupt(table: Any, level: Any, random: Generator) -> Any:
+        if isinstance(table, np.ndarray):
+            return np.stack([change(each.astype(float), level, random).astype(np.float32) for each in table.T], axis=1)
+        changed = {}
+        for name in sorted(table):
+            if (column := table[name]).dtype.kind == "M":
+                seconds = (column.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+                changed[name] = change(seconds, level, random).astype("datetime64[s]")
+            elif pd.api.types.is_numeric_dtype(column):
+                changed[name] = change(column.to_numpy(float, na_value=np.nan), level, random)
+            else:
+                changed[name] = change(column.to_numpy(object), level, random)
+        return pd.DataFrame(changed, columns=table.columns)
+
+    return corrupt
+
+
+@_on_columns
+def _noise(cells: np.ndarray, level: tuple[float, float], random: Generator) -> np.ndarray:
+    """Numbers get normal noise in units of their column's sd. A share of the categories comes from a random row."""
+    size, share = level
+    if cells.dtype == object:
+        return np.where(random.random(len(cells)) < share, random.choice(cells, len(cells)), cells)
+    known = cells[np.isfinite(cells)]
+    return cells + size * (known.std() if len(known) else 0) * random.standard_normal(len(cells))
+
+
+@_on_columns
+def _gaps(cells: np.ndarray, share: float, random: Generator) -> np.ndarray:
+    return np.where(random.random(len(cells)) < share, "" if cells.dtype == object else np.nan, cells)
+
+
+def _mistyped(word: str, share: float, random: Generator) -> str:
+    """With this probability, one letter is doubled, left out, swapped with the next or replaced by a key beside it."""
+    hit, where, how = random.random(3)
+    letters = [at for at, letter in enumerate(word) if letter.isalpha()] if hit < share else []
+    if not letters:
+        return word
+    at = letters[int(where * len(letters))]
+    before, letter, after = word[:at], word[at], word[at + 1 :]
+    slips = [2 * letter + after]
+    if len(letters) > 1:
+        slips.append(after)
+    if after[:1].isalpha() and after[0].lower() != letter.lower():
+        slips.append(after[0] + letter + after[1:])
+    if keys := _NEIGHBOURS.get(letter.lower()):
+        key = keys[at % len(keys)]
+        slips.append((key.upper() if letter.isupper() else key) + after)
+    return before + slips[int(how * len(slips))]
+
+
+def _typos(texts: Sequence[str], share: float, random: Generator) -> list[str]:
+    return [_WORD.sub(lambda word: _mistyped(word[0], share, random), text) for text in texts]
+
+
+def _typos_in_words(sentences: Sequence[Sequence[str]], share: float, random: Generator) -> list[list[str]]:
+    return [[_mistyped(word, share, random) for word in words] for words in sentences]
+
+
+def _dropped_words(texts: Sequence[str], share: float, random: Generator) -> list[str]:
+    return list(map(partial(_with_fewer_words, share=share, random=random), texts))
+
+
+def _with_fewer_words(text: str, share: float, random: Generator) -> str:
+    """Each word is dropped with this probability, but one always stays."""
+    draws = random.random(len(_WORD.findall(text)))
+    kept = iter(draws >= min(share, draws.max(initial=0)))
+    return " ".join(_WORD.sub(lambda word: word[0] if next(kept) else "", text).split())
+
+
+SHIFTS: dict[Kind, dict[str, Shift]] = {
+    "image": {
+        "gaussian_noise": Shift(_gaussian_noise, (0.04, 0.06, 0.08, 0.09, 0.10)),
+        "shot_noise": Shift(_shot_noise, (500, 250, 100, 75, 50)),
+        "impulse_noise": Shift(_impulse_noise, (0.01, 0.02, 0.03, 0.05, 0.07)),
+        "gaussian_blur": Shift(_gaussian_blur, (0.4, 0.6, 0.7, 0.8, 1.0)),
+        "contrast": Shift(_contrast, (0.75, 0.5, 0.4, 0.3, 0.15)),
+        "brightness": Shift(_brightness, (0.05, 0.1, 0.15, 0.2, 0.3)),
+        "jpeg": Shift(_jpeg, (80, 65, 58, 50, 40)),
+        "pixelate": Shift(_pixelate, (0.95, 0.9, 0.85, 0.75, 0.65)),
+    },
+    "table": {
+        "noise": Shift(_noise, tuple((2 * share, share) for share in SHARES)),
+        "gaps": Shift(_gaps, SHARES),
+    },
+    "text": {"typos": Shift(_typos, SHARES), "dropped_words": Shift(_dropped_words, SHARES)},
+    "tags": {"typos": Shift(_typos_in_words, SHARES)},
+}
+
+
+def chosen_shifts(names: Sequence[str], kind: Kind) -> list[str]:
+    """The shifts that these names ask for, in a fixed order. `all` stands for every one that suits the input."""
+    if wrong := [name for name in names if name != "all" and name not in SHIFTS[kind]]:
+        raise UserError(
+            f"There is no --shift {wrong[0]!r} for {KIND_NAMES[kind]}. Choose from: all, {', '.join(SHIFTS[kind])}."
+        )
+    return [name for name in SHIFTS[kind] if name in names or "all" in names]
+
+
+def shifted(examples: Any, kind: Kind, name: str, severity: int) -> Any:
+    """A corrupted copy of examples in the form of `Raw.values`.
+
+    All severities start from the same random numbers, so a cell or word that is hit at one is hit at the higher ones.
+    """
+    corrupt, levels = SHIFTS[kind][name]
+    return corrupt(examples, levels[SEVERITIES.index(severity)], generator("shift", name))

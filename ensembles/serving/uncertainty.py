@@ -1,0 +1,99 @@
+"""What a model's doubt is worth: for abstaining, and for telling strangers from the examples that it was made for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
+
+from ensembles.core.calibration import NORMAL_REACH
+from ensembles.tasks import task_behind
+from ensembles.tasks.base import Predictions, Task
+
+STEPS = np.linspace(0, 1, 101)
+"""Curves are stored at these shares of the examples, so that those of several runs can be averaged."""
+RECALL = 0.95
+SUFFIXES = {"entropy": "_entropy", "mutual_information": "_information", "model_sd": "_model_sd"}
+"""These columns of `predict` serve as further scores of strangeness, and give their metrics these suffixes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """What one run's predictions for one set of examples come to."""
+
+    metrics: dict[str, float]
+    size: int
+    """The number of predictions, which for tagging is the number of words."""
+    curves: dict[str, np.ndarray] = field(default_factory=dict)
+    """Labelled examples have `risk` at each of `STEPS`, and the bins' sums `reliability` and `reliability_scaled`.
+    Strangers have `roc` with each score's suffix, which is their recall at each of `STEPS`."""
+
+
+def doubt(predictions: Predictions) -> np.ndarray:
+    """The usual score of each prediction [N]: one less the largest probability or, for a number, its sd."""
+    if "variance" in predictions:
+        return np.sqrt(predictions["variance"])
+    return 1 - predictions["probs"].max(1).astype(np.float64)
+
+
+def losses(predictions: Predictions) -> np.ndarray:
+    """What each prediction [N] costs: 1 for a wrong class or tag or, for a number, its squared error."""
+    if "mean" in predictions:
+        return np.square(predictions["labels"] - predictions["mean"])
+    answers = predictions["tags"] if "tags" in predictions else predictions["probs"].argmax(1)
+    return (answers != predictions["labels"]).astype(np.float64)
+
+
+def selective_risks(doubts: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The mean cost of the 1, 2, ..., N least doubted predictions. Tied ones share their costs, so order is moot."""
+    _, tie, counts = np.unique(doubts, return_inverse=True, return_counts=True)
+    return np.repeat(np.bincount(tie, costs) / counts, counts).cumsum() / np.arange(1, len(costs) + 1)
+
+
+def aurc(risks: np.ndarray) -> float:
+    """The trapezoid area under the selective risks, over coverage from 1/N to 1, divided by that range."""
+    return float(np.trapezoid(risks) / (len(risks) - 1) if len(risks) > 1 else risks[0])
+
+
+def of_labelled(
+    predictions: Predictions, metrics: dict[str, float], temperature: float | None, factors: Sequence[float] = ()
+) -> Measurement:
+    """The task's own `metrics`, with those of abstaining and, if there is a temperature, of scaling by it.
+
+    A model with a threshold answers by its probabilities times these `factors`, and so it abstains by those too.
+    """
+    task, answers = task_behind(predictions), predictions
+    if factors:
+        weighed = predictions["probs"] * np.array(factors)
+        answers = predictions | {"probs": weighed / weighed.sum(1, keepdims=True)}
+    risks = selective_risks(doubt(answers), losses(answers))
+    metrics = metrics | {"aurc": aurc(risks)}
+    coverage = np.arange(1, len(risks) + 1) / len(risks)
+    curves = {"risk": np.interp(STEPS, coverage, risks), "reliability": task.reliability(predictions)}
+    if temperature is not None:
+        scaled = task.scaled(predictions, temperature)
+        metrics |= task.scaled_metrics(predictions, temperature)
+        if "coverage" in metrics:
+            metrics["coverage_scaled"] = float((np.sqrt(losses(scaled)) <= NORMAL_REACH * doubt(scaled)).mean())
+        curves["reliability_scaled"] = task.reliability(scaled)
+    return Measurement(metrics, len(risks), curves)
+
+
+def of_strangers(task: Task, usual: Predictions, strangers: Predictions) -> Measurement:
+    """How well each score tells the strangers, which are the positive class, from the usual examples."""
+    known, unknown = _strangeness(task, usual), _strangeness(task, strangers)
+    strange = np.repeat([False, True], [len(known[""]), len(unknown[""])])
+    metrics, curves = {}, {}
+    for suffix in known:
+        scores = np.concatenate([known[suffix], unknown[suffix]])
+        false_alarms, recall, _ = roc_curve(strange, scores, drop_intermediate=False)
+        metrics[f"ood_auroc{suffix}"] = float(roc_auc_score(strange, scores))
+        metrics[f"ood_aupr{suffix}"] = float(average_precision_score(strange, scores))
+        metrics[f"ood_fpr95{suffix}"] = float(false_alarms[np.argmax(recall >= RECALL)])
+        curves[f"roc{suffix}"] = np.interp(STEPS, false_alarms, recall)
+    return Measurement(metrics, len(unknown[""]), curves)
+
+
+def _strangeness(task: Task, predictions: Predictions) -> dict[str, np.ndarray]:
+    columns = task.columns(predictions)
+    return {"": doubt(predictions)} | {suffix: columns[name] for name, suffix in SUFFIXES.items() if name in columns}
