@@ -54,19 +54,29 @@ class Chunk:
     """Columns to write before the predictions."""
     lines: list[list[str]] | None = None
     """For tagging: each word's line, to which its tag is added."""
+    sheet: Sheet | None = None
+    """For examples from a table: their rows, as they were read."""
 
 
-def read_input(model: Model, path: Path, options: Reading) -> Iterator[Chunk]:
-    kind = model.shape.kind
-    if not path.is_file() and not (kind == "image" and path.is_dir()):
+def check_input(model: Model, path: Path) -> None:
+    """Refuse a path that is neither a file nor, for images, a folder."""
+    if not path.is_file() and not (model.shape.kind == "image" and path.is_dir()):
         raise UserError(f"{path} is not a file." if path.exists() else f"{path.absolute()} does not exist.")
+
+
+def read_input(model: Model, path: Path, options: Reading, target: str | None = None) -> Iterator[Chunk]:
+    """The file's examples, some at a time. `target` names a column of labels, which a table's rows must then have."""
+    kind, labels = model.shape.kind, [target] if target else []
+    check_input(model, path)
     if kind == "table":
-        return _tables(model, path, options)
+        return _tables(model, path, options, labels)
     if kind != "image" and not (options.encoding or is_parquet(path) or is_workbook(path)):
         options = options.replace(encoding=detect_encoding(path, model.conventions.encoding))
     column = options.column or model.about.get("text", "text")
-    if kind == "text" and not _one_text_a_line(path, column, options):
-        return _text_tables(model, path, column, options)
+    if kind == "text" and options.header is False and not options.separator and _has_tabs(path, options.encoding):
+        options = options.replace(separator="tab")
+    if kind == "text" and (labels or not _one_text_a_line(path, column, options)):
+        return _text_tables(model, path, column, options, labels)
     if options.keep:
         raise UserError(f"{path} is not read as a table, so it has no columns for --keep.")
     if kind == "text":
@@ -101,10 +111,11 @@ def _kept(sheet: Sheet, options: Reading, said: set[str]) -> dict[str, list[str]
     return {name: sheet.text(name).tolist() for name in options.keep}
 
 
-def _tables(model: Model, path: Path, options: Reading) -> Iterator[Chunk]:
-    names, said = column_names(model), set[str]()
+def _tables(model: Model, path: Path, options: Reading, labels: list[str]) -> Iterator[Chunk]:
+    inputs, said = column_names(model), set[str]()
+    names = [*inputs, *labels] if inputs else []
     for sheet, examples in typed_blocks(model, lambda: _sheets(model, path, names, options), options.decimal):
-        yield Chunk(examples, _kept(sheet, options, said))
+        yield Chunk(examples, _kept(sheet, options, said), sheet=sheet)
 
 
 def _one_text_a_line(path: Path, column: str, options: Reading) -> bool:
@@ -117,12 +128,19 @@ def _one_text_a_line(path: Path, column: str, options: Reading) -> bool:
     return not any("\t" in line and key(column) in map(key, line.split("\t")) for line in head)
 
 
-def _text_tables(model: Model, path: Path, column: str, options: Reading) -> Iterator[Chunk]:
+def _has_tabs(path: Path, encoding: str | None) -> bool:
+    """Whether each of a text file's first lines has a tab. Without a header, the texts' commas could outnumber it."""
+    if is_parquet(path) or is_workbook(path):
+        return False
+    return all("\t" in line for line in islice(stream_lines(path, encoding), LINES_TO_JUDGE) if line.strip())
+
+
+def _text_tables(model: Model, path: Path, column: str, options: Reading, labels: list[str]) -> Iterator[Chunk]:
     said = set[str]()
-    for whole in _sheets(model, path, [column], options):
+    for whole in _sheets(model, path, [column, *labels], options):
         for start in range(0, len(whole.table), EXAMPLES_PER_BLOCK):
             sheet = replace(whole, table=whole.table.iloc[start : start + EXAMPLES_PER_BLOCK])
-            yield Chunk([clean_text(text) for text in sheet.text(column)], _kept(sheet, options, said))
+            yield Chunk([clean_text(text) for text in sheet.text(column)], _kept(sheet, options, said), sheet=sheet)
 
 
 def _images(model: Model, path: Path) -> Iterator[Chunk]:

@@ -1,0 +1,104 @@
+"""Examples from the data sets that configs name: a run's own test rows, and another set's test rows as strangers."""
+
+from functools import cache
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from ensembles.config.compose import compose
+from ensembles.core.choices import targets
+from ensembles.core.component import locate
+from ensembles.core.errors import UserError
+from ensembles.core.examples import KIND_NAMES, Kind, Raw
+from ensembles.data.base import Dataset, stratified_subset
+from ensembles.data.cifar import Cifar
+from ensembles.data.own import OwnDataset
+from ensembles.serving.examples import from_python
+from ensembles.serving.model import Model
+
+PATHS = ("path", "valid_path", "test_path")
+
+
+class HeldOut(NamedTuple):
+    """A run's test rows, as its data set gives them today."""
+
+    raw: Raw
+    labels: np.ndarray
+    fingerprint: str
+    """This is the whole data set's fingerprint, to be compared with the one in the run's record."""
+
+
+def named_dataset(name: str, **settings: Any) -> Dataset:
+    """The data set that `dataset=NAME` gives, with some of its settings changed."""
+    return Dataset.model_validate(_defaults(name) | settings)
+
+
+@cache
+def _defaults(name: str) -> dict[str, Any]:
+    return compose([f"dataset={name}"])["dataset"]
+
+
+@cache
+def shipped_datasets() -> dict[str, Kind]:
+    """The kind of input of each data set that needs no file from the user."""
+    classes = {name: locate(target, Dataset) for name, target in targets("dataset").items()}
+    return {name: each.kind for name, each in classes.items() if not issubclass(each, OwnDataset)}
+
+
+def relocated(dataset: Dataset, run: Path, data_dir: Path | None) -> Dataset:
+    """The data set with the user's files where they are now.
+
+    Each is looked for in `data_dir`, then from the current folder, and then from the folder that holds `runs_dir`.
+    """
+    if not isinstance(dataset, OwnDataset):
+        return dataset
+    moved = {}
+    for key in PATHS:
+        if written := getattr(dataset, key):
+            path = Path(written).expanduser()
+            places = [data_dir / path, data_dir / PureWindowsPath(written).name] if data_dir else []
+            places += [path, run.resolve().parent.parent / path]
+            moved[key] = next((str(place) for place in places if place.exists()), written)
+    return dataset.replace(**moved)
+
+
+def held_out(model: Model, dataset: Dataset) -> HeldOut:
+    """The test rows of this data set under the model's seed."""
+    corpus = dataset.corpus(model.resources)
+    data = dataset.prepare(corpus, model.config.seed, torch.device("cpu"))
+    test = data.splits["test"]
+    return HeldOut(data.raw.take(test.rows), model.task.targets(test.truth), corpus.fingerprint)
+
+
+def check_strangers(name: str, own: Dataset) -> None:
+    """Refuse what is neither a path nor the name of another data set with the same kind of input."""
+    shipped = shipped_datasets()
+    choices = [each for each, kind in shipped.items() if kind == own.kind and each != own.name]
+    if name in choices or (name not in shipped and Path(name).expanduser().exists()):
+        return
+    if name not in shipped:
+        problem = "is neither a file nor a data set"
+    else:
+        problem = "is the runs' own data set" if name == own.name else f"holds no {KIND_NAMES[own.kind]}"
+    raise UserError(f"--strangers {name} {problem}. Give a file, or choose from: {', '.join(choices)}.")
+
+
+def stranger_rows(model: Model, name: str) -> Any:
+    """The test rows of another data set under seed 0, in the model's form.
+
+    If the run's settings cut its own data to a subset, these rows are cut by the same rule, to as many as it tests on.
+    """
+    own = model.config.dataset
+    other, per_class = named_dataset(name, stand_in=own.stand_in), None
+    if isinstance(own, Cifar) and (per_class := own.per_class) and isinstance(other, Cifar):
+        other = other.replace(per_class=[-(-count * own.class_count // other.class_count) for count in per_class])
+    corpus = other.corpus(model.resources)
+    rows = other.split(corpus, 0)["test"]
+    if own.limit or per_class:
+        rows = rows[stratified_subset(corpus.labels[rows], model.about["sizes"]["test"])]
+    try:
+        return from_python(model, corpus.raw.take(rows).values)
+    except UserError as error:
+        raise UserError(f"--strangers {name} does not suit runs on {own.name}. {error}") from error
