@@ -1,0 +1,206 @@
+"""`ensembles evaluate RUN... --out DIR`: finished runs on new data, under shift and against strangers."""
+
+import argparse
+import glob
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING
+
+from ensembles.commands.runs import take_runs_dir
+from ensembles.core.console import say, warn
+from ensembles.core.errors import UserError, reading
+from ensembles.experiments.inventory import StoredRun, inspected, named_run, stored_runs
+from ensembles.report.paths import public_path
+from ensembles.store.atomic import writing
+
+if TYPE_CHECKING:
+    from ensembles.experiments.scores import Finished
+    from ensembles.serving.evaluation import Request
+
+READING = ("column", "lines", "separator", "decimal", "encoding", "sheet", "header", "multiline")
+"""`predict` has these options too."""
+EPILOG = """shifts:
+  images  gaussian_noise, shot_noise, impulse_noise, gaussian_blur, contrast, brightness, jpeg, pixelate
+  tables  noise, gaps
+  texts   typos, dropped_words
+  tags    typos
+
+examples:
+  ensembles evaluate runs/cifar10-* --shift all --strangers cifar100 --out study
+  ensembles evaluate runs/rotten-* --data reviews.txt --no-header --labels 0=neg,1=pos --out study"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "ensembles evaluate",
+        "ensembles evaluate RUN... [--data FILE] [--shift NAME,...] [--strangers FILE_OR_DATASET] --out DIR",
+        "Judge finished runs and their uncertainty. Nothing is trained.",
+        EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("runs", nargs="+", metavar="RUN", help="a run's folder, a pattern of folders, or an id under runs_dir=DIR")
+    add("--out", type=Path, metavar="DIR", help="default: evaluation under runs_dir")
+    for flag, metavar, purpose in (
+        ("--data", "FILE", "new labelled examples"),
+        ("--shift", "NAME,...", "corruptions of the test rows, or all"),
+        ("--strangers", "FILE_OR_DATASET", "examples of another kind, which the runs should doubt"),
+        ("--against", "REFERENCE", 'a method, or overrides such as "sane K=2" (default: single and deep_ensemble)'),
+    ):
+        add(flag, action="append", default=[], metavar=metavar, help=f"{purpose}; may be repeated")
+    add("--device", default="cpu", help="auto, cpu, cuda, cuda:N or mps; default: cpu")
+    add("--data-dir", type=Path, metavar="DIR", help="where the runs' data and frozen encoders are now")
+    add = parser.add_argument_group("reading the files of --data and --strangers").add_argument
+    add("--target", metavar="COLUMN", help="the labels' column; default: the one that the run was trained on")
+    add("--labels", action="append", default=[], metavar="LABEL=CLASS,...", help="as in 0=neg,1=pos; LABEL= drops rows")
+    add("--column", help="the texts' column; default: the one that the run was trained on")
+    add("--no-header", dest="header", action="store_false", default=None, help="the columns are called 1, 2 and so on")
+    add("--lines", choices=("words", "sentences"), help="for a tagger's strangers: what each line holds")
+    add("--separator", choices=("comma", "semicolon", "tab", "bar", "space"))
+    add("--decimal", choices=("point", "comma"), help="for columns that do not show their decimal mark")
+    add("--encoding", help="if it is not UTF-8, UTF-16, cp1252 or the training file's")
+    add("--sheet", help="of a workbook")
+    add("--multiline", choices=("true", "false"), help="whether an open quote goes on in the next line")
+    return parser
+
+
+def command(arguments: Sequence[str]) -> int:
+    options = _parser().parse_intermixed_args(arguments)
+    runs_dir, _ = take_runs_dir([word for word in options.runs if word.startswith("runs_dir=")])
+    named = {word: _named(word, runs_dir) for word in options.runs if not word.startswith("runs_dir=")}
+
+    from ensembles.experiments.scores import grouped
+    from ensembles.report.evaluation.files import publish
+    from ensembles.report.evaluation.study import Study, refitted_board
+    from ensembles.report.leaderboard.files import absent
+    from ensembles.report.leaderboard.measure import boards
+    from ensembles.report.leaderboard.provenance import Provenance, repeating
+    from ensembles.serving.evaluation import evaluate
+
+    request = _request(options)
+    runs, left_out = _usable([run for some in named.values() for run in some])
+    found = boards(grouped([run for run in runs if run.record["metrics"]["test"]]), None)
+    refitted = grouped([run for run in runs if not run.record["metrics"]["test"]])
+    if not found and not refitted:
+        raise UserError("Name at least one finished run that is no oracle. `ensembles runs` lists the runs.")
+    if found and (problem := absent(found, options.against)):
+        raise UserError(problem)
+    out = (options.out or runs_dir / "evaluation").expanduser()
+    _check_out(out, runs)
+    say(f"Evaluating {len(runs):,} run{'s' * (len(runs) > 1)}.")
+    measured = evaluate([run.folder for run in runs], request)
+    found += [refitted_board(group, measured) for group in refitted]
+
+    given = {condition: public_path(source) for condition, source in {**request.data, **request.strangers}.items()}
+    sources = {condition: condition.data.partition(":")[2] or Path(name).name for condition, name in given.items()}
+    folders = [Path(word) if _paths(word) else some[0].folder.path for word, some in named.items()]
+    made = Provenance(*repeating("evaluate", [], [*folders, *_flags(options)]), left_out=left_out)
+    names = {run.record["id"]: _name(run) for run in runs}
+    publish([Study(board, measured, sources, options.against) for board in found], names, made, out)
+    return 0
+
+
+def _paths(word: str) -> list[Path]:
+    """What a word names as a path, or as a pattern that the shell has not expanded."""
+    path = Path(word).expanduser()
+    return [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207
+
+
+def _named(word: str, runs_dir: Path) -> list[StoredRun]:
+    if paths := _paths(word):
+        return list(map(inspected, paths))
+    if not word.replace("-", "").replace("_", "").isalnum():
+        raise UserError(f"There is no run {word}. Name runs by their folders or ids, which `ensembles runs` lists.")
+    return [named_run(stored_runs(runs_dir), word)]
+
+
+def _usable(stored: Sequence[StoredRun]) -> tuple[list["Finished"], dict[str, str]]:
+    """The finished runs, each once and in a fixed order, and why each of the other folders is left out."""
+    runs: dict[str, Finished] = {}
+    problems: dict[str, str] = {}
+    for run in sorted(stored, key=lambda run: (run.settings.get("seed", 0), not run.name.endswith(run.id), run.name)):
+        try:
+            finished = _finished(run)
+            runs.setdefault(finished.record["id"], finished)
+        except UserError as error:
+            problems[run.name] = str(error)
+    if problems and not runs:
+        raise UserError(next(iter(problems.values())))
+    for name, problem in problems.items():
+        warn(f"Leaving out {name}. {problem}")
+    return list(runs.values()), dict.fromkeys(problems, "unfinished, damaged or no run")
+
+
+def _finished(run: StoredRun) -> "Finished":
+    from ensembles.experiments.scores import Finished
+    from ensembles.tasks import task_behind
+    from ensembles.tasks.base import parts_of
+
+    if run.state == "damaged":
+        raise UserError(run.problem)
+    record, arrays = run.folder.finished(), run.folder.predictions()
+    run.folder.curves()
+    with reading(run.folder.path, "Its predictions lack something."):
+        for part, found in zip(("test", "valid"), parts_of(arrays), strict=True):
+            _ = [found[name] for name in ("labels", *task_behind(found).arrays) if record["metrics"][part]]
+    asked = {
+        key: public_path(each) if isinstance(each, str) else json.dumps(each) for key, each in run.settings.items()
+    }
+    return Finished(run.folder, record, asked)
+
+
+def _name(run: "Finished") -> str:
+    """The folder's name, with the run's id added to one such as `best`."""
+    name, run_id = run.folder.path.resolve().name, run.record["id"]
+    return name if name.endswith(run_id) else f"{name}-{run_id}"
+
+
+def _request(options: argparse.Namespace) -> "Request":
+    from pydantic import ValidationError
+
+    from ensembles.serving.evaluation import Request, conditions
+    from ensembles.serving.inputs import Reading
+    from ensembles.serving.labelled import Labelling
+
+    try:
+        layout = Reading(**{name: getattr(options, name) for name in READING})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise UserError(f"--{problem['loc'][0]} {problem['msg'].removeprefix('Value error, ')}.") from error
+    if not options.data and (options.labels or (not options.strangers and (options.target or layout != Reading()))):
+        raise UserError("These flags say how to read a file, and there is none. Name it with --data.")
+    return Request(
+        data=conditions("data", [Path(file).expanduser() for file in options.data]),
+        strangers=conditions("strangers", options.strangers),
+        shifts=[name.strip() for names in options.shift for name in names.split(",")],
+        reading=layout,
+        labelling=Labelling(options.target, options.labels),
+        device=options.device,
+        data_dir=options.data_dir and options.data_dir.expanduser(),
+    )
+
+
+def _check_out(out: Path, runs: Sequence["Finished"]) -> None:
+    """Refuse a folder that cannot take the report now, and not once the work is done."""
+    if any(out.resolve().is_relative_to(run.folder.path.resolve()) for run in runs):
+        raise UserError(f"--out {out} lies in a run's folder, which stays as it is. Choose another folder.")
+    existing = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
+    with writing(out):
+        TemporaryFile(dir=existing).close()
+
+
+def _flags(options: argparse.Namespace) -> list[str | Path]:
+    """The flags that decide the scores, for the command that repeats a page."""
+    words: list[str | Path] = []
+    for name in ("data", "shift", "strangers", "against", "target", "labels", *READING):
+        given = getattr(options, name)
+        if given is False:
+            words.append(f"--no-{name}")
+        for value in given if isinstance(given, list) else [given] * bool(given):
+            words += [
+                f"--{name}",
+                Path(value) if name in ("data", "strangers") and not value.startswith(".") else value,
+            ]
+    return words

@@ -1,0 +1,1 @@
+"""The report of `ensembles evaluate`: runs on new data, under shift and against strangers."""

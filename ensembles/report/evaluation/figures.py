@@ -1,0 +1,145 @@
+"""An evaluation's figures. A method has the same colour and marker in all of them."""
+
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from ensembles.core.calibration import COVERAGE
+from ensembles.report.evaluation.study import NAMES, Quantity, Study
+from ensembles.report.leaderboard.board import Contender
+from ensembles.report.plotting import COLOURS, png
+from ensembles.serving.evaluation import TEST, Condition
+from ensembles.serving.shifts import SEVERITIES
+from ensembles.serving.uncertainty import STEPS
+
+MARKERS = "os^Dv"
+FEWEST_IN_BIN = 10
+LEAST_COVERAGE = 0.05
+"""Below this share of the examples, the risk is mostly noise."""
+GUIDE: dict[str, Any] = {"color": "0.75", "linewidth": 0.8, "zorder": 0}
+Panels = Mapping[str, Sequence[Condition]]
+"""Each panel's title, and the sets of examples that it pools."""
+
+
+def mean_over_shifts(study: Study) -> bytes:
+    """The main scores against severity. Those after temperature scaling stand beside theirs, on the same scale."""
+    present = study.metrics_on(TEST)
+    metrics = [name for main in study.main_metrics for name in (main, f"{main}_scaled") if name in present]
+
+    def draw(panels: np.ndarray) -> None:
+        for column, (axes, metric) in enumerate(zip(panels[0], metrics, strict=True)):
+            if metric.endswith("_scaled"):
+                axes.sharey(panels[0, column - 1])
+            _against_severity(axes, study, metric, study.shifts)
+            axes.set(title=NAMES[metric], xlabel="severity (0 is clean)")
+
+    return _figure(study, draw, 1, len(metrics), (2.4, 2.7))
+
+
+def each_shift(study: Study) -> bytes:
+    def draw(panels: np.ndarray) -> None:
+        for row, metric in zip(panels, study.main_metrics, strict=True):
+            for axes, name in zip(row, study.shifts, strict=True):
+                _against_severity(axes, study, metric, [name])
+            row[0].set_ylabel(NAMES[metric])
+        for top, bottom, name in zip(panels[0], panels[-1], study.shifts, strict=True):
+            top.set_title(name)
+            bottom.set_xlabel("severity")
+
+    width = 1.5 if len(study.shifts) > 4 else 2.8
+    return _figure(study, draw, len(study.main_metrics), len(study.shifts), (width, 1.9), sharex=True, sharey="row")
+
+
+def risk_and_coverage(study: Study, shown: Panels) -> bytes:
+    def draw(panels: np.ndarray) -> None:
+        kept = STEPS >= LEAST_COVERAGE
+        for axes, (title, conditions) in zip(panels[0], shown.items(), strict=True):
+            for each in study.rivals:
+                risks = np.mean(study.curves(each, "risk", conditions), axis=0)
+                axes.plot(STEPS[kept], risks[kept], markevery=19, **_style(study, each))
+            axes.set(title=textwrap.fill(title, 30), xlabel="share answered (coverage)", xlim=(0, 1.03))
+            axes.set_ylim(0, 1.05 * axes.dataLim.ymax or 1)
+        panels[0, 0].set_ylabel(f"risk: {'mean squared error' if study.board.numeric else 'share of wrong answers'}")
+
+    return _figure(study, draw, 1, len(shown), (3.0, 2.9))
+
+
+def reliability(study: Study, shown: Panels) -> bytes:
+    rows = {"reliability": "as trained"}
+    if "nll_scaled" in study.metrics_on(study.labelled[0]):
+        rows["reliability_scaled"] = "temperature-scaled"
+    x, y = ("level of the normal interval", "share inside") if study.board.numeric else ("confidence", "share right")
+
+    def draw(panels: np.ndarray) -> None:
+        for row, (curve, state) in zip(panels, rows.items(), strict=True):
+            for axes, conditions in zip(row, shown.values(), strict=True):
+                axes.axline((1, 1), slope=1, **GUIDE)
+                for each in study.rivals:
+                    if found := study.curves(each, curve, conditions):
+                        sums = np.sum(found, axis=0)
+                        count, confidence, right = sums[:, sums[0] >= min(FEWEST_IN_BIN, sums[0].max())]
+                        axes.plot(confidence / count, right / count, **_style(study, each))
+            row[0].set_ylabel(f"{y}, {state}")
+        for top, bottom, title in zip(panels[0], panels[-1], shown, strict=True):
+            top.set_title(textwrap.fill(title, 30))
+            bottom.set_xlabel(x)
+
+    return _figure(study, draw, len(rows), len(shown), (3.0, 2.6), sharex=True, sharey=True)
+
+
+def strangers(study: Study, condition: Condition) -> bytes:
+    """A ROC curve for each score of strangeness."""
+
+    def draw(panels: np.ndarray) -> None:
+        for axes, (suffix, doubt) in zip(panels[0], study.doubts.items(), strict=True):
+            axes.axline((1, 1), slope=1, **GUIDE)
+            for each in study.rivals:
+                recall = np.mean(study.curves(each, f"roc{suffix}", [condition]), axis=0)
+                axes.plot([0, *STEPS], [0, *recall], markevery=(11, 20), **_style(study, each))
+            axes.set(title=f"by {doubt}", xlabel="share of test examples flagged")
+        panels[0, 0].set_ylabel("share of strangers flagged")
+
+    return _figure(study, draw, 1, len(study.doubts), (3.0, 2.9), sharex=True, sharey=True)
+
+
+def _against_severity(axes: Axes, study: Study, metric: str, names: Sequence[str]) -> None:
+    """Each method's mean over seeds and over these shifts, in a band of one standard deviation between seeds."""
+    levels = [0, *SEVERITIES]
+    steps = [Quantity("", metric, study.shifted(names, [level]) if level else (TEST,)) for level in levels]
+    for each in study.rivals:
+        found = [study.scores(each, step) for step in steps]
+        if all(scores.complete for scores in found):
+            mean, sd = np.array([(scores.mean, scores.sd or 0) for scores in found]).T
+            (line,) = axes.plot(levels, mean, **_style(study, each))
+            axes.fill_between(levels, mean - sd, mean + sd, color=line.get_color(), alpha=0.12, linewidth=0)
+    if metric.startswith("coverage"):
+        axes.axhline(COVERAGE, **GUIDE)
+    axes.set_xticks(levels)
+    axes.ticklabel_format(axis="y", useOffset=False)
+
+
+def _style(study: Study, contender: Contender) -> dict[str, Any]:
+    rank = study.rivals.index(contender)
+    colour, marker = COLOURS[rank % len(COLOURS)], MARKERS[rank % len(MARKERS)]
+    return {"color": colour, "marker": marker, "markersize": 3.5, "linewidth": 1.1}
+
+
+def _figure(
+    study: Study, fill: Callable[[np.ndarray], None], rows: int, columns: int, panel: tuple[float, float], **shared: Any
+) -> bytes:
+    """A grid of panels, each of about `panel` inches, under a legend of the methods."""
+    labels, width = [textwrap.fill(each.label, 40) for each in study.rivals], max(panel[0] * columns + 0.5, 5.0)
+    across = max(int(width / (0.55 + 0.07 * min(max(map(len, labels)), 40))), 1)
+
+    def draw(figure: Figure) -> None:
+        fill(figure.subplots(rows, columns, squeeze=False, **shared))
+        lines = [Line2D([], [], **_style(study, each)) for each in study.rivals]
+        figure.legend(lines, labels, loc="outside upper center", ncols=across)
+
+    lines = sum(label.count("\n") + 1 for label in labels)
+    return png(draw, (width, panel[1] * rows + 0.4 + 0.2 * -(-lines // across)))

@@ -1,0 +1,89 @@
+"""The files that an evaluation is written to."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ensembles.report.evaluation.conclusion import conclusion
+from ensembles.report.evaluation.page import overview, page, titles
+from ensembles.report.evaluation.questions import judged
+from ensembles.report.evaluation.study import Study
+from ensembles.report.grid import csv_text
+from ensembles.report.leaderboard.board import verdict
+from ensembles.report.leaderboard.provenance import Provenance
+from ensembles.report.page import Illustration, as_html, as_markdown
+from ensembles.store.atomic import write_bytes
+
+FORMAT = 1
+COLUMNS = ("run", "method", "seed", "data", "severity", "metric", "value")
+
+
+def publish(studies: Sequence[Study], names: Mapping[str, str], made: Provenance, out: Path) -> None:
+    """Write the report into a folder, and print each study's overview and conclusion. `names` are the runs', by id."""
+    write_bytes(out / "evaluation.csv", csv_text([COLUMNS, *_rows(studies, names)]).encode())
+    write_bytes(out / "evaluation.json", _json(studies, names, made).encode())
+    title = f"Evaluation on {', '.join(dict.fromkeys(study.board.facts.dataset for study in studies))}"
+    parts = page(studies, made)
+    for part in parts:
+        if isinstance(part, Illustration):
+            write_bytes(out / part.file, part.png)
+    write_bytes(out / "evaluation.md", as_markdown(title, parts).encode())
+    write_bytes(out / "evaluation.html", as_html(title, parts).encode())
+    for study, name in zip(studies, titles(studies), strict=True):
+        overview(study).show(f"Scores on {name}, mean ± sd over n seeds")
+        print("", *conclusion(study), sep="\n")
+    print(f"\nReport: {out / 'evaluation.html'}")
+
+
+def _rows(studies: Sequence[Study], names: Mapping[str, str]) -> Iterator[Sequence[object]]:
+    for study in studies:
+        for each in study.contenders:
+            for seed, run in study.runs(each).items():
+                name = names[each.scores.records[seed]["run"]]
+                for condition, found in run.items():
+                    yield from (
+                        [name, each.name, seed, *condition, *score] for score in _rounded(found.metrics).items()
+                    )
+
+
+def _rounded(scores: Mapping[str, float]) -> dict[str, float]:
+    return {name: float(f"{value:.10g}") for name, value in scores.items()}
+
+
+def _json(studies: Sequence[Study], names: Mapping[str, str], made: Provenance) -> str:
+    """The facts of each data set, and then a line for each verdict and for each run's scores on one set of examples."""
+    lists: dict[str, list[dict[str, Any]]] = {"datasets": [], "verdicts": [], "scores": []}
+    for study, title in zip(studies, titles(studies), strict=True):
+        sources = {condition.data: name for condition, name in study.sources.items()}
+        facts = {"sizes": study.board.facts.sizes, "seeds": sorted(study.board.seeds), "shifts": study.shifts}
+        lists["datasets"].append({"dataset": title, **facts, "sources": sources, "conclusion": conclusion(study)})
+        lists["verdicts"] += [{"dataset": title} | row for row in _verdicts(study)]
+        lists["scores"] += [
+            {"dataset": title, "run": names[each.scores.records[seed]["run"]], "method": each.name, "seed": seed}
+            | {**condition._asdict(), "size": found.size, "metrics": _rounded(found.metrics)}
+            for each in study.contenders
+            for seed, run in study.runs(each).items()
+            for condition, found in run.items()
+        ]
+    head = {"format": FORMAT, "command": made.command, "left_out": made.left_out}
+    entries = [f'"{key}": {_line(value)}' for key, value in head.items()]
+    entries += [f'"{key}": [\n' + ",\n".join(map(_line, rows)) + "\n]" for key, rows in lists.items()]
+    return "{\n" + ",\n".join(entries) + "\n}\n"
+
+
+def _line(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _verdicts(study: Study) -> Iterator[dict[str, Any]]:
+    for data, quantities in judged(study).items():
+        for quantity in quantities:
+            where = quantity.title if data == "each shift" else data
+            what = {"data": where, "metric": quantity.metric + "_change" * quantity.less_clean}
+            for reference in study.references:
+                for each, test in study.differences(reference, quantity).items():
+                    low, high = test.interval or (None, None)
+                    numbers = {"difference": test.mean, "low": low, "high": high, "n": test.n, "p": test.p}
+                    who = {"method": each.name, "against": reference.name}
+                    yield what | who | numbers | {"verdict": verdict(test, study.ruled_as(quantity))}

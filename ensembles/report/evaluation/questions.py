@@ -1,0 +1,44 @@
+"""The quantities by which methods are judged, on each kind of examples."""
+
+from ensembles.report.evaluation.study import NAMES, Quantity, Study
+from ensembles.serving.evaluation import Condition
+
+
+def quantities(metrics: list[str], conditions: tuple[Condition, ...]) -> list[Quantity]:
+    return [Quantity(NAMES.get(metric, metric), metric, conditions) for metric in metrics]
+
+
+def on_labelled(study: Study, conditions: tuple[Condition, ...]) -> list[Quantity]:
+    """The first is the quality of the answers. Coverage is not among them, since it should be neither high nor low."""
+    return quantities([study.metric, "nll", *["ece"] * (not study.board.numeric), "aurc"], conditions)
+
+
+def change_under_shift(study: Study) -> Quantity:
+    """What shift does to a method's answers, apart from how good they were before."""
+    return Quantity(f"{NAMES[study.metric]}, change from clean", study.metric, study.shifted(), less_clean=True)
+
+
+def under_shift(study: Study) -> list[Quantity]:
+    first, *others = on_labelled(study, study.shifted())
+    return [first, change_under_shift(study), *others]
+
+
+def by_shift(study: Study) -> list[Quantity]:
+    return [Quantity(name, study.metric, study.shifted([name])) for name in study.shifts]
+
+
+def on_strangers(study: Study, condition: Condition, metrics: tuple[str, ...] = ("ood_auroc",)) -> list[Quantity]:
+    return [
+        Quantity(f"{NAMES[metric]} by {doubt}", metric + suffix, (condition,))
+        for suffix, doubt in study.doubts.items()
+        for metric in metrics
+    ]
+
+
+def judged(study: Study) -> dict[str, list[Quantity]]:
+    """All quantities that get verdicts, by what they were measured on."""
+    return {
+        **{each.data: on_labelled(study, (each,)) for each in study.labelled},
+        **({"all shifts": under_shift(study), "each shift": by_shift(study)} if study.shifts else {}),
+        **{each.data: on_strangers(study, each) for each in study.of_kind("strangers")},
+    }

@@ -1,0 +1,174 @@
+"""The measurements of the contenders on one data set, pooled over seeds and compared by the one verdict rule."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+
+from ensembles.core.metrics import sign
+from ensembles.experiments.inventory import used_settings
+from ensembles.experiments.scores import RunGroup, Scores
+from ensembles.report.leaderboard import board as leaderboard
+from ensembles.report.leaderboard.board import Board, Contender
+from ensembles.report.leaderboard.page import references
+from ensembles.report.leaderboard.provenance import board_facts
+from ensembles.report.statistics import Difference, compared, corrected
+from ensembles.serving.evaluation import TEST, Condition, Measurements
+from ensembles.serving.shifts import SEVERITIES
+
+NAMES = leaderboard.NAMES | {
+    "coverage": "90% coverage",
+    "coverage_scaled": "scaled 90% coverage",
+    "aurc": "AURC",
+    "ood_auroc": "AUROC",
+    "ood_aupr": "AUPR",
+    "ood_fpr95": "FPR95",
+    "member_accuracy": "member accuracy",
+}
+"""A metric that is not here has its own name on a page."""
+DOUBTS = {"": "1 − max p", "_entropy": "entropy", "_information": "mutual information"}
+NUMERIC_DOUBTS = {"": "predicted sd", "_model_sd": "members' disagreement"}
+"""These are the scores of strangeness, by their metrics' suffixes."""
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """One number for each run: a metric's mean over some sets of examples."""
+
+    title: str
+    metric: str
+    conditions: tuple[Condition, ...]
+    less_clean: bool = False
+    """Whether the metric on the clean test rows is subtracted."""
+
+    def of(self, run: Measurements) -> float | None:
+        if not all(each in run and self.metric in run[each].metrics for each in self.conditions):
+            return None
+        mean = fmean(run[each].metrics[self.metric] for each in self.conditions)
+        return mean - run[TEST].metrics[self.metric] if self.less_clean else mean
+
+
+def refitted_board(group: RunGroup, measured: Mapping[str, Measurements]) -> Board:
+    """A board for runs without test rows. Their scores on the first new data stand in for those."""
+    scores, config = group.scores(), group.first["config"]
+    for record in scores.records.values():
+        record["scores"]["test"] = next(iter(measured[record["run"]].values())).metrics
+    contender = Contender(group.method, scores, config["K"], {}, used_settings(config, group.first["group"]))
+    return Board([contender], "nll", board_facts([group], [contender], {}))
+
+
+@dataclass(frozen=True)
+class Study:
+    board: Board
+    measured: Mapping[str, Measurements]
+    """Each run's measurements are here, by its id."""
+    sources: Mapping[Condition, str]
+    """The page calls each file or data set by this name."""
+    against: Sequence[str] = ()
+
+    @cached_property
+    def metric(self) -> str:
+        """The score that says how good the answers are, whatever the doubt about them."""
+        return "rmse" if self.board.numeric else "f1" if self.tagging else "accuracy"
+
+    @property
+    def tagging(self) -> bool:
+        return self.board.contenders[0].has("recall")
+
+    @property
+    def main_metrics(self) -> list[str]:
+        return [self.metric, "nll", "coverage" if self.board.numeric else "ece"]
+
+    @property
+    def doubts(self) -> dict[str, str]:
+        return NUMERIC_DOUBTS if self.board.numeric else DOUBTS
+
+    @cached_property
+    def contenders(self) -> list[Contender]:
+        """From the best on the clean test rows on, with oracles last."""
+        return replace(self.board, metric=self.metric).listed
+
+    @cached_property
+    def rivals(self) -> list[Contender]:
+        return [each for each in self.contenders if each in self.board.ranked]
+
+    @cached_property
+    def references(self) -> list[Contender]:
+        """Those that `--against` names, or else the usual ones, or else the best on the clean test rows."""
+        return references(self.board, self.against) or self.rivals[:1]
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        return list(dict.fromkeys(key for each in self.rivals for run in self.runs(each).values() for key in run))
+
+    @property
+    def tested(self) -> bool:
+        """False for runs that were refitted on their test rows."""
+        return TEST in self.conditions
+
+    @property
+    def labelled(self) -> list[Condition]:
+        """The clean test rows, if there are any, and then the new data."""
+        return [*[TEST] * self.tested, *self.of_kind("data")]
+
+    @property
+    def shifts(self) -> list[str]:
+        return list(dict.fromkeys(each.data for each in self.conditions if each.severity))
+
+    def of_kind(self, kind: str) -> list[Condition]:
+        """The conditions that came from `--data`, or those from `--strangers`."""
+        return [each for each in self.conditions if each.data.partition(":")[0] == kind]
+
+    def shifted(self, names: Sequence[str] = (), severities: Sequence[int] = SEVERITIES) -> tuple[Condition, ...]:
+        """These shifts at these severities. By default that is all of them."""
+        return tuple(Condition(name, severity) for name in names or self.shifts for severity in severities)
+
+    def runs(self, contender: Contender) -> dict[int, Measurements]:
+        return {seed: self.measured[record["run"]] for seed, record in sorted(contender.scores.records.items())}
+
+    def metrics_on(self, condition: Condition) -> list[str]:
+        """Every metric that some run has on these examples."""
+        runs = (run for each in self.contenders for run in self.runs(each).values() if condition in run)
+        return list(dict.fromkeys(name for run in runs for name in run[condition].metrics))
+
+    def size(self, condition: Condition) -> int:
+        return next(iter(self.runs(self.rivals[0]).values()))[condition].size
+
+    def ruled_as(self, quantity: Quantity) -> str:
+        """The metric of the records whose direction, digits and rounding a quantity shares."""
+        if quantity.metric == "aurc":
+            return "rmse" if self.board.numeric else "brier"
+        return "brier" if quantity.metric.startswith("ood_fpr95") else quantity.metric
+
+    def scores(self, contender: Contender, quantity: Quantity) -> Scores:
+        """The contender's records, with the quantity in place of their scores."""
+        name, records = self.ruled_as(quantity), {}
+        for seed, run in self.runs(contender).items():
+            records[seed], value = contender.scores.records[seed].copy(), quantity.of(run)
+            records[seed]["scores"] = {"test": {} if value is None else {name: value}}
+        return Scores(records, name)
+
+    def means(self, quantity: Quantity) -> dict[Contender, float]:
+        """The mean over seeds of each rival that has the quantity for all of its seeds."""
+        return {each: scores.mean for each in self.rivals if (scores := self.scores(each, quantity)).complete}
+
+    def best(self, quantity: Quantity) -> list[Contender]:
+        """The rivals that share the best mean, up to rounding."""
+        direction = sign(self.ruled_as(quantity))
+        quality = {each: float(f"{direction * mean:.12g}") for each, mean in self.means(quantity).items()}
+        return [each for each in quality if quality[each] == max(quality.values())]
+
+    def differences(self, reference: Contender, quantity: Quantity) -> dict[Contender, Difference]:
+        """Each other rival less the reference, on the seeds that both have. These comparisons are one family."""
+        base, others = self.scores(reference, quantity), [each for each in self.rivals if each is not reference]
+        tests = {each: test for each in others if (test := compared(self.scores(each, quantity), base))}
+        return dict(zip(tests, corrected(list(tests.values())), strict=True))
+
+    def curves(self, contender: Contender, name: str, conditions: Sequence[Condition]) -> list[np.ndarray]:
+        """This curve for each seed and each of these conditions. There are none unless all of them have it."""
+        found = [
+            run[each].curves if each in run else {} for run in self.runs(contender).values() for each in conditions
+        ]
+        return [curves[name] for curves in found] if all(name in curves for curves in found) else []
