@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,7 @@ CLASSES = ("No", "Yes")
 
 class Blastchar(TableDataset):
     full_size = 7043
+    target: ClassVar[str] = "Churn"
     source = Source(
         "blastchar",
         layouts=[[FILE], ["Telco-Customer-Churn.csv"]],

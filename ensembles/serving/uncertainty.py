@@ -29,21 +29,6 @@ class Measurement:
     Strangers have `roc` with each score's suffix, which is their recall at each of `STEPS`."""
 
 
-def doubt(predictions: Predictions) -> np.ndarray:
-    """The usual score of each prediction [N]: one less the largest probability or, for a number, its sd."""
-    if "variance" in predictions:
-        return np.sqrt(predictions["variance"])
-    return 1 - predictions["probs"].max(1).astype(np.float64)
-
-
-def losses(predictions: Predictions) -> np.ndarray:
-    """What each prediction [N] costs: 1 for a wrong class or tag or, for a number, its squared error."""
-    if "mean" in predictions:
-        return np.square(predictions["labels"] - predictions["mean"])
-    answers = predictions["tags"] if "tags" in predictions else predictions["probs"].argmax(1)
-    return (answers != predictions["labels"]).astype(np.float64)
-
-
 def selective_risks(doubts: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """The mean cost of the 1, 2, ..., N least doubted predictions. Tied ones share their costs, so order is moot."""
     _, tie, counts = np.unique(doubts, return_inverse=True, return_counts=True)
@@ -66,7 +51,7 @@ def of_labelled(
     if factors:
         weighed = predictions["probs"] * np.array(factors)
         answers = predictions | {"probs": weighed / weighed.sum(1, keepdims=True)}
-    risks = selective_risks(doubt(answers), losses(answers))
+    risks = selective_risks(task.doubt(answers), task.losses(answers))
     metrics = metrics | {"aurc": aurc(risks)}
     coverage = np.arange(1, len(risks) + 1) / len(risks)
     curves = {"risk": np.interp(STEPS, coverage, risks), "reliability": task.reliability(predictions)}
@@ -74,7 +59,9 @@ def of_labelled(
         scaled = task.scaled(predictions, temperature)
         metrics |= task.scaled_metrics(predictions, temperature)
         if "coverage" in metrics:
-            metrics["coverage_scaled"] = float((np.sqrt(losses(scaled)) <= NORMAL_REACH * doubt(scaled)).mean())
+            metrics["coverage_scaled"] = float(
+                (np.sqrt(task.losses(scaled)) <= NORMAL_REACH * task.doubt(scaled)).mean()
+            )
         curves["reliability_scaled"] = task.reliability(scaled)
     return Measurement(metrics, len(risks), curves)
 
@@ -96,4 +83,6 @@ def of_strangers(task: Task, usual: Predictions, strangers: Predictions) -> Meas
 
 def _strangeness(task: Task, predictions: Predictions) -> dict[str, np.ndarray]:
     columns = task.columns(predictions)
-    return {"": doubt(predictions)} | {suffix: columns[name] for name, suffix in SUFFIXES.items() if name in columns}
+    return {"": task.doubt(predictions)} | {
+        suffix: columns[name] for name, suffix in SUFFIXES.items() if name in columns
+    }

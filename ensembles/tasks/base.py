@@ -221,6 +221,16 @@ class Task(ABC):
         )
 
     @classmethod
+    def doubt(cls, predictions: Predictions) -> np.ndarray:
+        """How unsure the model is of each prediction [N]: one less its largest probability."""
+        return 1 - predictions["probs"].max(1).astype(np.float64)
+
+    @classmethod
+    def losses(cls, predictions: Predictions) -> np.ndarray:
+        """What each prediction [N] costs someone who acts on it: 1 if it is wrong, and otherwise 0."""
+        return (predictions["probs"].argmax(1) != predictions["labels"]).astype(np.float64)
+
+    @classmethod
     def temperature(cls, valid: Predictions) -> float:
         """The one factor that gives these predictions their lowest NLL. Above 1, the model was too sure."""
         return calibration.fit_temperature(valid["probs"], valid["labels"])

@@ -171,6 +171,14 @@ class Regression(Task):
         return regression_metrics(mean, variance, like["labels"])
 
     @classmethod
+    def doubt(cls, predictions: Predictions) -> np.ndarray:
+        return np.sqrt(predictions["variance"])
+
+    @classmethod
+    def losses(cls, predictions: Predictions) -> np.ndarray:
+        return np.square(predictions["labels"] - predictions["mean"])
+
+    @classmethod
     def temperature(cls, valid: Predictions) -> float:
         """The factor for the variances that gives these predictions their lowest NLL."""
         return float(np.square(_misses(valid)).mean()) or 1.0

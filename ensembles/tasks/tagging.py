@@ -79,6 +79,10 @@ class Tagging(Task):
         """The commonest tag is taken to be the one outside all spans, so that no span is found."""
         return super().constant(labels, like) | {"f1": 0.0}
 
+    @classmethod
+    def losses(cls, predictions: Predictions) -> np.ndarray:
+        return (predictions["tags"] != predictions["labels"]).astype(np.float64)
+
     def sentences(self, ids: np.ndarray, lengths: np.ndarray) -> list[list[str]]:
         """Each sentence's tags by name."""
         names = (*self.classes, *bioes_tags([UNSEEN])[1:])
