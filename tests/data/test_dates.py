@@ -38,6 +38,7 @@ def test_what_strftime_writes_is_read_back_on_the_wall_clock(form):
     assert dates.values(dates.clues.order(None, "")).tolist() == MOMENTS.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "typed",
     [MOMENTS, MOMENTS.dt.tz_localize("Asia/Tokyo"), MOMENTS.astype(object), MOMENTS.astype("timestamp[s][pyarrow]")],

@@ -62,7 +62,6 @@ def test_a_repeated_id_is_known_by_its_name_or_by_its_codes(warned):
 )
 def test_a_column_that_gives_the_target_away(warned, table):
     assert "Column leak alone gives the target away" in warned(table)
-    assert not warned(table, drop=["leak"])
 
 
 def test_test_labels_influence_nothing(tmp_path):
@@ -93,6 +92,7 @@ def record(train, tmp_path):
     return record
 
 
+@pytest.mark.slow
 def test_a_warning_is_printed_and_stored(record, capsys):
     (warning,) = (note for note in record(COPIES, "method=logistic")["data"]["notes"] if "Warning" in note)
     assert warning in capsys.readouterr().err

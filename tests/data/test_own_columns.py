@@ -82,6 +82,7 @@ def test_a_training_row_sees_neither_its_own_label_nor_its_groups(tmp_path):
         assert roc_auc_score(data.splits["train"].truth, inputs(data, "train")[:, 1]) == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "means"), [(3, 3), (50, 16)])
 def test_the_width_is_bounded_for_any_number_of_classes(tmp_path, classes, means):
     data = prepared(tmp_path, towns(lambda town: [f"c{each}" for each in town % classes]), max_categories=9)
@@ -112,6 +113,7 @@ def test_a_stored_model_reads_dates_as_training_did(fit, capsys):
         run.predict(MIXED[:2].assign(when=["13/01/2024", "01/13/2024"]))
 
 
+@pytest.mark.slow
 def test_the_estimators_take_dates():
     table, weekend = pd.DataFrame({"when": DAYS.dt.tz_localize("UTC")}), (DAYS.dt.day_of_week > 4).to_numpy()
     model = ensembles.EnsembleClassifier("logistic").fit(table, weekend)

@@ -13,10 +13,14 @@ from ensembles.report.statistics import compared
 from tests.table_support import opened, prepared, visits
 
 RANDOM = np.random.default_rng(0)
-VISITS = visits().assign(text="a few words", month=RANDOM.integers(1, 25, 300))
+VISITS = visits().drop(columns="weight").assign(text="a few words", month=RANDOM.integers(1, 25, 300))
 KINDS = pytest.mark.parametrize(
     ("kind", "table"),
-    [("csv", VISITS), ("text", VISITS), ("csv", VISITS.assign(y=RANDOM.normal(size=300)))],
+    [
+        ("csv", VISITS),
+        pytest.param("text", VISITS, marks=pytest.mark.slow),
+        ("csv", VISITS.assign(y=RANDOM.normal(size=300))),
+    ],
     ids=["table", "texts", "numeric target"],
 )
 
@@ -128,6 +132,7 @@ def test_groups_and_time_both_hold(tmp_path, folds):
     assert sum(map(len, splits(tmp_path, brief, group="person", time="month")[0].values())) == 300
 
 
+@pytest.mark.slow
 def test_validation_obeys_them_beside_a_test_file(tmp_path):
     later = VISITS[:10].assign(person="new", month=99)
     both = pd.concat([VISITS, later], ignore_index=True)
@@ -162,6 +167,7 @@ def test_what_has_no_meaning_is_refused(tmp_path, table, settings, message):
         splits(tmp_path, table, **settings)
 
 
+@pytest.mark.slow
 def test_the_keys_enter_a_runs_identity_only_when_set(tmp_path):
     def identity(table=VISITS, **settings):
         own, corpus = opened(tmp_path, table, "text", text="text", **settings)
