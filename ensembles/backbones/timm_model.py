@@ -1,6 +1,7 @@
 """backbone=timm: any image model of the timm library, from its pretrained weights or from scratch."""
 
 import difflib
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -32,7 +33,7 @@ class Timm(WholeBackbone):
     """The setting `pretrained`: train all of the pretrained network further, under a new classifier."""
     image_size: PositiveInt | None = None
     """The side to which images are resized. By default it is the model's own if that is pretrained or has a fixed
-    size, and otherwise the data's."""
+    size, and otherwise the data's, where the model can take that."""
     given: Normalisation = ((0.0,), (1.0,))
     """The mean and the standard deviation by which the data set has normalised its pixels. A run fills them in."""
 
@@ -69,24 +70,24 @@ class Timm(WholeBackbone):
         return self.replace(given=(preprocessor.mean, preprocessor.std)) if normalises else self
 
     def build(self, shape: Shape, outputs: int) -> Network:
-        published, size = self._published(), self._size(shape)
-        if shape.size[0] not in (1, channels := published.input_size[0]):
+        published = self._published()
+        channels, height, width = published.input_size
+        if shape.size[0] not in (1, channels):
             raise UserError(f"{self.model} takes images of 1 or {channels} channels, and these have {shape.size[0]}.")
-        what = f"backbone.model={self.model}, at {size[0]}x{size[1]} pixels,"
-        remedy = f"Its own size is backbone.image_size={published.input_size[1]}."
-        try:
-            module = self._create(shape, outputs)
-        except Exception as error:
-            raise UserError(f"{what} cannot be built ({summary(error)}).\n{remedy}") from error
-        front = OwnPixels(self.given, (published.mean, published.std), size, published.interpolation)
-        return tried(WholeNetwork(module, outputs, front), shape, what, remedy)
+        if self.image_size is not None:
+            return self._sized(shape, outputs, (self.image_size, self.image_size))
+        if not (self.fine_tune or published.fixed_input_size):
+            least = published.min_input_size[1] if published.min_input_size else SMALLEST_SIDE
+            with suppress(UserError):  # Some models, such as Inception, need larger images than timm says.
+                return self._sized(shape, outputs, (max(shape.size[1], least), max(shape.size[2], least)))
+        return self._sized(shape, outputs, (height, width))
 
     def load_pretrained(self, network: Any, shape: Shape, resources: Resources) -> None:
         if self.pretrained(resources):
             path = timm_weights.weights_file(self._published(), resources)
             local = {"file": str(path), "custom_load": False}
             with reading(path):
-                module = self._create(shape, network.hidden_width, pretrained=True, pretrained_cfg_overlay=local)
+                module = self._create(network.hidden_width, pretrained=True, pretrained_cfg_overlay=local)
                 network.module.load_state_dict(module.state_dict())
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
@@ -99,19 +100,21 @@ class Timm(WholeBackbone):
         models = require("timm", "timm").models
         return models.get_pretrained_cfg(self.model) or models.PretrainedCfg()
 
-    def _size(self, shape: Shape) -> tuple[int, int]:
-        """The height and the width of the images that the model sees."""
+    def _sized(self, shape: Shape, outputs: int, size: tuple[int, int]) -> Network:
+        """The network that sees the images at this height and width."""
         published = self._published()
-        if self.image_size is not None:
-            return self.image_size, self.image_size
-        if self.fine_tune or published.fixed_input_size:
-            return published.input_size[1], published.input_size[2]
-        least = published.min_input_size[1] if published.min_input_size else SMALLEST_SIDE
-        return max(shape.size[1], least), max(shape.size[2], least)
+        what = f"backbone.model={self.model}, at {size[0]}x{size[1]} pixels,"
+        remedy = f"Its own size is backbone.image_size={published.input_size[1]}."
+        try:
+            module = self._create(outputs)
+        except Exception as error:
+            raise UserError(f"{what} cannot be built ({summary(error)}).\n{remedy}") from error
+        front = OwnPixels(self.given, (published.mean, published.std), size, published.interpolation)
+        return tried(WholeNetwork(module, outputs, front), shape, what, remedy)
 
-    def _create(self, shape: Shape, outputs: int, **options: Any) -> nn.Module:
+    def _create(self, outputs: int, **options: Any) -> nn.Module:
         if self._published().fixed_input_size and self.image_size is not None:
-            options["img_size"] = self._size(shape)
+            options["img_size"] = (self.image_size, self.image_size)
         return require("timm", "timm").create_model(self.model, num_classes=outputs, **options)
 
 

@@ -15,7 +15,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Schedule = Callable[[int], float]
 """The learning rate at a step, counted from 0."""
 AUTO_BATCH_SIZES, AUTO_BATCH_ROWS = (32, 64, 128, 256, 512), (2_800, 4_500, 6_400, 32_000)
-"""`batch_size=auto` takes the next size at each of these numbers of training rows, as TabM's authors do."""
+"""`batch_size=auto` takes the next size at each of these numbers of training rows (Gorishniy et al. 2025)."""
 MOST_EPOCHS = 200
 
 

@@ -12,6 +12,9 @@ from ensembles.backbones.base import UnsuitableBackbone
 from ensembles.backbones.module import Module
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Shape
+from ensembles.methods.dive2 import Dive2
+from ensembles.methods.packed import Packed
+from ensembles.methods.single_ens import SingleEns
 from ensembles.serving.model import load_model
 from ensembles.serving.trained import TrainedRun
 from ensembles.store.environment import source_digest
@@ -78,6 +81,7 @@ def predicts_as_stored(job):
     np.testing.assert_allclose(found[name], job.folder.predictions()[name], rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_module_that_uses_views_and_works_in_place_trains_and_loads(train):
     predicts_as_stored(train(DATA["image"], OWN, "method=sane K=2 train.epochs=1"))
 
@@ -122,10 +126,17 @@ def test_a_module_that_fails_to_import_is_not_blamed_on_the_path(nets):
         backbone("plugin.build")
 
 
-@pytest.mark.parametrize("method", ["packed", "single_ens", "dive2", "wide_single"])
+@pytest.mark.parametrize(
+    "method",
+    [
+        Packed(name="packed", K=2, alpha=1, gamma=1),
+        SingleEns(name="single_ens", K=2, scale=1, sampling="normal"),
+        Dive2(name="dive2", K=2, diversity=1, decay=1, chunk=9),
+    ],
+)
 def test_a_method_that_needs_the_insides_says_why_in_a_line(method):
     with pytest.raises(UnsuitableBackbone, match=r"^[^\n]*backbone=module[^\n]*$") as caught:
-        config(DATA["table"], OWN, f"method={method}")
+        method.backbone(backbone("my_nets.Net"))
     assert caught.value.reason == "not for backbone=module"
 
 

@@ -5,17 +5,20 @@ import copy
 import numpy as np
 import pytest
 import torch
+import yaml
 from torch.nn import functional as F
 
 from ensembles.backbones import numbers
 from ensembles.backbones.mlp import Mlp, MlpNetwork
+from ensembles.core.choices import CONFIG_DIR
 from ensembles.core.examples import Batch, Shape
-from ensembles.methods.base import Setup
+from ensembles.methods.base import Method, Setup
 from ensembles.methods.shared.sizing import trainable_weights
+from ensembles.methods.tabm import Tabm
 from ensembles.serving.trained import TrainedRun
 from ensembles.tasks.classification import Classification
 from tests.own_support import customers, save
-from tests.support import TINY, config, methods_for
+from tests.support import methods_for
 
 BINS = ((-1.0, 0.0, 0.5, 2.0), (0.0,), (-1.0, 1.0), (-2.0, -1.0, 1.0))
 """Two numbers that can be embedded, with a constant and a binary one between them. A fifth input is a category."""
@@ -36,8 +39,9 @@ def shaken(module):
     return module
 
 
-def built(method, **changes):
-    return config(TINY["table"], f"method={method} K=3").method.replace(**changes).build(setup())
+def built(method):
+    options = yaml.safe_load((CONFIG_DIR / "method" / f"{method}.yaml").read_text())
+    return Method.model_validate(options.get("method", options) | {"K": 3}).build(setup())
 
 
 @torch.no_grad()
@@ -115,7 +119,7 @@ def test_shared_embeddings_are_computed_once_and_give_what_copies_would(method):
 @pytest.mark.parametrize("variant", ["mini", "full"])
 def test_tabm_with_embeddings_gives_the_outputs_and_gradients_of_its_authors_package(variant):
     package, library = pytest.importorskip("tabm"), pytest.importorskip("rtdl_num_embeddings")
-    method = config(TINY["table"], "method=tabm K=3").method.replace(variant=variant, dropout=0.0)
+    method = Tabm(name="tabm", K=3, variant=variant, dropout=0.0)
     shape, x = SHAPE.replace(size=(2,), bins=(BINS[0], BINS[3])), X[:, :2]
     ensemble = method.build(setup(MLP.replace(block="relu"), shape))
     embeddings = library.PiecewiseLinearEmbeddings([*map(torch.tensor, shape.bins)], 3, activation=False, version="B")

@@ -64,7 +64,12 @@ def test_the_pretrained_model_sees_its_own_size_and_normalisation(channels, tmp_
 
 @pytest.mark.parametrize(
     ("model", "more", "side"),
-    [("test_resnet", {}, 32), ("test_vit", {}, 160), ("test_vit", {"image_size": 48}, 48)],
+    [
+        ("test_resnet", {}, 32),
+        ("test_vit", {}, 160),
+        ("test_vit", {"image_size": 48}, 48),
+        pytest.param("inception_v3", {}, 299, marks=pytest.mark.slow),
+    ],
 )
 def test_from_scratch_a_model_takes_the_datas_size_if_it_can(model, more, side):
     (network,) = members(backbone(model, pretrained=False, **more), None)
@@ -106,7 +111,7 @@ def test_absent_or_damaged_weights_are_explained(tmp_path):
         ({"model": "resnet18.best"}, "no weights best for resnet18. Choose from: resnet18.a1_in1k"),
         ({"model": "local-dir:weights"}, "not one of timm's models"),
         ({"model": "hf-hub:someone/resnet18"}, "not one of timm's models"),
-        ({"model": "resnet50_mlp"}, "no pretrained weights|not one of"),
+        ({"model": "resnet200"}, "no pretrained weights for resnet200. Choose backbone.pretrained=false"),
         ({"model": "test_convnext", "pretrained": False, "image_size": 4}, "at 4x4 pixels, fails .*\n.*image_size=160"),
     ],
 )

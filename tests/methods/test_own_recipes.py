@@ -4,11 +4,12 @@ import math
 
 import pytest
 
-from ensembles.config.compose import compose
+from ensembles.config.check import parse_config
+from ensembles.config.compose import compose, composer
 from ensembles.core.nested import dotted
 from ensembles.training.recipe import Recipe
 from tests.own_support import customers, save
-from tests.support import TINY, config, prepared
+from tests.support import TINY, prepared
 
 AUTO = Recipe(epochs="auto", batch_size="auto", most_epochs=30, lr=0.1, optimizer="adam", select="nll")
 MAY_SHRINK = {"K", "method.K", "method.student_length", "backbone.width", "backbone.glove"}
@@ -38,7 +39,13 @@ def test_tabm_on_a_users_table_is_as_its_authors_recommend(tmp_path):
     assert (recipe.patience, recipe.batch_size, recipe.averaging) == (16, 32, 0)
 
 
-@pytest.mark.parametrize(("name", "stretch"), [("snapshot", 1.5), ("fge", 1.5), ("swa", 1.5), ("dive2", 2)])
+@pytest.mark.parametrize(
+    ("name", "stretch"),
+    [
+        ("snapshot", 1.5),
+        *(pytest.param(*each, marks=pytest.mark.slow) for each in (("fge", 1.5), ("swa", 1.5), ("dive2", 2))),
+    ],
+)
 def test_an_automatic_length_follows_the_single_models_best_epoch(name, stretch):
     data = f"{TINY['table']} train.select=nll train.patience=2 train.lr=0.1 K=2"
     single, ensemble, alone = prepared(data, "method=single")
@@ -51,6 +58,7 @@ def test_an_automatic_length_follows_the_single_models_best_epoch(name, stretch)
     assert len(own.history) == math.ceil(stretch * (losses.index(min(losses)) + 1))
 
 
+@pytest.mark.slow
 def test_an_automatic_length_leaves_room_for_every_cycle():
     method, ensemble, training = prepared(TINY["table"], "method=fge K=9 train.epochs=auto ++train.most_epochs=1")
     method.fit(ensemble, training)
@@ -59,8 +67,9 @@ def test_an_automatic_length_leaves_room_for_every_cycle():
 
 def test_a_length_that_is_given_is_kept():
     data = "dataset=csv dataset.path=t.csv dataset.target=y method=snapshot"
-    assert "epochs" in config(data).train.auto
-    given = config(data, "train.epochs=7").train
+    resolve = composer(data.split())
+    assert "epochs" in parse_config(resolve({})).train.auto
+    given = parse_config(resolve({"train.epochs": 7})).train
     assert (given.epochs, given.select, given.auto) == (7, "last", ("batch_size",))
 
 

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+from ensembles.methods.swa import Swa
+from ensembles.training.recipe import Recipe
 from ensembles.training.state import State
-from tests.support import TINY, config, prepared, run
+from tests.support import TINY, prepared, run
 from tests.training.test_resume import interrupt
 
 AVERAGED = f"{TINY['table']} backbone.block=glu ++train.averaging=0.5 train.epochs=3"
@@ -43,4 +45,5 @@ def test_stacked_members_resume_bit_for_bit_with_their_averages(train, tmp_path,
 
 
 def test_a_trajectory_of_a_given_length_is_not_averaged():
-    assert config(AVERAGED, "method=swa").train.averaging == 0
+    recipe = Recipe(epochs=3, batch_size=2, lr=0.1, optimizer="adam", select="nll", averaging=0.5)
+    assert Swa(name="swa", start=0.5, final=0.1).recipe(recipe).averaging == 0
