@@ -46,10 +46,10 @@
 - where: dataset=text,conll backbone=tfm_glove
   backbone: {width: 64, depth: 1, feed_forward: 128}
   train: {epochs: 10, batch_size: 64, lr: 8e-3}
-- where: dataset=text,conll backbone=tfm_bert
+- where: dataset=text backbone=tfm_bert
   backbone: {encoder: google-bert/bert-base-uncased}
   train: {epochs: 5, batch_size: 64}
-- where: dataset=text,conll backbone=tfm_elmo
+- where: dataset=conll backbone=tfm_elmo
   backbone: {character_filters: 32, embedding_dropout: 0.2, feed_forward_dropout: 0.0}
   train: {epochs: 6, lr: 2e-3}
 

@@ -15,7 +15,9 @@ from ensembles.backbones.base import Network
 from ensembles.backbones.whole import WholeBackbone, WholeNetwork, summary, tried
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Shape
+from ensembles.frozen import Pretrained
 from ensembles.store.extensions import defining_files
+from ensembles.store.resources import Resources
 
 CONTRACT = "It is called as factory(shape, outputs), with one example's shape as a tuple, and returns an nn.Module."
 _built: WeakSet[nn.Module] = WeakSet()
@@ -27,21 +29,31 @@ class Module(WholeBackbone):
     calls_factory: ClassVar[bool] = True
     """This makes `check_targets` vet a stored run's `factory` before it is imported."""
 
-    factory: str
+    factory: str | None
     """The dotted name of a function or a class. It gets (features,) or (channels, height, width), and a number."""
 
     @field_validator("factory", mode="before")
     @classmethod
     def _can_be_called(cls, name: Any) -> Any:
-        if name is None:
-            raise UserError(f"backbone=module needs backbone.factory=package.function.\n{CONTRACT}")
-        _imported(str(name))
+        if name is not None:
+            _imported(str(name))
         return name
 
+    @property
+    def _dotted(self) -> str:
+        if self.factory is None:
+            raise UserError(f"backbone=module needs backbone.factory=package.function.\n{CONTRACT}")
+        return self.factory
+
+    def pretrained(self, resources: Resources) -> list[Pretrained]:
+        """There are none that we know of. Every run asks this first, so here it learns that a factory is lacking."""
+        _imported(self._dotted)
+        return []
+
     def build(self, shape: Shape, outputs: int) -> Network:
-        call = f"{self.factory}({shape.size}, {outputs})"
+        call = f"{self._dotted}({shape.size}, {outputs})"
         try:
-            module = _imported(self.factory)(shape.size, outputs)
+            module = _imported(self._dotted)(shape.size, outputs)
         except Exception as error:
             raise UserError(f"backbone.factory: {call} raised {summary(error)}{self._place(error)}.") from error
         if not isinstance(module, nn.Module):
@@ -59,7 +71,7 @@ class Module(WholeBackbone):
         return tried(WholeNetwork(module, outputs), shape, f"backbone.factory: the module from {call}", remedy)
 
     def source_files(self) -> list[Path]:
-        return defining_files(self.factory.rpartition(".")[0], _imported(self.factory))
+        return defining_files(self.factory.rpartition(".")[0], _imported(self.factory)) if self.factory else []
 
     def _place(self, error: Exception) -> str:
         """The last line of the factory's file that an error passed through, as the end of a sentence."""

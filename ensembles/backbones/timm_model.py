@@ -27,7 +27,7 @@ class Timm(WholeBackbone):
     model_config = ConfigDict(populate_by_name=True)
     kinds = frozenset({"image"})
 
-    model: str
+    model: str | None
     """A name in timm's registry, with or without the tag of its weights: resnet18, or resnet18.tv_in1k."""
     fine_tune: bool = Field(alias="pretrained")
     """The setting `pretrained`: train all of the pretrained network further, under a new classifier."""
@@ -39,11 +39,11 @@ class Timm(WholeBackbone):
 
     @field_validator("model", mode="before")
     @classmethod
-    def _is_registered(cls, name: Any) -> str:
+    def _is_registered(cls, name: Any) -> str | None:
         """Only the registry's names are taken, because timm reads any other from the network or from a folder."""
-        timm = require("timm", "timm")
         if name is None:
-            raise UserError(f"backbone=timm needs a model, as in backbone.model=resnet18. {HOW_TO_LIST}")
+            return None
+        timm = require("timm", "timm")
         name = str(name).removeprefix("hf-hub:").removeprefix("hf_hub:").removeprefix("timm/")
         architecture, _, tag = name.partition(".")
         if not timm.is_model(architecture):
@@ -58,7 +58,7 @@ class Timm(WholeBackbone):
         return name
 
     def model_post_init(self, context: Any) -> None:
-        if self.fine_tune and not (self._published().hf_hub_id or self._published().url):
+        if self.model and self.fine_tune and not (self._published().hf_hub_id or self._published().url):
             raise UserError(f"timm has no pretrained weights for {self.model}. Choose backbone.pretrained=false.")
 
     def dump(self) -> dict[str, Any]:
@@ -91,13 +91,14 @@ class Timm(WholeBackbone):
                 network.module.load_state_dict(module.state_dict())
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
-        if not self.fine_tune or resources.stand_in:
-            return []
-        return [timm_weights.reference(self._published(), resources)]
+        published = self._published()
+        return [timm_weights.reference(published, resources)] if self.fine_tune and not resources.stand_in else []
 
     def _published(self) -> Any:
         """What timm knows about this model's inputs and weights, as its `PretrainedCfg`."""
         models = require("timm", "timm").models
+        if self.model is None:
+            raise UserError(f"backbone=timm needs a model, as in backbone.model=resnet18. {HOW_TO_LIST}")
         return models.get_pretrained_cfg(self.model) or models.PretrainedCfg()
 
     def _sized(self, shape: Shape, outputs: int, size: tuple[int, int]) -> Network:
