@@ -18,8 +18,9 @@ seed: 0
 tuned_seed: null # set by `ensembles tune` where settings hold for one seed's split only
 
 train:
-  epochs: ???
-  batch_size: ???
+  epochs: ??? # auto, for methods that cannot stop early, follows the single model's best epoch
+  most_epochs: 200 # under auto
+  batch_size: ??? # auto grows from 32 to 512 with the number of training rows
   lr: ???
   optimizer: ??? # sgd, adam or adamw
   momentum: 0.9 # sgd only
@@ -34,11 +35,12 @@ train:
   min_lr: 0.0 # exponential: but not below this
   warmup: 0.0 # the share of the run over which the rate rises linearly
   clip: null # the largest gradient norm, per member
+  averaging: 0.0 # validate and keep a running average of the weights, over about this share of the steps so far
   label_smoothing: 0.0
   squared_error: false # regression: members predict a mean alone, and not a mean and a variance
   class_weight: none # balanced: every class counts alike in the loss, however rare it is
   # Keep the `last` epoch, or the best on validation rows: by nll, accuracy, f1, balanced_accuracy, auc or pr_auc,
-  # and in regression by nll, rmse, mae or crps.
+  # and in regression by rmse, nll, mae or crps. `auto` is nll, and in regression rmse.
   select: ???
   threshold: null # f1 or balanced_accuracy: choose the threshold for it on validation rows; by default, as `select`
   patience: null # stop after this many epochs without a better score

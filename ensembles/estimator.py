@@ -83,7 +83,8 @@ def _holds_numbers(numerals: Numerals) -> bool:
 class TableEstimator(BaseEstimator):
     """Trains as `dataset=csv` does, in memory and on every column. It writes no file.
 
-    A data frame's columns of numbers may have gaps, and any dtype but `category`. Its other columns are categories.
+    A data frame's columns of numbers may have gaps, and any dtype but `category`. Its other columns are dates or
+    categories.
 
     Parameters
     ----------

@@ -111,8 +111,7 @@ class Run:
     @cached_property
     def redraws_test_set(self) -> bool:
         """Whether each seed has a test set of its own."""
-        first, *others = (self.config.dataset.split(self.corpus, seed)["test"] for seed in range(3))
-        return not all(np.array_equal(first, other) for other in others)
+        return self.config.dataset.redraws_test_set(self.corpus)
 
     def ranking(self, asked: str | None, select: str) -> str:
         """The metric to compare runs by: the one that was asked for, or the task's usual one under `train.select`."""

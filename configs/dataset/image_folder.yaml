@@ -32,5 +32,5 @@ train:
   weight_decay: 5e-4
   schedule: cosine
   warmup: 0.1
-  select: nll
+  select: auto
   patience: null

@@ -32,7 +32,7 @@
 
 # The user's own tables, texts and tags. These recipes suit a laptop, and cpu.yaml must not enlarge them.
 - where: dataset=csv
-  train: {batch_size: auto, averaging: 0.2, most_epochs: 200}
+  train: {batch_size: auto, averaging: 0.2, select: auto}
 - where: dataset=csv backbone=mlp
   backbone: {width: 64, embedding: 8, most_embedded: 1024}
 - where: dataset=text,conll backbone=tfm # A Transformer that a laptop trains from scratch in minutes.

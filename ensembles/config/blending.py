@@ -9,7 +9,7 @@ from ensembles.core.component import Component, locate
 from ensembles.core.errors import UserError
 
 USUAL = {
-    "table": ("deep_ensemble", "tabm", "lightgbm", "xgboost", "logistic", "linear"),
+    "table": ("deep_ensemble", "lightgbm", "xgboost", "logistic", "linear"),
     "other": ("single", "deep_ensemble", "snapshot", "swa"),
 }
 """A blend that names no methods takes those of these that are installed and that suit the task."""

@@ -38,6 +38,10 @@ class TargetScale(Options):
         bent = targets if self.bulk is None else np.arcsinh((targets - self.median) / self.bulk)
         return (bent - self.mean) / self.sd
 
+    def slope(self, targets: np.ndarray) -> np.ndarray | float:
+        """How much of the target one unit of the standardised scale is, around these values."""
+        return self.sd if self.bulk is None else self.sd * np.hypot(self.bulk, targets - self.median)
+
     def in_units(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
         """The target's mean and variance, given those of a normal distribution on the standardised scale."""
 

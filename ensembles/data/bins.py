@@ -4,7 +4,8 @@ import numpy as np
 
 from ensembles.core.seeding import generator
 
-MOST_BINS = 48
+FEWEST_BINS, MOST_BINS, ROWS_PER_BIN = 4, 48, 30
+"""A small table gets fewer bins, since a network would learn the rows of nearly empty ones by heart."""
 SAMPLED_ROWS = 100_000
 Bins = tuple[tuple[float, ...], ...]
 """The rising edges of each numeric input's bins."""
@@ -22,4 +23,5 @@ def edges(values: np.ndarray) -> tuple[float, ...]:
     known = values[np.isfinite(values)]
     if not len(known):
         return (0.0,)
-    return tuple(np.unique(np.quantile(known, np.linspace(0, 1, MOST_BINS + 1)).astype(np.float32)).tolist())
+    count = min(max(len(known) // ROWS_PER_BIN, FEWEST_BINS), MOST_BINS)
+    return tuple(np.unique(np.quantile(known, np.linspace(0, 1, count + 1)).astype(np.float32)).tolist())

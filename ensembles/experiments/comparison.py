@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ensembles.backbones.base import UnsuitableBackbone
 from ensembles.config.check import changes, parse_config
 from ensembles.config.compose import combinations, compose
 from ensembles.config.overrides import SEARCH_PATH, as_typed, family_of, key_of, quoted, settings_of, values_of
@@ -23,9 +24,9 @@ from ensembles.experiments.plan import PlannedCell
 from ensembles.methods.base import Method
 from ensembles.methods.blend import Blend
 from ensembles.methods.ensemble import PREDICTION_BATCH
-from ensembles.methods.shared.layered import LayeredMethod
 from ensembles.run import Run, RunConfig
 from ensembles.store.runs import RunFolder
+from ensembles.training.devices import resolve_device
 
 BLEND = "blend"
 FIRST = ("single", "deep_ensemble")
@@ -75,7 +76,7 @@ def comparison(given: Sequence[str], references: Sequence[str] = ()) -> Comparis
     for overrides in combinations(sweep):
         common = tuple(word for word in overrides if family_of(word) != "method")
         single = parse_config(compose([*common, "method=single"]))
-        kind, (names, reasons) = single.dataset.kind, _methods(single, asked)
+        kind, (names, reasons) = single.dataset.kind, _methods(single, common, asked)
         is_sequence = kind in ("text", "tags") and not isinstance(single.dataset, OwnDataset)
         size = [f"K={SEQUENCE_K}"] if is_sequence and "K" not in keys and not asked else []
         own_seeds = seeds or tuple(range(getattr(single.dataset, "folds", None) or DEFAULT_SEEDS[kind]))
@@ -126,7 +127,7 @@ def blends_of(cells: Sequence[PlannedCell]) -> list[Cell]:
     return blends
 
 
-def _methods(single: RunConfig, asked: list[str]) -> tuple[list[str], dict[str, str]]:
+def _methods(single: RunConfig, common: Sequence[str], asked: list[str]) -> tuple[list[str], dict[str, str]]:
     """The methods to compare on the single model's data, and why each other one that suits the data is left out."""
     dataset, classes = single.dataset, shipped()
     task = dataset.task_name() or dataset.task_of(Run.of(single.replace(device="cpu")).corpus.classes)
@@ -140,22 +141,33 @@ def _methods(single: RunConfig, asked: list[str]) -> tuple[list[str], dict[str, 
         return asked, {name: left_out.get(name, "not asked for") for name in suitable if name not in asked}
     is_light = dataset.kind != "image" or single.backbone.name == "mlp"
     spared = {} if asked else _SLOW | _SECONDARY | ({} if is_light else _SLOW_AS_CNN)
+    if not asked and isinstance(dataset, OwnDataset) and resolve_device("auto").type == "cpu":
+        spared |= {"tabm": "slow on a CPU"}
     left_out |= {name: why for name, why in spared.items() if name in suitable and name not in left_out}
+    left_out |= {
+        name: why for name in suitable if name not in left_out and (why := _misfit(name, classes[name], common))
+    }
     return [name for name in suitable if name not in left_out], left_out
 
 
 def _obstacle(name: str, method: type[Method], single: RunConfig) -> str | None:
     if "oracle" in method.marks:
         return "reads the test labels"
-    if issubclass(method, LayeredMethod) and not isinstance(single.backbone, method.backbones):
-        return f"not for backbone={single.backbone.name}"
-    if name == "wide_single" and not single.backbone.scalable:
-        return f"not for backbone={single.backbone.name}"
     if name == "one_kth_table6":
         return "sized for the paper's networks"
     if name == BLEND and not single.dataset.has_validation():
         return "needs validation rows"
     return None if installed(name) else f"needs the {EXTRAS[name][1]} extra"
+
+
+def _misfit(name: str, method: type[Method], common: Sequence[str]) -> str | None:
+    """Why a method refuses the backbone, if it does. Its other faults are reported when its cell is planned."""
+    try:
+        if method.backbone is not Method.backbone:
+            parse_config(compose([*common, f"method={name}"]))
+    except UserError as error:
+        return error.reason if isinstance(error, UnsuitableBackbone) else None
+    return None
 
 
 def reductions(cell: PlannedCell) -> dict[str, tuple[object, object]]:

@@ -46,6 +46,7 @@ def seconds(config: RunConfig, examples: int | None = None) -> float:
     if recipe is None:
         rounds = min(getattr(method, "rounds", 1), PATIENCES_PER_RUN * (getattr(method, "patience", None) or math.inf))
         return SECONDS_PER_RUN + examples * rounds * CORE_SECONDS_PER_ROW_AND_ROUND / torch.get_num_threads()
+    recipe = recipe.for_rows(examples)
     epochs = min(recipe.epochs, max(recipe.min_epochs, PATIENCES_PER_RUN * (recipe.patience or math.inf)))
     length = 1 if config.dataset.stand_in else min(workload.get("length", 1), getattr(config.dataset, "max_words", 512))
     steps = method.networks() * epochs * recipe.steps_per_epoch(examples)

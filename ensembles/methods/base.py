@@ -246,7 +246,7 @@ class Candidate(Options):
     train: Recipe
 
     def for_task(self, task: TaskName) -> Self:
-        """These settings as a task uses them. A recipe that was made for classes chooses numbers by their NLL."""
+        """These settings as a task uses them. A recipe that was made for classes chooses numbers by their RMSE."""
         train = self.train.replace(select=TASKS[task].criterion(self.train.select))
         if train.squared_error and task != "regression":
             raise UserError(f"train.squared_error=true is for regression, and this is {task}.")

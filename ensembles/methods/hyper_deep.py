@@ -47,6 +47,8 @@ def greedy_selection(true_probs: np.ndarray, most: int) -> list[int]:
 def penalised_parts(member: Member) -> list[list[nn.Parameter]]:
     """The first layer's weights, those of each width in between (a ResNet's stages), the head's, and its bias."""
     parameters = list(member.network.parameters())
+    if sum(parameter.ndim > 1 for parameter in parameters) < 2:
+        return [parameters]
     first, *middle, last = (parameter for parameter in parameters if parameter.ndim > 1)
     widths = dict.fromkeys(len(weight) for weight in middle)
     stages = [[weight for weight in middle if len(weight) == width] for width in widths]

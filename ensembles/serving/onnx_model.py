@@ -31,8 +31,6 @@ def write_onnx(model: Model, path: Path) -> float:
     """Returns the largest difference between the outputs of the two."""
     method = model.config.method
     model.check_usable()
-    if not method.neural:
-        raise UserError(f"{method.name} comes from another library, and is not exported. Use `ensembles predict`.")
     graph = deepcopy(Graph(model)).cpu().eval()
     if sum(tensor.nbytes for tensor in graph.state_dict().values()) > MOST_BYTES:
         raise UserError("This model's weights exceed the 2 GB that an ONNX file holds. Train it with a smaller K.")
@@ -41,7 +39,8 @@ def write_onnx(model: Model, path: Path) -> float:
     proto = _traced(graph, graph.front.probe(TRACED_ROWS, random), method.name)
     if categories := graph.front.about.get("categories"):
         _take_strings(onnx, proto, categories)
-    about = {"classes": model.shape.classes, **graph.front.about}
+    factors = {"factors": found} if (found := (model.calibration or {}).get("factors")) else {}
+    about = {"classes": model.shape.classes, **factors, **graph.front.about}
     onnx.helper.set_model_props(proto, {name: json.dumps(value, ensure_ascii=False) for name, value in about.items()})
     content = proto.SerializeToString()
 

@@ -108,7 +108,7 @@ class Task(ABC):
     answer: ClassVar[tuple[str, ...]] = ("probs",)
     """These arrays describe the predicted distribution. Each member has its own, under the prefix `member_`."""
     criteria: ClassVar[tuple[str, ...]] = ("nll", "accuracy", "f1")
-    """An epoch can be chosen by these metrics."""
+    """An epoch can be chosen by these metrics. The first is the usual one."""
 
     @classmethod
     @abstractmethod
@@ -118,6 +118,8 @@ class Task(ABC):
     @classmethod
     def criterion(cls, select: str) -> str:
         """What epochs are chosen by, given `train.select`."""
+        if select == "auto":
+            return cls.criteria[0]
         if select not in (*cls.criteria, "last"):
             raise UserError(
                 f"train.select={select} does not suit this task. Choose from: last, {', '.join(cls.criteria)}."
@@ -127,7 +129,7 @@ class Task(ABC):
     @classmethod
     def ranking(cls, select: str) -> str:
         """What runs are ranked by unless the user says, given the `train.select` of their data set."""
-        return "nll" if select == "last" else select
+        return cls.criteria[0] if select in ("auto", "last") else select
 
     def outputs(self, shape: Shape) -> int:
         """How many scores a network's head gives for each thing to be predicted."""

@@ -19,6 +19,8 @@ SMALLEST_VARIANCE = 1e-6
 """Lakshminarayanan et al. add this to a member's variance, on the standardised scale."""
 NO_VARIANCE = 1e-12
 """A member that predicts a mean alone has this variance at least, so that a density exists."""
+NOISE_SHARES = np.append(0, np.geomspace(1 / 256, 1, 17))
+"""These shares of the mean squared error are tried as the noise that members with variances have left out."""
 
 
 def mixture(means: Tensor, variances: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,13 +75,13 @@ class SquaredError(Gaussian):
 class Regression(Task):
     arrays = ("mean", "variance", "lower", "upper", "member_mean", "member_variance", "weights")
     answer = ("mean", "variance")
-    criteria = ("nll", "rmse", "mae", "crps")
+    criteria = ("rmse", "nll", "mae", "crps")
 
     scale: TargetScale
     squared_error: bool = False
     """Whether members predict a mean alone, as trees and linear models always do."""
     noise: float = 0.0
-    """Members that predict no variance get this one, on the standardised scale."""
+    """This is added to each member's variance, on the standardised scale."""
     reach: float = NORMAL_REACH
     """The 90% interval reaches this many standard deviations from the mean."""
     classes: tuple[str, ...] = ()
@@ -90,8 +92,8 @@ class Regression(Task):
 
     @classmethod
     def criterion(cls, select: str) -> str:
-        """Most backbones' recipes were made for classes, and their metric gives way to the NLL."""
-        return select if select in (*cls.criteria, "last") else "nll"
+        """Most backbones' recipes were made for classes, and their metric gives way to the RMSE."""
+        return select if select in (*cls.criteria, "last") else "rmse"
 
     @classmethod
     def ranking(cls, select: str) -> str:
@@ -147,7 +149,7 @@ class Regression(Task):
     def calibration(
         self, on_valid: Callable[[Task], Predictions | None], on_train: Callable[[], Predictions]
     ) -> Calibration:
-        """The noise of members that predict no variance, and then the split conformal interval.
+        """The noise that the members leave out, and then the split conformal interval.
 
         Without validation rows, the interval is the normal one. An ensemble's variance is then its members'
         disagreement alone, as in Lakshminarayanan et al., and a single model's is its error on the training rows.
@@ -156,14 +158,23 @@ class Regression(Task):
         if valid is None:
             alone = self.squared_error and (train := on_train())["weights"].shape[1] == 1
             return {"noise": self._squared_error(train)} if alone else {}
-        if noise := self._squared_error(valid) if self.squared_error else 0.0:
+        if noise := self._squared_error(valid) if self.squared_error else self._missing_noise(valid):
             valid = on_valid(replace(self, noise=noise)) or valid
         return {"noise": noise, "reach": conformal_reach(_misses(valid))}
 
-    def _squared_error(self, predictions: Predictions) -> float:
-        """The ensemble's mean squared error on the standardised scale."""
+    def _errors(self, predictions: Predictions) -> np.ndarray:
+        """The ensemble's errors on the standardised scale."""
         mean = (predictions["weights"] * self.scale.standardised(predictions["member_mean"])).sum(1)
-        return float(np.square(self.scale.standardised(predictions["labels"]) - mean).mean())
+        return self.scale.standardised(predictions["labels"]) - mean
+
+    def _squared_error(self, predictions: Predictions) -> float:
+        return float(np.square(self._errors(predictions)).mean())
+
+    def _missing_noise(self, valid: Predictions) -> float:
+        """The variance whose addition lowers the NLL most. A network's own shrinks to the errors of its training rows."""
+        errors, variance = self._errors(valid), valid["variance"] / np.square(self.scale.slope(valid["mean"]))
+        tried = self._squared_error(valid) * NOISE_SHARES
+        return float(min(tried, key=lambda noise: gaussian_nll(errors, variance + noise)))
 
     @classmethod
     def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:

@@ -26,7 +26,9 @@ class Recipe(Options):
     batch_size: int = Field(ge=2)
     lr: PositiveFloat
     optimizer: Literal["sgd", "adam", "adamw"]
-    select: Literal["last", "nll", "accuracy", "f1", "balanced_accuracy", "auc", "pr_auc", "rmse", "mae", "crps"]
+    select: Literal[
+        "auto", "last", "nll", "accuracy", "f1", "balanced_accuracy", "auc", "pr_auc", "rmse", "mae", "crps"
+    ]
     momentum: Share = 0.9
     final_momentum: Share | None = None
     momentum_epochs: PositiveInt = 1

@@ -33,9 +33,8 @@ def test_every_shipped_config_composes(chosen):
     fits = [kinds(group, name) for group, name in chosen.items() if group in ("method", "backbone", "dataset")]
     kind = next(kind for kind in HOME if all(kind in each for each in fits))
     method = "sane" if "sane" in methods_for(kind) else "single_ens"
-    settings = config(
-        *(f"{key}={value}" for key, value in ({"dataset": HOME[kind], "method": method} | chosen).items())
-    )
+    home = "concrete" if chosen.get("method") == "linear" else HOME[kind]
+    settings = config(*(f"{key}={value}" for key, value in ({"dataset": home, "method": method} | chosen).items()))
     for group, name in chosen.items():
         if group == "budget":
             assert settings.budget == name

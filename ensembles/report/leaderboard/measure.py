@@ -37,7 +37,7 @@ def boards(groups: Sequence[RunGroup], metric: str | None, planned: Mapping[str,
     by_data: dict[str, list[RunGroup]] = {}
     for group in groups:
         data = group.first["data"]
-        by_data.setdefault(digest(data_name(group.first["config"]), data["fingerprint"], data["sizes"]), []).append(
+        by_data.setdefault(digest(data_name(group.first["config"]), data["fingerprint"], group.splitting), []).append(
             group
         )
     found = [_board(some, metric, planned or {}) for some in by_data.values()]

@@ -7,6 +7,7 @@ from matplotlib.ticker import EngFormatter
 
 from ensembles.config.overrides import words
 from ensembles.core.metrics import written
+from ensembles.data.base import WARNING
 from ensembles.experiments.inventory import fits
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard import figures
@@ -31,7 +32,8 @@ def page(boards: Sequence[Board], made: Provenance, against: Sequence[str]) -> l
     """The whole report. Where there are several data sets, each has a section, and its figures have its number."""
     parts: list[Part] = []
     for number, (suffix, board) in enumerate(numbered("", boards)):
-        section = [conclusion(board), *made.kept[number : number + 1], *_section(board, against, suffix)]
+        warnings = [note for note in board.facts.notes if note.startswith(WARNING)]
+        section = [conclusion(board), *warnings, *made.kept[number : number + 1], *_section(board, against, suffix)]
         if len(boards) > 1:
             lowered = [replace(part, level=3) if isinstance(part, Heading) else part for part in section]
             section = [Heading(title_of(board, boards)), *lowered]
@@ -240,7 +242,7 @@ def _facts(board: Board) -> list[str]:
     lists = {"Backbone": facts.backbones, "Pretrained": facts.pretrained, "Commit": facts.commits}
     return [
         f"Data: {what}{facts.dataset}, with {sizes} examples to train / validate / test.",
-        *(f"Reading it: {note}" for note in facts.notes),
+        *(f"Reading it: {note}" for note in facts.notes if not note.startswith(WARNING)),
         f"Budget: {facts.budget}.",
         *recipes,
         *([] if board.same_seeds else ["The methods have different seeds. Means use all, and tests the shared ones."]),
