@@ -56,7 +56,7 @@ class InMemory(OwnTable):
     def typed(self, table: pd.DataFrame) -> tuple[pd.DataFrame, Conventions]:
         """Every column as numbers, dates or categories, and how the numbers and the dates were written."""
         conventions, undeclared = Conventions.of_settings(self), table.select_dtypes(exclude="category")
-        found = {name: dates for name, column in undeclared.items() if (dates := as_dates("X", column, self.missing))}
+        found = {name: read for name, column in undeclared.items() if (read := as_dates("X", column, self.missing))}
         dates = DateColumns.of(found, self.date_order, "Name the order in the setting dataset.date_order: dmy or mdy.")
         for message in dates.unsettled.values():
             warnings.warn(f"{message} Until then the column holds categories.", stacklevel=2)

@@ -52,7 +52,7 @@ def command(arguments: Sequence[str]) -> int:
     _announce(asked, everything, list(datasets))
 
     if limit is None:
-        outcomes, cut = launch(cells), []
+        outcomes, cut = launch(cells), list[PlannedCell]()
     else:
         share, most = KEPT_FOR_THE_END
         outcomes, cut = launch_until(cells, started + limit - min(share * limit, most))

@@ -93,7 +93,11 @@ def command(arguments: Sequence[str]) -> int:
     measured = evaluate([run.folder for run in runs], request)
     found += [refitted_board(group, measured) for group in refitted]
 
-    given = {condition: public_path(source) for condition, source in {**request.data, **request.strangers}.items()}
+    given = {
+        condition: public_path(source)
+        for some in (request.data, request.strangers)
+        for condition, source in some.items()
+    }
     sources = {condition: condition.data.partition(":")[2] or Path(name).name for condition, name in given.items()}
     folders = [Path(word) if _paths(word) else some[0].folder.path for word, some in named.items()]
     made = Provenance(*repeating("evaluate", [], [*folders, *_flags(options)]), left_out=left_out)

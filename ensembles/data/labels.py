@@ -93,7 +93,7 @@ class LabelledDataset(OwnDataset):
         return bool(len(values) and are_numbers(values.str.removesuffix(common_unit(values))).mean() > 0.7)
 
     def _numbers(self, files: Files, columns: dict[str, pd.Series], marks: Callable[[str], Mark | None]) -> Labels:
-        name, unit, found, kept, notes = str(columns["train"].name), common_unit(columns["train"]), [], {}, []
+        name, unit, found, kept, notes = str(columns["train"].name), common_unit(columns["train"]), [], {}, list[str]()
         conventions = Conventions.of_settings(self)
         for part, column in columns.items():
             path, numerals = files[part], Numerals(files[part], column, conventions.missing, unit)
@@ -131,7 +131,7 @@ class LabelledDataset(OwnDataset):
         if self.blank_label:
             columns = {part: column.replace("", self.blank_label) for part, column in columns.items()}
         classes = self._classes(files["train"], columns["train"])
-        ids, kept, notes = [], {}, []
+        ids, kept, notes = [], {}, list[str]()
         for part, written in columns.items():
             codes, spellings = written.factorize()
             found = pd.Index(classes).get_indexer(respell(pd.Series(spellings), classes))[codes]

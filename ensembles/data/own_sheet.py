@@ -82,7 +82,7 @@ class SheetDataset(LabelledDataset, Layout):
                 "With dataset.time, test rows come after the validation rows, so they cannot be drawn from the "
                 "training file. Give dataset.test_path too, or drop dataset.valid_path."
             )
-        groups, times, parts, notes = None, None, corpus.parts, []
+        groups, times, parts, notes = None, None, corpus.parts, list[str]()
         if self.group:
             groups, notes = read_groups(sheets, sheets["train"].find([self.group])[0], self.merge_spellings)
         if self.time:
@@ -125,7 +125,7 @@ class SheetDataset(LabelledDataset, Layout):
 
     def doubts(self, corpus: Corpus, rows: Rows) -> list[str]:
         notes = leak_notes(corpus, rows) if isinstance(corpus, OwnCorpus) else []
-        trained = np.bincount(corpus.labels[rows["train"]], minlength=len(corpus.classes)) if corpus.classes else []
+        trained = np.bincount(corpus.labels[rows["train"]], minlength=len(corpus.classes)) if corpus.classes else ()
         if absent := [name for name, count in zip(corpus.classes, trained, strict=True) if not count]:
             notes.append(f"{WARNING}The split leaves no training row of the class {listed(absent)}.")
         return notes

@@ -65,7 +65,7 @@ class TableEncoder(Preprocessor):
 
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
         width = len(self.numbers) + len(self.flagged) + sum(len(values) + 1 for values in self.categories.values())
-        width += sum(each.width for each in (*self.dates.values(), *self.profiles.values()))
+        width += sum(each.width for each in self.dates.values()) + sum(each.width for each in self.profiles.values())
         return Shape(kind=kind, classes=classes, size=(width,), bins=self.bins)
 
     def column(self, raw: Raw, device: torch.device) -> Column:
@@ -113,7 +113,7 @@ class ArrayEncoder(Preprocessor):
             square += np.square(block).sum(0) / len(rows)
         std = np.sqrt(square - mean**2)
         mean, std = origin + mean, np.where(std > 0, std, 1.0)
-        bins = [edges(column) for column in ((values[sampled(rows)] - mean) / std).T]
+        bins = tuple(map(edges, ((values[sampled(rows)] - mean) / std).T))
         return cls(mean=tuple(mean), std=tuple(std), bins=bins)
 
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:

@@ -12,6 +12,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from ensembles.backbones.base import Backbone
 from ensembles.core.console import say
 from ensembles.core.digest import digest
 from ensembles.core.errors import Diverged, UserError, reading
@@ -194,5 +195,5 @@ class Blend(Method[Blended]):
     def columns(self, raw: Raw, resources: Resources) -> list[Column]:
         backbones = {repr(each.backbone): each.backbone for each in self.candidates if each.method.neural}
         methods = {repr(getattr(each.method, "encoder", each.method)): each.method for each in self.candidates}
-        sources = (*backbones.values(), *methods.values())
+        sources: list[Backbone | Method] = [*backbones.values(), *methods.values()]
         return [column for source in sources for column in source.columns(raw, resources)]

@@ -171,7 +171,7 @@ class Regression(Task):
         return float(np.square(self._errors(predictions)).mean())
 
     def _missing_noise(self, valid: Predictions) -> float:
-        """The variance whose addition lowers the NLL most. A network's own shrinks to the errors of its training rows."""
+        """The variance whose addition lowers the NLL most. A network's own shrinks to its training errors."""
         errors, variance = self._errors(valid), valid["variance"] / np.square(self.scale.slope(valid["mean"]))
         tried = self._squared_error(valid) * NOISE_SHARES
         return float(min(tried, key=lambda noise: gaussian_nll(errors, variance + noise)))

@@ -64,7 +64,8 @@ class Recipe(Options):
 
     def replace(self, **changes: Any) -> Self:
         """A field that is given a number is no longer `auto`."""
-        return super().replace(**{**dict.fromkeys(self.auto, "auto"), "auto": (), **changes})
+        undecided: dict[str, Any] = dict.fromkeys(self.auto, "auto")
+        return super().replace(**undecided | {"auto": ()} | changes)
 
     def dump(self) -> dict[str, Any]:
         given = {name: value for name, value in super().dump().items() if name != "auto"}

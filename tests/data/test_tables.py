@@ -75,12 +75,12 @@ def test_bins_are_the_distinct_training_quantiles_on_the_encoded_scale(form):
     table = pd.DataFrame({"even": np.arange(98.0), "constant": 5.0, "two": [0.0, 2.0] * 49})
     encoder = fit(form(table), range(97))
     even, constant, two = encoder.shape("table", ()).bins
-    assert even == pytest.approx((np.arange(0, 97, 2) - 48) / 28)  # The variance of 0 to 96 is (97² − 1) / 12.
+    assert even == pytest.approx((np.arange(0, 97, 24) - 48) / 28)  # The variance of 0 to 96 is (97² − 1) / 12.
     assert constant == (0,) and two == pytest.approx(encode(encoder, form(table))[:2, 2].tolist())
 
 
 def test_bins_pass_over_gaps_and_come_from_a_sample_of_many_rows(monkeypatch):
     assert [(each[0], each[-1]) for each in fit(TABLE, [0, 1, 2]).bins] == [(-1, 1), (0, 0), (0, 0)]
-    monkeypatch.setattr(bins, "SAMPLED_ROWS", 500)
+    monkeypatch.setattr(bins, "SAMPLED_ROWS", 1500)
     (found,) = fit(np.arange(9000.0)[:, None], range(9000)).bins
     assert found == pytest.approx(np.linspace(-(3**0.5), 3**0.5, 49), abs=0.25)

@@ -71,7 +71,7 @@ class Trees(Ensemble):
     def exportable(self) -> Ensemble:
         at_zero = torch.tensor(self.margins(np.zeros((1, self.features), np.float32))).flatten()
         forest = Forest(self.nodes(), len(at_zero), self.numeric)
-        forest.offset += at_zero - forest.margins(torch.zeros(1, self.features))[0]  # The score before the first tree.
+        forest.offset.copy_(at_zero - forest.margins(torch.zeros(1, self.features))[0])  # Before the first tree.
         return forest
 
     def forward(self, inputs: Inputs) -> Votes:

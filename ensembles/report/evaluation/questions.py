@@ -1,10 +1,12 @@
 """The quantities by which methods are judged, on each kind of examples."""
 
+from collections.abc import Sequence
+
 from ensembles.report.evaluation.study import NAMES, Quantity, Study
 from ensembles.serving.evaluation import Condition
 
 
-def quantities(metrics: list[str], conditions: tuple[Condition, ...]) -> list[Quantity]:
+def quantities(metrics: Sequence[str], conditions: tuple[Condition, ...]) -> list[Quantity]:
     return [Quantity(NAMES.get(metric, metric), metric, conditions) for metric in metrics]
 
 
