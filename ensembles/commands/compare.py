@@ -11,7 +11,7 @@ from ensembles.config.overrides import search_path, words
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError
 from ensembles.experiments.cells import Cell
-from ensembles.experiments.comparison import Comparison, blends_of, comparison, reductions, seconds_per_example
+from ensembles.experiments.comparison import BLEND, Comparison, blends_of, comparison, reductions, seconds_per_example
 from ensembles.experiments.inventory import data_name, fits, used_settings
 from ensembles.experiments.leases import leased
 from ensembles.experiments.outcome import report_failures
@@ -43,7 +43,7 @@ def command(arguments: Sequence[str]) -> int:
     asked = comparison([*options.overrides, *search_path(options.config_dir)], references)
     cells = plan(asked.cells)
     require_data(cells)
-    require_data(blends := plan(blends_of(cells)) if asked.blends else [])
+    require_data(blends := plan(blends_of(cells, asked.blend)) if asked.blend is not None else [])
     _check(everything := [*cells, *blends], options)
     datasets = dict.fromkeys(data_name(each.config.dump()) for each in cells)
     out = options.out or cells[0].config.runs / "compare" / folder_name(*datasets)
@@ -57,8 +57,11 @@ def command(arguments: Sequence[str]) -> int:
         share, most = KEPT_FOR_THE_END
         outcomes, cut = launch_until(cells, started + limit - min(share * limit, most))
     if len(whole := [each for each in cells if _is_whole(each)]) < len(cells) and blends:
-        blends = plan(blends_of(whole))
+        blends = plan(blends_of(whole, asked.blend or ()))
     outcomes += launch(blends)
+    if asked.blend is not None and not blends:
+        asked.left_out[BLEND] = "needs two other rows, on tables, images or texts"
+        warn(left_out({BLEND: asked.left_out[BLEND]}))
     if not whole and cut:
         raise UserError(f"No method finished within --time-limit {options.time_limit}. The same command goes on.")
     _publish(asked, [*cells, *blends], cut, options, out)
@@ -160,9 +163,11 @@ def _keep(board: Board, cells: Sequence[PlannedCell], folder: Path, refit: bool)
     source, said = cell.finished[record["seed"]].folder, recommendation(board, folder.name)
     if refit:
         again = plan([Cell((*cell.cell.overrides, "refit=true"), (record["seed"],))])
-        if errors := [outcome.error for outcome in launch(again) if outcome.error]:
-            raise UserError(f"The refit failed: {errors[0]}")
-        source = again[0].finished[record["seed"]].folder
-        said += " It was trained again with the test rows, so the scores here are those of the runs without them."
+        launch(again)
+        if refitted := again[0].finished.get(record["seed"]):
+            source = refitted.folder
+            said += " It was trained again with the test rows, so the scores here are those of the runs without them."
+        else:
+            said += " Its refit failed, so it was trained without the test rows."
     RunFolder(Path(str(source))).copy_to(folder)
     return said

@@ -85,7 +85,9 @@ def run_application(
             folders = [
                 each.path for each in sources if each.provider == "command-line" or "searchpath" in each.provider
             ]
-            values = with_candidates(resolved(config), overrides, lambda own: compose([*own, *search_path(*folders)]))
+            values = with_candidates(
+                resolved(config), overrides, lambda words, _: compose([*words, *search_path(*folders)])
+            )
             results.append(job(Launched(values, overrides, job_dir, pool)))
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, so that they can be put briefly.

@@ -17,9 +17,12 @@ OWN_TO_A_CANDIDATE = ("K", "method", "backbone", "train", "loss", "gate_encoder"
 
 
 def with_candidates(
-    values: dict[str, Any], overrides: Sequence[str], compose: Callable[[Sequence[str]], dict[str, Any]]
+    values: dict[str, Any], overrides: Sequence[str], compose: Callable[[Sequence[str], Sequence[str]], dict[str, Any]]
 ) -> dict[str, Any]:
-    """These settings, with all the settings of each method in `method.among`, if that is a key."""
+    """These settings, with all the settings of each method in `method.among`, if that is a key.
+
+    `compose` gets all of a candidate's overrides, and then those of them that are its own.
+    """
     method = values.get("method")
     if not isinstance(method, Mapping) or "among" not in method:
         return values
@@ -32,7 +35,7 @@ def with_candidates(
         name, *own = words(str(entry)) or [""]
         if name in ("", method["name"]) or any(family_of(word) not in OWN_TO_A_CANDIDATE for word in own):
             raise UserError(f"In method.among, {entry!r} should be another method, with no overrides but its own.")
-        found = compose([*shared, f"method={name}", *own])
+        found = compose([*shared, f"method={name}", *own], own)
         if found["dataset"] != values["dataset"]:
             raise UserError(f"In method.among, {entry!r} prepares the data in another way than the blend does.")
         candidates.append(found)

@@ -19,7 +19,7 @@ from yaml import MarkedYAMLError
 
 from ensembles.config import recipes
 from ensembles.config.blending import with_candidates
-from ensembles.config.overrides import as_one_value, as_typed
+from ensembles.config.overrides import as_one_value, as_typed, key_of
 from ensembles.core.choices import CONFIG_DIR
 from ensembles.core.errors import UserError, missing_extra
 
@@ -48,9 +48,14 @@ def composer(overrides: Sequence[str]) -> Resolve:
                     raise UserError(f"There is no setting {error.full_key}.") from error
             values = resolved(config)
         shared = {key: value for key, value in settings.items() if not key.startswith("method.")}
-        return with_candidates(values, as_typed(overrides), lambda own: composer(own)(shared))
+        return with_candidates(values, as_typed(overrides), lambda words, own: composer(words)(_without(shared, own)))
 
     return resolve
+
+
+def _without(settings: Mapping[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    """The settings whose keys these overrides do not set."""
+    return {key: value for key, value in settings.items() if key not in map(key_of, overrides)}
 
 
 def combinations(sweep: Sequence[str]) -> list[tuple[str, ...]]:

@@ -28,7 +28,7 @@ from ensembles.run import Run, RunConfig
 from ensembles.store.runs import RunFolder
 from ensembles.training.devices import resolve_device
 
-BLEND = "blend"
+BLEND, BLEND_KEYS = "blend", ("method.among", "method.picks")
 FIRST = ("single", "deep_ensemble")
 DEFAULT_SEEDS: dict[Kind, int] = {"table": 5, "image": 3, "text": 3, "tags": 3}
 SEQUENCE_K = 3
@@ -49,8 +49,8 @@ _SECONDARY = {
 @dataclass(frozen=True)
 class Comparison:
     cells: list[Cell]
-    blends: bool
-    """Whether the cells are followed by blends of themselves."""
+    blend: list[str] | None
+    """These are the own overrides of the blends that follow the cells and mix them. It is None if there are none."""
     sweep: list[str]
     """These overrides give the same cells again. They spell out each default that holds for the whole sweep."""
     left_out: dict[str, str]
@@ -73,7 +73,8 @@ def comparison(given: Sequence[str], references: Sequence[str] = ()) -> Comparis
         sweep.append("budget=cpu")
     left_out: dict[str, str] = {}
     cells, defaults, blends = [], set(), False
-    for overrides in combinations(sweep):
+    of_blend = [word for word in sweep if key_of(word) in BLEND_KEYS and asked != [BLEND]]
+    for overrides in combinations([word for word in sweep if word not in of_blend]):
         common = tuple(word for word in overrides if family_of(word) != "method")
         single = parse_config(compose([*common, "method=single"]))
         kind, (names, reasons) = single.dataset.kind, _methods(single, common, asked)
@@ -90,9 +91,11 @@ def comparison(given: Sequence[str], references: Sequence[str] = ()) -> Comparis
     for cell in cells:
         if not installed(name := settings_of(cell.overrides[-1])["method"]):
             raise UserError(missing_extra(*EXTRAS[name]))
+    if of_blend and not blends:
+        raise UserError(f"{of_blend[0]} is a setting of method=blend, which is not among the methods.")
     as_given = [*named, *[f"seed={','.join(map(str, seeds))}"] * bool(seeds)]
     repeat = [*sweep, *(defaults.pop() if len(defaults) == 1 else as_given)]
-    return Comparison(list(dict.fromkeys(cells)), blends, repeat, left_out)
+    return Comparison(list(dict.fromkeys(cells)), of_blend if blends else None, repeat, left_out)
 
 
 def _of_data(sweep: Sequence[str]) -> list[str]:
@@ -104,7 +107,7 @@ def _is_own(values: Mapping[str, Any]) -> bool:
     return issubclass(locate(values["dataset"]["_target_"], Dataset), OwnDataset)
 
 
-def blends_of(cells: Sequence[PlannedCell]) -> list[Cell]:
+def blends_of(cells: Sequence[PlannedCell], overrides: Sequence[str] = ()) -> list[Cell]:
     """A blend for each set of cells that have the same data and backbone."""
     alike: dict[tuple[str, ...], list[Cell]] = {}
     for each in cells:
@@ -122,7 +125,10 @@ def blends_of(cells: Sequence[PlannedCell]) -> list[Cell]:
             " ".join((cell.overrides[-1].removeprefix("method="), *rest)) for cell, rest in zip(some, own, strict=True)
         )
         blends.append(
-            Cell((*shared, f"method.among=[{','.join(map(quoted, entries))}]", f"method={BLEND}"), some[0].seeds)
+            Cell(
+                (*shared, f"method.among=[{','.join(map(quoted, entries))}]", *overrides, f"method={BLEND}"),
+                some[0].seeds,
+            )
         )
     return blends
 

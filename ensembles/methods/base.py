@@ -32,7 +32,7 @@ Sampling = Literal["normal", "bootstrap"]
 E = TypeVar("E", bound=Ensemble)
 ALL_TASKS: frozenset[TaskName] = frozenset({"classification", "tagging", "regression"})
 BY_THE_LOSS = ("last", "nll", "accuracy", "rmse")
-"""Under these values of `train.select`, an outside learner or a blend goes by its loss."""
+"""Under these values of `train.select`, an outside learner goes by its own loss."""
 OWN_VALID_SHARE = 0.1
 """Where a data set has no validation rows, a method that needs some takes this share of the training rows."""
 
@@ -252,7 +252,8 @@ class Candidate(Options):
             raise UserError(f"train.squared_error=true is for regression, and this is {task}.")
         if train.class_weight != "none" and task != "classification":
             raise UserError(f"train.class_weight={train.class_weight} is for classification, and this is {task}.")
-        train = train if task == "classification" else train.replace(threshold=None)
+        if train.threshold and task != "classification":
+            raise UserError(f"train.threshold={train.threshold} is for classification, and this is {task}.")
         return self.replace(method=self.method.for_task(task), train=train)
 
     def task(self, shape: Shape, shares: tuple[float, ...] = ()) -> Task:
@@ -261,7 +262,7 @@ class Candidate(Options):
         return task_for(
             shape,
             train.label_smoothing,
-            squared_error=train.squared_error or not self.method.predicts_variance,
+            squared_error=train.squared_error if self.method.neural else not self.method.predicts_variance,
             balanced=train.class_weight == "balanced",
             threshold=train.threshold,
             shares=shares,
@@ -275,6 +276,7 @@ class Candidate(Options):
                 "backbone": self.backbone.identity(),
                 "train": self.train.identity(),
             }
-        used = ("class_weight", "threshold", *["select"] * (self.train.select not in BY_THE_LOSS))
+        by_select = bool(self.train.select not in BY_THE_LOSS or self.method.others())
+        used = ("class_weight", "threshold", *["select"] * by_select)
         train = {name: value for name, value in self.train.identity().items() if name in used}
         return {"method": self.method.identity()} | ({"train": train} if train else {})

@@ -19,7 +19,7 @@ from ensembles.core.errors import Diverged, UserError, reading
 from ensembles.core.examples import Column, Inputs, Kind, Raw, TaskName
 from ensembles.core.metrics import sign
 from ensembles.frozen import Pretrained
-from ensembles.methods.base import BY_THE_LOSS, Candidate, Method, Setup, Training
+from ensembles.methods.base import Candidate, Method, Setup, Training
 from ensembles.methods.ensemble import Ensemble
 from ensembles.methods.search import SearchSpace
 from ensembles.methods.shared.gating import GateEncoder
@@ -144,7 +144,7 @@ class Blend(Method[Blended]):
         if not folders:
             raise Diverged("Every method in method.among has diverged, so there is nothing to blend.")
         task, labels = training.setup.task, training.valid.truth
-        metric = task.ranking("last" if training.recipe.select in BY_THE_LOSS else training.recipe.select)
+        metric = task.ranking("auto" if training.recipe.select == "accuracy" else training.recipe.select)
         found = [self._on_valid(number, folder, training) for number, folder in folders.items()]
         answers = {name: torch.from_numpy(np.stack([each[name] for each in found], 1)).double() for name in task.answer}
 

@@ -10,6 +10,7 @@ from ensembles.core.seeding import seeded
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.search import LogUniform, SearchSpace
 from ensembles.methods.shared.gating import Gated, GatedMethod, Mixture
+from ensembles.tasks.base import mixed as mixed
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
 

@@ -19,7 +19,9 @@ def analyse(run: str | Path, split: str = "test") -> dict[str, Any]:
     folder = RunFolder(Path(run).expanduser())
     record = folder.finished()
     stored, prefix = folder.predictions(), "" if split == "test" else f"{split}_"
-    if "mean" in stored:
+    if not record["metrics"][split]:
+        raise UserError(f"{folder.path} has no {split} rows. A refitted run has only those of --split valid.")
+    if f"{prefix}mean" in stored:
         raise UserError(f"{folder.path} predicts numbers, and specialisation is measured on classes.")
     with reading(folder.path / "predictions.npz"):
         arrays = {name: stored[prefix + name] for name in ("labels", "probs", "member_probs", "weights")}

@@ -19,10 +19,14 @@ from ensembles.data.tables import ArrayEncoder, TableEncoder
 from ensembles.frozen import imagenet
 from ensembles.methods.shared.gating import GateEncoder
 from ensembles.serving.model import Model
+from ensembles.tasks.base import Task
 
 DATES_AS = "seconds since 1970-01-01 00:00 on the wall clock, whatever the time zone, with NaN for a gap"
 DATE_RANGE = (-6e10, 25e10)
 """Made-up dates lie within these seconds, which are roughly the years 70 to 9900."""
+
+OUTPUTS = Task.arrays
+"""These are the outputs of a model that predicts classes."""
 
 
 class Probe(NamedTuple):

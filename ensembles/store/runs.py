@@ -158,8 +158,9 @@ class RunFolder:
 
     def remove_copy(self) -> None:
         """Remove what `copy_to` has written here. Other files, such as predictions that a user has added, stay."""
-        for name in ("record.json", *self._files()) if self.record() else ():
-            (self.path / name).unlink(missing_ok=True)
+        with suppress(UserError):  # Without a readable record, the files are unknown, and a new copy replaces them.
+            for name in ("record.json", *self._files()):
+                (self.path / name).unlink(missing_ok=True)
 
     def _files(self) -> list[str]:
         """The names of a finished run's files, apart from its record."""

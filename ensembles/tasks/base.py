@@ -72,6 +72,11 @@ class Votes:
         return cls(probs, weights, torch.stack(paths, dim=1) if paths else None)
 
 
+def mixed(logits: Tensor, weights: Tensor) -> Tensor:
+    """The members' logits [B, K, C], averaged with the weights [B, K]."""
+    return (weights[..., None] * logits).sum(1)
+
+
 class Likelihood(nn.Module, ABC):
     """Turns a network's scores into a loss and a vote. Each member has its own, since it may hold parameters."""
 
@@ -92,11 +97,11 @@ class Likelihood(nn.Module, ABC):
 
     def mixed_loss(self, scores: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
         """For a gate: the loss [B] of the members' scores [B, K, C], once they are mixed with the weights [B, K]."""
-        return self.loss((weights[..., None] * scores).sum(1), labels, {})
+        return self.loss(mixed(scores, weights), labels, {})
 
     def mixed_probs(self, scores: Tensor, weights: Tensor) -> Tensor | None:
         """What `mixed_loss` scores, or None if that is the task's usual combination of the members."""
-        return (weights[..., None] * scores).sum(1).softmax(1)
+        return mixed(scores, weights).softmax(1)
 
 
 class Task(ABC):
@@ -129,7 +134,7 @@ class Task(ABC):
     @classmethod
     def ranking(cls, select: str) -> str:
         """What runs are ranked by unless the user says, given the `train.select` of their data set."""
-        return cls.criteria[0] if select in ("auto", "last") else select
+        return cls.criterion("auto" if select == "last" else select)
 
     def outputs(self, shape: Shape) -> int:
         """How many scores a network's head gives for each thing to be predicted."""

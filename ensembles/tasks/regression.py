@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from ensembles.core.calibration import NORMAL_REACH, conformal_reach, interval_sums
 from ensembles.core.examples import Inputs, Shape
-from ensembles.core.metrics import IN_TARGET_UNITS, gaussian_nll, regression_metrics
+from ensembles.core.metrics import gaussian_nll, regression_metrics
 from ensembles.core.targets import TargetScale
 from ensembles.tasks.base import Calibration, Likelihood, LossOptions, Predictions, Task, Vote, Votes
 
@@ -92,12 +92,8 @@ class Regression(Task):
 
     @classmethod
     def criterion(cls, select: str) -> str:
-        """Most backbones' recipes were made for classes, and their metric gives way to the RMSE."""
-        return select if select in (*cls.criteria, "last") else "rmse"
-
-    @classmethod
-    def ranking(cls, select: str) -> str:
-        return select if select in IN_TARGET_UNITS else "rmse"
+        """Most backbones' recipes were made for classes, and their accuracy gives way to the RMSE."""
+        return super().criterion("auto" if select == "accuracy" else select)
 
     def outputs(self, shape: Shape) -> int:
         return 1 if self.squared_error else 2

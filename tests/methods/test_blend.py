@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import ensembles
+from ensembles.config.check import configure
 from ensembles.core.errors import OutOfTime, UserError
 from ensembles.methods.shared.greedy import greedy_picks
 from ensembles.store.runs import list_records
@@ -119,3 +120,8 @@ def test_a_deadline_stops_a_run_which_then_goes_on(train, tmp_path, monkeypatch)
         replace(job, deadline=5).result()
     assert job.folder.has_checkpoints()
     assert job.result()["metrics"] == train(TINY["table"], "method=single train.epochs=3").folder.record()["metrics"]
+
+
+def test_an_entrys_own_overrides_win_in_python_too():
+    found = configure((), {"method": "blend", "dataset": "checkerboard", "K": 3, "method.among": ["sane K=2", "sane"]})
+    assert sorted(each.K for each in found.method.candidates) == [2, 3]

@@ -1,6 +1,7 @@
 """From a file with a numeric target to intervals, through each command."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,8 @@ def test_compare_report_and_tune_rank_by_rmse(rents, command, tmp_path):
     assert 15 < np.mean(rows["linear"]["rmse"]) < 25  # The noise has an sd of 20.
     assert "does not suit a numeric target" in command(f"compare {DATA} method=linear --metric accuracy")[2]
     pytest.importorskip("optuna")
-    assert "valid rmse" in command(f"tune {DATA} method=linear --trials 2")[1]
+    found = re.search(r"valid nll (\S+)", command(f"tune {DATA} method=linear --trials 1 --metric nll")[1])
+    assert float(found[1]) == pytest.approx(np.log(20) + 1.42, abs=0.4)  # The entropy of that noise.
 
 
 def test_the_regressor(rents):

@@ -88,7 +88,8 @@ class Study:
             ensemble, training = prepared.ensemble, prepared.training
             try:
                 method.fit(ensemble, training)
-                metrics = training.setup.task.metrics(training.predict(ensemble, training.valid))
+                task = training.setup.task.calibrated(training.calibration(ensemble))
+                metrics = task.metrics(training.predict(ensemble, training.valid, task))
             except Diverged:
                 return None
         if self.metric not in metrics:

@@ -10,10 +10,11 @@ MUCH_CHEAPER = 3.0
 
 
 def by_validation(board: Board) -> list[Contender]:
-    """The contenders that have validation scores, from the best mean on. A tie goes to the quicker to train."""
+    """The contenders from the best mean validation score on, or none if one lacks it. A tie goes to the quicker."""
     metric = _metric(board)
     found = {each: replace(each.scores, view="valid", metric=metric) for each in board.ranked}
-    found = {each: scores for each, scores in found.items() if scores.complete}
+    if not all(scores.complete for scores in found.values()):
+        return []
     return sorted(found, key=lambda each: (-sign(metric) * float(f"{found[each].mean:.9g}"), each.scores.seconds))
 
 
@@ -25,7 +26,7 @@ def _metric(board: Board) -> str:
 def recommendation(board: Board, folder: str) -> str:
     """What the folder of the best run holds, in a few sentences."""
     if not (found := by_validation(board)):
-        return f"There is no {folder}/, since the runs have no validation scores to choose by."
+        return f"There is no {folder}/, since some runs have no validation score to choose by. See dataset.valid_share."
     best, *others = found
     seed = min(best.scores.records)
     said = f"{folder}/ holds {best.name}, seed {seed}, which has the best mean validation {NAMES[_metric(board)]}."
