@@ -9,8 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ensembles.core.component import Options
 from ensembles.core.console import say, warn
 from ensembles.core.digest import digest
@@ -118,7 +116,7 @@ class Run:
         dataset, classes = self.config.dataset, self.corpus.classes
         task = task_for(Shape(kind=dataset.kind, classes=classes, task=dataset.task_of(classes)))
         if asked and asked.removesuffix("_scaled") not in task.rankings:
-            what = f"{len(classes)} classes" if classes else "a numeric target"
+            what = f"{len(classes)}{' classes' * (asked != 'auc')}" if classes else "a numeric target"
             problem = "needs two classes, and there are" if asked == "auc" and classes else "does not suit"
             raise UserError(f"--metric {asked} {problem} {what}. Choose from: {', '.join(task.rankings)}.")
         return asked or task.ranking(select)
@@ -187,7 +185,7 @@ class Run:
         setup = Setup(
             config.backbone.after(data.preprocessor),
             data.shape,
-            config.task(data.shape, _class_shares(data)),
+            config.task(data.shape, data.shares),
             config.seed,
             resources,
         )
@@ -298,14 +296,6 @@ class Run:
     def _count_parameters(self, ensemble: Ensemble) -> dict[str, int]:
         counts = ensemble.parameter_counts()
         return counts | {"frozen": counts["frozen"] + sum(weights.parameters for weights in self.pretrained)}
-
-
-def _class_shares(data: Data) -> tuple[float, ...]:
-    """Each class's share of the training rows, where an example has one class."""
-    if data.shape.task != "classification":
-        return ()
-    counts = np.bincount(data.splits["train"].truth, minlength=len(data.shape.classes))
-    return tuple((counts / counts.sum()).tolist())
 
 
 def _pretrained(config: RunConfig, resources: Resources) -> list[Pretrained]:

@@ -75,6 +75,8 @@ class Data:
     preprocessor: Preprocessor
     splits: dict[str, Split]
     notes: tuple[str, ...] = ()
+    shares: tuple[float, ...] = ()
+    """Where an example has one class, these are the classes' shares of the training rows."""
 
 
 _last_read: dict[str, Corpus] = {}
@@ -189,7 +191,11 @@ class Dataset(Component):
         splits = {part: labelled_split((column,), rows[part], labels[rows[part]], scale, device) for part in PARTS}
         tail = ["the target has a long tail, and is learned on a logarithmic scale (dataset.long_tail)"]
         notes = (*corpus.notes, *tail * bool(scale and scale.bulk), *doubts)
-        return Data(raw, self.shape(preprocessor, corpus.classes, scale), preprocessor, splits, notes)
+        shape = self.shape(preprocessor, corpus.classes, scale)
+        if shape.task != "classification":
+            return Data(raw, shape, preprocessor, splits, notes)
+        counts = np.bincount(targets.astype(np.int64), minlength=len(corpus.classes))
+        return Data(raw, shape, preprocessor, splits, notes, tuple((counts / counts.sum()).tolist()))
 
 
 def labelled_split(

@@ -36,6 +36,8 @@ def test_a_csv_file_gives_a_leaderboard_that_matches_its_runs_and_names_no_path(
     assert board["test_per_train"] == pytest.approx(30 / 105) and board["left_out"]["sane"] == "not asked for"
 
     runs = {record["id"]: (folder, record) for folder, record in list_records(tmp_path / "runs")}
+    majority = board["rows"].pop()
+    assert (majority["name"], majority["balanced_accuracy"]) == ("majority", [0.5] * 3)
     means = [np.mean(row["nll"]) for row in board["rows"]]
     assert len(runs) == 9 and len(means) == 3 and means == sorted(means)
     for row in board["rows"]:
@@ -48,7 +50,13 @@ def test_a_csv_file_gives_a_leaderboard_that_matches_its_runs_and_names_no_path(
             true = sharpened[np.arange(30), arrays["labels"]] / sharpened.sum(1)
             assert row["nll_scaled"][number] == pytest.approx(-np.log(true).mean(), rel=1e-3)
 
-    written = {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()}
+    valid = {
+        row["runs"][1]: np.mean([runs[run][1]["metrics"]["valid"]["nll"] for run in row["runs"]])
+        for row in board["rows"]
+    }
+    assert json.loads((tmp_path / "out/best/record.json").read_text())["id"] == min(valid, key=valid.get)
+
+    written = {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir() if file.is_file()}
     assert len(written) == 8 and sum(map(len, written.values())) < 500_000
     assert not [name for name, content in written.items() if tmp_path.name.encode() in content]
     assert "NLL − deep_ensemble" in written["leaderboard.md"].decode()
@@ -75,7 +83,10 @@ def test_any_sweep_is_compared_with_any_reference_and_the_pages_command_repeats_
     flags = f"--config-dir '{tmp_path}/my configs' --against logistic --against 'trio K=2' --out first"
     assert command("compare", data, "method=trio K=2,3 'seed=range(3)'", flags)[0] == 0
     board, runs = rows("first")
-    assert sorted(runs) == ["logistic", "trio K=2", "trio K=3"] and len(list(tmp_path.glob("runs/*/record.json"))) == 9
+    assert (
+        sorted(runs) == ["logistic", "majority", "trio K=2", "trio K=3"]
+        and len(list(tmp_path.glob("runs/*/record.json"))) == 9
+    )
     page = (tmp_path / "first/leaderboard.md").read_text(encoding="utf-8")
     assert "| method | NLL − logistic | verdict | NLL − trio K=2 | verdict |" in page
     assert "row_id" in page and str(tmp_path) not in page
@@ -107,8 +118,8 @@ def test_what_cannot_work_is_refused_before_any_training(arguments, message, tmp
 def test_the_default_on_images_accounts_for_every_method_and_all_adds_the_slow_ones(monkeypatch):
     default = comparison(["backbone=vgg19"])
     compared = [cell.overrides[-1].removeprefix("method=") for cell in default.cells]
-    assert default.left_out["packed"] == "not for backbone=vgg19" and "sane" in compared
-    assert sorted([*compared, *default.left_out]) == [row[0] for row in table().rows if row[2]]
+    assert default.left_out["packed"] == "not for backbone=vgg19" and "sane" in compared and default.blend == []
+    assert sorted([*compared, "blend", *default.left_out]) == [row[0] for row in table().rows if row[2]]
     monkeypatch.setitem(EXTRAS, "xgboost", ("a_missing_module", "trees"))
     assert comparison(["dataset=checkerboard", "method=all"]).left_out == {
         "oracle_specialists": "reads the test labels",
@@ -122,7 +133,7 @@ def test_a_failed_method_is_left_out_and_an_oracle_comes_last(tmp_path, monkeypa
     methods = "method=oracle_specialists,packed,single"
     code, board = compare(tmp_path, TINY["table"], methods, "seed=0,1 train.epochs=3 --metric auc --against packed")
     assert code == 1 and board["left_out"]["packed"] == "a run failed" and board["metric"] == "auc"
-    assert [row["method"] for row in board["rows"]] == ["single", "oracle_specialists"]
+    assert [row["method"] for row in board["rows"]] == ["single", "oracle_specialists", "majority"]
 
 
 @pytest.mark.slow

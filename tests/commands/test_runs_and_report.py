@@ -102,7 +102,7 @@ def test_a_report_ranks_finished_runs_and_names_the_damaged(runs, command, tmp_p
 
     rows = json.loads((tmp_path / "out/leaderboard.json").read_text(encoding="utf-8"))["rows"]
     singles = [each["metrics"]["test"]["accuracy"] for _, each in list_records(runs) if each["config"]["K"] == 1]
-    assert len(rows) == 3
+    assert len(rows) == 4 and rows[-1]["name"] == "majority"
     np.testing.assert_allclose(next(row["accuracy"] for row in rows if row["name"] == "single"), singles, rtol=1e-5)
     assert "matches none of" in command("report --against sane")[2]
     assert "No finished run" in command("report method=mimo")[2]

@@ -192,7 +192,7 @@ def test_a_method_from_another_folder_is_tuned_too(tune, tmp_path):
         (f"{LOGISTIC} --trials 0", "at least 1"),
         (f"{LOGISTIC} seed=-1", "list of seeds"),
         (f"{LOGISTIC} method.C=2", "fixes method.C"),
-        ("method=single backbone=mlp train.epochs=1 --metric auc", "no validation auc"),
+        ("method=single backbone=mlp train.epochs=1 --metric auc", "auc needs two classes"),
     ],
 )
 def test_impossible_requests_are_refused(tune, arguments, message):

@@ -8,7 +8,7 @@ from ensembles.core.metrics import classification_metrics, member_metrics
 def test_by_hand():
     scores = classification_metrics(np.array([[0.8, 0.2], [0.4, 0.6]]), np.array([0, 1]))
     expected = {"accuracy": 1, "auc": 1, "f1": 1, "nll": 0.367, "brier": (0.08 + 0.32) / 2, "ece": 0.3}
-    assert scores == pytest.approx(expected, abs=1e-4)
+    assert scores == pytest.approx(expected | {"pr_auc": 1, "balanced_accuracy": 1}, abs=1e-4)
 
 
 def test_certainty_lands_in_a_bin_and_has_a_finite_nll():

@@ -56,8 +56,18 @@ def paper_cells(name):
     return [cell for cell in cells(load_table(name), load_budget("paper")) if not cell.row.reading_of]
 
 
+def test_the_regression_table_has_seven_sets_and_the_papers_three_methods_at_both_rates():
+    found = [cell for cell in paper_cells("deep_ensembles_table1") if cell.published is not None]
+    assert len(found) == 7 * 3 * 2 * 2
+    assert {cell.dataset: len(cell.seeds) for cell in found if len(cell.seeds) != 20} == {"protein": 5}
+
+
 def test_no_published_table_row_or_column_is_missing():
-    assert set(table_names()) - set(PAPERS) == {"sane_readings", "sane_reading_choice", "singleens_scale_choice"}
+    assert set(table_names()) - {*PAPERS, "deep_ensembles_table1"} == {
+        "sane_readings",
+        "sane_reading_choice",
+        "singleens_scale_choice",
+    }
     for name, (rows, columns, published, total) in PAPERS.items():
         found = paper_cells(name)
         values = [cell.published for cell in found if cell.published is not None]
@@ -144,7 +154,7 @@ def rows(*given):
         ({"claims": [{"text": "", "row": "A", "than": "A"}]}, "claims 1 than: .*list in brackets"),
         ({"labels": ["a", "b"]}, "`labels` needs 1 headings"),
         (rows({}, {}), "two rows of a block have the same name, A"),
-        (rows({"published": ["81.2 ± 0.3"]}), "should be one number"),
+        (rows({"published": ["81.2 to 81.5"]}), "should be one number"),
         (rows({"published": [1, 2]}), "needs 1 published values"),
         (rows({"run": "method=single K=2,3"}), "K=2,3 lists several values"),
         (rows({"run": "method=single seed=1"}), "cannot set seed=1"),

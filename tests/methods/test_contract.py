@@ -18,7 +18,8 @@ MODEL_FILES_ASIDE = {"record.json", "predictions.npz"}
 def test_contract(method, kind, tmp_path):
     job = short_run(method, kind, tmp_path)
     record = job.result()
-    assert curve(job) == pytest.approx(stored(method, kind), rel=2e-3)  # Processors differ in their rounding.
+    rounding = 5e-3 if kind == "image" else 2e-3  # Processors differ in it, and most in their convolutions.
+    assert curve(job) == pytest.approx(stored(method, kind), rel=rounding)
     check_folder(job, record)
     check_predictions(job.folder.predictions(), record, per_token=kind == "tags", weighted_mean=method != "moe")
     check_reloading(job, tmp_path / "copy")

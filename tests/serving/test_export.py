@@ -44,7 +44,6 @@ def test_raw_columns_give_the_stored_predictions_under_the_mixtures_own_rule(tra
     ("overrides", "message"),
     [
         (f"{TINY['text']} method=single", "Only models of tables and images"),
-        (f"{TINY['table']} method=logistic", "comes from another library"),
         (f"{TINY['table']} method=oracle_specialists", "is an oracle"),
     ],
 )

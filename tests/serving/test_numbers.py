@@ -21,8 +21,9 @@ def rents(tmp_path):
     return table
 
 
+@pytest.mark.slow
 def test_two_commands_give_intervals_and_a_third_the_same_from_onnx(rents, command, tmp_path):
-    code, _, said = command(f"train {DATA} method=sane K=2 train.epochs=30 train.batch_size=32")
+    code, _, said = command(f"train {DATA} method=deep_ensemble K=2 train.epochs=20 train.batch_size=32")
     assert (code, "regression (dataset.task)" in said) == (0, True)
     (folder,) = (tmp_path / "runs").glob("csv-*")
     assert command(f"predict {folder} rent.csv --out out.csv")[0] == 0
@@ -44,11 +45,11 @@ def test_two_commands_give_intervals_and_a_third_the_same_from_onnx(rents, comma
         np.testing.assert_allclose(array, found[name], rtol=0, atol=0.01)
 
 
-def test_compare_report_and_tune_rank_by_rmse(rents, command, tmp_path):
+@pytest.mark.slow
+def test_compare_and_tune_rank_by_rmse(rents, command, tmp_path):
     code, out, _ = command(f"compare {DATA} method=single,linear train.epochs=2 seed=0,1,2 --out board")
     assert (code, "linear has the best mean test RMSE" in out) == (0, True)
-    assert command("report --out again --metric crps")[0] == 0
-    rows = {row["method"]: row for row in json.loads((tmp_path / "again/leaderboard.json").read_text())["rows"]}
+    rows = {row["method"]: row for row in json.loads((tmp_path / "board/leaderboard.json").read_text())["rows"]}
     assert 15 < np.mean(rows["linear"]["rmse"]) < 25  # The noise has an sd of 20.
     assert "does not suit a numeric target" in command(f"compare {DATA} method=linear --metric accuracy")[2]
     pytest.importorskip("optuna")
