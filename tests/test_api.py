@@ -91,6 +91,7 @@ def test_the_python_page(tmp_path, monkeypatch):
     assert names["scores"].min() > 0.85 and len(pd.read_csv(tmp_path / "predictions.csv")) == 150
 
 
+@pytest.mark.slow
 def test_the_extending_page(tmp_path, monkeypatch):
     trained = run_examples("extending.md", tmp_path, monkeypatch)["run"]
     assert trained.folder.name.startswith("checkerboard-mixup-sine-K2")

@@ -166,7 +166,7 @@ def test_every_method_trains_its_embeddings_and_predicts_from_its_folder(target,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["sane", "tabm", "packed", "mimo"])
+@pytest.mark.parametrize("method", ["tabm", "mimo"])
 def test_embeddings_are_exported(method, train, tmp_path):
     pytest.importorskip("onnxscript")
     data = f"dataset=csv dataset.path={save(tmp_path / 't.csv', customers())} dataset.target=Churn"

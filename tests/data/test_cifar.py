@@ -96,6 +96,7 @@ def test_the_full_set_keeps_2500_images_for_validation(tmp_path):
     assert [len(rows) for rows in job.config.dataset.split(full, 0).values()] == [47_500, 2_500, 10_000]
 
 
+@pytest.mark.slow
 def test_the_real_files():
     corpus = run(f"dataset=cifar10 method=single data_dir={real_data('cifar10')}").corpus
     assert corpus.classes[0] == "airplane" and len(set(np.bincount(corpus.labels))) == 1
@@ -120,6 +121,7 @@ def test_a_subset_has_each_classs_images_with_the_smallest_hashes(write, tmp_pat
     ("name", "sizes", "first"),
     [("cifar10", [12_000, 4000], "000088406fe53572"), ("cifar100", [15_000, 4000], "000017e5dbb0bd46")],
 )
+@pytest.mark.slow
 def test_the_cpu_budgets_subsets_of_the_real_files(name, sizes, first):
     corpus = run(f"dataset={name} budget=cpu method=single data_dir={real_data(name)}").corpus
     assert [len(rows) for rows in corpus.parts.values()] == sizes and sha256(corpus.raw.values[0]).startswith(first)

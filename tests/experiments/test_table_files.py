@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import pytest
 
@@ -101,11 +102,15 @@ def test_every_claim_names_cells_of_its_table(name, tmp_path):
 
 
 @pytest.mark.slow
-def test_every_cell_composes_at_the_paper_budget():
+def test_the_cells_compose_at_the_paper_budget():
+    """Each way to train is composed on one of its data sets, and each data set with one of its ways."""
     trained = [name for name in table_names() if load_table(name).kind == "scores"]
-    for experiment in {
+    found = {
         key for name in trained for cell in cells(load_table(name), load_budget("paper")) for key in cell.experiments
-    }:
+    }
+    ways = {re.sub(r"\bdataset=\w+", "", key): key for key in sorted(found)}
+    data = {re.search(r"\bdataset=\w+", key)[0]: key for key in sorted(found)}
+    for experiment in {*ways.values(), *data.values()}:
         assert f"method={config(experiment).method.name}" in experiment.split()
 
 

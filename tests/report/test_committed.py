@@ -62,6 +62,15 @@ def test_the_readmes_differences_and_verdicts_are_the_committed_ones():
     assert len(rows) == text.count(" to +") + text.count(" to −") > 0 and set(rows) <= known
 
 
+def test_our_deep_ensemble_is_within_the_published_spread_or_better_on_all_seven_sets():
+    (sheet,) = (each for each in outputs.Results(RESULTS).tables("paper") if each.table.name == "deep_ensembles_table1")
+    ours = [each for each in sheet.cells if each.cell.row.name == "Deep ensemble" and each.cell.names[1] == "0.01"]
+    assert len(ours) == 7 * 2
+    for each in ours:
+        mean, spread = map(float, each.cell.printed.split(" ± "))
+        assert len(each.values) == len(each.cell.seeds) and each.mean <= mean + spread, each.cell.place
+
+
 def test_every_best_reading_is_the_one_that_validated_best():
     best = winner("sane_reading_choice")
     expected = settings_of(best.row.run, "method.mix=logits" * (best.column.view == "mixed_logits"))

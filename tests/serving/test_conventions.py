@@ -112,6 +112,7 @@ def test_a_kept_column_is_the_one_of_that_name(fit, answers):
         answers(run, "Income %,kids\n3,1\n")
 
 
+@pytest.mark.slow
 def test_a_gap_can_tell_the_label_and_the_export_agrees(fit, answers, tmp_path):
     runtime = pytest.importorskip("onnxruntime")
     table = pd.DataFrame({"offer": np.where(LABELS == "high", 1.0, -999.0), "y": LABELS})

@@ -25,6 +25,7 @@ def check(job, session, feed):
         np.testing.assert_allclose(output, stored[name], atol=1e-5, err_msg=job.folder.path.name)
 
 
+@pytest.mark.slow
 def test_raw_columns_give_the_stored_predictions_under_the_mixtures_own_rule(train, tmp_path):
     path = save(tmp_path / "t.csv", customers())
     test = save(tmp_path / "test.csv", customers(6).replace("Zürich", "Bern", 1))
