@@ -9,6 +9,7 @@ from scipy import stats
 from ensembles.core.calibration import bin_sums, fit_temperature, scaled
 from ensembles.experiments.scores import Scores
 from ensembles.report.leaderboard.board import Board, BoardFacts, Contender, verdict
+from ensembles.report.leaderboard.choice import recommendation
 from ensembles.report.leaderboard.page import conclusion, leaderboard
 
 REAL = BoardFacts("made up")
@@ -103,3 +104,20 @@ def test_latex_has_each_columns_best_in_bold_and_marks_what_is_not_separated_fro
     plain, bold, tied = (False, False), (True, False), (False, True)
     assert marks == [[bold, plain], [tied, plain], [plain, bold]] and lines[6].startswith(r"a\_far & ")
     assert lines[1] == r"\toprule" and "Not separated" in lines[8]
+
+
+def test_validation_chooses_the_best_model_and_only_a_close_one_counts_as_a_cheap_equal():
+    def timed(name, seconds, valid, nll):
+        found = entry(name, nll=nll)
+        for record in found.scores.records.values():
+            record["seconds"], record["scores"]["valid"] = seconds, {"nll": valid} if valid else {}
+        return found
+
+    def said(*contenders):
+        return recommendation(Board(contenders, "nll", REAL), "best")
+
+    slow = timed("slow", 10, 0.4, BASE)
+    assert said(slow, timed("quick", 1, 0.5, BASE - 0.001 + WOBBLE)).startswith("best/ holds slow, seed 0")
+    assert "quick is much cheaper" in said(slow, timed("quick", 1, 0.5, BASE + 0.001 + WOBBLE))
+    assert "cheaper" not in said(slow, timed("noisy", 1, 0.5, BASE + 0.1 + 30 * WOBBLE))
+    assert said(slow, timed("blind", 1, None, BASE)).startswith("There is no best/")

@@ -4,9 +4,12 @@ from dataclasses import replace
 
 from ensembles.core.metrics import sign, written
 from ensembles.report.leaderboard.board import NAMES, Board, Contender, verdict
+from ensembles.report.statistics import Difference
 
 MUCH_CHEAPER = 3.0
 """A method is much cheaper than another if it trains this many times as fast."""
+AS_GOOD = 0.02
+"""A method is as good if the data do not show it worse, and its mean is behind by at most this share of the score."""
 
 
 def by_validation(board: Board) -> list[Contender]:
@@ -23,6 +26,11 @@ def _metric(board: Board) -> str:
     return board.metric.removesuffix("_scaled")
 
 
+def _as_good(test: Difference, best: Contender, metric: str) -> bool:
+    """Few seeds separate hardly anything, so the means must be close too."""
+    return verdict(test, metric) != "worse" and -sign(metric) * test.mean <= AS_GOOD * abs(best.mean(metric))
+
+
 def recommendation(board: Board, folder: str) -> str:
     """What the folder of the best run holds, in a few sentences."""
     if not (found := by_validation(board)):
@@ -33,7 +41,7 @@ def recommendation(board: Board, folder: str) -> str:
     tests = board.against(best, board.metric)
     for each in others:
         ratio, test = best.scores.seconds / max(each.scores.seconds, 1e-3), tests.get(each)
-        if ratio >= MUCH_CHEAPER and test and test.interval and verdict(test, board.metric) != "worse":
+        if ratio >= MUCH_CHEAPER and test and test.interval and _as_good(test, best, board.metric):
             mean, low, high = (written(value, board.metric, signed=True) for value in (test.mean, *test.interval))
             difference = f"{mean}, from {low} to {high}".replace("-", "−")
             return (

@@ -51,7 +51,8 @@ def costs(board: Board) -> bytes:
 def reliability(board: Board) -> bytes:
     def draw(axes: Axes, contender: Contender) -> None:
         axes.axline((1, 1), slope=1, color="0.75", linewidth=0.8)
-        for sums, label in zip(contender.reliability, ("as trained", "temperature-scaled"), strict=True):
+        labels = ["as trained", *["temperature-scaled"] * contender.has("temperature")]
+        for sums, label in zip(contender.reliability, labels, strict=False):
             count, confidence, right = sums[:, sums[0] >= FEWEST_IN_BIN]
             axes.plot(confidence / count, right / count, ".-", linewidth=1, label=label)
 
