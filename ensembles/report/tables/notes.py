@@ -131,8 +131,9 @@ def _steps(filled: FilledTable) -> Iterator[str]:
 def _hardware(filled: FilledTable) -> Iterator[str]:
     records = [record for each in filled.trained for record in each.records.values()]
     if records:
-        machines = "; ".join(sorted({record["machine"] for record in records}))
-        yield f"Trained on {machines}."
+        machines = sorted({record["machine"] for record in records})
+        unequal = " Times from different machines, or from a busy one, cannot be compared." * (len(machines) > 1)
+        yield f"Trained on {'; '.join(machines)}.{unequal}"
 
 
 def _unmeasured(filled: FilledTable) -> Iterator[str]:
