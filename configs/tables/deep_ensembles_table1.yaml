@@ -1,7 +1,7 @@
 title: "Deep Ensembles, Tables 1 and 2: regression"
 about: >-
   Test RMSE and NLL in the target's units, on the published splits, with K=5 (Lakshminarayanan et al. 2017). The paper
-  states a rate of 0.1, at which training is unstable. Both rates were compared on test rows, so both are shown, each
+  states a rate of 0.1, at which training can be unstable. Both rates were compared on test rows, so both are shown, each
   beside the same published values. The squared-error ensemble's variance is that of its members' outputs. SANE and
   SingleEns are our extensions to regression, untuned. The paper does not say what its ± is.
 labels: [Data, Rate, Method]
