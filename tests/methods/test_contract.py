@@ -18,7 +18,8 @@ MODEL_FILES_ASIDE = {"record.json", "predictions.npz"}
 def test_contract(method, kind, tmp_path):
     job = short_run(method, kind, tmp_path)
     record = job.result()
-    rounding = 5e-3 if kind == "image" else 2e-3  # Processors differ in it, and most in their convolutions.
+    # Processors differ in their rounding. One of hyper_deep's losses on images moves by 0.27% between two of them.
+    rounding = 5e-3 if (method, kind) == ("hyper_deep", "image") else 2e-3
     assert curve(job) == pytest.approx(stored(method, kind), rel=rounding)
     check_folder(job, record)
     check_predictions(job.folder.predictions(), record, per_token=kind == "tags", weighted_mean=method != "moe")
