@@ -12,6 +12,7 @@ from ensembles.core.errors import UserError
 from ensembles.experiments.records import Records
 from ensembles.experiments.tables.spec import load_budget, load_table
 from ensembles.report.tables.claims import POSITIVE_CONTROL, as_csv, verdicts
+from ensembles.report.tables.figures import member_counts
 from ensembles.report.tables.front import findings
 from ensembles.report.tables.layouts import grid, tidy
 from ensembles.report.tables.measured import FilledTable
@@ -277,3 +278,11 @@ def test_a_lower_nll_supports_a_claim_and_a_users_results_are_not_mixed_with_our
     ).read_text(encoding="utf-8")
     with pytest.raises(UserError, match="results of your own tables"):
         command(["--results", str(tmp_path / "results")])
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [("sane_figure4", [2, 3, 4, 5, 6, 7, 8]), ("singleens_figure2", [1, 3, 5, 9]), ("singleens_figure3", [1, 3, 5, 9])],
+)
+def test_a_curve_puts_each_column_at_its_number_of_members(name, counts, tmp_path):
+    assert member_counts(FilledTable(load_table(name), load_budget("cpu"), Records(tmp_path))) == counts

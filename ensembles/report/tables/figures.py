@@ -82,9 +82,19 @@ def gains(filled: FilledTable) -> Drawing:
     return draw, (7, 3.6)
 
 
+def member_counts(filled: FilledTable) -> list[int]:
+    """Each column's K. Where a column leaves K at the recipe's default, its name says what that is, as in K=9."""
+    counts = []
+    for position, each in enumerate(filled.rows[0], 1):
+        named = each.cell.column.name.removeprefix("K=")
+        unset = int(named) if named.isdecimal() else position
+        counts.append(each.cell.column.members or each.cell.settings.get("K", unset))
+    return counts
+
+
 def curves(filled: FilledTable) -> Drawing:
     blocks = list(dict.fromkeys(each.cell.names for each in filled.trained))
-    sizes = [each.cell.column.members or each.cell.settings.get("K", n) for n, each in enumerate(filled.rows[0], 1)]
+    sizes = member_counts(filled)
 
     def draw(figure: Figure) -> None:
         for block, ax in zip(blocks, figure.subplots(1, len(blocks), squeeze=False)[0], strict=True):
