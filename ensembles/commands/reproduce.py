@@ -29,7 +29,7 @@ def command(arguments: Sequence[str]) -> int:
     budget = load_budget(options.budget or _usual_budget(options), results.config_dir)
     names = [name.strip() for name in options.tables.split(",") if name.strip()] or table_names(results.config_dir)
     tables = [load_table(name, results.config_dir) for name in dict.fromkeys(names)]
-    request = Request(budget, tables, options.overrides, options.tune, options.only, options.all)
+    request = Request(budget, tables, options.overrides, options.tune, options.only, options.all, options.seeds)
     if not any(cell for table in tables for cell in request.cells(table)):
         raise UserError("No cell is chosen. Check ONLY; ALL=1 includes the cells outside this budget's list.")
     results.check_owner()
@@ -67,6 +67,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--tables", default="", metavar="A,B", help=f"default: all of yours, or of {', '.join(table_names())}")
     add("--only", default="", metavar="FILTER", help='the cells that match, such as "dataset=higgs"')
     add("--tune", type=int, metavar="N", help="trials per method, in place of the tables' own")
+    add("--seeds", type=int, metavar="N", help="only the first N seeds of each cell")
     add("--all", action="store_true", help="also the cells outside the cpu budget's list")
     add("--missing", action="store_true", help="only the runs that the results have no record of")
     add("--dry-run", action="store_true", help="stop after the plan")
@@ -75,6 +76,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     options.overrides = as_typed(options.overrides)
     if options.tune is not None and options.tune < 0:
         raise UserError(f"The number of tuning trials must be 0 or more, not {options.tune}.")
+    if options.seeds is not None and options.seeds < 1:
+        raise UserError(f"The number of seeds must be 1 or more, not {options.seeds}.")
     if not all("=" in word for word in words(options.only)):
         raise UserError(f'ONLY={options.only} should be a filter such as "dataset=higgs method=single,sane".')
     for override in options.overrides:

@@ -29,6 +29,8 @@ class Request:
     trials: int | None = None
     only: str = ""
     optional: bool = False
+    most_seeds: int | None = None
+    """With a number, only that many of each cell's seeds are trained, from the first on."""
 
     def cells(self, table: Table) -> Iterator[TableCell]:
         for cell in needed_cells(table, self.budget):
@@ -43,7 +45,7 @@ class Request:
             for key in cell.experiments if self.optional else cell.needed:
                 overrides = (*overrides_of(key), *self.budget.overrides, *self.overrides)
                 tuning = Tuning(trials=trials, gate_trials=gate) if trials else None
-                found[key] = _joined(Cell(overrides, tuple(cell.seeds), tuning), found.get(key))
+                found[key] = _joined(Cell(overrides, tuple(cell.seeds)[: self.most_seeds], tuning), found.get(key))
         return found
 
     def planned(self) -> dict[str, "RecordedCell"]:
