@@ -36,6 +36,8 @@ class Acceleration:
     compile: bool | Literal["auto"] = False
     plain: bool = False
     """No fast path at all: members one by one, in the usual memory layout, with unfused optimisers."""
+    sweep_runs: int = 1
+    """How many runs of the sweep differ from this one in their seed alone, and so can share its compiled code."""
 
     def autocast(self, device: torch.device) -> AbstractContextManager[Any]:
         return torch.autocast(device.type, torch.bfloat16) if self.precision == "bfloat16" else nullcontext()
