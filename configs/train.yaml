@@ -63,7 +63,7 @@ refit: false # train on the test rows too, which leaves the run without test sco
 force: false # train a finished run anew
 device: auto # auto, cpu, cuda, cuda:N or mps
 precision: auto # float32 or bfloat16; auto trains CNNs and Transformers in bfloat16 on GPUs that have it
-compile: auto # true or false; auto compiles long runs with fixed shapes on a GPU
+compile: auto # true or false; auto compiles where the run or the sweep is long enough to repay it
 plain: false # deterministic float32 with no fast path
 threads: null # CPU threads per job; by default all cores, divided among parallel jobs
 jobs_per_gpu: 1 # under the joblib launcher

@@ -110,6 +110,7 @@ class Training:
             validate=lambda: [self.progress(scored, recipe.select)],
             key=(self.setup.seed, stream),
             networks=_networks(objective) if self.train.lengths is None else (),
+            on_table=self.setup.shape.kind == "table",
         )
         self.trainer.fit(stage)
 
@@ -165,7 +166,8 @@ def _networks(module: nn.Module) -> list[nn.Module]:
     if isinstance(module, Network):
         return [module]
     if isinstance(module, Average) and module.stack is not None:
-        return [module.stack]
+        others = (child for name, child in module.named_children() if name != "members")
+        return [module.stack, *(network for child in others for network in _networks(child))]
     return list(dict.fromkeys(network for child in module.children() for network in _networks(child)))
 
 

@@ -15,6 +15,8 @@ from ensembles.training.stage import Stage
 
 
 class OwnLosses(JointLoss):
+    traceable = True
+
     def loss(self, batch: Batch, step: int) -> Tensor:
         """[K]: each stacked member's loss on its own part of the batch."""
         stack, members = self.ensemble.stack, self.ensemble.members
@@ -43,6 +45,7 @@ def train_stacked(ensemble: Average, training: Training, sampling: Sampling) -> 
         key=(training.setup.seed, 0),
         parts={f"member{k}": member for k, member in enumerate(members)},
         networks=[ensemble.stack],
+        on_table=True,
     )
     training.trainer.fit(stage)
 

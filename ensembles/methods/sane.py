@@ -29,9 +29,9 @@ from ensembles.training.stage import Group, Objective
 SOFTMAX = Softmax()
 
 
-def floor(tau: float, T: int) -> float:
-    """The term that Eq. 2 and Eq. 4 add to every weight. It sinks with the step T."""
-    return tau / (1 + math.log(T))
+def floor(tau: float, T: int | Tensor) -> float | Tensor:
+    """The term that Eq. 2 and Eq. 4 add to every weight. It sinks with the step T, which a graph has as a tensor."""
+    return tau / (1 + (T.log() if isinstance(T, Tensor) else math.log(T)))
 
 
 def base_loss(losses: Tensor, w: Tensor, tau_b: float, T: int) -> Tensor:
@@ -145,6 +145,7 @@ class SaneObjective(Objective):
 
 
 class SaneLoss(SaneObjective):
+    traceable = True
     ensemble: Gated
 
     def outputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:

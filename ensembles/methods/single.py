@@ -9,6 +9,8 @@ from ensembles.training.stage import Objective
 
 
 class MemberLoss(Objective):
+    traceable = True
+
     def __init__(self, member: Member) -> None:
         super().__init__()
         self.member = member

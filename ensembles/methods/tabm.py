@@ -83,6 +83,8 @@ def embedded(numbers: NumberEmbeddings, network: TabmNetwork) -> Network:
 
 
 class TabmLoss(MeanLoss):
+    traceable = True
+
     def groups(self, recipe: Recipe) -> list[Group]:
         """Biases do not decay."""
         named = dict(self.named_parameters())

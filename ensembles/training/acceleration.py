@@ -1,6 +1,7 @@
 """Precision and compilation: what is chosen for a device, and how it is put around a training step."""
 
 import importlib.util
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from ensembles.core.errors import UserError
 Precision = Literal["float32", "bfloat16"]
 STEPS_THAT_REPAY_COMPILING = 10_000
 """Counted over a run's networks. Compiling takes about a minute, and saves a few milliseconds on each."""
+STEPS_THAT_REPAY_A_WHOLE_STEP = {"cpu": 30_000, "cuda": 10_000}
+"""Counted over the runs that share the code. On a CPU, compiling takes half a minute and saves 1 ms or more a step."""
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -45,11 +48,12 @@ class Acceleration:
     def lay_out(self, module: nn.Module) -> None:
         """Image batches are channels-last, and convolutions are faster if their weights are too.
 
-        A module whose `keeps_layout` is true is left alone, with all that is in it.
+        A module whose `keeps_layout` is true is left alone, with all that is in it. So are weights on Apple's GPUs,
+        where BatchNorm's gradient is wrong in that layout in torch 2.9 to 2.13.
         """
         if self.plain or getattr(module, "keeps_layout", False):
             return
-        if isinstance(module, nn.Conv2d):
+        if isinstance(module, nn.Conv2d) and not module.weight.is_mps:
             module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
         for child in module.children():
             self.lay_out(child)
@@ -58,6 +62,13 @@ class Acceleration:
         if self.compile != "auto":
             return self.compile
         return device.type == "cuda" and steps >= STEPS_THAT_REPAY_COMPILING and _has_triton(device)
+
+    def compiles_whole(self, device: torch.device, steps: int) -> bool:
+        """Whether to make a whole step one graph, in a run of about this many steps."""
+        if self.compile != "auto":
+            return self.compile
+        repaid = steps * self.sweep_runs >= STEPS_THAT_REPAY_A_WHOLE_STEP.get(device.type, math.inf)
+        return repaid and (device.type == "cpu" or _has_triton(device))
 
 
 def _has_triton(device: torch.device) -> bool:
@@ -83,6 +94,13 @@ def compiled(networks: Sequence[nn.Module], device: torch.device) -> Iterator[No
             vars(network).pop("forward", None)
 
 
+def give_up_compiling(networks: Sequence[nn.Module], error: Exception) -> None:
+    """Say why compiling failed, and let these networks go on as they were written."""
+    warn(f"Going on without compiling, which failed: {str(error).strip().partition(chr(10))[0]}")
+    for network in networks:
+        vars(network).pop("forward", None)
+
+
 def _for_training(network: nn.Module, options: dict[str, Any]) -> Callable[..., Any]:
     from torch._dynamo.exc import TorchDynamoException
     from torch.utils._python_dispatch import is_in_torch_dispatch_mode
@@ -95,8 +113,7 @@ def _for_training(network: nn.Module, options: dict[str, Any]) -> Callable[..., 
         try:
             return fast(*arguments)
         except TorchDynamoException as error:
-            warn(f"Going on without compiling, which failed: {str(error).strip().partition(chr(10))[0]}")
-            del vars(network)["forward"]
+            give_up_compiling([network], error)
             return eager(*arguments)
 
     return forward

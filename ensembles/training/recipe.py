@@ -77,6 +77,11 @@ class Recipe(Options):
             return self
         return self.replace(batch_size=AUTO_BATCH_SIZES[bisect.bisect_right(AUTO_BATCH_ROWS, rows)])
 
+    @property
+    def likely_epochs(self) -> int:
+        """For estimates, a run that stops early is taken to last three times its patience."""
+        return min(self.epochs, max(3 * self.patience, self.min_epochs)) if self.patience else self.epochs
+
     def steps_per_epoch(self, examples: int) -> int:
         return math.ceil(examples / self.batch_size)
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from torch import Tensor, nn
 
@@ -28,6 +29,10 @@ class Objective(nn.Module, ABC):
     Checkpoints hold `state_dict()` and nothing else of it, so whatever changes during training must be a parameter or a
     buffer. Random numbers come from torch's global generator, which the loop seeds at every step.
     """
+
+    traceable: ClassVar[bool] = False
+    """Whether `loss` takes the same operations at every step, reads nothing of a batch but "x" and the labels, and
+    accepts the step as a tensor. On tables, the whole step can then be compiled as one graph."""
 
     @abstractmethod
     def loss(self, batch: Batch, step: int) -> Tensor:
@@ -57,7 +62,13 @@ class Stage:
     default the objective is the only part."""
     networks: Sequence[nn.Module] = ()
     """The modules that may be compiled, since their shapes are the same at every step."""
+    on_table: bool = False
 
     @property
     def steps(self) -> int:
         return self.recipe.epochs * self.steps_per_epoch
+
+    @property
+    def likely_steps(self) -> int:
+        """A guess at the steps that will really be made."""
+        return self.recipe.likely_epochs * self.steps_per_epoch

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, compress
 from typing import Any
@@ -14,14 +15,18 @@ from torch.utils.flop_counter import FlopCounterMode
 from ensembles.core.errors import Diverged
 from ensembles.core.examples import Batch
 from ensembles.core.seeding import reseed
-from ensembles.training.acceleration import Acceleration
+from ensembles.training.acceleration import Acceleration, compiled, give_up_compiling
 from ensembles.training.averaging import RunningAverage
 from ensembles.training.checkpoints import Checkpoints
 from ensembles.training.selection import Best
 from ensembles.training.stage import Stage
+from ensembles.training.updates import clip, set_steps
+from ensembles.training.whole_step import WholeStep, modules_of, traceable, undone
 
 STEPS_BETWEEN_CHECKS = 50
 """Reading a loss makes the host wait for the device, so losses are read this many at a time."""
+TRIAL_STEPS = 3
+"""Compiled code is on trial for this many steps: if it fails or strays, the step is made again without it."""
 
 FLOP_FORMULAS = {
     # torch's own formula for the weights' gradient ignores a convolution's groups.
@@ -48,6 +53,8 @@ class Tally:
     flops_per_element: float = 0.0
     """Counted on the first step."""
     history: list[Row] = field(default_factory=list)
+    whole_steps: bool = False
+    """Whether steps are made as one graph. That rounds differently, so a resumed stage keeps to its choice."""
 
     @property
     def finished(self) -> bool:
@@ -78,6 +85,8 @@ class State:
         self.tally = Tally(stage.name, [{"name": name, "steps": 0, "best_step": 0, "loss": 0.0} for name in self.parts])
         self.bests = [Best() for _ in self.parts]
         self.losses: list[Tensor] = []
+        self.whole: WholeStep | None = None
+        self.trials = 0
         self.saved_at = time.monotonic()
         if files and (saved := files.load()):
             stage.objective.load_state_dict(saved["objective"])
@@ -88,31 +97,75 @@ class State:
                 for optimizer, state in zip(self.optimizers, saved["optimizers"], strict=True):
                     optimizer.load_state_dict(state)
 
+    @contextmanager
+    def accelerated(self, stages: int = 1) -> Iterator[None]:
+        """Within this block, steps are compiled if that is asked for, or if a run of this many stages repays it."""
+        stage, tally, acceleration = self.stage, self.tally, self.acceleration
+        whole = traceable(stage) and acceleration.precision == "float32" and not acceleration.plain
+        if not (whole and tally.steps and acceleration.compile == "auto"):
+            tally.whole_steps = whole and acceleration.compiles_whole(self.device, stage.likely_steps)
+        passes = stage.steps * len(stage.networks) * stages
+        networks = stage.networks if not whole and acceleration.compiles(self.device, passes) else ()
+        self.trials = TRIAL_STEPS if networks or tally.whole_steps else 0
+        with compiled(networks, self.device):
+            yield
+
     def step(self) -> None:
-        """Nothing here waits for the device."""
+        """Make one update. After the first few, nothing here waits for the device."""
         stage, tally = self.stage, self.tally
-        reseed(self.device, *stage.key, "step", tally.steps)
+        self._reseed()
         batch = stage.batches(tally.steps)
-        if tally.steps == 0:
-            with FlopCounterMode(display=False, custom_mapping=FLOP_FORMULAS) as counter:
-                self._backward(batch)
-            tally.flops_per_element = counter.get_total_flops() / batch.inputs["x"].numel()
-        else:
-            self._backward(batch)
-        for group, parameters, optimizer in zip(self.groups, self.parameters, self.optimizers, strict=True):
+        for group, optimizer in zip(self.groups, self.optimizers, strict=True):
             settings = group.recipe.settings(tally.steps, stage.steps_per_epoch)
             for entry in optimizer.param_groups:
                 entry.update(settings | ({"lr": group.schedule(tally.steps)} if group.schedule else {}))
-            if group.recipe.clip is not None:
-                clip(parameters, group.recipe.clip, group.members)
-            optimizer.step()
+        if tally.steps == 0:
+            with FlopCounterMode(display=False, custom_mapping=FLOP_FORMULAS) as counter:
+                loss = self._backward(batch)
+            tally.flops_per_element = counter.get_total_flops() / batch.inputs["x"].numel()
+            self._update()
+        else:
+            if self.trials:
+                self._try_compiled(batch)
+                self._reseed()
+                batch = stage.batches(tally.steps)
+            loss = self.whole(batch, tally.steps) if self.whole else self._plain_step(batch)
+        self.losses.append(loss)
         self.average.update(tally.steps)
         tally.steps += 1
         tally.volume += batch.inputs["x"].numel()
         with torch.no_grad():
             stage.objective.after_step(tally.steps)
 
-    def _backward(self, batch: Batch) -> None:
+    def _reseed(self) -> None:
+        reseed(self.device, *self.stage.key, "step", self.tally.steps)
+
+    def _try_compiled(self, batch: Batch) -> None:
+        """Rehearse this step with the compiled code, and give that up if it fails. The rehearsal changes nothing."""
+        self.trials -= 1
+        try:
+            if self.tally.whole_steps:
+                self.whole = self.whole or WholeStep(self.stage, self.groups, self.optimizers)
+                self.whole.check(batch, self.tally.steps, lambda: self._plain_step(batch), self._reseed)
+            else:
+                with undone([each for module in modules_of(self.stage) for each in module.buffers(recurse=False)]):
+                    self._backward(batch)
+        except Exception as error:
+            give_up_compiling(self.stage.networks, error)
+            self._count_steps()
+            self.whole, self.tally.whole_steps, self.trials = None, False, 0
+
+    def _count_steps(self) -> None:
+        for optimizer in self.optimizers if self.whole else ():
+            set_steps(optimizer, self.tally.steps)
+
+    def _plain_step(self, batch: Batch) -> Tensor:
+        self._count_steps()
+        loss = self._backward(batch)
+        self._update()
+        return loss
+
+    def _backward(self, batch: Batch) -> Tensor:
         for parameters in self.parameters:
             for parameter in parameters:
                 parameter.grad = None
@@ -121,7 +174,13 @@ class State:
         with self.acceleration.autocast(self.device):
             loss = self.stage.objective.loss(batch, self.tally.steps)
         (loss.sum() if loss.ndim else loss).backward()
-        self.losses.append(loss.detach())
+        return loss.detach()
+
+    def _update(self) -> None:
+        for group, parameters, optimizer in zip(self.groups, self.parameters, self.optimizers, strict=True):
+            if group.recipe.clip is not None:
+                clip(parameters, group.recipe.clip, group.members)
+            optimizer.step()
 
     def read_losses(self) -> None:
         rows = torch.stack(self.losses).view(len(self.losses), -1).tolist() if self.losses else []
@@ -152,19 +211,8 @@ class State:
         if self.files:
             state: dict[str, Any] = {"tally": vars(self.tally), "objective": self.stage.objective.state_dict()}
             if not self.tally.finished:
+                self._count_steps()
                 state["bests"] = [vars(best) for best in self.bests]
                 state["average"] = self.average.means
                 state["optimizers"] = [optimizer.state_dict() for optimizer in self.optimizers]
             self.files.save(state)
-
-
-def clip(parameters: Sequence[Tensor], largest: float, members: int) -> None:
-    """Limit the norm of each member's gradient."""
-    if members == 1:
-        torch.nn.utils.clip_grad_norm_(parameters, largest)
-        return
-    gradients = [parameter.grad.view(members, -1) for parameter in parameters if parameter.grad is not None]
-    norms = torch.stack([gradient.norm(dim=1, keepdim=True) for gradient in gradients]).norm(dim=0)
-    factors = (largest / (norms + 1e-6)).clamp(max=1)
-    for gradient in gradients:
-        gradient.mul_(factors)

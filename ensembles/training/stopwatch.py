@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 import torch
 
 from ensembles.core.examples import Batch
-from ensembles.training.acceleration import compiled
 from ensembles.training.stage import Stage
 from ensembles.training.state import State
 from ensembles.training.trainer import Trainer
@@ -40,10 +39,10 @@ class Stopwatch(Trainer):
     def fit(self, stage: Stage) -> None:
         if (batch := self.batch) is not None:
             stage = replace(stage, batches=lambda step: batch)
-        state = State(stage, self.device, self.acceleration)
-        with compiled(stage.networks if self.acceleration.compile is True else (), self.device):
+        state = State(stage, self.device, replace(self.acceleration, compile=self.acceleration.compile is True))
+        with state.accelerated():
             stage.objective.train()
-            timed(state.step, self.device, self.warm_up)
+            timed(state.step, self.device, self.warm_up + state.trials)
             if self.device.type == "cpu":
                 self.seconds.append(statistics.median(timed(state.step, self.device) for _ in range(self.steps)))
             else:  # A wait after every step would keep the host from working ahead.

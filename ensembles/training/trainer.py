@@ -12,7 +12,7 @@ from torch import nn
 from ensembles.core.console import progress, say
 from ensembles.core.errors import OutOfTime
 from ensembles.core.metrics import written
-from ensembles.training.acceleration import Acceleration, compiled
+from ensembles.training.acceleration import Acceleration
 from ensembles.training.checkpoints import Checkpoints, HeldSignals
 from ensembles.training.stage import Stage
 from ensembles.training.state import STEPS_BETWEEN_CHECKS, Row, State, Tally
@@ -49,8 +49,7 @@ class Trainer:
         for row in state.tally.history:
             self.on_validation(row, True)
         if not state.tally.finished:
-            passes = stage.steps * len(stage.networks) * self.expected_stages
-            with compiled(stage.networks if self.acceleration.compiles(self.device, passes) else (), self.device):
+            with state.accelerated(self.expected_stages):
                 self._train(stage, state)
         stage.objective.eval().zero_grad()
         self.tallies.append(state.tally)

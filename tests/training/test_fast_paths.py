@@ -14,7 +14,7 @@ from ensembles.core.examples import Stored
 from ensembles.tasks.crf import Crf
 from ensembles.training import acceleration
 from ensembles.training.acceleration import Acceleration, choose_precision, compiled
-from ensembles.training.state import clip
+from ensembles.training.updates import clip
 from tests.support import TINY, config, prepared, run
 from tests.training.test_resume import interrupt
 
@@ -154,7 +154,8 @@ def test_a_compiler_that_fails_costs_no_run(monkeypatch, capsys):
 def test_compiled_steps_train_as_the_loop_does_and_resume_exactly(overrides, tmp_path, monkeypatch, capsys):
     overrides += " train.epochs=2 train.optimizer=sgd train.clip=0.5"
     assert_same_training(tmp_path, overrides, fast="compile=true", atol=2e-3)
-    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] and "Going on without" not in capsys.readouterr().err
+    errors = capsys.readouterr().err
+    assert "Compiling the training step" in errors and "Going on without" not in errors
     whole, cut = (run(overrides, f"compile=true runs_dir={tmp_path / name}") for name in ("0", "cut"))
     interrupt(cut, 4, monkeypatch)
     cut.result()

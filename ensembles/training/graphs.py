@@ -1,0 +1,70 @@
+"""Turning a function that changes tensors in place into compiled code, which a GPU replays as one CUDA graph."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+Function = Callable[..., Tensor]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Compiled code that holds no tensor of its own, and so serves any run whose tensors have the same shapes."""
+
+    code: Callable[..., Sequence[Tensor]]
+    used: Sequence[int]
+    """The positions of the held tensors that the code reads or changes."""
+
+    def bound(self, given: Sequence[Tensor], held: Sequence[Tensor]) -> Function:
+        """The function, for these held tensors. On a GPU, this runs it on `given`, which changes them."""
+        used = [held[position].detach() for position in self.used]
+
+        def function(*arguments: Tensor) -> Tensor:
+            return self.code(*arguments, *used)[0]
+
+        return replayed(function, given) if given[0].is_cuda else function
+
+
+def compile_graph(function: Function, given: Sequence[Tensor], held: Sequence[Tensor]) -> Graph:
+    """Record one call of `function(*given)`, with its gradients, and compile that. The call really takes place.
+
+    `held` are all the other tensors that it uses. Whatever is no tensor keeps the value that it has now.
+    """
+    import torch._inductor
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    traced = make_fx(lambda *tensors: [function(*tensors[: len(given)])])(*given, *held)
+    nodes = traced.graph.find_nodes(op="placeholder")[len(given) :]
+    used = [position for position, node in enumerate(nodes) if node.users]
+    for node in nodes:
+        if not node.users:  # A stacked member's weights are among these, and the compiler must not see them twice.
+            traced.graph.erase_node(node)
+    for node in traced.graph.nodes:
+        node.meta.clear()  # The compiler works out the shapes again, and would be confused by those of the record.
+    traced.graph.set_codegen(torch.fx.graph.CodeGen())
+    traced.recompile()
+    options = {"fallback_random": True, "size_asserts": False, "cpp_wrapper": given[0].is_cpu}
+    with torch.no_grad():
+        code = torch._inductor.compile(traced, [*given, *(held[position].detach() for position in used)], options)
+    return Graph(code, used)
+
+
+def replayed(function: Function, examples: Sequence[Tensor]) -> Function:
+    """Capture the function's kernels once, so that a call launches them all together."""
+    inputs, graph, stream = [example.clone() for example in examples], torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):  # Kernels are tuned and workspaces made on the first call, which a capture forbids.
+        function(*inputs)
+    torch.cuda.current_stream().wait_stream(stream)
+    with torch.cuda.graph(graph, stream=stream):
+        output = function(*inputs)
+
+    def replay(*arguments: Tensor) -> Tensor:
+        for static, argument in zip(inputs, arguments, strict=True):
+            static.copy_(argument)
+        graph.replay()
+        return output.clone()
+
+    return replay
