@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any, get_args
 
 import numpy as np
@@ -24,7 +23,6 @@ from ensembles.tasks.decisions import Decided
 GROUPS = ("method", "backbone", "dataset", "loss", "budget")
 SHARED = {"method.K": "K", "method.loss": "loss", "method.encoder": "gate_encoder"}
 """Methods take these settings from the top level, where they have the names that users know."""
-_shipped = lru_cache(maxsize=16)(composer)
 
 
 def parse_config(values: Mapping[str, Any], any_task: bool = False) -> RunConfig:
@@ -68,7 +66,7 @@ def configure(
     values = {key: _literal(value) for key, value in dotted(settings).items()}
     chosen = [f"{group}={values.pop(key)}" for group in GROUPS for key in (group, f"{group}.name") if key in values]
     everything = (*chosen, *overrides, *search_path(config_dir))
-    return parse_config((_shipped if config_dir is None else composer)(everything)(values))
+    return parse_config(composer(everything)(values))
 
 
 def changes(config: RunConfig, reference: Sequence[str]) -> dict[str, tuple[Any, Any]]:

@@ -19,6 +19,7 @@ from yaml import MarkedYAMLError
 
 from ensembles.config import recipes
 from ensembles.config.blending import with_candidates
+from ensembles.config.loader import remembering
 from ensembles.config.overrides import as_one_value, as_typed, key_of
 from ensembles.core.choices import CONFIG_DIR
 from ensembles.core.errors import UserError, missing_extra
@@ -39,7 +40,7 @@ def composer(overrides: Sequence[str]) -> Resolve:
         composed = hydra.compose("train", as_typed(overrides))
 
     def resolve(settings: Mapping[str, Any]) -> dict[str, Any]:
-        config = copy.deepcopy(composed)
+        config = copy.deepcopy(composed) if settings else composed
         with explained():
             for key, value in settings.items():
                 try:
@@ -92,7 +93,7 @@ def own_hydra() -> Iterator[ConfigLoader]:
     GlobalHydra.instance().clear()
     recipes.register()
     try:
-        with explained(), hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
+        with explained(), remembering(), hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
             yield GlobalHydra.instance().config_loader()
     finally:
         GlobalHydra.instance().hydra = outer

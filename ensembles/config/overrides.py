@@ -18,7 +18,7 @@ SEARCH_PATH = "hydra.searchpath"
 
 
 @cache
-def _parsed(override: str) -> Override:
+def parse(override: str) -> Override:
     try:
         return OverridesParser.create().parse_overrides([override])[0]
     except HydraException as error:
@@ -34,7 +34,7 @@ def words(*texts: str) -> tuple[str, ...]:
 
 
 def key_of(override: str) -> str:
-    return _parsed(override).key_or_group
+    return parse(override).key_or_group
 
 
 def family_of(override: str) -> str:
@@ -45,7 +45,7 @@ def family_of(override: str) -> str:
 @cache
 def values_of(override: str) -> list[Any]:
     """The values that an override lists: one for `K=2`, and three for `K=2,3,5` or `seed=range(3)`."""
-    parsed = _parsed(override)
+    parsed = parse(override)
     try:
         return list(parsed.sweep_iterator(Transformer.encode)) if parsed.is_sweep_override() else [parsed.value()]
     except HydraException as error:
@@ -60,7 +60,7 @@ def settings_of(*texts: str) -> dict[str, Any]:
 def matches(settings: Mapping[str, Any], filters: Sequence[str]) -> bool:
     """Whether the settings have one of the values that each filter lists. The value `*` stands for any."""
 
-    if negated := [each for each in filters if _parsed(each).is_delete()]:
+    if negated := [each for each in filters if parse(each).is_delete()]:
         raise UserError(f"A filter cannot be negated, as {negated[0]} is. List the values that you want.")
 
     def fits(have: Any, wanted: list[Any]) -> bool:
@@ -102,7 +102,7 @@ def as_typed(arguments: Sequence[str]) -> list[str]:
         key, _, value = argument.partition("=")
         if re.fullmatch(r"\+{0,2}[A-Za-z_][\w.]*", key) and not re.fullmatch(r"[\w./-]*", value, re.ASCII):
             try:
-                _parsed(argument)
+                parse(argument)
                 literal = is_path(key) and os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
             except UserError:
                 if not (literal := is_path(key)):
