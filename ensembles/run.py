@@ -48,6 +48,8 @@ class Run:
     pretrained: list[Pretrained]
     deadline: float = math.inf
     """At this time of the clock, training saves a checkpoint and gives up."""
+    sweep_runs: int = 1
+    """Its sweep trains this many runs that differ in their seed alone, and can share compiled code."""
 
     @classmethod
     def of(cls, config: RunConfig, download: bool = True) -> "Run":
@@ -82,7 +84,7 @@ class Run:
         if config.plain or not config.method.neural:
             return Acceleration(plain=config.plain)
         precision = choose_precision(config.precision, self.resources.device, config.backbone.suits_bfloat16)
-        return Acceleration(precision, config.compile)
+        return Acceleration(precision, config.compile, sweep_runs=self.sweep_runs)
 
     @cached_property
     def group(self) -> str:
@@ -94,13 +96,16 @@ class Run:
 
     @cached_property
     def id(self) -> str:
-        return digest(self.group, self.config.seed)[:12]
+        return self._id(self.config.seed)
 
     @cached_property
     def folder(self) -> RunFolder:
-        return RunFolder(
-            self.config.runs / ("refit" if self.config.refit else "") / self._name(f"seed{self.config.seed}", self.id)
-        )
+        return self.folder_of(self.config.seed)
+
+    def folder_of(self, seed: int) -> RunFolder:
+        """The folder of the run that differs from this one in having this seed."""
+        home = self.config.runs / ("refit" if self.config.refit else "")
+        return RunFolder(home / self._name(f"seed{seed}", self._id(seed)))
 
     @cached_property
     def source(self) -> str:
@@ -272,6 +277,9 @@ class Run:
         key = digest(setting, self.corpus.fingerprint, checksums, source, resources.device.type, config.plain)
         pattern = f"{folder_name(config.dataset.name)}-*-{folder_name(config.backbone.name)}-K*-seed{config.seed}-*"
         return SharedMembers([] if config.force else sorted(config.runs.glob(pattern)), key)
+
+    def _id(self, seed: int) -> str:
+        return digest(self.group, seed)[:12]
 
     def _name(self, *ending: str) -> str:
         config = self.config

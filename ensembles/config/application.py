@@ -17,10 +17,14 @@ from omegaconf import DictConfig, OmegaConf, read_write
 from ensembles.config import recipes
 from ensembles.config.blending import with_candidates
 from ensembles.config.compose import compose, explained, resolved
-from ensembles.config.overrides import as_typed, quoted, search_path
+from ensembles.config.loader import remembering
+from ensembles.config.overrides import as_typed, quoted, search_path, values_of
 from ensembles.core.choices import CONFIG_DIR, listing
+from ensembles.core.errors import UserError
 
 T = TypeVar("T")
+SWEPT_SEEDS = "swept_seeds"
+"""Beside a job's settings, this key lists the seeds for which its sweep has the same settings."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,14 @@ class RememberSweep(Callback):
             launcher.n_jobs = start.pool
 
 
+def _swept_seeds(arguments: Sequence[str]) -> list[int]:
+    """The seeds that a command line lists. Other sweepers than Hydra's own may draw theirs, and then it lists none."""
+    with contextlib.suppress(UserError):
+        seeds = next((values_of(word) for word in reversed(arguments) if word.startswith("seed=")), [])
+        return [seed for seed in seeds if type(seed) is int]
+    return []
+
+
 def run_application(
     arguments: Sequence[str], job: Callable[[Launched], T], on_sweep: Callable[[SweepStart], None]
 ) -> list[T]:
@@ -88,7 +100,7 @@ def run_application(
             values = with_candidates(
                 resolved(config), overrides, lambda words, _: compose([*words, *search_path(*folders)])
             )
-            results.append(job(Launched(values, overrides, job_dir, pool)))
+            results.append(job(Launched(values | {SWEPT_SEEDS: _swept_seeds(arguments)}, overrides, job_dir, pool)))
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, so that they can be put briefly.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -97,7 +109,7 @@ def run_application(
     given, sys.argv = sys.argv, [sys.argv[0], *as_typed(arguments)]
     _listeners.append(on_sweep)
     try:
-        with explained():
+        with explained(), remembering():
             hydra.main(str(CONFIG_DIR), "train", version_base="1.3")(task)()
     finally:
         sys.argv = given

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from ensembles.config.application import SWEPT_SEEDS
 from ensembles.config.check import parse_config
 from ensembles.core.component import Options
 from ensembles.core.console import say
@@ -31,10 +32,14 @@ LAUNCH_FILE = "multirun.yaml"
 class Job(Options):
     overrides: list[str]
     values: dict[str, Any]
-    """These are the settings that the overrides give, before any tuning."""
+    """These are the settings that the overrides give, before any tuning, and the seeds of the job's sweep."""
     tuning: Tuning | None = None
     deadline: float | None = None
     """At this time of the clock, its training gives up."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {key: value for key, value in self.values.items() if key != SWEPT_SEEDS}
 
     def work(self, config: RunConfig, outcome: Outcome, launched: float) -> None:
         """Do the job with a config that has its leased device, and tell the outcome what is known as it goes."""
@@ -44,9 +49,14 @@ class Job(Options):
             if not tuning.then_train:
                 return
             config = search.config(config.seed, outcome.tuned)
-        run = replace(Run.of(config), deadline=self.deadline or math.inf)
+        run = Run.of(config)
         outcome.folder = str(run.folder.path)
-        run.result(launched)
+        replace(run, deadline=self.deadline or math.inf, sweep_runs=self._alike(run, launched)).result(launched)
+
+    def _alike(self, run: Run, launched: float) -> int:
+        """How many of this run's seeds the sweep had to train when it was launched. All its jobs count the same."""
+        others = map(run.folder_of, set(self.values.get(SWEPT_SEEDS, ())) - {run.config.seed})
+        return 1 + sum(run.config.force or not folder.finished_before(launched) for folder in others)
 
 
 def run_job(job: Job, job_dir: Path | None, pool: int | None) -> Outcome:
@@ -81,7 +91,7 @@ def run_job(job: Job, job_dir: Path | None, pool: int | None) -> Outcome:
 def _attempt(job: Job, job_dir: Path | None, pool: int | None) -> Outcome:
     outcome = Outcome(overrides=job.overrides)
     try:
-        with leased(parse_config(job.values), pool) as config:
+        with leased(parse_config(job.settings), pool) as config:
             job.work(config, outcome, (job_dir.parent / LAUNCH_FILE).stat().st_mtime if job_dir else math.inf)
     except KeyboardInterrupt:
         if job_dir:

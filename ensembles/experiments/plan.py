@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
+from ensembles.config.application import SWEPT_SEEDS
 from ensembles.config.check import parse_config
 from ensembles.config.compose import compose
 from ensembles.config.overrides import family_of, key_of, setting
@@ -104,7 +105,7 @@ class PlannedCell:
         )
 
     def job(self, seed: int, deadline: float | None = None) -> Job:
-        values = self.values | {"seed": seed}
+        values = self.values | {"seed": seed, SWEPT_SEEDS: self.pending}
         return Job(overrides=self._overrides(seed), values=values, tuning=self.cell.tuning, deadline=deadline)
 
     def _overrides(self, seed: int) -> list[str]:

@@ -177,6 +177,9 @@ class RunFolder:
         path = self.path / "record.json"
         return path.exists() and path.stat().st_mtime >= moment
 
+    def finished_before(self, moment: float) -> bool:
+        return (self.path / "record.json").exists() and not self.finished_since(moment)
+
     def has_checkpoints(self) -> bool:
         return any(self.checkpoints.glob("*.pt"))
 

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from ensembles.data.blastchar import CATEGORIES, FILE, NUMBERS
+from ensembles.methods.single import Single
 from ensembles.store.runs import list_records
 from tests.support import ROOT, TINY
 
@@ -53,6 +54,17 @@ def test_a_sweep_goes_on_past_failures_and_lists_them(command, tmp_path):
 def test_a_forced_sweep_trains_each_run_once(command):
     sweep = ("train -m", TINY["table"], "train.epochs=1 method=single loss.s_c=1,3 force=true")
     assert [command(*sweep)[2].count("Training") for _ in range(2)] == [1, 1]
+
+
+@pytest.mark.parametrize("sweep", ["train -m method=single", "compare method=single"])
+def test_each_run_knows_how_many_seeds_its_sweep_had_left_to_train(sweep, command, monkeypatch):
+    counts, fit = [], Single.fit
+    monkeypatch.setattr(
+        Single, "fit", lambda *given: (counts.append(given[2].trainer.acceleration.sweep_runs), fit(*given))
+    )
+    command("train method=single train.epochs=1 seed=1", TINY["table"])
+    command(sweep, "train.epochs=1 seed=0,1,2", TINY["table"])
+    assert counts == [1, 2, 2]
 
 
 def test_a_job_that_exits_does_not_end_the_sweep(command, monkeypatch):
