@@ -29,7 +29,9 @@ COUNT_BYTES = 8
 
 class Higgs(TableDataset):
     full_size = ROWS
-    source = Source("higgs", layouts=[[FILE], ["HIGGS.csv"]], origin=URL, download=from_url(URL, FILE, CHECKSUM))
+    source = Source(
+        "higgs", layouts=[[FILE], ["HIGGS.csv"], ["higgs.zip"]], origin=URL, download=from_url(URL, FILE, CHECKSUM)
+    )
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         cache = resources.cache_dir / "higgs" / f"{digest(self.revision, stamp(*files))[:32]}.bin"

@@ -1,32 +1,43 @@
 """Ways to fill a folder from the network. Each gives up within seconds when there is none."""
 
 import shutil
+import time
 from collections.abc import Callable, Mapping
+from http import HTTPStatus
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ensembles.core.console import Progress, progress, say
+from ensembles.core.digest import digest
 from ensembles.core.errors import UserError
 
 CONNECT_SECONDS = 5
 READ_SECONDS = 60
+CHUNK_BYTES = 1 << 20
+PAUSES = (1, 2, 5, 15, 30)
+"""The seconds before each new try of a broken download. A try that gets further starts the list again."""
+PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 def from_url(url: str, name: str, checksum: str) -> Callable[[Path], None]:
-    """Download `url` as `name`. `checksum` is "sha256:..." or "md5:...", whole or its first digits."""
+    """Download `url` as `name`. `checksum` is "sha256:..." or "md5:...", whole or its first digits.
+
+    What has arrived is kept beside the folder, so that a later command goes on from there.
+    """
 
     def fill(folder: Path) -> None:
         import pooch
 
-        say(f"Downloading {url}")
-        with progress(name, 0) as bar:
-            downloader = pooch.HTTPDownloader(
-                progressbar=_PoochBar(bar), chunk_size=1 << 20, timeout=(CONNECT_SECONDS, READ_SECONDS)
-            )
-            downloader(url, str(folder / name), None)
         algorithm, _, expected = checksum.partition(":")
-        if not pooch.file_hash(str(folder / name), algorithm).startswith(expected):
+        part = folder.parent / f".{digest(url, checksum)[:16]}.part"
+        say(f"Downloading {url}")
+        # Without a checksum, nothing would show that the file has changed since an earlier command.
+        with part.open("ab" if expected else "wb") as file, progress(name, 0, file.tell()) as bar:
+            _Transfer(url, file, bar).complete()
+        if not pooch.file_hash(str(part), algorithm).startswith(expected):
+            part.unlink()
             raise UserError("the download's checksum is wrong")
+        part.replace(folder / name)
 
     return fill
 
@@ -67,16 +78,59 @@ def from_hub_model(repository: str, file: str, name: str) -> Callable[[Path], No
     return fill
 
 
-class _PoochBar:
-    """The part of tqdm's interface that pooch calls."""
+class _Transfer:
+    """Appends the rest of a URL's content to a file. pooch's own retries would start from the first byte each time."""
 
-    def __init__(self, bar: Progress) -> None:
-        self.bar, self.total = bar, 0
+    def __init__(self, url: str, file: IO[bytes], bar: Progress) -> None:
+        self.url, self.file, self.bar = url, file, bar
+        self.status: int | None = None
+        """The server's last answer. Until there is one, there may be no network, and nothing is tried again."""
 
-    def update(self, amount: int) -> None:
-        self.bar.total = self.total
-        self.bar.advance(amount)
+    def complete(self) -> None:
+        failures, furthest = 0, self.file.tell()
+        while True:
+            try:
+                return self._request()
+            except OSError as error:
+                if self.status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # The file is whole already.
+                    return None
+                failures = 0 if self.file.tell() > furthest else failures
+                furthest = max(furthest, self.file.tell())
+                if not self._may_pass(error) or failures == len(PAUSES):
+                    raise
+            say(f"The download broke off at {self.file.tell() / 1e6:,.0f} MB; trying again in {PAUSES[failures]} s.")
+            time.sleep(PAUSES[failures])
+            failures += 1
 
-    def reset(self, *_: Any) -> None: ...
+    def _may_pass(self, error: OSError) -> bool:
+        import requests
 
-    close = reset
+        if isinstance(error, requests.HTTPError):
+            return self.status in PASSING_STATUSES
+        return isinstance(error, requests.RequestException) and self.status is not None
+
+    def _request(self) -> None:
+        import pooch
+
+        rest = {"Range": f"bytes={self.file.tell()}-"} if self.file.tell() else {}
+        pooch.HTTPDownloader(
+            progressbar=self,
+            chunk_size=CHUNK_BYTES,
+            timeout=(CONNECT_SECONDS, READ_SECONDS),
+            headers={"Accept-Encoding": "identity", **rest},  # A range would count the compressed bytes.
+            hooks={"response": self._answered},
+        )(self.url, self.file, None)
+
+    def _answered(self, response: Any, **_: Any) -> None:
+        self.status = response.status_code
+        if self.status == HTTPStatus.OK:  # The server sends the whole file, whatever was asked for.
+            self.file.seek(0)
+            self.file.truncate()
+        length = response.headers.get("Content-Length")
+        self.bar.total = self.file.tell() + int(length) if length else 0
+
+    def update(self, *_: Any) -> None:
+        """This, `reset` and `close` are the part of tqdm's interface that pooch calls."""
+        self.bar.advance(self.file.tell() - self.bar.done)
+
+    reset = close = update

@@ -1,5 +1,6 @@
 import gzip
 import io
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,25 @@ def holds_the_rows(corpus):
     return np.array_equal(np.column_stack([corpus.labels, corpus.raw.values]), ROWS)
 
 
+def zipped(name, content):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(f"__MACOSX/._{name}", b"\0")
+        archive.writestr(name, content)
+    return file.getvalue()
+
+
+def test_ucis_zip_is_found_and_read(tmp_path):
+    (tmp_path / "higgs").mkdir()
+    (path := tmp_path / "higgs/higgs.zip").write_bytes(zipped("HIGGS.csv.gz", gzip.compress(TEXT.encode())))
+    resources = Resources(tmp_path, cache_dir=tmp_path / "cache", download=False)
+    assert holds_the_rows(DATASET.read(resources.find(DATASET.source), resources))
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(UserError, match=r"higgs\.zip.*truncated"):
+        DATASET.read([path], resources)
+
+
 SAVED_AS = {
+    "zipped": zipped("HIGGS.csv", TEXT),
     "published": gzip.compress(TEXT.encode()),
     "unpacked by a browser": TEXT,
     "windows": ("\ufeff" + TEXT.replace("\n", "\r\n") + "\x1a"),

@@ -1,11 +1,13 @@
-"""A long text file of numbers, plain or gzipped, read block by block in constant memory."""
+"""A long text file of numbers, plain, gzipped or zipped, read block by block in constant memory."""
 
 import csv
 import gzip
 import io
 import json
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from ensembles.data.readers.header import HEADER_WITHIN
 from ensembles.store.textfiles import GZIP_MAGIC
 
 BLOCK_CHARACTERS = 1 << 23
+ZIP_MAGIC = b"PK\x03\x04"
 LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -25,7 +28,7 @@ def read_labelled_rows(path: Path, width: int) -> Iterator[np.ndarray]:
     """
     line, started = 1, False
     with reading(path), path.open("rb") as file, progress(f"Converting {path.name}, once", path.stat().st_size) as bar:
-        content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
+        content = _unpacked(file)
         with io.TextIOWrapper(content, json.detect_encoding(content.peek(4)), errors="replace") as text:
             while block := text.read(BLOCK_CHARACTERS) + text.readline():
                 rows = _parse_plain(block, width)
@@ -36,6 +39,14 @@ def read_labelled_rows(path: Path, width: int) -> Iterator[np.ndarray]:
                 yield rows
     if not started:
         raise UserError(f"{path} has no rows of {width} numbers. If it is truncated or damaged, replace it.")
+
+
+def _unpacked(file: Any) -> Any:
+    """The bytes inside a binary file that can `peek`. Of a zip archive, they are those of its largest file."""
+    if file.peek(4).startswith(ZIP_MAGIC):
+        archive = zipfile.ZipFile(file)
+        file = archive.open(max(archive.infolist(), key=lambda member: member.file_size))
+    return gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
 
 
 def _parse_plain(block: str, width: int) -> np.ndarray | None:
