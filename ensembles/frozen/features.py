@@ -3,6 +3,7 @@
 import math
 import os
 import shutil
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,7 +12,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from ensembles.core.console import progress, say
 from ensembles.core.digest import digest
@@ -73,9 +73,19 @@ class FeatureColumn(Column):
         self.name, self.lengths, self.fetch, self.device = name, lengths, fetch, device
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
-        values = to_device(pad_sequence(self.fetch(rows), batch_first=True), self.device)
-        mask = torch.from_numpy(np.arange(values.shape[1]) < self.lengths[rows, None])
-        return {self.name: values.float(), "mask": to_device(mask, self.device)}
+        """The host copies each vector once, into memory that a GPU can read. The device does the padding."""
+        examples, lengths = self.fetch(rows), self.lengths[rows]
+        mask, first = np.arange(lengths.max()) < lengths[:, None], examples[0]
+        packed = first.new_empty(
+            (lengths.sum(), *first.shape[1:]), pin_memory=first.is_cpu and self.device.type == "cuda"
+        )
+        packed = to_device(torch.cat(examples, out=packed), self.device)
+        values = packed.new_zeros((mask.size, *first.shape[1:]))
+        values.index_copy_(0, to_device(torch.from_numpy(np.flatnonzero(mask)), self.device), packed)
+        return {
+            self.name: values.unflatten(0, mask.shape).float(),
+            "mask": to_device(torch.from_numpy(mask), self.device),
+        }
 
 
 def feature_column(name: str, encoder: Encoder, raw: Raw, resources: Resources) -> FeatureColumn:
@@ -135,8 +145,10 @@ class FeatureFile:
         return True
 
     def reader(self) -> Callable[[np.ndarray], list[Tensor]]:
-        # Copy-on-write, because torch warns about read-only arrays. Nothing writes to it, so jobs share its pages.
-        vectors = torch.from_numpy(np.memmap(self.path, np.float16, "c", shape=(int(self.lengths.sum()), *self.size)))
+        # Linux refuses any writable mapping that is larger than memory. torch warns of a read-only one.
+        mapped = np.memmap(self.path, np.float16, "r", shape=(int(self.lengths.sum()), *self.size))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            vectors = torch.from_numpy(mapped)
         return lambda rows: [vectors[self.ends[row] - self.lengths[row] : self.ends[row]] for row in rows]
 
     def _batches(self) -> Iterator[np.ndarray]:

@@ -1,4 +1,5 @@
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -86,3 +87,22 @@ def test_without_room_features_are_computed_batch_by_batch(resources, monkeypatc
     assert encoder.seen == 0 and "computed for every batch" in capsys.readouterr().err
     assert_right(column)
     assert not list(resources.cache_dir.glob("features/*.float16"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a sparse file")
+def test_a_file_larger_than_memory_can_be_read(tmp_path):
+    lengths = np.array([1, 2**38])  # A terabyte.
+    with (path := tmp_path / "features").open("wb") as file:
+        file.write(np.array([3, 4], np.float16).tobytes())
+        file.truncate(4 * lengths.sum())
+    (first,) = features.FeatureFile(path, lengths, lengths, (2,)).reader()(np.array([0]))
+    path.unlink()
+    assert first.tolist() == [[3, 4]]
+
+
+def test_only_the_real_positions_travel_to_the_device(resources, monkeypatch):
+    column, sent = feature_column("x", Counting(), RAW, resources), []
+    monkeypatch.setattr(features, "to_device", lambda tensor, device: sent.append(tensor.shape) or tensor.to(device))
+    column.device = torch.device("meta")
+    batch = column.take(np.arange(3), augment=False)  # Of 1, 3 and 5 words.
+    assert batch["x"].is_meta and batch["x"].shape == (3, 5, 2) and max(map(np.prod, sent)) == 9 * 2
