@@ -1,7 +1,9 @@
 """BERT (Devlin et al. 2019), or any Hugging Face encoder of its kind, as a source of frozen features."""
 
+import json
+import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,8 @@ WIDTHS = {
 """A network is built without reading any file, so it has to be told the width of any other encoder."""
 FILES = (("config.json",), ("model.safetensors", "pytorch_model.bin"), ("vocab.txt", "tokenizer.json", "vocab.json"))
 """A model's folder needs one file of each group."""
+CAPITALISED_SHARE = 0.01
+"""A vocabulary is cased if at least this share of it is capitalised words."""
 
 
 class Bert:
@@ -36,14 +40,20 @@ class Bert:
 
     def __init__(self, name: str, folder: Path, resources: Resources) -> None:
         self.folder = folder
-        facts = resources.arrays("encoders", stamp(folder), self._describe)
+        facts = resources.arrays("encoders", digest(stamp(folder), "cased"), self._describe)
         self.reference = Pretrained(name, str(facts["checksum"]), int(facts["parameters"]))
         self.width, self.depth, self.max_pieces = (int(facts[fact]) for fact in ("width", "depth", "max_pieces"))
+        self.casing = ("cased",) if facts["cased"] else ()
+        """It is part of an encoder's view, since the same weights give other features for lower-cased text."""
 
     @cached_property
     def tokenizer(self) -> Any:
+        """BERT's tokenizer lower-cases unless told otherwise. Where the folder does not say, its vocabulary does."""
+        load = partial(_transformers().AutoTokenizer.from_pretrained, self.folder, add_prefix_space=True)
         with reading(self.folder):
-            return _transformers().AutoTokenizer.from_pretrained(self.folder, add_prefix_space=True)
+            tokenizer, settings = load(), self.folder / "tokenizer_config.json"
+            told = settings.exists() and "do_lower_case" in json.loads(settings.read_bytes())
+            return load(do_lower_case=False) if not told and _wastes_capitals(tokenizer) else tokenizer
 
     @cached_property
     def module(self) -> Any:
@@ -67,8 +77,10 @@ class Bert:
         config, weights = self.module.config, [parameter.numpy() for parameter in self.module.parameters()]
         if None in (self.tokenizer.cls_token_id, self.tokenizer.sep_token_id, self.tokenizer.pad_token_id):
             raise UserError(f"{self.folder} is not an encoder of BERT's kind: it lacks [CLS], [SEP] or [PAD].")
+        against_the_vocabulary = ["lower-cased"] * _wastes_capitals(self.tokenizer)
         facts = {
-            "checksum": digest(self.tokenizer.get_vocab(), *weights),
+            "checksum": digest(self.tokenizer.get_vocab(), *weights, *against_the_vocabulary),
+            "cased": not getattr(self.tokenizer, "do_lower_case", False),
             "parameters": sum(array.size for array in weights),
             "width": config.hidden_size,
             "depth": config.num_hidden_layers,
@@ -77,12 +89,20 @@ class Bert:
         return {name: np.array(value) for name, value in facts.items()}
 
 
+def _wastes_capitals(tokenizer: Any) -> bool:
+    """Whether a tokenizer lower-cases text although its vocabulary is cased."""
+    vocabulary = tokenizer.get_vocab()
+    capitalised = sum(bool(re.fullmatch("[A-Z][a-z]+", piece)) for piece in vocabulary)
+    return getattr(tokenizer, "do_lower_case", False) and capitalised >= CAPITALISED_SHARE * len(vocabulary)
+
+
 class PieceEncoder(Encoder):
     """The last layer at every piece of a text, [CLS] and [SEP] included. A long text is cut to its first pieces."""
 
     def __init__(self, bert: Bert, max_pieces: int) -> None:
         self.bert, self.max_pieces = bert, min(max_pieces, bert.max_pieces)
-        self.reference, self.view, self.size = bert.reference, ("pieces", self.max_pieces), (bert.width,)
+        self.reference, self.size = bert.reference, (bert.width,)
+        self.view = ("pieces", self.max_pieces, *bert.casing)
 
     def lengths(self, examples: Sequence[str]) -> np.ndarray:
         return np.array([len(pieces) + 2 for pieces in self._pieces(examples)])
@@ -105,7 +125,8 @@ class WordEncoder(Encoder):
 
     def __init__(self, bert: Bert, layers: int) -> None:
         self.bert, self.layers = bert, [bert.depth * (layer + 1) // layers for layer in range(layers)]
-        self.reference, self.view, self.size = bert.reference, ("words", *self.layers), (layers, bert.width)
+        self.reference, self.size = bert.reference, (layers, bert.width)
+        self.view = ("words", *self.layers, *bert.casing)
 
     def costs(self, examples: Sequence[Sequence[str]]) -> np.ndarray:
         return np.array([sum(map(len, words)) + 2 for words in self._pieces(examples)])

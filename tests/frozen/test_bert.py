@@ -1,3 +1,5 @@
+import shutil
+
 import huggingface_hub
 import pytest
 import safetensors.torch
@@ -83,3 +85,18 @@ def test_without_a_copy_or_a_network_it_says_which_files_go_where(tmp_path, monk
     with pytest.raises(MissingData, match=r"model\.safetensors") as caught:
         load_bert("local/absent", 8, Resources(tmp_path))
     assert str(tmp_path / "pretrained" / "absent") in str(caught.value)
+
+
+def test_a_cased_vocabulary_keeps_its_capitals_without_a_tokenizer_config(saved, tmp_path):
+    def encoder(name, settings):
+        shutil.copytree(saved[1].folder, folder := tmp_path / name / "pretrained/tiny")
+        (folder / "vocab.txt").write_text("\n".join(PIECES).replace("mat", "Cat") + "\n")
+        if settings:
+            (folder / "tokenizer_config.json").write_text(settings)
+        return PieceEncoder(load_bert("local/tiny", 8, Resources(tmp_path / name)), 12)
+
+    bare, cased = encoder("bare", ""), encoder("cased", '{"do_lower_case": false}')
+    lowered = encoder("lowered", '{"do_lower_case": true}')
+    for each, pieces in ((bare, "mat cat"), (cased, "mat cat"), (lowered, "cat cat")):  # "Cat" has the id of "mat".
+        torch.testing.assert_close(each.encode(["Cat cat"], CPU)[0], states(saved[0], pieces)[:, -1])
+    assert bare.reference == cased.reference != lowered.reference and bare.view == cased.view != lowered.view
