@@ -25,9 +25,13 @@ class Tracker:
         self._stages: set[str] = set()
 
     def log(self, row: dict[str, Any], restored: bool) -> None:
-        """Add a row to the history file and to wandb. A `restored` row comes from a checkpoint, so wandb has it."""
+        """Add a row to the history file and to wandb.
+
+        A `restored` row comes from a checkpoint, so a run that wandb has resumed has it. wandb cannot resume offline,
+        and there the upload of a later start replaces the earlier ones. So each such start logs all the rows.
+        """
         self.folder.add_history(row)
-        if self.run is None or restored:
+        if self.run is None or (restored and self.run.resumed):
             return
         stage = row["stage"]
         values = {name: row[name] for name in ("epoch", "step", "lr", "train_loss")}

@@ -1,10 +1,12 @@
 import json
 import struct
+from unittest.mock import Mock
 
 import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
 from ensembles.store.runs import list_records
+from ensembles.store.tracking import Tracker
 from tests.support import TINY, train_py
 
 SWEEP = f"-m {TINY['table']} method=deep_ensemble K=2 train.epochs=2"
@@ -82,7 +84,16 @@ def test_one_run_per_job_with_failures_marked_and_resumed(tmp_path):
     assert train_py(*arguments, cwd=tmp_path, FAIL="", **home(tmp_path)).returncode == 0
     resumed, _ = wandb_runs(tmp_path / "runs")[4:]
     assert (resumed["id"], resumed["exit_code"]) == (jobs[1]["id"], 0)
-    assert [row["member1/step"] for row in resumed["history"]] == [4, 8]
+    steps = [(row.get("member0/step"), row.get("member1/step")) for row in resumed["history"]]
+    assert steps == [(4, None), (8, None), (None, 4), (None, 8)]
+
+
+@pytest.mark.parametrize(("resumed", "steps"), [(False, [1, 2]), (True, [2])])
+def test_restored_rows_are_logged_again_unless_wandb_has_them(resumed, steps):
+    tracker = Tracker(Mock(), run := Mock(resumed=resumed))
+    for step in (1, 2):
+        tracker.log({"stage": "a", "epoch": step, "step": step, "lr": 1, "train_loss": 1, "valid": {}}, step == 1)
+    assert [call.args[0]["a/step"] for call in run.log.call_args_list] == steps
 
 
 @pytest.mark.slow
