@@ -68,7 +68,10 @@ class ImageColumn(Column):
             images = crop_and_flip(images, self.encoder.padding, self.encoder.flip)
         if augment and self.lighting is not None:
             images = images + torch.randn(len(rows), 1, 1, len(self.lighting), device=images.device) @ self.lighting
-        return {"x": ((images - self.mean) / self.std).permute(0, 3, 1, 2)}
+        x = ((images - self.mean) / self.std).permute(0, 3, 1, 2)
+        # On MPS, BatchNorm's gradients are wrong for channels-last inputs before torch 2.14. `contiguous` would
+        # leave those strides to an image with one channel.
+        return {"x": x.clone(memory_format=torch.contiguous_format) if x.is_mps else x}
 
 
 class ImageDataset(Dataset):

@@ -5,13 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-import torch
 from pydantic import Field, PositiveInt
 
-from ensembles.core.errors import require
 from ensembles.methods.base import Training
 from ensembles.methods.search import SearchSpace
-from ensembles.methods.shared.boosting import BOOSTING_SPACE, Boosting, Trees
+from ensembles.methods.shared.boosting import BOOSTING_SPACE, Boosting, Trees, library, tree_threads
 from ensembles.methods.shared.outside import as_arrays, example_weights
 
 
@@ -20,10 +18,10 @@ class LightgbmTrees(Trees):
 
     def __init__(self) -> None:
         super().__init__()
-        require("lightgbm", "trees")
+        library("lightgbm")
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        return self.booster.predict(features, num_threads=torch.get_num_threads())
+        return self.booster.predict(features, num_threads=tree_threads())
 
     def leaves(self) -> int:
         return sum(tree["num_leaves"] for tree in self.booster.dump_model()["tree_info"])

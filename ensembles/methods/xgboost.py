@@ -6,13 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-import torch
 from pydantic import NonNegativeInt
 
-from ensembles.core.errors import require
 from ensembles.methods.base import Training
 from ensembles.methods.search import SearchSpace
-from ensembles.methods.shared.boosting import BOOSTING_SPACE, Boosting, Trees
+from ensembles.methods.shared.boosting import BOOSTING_SPACE, Boosting, Trees, library, tree_threads
 from ensembles.methods.shared.outside import as_arrays, example_weights
 
 ROUNDING = 2 * float(np.finfo(np.float32).eps)
@@ -23,10 +21,10 @@ class XgboostTrees(Trees):
 
     def __init__(self) -> None:
         super().__init__()
-        self.booster = require("xgboost", "trees").Booster()
+        self.booster = library("xgboost").Booster()
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        self.booster.set_param("nthread", torch.get_num_threads())
+        self.booster.set_param("nthread", tree_threads())
         return self.booster.inplace_predict(features)
 
     def leaves(self) -> int:

@@ -62,3 +62,13 @@ def test_wrong_sizes_are_refused():
         encoder().column(Raw(IMAGES[:, :3]), CPU)
     with pytest.raises(UserError, match="3 values each"):
         encoder(mean=(0.5,), std=(0.5,))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_batches_are_channels_last_except_on_mps(channels, monkeypatch):
+    values = IMAGES[..., :channels].copy()
+    column = encoder(values).column(Raw(values), CPU)
+    usual = column.take(TRAIN, augment=False)["x"]
+    monkeypatch.setattr(torch.Tensor, "is_mps", True)
+    on_mps = column.take(TRAIN, augment=False)["x"]
+    assert usual.stride(1) == 1 and on_mps.stride() == (16 * channels, 16, 4, 1) and torch.equal(usual, on_mps)

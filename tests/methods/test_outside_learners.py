@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import threadpoolctl
 import torch
 from torch.nn import functional as F
 
@@ -193,3 +194,21 @@ def test_ghost_norm_equals_the_packages(rows):
     )
     torch.testing.assert_close((found, ours.state_dict()), (expected, theirs.state_dict()), atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(ours.eval()(x), theirs.eval()(x))
+
+
+@pytest.mark.parametrize("name", TREES)
+def test_on_macos_the_trees_get_one_thread_and_torch_keeps_its_own(name, monkeypatch):
+    learner, _, training = prepared(CHURN, method(name), "method.rounds=2")
+    asked, boost = [], type(learner).boost
+    monkeypatch.setattr(
+        type(learner), "boost", lambda self, given, *rest: asked.append(given) or boost(self, given, *rest)
+    )
+    monkeypatch.setattr("ensembles.methods.shared.boosting.SECOND_OPENMP", True)
+    with threadpoolctl.threadpool_limits(2, "openmp"):
+        torch.set_num_threads(2)
+        fitted(learner, training)
+        pools = threadpoolctl.ThreadpoolController().select(user_api="openmp").info()
+        threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    assert (asked[0]["nthread"], threads) == (1, 2)
+    assert sum(pool["num_threads"] > 1 for pool in pools) == 1  # The one that torch uses.

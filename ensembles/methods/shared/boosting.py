@@ -1,18 +1,21 @@
 """The code that XGBoost and LightGBM share: common options, early stopping, and a booster wrapped as an ensemble."""
 
 import math
+import sys
 from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from threadpoolctl import threadpool_limits
 
 from ensembles.core.console import Progress, progress, warn
-from ensembles.core.errors import Diverged, UserError, reading
+from ensembles.core.errors import Diverged, UserError, reading, require
 from ensembles.core.examples import Inputs
 from ensembles.core.metrics import sign
 from ensembles.core.seeding import derive
@@ -35,6 +38,24 @@ BOOSTING_SPACE: SearchSpace = {
     "method.row_share": (0.6, 0.8, 1.0),
     "method.column_share": (0.4, 0.6, 0.8, 1.0),
 }
+
+
+SECOND_OPENMP = sys.platform == "darwin"
+"""On macOS both libraries load another OpenMP than torch's, which crashes as soon as it starts threads."""
+
+
+def library(name: str) -> ModuleType:
+    """Import a tree library. Where its threads would crash, it gets one, also for calls that take no number."""
+    module = require(name, "trees")
+    if SECOND_OPENMP:
+        of_torch = torch.get_num_threads()
+        threadpool_limits(1, "openmp")
+        torch.set_num_threads(of_torch)
+    return module
+
+
+def tree_threads() -> int:
+    return 1 if SECOND_OPENMP else torch.get_num_threads()
 
 
 class Trees(Ensemble):
@@ -163,7 +184,7 @@ class Boosting(OutsideLearner[Trees]):
             "max_bin": self.bins,
             "min_child_weight": self.min_hessian * share,
             "seed": derive(training.setup.seed, "trees") % 2**31,
-            "nthread": torch.get_num_threads(),
+            "nthread": tree_threads(),
         }
         with progress(self.name, self.rounds) as bar:
             rounds = Rounds(self, training, bar)
