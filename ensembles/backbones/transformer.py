@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Self
 
 import torch
@@ -18,6 +19,8 @@ from ensembles.core.examples import Inputs, Shape
 Rate = Annotated[float, Field(ge=0, lt=1)]
 LONGEST_SENTENCE = 128
 SMALLEST_HEAD = 8
+HEAD_ALIGNMENT = 8
+"""CUDA's fused attention takes a mask only if the heads' size is a multiple of this."""
 
 
 class Transformer(Backbone):
@@ -74,13 +77,25 @@ class Attention(nn.Module):
             for part in (self.query(x), *self.key_value(memory).chunk(2, dim=2))
         )
         dropout = self.dropout if self.training else 0.0
+        attend = partial(F.scaled_dot_product_attention, attn_mask=mask[:, None, None, :], dropout_p=dropout)
+        size = query.shape[3]
         with _kernels(query):
-            mixed = F.scaled_dot_product_attention(query, key, value, mask[:, None, None, :], dropout_p=dropout)
+            if query.is_cuda and size % HEAD_ALIGNMENT:  # Zeros add nothing to any product.
+                padded = (F.pad(part, (0, -size % HEAD_ALIGNMENT)) for part in (query, key, value))
+                mixed = attend(*padded, scale=size**-0.5)[..., :size]
+            else:
+                mixed = attend(query, key, value)
         return self.output(mixed.transpose(1, 2).flatten(2))
 
 
 def _kernels(query: Tensor) -> AbstractContextManager[None]:
-    """On a CPU in bfloat16, the fused kernel takes several times as long as plain products for a sentence."""
+    """Leave out the attention kernels that are slow for sentences.
+
+    cuDNN's makes a new plan for every length. On a CPU in bfloat16, the fused one takes several times as long as
+    plain products.
+    """
+    if query.is_cuda:
+        return sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
     short = query.is_cpu and query.dtype == torch.bfloat16 and query.shape[2] <= LONGEST_SENTENCE
     return sdpa_kernel(SDPBackend.MATH) if short else nullcontext()
 

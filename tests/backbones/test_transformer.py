@@ -197,3 +197,19 @@ def test_sizes_are_within_15_percent_of_tables_1_and_2(cell, words, classes, sin
         assert members * (own + FROZEN.get(getattr(settings.backbone, "encoder", None), 0)) == pytest.approx(
             published, rel=0.15
         )
+
+
+def test_on_cuda_heads_are_padded_for_the_fused_kernel_and_cudnn_is_left_out(monkeypatch):
+    attention, x = Attention(50, 2, dropout=0.0), torch.randn(2, 5, 50, requires_grad=True)
+    expected, calls, attend = attention(x, x, MASK), [], torch.nn.functional.scaled_dot_product_attention
+
+    def watched(query, *rest, **options):
+        calls.append((query.shape[3], torch.backends.cuda.cudnn_sdp_enabled()))
+        return attend(query, *rest, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+    found = attention(x, x, MASK)
+    assert calls == [(32, False)]
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(each.square().sum(), x) for each in (found, expected)))
