@@ -16,7 +16,8 @@ from tests.support import TINY, run
 from tests.training.test_fast_paths import CPU, CUDA, GLU, assert_same_training, history, weights
 from tests.training.test_resume import interrupt
 
-SHORT = f"{GLU} backbone.depth=2 train.epochs=2"
+MPS = torch.device("mps")
+SHORT = f"{GLU} method=deep_ensemble backbone.depth=2 train.epochs=2"
 NUMBERS = "dataset=yacht dataset.stand_in=true K=2 train.epochs=2 dataset.valid_share=0.2"
 GAVE_UP = "Going on without compiling"
 
@@ -60,7 +61,7 @@ def test_updates_are_those_of_torchs_optimisers(settings):
 @pytest.mark.parametrize(
     "overrides",
     [
-        f"{SHORT} method=deep_ensemble train.optimizer=sgd train.clip=0.5 train.schedule=cosine train.averaging=0.2",
+        f"{SHORT} train.optimizer=sgd train.clip=0.5 train.schedule=cosine train.averaging=0.2",
         f"{SHORT} method=sane loss=full_step train.optimizer=sgd train.clip=0.5 train.class_weight=balanced",
         f"{SHORT} method=tabm backbone.block=relu",
         f"{SHORT} method=single train.optimizer=adamw",
@@ -76,17 +77,17 @@ def test_a_recorded_step_trains_as_the_plain_loop_does(overrides, compilations, 
 
 def test_runs_share_a_graph_unless_a_setting_in_it_differs(compilations, tmp_path, capsys):
     def graphs_after(overrides):
-        run(f"{SHORT} method=sane train.epochs=1 compile=true runs_dir={tmp_path}", overrides).result()
+        run(f"{SHORT} train.epochs=1 compile=true runs_dir={tmp_path}", overrides).result()
         return len(compilations)
 
-    changes = ("seed=0", "seed=1 train.lr=0.02", "loss.s_c=2.001", "train.weight_decay=1e-7")
+    changes = ("seed=0", "seed=1 train.lr=0.02", "train.label_smoothing=1e-4", "train.weight_decay=1e-7")
     assert [graphs_after(change) for change in changes] == [1, 1, 2, 3]
     assert GAVE_UP not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("begun_whole", [True, False])
 def test_a_resumed_run_keeps_to_its_first_choice_bit_for_bit(begun_whole, compilations, tmp_path, monkeypatch):
-    whole, cut = (run(f"{SHORT} method=sane runs_dir={tmp_path / name}") for name in ("whole", "cut"))
+    whole, cut = (run(f"{SHORT} runs_dir={tmp_path / name}") for name in ("whole", "cut"))
     monkeypatch.setattr(Acceleration, "compiles_whole", lambda *_: begun_whole)
     whole.result()
     interrupt(cut, 5, monkeypatch)
@@ -97,9 +98,8 @@ def test_a_resumed_run_keeps_to_its_first_choice_bit_for_bit(begun_whole, compil
 
 
 def test_a_run_begun_as_a_graph_can_go_on_without_one(compilations, tmp_path, monkeypatch):
-    overrides = f"{SHORT} method=deep_ensemble"
-    interrupt(run(overrides, f"compile=true runs_dir={tmp_path / '0'}"), 6, monkeypatch)
-    assert_same_training(tmp_path, overrides, fast="compile=false")
+    interrupt(run(SHORT, f"compile=true runs_dir={tmp_path / '0'}"), 6, monkeypatch)
+    assert_same_training(tmp_path, SHORT, fast="compile=false")
 
 
 def no_compiler(*_):
@@ -118,9 +118,7 @@ def test_a_graph_that_fails_or_strays_leaves_no_trace(
     owner, name, broken, reason, compilations, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.setattr(owner, name, broken)
-    tried, eager = (
-        run(f"{SHORT} method=sane compile={each} runs_dir={tmp_path / str(each)}") for each in (True, False)
-    )
+    tried, eager = (run(SHORT, f"compile={each} runs_dir={tmp_path / str(each)}") for each in (True, False))
     assert tried.result()["metrics"] == eager.result()["metrics"]
     np.testing.assert_equal(weights(tried), weights(eager))
     errors = capsys.readouterr().err
@@ -160,8 +158,13 @@ def test_a_users_own_loss_is_not_recorded(compilations, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("device", "steps", "runs", "chosen"),
-    [(CPU, 3_000, 1, False), (CPU, 3_000, 20, True), (CPU, 10**5, 1, True), (CUDA, 3_000, 5, True)]
-    + [(torch.device("mps"), 10**6, 1, False)],
+    [
+        (CPU, 3_000, 1, False),
+        (CPU, 3_000, 20, True),
+        (CPU, 10**5, 1, True),
+        (CUDA, 3_000, 5, True),
+        (MPS, 10**6, 1, False),
+    ],
 )
 def test_it_is_chosen_when_the_run_or_the_sweep_repays_it(device, steps, runs, chosen, monkeypatch):
     monkeypatch.setattr(acceleration, "_has_triton", lambda device: True)
