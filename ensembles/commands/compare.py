@@ -11,6 +11,7 @@ from ensembles.config.overrides import search_path, words
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError
 from ensembles.experiments.cells import Cell
+from ensembles.experiments.cluster import follow_jobs
 from ensembles.experiments.comparison import BLEND, Comparison, blends_of, comparison, reductions, seconds_per_example
 from ensembles.experiments.inventory import data_name, fits, used_settings
 from ensembles.experiments.leases import leased
@@ -59,6 +60,7 @@ def command(arguments: Sequence[str]) -> int:
     if len(whole := [each for each in cells if _is_whole(each)]) < len(cells) and blends:
         blends = plan(blends_of(whole, asked.blend or ()))
     outcomes += launch(blends)
+    follow_jobs([*cells, *blends])
     if asked.blend is not None and not blends:
         asked.left_out[BLEND] = "needs two other rows, on tables, images or texts"
         warn(left_out({BLEND: asked.left_out[BLEND]}))

@@ -8,13 +8,13 @@ from ensembles.config.compose import compose
 from ensembles.config.overrides import as_typed, family_of, key_of, words
 from ensembles.core.console import duration, say
 from ensembles.core.errors import UserError
+from ensembles.experiments.cluster import jobs_device, on_a_cluster
 from ensembles.experiments.outcome import Outcome, report_failures
 from ensembles.experiments.tables.filling import Filling
 from ensembles.experiments.tables.request import RecordedCell, Request
 from ensembles.experiments.tables.spec import BUDGETS, load_budget, load_table, table_names
 from ensembles.report.grid import Grid
 from ensembles.report.tables.claims import verdicts
-from ensembles.training.devices import resolve_device
 
 SETTABLE = (
     *("launcher", "hydra", "data_dir", "runs_dir", "device", "threads", "jobs_per_gpu", "checkpoint_seconds", "wandb"),
@@ -63,7 +63,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     )
     add = parser.add_argument
     add("overrides", nargs="*", metavar="key=value", help="launcher, device, data_dir and the like")
-    add("--budget", choices=BUDGETS, help="default: paper with a GPU or for your own tables, else cpu")
+    add("--budget", choices=BUDGETS, help="default: paper if the jobs get a GPU or for your own tables, else cpu")
     add("--tables", default="", metavar="A,B", help=f"default: all of yours, or of {', '.join(table_names())}")
     add("--only", default="", metavar="FILTER", help='the cells that match, such as "dataset=higgs"')
     add("--tune", type=int, metavar="N", help="trials per method, in place of the tables' own")
@@ -89,8 +89,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 def _usual_budget(options: argparse.Namespace) -> str:
     if options.config_dir:
         return "paper"
-    budget = "paper" if resolve_device(compose(options.overrides)["device"]).type == "cuda" else "cpu"
-    say(f"The budget is {budget}, since {'a' if budget == 'paper' else 'no'} CUDA GPU is in use. BUDGET= sets it.")
+    budget = "paper" if jobs_device(compose(options.overrides)["device"], options.overrides) == "cuda" else "cpu"
+    say(f"The budget is {budget}, since the jobs get {'a' if budget == 'paper' else 'no'} CUDA GPU. BUDGET= sets it.")
     return budget
 
 
@@ -107,6 +107,8 @@ def _show(filling: Filling) -> None:
     rows.append(["all, each run once", *counts(everything), duration(sum(seconds for _, seconds in order))])
     header = ["table", "runs", "finished", "lack data", "tuning trials", "time, roughly"]
     Grid(header, rows).show(f"The plan at budget={filling.request.budget.name}, for one job at a time")
+    if on_a_cluster(filling.request.overrides):
+        print("\nThe times are those of this machine's CPU, since the cluster's nodes cannot be timed from here.")
     if lacking := {
         str(each.planned.obstacle): None for each in everything if each.planned.obstacle and each.planned.pending
     }:

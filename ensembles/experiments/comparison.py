@@ -19,6 +19,7 @@ from ensembles.core.examples import Kind
 from ensembles.data.base import Dataset
 from ensembles.data.own import OwnDataset
 from ensembles.experiments.cells import Cell, take_seeds
+from ensembles.experiments.cluster import jobs_device
 from ensembles.experiments.leases import leased
 from ensembles.experiments.plan import PlannedCell
 from ensembles.methods.base import Method
@@ -26,7 +27,6 @@ from ensembles.methods.blend import Blend
 from ensembles.methods.ensemble import PREDICTION_BATCH
 from ensembles.run import Run, RunConfig
 from ensembles.store.runs import RunFolder
-from ensembles.training.devices import resolve_device
 
 BLEND, BLEND_KEYS = "blend", ("method.among", "method.picks")
 FIRST = ("single", "deep_ensemble")
@@ -147,7 +147,7 @@ def _methods(single: RunConfig, common: Sequence[str], asked: list[str]) -> tupl
         return asked, {name: left_out.get(name, "not asked for") for name in suitable if name not in asked}
     is_light = dataset.kind != "image" or single.backbone.name == "mlp"
     spared = {} if asked else _SLOW | _SECONDARY | ({} if is_light else _SLOW_AS_CNN)
-    if not asked and isinstance(dataset, OwnDataset) and resolve_device("auto").type == "cpu":
+    if not asked and isinstance(dataset, OwnDataset) and jobs_device("auto", common) == "cpu":
         spared |= {"tabm": "slow on a CPU"}
     left_out |= {name: why for name, why in spared.items() if name in suitable and name not in left_out}
     left_out |= {

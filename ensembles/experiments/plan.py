@@ -10,11 +10,12 @@ from functools import cached_property
 from ensembles.config.application import SWEPT_SEEDS
 from ensembles.config.check import parse_config
 from ensembles.config.compose import compose
-from ensembles.config.overrides import family_of, key_of, setting
+from ensembles.config.overrides import family_of, setting
 from ensembles.core.console import progress, warn
 from ensembles.core.errors import UserError
 from ensembles.experiments import estimate
 from ensembles.experiments.cells import Cell
+from ensembles.experiments.cluster import for_planning
 from ensembles.experiments.job import Job
 from ensembles.experiments.launch import Launch
 from ensembles.experiments.outcome import Outcome
@@ -23,7 +24,6 @@ from ensembles.experiments.tuning.search import Search
 from ensembles.run import Run, RunConfig
 from ensembles.store.atomic import write_json
 from ensembles.store.runs import DESCRIPTION_FILE, PREDICTIONS_FILE
-from ensembles.training.devices import resolve_device
 
 FOR_THE_LAUNCH = ("launcher", "hydra", "runs_dir", "device", "jobs_per_gpu")
 
@@ -35,8 +35,8 @@ class PlannedCell:
         self.cell = cell
         self.values = compose([*cell.overrides, *(f"seed={seed}" for seed in cell.seeds[:1])])
         self.config = parse_config(self.values)
-        self.here = self._for_this_machine()
-        """A cluster's login node may lack the jobs' device. This config then has one that it has."""
+        self.here, self.precision = for_planning(self.config, cell.overrides)
+        """A cluster's login node may lack the jobs' device. `here` has one of its own, and `precision` is theirs."""
         self.finished: dict[int, Outcome] = {}
         self.settled: set[int] = set()
         """These seeds need no job although they have no run folder: they have failed, or are recorded elsewhere."""
@@ -46,20 +46,12 @@ class PlannedCell:
         self.search: SearchFacts | None = None
         self.redrawn, self.examples, self.outdated_source = False, 0, False
 
-    def _for_this_machine(self) -> RunConfig:
-        try:
-            resolve_device(self.config.device)
-        except UserError:
-            if not any(key_of(override) in ("launcher", "hydra/launcher") for override in self.cell.overrides):
-                raise
-            return self.config.replace(device="auto", precision="auto")
-        return self.config
-
     def locate(self, download: bool) -> None:
         """Read the cell's data and pretrained weights, on which its runs' folders depend, and look for those."""
         try:
-            run, tuning = Run.of(self.here, download), self.cell.tuning
-            search = Search.of(self.cell.overrides, tuning, run.config.device) if tuning else None
+            run, tuning = Run.of(self.here.replace(precision=self.precision), download), self.cell.tuning
+            overrides = [*self.cell.overrides, f"precision={self.precision}"]
+            search = Search.of(overrides, tuning, run.config.device) if tuning else None
         except UserError as error:
             self.obstacle = error
             return

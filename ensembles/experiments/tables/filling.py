@@ -9,6 +9,7 @@ from ensembles.config.compose import compose
 from ensembles.config.overrides import words
 from ensembles.core.console import warn
 from ensembles.core.errors import MissingData, UserError
+from ensembles.experiments.cluster import follow_jobs
 from ensembles.experiments.outcome import Outcome
 from ensembles.experiments.plan import launch
 from ensembles.experiments.records import Records
@@ -72,6 +73,7 @@ class Filling:
         try:
             outcomes = launch([each.planned for each in cells])
         finally:
+            follow_jobs([each.planned for each in cells])
             self.records.update(record for each in cells for record in each.records())
         for each in cells:
             if each.planned.finished and each.outdated(self.records.stored.get(each.key, {})):
