@@ -71,6 +71,7 @@ def _step_seconds(config: RunConfig, batch_size: int, length: int) -> float:
         machine["threads"],
     )
     timing = run.resources.arrays("timings", key, lambda: {"seconds": np.array(_time(run, batch_size, length))})
+    torch.cuda.empty_cache()  # The jobs, which may be other processes, need that memory.
     return float(timing["seconds"])
 
 

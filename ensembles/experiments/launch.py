@@ -1,10 +1,13 @@
 """The one launcher: it hands jobs to Hydra, and collects their outcomes. Heavy imports wait until a job starts."""
 
+import os
 import signal
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from types import FrameType
 
@@ -16,10 +19,29 @@ from ensembles.store.atomic import read_json
 
 RELAY_SECONDS = 2.0
 INTERRUPT_SECONDS = 60.0
+IDLE_WORKER_SECONDS = 30.0
 
 
 class StoppedEarly(UserError):
     """The launcher itself has failed, for instance because a worker was killed."""
+
+
+def _dispatch(launching_process: int, launched: Launched) -> Outcome:
+    """Do a job, but never a joblib job in the launching process, which is where joblib leaves a pool of one.
+
+    Such a job forks. Planning has started CUDA or OpenMP's threads in that process, and neither survives a fork.
+    """
+    if launched.pool is not None and os.getpid() == launching_process:
+        return _fresh_worker(Path.cwd()).submit(_job, launched).result()
+    return _job(launched)
+
+
+@cache
+def _fresh_worker(directory: Path) -> Executor:
+    """One worker like those of joblib's larger pools. It starts in the working directory, which is this one."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(1, timeout=IDLE_WORKER_SECONDS)
 
 
 def _job(launched: Launched) -> Outcome:
@@ -43,7 +65,7 @@ class Launch:
 
     def run(self, arguments: Sequence[str]) -> None:
         try:
-            self._lone = run_application(arguments, _job, self._begin)
+            self._lone = run_application(arguments, partial(_dispatch, os.getpid()), self._begin)
         except UserError:
             raise
         except Exception as error:
@@ -70,8 +92,7 @@ class Launch:
         elif sweep.pool is not None:
             with suppress(UserError):  # A device that does not exist is reported by each job.
                 sweep.pool = parallel_jobs(sweep.pool, sweep.device, sweep.jobs_per_gpu)
-            if sweep.pool != 1:  # joblib runs a pool of one in this very process.
-                signal.signal(signal.SIGINT, self._wait_for_checkpoints)
+            signal.signal(signal.SIGINT, self._wait_for_checkpoints)
 
     def _job_dirs(self) -> list[Path]:
         files = self.sweep.folder.glob(f"*/{OUTCOME_FILE}") if self.sweep else ()

@@ -126,16 +126,25 @@ def test_a_killed_joblib_job_leaves_the_others_to_finish(tmp_path):
     assert len(metrics(tmp_path)) == 2
 
 
-def test_ctrl_c_under_joblib_leaves_checkpoints(tmp_path):
-    arguments = "dataset=checkerboard train.epochs=10000 budget=cpu seed=0,1 launcher=joblib hydra.launcher.n_jobs=2"
+def test_a_pool_of_one_inherits_nothing_from_the_process_that_planned(command, tmp_path, monkeypatch):
+    """A patch stands for the CUDA context, which a forked job would inherit and could not use."""
+    monkeypatch.setattr("ensembles.methods.logistic.Logistic.fit", None)
+    arguments = "dataset=checkerboard method=logistic seed=0,1 launcher=joblib hydra.launcher.n_jobs=1"
+    assert command("compare", arguments)[0] == 0 and len(metrics(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("pool", [1, 2])
+def test_ctrl_c_under_joblib_leaves_checkpoints(pool, tmp_path):
+    arguments = "dataset=checkerboard train.epochs=10000 budget=cpu seed=0,1 launcher=joblib"
+    arguments += f" hydra.launcher.n_jobs={pool}"
     reset = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background shell ignores SIGINT.
     with subprocess.Popen(command_line(arguments), cwd=tmp_path, start_new_session=True, preexec_fn=reset) as launcher:
         try:
-            wait_for(lambda: sum(file.stat().st_size > 0 for file in tmp_path.glob(HISTORIES)) == 2)
+            wait_for(lambda: sum(file.stat().st_size > 0 for file in tmp_path.glob(HISTORIES)) == pool)
         finally:
             os.killpg(launcher.pid, signal.SIGINT)
     assert launcher.returncode == 130
-    assert len(list(tmp_path.glob("runs/*/partial/checkpoints/joint.latest.pt"))) == 2
+    assert len(list(tmp_path.glob("runs/*/partial/checkpoints/joint.latest.pt"))) == pool
 
 
 def test_submitit_requeues_on_its_signal_and_the_job_resumes(tmp_path):
