@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ensembles.core.console import progress, say
 from ensembles.core.digest import digest
@@ -73,19 +74,19 @@ class FeatureColumn(Column):
         self.name, self.lengths, self.fetch, self.device = name, lengths, fetch, device
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
-        """The host copies each vector once, into memory that a GPU can read. The device does the padding."""
         examples, lengths = self.fetch(rows), self.lengths[rows]
-        mask, first = np.arange(lengths.max()) < lengths[:, None], examples[0]
-        packed = first.new_empty(
-            (lengths.sum(), *first.shape[1:]), pin_memory=first.is_cpu and self.device.type == "cuda"
-        )
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        arrived = examples[0].device == self.device
+        values = pad_sequence(examples, batch_first=True) if arrived else self._sent(examples, mask)
+        return {self.name: values.float(), "mask": to_device(torch.from_numpy(mask), self.device)}
+
+    def _sent(self, examples: list[Tensor], mask: np.ndarray) -> Tensor:
+        """The host copies each vector once, into memory that a GPU can read. The device does the padding."""
+        size = examples[0].shape[1:]
+        packed = examples[0].new_empty((mask.sum(), *size), pin_memory=self.device.type == "cuda")
         packed = to_device(torch.cat(examples, out=packed), self.device)
-        values = packed.new_zeros((mask.size, *first.shape[1:]))
-        values.index_copy_(0, to_device(torch.from_numpy(np.flatnonzero(mask)), self.device), packed)
-        return {
-            self.name: values.unflatten(0, mask.shape).float(),
-            "mask": to_device(torch.from_numpy(mask), self.device),
-        }
+        places = to_device(torch.from_numpy(np.flatnonzero(mask)), self.device)
+        return packed.new_zeros((mask.size, *size)).index_copy_(0, places, packed).unflatten(0, mask.shape)
 
 
 def feature_column(name: str, encoder: Encoder, raw: Raw, resources: Resources) -> FeatureColumn:

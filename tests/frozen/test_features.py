@@ -106,3 +106,6 @@ def test_only_the_real_positions_travel_to_the_device(resources, monkeypatch):
     column.device = torch.device("meta")
     batch = column.take(np.arange(3), augment=False)  # Of 1, 3 and 5 words.
     assert batch["x"].is_meta and batch["x"].shape == (3, 5, 2) and max(map(np.prod, sent)) == 9 * 2
+    column.device, sent[:] = torch.device("cpu", 0), []  # To torch this is another device, but it has values.
+    assert_right(column)
+    assert (120, 2) in sent
