@@ -130,6 +130,7 @@ def test_the_plan_and_the_survey_download_nothing(reproduce, tmp_path, monkeypat
         ("--tables sane_table9", "", "no table sane_table9. Choose from: sane_table1"),
         ("train.epochs=1", "", "The tables decide train.epochs"),
         ("--tune -1", "", "0 or more"),
+        ("--seeds 0", "", "1 or more"),
         ("", "higgs", "should be a filter"),
         ("", "dataset=hggs", "No cell is chosen"),
     ],
@@ -162,6 +163,16 @@ def test_the_run_folders_are_the_only_cache(reproduce, tmp_path, capsys):
     assert trained() == 0 and len((tmp_path / "out/paper/records/checkerboard.jsonl").read_text().splitlines()) == 2
     shutil.rmtree(next(tmp_path.glob("runs/*-seed1-*")))
     assert (trained("--missing"), trained()) == (0, 1)
+
+
+def test_seeds_trains_the_first_ones_and_a_later_command_adds_to_them(reproduce, tmp_path, capsys):
+    (tmp_path / "mine/tables").mkdir(parents=True)
+    table = "title: T\nseeds: 3\ncolumns: [{name: A, run: dataset=checkerboard}]\n"
+    (tmp_path / "mine/tables/t.yaml").write_text(table + "blocks: [{rows: [{name: B, run: method=logistic}]}]")
+    for most, trained, recorded in ((2, 2, [0, 1]), (9, 1, [0, 1, 2])):
+        assert reproduce(f"--config-dir mine --seeds {most}") == 0
+        (seeds,) = Records(tmp_path / "mine/results/paper/records").stored.values()
+        assert (capsys.readouterr().err.count("Training logistic"), sorted(seeds)) == (trained, recorded)
 
 
 def test_a_users_table_shows_tuned_and_untuned_runs_apart_and_replaces_no_file_of_theirs(reproduce, tmp_path):
