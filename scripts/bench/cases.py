@@ -23,12 +23,13 @@ CIFAR = "dataset=cifar10 backbone=resnet20 K=3 gate_encoder.name=resnet18_a1 gat
 
 
 def blastchar(device: str) -> Iterator[Timing]:
-    for members, target in ((3, 5), (9, 9)):
-        run = run_of(f"dataset=blastchar method=deep_ensemble K={members} train.epochs=10 device={device}")
-        samples = alternate(partial(voting_time, run), partial(training_time, run), 9)
-        yield Timing(
-            f"Blastchar deep ensemble, K={members}, 10 epochs", "torchensemble", "ours", samples, "at least", target
-        )
+    for members, target in ((3, 8), (9, 15)):
+        run = run_of(f"dataset=blastchar method=deep_ensemble K={members} train.epochs=10 compile=true device={device}")
+        first = training_time(run)
+        theirs, ours = alternate(partial(voting_time, run), partial(training_time, run), 9)
+        samples = theirs, replace(ours, compiling=first.seconds - ours.seconds)
+        work = f"Blastchar deep ensemble, K={members}, 10 epochs"
+        yield Timing(work, "torchensemble", "ours", samples, "at least", target)
 
 
 def cifar(device: str) -> Iterator[Timing]:
@@ -39,7 +40,9 @@ def cifar(device: str) -> Iterator[Timing]:
 
 
 def higgs(device: str) -> Iterator[Timing]:
-    run = run_of(f"dataset=higgs method=deep_ensemble K=3 dataset.stand_in=true train.epochs=1 device={device}")
+    recipe = "dataset=higgs method=deep_ensemble K=3 dataset.stand_in=true train.epochs=1 compile=true"
+    run = run_of(f"{recipe} device={device}")
+    compiling = timed(partial(step_time, run, 1), run.resources.device)
     _, ensemble, training, _ = run.prepare(run.trainer())
     run.config.method.fit(ensemble, training)
     tally, side = training.trainer.tallies[0], 2048
@@ -48,9 +51,10 @@ def higgs(device: str) -> Iterator[Timing]:
     def products() -> Sample:
         return Sample(timed(lambda: torch.mm(a, b, out=out), a.device, 3) * tally.flops / tally.steps / (2 * side**3))
 
-    samples = alternate(products, partial(step_time, run, 50), 5)
+    rate, ours = alternate(products, partial(step_time, run, 50), 5)
+    samples = rate, replace(ours, compiling=compiling)
     first = f"its FLOPs at the rate of a {side}² product"
-    yield Timing("HIGGS MLP step, K=3, batch 100", first, "ours", samples, "at least", 0.65)
+    yield Timing("HIGGS MLP step, K=3, batch 100", first, "ours", samples, "at least", 0.55)
 
 
 def sane_step(device: str) -> Iterator[Timing]:

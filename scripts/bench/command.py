@@ -1,9 +1,12 @@
 """The command behind `make bench`, which times the chosen cases and prints them against their targets."""
 
 import argparse
+import os
+import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from unittest.mock import patch
 
 from bench.cases import CASES
 from bench.harness import Sample, Timing
@@ -25,12 +28,14 @@ def command(arguments: Sequence[str]) -> int:
         raise UserError(f"There is no case {unknown[0]}. Choose from: {', '.join(CASES)}.")
     machine = environment.describe(resolve_device(options.device), environment.source_digest())
     rows: list[Timing] = []
-    for name in options.cases or CASES:
-        say(f"Timing {name}")
-        try:
-            rows += CASES[name](options.device)
-        except MissingData as error:
-            warn(f"Skipping {name}: {error}")
+    # With an empty cache of its own, the compiler takes as long as it does for a new user.
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache):
+        for name in options.cases or CASES:
+            say(f"Timing {name}")
+            try:
+                rows += CASES[name](options.device)
+            except MissingData as error:
+                warn(f"Skipping {name}: {error}")
     print(f"\n{machine['hardware']}, {machine['threads']} threads, torch {machine['versions']['torch']}\n")
     print(table(rows).markdown())
     if options.json:
@@ -57,4 +62,5 @@ def _shown(sample: Sample) -> str:
     parts = [f"{sample.seconds:.2f} s" if sample.seconds >= 0.1 else f"{1000 * sample.seconds:.1f} ms"]
     parts += [] if sample.accuracy is None else [f"accuracy {sample.accuracy:.3f}"]
     parts += [] if sample.megabytes is None else [f"{sample.megabytes:.0f} MB"]
+    parts += [] if sample.compiling is None else [f"after {sample.compiling:.0f} s of compiling"]
     return ", ".join(parts)

@@ -1,16 +1,20 @@
-"""`make gpu-check`: every method on the GPU against the CPU, each fast path against the plain one, and speeds."""
+"""`make gpu-check`: training on the GPU, every method there against the CPU, and speeds."""
 
 import argparse
 import math
 import tempfile
+import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
 
+from bench.gpu_training import Checks, apart, fast_paths, resuming, sweeps
 from bench.harness import run_of, step_time
 from ensembles.core.choices import targets
 from ensembles.core.component import locate
@@ -21,8 +25,9 @@ from ensembles.experiments.tables.request import Request
 from ensembles.experiments.tables.spec import load_budget, load_table, table_names
 from ensembles.methods.base import Method
 from ensembles.report.grid import Grid
-from ensembles.run import Run
 from ensembles.serving.model import load_model
+from ensembles.store import environment
+from ensembles.store.atomic import write_json
 from ensembles.training.devices import resolve_device
 
 TINY = {
@@ -34,8 +39,7 @@ TINY = {
 ON_THE_MLP = {("tabm", "image"): "dataset=digits backbone=mlp"}
 SHORT = "budget=smoke K=2"
 TOLERANCE = 1e-3
-LOOSE_TOLERANCE = 0.05
-"""The largest gap allowed between probabilities after training in two ways, where rounding errors can grow."""
+"""The largest gap allowed between a model's probabilities on the two devices."""
 SANE_ON_CIFAR = "method=sane dataset=cifar100 backbone=resnet18 dataset.stand_in=true"
 
 
@@ -43,31 +47,52 @@ def command(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("gpu_check.py", description="Check training on a GPU, and project its speed.")
     parser.add_argument("--device", default="cuda", help="default: cuda. With cpu, it only rehearses the check")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(PARTS)}")
+    parser.add_argument(
+        "--json", type=Path, default=Path("gpu-check.json"), metavar="FILE", help="default: gpu-check.json"
+    )
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.parts if name not in PARTS]:
         raise UserError(f"There is no part {unknown[0]}. Choose from: {', '.join(PARTS)}.")
-    device, rows = str(resolve_device(options.device)), []
+    device, findings = resolve_device(options.device), []
+    machine = environment.describe(device, environment.source_digest())
     with tempfile.TemporaryDirectory() as folder:
         for part in options.parts or PARTS:
-            for name, check in PARTS[part](device, Path(folder)):
-                try:
-                    rows.append([name, "ok", check()])
-                except Exception as error:
-                    traceback.print_exc()
-                    rows.append([name, "FAILED", f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"])
-                say(": ".join(rows[-1]))
-    Grid(["check", "result", "finding"], rows).show(f"On {device}")
-    return int(any(row[1] != "ok" for row in rows))
+            for name, check in PARTS[part](str(device), Path(folder)):
+                findings.append(Finding.of(part, name, check))
+                say(": ".join(findings[-1].row))
+                # After every check, so that a job which runs out of time leaves what it has found.
+                write_json(options.json, {"environment": machine, "findings": [asdict(each) for each in findings]})
+    Grid(["check", "result", "finding"], [each.row for each in findings]).show(f"On {device}")
+    say(f"The findings are in {options.json}.")
+    return int(any(each.result == "FAILED" for each in findings))
 
 
-Checks = Iterator[tuple[str, Callable[[], str]]]
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    check: str
+    result: Literal["ok", "skipped", "FAILED"]
+    finding: str
+    seconds: float
 
+    @classmethod
+    def of(cls, part: str, name: str, check: Callable[[], str]) -> "Finding":
+        """Run the check. It is skipped if it needs an extra that is not installed."""
+        started = time.monotonic()
+        try:
+            found = check()
+        except Exception as error:
+            seconds = time.monotonic() - started
+            if isinstance(error, UserError) and isinstance(error.__cause__, ModuleNotFoundError):
+                return cls(part, name, "skipped", str(error), seconds)
+            traceback.print_exc()
+            cause = str(error).strip().partition("\n")[0]
+            return cls(part, name, "FAILED", f"{type(error).__name__}: {cause}", seconds)
+        return cls(part, name, "ok", found, time.monotonic() - started)
 
-def _trained(overrides: str, folder: Path) -> Run:
-    """Train a run in a folder of its own, since the device and the fast paths are no part of a run's identity."""
-    run = run_of(f"{overrides} runs_dir='{Path(tempfile.mkdtemp(dir=folder)).as_posix()}'")
-    run.result()
-    return run
+    @property
+    def row(self) -> list[str]:
+        return [self.check, self.result, self.finding]
 
 
 def _within(first: np.ndarray, second: np.ndarray, tolerance: float) -> str:
@@ -81,7 +106,8 @@ def methods(device: str, folder: Path) -> Checks:
     """Check that the CPU repeats each method's predictions. Training would differ, as a GPU draws other numbers."""
 
     def check(overrides: str) -> str:
-        run = _trained(f"{overrides} {SHORT} device={device}", folder)
+        run = apart(f"{overrides} {SHORT} device={device}", folder)
+        run.result()
         model, stored = load_model(run.folder.path, "cpu"), run.folder.predictions()["probs"]
         if model.ensemble.reads_labels:
             return "trained; an oracle cannot predict"
@@ -91,24 +117,6 @@ def methods(device: str, folder: Path) -> Checks:
     for name, target in targets("method").items():
         for kind in (kind for kind in TINY if kind in locate(target, Method).kinds):
             yield f"{name}, {kind}", partial(check, f"{ON_THE_MLP.get((name, kind), TINY[kind])} method={name}")
-
-
-def fast_paths(device: str, folder: Path) -> Checks:
-    """Check each fast path against plain training, without augmentation or dropout, which differ between devices."""
-
-    def check(overrides: str, first: str, second: str, tolerance: float) -> str:
-        runs = (_trained(f"{overrides} {SHORT} train.clip=1 {how}", folder) for how in (first, second))
-        one, other = (run.folder.predictions()["probs"] for run in runs)
-        return _within(one, other, tolerance)
-
-    plain, cpu = f"device={device} plain=true", "device=cpu plain=true"
-    for kind, name in (("table", "deep_ensemble"), ("image", "sane")):
-        shared = partial(check, f"{TINY[kind]} method={name}")
-        compiled = f"device={device} precision=float32 compile=true"
-        yield f"{name}: plain training against the CPU's", partial(shared, plain, cpu, LOOSE_TOLERANCE)
-        yield f"{name}: plain twice", partial(shared, plain, plain, 0)
-        yield f"{name}: the default path against plain", partial(shared, f"device={device}", plain, LOOSE_TOLERANCE)
-        yield f"{name}: compiled against plain", partial(shared, compiled, plain, LOOSE_TOLERANCE)
 
 
 def speed(device: str, folder: Path) -> Checks:
@@ -136,4 +144,4 @@ def projections(device: str, folder: Path) -> Checks:
     yield from ((name, partial(table, name)) for name in table_names() if load_table(name).kind == "scores")
 
 
-PARTS = {part.__name__: part for part in (methods, fast_paths, speed, projections)}
+PARTS = {part.__name__: part for part in (fast_paths, resuming, sweeps, methods, speed, projections)}

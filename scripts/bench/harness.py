@@ -17,6 +17,8 @@ class Sample:
     seconds: float
     accuracy: float | None = None
     megabytes: float | None = None
+    compiling: float | None = None
+    """The seconds spent once on compiling, which are no part of `seconds`."""
 
 
 @dataclass(frozen=True)

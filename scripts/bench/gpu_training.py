@@ -1,0 +1,149 @@
+"""The GPU check's tests of training: fast paths against the plain one, resuming, and sweeps in several processes."""
+
+import io
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stderr, suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from bench.harness import run_of
+from ensembles.core.errors import require
+from ensembles.run import Run
+from ensembles.training.state import State
+
+Checks = Iterator[tuple[str, Callable[[], str]]]
+"""Named checks. Each returns what it found, or raises an error."""
+
+BOARD = "dataset=checkerboard backbone.width=32 backbone.depth=2 train.epochs=5"
+DIGITS = "dataset=digits K=2 train.epochs=3 train.schedule=constant train.select=last"
+TEXT = "K=2 train.epochs=3 train.select=last"
+COMPILED, HALF = "precision=float32 compile=true", "precision=bfloat16 compile=false"
+WORKLOADS = {
+    "deep ensemble, table": (f"{BOARD} method=deep_ensemble", [COMPILED]),
+    "SANE, table": (f"{BOARD} method=sane train.clip=1", [COMPILED]),
+    "TabM, table": (f"{BOARD} method=tabm K=4 backbone.width=64 train.epochs=12", [COMPILED]),
+    "SANE, images": (
+        f"{DIGITS} method=sane backbone=resnet6 train.batch_size=32 train.lr=0.02",
+        [HALF, "precision=bfloat16 compile=true"],
+    ),
+    "SingleEns, texts": (f"dataset=toy_text method=single_ens {TEXT}", [HALF]),
+    "single model, tags": (f"dataset=toy_tags method=single {TEXT}", [HALF]),
+}
+"""Runs that learn within seconds, and the fast paths that each is trained with, besides the default one."""
+LEARNED = 0.8
+"""A run has learned if its test NLL is at most this share of that of guessing the classes by their frequencies."""
+FOLLOWS = 0.15
+"""A run follows the plain one if its probabilities are this near, as a share of the plain run's way from a guess."""
+RESUMED = [("SANE, table", "plain=true", 0), ("SANE, table", COMPILED, FOLLOWS), ("SANE, images", HALF, FOLLOWS)]
+"""The workloads that are stopped and resumed, each with its path and with how far it may then stray."""
+
+
+def apart(overrides: str, folder: Path) -> Run:
+    """A run in a folder of its own, since the device and the fast paths are no part of a run's identity."""
+    return run_of(f"{overrides} runs_dir='{Path(tempfile.mkdtemp(dir=folder)).as_posix()}'")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    probs: np.ndarray
+    """[N, C], for test examples or their tokens."""
+    labels: np.ndarray
+
+    @classmethod
+    def of(cls, run: Run) -> "Outcome":
+        """Train the run. Giving up on compiling counts as a failure here."""
+        with redirect_stderr(io.StringIO()) as messages:
+            run.result()
+        for line in messages.getvalue().splitlines():
+            assert "without compiling" not in line, line
+        stored = run.folder.predictions()
+        return cls(stored["probs"], stored["labels"])
+
+    @property
+    def guess(self) -> np.ndarray:
+        return np.bincount(self.labels, minlength=self.probs.shape[1]) / len(self.labels)
+
+    def learned(self) -> str:
+        nll = -np.log(self.probs[np.arange(len(self.labels)), self.labels] + 1e-12).mean()
+        guessed = -np.log(self.guess[self.labels]).mean()
+        assert nll <= LEARNED * guessed, f"it has not learned: NLL {nll:.3f}, and {guessed:.3f} by guessing"
+        return f"NLL {nll:.3f}, and {guessed:.3f} by guessing"
+
+    def follows(self, plain: "Outcome", tolerance: float) -> str:
+        learned = self.learned()
+        gap = np.abs(self.probs - plain.probs).mean() / np.abs(plain.probs - plain.guess).mean()
+        assert gap <= tolerance, f"it strays from the other run by {gap:.2g} of what that has learned"
+        return f"{learned}; within {gap:.1g} of the other run"
+
+
+@cache
+def _outcome(overrides: str, folder: Path) -> Outcome:
+    return Outcome.of(apart(overrides, folder))
+
+
+def fast_paths(device: str, folder: Path) -> Checks:
+    """Check that each fast path learns, and learns what plain training does."""
+
+    def check(overrides: str, how: str, reference: str, tolerance: float) -> str:
+        tried = Outcome.of(apart(f"{overrides} device={device} {how}", folder))
+        return tried.follows(_outcome(f"{overrides} device={reference} plain=true", folder), tolerance)
+
+    for name, (overrides, paths) in WORKLOADS.items():
+        yield f"{name}: plain twice", partial(check, overrides, "plain=true", device, 0)
+        if name.startswith(("deep", "SANE")):  # The others use dropout, for which a GPU draws other numbers.
+            yield f"{name}: plain against the CPU's", partial(check, overrides, "plain=true", "cpu", FOLLOWS)
+        for how in ("", *paths):
+            yield f"{name}: {how or 'the default path'}", partial(check, overrides, how, device, FOLLOWS)
+
+
+def resuming(device: str, folder: Path) -> Checks:
+    """Check that a run which Ctrl-C has stopped goes on from its checkpoint to the result of an undisturbed one."""
+    step = State.step
+
+    def check(overrides: str, tolerance: float) -> str:
+        run, made = apart(overrides, folder), []
+
+        def counted(state: State) -> None:
+            step(state)
+            made.append(state.tally.steps)
+            if len(made) == 25:
+                signal.raise_signal(signal.SIGINT)
+
+        with patch.object(State, "step", counted):
+            with suppress(KeyboardInterrupt):
+                Outcome.of(run)
+            assert run.folder.record() is None, "the run did not stop"
+            resumed = Outcome.of(run)
+        assert made[25] == 26, f"the run went on with step {made[25]}, and not with step 26"
+        return resumed.follows(_outcome(overrides, folder), tolerance)
+
+    for name, how, tolerance in RESUMED:
+        yield f"resuming {name}: {how}", partial(check, f"{WORKLOADS[name][0]} device={device} {how}", tolerance)
+
+
+def sweeps(device: str, folder: Path) -> Checks:
+    """Check that joblib's workers train on the device, under `reproduce`, which times steps there first."""
+
+    def check() -> str:
+        require("hydra_plugins.hydra_joblib_launcher", "joblib")
+        home = Path(tempfile.mkdtemp(dir=folder))
+        cells = ["--budget", "paper", "--tables", "sane_figure1", "--only", "method=sane", "--seeds", "2"]
+        places = ["--results", str(home / "results"), f"runs_dir='{(home / 'runs').as_posix()}'"]
+        where = ["launcher=joblib", "jobs_per_gpu=2", f"device={device.partition(':')[0]}"]
+        command = [sys.executable, "-m", "ensembles", "reproduce", *cells, *places, *where]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr.strip().rpartition("\n")[2]
+        used = [json.loads(path.read_text())["environment"]["device"] for path in home.glob("runs/*/record.json")]
+        assert len(used) >= 2 and all(each.startswith(device.partition(":")[0]) for each in used), f"runs used {used}"
+        return f"{len(used)} runs on {', '.join(sorted(set(used)))}"
+
+    yield "a sweep under joblib", check
