@@ -2,18 +2,24 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run install test test-slow lint bench gpu-check reproduce-tables tables
+.PHONY: run install test test-slow lint bench bench-quality gpu-check reproduce-tables tables
 
-run: install  ## Compare methods on bundled data
+run: $(VENV)/.package  ## Compare methods on bundled data
 	$(BIN)/python train.py -m dataset=checkerboard method=single,deep_ensemble,sane seed=0,1,2
 	$(BIN)/python train.py -m dataset=toy_text method=single,deep_ensemble,single_ens K=3 seed=0,1,2
 
-install: $(VENV)/.installed
+install: $(VENV)/.installed  ## The package with its extras and the tools for development
 
-$(VENV)/.installed: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --editable ".[dev]"
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.package: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable .
 	touch $@
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable ".[dev]"
+	touch $@ $(VENV)/.package
 
 test: install
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow"
@@ -29,6 +35,10 @@ lint: install
 
 bench: install
 	$(BIN)/python scripts/benchmark.py $(CASES) $(if $(JSON),--json "$(JSON)")
+
+bench-quality: install  ## Hours on a CPU. It resumes.
+	$(BIN)/python -m pip install --editable ".[peers]"
+	$(BIN)/python scripts/benchmark_quality.py $(WITH)
 
 gpu-check: install
 	$(BIN)/python scripts/gpu_check.py
