@@ -1,6 +1,9 @@
 """The `ensembles` program, which only picks a command. A command's module is imported when it is needed."""
 
+import atexit
+import gc
 import importlib
+import os
 import sys
 
 from ensembles.commands.guard import guarded
@@ -25,8 +28,26 @@ COMMANDS = {
 }
 """Each is a module of `ensembles.commands`, whose `command(arguments)` returns the exit code."""
 
+BRIEF_SPINNING = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "1"}
+"""How long an idle OpenMP thread spins before it sleeps: in rounds for GNU's library, and in milliseconds for LLVM's.
+
+The defaults are 300,000 and 200. Where processes share cores, that keeps out the very thread that is waited for.
+1,000 is the most that GNU's library allows itself when it knows of more threads than cores.
+"""
+
+
+def prepare_process() -> None:
+    """Set up a process that is ours alone, and its children. OpenMP reads its settings once, when torch is imported."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        for name, value in BRIEF_SPINNING.items():
+            os.environ.setdefault(name, value)
+    # Importing torch makes a million lasting objects. Looking for garbage among them took a third of a short command.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
+
 
 def run_command(module: str) -> None:
+    prepare_process()
     guarded(lambda arguments: importlib.import_module(module).command(arguments))
 
 

@@ -165,11 +165,7 @@ class Run:
         record = None if self.config.force and not self.folder.finished_since(launched) else self.folder.record()
         if record:
             self.folder.check(record, [DESCRIPTION_FILE, PREDICTIONS_FILE])
-            say(f"{self.folder.path} is already finished; force=true trains it anew.")
-            if record["environment"]["source"] != self.source:
-                warn("The source code has changed since this run began.")
-            if self.folder.has_checkpoints():
-                warn("This is the old result: a forced training of this run is unfinished, and force=true resumes it.")
+            self.folder.announce_finished(record, self.source)
         return record
 
     def trainer(self, checkpoints: Path | None = None) -> Trainer:

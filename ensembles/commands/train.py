@@ -7,14 +7,17 @@ from pathlib import Path
 
 from ensembles.config.origins import origins
 from ensembles.config.overrides import as_typed
+from ensembles.config.preview import preview
 from ensembles.experiments.launch import Launch, StoppedEarly
-from ensembles.experiments.outcome import report_failures
+from ensembles.experiments.outcome import Outcome, report_failures
 from ensembles.report.grid import Grid
 
 
 def command(arguments: Sequence[str]) -> int:
     if "--explain" in arguments:
         return _explain(arguments)
+    if _answered_from_receipts(arguments):
+        return 0
     launch = Launch()
     try:
         launch.run(arguments)
@@ -24,24 +27,46 @@ def command(arguments: Sequence[str]) -> int:
     return _conclude(launch) if launch.outcomes() else 0  # --help and --cfg start no job.
 
 
+def _answered_from_receipts(arguments: Sequence[str]) -> bool:
+    """If all the command's runs are known to be finished, print what launching it would."""
+    if not (asked := preview(arguments)):
+        return False
+    from ensembles.experiments.receipts import recall
+
+    if not (runs := recall(asked)):
+        return False
+    for run in runs:
+        run.folder.announce_finished(run.record, run.source)
+    _show_scores([run.outcome for run in runs], asked.sweep)
+    return True
+
+
 def _conclude(launch: Launch) -> int:
     """Print the scores and the failures, and return the exit code."""
-    from ensembles.experiments.scores import finished_runs
-    from ensembles.report.summary import summarise
     from ensembles.store.tracking import WandbSettings, log_table
 
     outcomes, sweep = launch.outcomes(), launch.sweep
-    if runs := finished_runs(outcomes):
-        datasets = ", ".join(dict.fromkeys(run.record["config"]["dataset"]["name"] for run in runs))
-        weights = ", ".join(dict.fromkeys(each["name"] for run in runs for each in run.record["pretrained"]))
-        title = f"Test scores on {datasets}" + ", mean ± sd over n seeds" * bool(sweep)
-        summary = summarise(runs)
-        summary.show(title + (f" (pretrained: {weights})" if weights else ""))
-        if sweep:
-            log_table(WandbSettings(**sweep.wandb), sweep.runs_dir, sweep.folder.name, summary.header, summary.rows)
-        else:
-            print(f"\nRun folder: {runs[0].folder.path}")
-    return report_failures(outcomes) if sweep else int(not runs)
+    summary = _show_scores(outcomes, bool(sweep))
+    if summary and sweep:
+        log_table(WandbSettings(**sweep.wandb), sweep.runs_dir, sweep.folder.name, summary.header, summary.rows)
+    return report_failures(outcomes) if sweep else int(not summary)
+
+
+def _show_scores(outcomes: Sequence[Outcome], sweep: bool) -> Grid | None:
+    """Print the table of the runs that have finished, if any have, and return it."""
+    from ensembles.experiments.scores import finished_runs
+    from ensembles.report.summary import summarise
+
+    if not (runs := finished_runs(outcomes)):
+        return None
+    datasets = ", ".join(dict.fromkeys(run.record["config"]["dataset"]["name"] for run in runs))
+    weights = ", ".join(dict.fromkeys(each["name"] for run in runs for each in run.record["pretrained"]))
+    title = f"Test scores on {datasets}" + ", mean ± sd over n seeds" * sweep
+    summary = summarise(runs)
+    summary.show(title + (f" (pretrained: {weights})" if weights else ""))
+    if not sweep:
+        print(f"\nRun folder: {runs[0].folder.path}")
+    return summary
 
 
 def _explain(arguments: Sequence[str]) -> int:

@@ -74,6 +74,15 @@ class RememberSweep(Callback):
             launcher.n_jobs = start.pool
 
 
+def job_values(config: DictConfig, context: Any) -> dict[str, Any]:
+    """A job's resolved settings, given its config and Hydra's own settings for it."""
+    sources = context.runtime.config_sources
+    folders = [each.path for each in sources if each.provider == "command-line" or "searchpath" in each.provider]
+    return with_candidates(
+        resolved(config), list(context.overrides.task), lambda words, _: compose([*words, *search_path(*folders)])
+    )
+
+
 def _swept_seeds(arguments: Sequence[str]) -> list[int]:
     """The seeds that a command line lists. Other sweepers than Hydra's own may draw theirs, and then it lists none."""
     with contextlib.suppress(UserError):
@@ -93,14 +102,8 @@ def run_application(
         job_dir = Path(context.runtime.output_dir) if context.mode == RunMode.MULTIRUN else None
         pool = context.launcher.get("n_jobs") if job_dir else None
         with contextlib.chdir(context.runtime.cwd):
-            overrides, sources = list(context.overrides.task), context.runtime.config_sources
-            folders = [
-                each.path for each in sources if each.provider == "command-line" or "searchpath" in each.provider
-            ]
-            values = with_candidates(
-                resolved(config), overrides, lambda words, _: compose([*words, *search_path(*folders)])
-            )
-            results.append(job(Launched(values | {SWEPT_SEEDS: _swept_seeds(arguments)}, overrides, job_dir, pool)))
+            values = job_values(config, context) | {SWEPT_SEEDS: _swept_seeds(arguments)}
+            results.append(job(Launched(values, list(context.overrides.task), job_dir, pool)))
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, so that they can be put briefly.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")

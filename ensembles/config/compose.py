@@ -10,6 +10,7 @@ from typing import Any
 import hydra
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException, MissingConfigException
@@ -20,7 +21,7 @@ from yaml import MarkedYAMLError
 from ensembles.config import recipes
 from ensembles.config.blending import with_candidates
 from ensembles.config.loader import remembering
-from ensembles.config.overrides import as_one_value, as_typed, key_of
+from ensembles.config.overrides import as_one_value, as_typed, key_of, search_path
 from ensembles.core.choices import CONFIG_DIR
 from ensembles.core.errors import UserError, missing_extra
 
@@ -62,8 +63,12 @@ def _without(settings: Mapping[str, Any], overrides: Sequence[str]) -> dict[str,
 def combinations(sweep: Sequence[str]) -> list[tuple[str, ...]]:
     """The overrides of each job that `-m` would make of these, as Hydra's own sweeper lists them."""
     with own_hydra() as loader:
-        (jobs,) = BasicSweeper.split_arguments(OverridesParser.create(loader).parse_overrides(list(sweep)), None)
-    return list(dict.fromkeys(map(tuple, jobs)))
+        return list(dict.fromkeys(map(tuple, expanded(sweep, loader))))
+
+
+def expanded(sweep: Sequence[str], loader: ConfigLoader) -> list[list[str]]:
+    (jobs,) = BasicSweeper.split_arguments(OverridesParser.create(loader).parse_overrides(list(sweep)), None)
+    return jobs
 
 
 def resolved(config: DictConfig) -> Any:
@@ -87,14 +92,22 @@ def as_yaml(settings: Mapping[str, Any]) -> str:
 
 
 @contextlib.contextmanager
-def own_hydra() -> Iterator[ConfigLoader]:
-    """Start Hydra on our configs. That works inside a running Hydra application too, be it our job or the user's."""
+def own_hydra(config_dir: Path | None = None) -> Iterator[ConfigLoader]:
+    """Start Hydra on our configs. That works inside a running Hydra application too, be it our job or the user's.
+
+    `config_dir` is added as the flag `--config-dir` adds it.
+    """
     outer = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     recipes.register()
     try:
         with explained(), remembering(), hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
-            yield GlobalHydra.instance().config_loader()
+            loader: Any = GlobalHydra.instance().config_loader()
+            if config_dir and search_path(config_dir):
+                folder = f"file://{config_dir.expanduser().resolve()}"
+                loader.get_search_path().prepend("command-line", folder, SearchPathQuery(provider="schema"))
+                loader.repository.initialize_sources(loader.get_search_path())
+            yield loader
     finally:
         GlobalHydra.instance().hydra = outer
 

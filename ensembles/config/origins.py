@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 import hydra
 from hydra._internal.config_repository import ConfigRepository
-from hydra.core.config_search_path import SearchPathQuery
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from ensembles.config import recipes
 from ensembles.config.compose import own_hydra, resolved
-from ensembles.config.overrides import key_of, search_path
+from ensembles.config.overrides import key_of
 from ensembles.core.choices import CONFIG_DIR
 from ensembles.core.nested import dotted
 
@@ -27,12 +26,8 @@ class Origin(NamedTuple):
 def origins(overrides: Sequence[str], config_dir: Path | None = None) -> list[Origin]:
     """Every resolved setting that these overrides give, with where it was set."""
     sources: dict[str, str] = {}
-    with own_hydra() as loader:
+    with own_hydra(config_dir) as loader:
         repository: ConfigRepository = loader.repository  # type: ignore[attr-defined]
-        if config_dir and search_path(config_dir):
-            folder = f"file://{config_dir.expanduser().resolve()}"
-            loader.get_search_path().prepend("command-line", folder, SearchPathQuery(provider="schema"))
-            repository.initialize_sources(loader.get_search_path())
         values = dotted(resolved(hydra.compose("train", list(overrides))))
         listed = loader.compute_defaults_list("train", list(overrides), RunMode.RUN)
         for default in listed.defaults:

@@ -1,8 +1,9 @@
-"""Scores of predicted probabilities, which are fractions and never percentages, and of predicted numbers."""
+"""Scores of predicted probabilities, which are fractions and never percentages, and of predicted numbers.
+
+SciPy and scikit-learn take seconds to import, so they wait until a score is computed.
+"""
 
 import numpy as np
-from scipy.special import entr, ndtr
-from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 IN_TARGET_UNITS = frozenset({"rmse", "mae", "crps"})
 LOWER_IS_BETTER = frozenset({"nll", "brier", "ece"}) | IN_TARGET_UNITS
@@ -36,6 +37,8 @@ def classification_metrics(
     probs: np.ndarray, labels: np.ndarray, predicted: np.ndarray | None = None, rare: int = 1
 ) -> dict[str, float]:
     """`predicted` are the answers, by default the likeliest classes. Of two classes, PR-AUC is the `rare` one's."""
+    from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+
     predicted = probs.argmax(1) if predicted is None else predicted
     scores = {"accuracy": float((predicted == labels).mean())}
     if labels.min() != labels.max():
@@ -66,6 +69,8 @@ def member_metrics(choices: np.ndarray, labels: np.ndarray) -> dict[str, float]:
 
 def entropy(probs: np.ndarray) -> np.ndarray:
     """The uncertainty of each distribution along the last axis, in nats."""
+    from scipy.special import entr
+
     return entr(probs.astype(np.float64)).sum(-1)
 
 
@@ -83,6 +88,8 @@ def gaussian_nll(errors: np.ndarray, variance: np.ndarray | float) -> float:
 
 def regression_metrics(mean: np.ndarray, variance: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     """The scores of normal distributions [N]. Labels that are all equal have no `r2`."""
+    from scipy.special import ndtr
+
     errors, sd = labels - mean, np.sqrt(variance)
     z, squared = errors / sd, np.square(errors).mean()
     crps = sd * (z * (2 * ndtr(z) - 1) + np.sqrt(2 / np.pi) * np.exp(-np.square(z) / 2) - 1 / np.sqrt(np.pi))

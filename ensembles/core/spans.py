@@ -1,6 +1,7 @@
 """Spans in tag sequences, read as conlleval reads them. IOB1, IOB2 and BIOES (or BILOU) need no telling apart."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 OUTSIDE = "O"
 UNSEEN = "(not in training)"
@@ -10,6 +11,7 @@ Span = tuple[int, int, str]
 """A span of tokens: its first position, the position after its last, and its type."""
 
 
+@cache
 def parse(tag: str) -> tuple[str, str]:
     """Split a tag into its prefix (B, I, E, S or O) and its type, so that "B-PER" gives ("B", "PER")."""
     if tag == OUTSIDE:

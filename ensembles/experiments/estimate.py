@@ -17,13 +17,12 @@ from ensembles.core.examples import Batch
 from ensembles.methods.single import Single
 from ensembles.run import Run, RunConfig
 from ensembles.store import environment
+from ensembles.training.recipe import PATIENCES_PER_RUN
 from ensembles.training.stopwatch import Stopwatch
 
 SECONDS_PER_RUN = 2.0
 CORE_SECONDS_PER_ROW_AND_ROUND = 4e-7
 """Boosting takes about this long."""
-PATIENCES_PER_RUN = 3
-"""A run that stops early is taken to last this many times its patience."""
 TIMED_ON_A_CPU = {"table": 8192, "image": 16, "text": 512, "tags": 512}
 """At most this many examples, or tokens, of a batch are timed. The time is scaled up to the whole."""
 
@@ -47,9 +46,8 @@ def seconds(config: RunConfig, examples: int | None = None) -> float:
         rounds = min(getattr(method, "rounds", 1), PATIENCES_PER_RUN * (getattr(method, "patience", None) or math.inf))
         return SECONDS_PER_RUN + examples * rounds * CORE_SECONDS_PER_ROW_AND_ROUND / torch.get_num_threads()
     recipe = recipe.for_rows(examples)
-    epochs = min(recipe.epochs, max(recipe.min_epochs, PATIENCES_PER_RUN * (recipe.patience or math.inf)))
     length = 1 if config.dataset.stand_in else min(workload.get("length", 1), getattr(config.dataset, "max_words", 512))
-    steps = method.networks() * epochs * recipe.steps_per_epoch(examples)
+    steps = method.networks() * recipe.likely_epochs * recipe.steps_per_epoch(examples)
     return SECONDS_PER_RUN + steps * _step_seconds(config, min(recipe.batch_size, examples), length)
 
 

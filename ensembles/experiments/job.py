@@ -16,10 +16,12 @@ from ensembles.config.application import SWEPT_SEEDS
 from ensembles.config.check import parse_config
 from ensembles.core.component import Options
 from ensembles.core.console import say
+from ensembles.core.digest import collecting_stamps
 from ensembles.core.errors import OutOfTime, UserError
 from ensembles.experiments.cells import Tuning
 from ensembles.experiments.leases import leased
 from ensembles.experiments.outcome import Outcome
+from ensembles.experiments.receipts import leave_receipt
 from ensembles.experiments.tuning.search import Search
 from ensembles.run import Run, RunConfig
 from ensembles.store.atomic import write_bytes
@@ -49,9 +51,12 @@ class Job(Options):
             if not tuning.then_train:
                 return
             config = search.config(config.seed, outcome.tuned)
-        run = Run.of(config)
-        outcome.folder = str(run.folder.path)
+        with collecting_stamps() as stamps:
+            run = Run.of(config)
+            outcome.folder = str(run.folder.path)
         replace(run, deadline=self.deadline or math.inf, sweep_runs=self._alike(run, launched)).result(launched)
+        if not tuning:
+            leave_receipt(self.settings, run, stamps)
 
     def _alike(self, run: Run, launched: float) -> int:
         """How many of this run's seeds the sweep had to train when it was launched. All its jobs count the same."""

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from ensembles.core.console import warn
+from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError, reading
 from ensembles.store.atomic import read_json, replacing, write_bytes, write_json, writing
 
@@ -138,6 +138,14 @@ class RunFolder:
                     raise ValueError("it is missing")
                 if contents and name in checksums and _checksum(path) != checksums[name]:
                     raise ValueError("it is truncated or damaged: its checksum is not the one in record.json")
+
+    def announce_finished(self, record: RunRecord, source: str) -> None:
+        """Tell a user who has asked for this run that it is finished. `source` is the hash of today's source code."""
+        say(f"{self.path} is already finished; force=true trains it anew.")
+        if record["environment"]["source"] != source:
+            warn("The source code has changed since this run began.")
+        if self.has_checkpoints():
+            warn("This is the old result: a forced training of this run is unfinished, and force=true resumes it.")
 
     def predictions(self) -> dict[str, np.ndarray]:
         path = self.path / PREDICTIONS_FILE

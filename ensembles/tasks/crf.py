@@ -56,25 +56,28 @@ class Crf(Likelihood):
 
     def marginals(self, scores: Tensor, mask: Tensor) -> Tensor:
         """[B, T, C]: the probability of each tag at each position, by the forward-backward algorithm."""
-        alphas = self._forward_pass(scores)[0]
-        emissions, moves = scores.softmax(2), (self.transitions - self.transitions.max()).exp()
-        betas = [torch.ones_like(alphas[:, 0])]
-        for t in range(scores.shape[1] - 1, 0, -1):
-            beta = F.normalize((betas[-1] * emissions[:, t]) @ moves.T, p=1, eps=0)
-            betas.append(beta.where(mask[:, t, None], 1))
-        return F.normalize(alphas * torch.stack(betas[::-1], dim=1), p=1, dim=2, eps=0)
+        emissions, words = _sentences_last(scores).softmax(1), _sentences_last(mask).to(scores.dtype)
+        moves = (self.transitions - self.transitions.max()).exp()
+        alphas, betas = [emissions[0]], [torch.ones_like(emissions[0])]
+        for emission in emissions[1:]:
+            alphas.append(_normalised((moves.T @ alphas[-1]) * emission))
+        for t in range(len(emissions) - 1, 0, -1):
+            beta = _normalised(moves @ (betas[-1] * emissions[t]))
+            betas.append(torch.addcmul(1 - words[t], beta, words[t]))  # It is 1 from a sentence's last word on.
+        return _normalised(torch.stack(alphas) * torch.stack(betas[::-1])).permute(2, 0, 1).contiguous()
 
     def best_path(self, scores: Tensor, mask: Tensor) -> Tensor:
         """[B, T]: Viterbi's algorithm over the legal paths."""
         barred = torch.zeros_like(self.transitions).masked_fill(~self.allowed, -torch.inf)
-        moves = self.transitions + barred
-        bests = [scores[:, 0] + barred[self.outside]]
-        for t in range(1, scores.shape[1]):
-            best = (bests[-1][:, :, None] + moves).amax(1) + scores[:, t]
-            bests.append(best.where(mask[:, t, None], bests[-1]))
-        path = [(bests[-1] + barred[:, self.outside]).argmax(1)]
-        for t in range(scores.shape[1] - 1, 0, -1):
-            path.append((bests[t - 1] + moves.T[path[-1]]).argmax(1).where(mask[:, t], path[-1]))
+        moves, (first, *rest) = self.transitions + barred, _sentences_last(scores)
+        steps = [first + barred[self.outside, :, None]]
+        for score in rest:
+            steps.append((steps[-1][:, None] + moves[..., None]).amax(0) + score)
+        bests = torch.stack(steps).transpose(1, 2)
+        last = bests[mask.sum(1) - 1, torch.arange(len(mask), device=mask.device)]
+        path = [(last + barred[:, self.outside]).argmax(1)]
+        for t in range(len(rest), 0, -1):
+            path.append((F.embedding(path[-1], moves.T) + bests[t - 1]).argmax(1).where(mask[:, t], path[-1]))
         return torch.stack(path[::-1], dim=1)
 
     def _forward_pass(self, scores: Tensor) -> tuple[Tensor, Tensor]:
@@ -92,6 +95,16 @@ class Crf(Likelihood):
             alphas.append(alpha / totals[-1])
         shifts = F.pad(top.expand(len(rest)), (1, 0))
         return torch.stack(alphas, dim=1), torch.cat(totals, dim=1).log() + scores.logsumexp(2) + shifts
+
+
+def _sentences_last(values: Tensor) -> Tensor:
+    """[B, T, ...] as [T, ..., B]. Tags are too few to fill a processor's vectors, and sentences are not."""
+    return values.movedim(0, -1).contiguous()
+
+
+def _normalised(weights: Tensor) -> Tensor:
+    """Weights [..., C, B], scaled to sum to 1 over the tags."""
+    return weights / weights.sum(-2, keepdim=True)
 
 
 def full_precision(scores: Tensor) -> AbstractContextManager[Any]:

@@ -17,6 +17,8 @@ Schedule = Callable[[int], float]
 AUTO_BATCH_SIZES, AUTO_BATCH_ROWS = (32, 64, 128, 256, 512), (2_800, 4_500, 6_400, 32_000)
 """`batch_size=auto` takes the next size at each of these numbers of training rows (Gorishniy et al. 2025)."""
 MOST_EPOCHS = 200
+PATIENCES_PER_RUN = 3
+"""A run that stops early is taken to last this many times its patience."""
 
 
 class Recipe(Options):
@@ -79,8 +81,10 @@ class Recipe(Options):
 
     @property
     def likely_epochs(self) -> int:
-        """For estimates, a run that stops early is taken to last three times its patience."""
-        return min(self.epochs, max(3 * self.patience, self.min_epochs)) if self.patience else self.epochs
+        """How many epochs a run is expected to last, for estimates."""
+        if not self.patience:
+            return self.epochs
+        return min(self.epochs, max(PATIENCES_PER_RUN * self.patience, self.min_epochs))
 
     def steps_per_epoch(self, examples: int) -> int:
         return math.ceil(examples / self.batch_size)

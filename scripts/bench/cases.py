@@ -10,7 +10,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from bench import tabm
+from bench import tabm, waiting
 from bench.harness import Sample, Timing, alternate, run_of, step_time, training_time
 from bench.reading import reading
 from bench.scaling import whole_run
@@ -117,6 +117,9 @@ CASES: dict[str, Callable[[str], Iterator[Timing]]] = {
         single_ens_step,
         feature_cache,
         start_up,
+        waiting.finished,
+        waiting.two_at_once,
+        waiting.single_ens_run,
         scaling,
         tabm_step,
         reading,

@@ -1,8 +1,10 @@
+import os
 import subprocess
 import sys
 
 import pytest
 
+from ensembles import cli
 from ensembles.data.blastchar import CATEGORIES, FILE, NUMBERS
 from ensembles.methods.single import Single
 from ensembles.store.runs import list_records
@@ -71,6 +73,20 @@ def test_a_job_that_exits_does_not_end_the_sweep(command, monkeypatch):
     monkeypatch.setattr("ensembles.methods.single.Single.fit", lambda *_: sys.exit(3))
     code, output, errors = command("train -m", TINY["table"], "train.epochs=1 method=single,sane")
     assert code == 1 and "SystemExit: 3" in errors and "sane" in output
+
+
+@pytest.mark.parametrize(
+    ("given", "spins"),
+    [
+        ({}, cli.BRIEF_SPINNING["GOMP_SPINCOUNT"]),
+        ({"GOMP_SPINCOUNT": "5"}, "5"),
+        ({"OMP_WAIT_POLICY": "ACTIVE"}, None),
+    ],
+)
+def test_threads_spin_briefly_unless_the_user_has_chosen(given, spins, monkeypatch):
+    monkeypatch.setattr(os, "environ", environment := dict(given))
+    cli.prepare_process()
+    assert environment.get("GOMP_SPINCOUNT") == spins
 
 
 def test_unknown_command(command):

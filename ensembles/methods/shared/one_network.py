@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -41,7 +40,9 @@ class OneNetwork(Ensemble):
         return self.member.likelihood.loss(logits.flatten(0, 1).float(), labels.flatten(), {}).view_as(labels)
 
     def forward(self, inputs: Inputs) -> Votes:
-        logits = self.logits(inputs)
+        return self._votes(self.logits(inputs), inputs)
+
+    def _votes(self, logits: Tensor, inputs: Inputs) -> Votes:
         rows = logits.shape[:2]
         mask = {"mask": inputs["mask"].repeat_interleave(self.count, 0)} if "mask" in inputs else {}
         vote = self.member.likelihood.vote(logits.flatten(0, 1), mask)
@@ -51,10 +52,10 @@ class OneNetwork(Ensemble):
     def predict(self, inputs: Inputs, task: Task) -> Predictions:
         """Predict with all members at once, on as many examples at a time as the memory bound allows."""
         examples, size = len(inputs["x"]), self._examples_per_pass(inputs)
-        pieces = []
-        for start in range(0, examples, size):
-            pieces.append(super().predict({name: value[start : start + size] for name, value in inputs.items()}, task))
-        return task.join(pieces, np.arange(examples))
+        starts = range(0, examples, size)
+        pieces = [{name: value[start : start + size] for name, value in inputs.items()} for start in starts]
+        # Tags are decoded word by word, which is far quicker for all the pieces together.
+        return task.combine(self._votes(torch.cat(list(map(self.logits, pieces))), inputs), inputs)
 
     def _examples_per_pass(self, inputs: Inputs) -> int:
         x, network = inputs["x"], self.member.network
