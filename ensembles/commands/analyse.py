@@ -4,16 +4,17 @@ import argparse
 import json
 from collections.abc import Sequence
 
+from ensembles.commands.run_names import add_run, one_run
 from ensembles.report.analysis import analyse, tables
 
 
 def command(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("ensembles analyse", description="Show how a finished run's members specialise.")
-    parser.add_argument("run", metavar="RUN", help="a run's folder")
+    add_run(parser)
     parser.add_argument("--split", choices=("test", "valid"), default="test", help="default: test")
     parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
     options = parser.parse_args(arguments)
-    analysis = analyse(options.run, options.split)
+    analysis = analyse(one_run(options.run), options.split)
     if options.json:
         print(json.dumps(analysis, indent=1))
         return 0

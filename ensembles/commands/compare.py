@@ -91,7 +91,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         description="Train methods over several seeds, write a leaderboard, and keep the best model. A rerun goes on.",
         epilog="example: ensembles compare dataset=csv dataset.path=churn.csv dataset.target=Churn seed=0,1,2",
     )
-    sweep = "as for train.py -m; the papers' data sets default to budget=cpu; method=all takes every method"
+    sweep = "as for `ensembles train -m`; the papers' data sets default to budget=cpu; method=all takes every method"
     parser.add_argument("overrides", nargs="*", metavar="key=value", help=sweep)
     parser.add_argument("--out", type=Path, metavar="DIR", help="default: compare/<data set> under runs_dir")
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="configs of your own")

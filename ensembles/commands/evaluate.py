@@ -1,17 +1,17 @@
 """`ensembles evaluate RUN... --out DIR`: finished runs on new data, under shift and against strangers."""
 
 import argparse
-import glob
 import json
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
+from ensembles.commands.run_names import RUN_HELP, folders_of, paths_of
 from ensembles.commands.runs import take_runs_dir
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError, reading
-from ensembles.experiments.inventory import StoredRun, inspected, named_run, stored_runs
+from ensembles.experiments.inventory import StoredRun, inspected
 from ensembles.report.paths import public_path
 from ensembles.store.atomic import writing
 
@@ -41,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("runs", nargs="+", metavar="RUN", help="a run's folder, a pattern of folders, or an id under runs_dir=DIR")
+    add("runs", nargs="+", metavar="RUN", help=RUN_HELP)
     add("--out", type=Path, metavar="DIR", help="default: evaluation under runs_dir")
     for flag, metavar, purpose in (
         ("--data", "FILE", "new labelled examples"),
@@ -69,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
 def command(arguments: Sequence[str]) -> int:
     options = _parser().parse_intermixed_args(arguments)
     runs_dir, _ = take_runs_dir([word for word in options.runs if word.startswith("runs_dir=")])
-    named = {word: _named(word, runs_dir) for word in options.runs if not word.startswith("runs_dir=")}
+    named = folders_of(options.runs)
 
     from ensembles.experiments.scores import grouped
     from ensembles.report.evaluation.files import publish
@@ -80,7 +80,7 @@ def command(arguments: Sequence[str]) -> int:
     from ensembles.serving.evaluation import evaluate
 
     request = _request(options)
-    runs, left_out = _usable([run for some in named.values() for run in some])
+    runs, left_out = _usable([inspected(folder) for some in named.values() for folder in some])
     found = boards(grouped([run for run in runs if run.record["metrics"]["test"]]), None)
     refitted = grouped([run for run in runs if not run.record["metrics"]["test"]])
     if not found and not refitted:
@@ -99,25 +99,11 @@ def command(arguments: Sequence[str]) -> int:
         for condition, source in some.items()
     }
     sources = {condition: condition.data.partition(":")[2] or Path(name).name for condition, name in given.items()}
-    folders = [Path(word) if _paths(word) else some[0].folder.path for word, some in named.items()]
+    folders = [Path(word) if paths_of(word) else some[0] for word, some in named.items()]
     made = Provenance(*repeating("evaluate", [], [*folders, *_flags(options)]), left_out=left_out)
     names = {run.record["id"]: _name(run) for run in runs}
     publish([Study(board, measured, sources, options.against) for board in found], names, made, out)
     return 0
-
-
-def _paths(word: str) -> list[Path]:
-    """What a word names as a path, or as a pattern that the shell has not expanded."""
-    path = Path(word).expanduser()
-    return [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207
-
-
-def _named(word: str, runs_dir: Path) -> list[StoredRun]:
-    if paths := _paths(word):
-        return list(map(inspected, paths))
-    if not word.replace("-", "").replace("_", "").isalnum():
-        raise UserError(f"There is no run {word}. Name runs by their folders or ids, which `ensembles runs` lists.")
-    return [named_run(stored_runs(runs_dir), word)]
 
 
 def _usable(stored: Sequence[StoredRun]) -> tuple[list["Finished"], dict[str, str]]:

@@ -3,18 +3,20 @@
 import argparse
 from collections.abc import Sequence
 
+from ensembles.commands.run_names import add_run, one_run
 from ensembles.core.console import say
 
 
 def command(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("ensembles export", description="Write a finished run's model as ONNX.")
-    parser.add_argument("run", metavar="RUN", help="a run's folder")
+    add_run(parser)
     parser.add_argument("--out", metavar="FILE", default="model.onnx", help="default: model.onnx")
     parser.add_argument("--data-dir", help="where a frozen encoder is; default: the run's data_dir")
     options = parser.parse_args(arguments)
+    folder = one_run(options.run)
 
     from ensembles.serving.trained import TrainedRun
 
-    difference = TrainedRun.load(options.run, data_dir=options.data_dir).export(options.out)
+    difference = TrainedRun.load(folder, data_dir=options.data_dir).export(options.out)
     say(f"Wrote {options.out}. Under ONNX Runtime its outputs are within {difference:.0e} of the run's.")
     return 0

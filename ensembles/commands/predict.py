@@ -3,13 +3,14 @@
 import argparse
 from collections.abc import Sequence
 
+from ensembles.commands.run_names import add_run, one_run
 from ensembles.core.console import say
 
 
 def command(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("ensembles predict", description="Predict a file's examples with a finished run.")
     add = parser.add_argument
-    add("run", metavar="RUN", help="a run's folder")
+    add_run(parser)
     add("input", metavar="INPUT", help="a table, a text file, an image or a folder of images")
     add("--out", metavar="FILE", help="CSV, or TSV if so named; for tagging, any other name gives tagged text")
     add("--keep", metavar="COLUMN", action="append", default=[], help="copy this column of a table; may be repeated")
@@ -28,10 +29,11 @@ def command(arguments: Sequence[str]) -> int:
     add("--device", default="cpu", help="auto, cpu, cuda, cuda:N or mps; default: cpu")
     add("--data-dir", help="where a frozen encoder is; default: the run's data_dir")
     options = vars(parser.parse_args(arguments))
+    folder = one_run(options.pop("run"))
 
     from ensembles.serving.trained import TrainedRun
 
-    run = TrainedRun.load(options.pop("run"), options.pop("device"), options.pop("data_dir"))
+    run = TrainedRun.load(folder, options.pop("device"), options.pop("data_dir"))
     count = run.predict_file(options.pop("input"), **options)
     if options["out"]:
         say(f"Wrote the predictions for {count:,} example{'s' * (count != 1)} to {options['out']}")

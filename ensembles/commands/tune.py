@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ensembles.config.compose import as_yaml, combinations
 from ensembles.config.overrides import as_typed, key_of, search_path
+from ensembles.core.choices import CONFIG_DIR
 from ensembles.core.console import say
 from ensembles.core.errors import UserError, require
 from ensembles.core.metrics import written
@@ -45,7 +46,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         epilog="example: ensembles tune method=sane dataset=blastchar seed=0,1,2 --trials 20",
     )
     parser.add_argument(
-        "overrides", nargs="*", metavar="key=value", help="as for train.py -m; each setting gets its search"
+        "overrides", nargs="*", metavar="key=value", help="as for `ensembles train -m`; each setting gets its search"
     )
     parser.add_argument("--trials", type=int, default=100, metavar="N", help="per search (default: 100)")
     parser.add_argument(
@@ -64,7 +65,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 def _announce(cell: PlannedCell) -> None:
     config, search = cell.config, cell.search
     assert search is not None
-    how = f"{search['trials']} trials, by validation {search['metric']}"
+    how = f"{search['trials']} trial{'s' * (search['trials'] > 1)}, by validation {search['metric']}"
     say(f"Tuning {config.method.name} on {config.dataset.name}: {how}")
     say(f"  over {', '.join(search['space'])}" + ", the single model's keys first" * ("gate_trials" in search))
     say(
@@ -90,4 +91,5 @@ def _conclude(cell: PlannedCell) -> None:
     words = ["--config-dir", found[seeds[0]].folder, *overrides, f"+{GROUP}={','.join(f'seed{n}' for n in found)}"]
     words += [] if cell.redrawn else [f"seed={','.join(map(str, seeds))}"]
     print("\nTrain and test with the best settings:")
-    print(shlex.join(["python", "train.py", *(["-m"] if len(seeds) > 1 else []), *words]))
+    program = ["python", "train.py"] if (CONFIG_DIR.parent / "train.py").exists() else ["ensembles", "train"]
+    print(shlex.join([*program, *(["-m"] if len(seeds) > 1 else []), *words]))

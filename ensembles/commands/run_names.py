@@ -1,0 +1,51 @@
+"""The ways to name a run on the command line: its folder, a pattern of folders, or its id."""
+
+import argparse
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+
+from ensembles.core.errors import UserError
+
+RUN_HELP = "a run's folder, a pattern of folders, or an id under runs_dir=DIR"
+MOST_LISTED = 5
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    """Add the argument for `one_run`. It takes several words, since the shell may have expanded a pattern."""
+    parser.add_argument("run", nargs="+", metavar="RUN", help=f"{RUN_HELP}; it must name just one run")
+
+
+def one_run(words: Sequence[str]) -> Path:
+    """The folder of the run that these words name, for a command that takes just one."""
+    folders = list(dict.fromkeys(folder for some in folders_of(words).values() for folder in some))
+    if not folders:
+        raise UserError("Name a run by its folder or its id. `ensembles runs` lists the runs.")
+    if len(folders) > 1:
+        listed = ", ".join(map(str, folders[:MOST_LISTED])) + ", ..." * (len(folders) > MOST_LISTED)
+        raise UserError(
+            f"This command takes one run, and got {len(folders)}: {listed}.\n"
+            "Name one by its folder or its id. `ensembles runs` shows how they differ."
+        )
+    return folders[0]
+
+
+def folders_of(words: Sequence[str]) -> dict[str, list[Path]]:
+    """The folders that each word names. A word `runs_dir=DIR` names none, and says where ids are looked for."""
+    places = [word for word in words if word.startswith("runs_dir=")]
+    return {word: paths_of(word) or [_by_id(word, places)] for word in words if word not in places}
+
+
+def paths_of(word: str) -> list[Path]:
+    """What a word names as a path, or as a pattern that the shell has not expanded."""
+    path = Path(word).expanduser()
+    return [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207
+
+
+def _by_id(word: str, places: Sequence[str]) -> Path:
+    from ensembles.commands.runs import take_runs_dir
+    from ensembles.experiments.inventory import named_run, stored_runs
+
+    if not word.replace("-", "").replace("_", "").isalnum():
+        raise UserError(f"There is no run {word}. Name runs by their folders or ids, which `ensembles runs` lists.")
+    return named_run(stored_runs(take_runs_dir(places)[0]), word).folder.path
