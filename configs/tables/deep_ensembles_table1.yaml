@@ -4,6 +4,7 @@ about: >-
   states a rate of 0.1, at which training can be unstable. Both rates were compared on test rows, so both are shown, each
   beside the same published values. The squared-error ensemble's variance is that of its members' outputs. SANE and
   SingleEns are our extensions to regression, untuned. The paper does not say what its ± is.
+caveat: The paper's rate is 0.1; we added 0.01 after seeing test scores at both.
 labels: [Data, Rate, Method]
 seeds: 20
 columns:
@@ -74,7 +75,7 @@ blocks:
       - *virtual
   - {names: [yacht, "0.1"], run: dataset=yacht train.lr=0.1, rows: [*yacht-one, *yacht-squared, *yacht-deep]}
 claims:
-  - {text: A deep ensemble has a lower NLL than one network, row: Deep ensemble, than: [One network], column: NLL}
-  - {text: Learned variances give a lower NLL than the members' spread alone, row: Deep ensemble, than: [Squared-error ensemble], column: NLL}
+  - {text: A deep ensemble has a lower NLL than one network, row: Deep ensemble, than: [One network], column: NLL, main: true}
+  - {text: Learned variances give a lower NLL than the members' spread alone, row: Deep ensemble, than: [Squared-error ensemble], column: NLL, main: true}
   - {text: "Extension: SANE beats the deep ensemble in regression", row: SANE, than: [Deep ensemble], family: extensions}
   - {text: "Extension: SingleEns beats one network in regression", row: SingleEns, than: [One network], family: extensions}

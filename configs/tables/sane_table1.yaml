@@ -3,6 +3,7 @@ about: >-
   Test scores in per cent, with K=3. The random ensemble is a deep ensemble. Logistic regression is our sanity row, and
   the last three rows are our controls. The wide single model has as many trainable weights as untuned SANE with its
   gate, and stacking fits SANE's gate, in either reading, to a deep ensemble's members.
+caveat: Blastchar gets 20 tuning trials, where the paper took 100.
 marks:
   "§": quoted by the paper from Anghel et al. (2019)
   "‡": quoted by the paper from Arik and Pfister (2020)
@@ -26,8 +27,8 @@ blocks:
       - {name: Stacking, run: method=stacking}
       - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking}
 claims:
-  - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}
-  - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model]}
+  - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble], main: true}
+  - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model], main: true}
   - {text: SANE beats boosted trees, row: "SANE, as printed", than: [XGBoost, LightGBM], family: other baselines}
   - {text: SANE beats TabNet, row: "SANE, as printed", than: [TabNet], family: other baselines}
   - {text: "Control: SANE beats one network with as many weights", row: "SANE, as printed", than: [Wide single model], family: controls}

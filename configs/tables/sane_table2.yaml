@@ -4,6 +4,7 @@ about: >-
   those rows are ours. The fast ensemble is FGE. DivE²'s published figure is for ten models. A block's last three
   rows are our controls. The wide single model has as many trainable weights as SANE with its gate, and
   stacking fits SANE's gate, in either reading, to a deep ensemble's members.
+caveat: The paper's formulas can be read in several ways; “best reading” is the one that validated best, on one seed.
 marks:
   "*": quoted by the paper from the method's own paper
   "§": quoted by the paper from Zhang et al. (2020)
@@ -56,8 +57,8 @@ blocks:
       - {name: Stacking, run: method=stacking}
       - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking}
 claims:
-  - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}
-  - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model]}
+  - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble], main: true}
+  - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model], main: true}
   - text: SANE beats the other ensembles
     family: other baselines
     row: "SANE, as printed"

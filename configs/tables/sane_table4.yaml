@@ -14,6 +14,6 @@ blocks:
       - {name: "SANE, as printed", run: method=sane, published: ["65.19", "57.01"]}
       - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
 claims:
-  - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble]}
-  - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model]}
+  - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble], main: true}
+  - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model], main: true}
   - {text: SANE beats the other ensembles, row: "SANE, as printed", than: [Fast ensemble, Snapshot ensemble], family: other baselines}

@@ -42,9 +42,10 @@ blocks:
       - {name: SingleEns, run: method=single_ens, or: method.sampling=normal, params: 400 M, published: ["89.16"]}
       - {name: NormalEns, run: method=deep_ensemble, or: method.sampling=bootstrap, params: 3600 M, published: ["90.01"]}
 claims:
-  - {text: SingleEns beats the single model, row: SingleEns, than: [Single]}
-  - {text: SingleEns beats 1/K Ens, row: SingleEns, than: [1/K Ens]}
+  - {text: SingleEns beats the single model, row: SingleEns, than: [Single], main: true}
+  - {text: SingleEns beats 1/K Ens, row: SingleEns, than: [1/K Ens], main: true}
   - text: SingleEns beats the deep ensemble
     row: SingleEns
     than: [NormalEns]
+    main: true
     blocks: ["IMDB, TFM:BERT", "Rotten, TFM:BERT"]

@@ -25,6 +25,6 @@ blocks:
       - {name: SingleEns, run: method=single_ens, params: 100 M, published: ["96.56"]}
       - {name: NormalEns, run: method=deep_ensemble, params: 900 M, published: ["96.67"]}
 claims:
-  - {text: SingleEns beats the single model, row: SingleEns, than: [Single]}
-  - {text: SingleEns beats 1/K Ens, row: SingleEns, than: [1/K Ens]}
+  - {text: SingleEns beats the single model, row: SingleEns, than: [Single], main: true}
+  - {text: SingleEns beats 1/K Ens, row: SingleEns, than: [1/K Ens], main: true}
   - {text: The deep ensemble beats SingleEns at tagging, row: NormalEns, than: [SingleEns]}

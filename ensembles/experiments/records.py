@@ -93,12 +93,16 @@ class Records:
     def _load(self) -> None:
         self.stored: dict[str, dict[int, Record]] = {}
         """The records are kept by experiment and seed."""
+        self.lines: dict[tuple[str, int], tuple[str, int]] = {}
+        """Each experiment and seed was read from this file and line."""
         for path in sorted(self.folder.glob("*.jsonl")):
             with reading(path):
-                for record in map(json.loads, filter(str.strip, path.read_text(encoding="utf-8-sig").split("\n"))):
+                lines = enumerate(path.read_text(encoding="utf-8-sig").split("\n"), start=1)
+                for number, record in ((number, json.loads(line)) for number, line in lines if line.strip()):
                     if record["format"] > FORMAT:
                         raise UserError(f"{path} has format {record['format']}, which needs a newer ensembles.")
                     self.stored.setdefault(record["experiment"], {})[record["seed"]] = record
+                    self.lines[record["experiment"], record["seed"]] = path.name, number
         self.sizes: dict[str, dict[str, Any]] = self._read("sizes")
         """These are the sizes of each data set's splits."""
         self.obstacles: dict[str, str] = self._read("obstacles")
@@ -127,6 +131,7 @@ class Records:
             known = self.obstacles | (obstacles or {})
             self.obstacles = {key: why for key, why in known.items() if key not in self.stored | self.sizes}
             self._save()
+            self._load()
 
     def _save(self) -> None:
         files: dict[str, list[str]] = {}

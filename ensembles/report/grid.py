@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal, Self
 
 from rich.cells import cell_len, set_cell_size
 
@@ -21,6 +22,19 @@ LATEX = {
     **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "°": r"$^\circ$", "–": "--"},
     **{"§": r"\S{}", "‡": r"\ddag{}", "†": r"\dag{}", "²": "$^2$", "→": r"$\to$"},
 }
+
+
+class Marked(str):
+    """A text that HTML and Markdown show as a link, a link's target, code or bold. Anywhere else it is plain."""
+
+    href: str
+    anchor: str
+    tag: str
+
+    def __new__(cls, text: str, href: str = "", anchor: str = "", tag: Literal["", "code", "strong"] = "") -> Self:
+        self = super().__new__(cls, text)
+        self.href, self.anchor, self.tag = href, anchor, tag
+        return self
 
 
 @dataclass(frozen=True)
@@ -46,7 +60,7 @@ class Grid:
 
     def markdown(self) -> str:
         rule = ["---" if column < self.labels else "--:" for column in range(len(self.header))]
-        header, *rows = self._escaped(markdown_text, "**{}**")
+        header, *rows = self._escaped(_markdown_cell, "**{}**")
         legend = f"\n{markdown_text(self.legend)}\n" if self.legend else ""
         return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows)) + legend
 
@@ -80,7 +94,22 @@ class Grid:
 
 def markdown_text(text: str) -> str:
     """Escape a text for Markdown. An underscore inside a word means nothing in Markdown, so it is left alone."""
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    plain = " ".join(text.split())
+    shown = re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", plain)
+    if not isinstance(text, Marked):
+        return shown
+    if text.tag == "code":
+        fence = max(["", *re.findall("`+", plain)], key=len) + "`"
+        shown = f"{fence} {plain} {fence}" if "`" in plain else f"`{plain}`"
+    shown = f"**{shown}**" if text.tag == "strong" else shown
+    shown = f"[{shown}]({text.href})" if text.href else shown
+    return f'<a id="{text.anchor}"></a>{shown}' if text.anchor else shown
+
+
+def _markdown_cell(text: str) -> str:
+    """In a table, a bar ends the cell even inside code."""
+    shown = markdown_text(text)
+    return shown.replace("|", r"\|") if isinstance(text, Marked) and text.tag == "code" else shown
 
 
 def latex_text(text: str) -> str:

@@ -7,6 +7,8 @@ import matplotlib.rcsetup
 import matplotlib.style
 from matplotlib.figure import Figure
 
+Drawing = tuple[Callable[[Figure], object], tuple[float, float]]
+"""This is how to draw a figure, and its size in inches."""
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#b8a800")
 """After Okabe and Ito: they stay apart for readers with a colour deficiency."""
 STYLE = {

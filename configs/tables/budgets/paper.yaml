@@ -12,6 +12,18 @@ networks:
   tfm_glove: "TFM:GloVe"
   tfm_bert: "TFM:BERT"
   tfm_elmo: "TFM:ELMo"
+datasets:
+  higgs: HIGGS
+  blastchar: Blastchar
+  checkerboard: Checkerboard
+  cifar10: CIFAR-10
+  cifar100: CIFAR-100
+  tiny_imagenet: Tiny ImageNet
+  imdb: IMDB
+  rotten: Rotten
+  rcv1: RCV1
+  conll2003: CoNLL-2003
+  conll2000: CoNLL-2000
 rules:
   - {where: dataset=protein, seeds: 5} # As published.
   # SingleEns's authors chose the scale 1 for their networks, and SANE's best reading is the one that budget=cpu chose.

@@ -64,6 +64,11 @@ class TableCell:
         return PureWindowsPath(str(self.settings.get("dataset.path") or self.settings["dataset"])).name
 
     @property
+    def dataset_title(self) -> str:
+        """What a sentence calls its data set."""
+        return load_budget("paper").datasets.get(self.dataset, self.dataset)
+
+    @property
     def names(self) -> tuple[str, ...]:
         """The names of its block."""
         return tuple(name.replace(NETWORK, self.network) for name in self.block.names)

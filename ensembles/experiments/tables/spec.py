@@ -26,8 +26,8 @@ METRICS = (
     *("member_accuracy", "disagreement", "weight_sd", "dominance", "theta_gap"),
 )
 NETWORK = "{network}"
-PAPERS = ("sane", "singleens", "deep")
-"""The names of our tables begin with these."""
+PAPERS = {"sane": "SANE", "singleens": "SingleEns", "deep": "Deep Ensembles"}
+"""The names of our tables begin with these keys."""
 CHOICE_SEED = 100
 """Settings are chosen on this seed and those after it. No test score of theirs is reported."""
 PUBLISHED = re.compile(
@@ -124,12 +124,16 @@ class Claim(Written):
     """This is the published difference, where it does not follow from the published cells."""
     family: str = "headline"
     """Holm's correction covers the comparisons of one family on one data set, network and metric."""
+    main: bool = False
+    """The results open with the main claims. Where none is marked, all are."""
 
 
 class Table(Written):
     name: str
     title: str
     about: str = ""
+    caveat: str = ""
+    """This sentence follows the opening answer, wherever that rests on this table."""
     kind: Literal["scores", "choice", "tuning", "settings", "sizes"] = "scores"
     """A choice shows validation scores, from which a setting of other tables is chosen."""
     figure: Literal["regions", "gains", "superclasses", "curves", "angles"] | None = None
@@ -217,6 +221,8 @@ class Budget(Written):
     keep_runs: bool = True
     networks: dict[str, str] = Field(default_factory=dict)
     """A backbone has this name at this budget, where that is not its name at the paper budget."""
+    datasets: dict[str, str] = Field(default_factory=dict)
+    """In a sentence, a data set has this name. Only the paper budget's are read."""
     rules: tuple[Rule, ...] = ()
 
     @property
@@ -238,9 +244,9 @@ W = TypeVar("W", bound=Written)
 def table_names(config_dir: Path | None = None) -> list[str]:
     """The user's tables, or ours paper by paper: its tables, its figures, its appendix, and then our additions."""
     if config_dir is None:
-        kinds = ("table", "figure", "appendix")
+        kinds, papers = ("table", "figure", "appendix"), list(PAPERS)
         return sorted(
-            names("tables"), key=lambda name: (PAPERS.index(name.split("_")[0]), [k not in name for k in kinds], name)
+            names("tables"), key=lambda name: (papers.index(name.split("_")[0]), [k not in name for k in kinds], name)
         )
     if own := names("tables", config_dir):
         return own

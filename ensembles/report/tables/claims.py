@@ -1,8 +1,9 @@
 """A verdict on each of a table's claims."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, lru_cache, partial
 
 from ensembles.core.errors import UserError
 from ensembles.core.metrics import sign
@@ -27,10 +28,13 @@ METHOD = (
     "and ECE, and for errors such as RMSE, it is the other way round. Where it includes zero, "
     "the verdict is published effect excluded if the published difference lies outside it, and otherwise cannot tell.",
     "A reduced experiment must first show a gain that is known to exist: its deep ensemble must beat its single model. "
-    "This positive control is a family of its own. Until it is supported, the recipe's claims get cannot test.",
+    "This positive control is a family of its own. Until it is supported, the recipe's claims get cannot test. At full "
+    "scale it decides nothing, and the opening figure shows it where its runs exist.",
     "A verdict at reduced scale is about a smaller network, recipe or data set. It is no reproduction of the paper.",
     "Claims that begin with Control, Positive control or Extension are added questions, not the paper's.",
 )
+TESTED = ("supported", "contradicted", "published effect excluded", "cannot tell")
+OUTCOMES = (*TESTED, "cannot test", "too few seeds", "other data", "not run")
 CSV_COLUMNS = ("budget", "table", "claim", "comparison", "published", "ours", "low", "high", "n", "p", "verdict")
 
 
@@ -39,11 +43,25 @@ class Verdict:
     claim: Claim
     more: Measured
     less: Measured
-    budget: str
+    filled: FilledTable
     difference: Difference | None
     """It is corrected within its family."""
-    testable: bool = True
-    """It is false for a reduced recipe that has not passed its positive control."""
+
+    @property
+    def budget(self) -> str:
+        return self.filled.budget.name
+
+    @cached_property
+    def control(self) -> "Verdict":
+        """The positive control of a measured comparison. Runs on other data than its own are no control for it."""
+        ensemble, single = map(self.filled.measured, control(self.more.cell))
+        same_data = ensemble.records and ensemble.data == self.more.data
+        difference = compared(ensemble, single) if same_data else None
+        return Verdict(POSITIVE_CONTROL, ensemble, single, self.filled, difference)
+
+    @property
+    def needs_control(self) -> bool:
+        return self.difference is not None and self.reduced and self.claim is not POSITIVE_CONTROL
 
     @property
     def p(self) -> float | None:
@@ -79,14 +97,15 @@ class Verdict:
 
     @property
     def reduced(self) -> bool:
-        return _reduced(self.more, self.less)
+        records = (record for each in (self.more, self.less) for record in each.records.values())
+        return self.filled.budget.reduced or any(record["data"]["subset"] for record in records)
 
     @property
     def outcome(self) -> str:
         found = self.difference
         if found is None:
             return "other data" if self.more.values and self.less.values else "not run"
-        if found.interval and not self.testable:
+        if found.interval and self.needs_control and self.control.outcome != "supported":
             return "cannot test"
         if (direction := found.direction(sign(self.more.metric))) != "inconclusive":
             return direction
@@ -94,7 +113,8 @@ class Verdict:
         return "published effect excluded" if outside else "cannot tell"
 
 
-def verdicts(filled: FilledTable) -> list[Verdict]:
+@lru_cache(maxsize=128)
+def verdicts(filled: FilledTable) -> Sequence[Verdict]:
     """A verdict for each distinct comparison of the table's claims, then for the positive controls they rest on."""
     distinct: dict[Hashable, tuple[Claim, Measured, Measured]] = {}
     for claim in filled.table.claims:
@@ -117,28 +137,22 @@ def verdicts(filled: FilledTable) -> list[Verdict]:
         key: each for some in families.values() for key, each in zip(some, corrected([*some.values()]), strict=True)
     }
 
-    found, controls = [], {}
-    for key, (claim, more, less) in distinct.items():
-        testable = True
-        if key in judged and _reduced(more, less):
-            check = _positive_control(filled, more)
-            controls[check.key], testable = check, check.outcome == "supported"
-        found.append(Verdict(claim, more, less, filled.budget.name, judged.get(key), testable))
+    found = [Verdict(claim, more, less, filled, judged.get(key)) for key, (claim, more, less) in distinct.items()]
+    controls = {each.control.key: each.control for each in found if each.needs_control}
     return [*found, *controls.values()]
 
 
-def _positive_control(filled: FilledTable, tested: Measured) -> Verdict:
-    """The verdict on a cell's positive control. Runs on other data than the cell's are no control for it."""
-    ensemble, single = map(filled.measured, control(tested.cell))
-    same_data = ensemble.records and ensemble.data == tested.data
-    return Verdict(
-        POSITIVE_CONTROL, ensemble, single, filled.budget.name, compared(ensemble, single) if same_data else None
-    )
-
-
-def _reduced(more: Measured, less: Measured) -> bool:
-    records = (record for each in (more, less) for record in each.records.values())
-    return more.cell.budget.reduced or any(record["data"]["subset"] for record in records)
+def best_verdicts(filled_tables: Sequence[FilledTable]) -> list[Verdict]:
+    """The tables' verdicts, without those on a comparison that an earlier budget has enough seeds to test."""
+    found: list[Verdict] = []
+    tested: dict[tuple[str, str, str], str] = {}
+    for filled in filled_tables:
+        for each in verdicts(filled):
+            place = filled.table.name, each.claim.text, each.place
+            if each.difference and each.difference.interval:
+                tested.setdefault(place, each.budget)
+            found += [each] * (tested.get(place, each.budget) == each.budget)
+    return found
 
 
 def _effect(claim: Claim, more: Measured, less: Measured) -> float | None:
@@ -178,9 +192,15 @@ def _read_alike(*pair: TableCell) -> bool:
     return not all(twice) or len({bool(cell.row.reading_of) for cell in pair}) == 1
 
 
-def shown(filled: FilledTable) -> list[Verdict]:
+def tally(verdicts: Iterable[Verdict]) -> list[tuple[str, int]]:
+    """How often each outcome occurs, from supported on."""
+    counts = Counter(each.outcome for each in verdicts)
+    return [(outcome, counts[outcome]) for outcome in OUTCOMES if counts[outcome]]
+
+
+def shown(found: Iterable[Verdict]) -> list[Verdict]:
     """The verdicts that have a measurement, and any positive control that they lack."""
-    return [each for each in verdicts(filled) if each.outcome != "not run" or each.claim is POSITIVE_CONTROL]
+    return [each for each in found if each.outcome != "not run" or each.claim is POSITIVE_CONTROL]
 
 
 def grid(found: Sequence[Verdict]) -> Grid:

@@ -8,12 +8,11 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from ensembles.experiments.tables.packing import unpack
-from ensembles.report.plotting import COLOURS
+from ensembles.report.plotting import COLOURS, Drawing
 from ensembles.report.statistics import compared
 from ensembles.report.tables.layouts import label
 from ensembles.report.tables.measured import FilledTable, Measured
 
-Drawing = tuple[Callable[[Figure], None], tuple[float, float]]
 CLASSES, TINTS = ListedColormap(COLOURS[:2]), ListedColormap(["#b3d5e8", "#f2cfb3"])
 MEMBERS = ListedColormap(["#a6ddce", "#e8c3d8"])
 SUPERCLASSES = (

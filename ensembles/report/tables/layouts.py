@@ -56,7 +56,7 @@ def grid(filled: FilledTable) -> Grid:
     missing = {each.cell: f"not run ({letter(n)})" for n, some in enumerate(reasons(filled).values()) for each in some}
     if table.kind == "tuning":
         return _tuning(filled, missing)
-    ours: Callable[[FilledTable, Measured], str] = {"settings": _setting, "sizes": _size}.get(table.kind, _score)
+    ours: Callable[[FilledTable, Measured], str] = {"settings": _setting, "sizes": _size}.get(table.kind, score)
     rows = [list(line) for line in zip(*filled.rows, strict=True)] if table.transposed else filled.rows
     columns = list(zip(*rows, strict=True))
 
@@ -74,13 +74,13 @@ def grid(filled: FilledTable) -> Grid:
             (missing.get(e.cell) or ours(filled, e) for e in column),
         )
         if any(each.cell.printed for each in column):
-            add("Published", (_published(filled, each.cell) for each in column))
+            add("Published", (published(filled, each.cell) for each in column))
         same_runs_follow = following and following[0].cell.experiments == first.experiments
         if table.has_scores and any(each.records for each in column) and not same_runs_follow:
-            add("Weights", map(_weights, column))
+            add("Weights", map(weights, column))
             if any(each.cell.row.params for each in column):
                 add("Published weights", (each.cell.row.params or NONE for each in column))
-            add("Training, s", (_seconds(each.seconds) if each.records else NONE for each in column))
+            add("Training, s", (seconds(each.seconds) if each.records else NONE for each in column))
     opening = (number for number in range(1, len(rows)) if rows[number][0].cell.names != rows[number - 1][0].cell.names)
     return Grid(header, lines, len(table.labels), frozenset(opening))
 
@@ -106,7 +106,7 @@ def gain(filled: FilledTable, each: Measured) -> float | None:
     return difference.mean if difference else None
 
 
-def _score(filled: FilledTable, each: Measured) -> str:
+def score(filled: FilledTable, each: Measured) -> str:
     if not each.values:
         return "undefined"
     more, digits = gain(filled, each), each.cell.column.digits
@@ -125,7 +125,7 @@ def gate(each: Measured) -> str:
     return "" if not flat else "flat gate" if flat == seeds else f"flat gate on {flat} seed{'s' * (flat > 1)}"
 
 
-def _published(filled: FilledTable, cell: TableCell) -> str:
+def published(filled: FilledTable, cell: TableCell) -> str:
     found = PUBLISHED.fullmatch(cell.printed or "")
     if not found or not filled.table.has_scores:
         return cell.printed or NONE
@@ -138,19 +138,19 @@ def _published(filled: FilledTable, cell: TableCell) -> str:
     return f"{text} on {cell.published_on}" if cell.published_on else text
 
 
-def _weights(each: Measured) -> str:
+def weights(each: Measured) -> str:
     if not each.records:
         return NONE
     frozen = each.first["params"]["frozen"]
     return _count(each.weights) + (f" + {_count(frozen)} frozen" if frozen else "")
 
 
-def _count(weights: float) -> str:
-    return f"{weights:,.0f}" if weights < 1e6 else f"{weights / 1e6:,.2f} M"
+def _count(number: float) -> str:
+    return f"{number:,.0f}" if number < 1e6 else f"{number / 1e6:,.2f} M"
 
 
-def _seconds(seconds: float) -> str:
-    return f"{seconds:,.0f}" if seconds >= 10 else f"{seconds:.2g}"
+def seconds(time: float) -> str:
+    return f"{time:,.0f}" if time >= 10 else f"{time:.2g}"
 
 
 def _size(filled: FilledTable, each: Measured) -> str:

@@ -31,7 +31,7 @@ class Measured(Scores):
         return sum(record["scores"][part].get("weight_sd", 1) < FLAT_GATE for record in gated)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FilledTable:
     """One table at one budget, with the records that fill its cells."""
 

@@ -1,23 +1,22 @@
 """Every file in a folder of results that follows from its records. It needs no data and no torch."""
 
-import inspect
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import quote, unquote
 
-from PIL import Image
-
-from ensembles.core.digest import digest
 from ensembles.core.errors import UserError
 from ensembles.experiments.records import Records
 from ensembles.experiments.tables.spec import load_budget, load_table, table_names
-from ensembles.report import plotting
 from ensembles.report.grid import latex_text
-from ensembles.report.page import Bullets, Heading, Illustration, Part, as_html, as_markdown
-from ensembles.report.tables import claims, figures, front, layouts, not_run
+from ensembles.report.page import Bullets, Heading, Illustration, Part, as_html, as_markdown, markdown_parts
+from ensembles.report.plotting import Drawing
+from ensembles.report.tables import claims, figures, layouts, not_run
+from ensembles.report.tables.findings import findings, sentences
+from ensembles.report.tables.front import FIGURE, FrontPage
 from ensembles.report.tables.measured import FilledTable
 from ensembles.report.tables.notes import notes
+from ensembles.report.tables.pictures import kept_or_drawn
 from ensembles.store.atomic import locked, write_bytes, writing
 
 COMMITTED = ("paper", "cpu")
@@ -27,7 +26,8 @@ LATEX_PREAMBLE = r"""\documentclass{article}
 \usepackage{booktabs,graphicx}
 \begin{document}
 """
-SUMMARIES = ("README.md", "claims.md", "claims.csv", "not_run.md")
+SUMMARIES = ("README.md", "index.html", FIGURE, "claims.md", "claims.csv", "not_run.md")
+QUOTE_MARKS = ("<!-- answer from {} -->", "<!-- end of the answer from {} -->")
 OWN_MARK = ".own-tables"
 """This file marks a folder of results as that of a user's tables, so that ours are never written over them."""
 
@@ -67,22 +67,45 @@ class Results:
         summed = {budget: filled[budget] for budget in COMMITTED if budget in filled}
         if summed.keys() & budgets:
             everything = [each for same in zip(*summed.values(), strict=True) for each in same]
+            front = FrontPage(self.folder, everything, lambda each: self._illustration(each, files))
+            parts = front.parts()
+            files |= {self.folder / unquote(each.file): each.png for each in parts if isinstance(each, Illustration)}
             pages = {
                 "claims.md": as_markdown(
                     "The claims" if self.config_dir else "The papers' claims", _claims(everything)
                 ),
                 "claims.csv": claims.as_csv(everything),
                 "not_run.md": not_run.page(list(summed.values())),
-                "README.md": front.page(self.folder, summed),
+                "README.md": as_markdown(front.title, parts),
+                "index.html": as_html(front.title, parts),
             }
-            files |= {self.folder / name: text.encode() for name, text in pages.items()}
+            files |= {self.folder / name: text.encode() for name, text in pages.items()} | self._quoted(front)
         return files
+
+    def _illustration(self, filled: FilledTable, drawn: dict[Path, bytes]) -> Illustration:
+        """A table's own figure, for the front page. It joins the files that are `drawn`, if they lack it."""
+        path = self.folder / (file := f"{filled.budget.name}/{filled.table.name}.png")
+        drawn[path] = drawn.get(path) or _figure(filled, path)
+        return Illustration(quote(file), drawn[path], filled.table.title)
+
+    def _quoted(self, front: FrontPage) -> dict[Path, bytes]:
+        """The README.md beside the folder, if it has the two comments between which the answer belongs."""
+        folder = self.folder.resolve()
+        path, start, end = folder.parent / "README.md", *(mark.format(folder.name).encode() for mark in QUOTE_MARKS)
+        before, found, rest = path.read_bytes().partition(start) if path.is_file() else (b"", b"", b"")
+        if not found or end not in rest:
+            return {}
+        opening = markdown_parts(front.opening(quote(folder.name))).encode()
+        return {path: b"\n\n".join([before + start, opening.rstrip(), rest[rest.index(end) :]])}
 
     def stale(self, budgets: Sequence[str]) -> dict[Path, bytes | None]:
         """The files that differ from what the records give. The page of a table without a measurement gets None."""
         files = self.render(budgets)
         names = [f"{name}.{end}" for name in table_names(self.config_dir) for end in ("md", "csv", "tex", "png")]
-        possible = (self.folder / budget / name for budget in budgets for name in names)
+        possible = [self.folder / budget / name for budget in budgets for name in names]
+        if self.folder / "index.html" in files:
+            costs = (self.folder / "cost" / f"{name}.png" for name in table_names(self.config_dir))
+            possible += [self.folder / FIGURE, *costs]
         changed = {
             path: content for path, content in files.items() if not path.exists() or path.read_bytes() != content
         }
@@ -100,7 +123,7 @@ class Results:
 def _claims(everything: Sequence[FilledTable]) -> list[Part]:
     parts: list[Part] = [Bullets(claims.METHOD)]
     for filled in everything:
-        if found := claims.shown(filled):
+        if found := claims.shown(claims.verdicts(filled)):
             parts += [Heading(f"{filled.table.title}, at the {filled.budget.name} budget"), claims.grid(found)]
     return parts
 
@@ -108,7 +131,7 @@ def _claims(everything: Sequence[FilledTable]) -> list[Part]:
 def _budget(everything: Sequence[FilledTable], folder: Path) -> dict[Path, bytes]:
     """The files of one budget's tables."""
     texts, pictures, budget = {}, {}, everything[0].budget
-    report: list[Part] = [budget.about, Bullets(front.findings(everything))]
+    report: list[Part] = [budget.about, Bullets(sentences(findings(everything)))]
     measured = list(filter(layouts.has_content, everything))
     for filled in measured:
         table, name = filled.table, filled.table.name
@@ -117,7 +140,7 @@ def _budget(everything: Sequence[FilledTable], folder: Path) -> dict[Path, bytes
             pictures[f"{name}.png"] = _figure(filled, folder / f"{name}.png")
             parts.append(Illustration(f"{name}.png", pictures[f"{name}.png"], table.title))
         parts.append(Bullets(notes(filled)))
-        if found := claims.shown(filled):
+        if found := claims.shown(claims.verdicts(filled)):
             parts += [Heading("Claims", 3), claims.grid(found)]
         texts[f"{name}.md"], texts[f"{name}.csv"] = as_markdown(table.title, parts), layouts.tidy(filled).csv()
         texts[f"{name}.tex"] = _latex(filled, f"{name}.png" in pictures)
@@ -148,7 +171,7 @@ def _latex(filled: FilledTable, has_figure: bool) -> str:
         *(rf"{latex_text(note)}\par" for note in notes(filled)),
         "}",
     )
-    if found := claims.shown(filled):
+    if found := claims.shown(claims.verdicts(filled)):
         caption = f"{table.title}: the verdicts, from differences paired by seed, with Holm's correction."
         grid = claims.grid(found)
         end = grid.header.index("Verdict") + 1  # The notes above say what the later columns do.
@@ -158,26 +181,15 @@ def _latex(filled: FilledTable, has_figure: bool) -> str:
 
 
 def _figure(filled: FilledTable, path: Path) -> bytes:
-    """The table's figure. A stored one stays while its records and its code do, since matplotlibs differ in bytes."""
-    code = [inspect.getsource(module) for module in (figures, plotting)]
-    stamp = digest(
-        code,
-        filled.table.dump(),
-        [(each.cell.place, each.cell.network) for each in filled.cells],
-        [list(each.records.values()) for each in filled.cells],
-    )
-    if path.exists() and _stamp_of(stored := path.read_bytes()) == stamp:
-        return stored
-    draw, size = getattr(figures, str(filled.table.figure))(filled)
+    """The table's own figure, under a title that names its scale."""
     subset = any(each.data["subset"] for each in filled.trained)
     scale = {"smoke": "stand-in data: the values mean nothing", "cpu": "reduced recipe"}.get(filled.budget.name)
     title = f"{filled.table.title}\nOur measurement at the {filled.budget.name} budget"
     title += "".join(f", {caveat}" for caveat in (scale, subset and "data subset") if caveat)
-    return plotting.png(lambda figure: (draw(figure), figure.suptitle(title, fontsize=10, wrap=True)), size, stamp)
 
+    def drawing() -> Drawing:
+        draw, size = getattr(figures, str(filled.table.figure))(filled)
+        return lambda figure: (draw(figure), figure.suptitle(title, fontsize=10, wrap=True)), size
 
-def _stamp_of(png: bytes) -> str | None:
-    try:
-        return Image.open(io.BytesIO(png)).text.get("Source")  # type: ignore[attr-defined]
-    except (OSError, SyntaxError, AttributeError):
-        return None
+    cells = [(each.cell.place, each.cell.network, list(each.records.values())) for each in filled.cells]
+    return kept_or_drawn(path, figures, [filled.table.dump(), cells], drawing)
