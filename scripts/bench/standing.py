@@ -16,7 +16,7 @@ NETWORK_TARGET, BEST_TARGET = 1.02, 0.98
 METHOD = (
     "A score is the mean over the folds of the test NLL, or of the RMSE for numbers. Lower is better.",
     "All contenders have the same folds, and one set of defaults for all data. Nothing is tuned.",
-    "best/ is the row that a default `ensembles compare` keeps. Its time is that of all the rows that it is chosen from.",
+    "best/ is the row that a default compare keeps. Its time is that of all the rows that it is chosen from.",
     "Our best network is the neural method with the best mean validation score, among those of compare and TabM, "
     "which compare leaves out on a CPU. A choice by the mean over the folds has seen other folds' validation rows, "
     "which flatters both of our columns a little.",
@@ -81,10 +81,7 @@ def _verdicts(whole: Sequence[Standing], sets: int) -> Iterator[Part]:
         return
     strongest = max(PEERS, key=lambda peer: ratio(whole, BEST, peer))
     judged = [(NETWORK, "RealMLP", "", NETWORK_TARGET), (BEST, strongest, ", the best peer", BEST_TARGET)]
-    scope = (
-        f"all {sets} data sets" if len(whole) == sets else f"only the {len(whole)} of {sets} data sets that have run"
-    )
-    yield f"Ratios of scores, as the geometric mean over {scope}:"
+    yield f"Ratios of scores, as the geometric mean over {len(whole)} of the {sets} data sets:"
     rows = [
         [f"{ours} / {theirs}{why}", f"{found:.3f}", f"at most {target}", "yes" if found <= target else "no"]
         for ours, theirs, why, target in judged

@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+from bench import quality
+from bench.peers import PEERS
+from bench.standing import Result, page
+
+
+def results(data, best, network, peers):
+    """Two folds that score alike. The blend is kept, and the network with the better test score validates worse."""
+
+    def result(part, method, test, seconds, valid=0.0, **marks):
+        return Result(data, "nll", part, method, "a CPU", [test] * 2, [seconds] * 2, [valid] * 2, **marks)
+
+    return [
+        *(result(name, name, score, 1) for name, score in zip(PEERS, peers, strict=True)),
+        result("compare", "blend", best, 99, kept=True),
+        result("compare", "single", network, 2, valid=0.1, network=True),
+        result("compare", "sane", network / 2, 3, valid=0.2, network=True),
+    ]
+
+
+def test_the_ratios_are_geometric_means_against_one_peer_for_all_sets():
+    text = page([*results("a", 1, 2, (4, 1, 1)), *results("b", 4, 9, (4, 8, 2))], ["a", "b", "c"])
+    assert "over 2 of the 3 data sets" in text
+    assert "| Our best network / RealMLP | 3.000 | at most 1.02 | no |" in text  # sqrt(2/1 * 9/2)
+    assert "| best/ / RealMLP, the best peer | 1.414 | at most 0.98 | no |" in text  # sqrt(1/1 * 4/2)
+    assert "| a | 1.000 (blend) | 2.000 (single) | 4.000 | 1.000 | 1.000 |" in text
+    assert "| a | 5.0 | 2.0 | 1.0 | 1.0 | 1.0 |" in text  # best/ costs all that it was chosen from.
+    assert "| c | not run |" in text
+
+
+def test_a_peer_is_tested_on_each_row_once_and_never_sees_it(tmp_path, monkeypatch):
+    (tmp_path / "uci/concrete").mkdir(parents=True)
+    x = np.arange(100.0)
+    np.savetxt(tmp_path / "uci/concrete/data.txt", np.c_[x, x % 7, x * 1.5])
+    tested = []
+
+    def off_by_two(fold):
+        def predict(rows: pd.DataFrame):
+            assert set(rows["x0"]) == set(x) - set(fold.features["x0"])
+            tested.extend(rows["x0"])
+            return rows["x0"].to_numpy() * 1.5 + 2
+
+        return predict
+
+    monkeypatch.setitem(PEERS, "LightGBM", off_by_two)
+    (result,) = quality.measure("concrete", "LightGBM", [f"data_dir={tmp_path}"])
+    assert sorted(tested) == list(x)
+    assert result.test == pytest.approx([2] * 5)
