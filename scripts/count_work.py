@@ -4,7 +4,6 @@ It needs no data. Run it, and then `make tables`, after changing a table's cells
 """
 
 import json
-import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from ensembles.config.check import parse_config
 from ensembles.config.compose import compose
 from ensembles.core.digest import digest
 from ensembles.core.examples import Batch
-from ensembles.experiments.estimate import PATIENCES_PER_RUN, _stretched, _workloads
+from ensembles.experiments.estimate import _stretched, _workloads
 from ensembles.experiments.tables.request import Request
 from ensembles.experiments.tables.spec import load_budget, load_table, table_names
 from ensembles.methods.single import Single
@@ -60,12 +59,11 @@ def work(config: RunConfig, counted: dict[str, float]) -> list[float]:
     if recipe is None:
         return [0, 0]
     recipe = recipe.for_rows(workload["examples"])
-    epochs = min(recipe.epochs, max(recipe.min_epochs, PATIENCES_PER_RUN * (recipe.patience or math.inf)))
     network = digest(config.dataset.name, config.backbone.identity() if method.neural else method.identity())
     if network not in counted:
         counted[network] = flops_per_example(config, workload.get("length", 1))
     share = 1 / method.networks() if method.name == "one_kth_ensemble" else 1
-    steps = method.networks() * epochs * recipe.steps_per_epoch(workload["examples"])
+    steps = method.networks() * recipe.likely_epochs * recipe.steps_per_epoch(workload["examples"])
     return [steps, float(f"{counted[network] * recipe.batch_size * share:.3g}")]
 
 

@@ -6,19 +6,31 @@ from functools import cached_property
 
 from ensembles.core.metrics import sign
 from ensembles.experiments.tables.spec import PAPERS, PUBLISHED
-from ensembles.report.grid import Marked
+from ensembles.report.grid import Grid, Marked
 from ensembles.report.page import Prose
-from ensembles.report.tables.claims import TESTED, Verdict
+from ensembles.report.tables.claims import OUTCOMES, TESTED, Verdict
 from ensembles.report.tables.findings import Finding, circumstances, findings, grouped, joined
+from ensembles.report.tables.layouts import NONE
 from ensembles.report.tables.measured import FilledTable, Measured
 from ensembles.report.tables.merged import anchor_of
 
-READING = (
-    "Full scale is the published data and network, with the recipe as we read it. Reduced scale is a smaller network, "
-    "recipe or data set: it neither confirms nor refutes a result at the paper's scale, and it is judged only after a "
-    "deep ensemble has beaten one model there (the positive control). “Cannot tell” does not mean no effect: the "
-    "interval holds both zero and any published effect."
+INTRODUCTION = (
+    "We retrain the experiments of three papers. SANE trains specialists, and a gate that weights them example by "
+    "example. SingleEns puts K virtual models into one network. Deep Ensembles averages independent networks, which "
+    "is the baseline of the other two."
 )
+READING = (
+    "Full scale is the published data and network. “Reduced” is a smaller network, recipe or data set, which neither "
+    "confirms nor refutes a result at the paper's scale. It gets “cannot test” unless a deep ensemble beats one model "
+    "there (the positive control). “Cannot tell” means that the interval holds both zero and any published effect."
+)
+COLUMNS = {
+    "Holds": ("supported",),
+    "Does not hold as published": ("contradicted", "published effect excluded"),
+    "Cannot tell": ("cannot tell",),
+    "Not tested": OUTCOMES[len(TESTED) :],
+}
+"""The overview has these columns, each with the outcomes that it gathers."""
 
 
 @dataclass(frozen=True)
@@ -44,46 +56,53 @@ def subjects(everything: Sequence[FilledTable]) -> list[Subject]:
     return [Subject(*pair) for pair in grouped(everything, name).items()]
 
 
-def answer(subject: Subject, page: str = "") -> Prose:
-    """How a subject's first main claim fares. Links lead to the tables on this page."""
+def answer(subject: Subject) -> Prose:
+    """How a subject's first main claim fares, in a word or two and then in counts of the tested comparisons."""
     first = subject.main[0]
-    lead = Marked(f"{subject.name}: {_lead(first)}.", tag="strong")
-    return Prose([lead, *_told(first, page), *(f" {sentence}" for sentence in _published_scores(subject))])
+    if not (tested := [each for each in first.verdicts if each.outcome in TESTED]):
+        word, counts = "not tested", "has no verdict yet"
+    else:
+        good, bad = ([each for each in tested if each.outcome == outcome] for outcome in ("supported", "contradicted"))
+        word = "not confirmed" if not good else "mixed" if bad else "partly " * (good != tested) + "supported"
+        word += ", at reduced scale" * all(each.reduced for each in good or tested)
+        counts = f"is supported in {len(good)} of {len(tested)} comparison{'s' * (len(tested) > 1)}"
+        counts += _only_reduced(good or tested) + f", and contradicted in {len(bad)}{_only_reduced(bad)}" * bool(bad)
+    sentences = [f"“{first.text}” {counts}.", *_published_scores(subject)]
+    return Prose([Marked(f"{subject.name}: {word}.", tag="strong"), *(f" {each}" for each in sentences)])
 
 
-def remarks(subject: Subject, page: str = "") -> list[Prose]:
-    """A subject's other main claims, what our added experiments say of any of them, and its tables' caveats."""
-    texts = [each.text for each in subject.main]
-    added = [replace(each, untried=()) for each in subject.findings if not each.main and each.text in texts]
-    pieces = [piece for each in subject.main[1:] for piece in _told(each, page)]
-    for each in (each for each in added if each.verdicts):
-        pieces += _told(each, page, ", in an experiment that we added")
-    tables = (filled.table for filled in subject.tables if filled.trained)
-    pieces += [f" {caveat}" for caveat in dict.fromkeys(table.caveat for table in tables if table.caveat)]
-    return [Prose([Marked(f"{subject.name}.", tag="strong"), *pieces])] if pieces else []
+def overview(subjects: Sequence[Subject], page: str = "") -> Grid:
+    """Where each main claim holds, does not hold and is untested. A claim links to its table on this page."""
+    rows: list[list[str]] = []
+    opening = []
+    for subject in subjects:
+        opening.append(len(rows))
+        for finding in subject.main:
+            added = (each for each in subject.findings if not each.main and each.text == finding.text and each.verdicts)
+            rows.append(_row(finding, finding.text, page))
+            rows += [
+                _row(replace(each, untried=()), "The same, outside the paper's main tables", page) for each in added
+            ]
+    return Grid(["Claim", *COLUMNS], rows, len(COLUMNS) + 1, frozenset(opening[1:]))
 
 
-def _told(finding: Finding, page: str, aside: str = "") -> list[str]:
+def _row(finding: Finding, text: str, page: str) -> list[str]:
+    def cell(outcomes: Sequence[str]) -> str:
+        places = {
+            outcome: [*finding.where(outcome, False), *finding.where(outcome, True, "reduced")] for outcome in outcomes
+        }
+        places |= {"not run": list(finding.untried)} if "not run" in outcomes else {}
+        clauses = (f"{outcome} on " * (len(outcomes) > 1) + joined(some) for outcome, some in places.items() if some)
+        return "; ".join(clauses) or NONE
+
     href = f"{page}#{anchor_of(finding.verdicts[0].filled.table)}" if finding.verdicts else ""
-    return [" ", Marked(f"“{finding.text}”", href), f"{aside}: {finding.told()}"]
+    return [Marked(text, href), *map(cell, COLUMNS.values())]
 
 
-def _lead(finding: Finding) -> str:
-    """The verdicts on a claim in a few words. The counts leave out what could not be tested."""
-    if not (tested := [each for each in finding.verdicts if each.outcome in TESTED]):
-        return "the main claim is not tested"
-    supported, contradicted = ([each for each in tested if each.outcome == outcome] for outcome in TESTED[:2])
-
-    def share(some: Sequence[Verdict]) -> str:
-        return f"in {len(some)} of {len(tested)} comparison{'s' * (len(tested) > 1)}{_only_reduced(some)}"
-
-    if supported:
-        return f"the main claim is supported {share(supported)}" + (
-            f", and contradicted in {len(contradicted)}{_only_reduced(contradicted)}" if contradicted else ""
-        )
-    if contradicted:
-        return f"the main claim is not confirmed, and is contradicted {share(contradicted)}"
-    return f"the main claim is not confirmed{_only_reduced(tested)}"
+def caveats(subjects: Sequence[Subject]) -> list[str]:
+    """What the measured tables ask a reader to know beside the answer."""
+    tables = (filled.table for subject in subjects for filled in subject.tables if filled.trained)
+    return list(dict.fromkeys(table.caveat for table in tables if table.caveat))
 
 
 def _only_reduced(verdicts: Sequence[Verdict]) -> str:
@@ -108,4 +127,4 @@ def _published_scores(subject: Subject) -> Iterator[str]:
             f"{sum(map(within, own))} of {len(own)} cells" + f" at {setting}" * bool(setting)
             for setting, own in settings.items()
         )
-        yield f"Our scores for “{row}” are within the published ± or better in {joined(counts)}."
+        yield f"Our scores for “{row}” are within the published spread, or better, in {joined(counts)}."

@@ -43,12 +43,13 @@ class Panel:
 
 
 def panels(merged: MergedTable) -> list[Panel]:
-    """For each data set, the methods of its first block. Of several metrics of the same runs, the last is drawn."""
+    """For each data set, the methods of its first block. Of several metrics of the same runs, one is drawn."""
     cells = [each for _, each in merged.cells if each.values and each.view == "test" and not each.first["marks"]]
     found = []
     for some in grouped(cells, lambda each: each.cell.dataset).values():
         first = some[0]
-        last = [each for each in some if each.experiments == first.experiments and each.cell.row == first.cell.row][-1]
+        same = [each for each in some if each.experiments == first.experiments and each.cell.row == first.cell.row]
+        last = ([each for each in same if each.metric != "nll"] or same)[-1]  # One wild NLL would flatten the others.
         shown = [each for each in some if _setting(each) == _setting(last)]
         *where, metric = circumstances(last.cell) or [last.metric]
         title = f"{', '.join([last.cell.dataset_title, *where])}\n{budget_of(last)}"

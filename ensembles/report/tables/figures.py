@@ -14,7 +14,7 @@ from ensembles.report.tables.layouts import label
 from ensembles.report.tables.measured import FilledTable, Measured
 
 CLASSES, TINTS = ListedColormap(COLOURS[:2]), ListedColormap(["#b3d5e8", "#f2cfb3"])
-MEMBERS = ListedColormap(["#a6ddce", "#e8c3d8"])
+MEMBERS = ListedColormap(["#e4e4e4", "#6b6b6b"])
 SUPERCLASSES = (
     *("aquatic mammals", "fish", "flowers", "food containers", "fruit and vegetables", "electrical devices"),
     *("furniture", "insects", "large carnivores", "man-made outdoor things", "natural outdoor scenes"),
@@ -45,7 +45,7 @@ def regions(filled: FilledTable) -> Drawing:
                 ax.scatter(x[mask == 1], y[mask == 1], 3, "#555555", linewidths=0)
             if first["scores"]["test"]["weight_sd"] > 1e-6:
                 axes[5].imshow(maps[3], MEMBERS, vmin=0, vmax=1, extent=extent, origin="lower", interpolation="nearest")
-                axes[5].set_xlabel("green: 1, pink: 2")
+                axes[5].set_xlabel("light: 1, dark: 2")
             else:
                 axes[5].text(0.5, 0.5, "equal weights", ha="center", va="center", transform=axes[5].transAxes)
             for ax, title in zip(axes, titles, strict=True):

@@ -83,34 +83,37 @@ class Finding:
         """Every verdict with its scale and its place, as the end of a sentence."""
         clauses = []
         for scale, some in sorted(grouped(self.verdicts, scale_of).items()):
-            named = [each for each in some if not self.pooled(each)]
-            by_outcome = (f"{outcome} on {joined(self._where(named, outcome))}" for outcome, _ in tally(named))
-            clauses.append(f"at {scale} scale, {'; '.join([*by_outcome, *self._counted(some)])}")
+            by_outcome = (f"{outcome} on {joined(self.where(outcome, some[0].reduced))}" for outcome, _ in tally(some))
+            clauses.append(f"at {scale} scale, {'; '.join(by_outcome)}")
         clauses += [f"not run on {joined(self.untried)}"] if self.untried else []
         return " ".join(f"{clause[0].upper() if n else clause[0]}{clause[1:]}." for n, clause in enumerate(clauses))
+
+    def where(self, outcome: str, reduced: bool, *remarks: str) -> list[str]:
+        """The places with this outcome at one scale, such as "HIGGS (AUC)". `remarks` go into the brackets too."""
+        some = [each for each in self.verdicts if each.reduced == reduced]
+        named, pooled = ([each for each in some if self.pooled(each) == kind] for kind in (False, True))
+        places = [*self._named(named, outcome), *self._counted(pooled, outcome)]
+        return [name + f" ({', '.join([*remarks, *which])})" * bool(remarks or which) for name, which in places]
 
     def _facts(self, verdict: Verdict) -> list[str]:
         return circumstances(verdict.more.cell, first_name=not self.pooled(verdict))
 
-    def _where(self, verdicts: Sequence[Verdict], outcome: str) -> Iterable[str]:
+    def _named(self, verdicts: Sequence[Verdict], outcome: str) -> Iterable[tuple[str, list[str]]]:
         """Each data set with this outcome and, unless all of its verdicts have it, which do."""
         for dataset, everything in grouped(verdicts, lambda each: each.more.cell.dataset_title).items():
             facts = [(each.outcome, [*self._facts(each), *self.variant(each)]) for each in everything]
             hits, misses = ([own for found, own in facts if (found == outcome) == hit] for hit in (True, False))
-            if not hits or not misses:
-                yield from [dataset] * bool(hits)
-                continue
-            shared = [fact for fact in _common(hits) if fact not in _common(hits + misses)]
-            exact = not any(set(shared) <= set(own) for own in misses)
-            yield f"{dataset} ({', '.join(shared) if exact else f'{len(hits)} of {len(facts)} comparisons'})"
+            if hits:
+                shared = [fact for fact in _common(hits) if fact not in _common(hits + misses)]
+                exact = not any(set(shared) <= set(own) for own in misses)
+                yield dataset, shared if exact else [f"{len(hits)} of {len(facts)} comparisons"]
 
-    def _counted(self, verdicts: Sequence[Verdict]) -> Iterable[str]:
-        groups = grouped(filter(self.pooled, verdicts), lambda each: (*self._facts(each), *self.variant(each)))
+    def _counted(self, verdicts: Sequence[Verdict], outcome: str) -> Iterable[tuple[str, list[str]]]:
+        """For each setting, how many of its pooled verdicts have this outcome, and what sets the setting apart."""
+        groups = grouped(verdicts, lambda each: (*self._facts(each), *self.variant(each)))
         for facts, some in groups.items():
-            (first, count), *others = tally(some)
-            counts = [f"{first} on {count} of {_count(some)}", *(f"{outcome} on {n}" for outcome, n in others)]
-            which = [fact for fact in facts if fact not in _common(list(groups))]
-            yield joined(counts) + f" ({', '.join(which)})" * bool(which)
+            if count := sum(each.outcome == outcome for each in some):
+                yield f"{count} of {_count(some)}", [fact for fact in facts if fact not in _common(list(groups))]
 
 
 def _common(lists: Sequence[Sequence[str]]) -> list[str]:
@@ -139,11 +142,11 @@ def findings(filled_tables: Sequence[FilledTable]) -> list[Finding]:
         main = verdict.claim.main if marked or ours else verdict.claim is not POSITIVE_CONTROL
         return verdict.claim.text, main
 
-    found = []
-    for (text, main), some in grouped(best_verdicts(filled_tables), claim).items():
+    found, everything = [], best_verdicts(filled_tables)
+    for (text, main), some in grouped(everything, claim).items():
         distinct = grouped((each for each in some if each.difference), lambda each: (each.budget, each.key))
         measured = [same[0] for same in distinct.values()]
-        tried = {each.more.cell.dataset for each in measured}
+        tried = {each.more.cell.dataset for each in everything if each.claim.text == text and each.difference}
         untried = dict.fromkeys(each.more.cell.dataset_title for each in some if each.more.cell.dataset not in tried)
         found.append(Finding(text, main, measured, list(untried)))
     return sorted(found, key=lambda each: not each.main)

@@ -23,11 +23,11 @@ INKS = {"supported": COLOURS[0], "contradicted": COLOURS[1], "published effect e
 GREY, BAND = "#555555", "#cfe8dc"
 WIDTH, LINE, POOLED_LINE = 11.0, 0.165, 0.42
 """The figure's width and a line's height are in inches. A pooled verdict takes this share of a line."""
-LABEL_WIDTH = 52
-"""This many characters fit left of the scale."""
-PLOT = (0.385, 0.66)
+LABEL_WIDTH, CLAIM_WIDTH = 52, 95
+"""This many characters fit left of the scale, and into a claim's heading."""
+PLOT = (0.385, 0.645)
 """The intervals are drawn between these shares of the width."""
-COLUMNS = {"place": 0.02, "variant": 0.295, "scale": 0.305, "ours": 0.668, "published": 0.80, "verdict": 0.862}
+COLUMNS = {"place": 0.02, "variant": 0.295, "scale": 0.305, "ours": 0.653, "published": 0.787, "verdict": 0.848}
 
 
 @dataclass(frozen=True)
@@ -77,19 +77,24 @@ def panels(subjects: Sequence[Subject]) -> list[Panel]:
         for finding in subject.main:
             for unit, places in grouped(finding.places(), lambda place: _unit(place[1][0])).items():
                 lines = found.setdefault((subject.name, *unit), Panel(subject.name, *unit)).lines
+                untried = f"not run: {joined(finding.untried)}" if finding.untried else ""
                 lines.append(
-                    Line(
-                        f"Claim: {finding.text}", note=f"not run: {joined(finding.untried)}" if finding.untried else ""
-                    )
+                    Line(textwrap.shorten(f"Claim: {finding.text}", CLAIM_WIDTH, placeholder="…"), note=untried)
                 )
-                for label, some in places:
-                    effects = [_effect(finding, each) for each in some]
-                    counts = tally(some) * finding.pooled(some[0])
-                    room = LABEL_WIDTH - max(len(each.texts["variant"]) for each in effects)
-                    seeds = sorted({each.difference.n for each in some if each.difference})
-                    note = f"{scale_of(some[0])}, n={'–'.join(map(str, dict.fromkeys((seeds[0], seeds[-1]))))}"
-                    lines.append(Line(textwrap.fill(label, room), some[0].reduced, effects, counts, note))
+                lines += [_place(finding, label, some) for label, some in places]
     return list(found.values())
+
+
+def _place(finding: Finding, label: str, verdicts: Sequence[Verdict]) -> Line:
+    effects, pooled = [_effect(finding, each) for each in verdicts], finding.pooled(verdicts[0])
+    room = LABEL_WIDTH - max(len(each.texts["variant"]) for each in effects)
+    label = textwrap.fill(label, room)
+    if pooled:
+        names = dict.fromkeys(each.more.cell.dataset_title for each in verdicts)
+        label += "\n" + textwrap.fill(f"from the top: {', '.join(names)}", room)
+    seeds = sorted({each.difference.n for each in verdicts if each.difference})
+    note = f"{scale_of(verdicts[0])}, n={'–'.join(map(str, dict.fromkeys((seeds[0], seeds[-1]))))}"
+    return Line(label, verdicts[0].reduced, effects, tally(verdicts) * pooled, note)
 
 
 def _unit(verdict: Verdict) -> tuple[str, int]:
@@ -131,8 +136,13 @@ def drawing(shown: Sequence[Panel]) -> Drawing:
     return draw, (WIDTH, total)
 
 
+def _across(share: float) -> float:
+    """A share of the figure's width, as a position along the axes."""
+    return (share - PLOT[0]) / (PLOT[1] - PLOT[0])
+
+
 def _write(axes: Axes, column: str, y: float, text: str, indent: float = 0.0, **style: object) -> None:
-    x = (COLUMNS[column] + indent - PLOT[0]) / (PLOT[1] - PLOT[0])
+    x = _across(COLUMNS[column] + indent)
     usual = {"fontsize": 8, "va": "center", "ha": "right" if column == "variant" else "left"}
     axes.text(x, y, text, usual | style, transform=axes.get_yaxis_transform())
 
@@ -143,7 +153,7 @@ def _panel(axes: Axes, panel: Panel) -> None:
     for column, text in headings.items():
         if column in ("scale", "verdict") or any(line.effects and not line.counts for line in panel.lines):
             _write(axes, column, -0.5, text, color=GREY, style="italic")
-    top = 0.0
+    top, ends = 0.0, [_across(0.008), _across(0.995)]
     for line in panel.lines:
         if line.effects:
             _line(axes, line, top)
@@ -151,7 +161,7 @@ def _panel(axes: Axes, panel: Panel) -> None:
             _write(axes, "place", top + 0.8, line.label, -0.012, fontsize=8.5, weight="bold")
             _write(axes, "ours", top + 0.8, line.note, color=GREY)
         top += line.height
-        axes.plot((-1.37, 2.22), (top, top), color="0.88", lw=0.6, clip_on=False, transform=axes.get_yaxis_transform())
+        axes.plot(ends, (top, top), color="0.88", lw=0.6, clip_on=False, transform=axes.get_yaxis_transform())
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set(ylim=(top, 0), yticks=[])
     axes.spines["left"].set_visible(False)
@@ -206,7 +216,7 @@ def _legend(figure: Figure, lines: Sequence[Line]) -> None:
             Line2D([], [], color=GREY, marker="o", markerfacecolor="white"),
             any(reduced for reduced, _ in drawn),
         ),
-        "published (* at full scale, unlike ours)": (
+        "published" + " (* at full scale, unlike ours)" * any(reduced for reduced, _ in drawn): (
             Line2D([], [], color="black", marker="x", linestyle=""),
             any(effect.published is not None for _, effect in drawn),
         ),

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import quote
 
 from ensembles.core.errors import reading
+from ensembles.experiments.tables.spec import load_budget
 from ensembles.report.grid import Grid, Marked
-from ensembles.report.page import Bullets, Code, Fold, Heading, Illustration, Part, Prose
+from ensembles.report.page import Bullets, Fold, Heading, Illustration, Part, Prose
 from ensembles.report.tables import claims, costs, forest, layouts, not_run
-from ensembles.report.tables.answer import READING, Subject, answer, remarks, subjects
+from ensembles.report.tables.answer import INTRODUCTION, READING, Subject, answer, caveats, overview, subjects
 from ensembles.report.tables.findings import findings, grouped, sentences
 from ensembles.report.tables.measured import FilledTable
 from ensembles.report.tables.merged import MergedTable, anchor_of, records_anchor
@@ -18,9 +19,15 @@ from ensembles.report.tables.notes import notes
 from ensembles.report.tables.pictures import kept_or_drawn
 from ensembles.store.atomic import read_json
 
+BENCHMARK = "benchmark/README.md"
 FIGURE = "claims.png"
 FIGURE_TEXT = "Each main claim: our effect with its interval, the published effect, and the positive control"
 MOST_OPEN_ROWS = 20
+CELLS = (
+    "A cell is the mean ± sd over n seeds, with the gain over the table's baseline in brackets. It links to its line "
+    "under “Records”, which has the stored runs and the command that repeats them. A table shows the rows and columns "
+    "that have a measurement, each cell from the best budget that has it."
+)
 
 
 @dataclass(frozen=True)
@@ -57,21 +64,23 @@ class FrontPage:
 
     def opening(self, folder: str = "") -> list[Part]:
         """The answer and the figure. With `folder`, their links start from the folder above the results."""
-        page, told = folder and f"{folder}/README.md", [each for each in self.subjects if each.main]
+        if not (told := [each for each in self.subjects if each.main]):
+            return []
         figure = [replace(each, file=f"{folder}/{each.file}".lstrip("/")) for each in self.figure]
-        above = [answer(each, page) for each in told]
-        below = [line for each in told for line in remarks(each, page)] + [READING] * bool(self.ours and figure)
-        return [*[Bullets(above)] * bool(above), *figure, *[Bullets(below)] * bool(below)]
+        remarks = " ".join([*[READING] * self.ours, *caveats(told)])
+        grid = overview(told, folder and f"{folder}/README.md")
+        return [Bullets(list(map(answer, told))), *figure, grid, *filter(None, [remarks])]
 
     def parts(self) -> list[Part]:
         return [
+            *[INTRODUCTION] * self.ours,
             *self.opening(),
             *self._verdicts(),
             *self._costs(),
-            *[Heading("The tables")] * bool(self.tables),
+            *[Heading("The tables"), CELLS] * bool(self.tables),
             *(part for merged in self.tables for part in self._table(merged)),
-            *self._evaluations(),
-            *self._leaderboards(),
+            *self._studies_of_shift(),
+            *self._other_reports(),
             *not_run.section(self.everything),
             Prose([Marked("make tables" if self.ours else "ensembles tables", tag="code"), " writes this page."]),
         ]
@@ -110,8 +119,9 @@ class FrontPage:
         for merged in self.tables:
             if merged.table.kind == "scores" and self._is_main(merged) and (panels := costs.panels(merged)):
                 table, file = merged.table, f"cost/{merged.table.name}.png"
-                facts = list(map(asdict, panels))
-                png = kept_or_drawn(self.folder / file, costs, facts, lambda panels=panels: costs.drawing(panels))
+                png = kept_or_drawn(
+                    self.folder / file, costs, list(map(asdict, panels)), partial(costs.drawing, panels)
+                )
                 ours = {claim.text for claim in table.claims if claim.family in ("controls", "extensions")}
                 said = sentences(each for each in findings(merged.budgets) if each.text in ours)
                 parts += [
@@ -123,62 +133,63 @@ class FrontPage:
 
     def _table(self, merged: MergedTable) -> list[Part]:
         table, grid = merged.table, merged.grid()
-        parts: list[Part] = [*filter(None, [table.about]), grid]
-        if table.figure:
-            parts += [self.figure_of(filled) for filled in merged.used]
+        is_open = self._is_main(merged) and len(grid.rows) <= MOST_OPEN_ROWS
+        parts: list[Part] = [*filter(None, [table.about]), grid, _files_by_budget(merged)]
+        if figures := [self.figure_of(filled) for filled in merged.used if table.figure]:
+            parts += [Fold("The figure", figures)] if is_open else figures
         if verdicts := claims.shown(claims.best_verdicts(merged.budgets)):
             counts = ", ".join(f"{count} {outcome}" for outcome, count in claims.tally(verdicts))
             parts.append(Fold(f"Verdicts: {counts}", [self._linked(verdicts)]))
         parts += [Fold(f"Notes on the {each.budget.name} budget", [Bullets(notes(each))]) for each in merged.used]
         if merged.runs:
             parts.append(Fold("Records, and the commands that repeat them", [merged.records()]))
-        is_open = self._is_main(merged) and len(grid.rows) <= MOST_OPEN_ROWS
         heading = Heading(Marked(table.title, anchor=anchor_of(table)), 3)
-        return [heading, _coverage(merged), *(parts if is_open else [Fold("Show the table", parts)])]
+        return [heading, *(parts if is_open else [Fold(f"Show: {', '.join(map(_coverage, merged.used))}", parts)])]
 
-    def _evaluations(self) -> list[Part]:
-        """What `ensembles evaluate` has left in <budget>/shift/<name>."""
+    def _studies_of_shift(self) -> list[Part]:
+        """What `ensembles evaluate` has left in <budget>/shift/<name>, with its conclusion if its JSON file is there."""
         parts: list[Part] = []
-        for path in sorted(self.folder.glob("*/shift/*/evaluation.json")):
-            budget, where = path.parents[2].name, quote(path.parent.relative_to(self.folder).as_posix())
-            if budget not in {each.budget.name for each in self.everything}:
-                continue
-            with reading(path):
-                stored = read_json(path)
-                for study in stored["datasets"]:
-                    scale = "" if budget == "paper" else "reduced scale, "
-                    parts += [
-                        Heading(f"{study['dataset']}: {scale}budget {budget}, n={len(study['seeds'])}", 3),
-                        Bullets(study["conclusion"]),
-                    ]
-                parts += [
-                    Prose(["The report: ", *_files(f"{where}/evaluation", ("html", "md", "csv", "json")), "."]),
-                    Fold("The command, once the runs are trained", [Code(stored["command"])]),
-                ]
-        question = "Does a learned gate keep a deep ensemble's robustness?" if self.ours else "Under shift"
+        for budget in {each.budget.name: each.budget for each in self.everything}.values():
+            for page in sorted(self.folder.glob(f"{budget.name}/shift/*/evaluation.md")):
+                title = load_budget("paper").datasets.get(page.parent.name, page.parent.name)
+                parts.append(Heading(f"{title}, at the {budget.name} budget{' (reduced scale)' * budget.reduced}", 3))
+                if (path := page.with_suffix(".json")).exists():
+                    with reading(path):
+                        parts += [Bullets(study["conclusion"]) for study in read_json(path)["datasets"]]
+                parts.append(Prose(["The report, with its figures and its command: ", *self._beside(page), "."]))
         caution = "Where two methods cannot be separated, that does not show that they are equally robust."
-        return [Heading(question), caution, *parts] if parts else []
+        return [Heading("Under shift"), caution, *parts] if parts else []
 
-    def _leaderboards(self) -> list[Part]:
-        names = sorted(path.parent.name for path in self.folder.glob("leaderboards/*/leaderboard.md"))
-        boards = [
-            Prose([f"{name}: ", *_files(f"leaderboards/{quote(name)}/leaderboard", ("html", "md", "csv"))])
-            for name in names
-        ]
-        about = Prose(["Reports of ", Marked("ensembles compare", tag="code"), ", each with its recipe and command:"])
-        return [Heading("Leaderboards"), about, Bullets(boards)] if boards else []
+    def _other_reports(self) -> list[Part]:
+        """Links to the reports of `ensembles compare` and to the benchmark, where the folder has them."""
+        boards = sorted(self.folder.glob("leaderboards/*/leaderboard.md"))
+        command = Marked("ensembles compare", tag="code")
+        lines = [Prose([command, f" on {page.parent.name}: ", *self._beside(page)]) for page in boards]
+        if (self.folder / BENCHMARK).exists():
+            lines.insert(0, Prose([Marked("Our methods against other libraries, on tables", BENCHMARK)]))
+        return [Heading("Beyond the papers" if self.ours else "Other reports"), Bullets(lines)] if lines else []
+
+    def _beside(self, page: Path) -> list[str]:
+        """Links to a report in each format that is stored."""
+        endings = [ending for ending in ("html", "md", "csv", "json") if page.with_suffix(f".{ending}").exists()]
+        return _files(quote(page.relative_to(self.folder).with_suffix("").as_posix()), endings)
 
 
 def _files(stem: str, endings: Sequence[str]) -> list[str]:
     return [piece for ending in endings for piece in (", ", Marked(ending, f"{stem}.{ending}"))][1:]
 
 
-def _coverage(merged: MergedTable) -> Prose:
-    """How much of the table each budget has measured, with links to that budget's own files."""
-    pieces: list[str] = []
+def _coverage(filled: FilledTable) -> str:
+    """How much of its table a budget has measured."""
+    measured = len(filled.cells) - sum(map(len, layouts.reasons(filled).values()))
+    count = "the settings" if filled.table.kind == "settings" else f"{measured} of {len(filled.cells)} cells"
+    return f"{count} at the {filled.budget.name} budget"
+
+
+def _files_by_budget(merged: MergedTable) -> Prose:
+    """Links to each budget's own files of the table, which also list the cells that are not run."""
+    pieces = ["As files:"]
     for filled in filter(layouts.has_content, merged.budgets):
-        measured = len(filled.cells) - sum(map(len, layouts.reasons(filled).values()))
-        count = "from the configs" if filled.table.kind == "settings" else f"{measured} of {len(filled.cells)} cells"
         files = _files(f"{filled.budget.name}/{quote(filled.table.name)}", ("md", "csv", "tex"))
-        pieces += [f"Budget {filled.budget.name}: {count} (", *files, "). "]
-    return Prose(pieces)
+        pieces += [f" {_coverage(filled)} (", *files, ")", ";"]
+    return Prose([*pieces[:-1], "."])

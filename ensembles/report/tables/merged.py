@@ -28,7 +28,7 @@ def records_anchor(each: Measured) -> str:
 
 def budget_of(each: Measured) -> str:
     budget = each.cell.budget
-    return f"reduced ({budget.name})" if budget.reduced or each.data["subset"] else f"full ({budget.name})"
+    return f"{'reduced' if budget.reduced or each.data['subset'] else 'full'} scale ({budget.name} budget)"
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,8 @@ class MergedTable:
             for line, placed in zip(lines, column, strict=True):
                 line.append(_ours(*placed, len(budgets) > 1) if placed else "not run")
                 line += [layouts.published(placed[0], placed[1].cell) if placed else ""] * printed
-        return Grid(header, lines, len(labels), frozenset(opens[1:]))
+        legend = " ".join(f"{mark} is {meaning}." for mark, meaning in table.marks.items() if mark in str(lines))
+        return Grid(header, lines, len(labels), frozenset(opens[1:]), legend=legend)
 
     def _position(self, each: Measured) -> tuple[int, tuple[str, ...], int]:
         """Blocks that a budget shows under one name stay together, where the first of them is."""

@@ -16,7 +16,7 @@ from ensembles.store.atomic import read_json
 
 WORK_FILE = "work.json"
 """scripts/count_work.py writes it beside a budget's pages, with each experiment's steps and FLOPs per step."""
-GPU_FLOPS, SHORTEST_STEP = 1e14, 0.002
+GPU_FLOPS, SHORTEST_STEP = 3e13, 0.002
 ESTIMATE = (
     "No GPU was measured. The hours are arithmetic: each lacking run's steps and FLOPs are counted from its config, "
     f"and a step of one network is assumed to run at {GPU_FLOPS / 1e12:g} TFLOP/s and to take at least "

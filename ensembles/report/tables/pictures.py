@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from ensembles.core.digest import digest
 from ensembles.report import plotting
@@ -17,7 +17,17 @@ def kept_or_drawn(path: Path, code: ModuleType, facts: object, drawing: Callable
     stamp = digest([inspect.getsource(module) for module in (code, plotting)], facts)
     if path.exists() and _stamp_of(stored := path.read_bytes()) == stamp:
         return stored
-    return plotting.png(*drawing(), stamp)
+    return _with_palette(plotting.png(*drawing()), stamp)
+
+
+def _with_palette(png: bytes, stamp: str) -> bytes:
+    """The picture in 256 colours, which take a third of the bytes in each page that holds it."""
+    file, facts = io.BytesIO(), PngImagePlugin.PngInfo()
+    facts.add_text("Source", stamp)
+    Image.open(io.BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(
+        file, "png", pnginfo=facts
+    )
+    return file.getvalue()
 
 
 def _stamp_of(png: bytes) -> str | None:
