@@ -40,6 +40,13 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Markdown:
+    """Markdown that the user wrote for the page. The HTML page shows it as it was typed."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Illustration:
     file: str
     """The Markdown finds it under this name. The HTML page holds the picture itself."""
@@ -59,7 +66,7 @@ class Fold:
     parts: Sequence["Part"]
 
 
-Part = str | Prose | Heading | Bullets | Code | Grid | Illustration | Fold
+Part = str | Prose | Heading | Bullets | Code | Markdown | Grid | Illustration | Fold
 """A string is a paragraph."""
 
 
@@ -85,6 +92,8 @@ def _as_markdown(part: Part) -> str:
         case Code(text):
             fence = max(["``", *re.findall("`+", text)], key=len) + "`"
             return f"{fence}sh\n{text}\n{fence}\n"
+        case Markdown(text):
+            return f"{text}\n"
         case Illustration(file, _, description):
             return f"![{markdown_text(description)}]({file})\n"
         case Grid():

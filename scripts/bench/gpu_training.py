@@ -118,6 +118,7 @@ def resuming(device: str, folder: Path) -> Checks:
             if len(made) == 25:
                 signal.raise_signal(signal.SIGINT)
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in a shell's background ignores Ctrl-C.
         with patch.object(State, "step", counted):
             with suppress(KeyboardInterrupt):
                 Outcome.of(run)

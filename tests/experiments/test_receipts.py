@@ -53,7 +53,7 @@ CHANGES = {
 
 @pytest.fixture
 def finished(command, package):
-    Path("rows.csv").write_text("x,y\n" + "".join(f"{row},{'ab'[row % 2]}\n" for row in range(60)))
+    Path("rows.csv").write_text("x,y\n" + "".join(f"{row % 20},{'ab'[row % 2]}\n" for row in range(60)))
     Path("configs/mine").mkdir(parents=True)
     Path("configs/mine/quick.yaml").write_text("# @package _global_\ntrain: {epochs: 1}\n")
     code, _, errors = command("train", RUN)

@@ -12,7 +12,6 @@ from ensembles.config.overrides import settings_of
 from ensembles.experiments.plan import plan
 from ensembles.experiments.tables.request import RecordedCell, Request
 from ensembles.report.tables import outputs
-from ensembles.report.tables.layouts import signed
 from tests.support import ROOT, config, real_data
 
 RESULTS = ROOT / "results"
@@ -36,9 +35,22 @@ def test_the_pages_are_current_and_need_no_torch():
     assert process.stdout == "False\n", process.stderr
 
 
-def test_the_results_open_with_their_summary():
-    summary = (RESULTS / "summary.md").read_text(encoding="utf-8").partition("\n")[2]
-    assert (RESULTS / "README.md").read_text(encoding="utf-8").startswith(f"# Results\n\n{summary}")
+def test_the_readme_has_the_answer_with_which_the_results_open():
+    answers = [
+        re.findall(r"^- \*\*(?:SANE|SingleEns|Deep Ensembles): .*", page.read_text(encoding="utf-8"), re.MULTILINE)
+        for page in (ROOT / "README.md", RESULTS / "README.md")
+    ]
+    assert len(answers[0]) == 3 and answers[0] == answers[1]
+
+
+def test_the_page_needs_no_other_file_to_show_and_each_of_its_links_leads_somewhere():
+    page = (RESULTS / "index.html").read_text(encoding="utf-8")
+    assert set(re.findall(r' src="(\w+):', page)) == {"data"} and "<link" not in page and "<script" not in page
+    anchors = re.findall(r' id="([^"]+)"', page)
+    assert len(anchors) == len(set(anchors))
+    for link in set(re.findall(r' href="([^"]+)"', page)):
+        file, _, anchor = link.partition("#")
+        assert (RESULTS / file).is_file() if file else anchor in anchors, link
 
 
 def test_every_verdict_agrees_with_its_p_and_its_interval():
@@ -47,19 +59,6 @@ def test_every_verdict_agrees_with_its_p_and_its_interval():
     for line in tested:
         resolved = float(line["low"]) > 0 or float(line["high"]) < 0
         assert resolved == (float(line["p"]) < 0.05) == (line["verdict"] in ("supported", "contradicted")), line
-
-
-def test_the_readmes_differences_and_verdicts_are_the_committed_ones():
-    text = (ROOT / "README.md").read_text(encoding="utf-8")
-    rows = re.findall(r"\| ([−+][\d.]+) \| (\S+) to (\S+) \| (\S+)[^|]* \| ([a-z ]+) \|$", text, re.MULTILINE)
-    known = {
-        (
-            *(signed(float(line[key])) if line[key] else "–" for key in ("ours", "low", "high", "published")),
-            line["verdict"],
-        )
-        for line in claims()
-    }
-    assert len(rows) == text.count(" to +") + text.count(" to −") > 0 and set(rows) <= known
 
 
 def test_our_deep_ensemble_is_within_the_published_spread_or_better_on_all_seven_sets():

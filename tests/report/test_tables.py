@@ -11,9 +11,10 @@ from ensembles.commands.tables import command
 from ensembles.core.errors import UserError
 from ensembles.experiments.records import Records
 from ensembles.experiments.tables.spec import load_budget, load_table
+from ensembles.report.tables.answer import answer, subjects
 from ensembles.report.tables.claims import POSITIVE_CONTROL, as_csv, verdicts
 from ensembles.report.tables.figures import member_counts
-from ensembles.report.tables.front import findings
+from ensembles.report.tables.findings import findings, sentences
 from ensembles.report.tables.layouts import grid, tidy
 from ensembles.report.tables.measured import FilledTable
 from ensembles.report.tables.notes import notes
@@ -118,7 +119,7 @@ def test_a_reduced_recipe_contradicts_a_claim_only_after_passing_its_positive_co
         == outcome
     )
     assert (found[-1].claim, found[-1].outcome) == (POSITIVE_CONTROL, control)
-    assert any(sentence.startswith("Could not be tested") for sentence in findings([cpu])) == (outcome == "cannot test")
+    assert f"single model”: at reduced scale, {outcome} on CIFAR-10." in "".join(sentences(findings([cpu])))
 
 
 @pytest.mark.parametrize(("spread", "outcome"), [(0.0005, "published effect excluded"), (0.01, "cannot tell")])
@@ -214,6 +215,32 @@ def test_the_notes_say_how_far_members_and_their_weights_differ(records):
     assert "disagree: Random ensemble 15.00%; SANE, as printed 0.00%." in text and "SANE, as printed 0.02." in text
 
 
+@pytest.mark.parametrize(
+    ("sane", "said"),
+    [
+        ([0.75, 0.76, 0.77], "SANE: supported. “SANE beats the deep ensemble” is supported in 1 of 1 comparison."),
+        ([0.65, 0.70, 0.77], "SANE: not confirmed. “SANE beats the deep ensemble” is supported in 0 of 1 comparison."),
+        ([0.63, 0.64, 0.65], "is supported in 0 of 1 comparison, and contradicted in 1."),
+        ([0.75], "SANE: not tested. “SANE beats the deep ensemble” has no verdict yet."),
+    ],
+)
+def test_the_answer_follows_from_the_records(records, sane, said):
+    records.update(higgs("deep_ensemble", [0.7] * 3) + higgs("sane", sane))
+    assert "".join(answer(*subjects([sheet("sane_table1", records)])).pieces).endswith(said)
+
+
+def test_the_answer_is_written_between_the_marks_of_the_readme_beside_the_results(tmp_path):
+    Records(tmp_path / "out/paper/records").update(
+        higgs("deep_ensemble", [0.7] * 3) + higgs("sane", [0.75, 0.76, 0.77])
+    )
+    start, end = "Mine\n<!-- answer from out -->", "<!-- end of the answer from out -->\nMine too"
+    (tmp_path / "README.md").write_text(f"{start}\nOld\n{end}")
+    Results(tmp_path / "out").write(["paper"])
+    text = (tmp_path / "README.md").read_text(encoding="utf-8")
+    assert text.startswith(f"{start}\n\n- **SANE: supported.**") and text.endswith(end)
+    assert "Old" not in text and "(out/claims.png)" in text
+
+
 def test_the_summary_is_shown_only_with_the_verdicts_that_it_was_written_for(records, tmp_path):
     def front():
         Results(tmp_path).write(["paper"])
@@ -223,7 +250,7 @@ def test_the_summary_is_shown_only_with_the_verdicts_that_it_was_written_for(rec
     (tmp_path / "summary.md").write_text("A draft.\nSANE won.")
     stamp = re.search("<!--.*-->", front())[0]
     (tmp_path / "summary.md").write_bytes(f"\ufeff{stamp}\r\nSANE won.\r\n".encode())
-    assert front().startswith("# Results\n\nSANE won.\n\n")
+    assert front().split("\n\n")[1] == "SANE won."
     records.update(higgs("sane", [0.65, 0.66, 0.67]))
     assert "SANE won" not in front()
 

@@ -6,10 +6,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import quote
 
+from ensembles.core.digest import digest
 from ensembles.core.errors import reading
 from ensembles.experiments.tables.spec import load_budget
 from ensembles.report.grid import Grid, Marked
-from ensembles.report.page import Bullets, Fold, Heading, Illustration, Part, Prose
+from ensembles.report.page import Bullets, Fold, Heading, Illustration, Markdown, Part, Prose
 from ensembles.report.tables import claims, costs, forest, layouts, not_run
 from ensembles.report.tables.answer import INTRODUCTION, READING, Subject, answer, caveats, overview, subjects
 from ensembles.report.tables.findings import findings, grouped, sentences
@@ -73,6 +74,7 @@ class FrontPage:
 
     def parts(self) -> list[Part]:
         return [
+            *self._summary(),
             *[INTRODUCTION] * self.ours,
             *self.opening(),
             *self._verdicts(),
@@ -84,6 +86,20 @@ class FrontPage:
             *not_run.section(self.everything),
             Prose([Marked("make tables" if self.ours else "ensembles tables", tag="code"), " writes this page."]),
         ]
+
+    def _summary(self) -> list[Part]:
+        """The text of summary.md, if the folder has one and its first line names the verdicts that the records give."""
+        if not (path := self.folder / "summary.md").exists():
+            return []
+        budgets = grouped(self.everything, lambda filled: filled.budget.name).values()
+        found = [verdict for tables in budgets for filled in tables for verdict in claims.verdicts(filled)]
+        stamp = digest([(each.place, layouts.signed(d.mean), each.outcome) for each in found if (d := each.difference)])
+        with reading(path):
+            first, _, text = path.read_text(encoding="utf-8-sig").strip().partition("\n")
+        if stamp[:12] in first:
+            return [Markdown(text.strip())]
+        outdated = "summary.md was written for other measurements. It appears once it is revised and its first line is "
+        return [Prose([outdated, Marked(f"<!-- verdicts {stamp[:12]} -->", tag="code"), "."])]
 
     def _verdicts(self) -> Iterator[Part]:
         main = [verdict for subject in self.subjects for each in subject.main for verdict in each.verdicts]
@@ -147,7 +163,7 @@ class FrontPage:
         return [heading, *(parts if is_open else [Fold(f"Show: {', '.join(map(_coverage, merged.used))}", parts)])]
 
     def _studies_of_shift(self) -> list[Part]:
-        """What `ensembles evaluate` has left in <budget>/shift/<name>, with its conclusion if its JSON file is there."""
+        """What `ensembles evaluate` has left in <budget>/shift/<name>, with the conclusions in its JSON file."""
         parts: list[Part] = []
         for budget in {each.budget.name: each.budget for each in self.everything}.values():
             for page in sorted(self.folder.glob(f"{budget.name}/shift/*/evaluation.md")):
