@@ -4,7 +4,7 @@ It needs no data. Run it, and then `make tables`, after changing a table's cells
 """
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,10 @@ from ensembles.config.check import parse_config
 from ensembles.config.compose import compose
 from ensembles.core.digest import digest
 from ensembles.core.examples import Batch
-from ensembles.experiments.estimate import _stretched, _workloads
+from ensembles.experiments.estimate import stretched, workloads
 from ensembles.experiments.tables.request import Request
 from ensembles.experiments.tables.spec import load_budget, load_table, table_names
+from ensembles.methods.base import Method
 from ensembles.methods.single import Single
 from ensembles.report.tables.not_run import WORK_FILE
 from ensembles.run import Run, RunConfig
@@ -31,7 +32,7 @@ EXAMPLES = 2
 class FlopCounter(Trainer):
     """In place of training a stage, it counts the FLOPs of one step."""
 
-    batch: Batch | None = None
+    batch: Batch = field(init=False)
     flops: float = 0.0
 
     def fit(self, stage: Stage) -> None:
@@ -43,18 +44,18 @@ class FlopCounter(Trainer):
 
 def flops_per_example(config: RunConfig, length: int) -> float:
     """The forward and backward pass of one of a run's networks, on generated inputs of this many tokens."""
-    method = Single(name="single") if config.method.neural else config.method
+    method: Method = Single(name="single") if config.method.neural else config.method
     run = Run.of(config.replace(method=method, dataset=config.dataset.replace(stand_in=True)))
     counter = FlopCounter(run.resources.device, acceleration=run.acceleration)
     _, ensemble, training, _ = run.prepare(counter)
-    counter.batch = _stretched(training.train.batch(np.arange(EXAMPLES)), length)
+    counter.batch = stretched(training.train.batch(np.arange(EXAMPLES)), length)
     method.fit(ensemble, training)
     return counter.flops / EXAMPLES
 
 
 def work(config: RunConfig, counted: dict[str, float]) -> list[float]:
     """The steps of all of a run's networks, and the FLOPs of one such step. Trees have none."""
-    method, workload = config.method, _workloads()[config.dataset.name]
+    method, workload = config.method, workloads()[config.dataset.name]
     recipe = config.train if method.neural else getattr(method, "train", None)
     if recipe is None:
         return [0, 0]
@@ -68,7 +69,8 @@ def work(config: RunConfig, counted: dict[str, float]) -> list[float]:
 
 
 def main() -> None:
-    request, counted = Request(load_budget("paper"), [], ["device=cpu"]), {}
+    request = Request(load_budget("paper"), [], ["device=cpu"])
+    counted: dict[str, float] = {}
     cells = {key: cell for name in table_names() for key, cell in request.experiments(load_table(name)).items()}
     found = {key: work(parse_config(compose(cells[key].overrides)), counted) for key in sorted(cells)}
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(values)}" for key, values in found.items())

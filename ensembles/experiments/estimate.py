@@ -28,7 +28,7 @@ TIMED_ON_A_CPU = {"table": 8192, "image": 16, "text": 512, "tags": 512}
 
 
 @cache
-def _workloads() -> Any:
+def workloads() -> Any:
     return read_yaml(CONFIG_DIR / "tables" / "budgets" / "workloads.yaml")
 
 
@@ -37,7 +37,7 @@ def seconds(config: RunConfig, examples: int | None = None) -> float:
 
     `examples` defaults to the full training split of one of the papers' data sets. Of other data, nothing is assumed.
     """
-    workload, method = _workloads().get(config.dataset.name, {}), config.method
+    workload, method = workloads().get(config.dataset.name, {}), config.method
     if not examples and not workload:
         return SECONDS_PER_RUN
     examples = int(min(examples or workload["examples"], config.dataset.limit or math.inf))
@@ -54,7 +54,7 @@ def seconds(config: RunConfig, examples: int | None = None) -> float:
 def _step_seconds(config: RunConfig, batch_size: int, length: int) -> float:
     """The time of a step, which is measured once for each network and machine, and then read from the cache."""
     method = Single(name="single") if config.method.neural else config.method
-    known = config.dataset.name in _workloads()
+    known = config.dataset.name in workloads()
     dataset = config.dataset.replace(stand_in=True, limit=None) if known else config.dataset
     run = Run.of(config.replace(method=method, dataset=dataset))
     machine = environment.describe(run.resources.device, "")
@@ -82,12 +82,12 @@ def _time(run: Run, batch_size: int, length: int) -> float:
         watch.warm_up, watch.steps = (2, 5) if config.dataset.kind == "table" else (1, 1)
     with redirect_stderr(io.StringIO()):  # What it says of the stand-in's features would mislead in a plan.
         _, ensemble, training, _ = run.prepare(watch)
-    watch.batch = _stretched(training.train.batch(np.arange(timed) % len(training.train), augment=True), length)
+    watch.batch = stretched(training.train.batch(np.arange(timed) % len(training.train), augment=True), length)
     config.method.fit(ensemble, training)
     return watch.seconds[0] * batch_size / timed
 
 
-def _stretched(batch: Batch, length: int) -> Batch:
+def stretched(batch: Batch, length: int) -> Batch:
     """Generated sentences are short. These are as long as the real ones."""
     if length == 1:
         return batch

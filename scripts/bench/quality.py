@@ -81,8 +81,8 @@ def measure(name: str, part: str, overrides: Sequence[str]) -> Iterator[Result]:
     run, metric = Run.of(parse_config(compose(words))), "rmse" if regression else "nll"
     where = machine(environment.describe(run.resources.device, ""))
     if part in PEERS:
-        scores, seconds = zip(*(_peer(part, frame.iloc[:, :-1], run, seed) for seed in range(FOLDS)), strict=True)
-        yield Result(name, metric, part, part, where, _short(scores), _short(seconds, 3))
+        scores, times = zip(*(_peer(part, frame.iloc[:, :-1], run, seed) for seed in range(FOLDS)), strict=True)
+        yield Result(name, metric, part, part, where, _short(scores), _short(times, 3))
         return
     with tempfile.TemporaryDirectory() as folder:
         if compare.command([*words, *["method=tabm"] * (part == TABM), "--out", folder]):

@@ -230,9 +230,8 @@ def test_the_answer_follows_from_the_records(records, sane, said):
 
 
 def test_the_answer_is_written_between_the_marks_of_the_readme_beside_the_results(tmp_path):
-    Records(tmp_path / "out/paper/records").update(
-        higgs("deep_ensemble", [0.7] * 3) + higgs("sane", [0.75, 0.76, 0.77])
-    )
+    records = Records(tmp_path / "out/paper/records")
+    records.update(higgs("deep_ensemble", [0.7] * 3) + higgs("sane", [0.75, 0.76, 0.77]))
     start, end = "Mine\n<!-- answer from out -->", "<!-- end of the answer from out -->\nMine too"
     (tmp_path / "README.md").write_text(f"{start}\nOld\n{end}")
     Results(tmp_path / "out").write(["paper"])

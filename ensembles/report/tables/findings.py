@@ -11,7 +11,8 @@ from ensembles.report.tables.measured import FilledTable
 
 MOST_BLOCKS = 4
 """Where a claim spans more of a table's blocks, their verdicts are counted and not named one by one."""
-T, Key = TypeVar("T"), TypeVar("Key", bound=Hashable)
+T = TypeVar("T")
+Key = TypeVar("Key", bound=Hashable)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:

@@ -178,7 +178,8 @@ def _line(axes: Axes, line: Line, top: float) -> None:
     for number, effect in enumerate(line.effects):
         y, ink, size = top + 0.15 + step * (number + 0.5), INKS.get(effect.outcome, GREY), 3.5 if line.counts else 5.5
         if effect.control[1:]:
-            axes.fill_betweenx((y - step / 2, y + step / 2), *effect.control[1:], color=BAND, linewidth=0)
+            low, high = effect.control[1:]
+            axes.fill_betweenx((y - step / 2, y + step / 2), low, high, color=BAND, linewidth=0)
         if effect.ours[1:]:
             axes.plot(effect.ours[1:], (y, y), color=ink, linewidth=size / 3.5)
         axes.plot(effect.ours[0], y, "o", color=ink, markersize=size, markerfacecolor="white" if line.reduced else ink)

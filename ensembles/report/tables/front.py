@@ -79,8 +79,7 @@ class FrontPage:
             *self.opening(),
             *self._verdicts(),
             *self._costs(),
-            *[Heading("The tables"), CELLS] * bool(self.tables),
-            *(part for merged in self.tables for part in self._table(merged)),
+            *self._tables(),
             *self._studies_of_shift(),
             *self._other_reports(),
             *not_run.section(self.everything),
@@ -146,6 +145,10 @@ class FrontPage:
                     *[Bullets(said)] * bool(said),
                 ]
         return [Heading("Score against cost"), costs.ABOUT, *parts] if parts else []
+
+    def _tables(self) -> list[Part]:
+        parts = [part for merged in self.tables for part in self._table(merged)]
+        return [Heading("The tables"), CELLS, *parts] if parts else []
 
     def _table(self, merged: MergedTable) -> list[Part]:
         table, grid = merged.table, merged.grid()

@@ -61,10 +61,10 @@ def section(everything: Sequence[FilledTable]) -> list[Part]:
     with reading(path):
         work = read_json(path) if path.exists() else {}
     measured = {each.cell.dataset: filled.budget.name for filled in everything[::-1] for each in filled.trained}
-    so_far = {None: "none", **dict.fromkeys(measured.values(), "reduced only"), budget: "some"}
+    so_far = {"": "none", **dict.fromkeys(measured.values(), "reduced only"), budget: "some"}
     short = (each.cell for filled in best if filled.table.trains for each in filled.as_published)
     datasets = grouped((cell for cell in short if _runs_lacking(best[0], [cell])), lambda cell: cell.dataset)
-    alike = grouped(datasets, lambda name: (measured.get(name), *{c.table.name: None for c in datasets[name]}))
+    alike = grouped(datasets, lambda name: (measured.get(name, ""), *{c.table.name: None for c in datasets[name]}))
     rows = []
     for (state, *_), names in alike.items():
         cells = [cell for name in names for cell in datasets[name]]
