@@ -11,7 +11,6 @@ from ensembles.methods.sane import AttentionGate, SaneMethod, SaneObjective
 from ensembles.methods.shared.gating import gate_group
 from ensembles.methods.shared.one_network import by_member
 from ensembles.methods.single_ens import VirtualMembers
-from ensembles.tasks.base import Votes
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group
 
@@ -36,11 +35,6 @@ class VirtualSpecialists(VirtualMembers):
         hidden = self.all_hidden(inputs)
         features = by_member(pooled(hidden).detach(), self.count).mean(1)
         return by_member(self.member.network.head(hidden), self.count).float(), self.gate(features).float()
-
-    def forward(self, inputs: Inputs) -> Votes:
-        logits, scores = self.logits_and_scores(inputs)
-        probs = self.member.likelihood.vote(logits.flatten(0, 1), {}).probs
-        return Votes(probs.unflatten(0, (-1, self.count)), scores.softmax(1))
 
     def parameter_counts(self) -> dict[str, int]:
         return super().parameter_counts() | {"gate": sum(parameter.numel() for parameter in self.gate.parameters())}

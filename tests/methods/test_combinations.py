@@ -7,6 +7,7 @@ from torch.nn import functional as F
 
 from ensembles.backbones.base import Stream
 from ensembles.methods.sane_single_ens import VirtualSaneLoss
+from ensembles.tasks.classification import Classification
 from tests.support import TINY, config, prepared
 
 
@@ -47,6 +48,16 @@ def test_sane_single_ens_weights_single_enss_members_by_equation_2(kind):
     torch.testing.assert_close(loss.terms(batch, 0)[0], ((votes.weights + 0.12) * torch.stack(losses, 1)).sum(1).mean())
     counts = loss.ensemble.parameter_counts()
     assert counts["trainable"] - counts["gate"] == virtual.parameter_counts()["trainable"]
+
+
+def test_sane_single_ens_predicts_with_its_gates_weights(monkeypatch):
+    loss, batch, _ = specialists("image")
+    scores = torch.tensor([1.0, 2.0, 5.0]).log()
+    monkeypatch.setattr(loss.ensemble.gate, "forward", lambda features: scores.expand(len(features), -1))
+    monkeypatch.setattr("ensembles.methods.shared.one_network.CPU_VALUES", 1)
+    with torch.no_grad():
+        weights = loss.ensemble.eval().predict(batch.inputs, Classification())["weights"]
+    np.testing.assert_allclose(weights, [[1 / 8, 2 / 8, 5 / 8]] * 8, rtol=1e-6)
 
 
 @pytest.mark.parametrize("term", [0, 1, 2])

@@ -39,15 +39,20 @@ class OneNetwork(Ensemble):
         labels = labels.view(labels.shape[0], -1).expand(-1, self.count)
         return self.member.likelihood.loss(logits.flatten(0, 1).float(), labels.flatten(), {}).view_as(labels)
 
-    def forward(self, inputs: Inputs) -> Votes:
-        return self._votes(self.logits(inputs), inputs)
+    def logits_and_scores(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """The logits, and the scores [B, K] whose softmax weights the members. Without a gate they are all equal."""
+        logits = self.logits(inputs)
+        return logits, logits.new_zeros(logits.shape[:2], dtype=torch.float32)
 
-    def _votes(self, logits: Tensor, inputs: Inputs) -> Votes:
+    def forward(self, inputs: Inputs) -> Votes:
+        return self._votes(*self.logits_and_scores(inputs), inputs)
+
+    def _votes(self, logits: Tensor, scores: Tensor, inputs: Inputs) -> Votes:
         rows = logits.shape[:2]
         mask = {"mask": inputs["mask"].repeat_interleave(self.count, 0)} if "mask" in inputs else {}
         vote = self.member.likelihood.vote(logits.flatten(0, 1), mask)
         paths = None if vote.path is None else vote.path.unflatten(0, rows)
-        return Votes(vote.probs.unflatten(0, rows), vote.probs.new_full(rows, 1 / self.count), paths)
+        return Votes(vote.probs.unflatten(0, rows), scores.softmax(1), paths)
 
     def predict(self, inputs: Inputs, task: Task) -> Predictions:
         """Predict with all members at once, on as many examples at a time as the memory bound allows."""
@@ -55,7 +60,8 @@ class OneNetwork(Ensemble):
         starts = range(0, examples, size)
         pieces = [{name: value[start : start + size] for name, value in inputs.items()} for start in starts]
         # Tags are decoded word by word, which is far quicker for all the pieces together.
-        return task.combine(self._votes(torch.cat(list(map(self.logits, pieces))), inputs), inputs)
+        logits, scores = map(torch.cat, zip(*map(self.logits_and_scores, pieces), strict=True))
+        return task.combine(self._votes(logits, scores, inputs), inputs)
 
     def _examples_per_pass(self, inputs: Inputs) -> int:
         x, network = inputs["x"], self.member.network
