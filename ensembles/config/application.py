@@ -18,7 +18,7 @@ from ensembles.config import recipes
 from ensembles.config.blending import with_candidates
 from ensembles.config.compose import compose, explained, resolved
 from ensembles.config.loader import remembering
-from ensembles.config.overrides import as_typed, quoted, search_path, values_of
+from ensembles.config.overrides import hydra_arguments, quoted, search_path, values_of
 from ensembles.core.choices import CONFIG_DIR, listing
 from ensembles.core.errors import UserError
 
@@ -109,7 +109,7 @@ def run_application(
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     OmegaConf.register_new_resolver("ensembles.choices", listing, replace=True)
     recipes.register()
-    given, sys.argv = sys.argv, [sys.argv[0], *as_typed(arguments)]
+    given, sys.argv = sys.argv, [sys.argv[0], *hydra_arguments(arguments)]
     _listeners.append(on_sweep)
     try:
         with explained(), remembering():

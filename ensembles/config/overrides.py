@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from hydra._internal.utils import get_args_parser
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString, Transformer
 from hydra.errors import HydraException
@@ -110,6 +111,12 @@ def as_typed(arguments: Sequence[str]) -> list[str]:
             argument = setting(key, value) if literal else argument
         typed.append(argument)
     return typed
+
+
+def hydra_arguments(arguments: Sequence[str]) -> list[str]:
+    """The arguments of `train.py` as Hydra takes them: typed, and with the overrides in one row, before the flags."""
+    overrides = get_args_parser().parse_intermixed_args(typed := as_typed(arguments)).overrides
+    return [*overrides, *(word for word in typed if word not in overrides)]
 
 
 def as_one_value(override: str) -> str:

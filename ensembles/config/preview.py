@@ -13,7 +13,7 @@ from omegaconf import DictConfig, open_dict
 from ensembles.config.application import job_values
 from ensembles.config.compose import expanded, own_hydra
 from ensembles.config.launchers import ON_THIS_MACHINE
-from ensembles.config.overrides import as_typed
+from ensembles.config.overrides import hydra_arguments
 
 Jobs = Iterator[tuple[list[str], dict[str, Any]]]
 
@@ -26,7 +26,7 @@ class Preview(NamedTuple):
 
 def preview(arguments: Sequence[str]) -> Preview | None:
     """None if the command is faulty, or does more than to run a grid of jobs, as with `--help` or another sweeper."""
-    flags = vars(get_args_parser().parse_args(as_typed(arguments)))
+    flags = vars(get_args_parser().parse_args(hydra_arguments(arguments)))
     overrides, multirun, config_dir = flags.pop("overrides"), flags.pop("multirun"), flags.pop("config_dir")
     if any(flags.values()):
         return None

@@ -114,3 +114,9 @@ def test_explain_names_the_file_that_set_each_setting_and_trains_nothing(command
     assert lines["train.clip"] == ["7", "mine/recipe/method_dataset/sane-higgs.yaml"]
     assert lines["method.loss.s_c"] == ["1.0", "configs/method/sane.yaml, as ${loss}"]
     assert all(len(rest) == 2 for rest in lines.values())
+
+
+def test_overrides_may_stand_on_both_sides_of_a_flag(command, tmp_path):
+    code, _, errors = command("train method=single train.epochs=1 -m seed=3,4", TINY["table"])
+    assert code == 0, errors
+    assert sorted(record["config"]["seed"] for _, record in list_records(tmp_path / "runs")) == [3, 4]
