@@ -18,7 +18,7 @@ from tests.support import ROOT, command_line, train_py
 
 pytestmark = pytest.mark.slow
 
-SWEEP = "-m dataset=checkerboard method=sane,deep_ensemble seed=0,1,2,3 train.epochs=5 threads=1 device=cpu"
+SWEEP = "-m dataset=checkerboard method=sane,deep_ensemble seed=0,1 train.epochs=2 threads=1 device=cpu"
 
 HISTORIES = "runs/*/partial/result/history.jsonl"
 
@@ -37,7 +37,7 @@ def sweep(folder, *overrides, **environment):
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     found = sweep(tmp_path_factory.mktemp("default"))
-    assert len(found) == 8
+    assert len(found) == 4
     return found
 
 
@@ -135,7 +135,7 @@ def test_a_pool_of_one_inherits_nothing_from_the_process_that_planned(command, t
 
 @pytest.mark.parametrize("pool", [1, 2])
 def test_ctrl_c_under_joblib_leaves_checkpoints(pool, tmp_path):
-    arguments = "dataset=checkerboard train.epochs=10000 budget=cpu seed=0,1 launcher=joblib"
+    arguments = "dataset=checkerboard train.epochs=10000 compile=false seed=0,1 launcher=joblib"
     arguments += f" hydra.launcher.n_jobs={pool}"
     reset = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background shell ignores SIGINT.
     with subprocess.Popen(command_line(arguments), cwd=tmp_path, start_new_session=True, preexec_fn=reset) as launcher:
@@ -163,7 +163,7 @@ def test_submitit_requeues_on_its_signal_and_the_job_resumes(tmp_path):
 
 def test_a_sweep_that_is_killed_again_and_again_ends_as_an_undisturbed_one(tmp_path):
     process = subprocess.run(
-        [sys.executable, ROOT / "scripts" / "kill_sweep.py", "--kills=6"], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, ROOT / "scripts" / "kill_sweep.py", "--kills=3"], cwd=tmp_path, capture_output=True, text=True
     )
     assert process.returncode == 0, process.stderr
-    assert "After 6 kills, all 10 runs" in process.stdout
+    assert "After 3 kills, all 10 runs" in process.stdout

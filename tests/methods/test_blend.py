@@ -103,7 +103,7 @@ def test_a_csv_becomes_the_best_model_its_predictions_and_onnx(command, tmp_path
 @pytest.mark.slow
 def test_a_time_limit_leaves_out_what_cannot_finish(command, tmp_path):
     table(tmp_path, 2)
-    endless = "train.epochs=10000000 train.patience=null"
+    endless = "train.epochs=10000000 train.patience=null compile=false"
     assert command(f"train {QUICK} method=logistic")[0] == 0
     code, out, _ = command(f"compare {QUICK} {endless} method=single,logistic seed=0 --time-limit 3s --out report")
     assert (code, "single (over the time limit)" in out) == (0, True)
