@@ -12,7 +12,9 @@ from torch.optim import SGD, AdamW, Optimizer
 
 def clipping_factors(gradients: Sequence[Tensor], largest: float, members: int) -> Tensor:
     """What each member's gradient is multiplied by [members, 1], so that its norm is at most `largest`."""
-    norms = torch.stack([gradient.reshape(members, -1).norm(dim=1, keepdim=True) for gradient in gradients]).norm(dim=0)
+    squares = torch.stack([gradient.reshape(members, -1).norm(dim=1) for gradient in gradients], 1).square()
+    # As a product, this sum stays out of the update's loops. torch 2.14's compiler for CPUs fails on fusing the two.
+    norms = (squares @ squares.new_ones(len(gradients), 1)).sqrt()
     return (largest / (norms + 1e-6)).clamp(max=1)
 
 

@@ -76,7 +76,8 @@ def measure(name: str, part: str, overrides: Sequence[str]) -> Iterator[Result]:
     frame = pd.read_csv(path, sep=r"\s+", header=None) if regression else pd.read_csv(path, na_values="?")
     target = str(frame.shape[1] if regression else frame.columns[-1])
     words = ["dataset=csv", setting("dataset.path", str(path)), setting("dataset.target", target)]
-    words += ["dataset.header=false", "dataset.separator=space", "dataset.task=regression"] * regression
+    words += ["dataset.header=false", "dataset.task=regression"] * regression
+    words += ["dataset.separator=space"] * (name == "wine")  # The other two have tabs, which need no setting.
     words += [f"dataset.folds={FOLDS}", *overrides]
     run, metric = Run.of(parse_config(compose(words))), "rmse" if regression else "nll"
     where = machine(environment.describe(run.resources.device, ""))
