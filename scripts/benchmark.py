@@ -1,8 +1,6 @@
 """Time training against its peers. docs/performance.md has the method and the figures."""
 
-from bench.command import command
-
-from ensembles.commands.guard import guarded
+from ensembles.cli import run_command
 
 if __name__ == "__main__":
-    guarded(command)
+    run_command("bench.command")
