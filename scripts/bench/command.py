@@ -21,7 +21,7 @@ from ensembles.training.devices import resolve_device
 def command(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("benchmark.py", description="Time training against its peers, side by side.")
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: all of {', '.join(CASES)}")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows to this file")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows to this file, as they come")
     parser.add_argument("--device", default="auto", help="as for train.py")
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.cases if name not in CASES]:
@@ -36,11 +36,11 @@ def command(arguments: Sequence[str]) -> int:
                 rows += CASES[name](options.device)
             except MissingData as error:
                 warn(f"Skipping {name}: {error}")
+            if options.json:
+                listed = [asdict(row) | {"ratio": row.ratio, "met": row.met} for row in rows]
+                write_json(options.json, {"environment": machine, "rows": listed})
     print(f"\n{machine['hardware']}, {machine['threads']} threads, torch {machine['versions']['torch']}\n")
     print(table(rows).markdown())
-    if options.json:
-        listed = [asdict(row) | {"ratio": row.ratio, "met": row.met} for row in rows]
-        write_json(options.json, {"environment": machine, "rows": listed})
     return 0
 
 

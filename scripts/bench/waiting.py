@@ -51,7 +51,7 @@ def finished(device: str) -> Iterator[Timing]:
 
 def single_ens_run(device: str) -> Iterator[Timing]:
     shared = f"dataset=conll2003 backbone=tfm_glove budget=cpu train.epochs=2 device={device}"
-    run_of(shared)  # It raises if the data is missing.
+    run_of(f"{shared} method=single")  # It raises if the data is missing.
     first, second = (partial(waited, f"{shared} method={name}") for name in ("single_ens", "single"))
     work = "A whole run on CoNLL-2003, K=9, budget=cpu, 2 epochs"
     yield Timing(work, "SingleEns", "single", alternate(first, second, 3), "at most", 1.25)
