@@ -154,7 +154,7 @@ class RunFolder:
 
     def save_predictions(self, arrays: dict[str, np.ndarray]) -> None:
         with replacing(self.result / PREDICTIONS_FILE) as scratch, scratch.open("wb") as file:
-            np.savez_compressed(file, allow_pickle=False, **arrays)
+            np.savez(file, allow_pickle=False, **arrays)  # Compressing takes seconds, and floats hardly shrink.
 
     def copy_to(self, path: Path) -> None:
         """Put this finished run's files in the place of an older copy, or of nothing."""
