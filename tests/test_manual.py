@@ -118,7 +118,7 @@ def read(command, monkeypatch):
             elif language == "python":
                 exec(compile(code, page, "exec"), names)
             elif language == "sh":
-                for line in code.replace("\\\n", " ").splitlines():
+                for line in filter(None, code.replace("\\\n", " ").splitlines()):
                     follow(line, command, monkeypatch)
         return names
 

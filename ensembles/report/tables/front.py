@@ -24,6 +24,7 @@ BENCHMARK = "benchmark/README.md"
 FIGURE = "claims.png"
 FIGURE_TEXT = "Each main claim: our effect with its interval, the published effect, and the positive control"
 MOST_OPEN_ROWS = 20
+SHIFT_QUESTION = "Does a learned gate keep a deep ensemble's robustness? In our study, sane is SANE's best reading."
 CELLS = (
     "A cell is the mean ± sd over n seeds, with the gain over the table's baseline in brackets. It links to its line "
     "under “Records”, which has the stored runs and the command that repeats them. A table shows the rows and columns "
@@ -177,7 +178,9 @@ class FrontPage:
                         parts += [Bullets(study["conclusion"]) for study in read_json(path)["datasets"]]
                 parts.append(Prose(["The report, with its figures and its command: ", *self._beside(page), "."]))
         caution = "Where two methods cannot be separated, that does not show that they are equally robust."
-        return [Heading("Under shift"), caution, *parts] if parts else []
+        method = Prose([SHIFT_QUESTION, " ", Marked("The study's method", "../docs/evaluating.md"), "."])
+        opening: list[Part] = [method, caution] if self.ours else [caution]
+        return [Heading("Under shift"), *opening, *parts] if parts else []
 
     def _other_reports(self) -> list[Part]:
         """Links to the reports of `ensembles compare` and to the benchmark, where the folder has them."""
