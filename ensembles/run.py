@@ -4,7 +4,7 @@ import math
 import time
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -254,7 +254,7 @@ class Run:
             "marks": list(method.marks),
             "config": config.dump(),
             "data": self._describe_data(data),
-            "pretrained": [asdict(weights) for weights in self.pretrained],
+            "pretrained": [weights.recorded() for weights in self.pretrained],
             "params": self._count_parameters(ensemble),
             "metrics": {part: task.metrics(found[part]) if part in found else {} for part in splits},
             "cost": _cost(trainer, seconds, [RunFolder(other).finished()["cost"] for other in others if other]),

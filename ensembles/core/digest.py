@@ -29,11 +29,20 @@ def digest(*parts: Any) -> str:
 
 def stamp(*paths: Path) -> str:
     """A cheap key that changes when any of these files, or any file under these folders, is replaced or edited."""
-    files = [file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
+    files = [file for path in paths for file in (sorted(_entries(path, set())) if path.is_dir() else [path])]
     stats = [(file.resolve(), file.stat()) for file in files]
     key = digest([(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats])
     _collected.get({}).setdefault(paths, key)
     return key
+
+
+def _entries(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """All that lies under a folder, in linked folders too. Links that lead nowhere are left out."""
+    seen.add(folder.resolve())
+    for entry in filter(Path.exists, sorted(folder.glob("*"))):
+        yield entry
+        if entry.is_dir() and entry.resolve() not in seen:
+            yield from _entries(entry, seen)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import multiprocessing
 import re
 import sys
 import traceback
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from ensembles.core.errors import OutOfTime, UserError
 from ensembles.experiments.cells import Tuning
 from ensembles.experiments.leases import leased
 from ensembles.experiments.outcome import Outcome
-from ensembles.experiments.receipts import leave_receipt
+from ensembles.experiments.receipts import leaving_receipt
 from ensembles.experiments.tuning.search import Search
 from ensembles.run import Run, RunConfig
 from ensembles.store.atomic import write_bytes
@@ -54,9 +54,8 @@ class Job(Options):
         with collecting_stamps() as stamps:
             run = Run.of(config)
             outcome.folder = str(run.folder.path)
-        replace(run, deadline=self.deadline or math.inf, sweep_runs=self._alike(run, launched)).result(launched)
-        if not tuning:
-            leave_receipt(self.settings, run, stamps)
+        with nullcontext() if tuning else leaving_receipt(self.settings, run, stamps):
+            replace(run, deadline=self.deadline or math.inf, sweep_runs=self._alike(run, launched)).result(launched)
 
     def _alike(self, run: Run, launched: float) -> int:
         """How many of this run's seeds the sweep had to train when it was launched. All its jobs count the same."""

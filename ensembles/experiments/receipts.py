@@ -8,8 +8,8 @@ import os
 import site
 import socket
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -50,11 +50,11 @@ class Recalled(NamedTuple):
     source: str
 
 
-def leave_receipt(values: Mapping[str, Any], run: "Run", stamps: Stamps) -> None:
-    """Note that these settings have led to this run, by way of the files in `stamps`."""
-    with suppress(OSError, UserError):  # A finished run can be asked for in a folder that is read-only.
-        if not _is_predictable(values, run):
-            return
+@contextmanager
+def leaving_receipt(values: Mapping[str, Any], run: "Run", stamps: Stamps) -> Iterator[None]:
+    """Once the block has finished the run, note that these settings led to it, as things stood before the block."""
+    receipt = None
+    with suppress(OSError):
         # The Hugging Face cache says in `refs` which of a model's snapshots is the current one.
         refs = [path.parents[1] / "refs" for paths in stamps for path in paths if path.parent.name == "snapshots"]
         receipt = Receipt(
@@ -64,7 +64,10 @@ def leave_receipt(values: Mapping[str, Any], run: "Run", stamps: Stamps) -> None
             stamps=[*stamps.items(), *(((path,), stamp(path)) for path in refs)],
             listings=[(*place, _listing(*place)) for place in _places(run, stamps)],
         )
-        write_json(_file(values), receipt.model_dump(mode="json"))
+    yield
+    with suppress(OSError, UserError):  # A finished run can be asked for in a folder that is read-only.
+        if receipt and _is_predictable(values, run):
+            write_json(_file(values), receipt.model_dump(mode="json"))
 
 
 def recall(preview: Preview) -> list[Recalled]:

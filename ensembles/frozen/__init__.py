@@ -1,6 +1,6 @@
 """Pretrained models that are never trained here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -12,3 +12,8 @@ class Pretrained:
     """Of the weights' values. It is part of the run's identity."""
     parameters: int
     """Frozen parameters that are not stored in the run's folder."""
+    released_checksum: str = field(default="", compare=False)
+    """If the first release gave the same features another checksum, this is it. Its runs predict with these weights."""
+
+    def recorded(self) -> dict[str, str | int]:
+        return {"name": self.name, "checksum": self.checksum, "parameters": self.parameters}

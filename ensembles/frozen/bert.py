@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -40,20 +40,26 @@ class Bert:
 
     def __init__(self, name: str, folder: Path, resources: Resources) -> None:
         self.folder = folder
-        facts = resources.arrays("encoders", digest(stamp(folder), "cased"), self._describe)
-        self.reference = Pretrained(name, str(facts["checksum"]), int(facts["parameters"]))
+        facts = resources.arrays("encoders", digest(stamp(folder), "casing"), self._describe)
+        self.reference = Pretrained(name, str(facts["checksum"]), int(facts["parameters"]), str(facts["released"]))
         self.width, self.depth, self.max_pieces = (int(facts[fact]) for fact in ("width", "depth", "max_pieces"))
         self.casing = ("cased",) if facts["cased"] else ()
         """It is part of an encoder's view, since the same weights give other features for lower-cased text."""
 
     @cached_property
     def tokenizer(self) -> Any:
+        return self._tokenizer(do_lower_case=False) if self._keeps_capitals_untold else self._tokenizer()
+
+    @cached_property
+    def _keeps_capitals_untold(self) -> bool:
         """BERT's tokenizer lower-cases unless told otherwise. Where the folder does not say, its vocabulary does."""
-        load = partial(_transformers().AutoTokenizer.from_pretrained, self.folder, add_prefix_space=True)
-        with reading(self.folder):
-            tokenizer, settings = load(), self.folder / "tokenizer_config.json"
+        with reading(settings := self.folder / "tokenizer_config.json"):
             told = settings.exists() and "do_lower_case" in json.loads(settings.read_bytes())
-            return load(do_lower_case=False) if not told and _wastes_capitals(tokenizer) else tokenizer
+        return not told and _wastes_capitals(self._tokenizer())
+
+    def _tokenizer(self, **settings: bool) -> Any:
+        with reading(self.folder):
+            return _transformers().AutoTokenizer.from_pretrained(self.folder, add_prefix_space=True, **settings)
 
     @cached_property
     def module(self) -> Any:
@@ -77,9 +83,11 @@ class Bert:
         config, weights = self.module.config, [parameter.numpy() for parameter in self.module.parameters()]
         if None in (self.tokenizer.cls_token_id, self.tokenizer.sep_token_id, self.tokenizer.pad_token_id):
             raise UserError(f"{self.folder} is not an encoder of BERT's kind: it lacks [CLS], [SEP] or [PAD].")
-        against_the_vocabulary = ["lower-cased"] * _wastes_capitals(self.tokenizer)
+        lowered, plain = _wastes_capitals(self.tokenizer), digest(self.tokenizer.get_vocab(), *weights)
+        casing = "lower-cased" if lowered else "capitals kept" if self._keeps_capitals_untold else ""
         facts = {
-            "checksum": digest(self.tokenizer.get_vocab(), *weights, *against_the_vocabulary),
+            "checksum": digest(plain, casing) if casing else plain,
+            "released": plain if lowered else "",
             "cased": not getattr(self.tokenizer, "do_lower_case", False),
             "parameters": sum(array.size for array in weights),
             "width": config.hidden_size,

@@ -58,6 +58,8 @@ def penalised_parts(member: Member) -> list[list[nn.Parameter]]:
 class PenalisedLoss(MemberLoss):
     """Each part has its own weight decay. The other parameters, such as BatchNorm's, keep the recipe's."""
 
+    traceable = False  # Each trial has other decays, and so would be compiled anew.
+
     def __init__(self, member: Member, decays: Sequence[float]) -> None:
         super().__init__(member)
         self.decays = decays

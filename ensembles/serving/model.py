@@ -49,7 +49,7 @@ class Model:
         if self.ensemble.reads_labels:
             raise UserError(f"{method.name} is an oracle: it needs the true labels, so it cannot predict.")
         for weights in method.pretrained(resources) + (backbone.encoders(resources) if method.neural else []):
-            if weights.checksum not in self.checksums.values():
+            if not {weights.checksum, weights.released_checksum} & set(self.checksums.values()):
                 raise UserError(f"The {weights.name} weights found here are not those that trained this run.")
 
     @private_randomness()

@@ -129,7 +129,7 @@ class State:
                 self._try_compiled(batch)
                 self._reseed()
                 batch = stage.batches(tally.steps)
-            loss = self.whole(batch, tally.steps) if self.whole else self._plain_step(batch)
+            loss = self.whole(batch, tally.steps) if self.whole and self.whole.takes(batch) else self._plain_step(batch)
         self.losses.append(loss)
         self.average.update(tally.steps)
         tally.steps += 1

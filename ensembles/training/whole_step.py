@@ -23,6 +23,13 @@ GRAPHS: dict[str, Graph | Exception] = {}
 """What this process has compiled, or failed to. Between processes, the compiler has its own cache on disk."""
 
 
+Form = tuple[torch.Size, tuple[int, ...], torch.dtype, torch.device]
+
+
+def _forms(tensors: Sequence[Tensor]) -> list[Form]:
+    return [(tensor.shape, tensor.stride(), tensor.dtype, tensor.device) for tensor in tensors]
+
+
 def modules_of(stage: Stage) -> list[nn.Module]:
     return list(dict.fromkeys(chain(stage.objective.modules(), *(network.modules() for network in stage.networks))))
 
@@ -58,6 +65,11 @@ class WholeStep:
             kinds = {"weights": self.parameters[number], **updates.moments(optimizer)}
             self.changing |= {f"{name} of optimiser {number + 1}": tensors for name, tensors in kinds.items()}
         self.function: Function | None = None
+        self.forms: list[Form] = []
+
+    def takes(self, batch: Batch) -> bool:
+        """Whether the batch is like the recorded one. The compiled code would read any other out of its bounds."""
+        return _forms([batch.inputs["x"], batch.labels]) == self.forms
 
     def __call__(self, batch: Batch, step: int) -> Tensor:
         """Make the step with the optimisers' present settings, and return its loss."""
@@ -68,8 +80,11 @@ class WholeStep:
         """Compile if need be, and raise an error unless this step does what `plain` does. Nothing is left changed."""
         everything = list(chain(*self.changing.values()))
         if self.function is None:
+            self.forms = _forms([batch.inputs["x"], batch.labels])
             with undone(everything):
                 self.function = self._compiled(self._given(batch, step))
+        if not self.takes(batch):
+            raise ValueError("the batches differ in their shapes")
         before, outcomes = self._values(), []
         for make_step in (plain, lambda: self(batch, step)):
             with undone(everything):
@@ -112,8 +127,7 @@ class WholeStep:
             (type(optimizer), optimizer.defaults | {"lr": None}, group.recipe.clip, group.members)
             for group, optimizer in zip(self.groups, self.optimizers, strict=True)
         ]
-        forms = [(tensor.shape, tensor.stride(), tensor.dtype, tensor.device) for tensor in tensors]
-        return repr((settings, optimizers, forms, torch.get_num_threads()))
+        return repr((settings, optimizers, _forms(tensors), torch.get_num_threads()))
 
     def _step(self, x: Tensor, labels: Tensor, numbers: Tensor) -> Tensor:
         loss = self.objective.loss(Batch({"x": x}, labels, np.empty(0)), cast(int, numbers[0, 0]))

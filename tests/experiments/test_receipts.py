@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from ensembles.config.preview import preview
+from ensembles.core.digest import stamp
 from ensembles.data.blastchar import Blastchar
 from ensembles.experiments import receipts
 from ensembles.experiments.launch import Launch
@@ -125,3 +126,14 @@ def test_answering_imports_nothing_heavy(command, monkeypatch):
     imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
     assert "already finished" in process.stderr and "hydra" in imported
     assert not imported & {"torch", "pandas", "scipy", "sklearn"}
+
+
+def test_a_stamp_sees_into_linked_folders_and_past_loops_and_dead_links(tmp_path):
+    for name in ("photos", "elsewhere"):
+        (tmp_path / name).mkdir()
+    for name, target in (("a", "elsewhere"), ("loop", "photos"), ("dead", "nowhere")):
+        (tmp_path / "photos" / name).symlink_to(tmp_path / target)
+    (image := tmp_path / "elsewhere/1.png").write_bytes(b"one")
+    before = stamp(tmp_path / "photos")
+    image.write_bytes(b"other")
+    assert stamp(tmp_path / "photos") != before

@@ -99,4 +99,6 @@ def test_a_cased_vocabulary_keeps_its_capitals_without_a_tokenizer_config(saved,
     lowered = encoder("lowered", '{"do_lower_case": true}')
     for each, pieces in ((bare, "mat cat"), (cased, "mat cat"), (lowered, "cat cat")):  # "Cat" has the id of "mat".
         torch.testing.assert_close(each.encode(["Cat cat"], CPU)[0], states(saved[0], pieces)[:, -1])
-    assert bare.reference == cased.reference != lowered.reference and bare.view == cased.view != lowered.view
+    assert len({each.reference.checksum for each in (bare, cased, lowered)}) == 3 and bare.view != lowered.view
+    # The first release gave all three the plain checksum, and lower-cased for two of them.
+    assert (lowered.reference.released_checksum, bare.reference.released_checksum) == (cased.reference.checksum, "")

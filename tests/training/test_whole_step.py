@@ -11,7 +11,9 @@ from torch import nn
 from ensembles.methods.single import MemberLoss
 from ensembles.training import acceleration, graphs, updates, whole_step
 from ensembles.training.acceleration import Acceleration
+from ensembles.training.batches import Batches
 from ensembles.training.recipe import Recipe
+from ensembles.training.whole_step import WholeStep
 from tests.support import TINY, run
 from tests.training.test_fast_paths import CPU, CUDA, GLU, assert_same_training, history, weights
 from tests.training.test_resume import interrupt
@@ -184,3 +186,11 @@ def test_a_replay_reads_new_inputs_and_keeps_earlier_outputs(monkeypatch):
     replay = graphs.replayed(double, [torch.zeros(1)])
     assert [each.item() for each in [replay(torch.tensor([1.0])), replay(torch.tensor([5.0]))]] == [2, 10]
     assert len(calls) == 2
+
+
+def test_a_batch_of_another_size_takes_the_plain_step(compilations, tmp_path, monkeypatch):
+    chosen, sizes, step = Batches.chosen, [], WholeStep.__call__
+    monkeypatch.setattr(Batches, "chosen", lambda self, number: chosen(self, number)[: 9 if number == 5 else None])
+    monkeypatch.setattr(WholeStep, "__call__", lambda *given: sizes.append(len(given[1].labels)) or step(*given))
+    assert_same_training(tmp_path, f"{TINY['table']} method=single train.epochs=2", fast="compile=true")
+    assert set(sizes) == {16}
