@@ -15,7 +15,7 @@ from ensembles.experiments.cluster import follow_jobs
 from ensembles.experiments.comparison import BLEND, Comparison, blends_of, comparison, reductions, seconds_per_example
 from ensembles.experiments.inventory import data_name, fits, used_settings
 from ensembles.experiments.leases import leased
-from ensembles.experiments.outcome import report_failures
+from ensembles.experiments.outcome import Outcome, report_failures
 from ensembles.experiments.plan import PlannedCell, launch, plan, require_data
 from ensembles.experiments.scores import finished_runs, grouped
 from ensembles.experiments.time_limit import launch_until, seconds_in
@@ -66,7 +66,7 @@ def command(arguments: Sequence[str]) -> int:
         warn(left_out({BLEND: asked.left_out[BLEND]}))
     if not whole and cut:
         raise UserError(f"No method finished within --time-limit {options.time_limit}. The same command goes on.")
-    _publish(asked, [*cells, *blends], cut, options, out)
+    outcomes += _publish(asked, [*cells, *blends], cut, options, out)
     return report_failures(outcomes)
 
 
@@ -119,8 +119,9 @@ def _check(cells: Sequence[PlannedCell], options: argparse.Namespace) -> None:
 
 def _publish(
     asked: Comparison, cells: Sequence[PlannedCell], cut: Sequence[PlannedCell], options: argparse.Namespace, out: Path
-) -> None:
-    """Rank the cells whose runs have all finished. Comparing a part of a cell's runs would flatter it."""
+) -> list[Outcome]:
+    """Rank the cells whose runs have all finished, since a part of them would flatter a cell. Return any refits."""
+    refits: list[Outcome] = []
     runs, planned, failed = [], {}, {}
     say("Timing each method's predictions.")
     for each in cells:
@@ -149,27 +150,30 @@ def _publish(
         with leased(cells[0].here) as here:
             timed_on = machine(environment.describe(resolve_device(here.device), ""))
         kept = [_keep(board, cells, out / name, options.refit) for name, board in numbered(BEST, found_boards)]
-        made = Provenance(*repeat, timed_on, failed | asked.left_out, kept)
+        refits = [outcome for _, outcomes in kept for outcome in outcomes]
+        made = Provenance(*repeat, timed_on, failed | asked.left_out, [said for said, _ in kept])
         publish(found_boards, made, options.against, out)
         if cut:
             print(left_out({name: why for name, why in failed.items() if "time limit" in why}))
+    return refits
 
 
-def _keep(board: Board, cells: Sequence[PlannedCell], folder: Path, refit: bool) -> str:
-    """Copy the first seed's run of the contender with the best validation scores, and say what the folder holds."""
+def _keep(board: Board, cells: Sequence[PlannedCell], folder: Path, refit: bool) -> tuple[str, list[Outcome]]:
+    """Copy the first run of the row that validates best. Return what the folder holds, and how a refit has ended."""
+    outcomes: list[Outcome] = []
     if not (found := by_validation(board)):
         RunFolder(folder).remove_copy()
-        return recommendation(board, folder.name)
+        return recommendation(board, folder.name), outcomes
     record = found[0].scores.first
     cell = next(each for each in cells if each.group == record["experiment"])
     source, said = cell.finished[record["seed"]].folder, recommendation(board, folder.name)
     if refit:
         again = plan([Cell((*cell.cell.overrides, "refit=true"), (record["seed"],))])
-        launch(again)
+        outcomes += launch(again)
         if refitted := again[0].finished.get(record["seed"]):
             source = refitted.folder
             said += " It was trained again with the test rows, so the scores here are those of the runs without them."
         else:
             said += " Its refit failed, so it was trained without the test rows."
     RunFolder(Path(str(source))).copy_to(folder)
-    return said
+    return said, outcomes

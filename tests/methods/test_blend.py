@@ -110,6 +110,14 @@ def test_a_time_limit_leaves_out_what_cannot_finish(command, tmp_path):
     assert ensembles.load("report/best").record["config"]["method"]["name"] == "logistic"
 
 
+def test_a_failed_refit_keeps_the_compared_run_and_fails_the_command(command, tmp_path, monkeypatch):
+    table(tmp_path, 2)
+    assert command(f"train {QUICK} method=logistic")[0] == 0
+    monkeypatch.setattr("ensembles.methods.logistic.Logistic.fit", None)
+    assert command(f"compare {QUICK} method=logistic seed=0 --refit --out report")[0] == 1
+    assert ensembles.load("report/best").metrics["test"]
+
+
 def test_a_deadline_stops_a_run_which_then_goes_on(train, tmp_path, monkeypatch):
     job = run(TINY["table"], f"method=single train.epochs=3 runs_dir={tmp_path / 'stopped'}")
     ticks = itertools.count()
