@@ -33,7 +33,7 @@ def test_the_ratios_are_geometric_means_against_one_peer_for_all_sets():
 def test_a_peer_is_tested_on_each_row_once_and_never_sees_it(tmp_path, monkeypatch):
     (tmp_path / "uci/concrete").mkdir(parents=True)
     x = np.arange(100.0)
-    np.savetxt(tmp_path / "uci/concrete/data.txt", np.c_[x, x % 7, x * 1.5])
+    np.savetxt(tmp_path / "uci/concrete/data.txt", np.c_[x, x % 7, x * 1.5], delimiter="\t")
     tested = []
 
     def off_by_two(fold):
