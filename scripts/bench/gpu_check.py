@@ -37,9 +37,11 @@ TINY = {
     "tags": "dataset=toy_tags",
 }
 ON_THE_MLP = {("tabm", "image"): "dataset=digits backbone=mlp"}
+NUMBERS = "dataset=yacht dataset.stand_in=true"
+"""This is for a method that does not classify."""
 SHORT = "budget=smoke K=2"
 TOLERANCE = 1e-3
-"""The largest gap allowed between a model's probabilities on the two devices."""
+"""The largest gap allowed between a model's predictions on the two devices."""
 SANE_ON_CIFAR = "method=sane dataset=cifar100 backbone=resnet18 dataset.stand_in=true"
 
 
@@ -98,8 +100,8 @@ class Finding:
 def _within(first: np.ndarray, second: np.ndarray, tolerance: float) -> str:
     gap = float(np.abs(first - second).max())
     if not gap <= tolerance:
-        raise AssertionError(f"probabilities differ by {gap:.2g}, more than {tolerance:g}")
-    return f"probabilities within {gap:.1g}"
+        raise AssertionError(f"predictions differ by {gap:.2g}, more than {tolerance:g}")
+    return f"predictions within {gap:.1g}"
 
 
 def methods(device: str, folder: Path) -> Checks:
@@ -108,15 +110,18 @@ def methods(device: str, folder: Path) -> Checks:
     def check(overrides: str) -> str:
         run = apart(f"{overrides} {SHORT} device={device}", folder)
         run.result()
-        model, stored = load_model(run.folder.path, "cpu"), run.folder.predictions()["probs"]
+        model, stored = load_model(run.folder.path, "cpu"), run.folder.predictions()
         if model.ensemble.reads_labels:
             return "trained; an oracle cannot predict"
         data = run.config.dataset.prepare(run.corpus, run.config.seed, torch.device("cpu"))
-        return _within(model.predict(data.raw.take(data.splits["test"].rows).values)["probs"], stored, TOLERANCE)
+        found, main = model.predict(data.raw.take(data.splits["test"].rows).values), model.task.arrays[0]
+        return _within(found[main], stored[main], TOLERANCE)
 
     for name, target in targets("method").items():
-        for kind in (kind for kind in TINY if kind in locate(target, Method).kinds):
-            yield f"{name}, {kind}", partial(check, f"{ON_THE_MLP.get((name, kind), TINY[kind])} method={name}")
+        method = locate(target, Method)
+        for kind in (kind for kind in TINY if kind in method.kinds):
+            data = NUMBERS if method.tasks == {"regression"} else ON_THE_MLP.get((name, kind), TINY[kind])
+            yield f"{name}, {kind}", partial(check, f"{data} method={name}")
 
 
 def speed(device: str, folder: Path) -> Checks:

@@ -41,7 +41,12 @@ def test_it_fails_if_the_cpu_predicts_otherwise_and_skips_what_is_not_installed(
     found = rehearse("methods")
     assert found["logistic, table"].startswith("ok") and found["lightgbm, table"].startswith("skipped")
     monkeypatch.setattr(gpu_check, "TOLERANCE", -1)
-    assert "probabilities differ" in rehearse("methods")["logistic, table"]
+    assert "predictions differ" in rehearse("methods")["logistic, table"]
+
+
+def test_a_method_for_numbers_alone_is_checked_on_numbers(rehearse, monkeypatch):
+    monkeypatch.setattr(gpu_check, "targets", lambda group: {"linear": "ensembles.methods.linear.Linear"})
+    assert rehearse("methods")["linear, table"].startswith("ok")
 
 
 def test_it_fails_if_nothing_learns(rehearse, monkeypatch):
