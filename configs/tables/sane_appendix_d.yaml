@@ -1,8 +1,8 @@
 title: "SANE, Appendix D: members of three architectures"
 about: >-
-  Test accuracy in per cent of VGG-19, ResNet-18 and DenseNet-40 in one ensemble. The paper does not name the data set.
+  Test accuracy in per cent of a VGG, a ResNet and a DenseNet in one ensemble. The paper does not name the data set.
 columns:
-  - {name: CIFAR-100, run: dataset=cifar100 backbone=mixed}
+  - {name: "CIFAR-100, {network}", run: dataset=cifar100 backbone=mixed}
 blocks:
   - rows:
       - {name: Random ensemble, run: method=deep_ensemble, published: ["76.83"]}

@@ -1,12 +1,12 @@
 title: "SANE, Figure 5: the angle θ between two members' confidences"
 about: >-
-  For Appendix D's ResNet-18 and DenseNet-40, in degrees: the mean θ where only DenseNet-40 is right, less the mean θ
-  where only ResNet-18 is. The wider this gap, the surer a member is where it alone is right. The text states no value.
+  For Appendix D's ResNet and DenseNet, in degrees: the mean θ where only the DenseNet is right, less the mean θ
+  where only the ResNet is. The wider this gap, the surer a member is where it alone is right. The text states no value.
   The figure shows the first seed.
 run: dataset=cifar100 backbone=mixed
 figure: angles
 columns:
-  - {name: Gap in θ, metric: theta_gap, scale: 1}
+  - {name: "Gap in θ, {network}", metric: theta_gap, scale: 1}
 blocks:
   - rows:
       - {name: Random ensemble, run: method=deep_ensemble}

@@ -109,6 +109,15 @@ def test_mixed_members_are_vgg_resnet_and_densenet_in_turn(method):
     assert list(map(count, ensemble.members)) == [20_086_692, 11_220_132, 1_100_428, 20_086_692]
 
 
+def test_the_small_mixed_members_have_the_depths_of_their_names_and_the_tables_resnet():
+    members = cifar("mixed_small").backbone.members
+    networks = [member.build(shape(100), 100) for member in members]
+    layers = [sum(weight.ndim > 1 for weight in network.parameters()) for network in networks]
+    assert layers == [5, 6 + 2, 7]  # A ResNet's depth leaves out its two shortcuts.
+    assert members[1] == cifar("resnet6").backbone
+    assert networks[2].embed({"x": torch.randn(2, 3, 32, 32)}).values.shape == (2, 16, 16, 16)
+
+
 def test_mixed_members_equal_the_backbones_of_their_names():
     members = cifar("mixed").backbone.members
     assert members == tuple(cifar(member.name).backbone for member in members)

@@ -14,6 +14,11 @@ rules:
     note: >-
       ResNet-6 is our own network of two residual blocks, trained for 30 epochs on a cosine schedule. It is far smaller
       than any of the paper's, so a published value beside it names its own network.
+  - where: backbone=mixed
+    run: backbone=mixed_small
+    note: >-
+      VGG-5, ResNet-6 and DenseNet-7 are our own networks of under 90,000 weights each, trained for 30 epochs on a cosine
+      schedule. The single model of the positive control is the VGG.
   - where: backbone=tfm_elmo method=single,deep_ensemble,single_ens,one_kth_ensemble
     run: backbone=tfm_glove
     note: The tagger reads frozen GloVe vectors of lower-cased words, and neither ELMo nor characters.
@@ -46,7 +51,6 @@ rules:
   - {where: table=deep_ensembles_table1, optional: true} # So does this one's.
   - {where: dataset=rcv1, optional: true}
   - {where: dataset=imdb backbone=tfm_bert, optional: true}
-  - {where: backbone=mixed, optional: true}
   - {where: table=sane_table6, optional: true}
   - {where: "dataset=cifar10,cifar100 K=*", optional: true}
   - {where: "dataset=imdb,rotten,rcv1 method=deep_ensemble,one_kth_ensemble", optional_alternative: true} # Half the cost.

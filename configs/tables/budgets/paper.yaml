@@ -9,6 +9,7 @@ networks:
   resnet110: ResNet-110
   efficientnet_b0: EfficientNet-B0
   mixed: VGG-19, ResNet-18 and DenseNet-40
+  mixed_small: VGG-5, ResNet-6 and DenseNet-7
   tfm_glove: "TFM:GloVe"
   tfm_bert: "TFM:BERT"
   tfm_elmo: "TFM:ELMo"

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from ensembles.backbones.mixed import Mixed
 from ensembles.core.examples import Raw, Shape
 from ensembles.core.metrics import IN_TARGET_UNITS
 from ensembles.data.checkerboard import SIDE
@@ -50,7 +51,7 @@ def detailed_record(folder: RunFolder, redrawn: bool) -> Record:
             scores[view] = {"accuracy": float((mixed_logits(arrays).argmax(1) == arrays["labels"]).mean())}
         if superclass_of_class := run["data"].get("superclass_of_class"):
             record["superclasses"], scores["test"]["dominance"] = _superclasses(test, superclass_of_class)
-    if config.method.neural and config.backbone.name == "mixed" and classes and members > 2:
+    if config.method.neural and isinstance(config.backbone, Mixed) and classes and members > 2:
         record["angles"], scores["test"]["theta_gap"] = _angles(test)
     if config.dataset.name == "checkerboard" and config.seed == 0 and members == 2:
         record["regions"] = _regions(Run.of(config.replace(device="cpu", precision="auto")), folder)

@@ -113,7 +113,7 @@ def _panels(filled: FilledTable, draw_one: Callable[[Any, Measured], None], heig
     def draw(figure: Figure) -> None:
         axes = figure.subplots(1, len(filled.trained), squeeze=False, sharex=True, sharey=True)[0]
         for each, ax in zip(filled.trained, axes, strict=True):
-            ax.set_title(f"{each.cell.row.name} ({each.cell.network})", wrap=True)
+            ax.set_title(f"{each.cell.row.name}\n{each.cell.network}")
             draw_one(ax, each)
 
     return draw, (1.5 + 4.2 * len(filled.trained), height)
@@ -134,12 +134,12 @@ def superclasses(filled: FilledTable) -> Drawing:
 
 def angles(filled: FilledTable) -> Drawing:
     def draw(ax: Any, each: Measured) -> None:
-        for name, stored, colour in zip(("ResNet-18", "DenseNet-40"), each.first["angles"], COLOURS, strict=False):
+        for name, stored, colour in zip(("the ResNet", "the DenseNet"), each.first["angles"], COLOURS, strict=False):
             mean = "" if stored["mean"] is None else f", mean {stored['mean']:.1f}°"
             edges = np.linspace(0, 90, len(stored["counts"]) + 1)
-            ax.stairs(stored["counts"], edges, fill=True, alpha=0.55, color=colour, label=f"Only {name} right{mean}")
+            ax.stairs(stored["counts"], edges, fill=True, alpha=0.55, color=colour, label=f"Only {name} is right{mean}")
         ax.axvline(45, color="black", linewidth=0.8)
-        ax.set(xlabel="θ in degrees; above 45, DenseNet-40 is the surer", ylabel="Test images")
+        ax.set(xlabel="θ in degrees; above 45, the DenseNet is the surer", ylabel="Test images")
         ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18))
 
     return _panels(filled, draw, 4)
