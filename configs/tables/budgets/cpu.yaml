@@ -33,6 +33,10 @@ rules:
     note: >-
       The committed HIGGS records come from a sample of 35,298 rows that cannot be derived from the full file. With the
       full file, this budget takes up to 100,000 rows for each split, and gives other scores.
+  - where: dataset=tiny_imagenet
+    note: >-
+      The committed Tiny ImageNet records come from a copy with 10 of the 200 classes, so their accuracy is on another scale
+      than the published one. With the full set, this budget takes 20,000 images of all classes, and gives other scores.
   - where: dataset=cifar10,cifar100
     note: The CIFAR subsets are derived from any full copy by the hashes of its images, so every copy gives these data.
 
