@@ -5,12 +5,12 @@ import time
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ensembles.core.component import Options
-from ensembles.core.console import say, warn
+from ensembles.core.console import say, say_once, warn
 from ensembles.core.digest import digest
 from ensembles.core.errors import Diverged, OutOfTime, UserError
 from ensembles.core.examples import Shape, Split
@@ -223,10 +223,12 @@ class Run:
         where = f"seed {config.seed}, on {self.resources.device}"
         say(f"Training {' '.join(what)} on {source} ({sizes} train / valid / test), {where}")
         say(f"  {how}" + "".join(dict.fromkeys(f", pretrained {weights.name}" for weights in self.pretrained)))
+        say_of_data = partial(say_once, self.corpus.fingerprint)
         if self._is_subset():
-            warn(f"This copy of {dataset.name} is a subset: the full set has {dataset.full_size:,} examples.")
+            whole = f"the full set has {dataset.full_size:,} examples"
+            say_of_data(f"Warning: This copy of {dataset.name} is a subset: {whole}.")
         for note in filter(None, (*data.notes, dataset.hint)):
-            say(f"  {note}")
+            say_of_data(f"  {note}")
 
     def _train(self, tracker: Tracker, source: str, others: Sequence[Path | None]) -> RunRecord:
         config, method, device = self.config, self.config.method, self.resources.device

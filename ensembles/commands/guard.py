@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
-from ensembles.core.console import say
+from ensembles.core.console import say, without_repeats
 from ensembles.core.errors import UserError
 
 
@@ -14,7 +14,8 @@ def guarded(command: Callable[[Sequence[str]], int]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # An ASCII locale has no ±.
     try:
-        code = command(sys.argv[1:])
+        with without_repeats():
+            code = command(sys.argv[1:])
     except UserError as error:
         say(f"Error: {error}")
         code = 1

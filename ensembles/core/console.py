@@ -4,8 +4,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 SECONDS_BETWEEN_LINES = 10.0
+
+_SAID: ContextVar[set[tuple[str, str]]] = ContextVar("said")
 
 
 def say(message: str) -> None:
@@ -14,6 +17,23 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     say(f"Warning: {message}")
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Within the block, `say_once` remembers what it has said."""
+    token = _SAID.set(set())
+    try:
+        yield
+    finally:
+        _SAID.reset(token)
+
+
+def say_once(subject: str, message: str) -> None:
+    """Say a message, unless the command at work has said it of the same subject before."""
+    if (subject, message) not in (said := _SAID.get(set())):
+        said.add((subject, message))
+        say(message)
 
 
 def duration(seconds: float) -> str:

@@ -37,7 +37,10 @@ def require(module: str, extra: str) -> ModuleType:
 
 
 def missing_extra(module: str, extra: str) -> str:
-    return f'{module} is not installed. In a clone of ensembles, run: pip install ".[{extra}]"'
+    return (
+        f'{module} is not installed. Run pip install ".[{extra}]" in a clone of ensembles, '
+        f'or pip install "ensembles[{extra}]" where ensembles is installed already.'
+    )
 
 
 @contextmanager

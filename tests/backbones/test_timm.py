@@ -122,7 +122,7 @@ def test_refusals(settings, message):
 
 def test_a_missing_extra_gives_its_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
-    with pytest.raises(UserError, match=r'pip install "\.\[timm\]"'):
+    with pytest.raises(UserError, match=r'pip install "\.\[timm\]" in a clone.*"ensembles\[timm\]"'):
         backbone()
 
 

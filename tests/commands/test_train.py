@@ -40,6 +40,16 @@ def test_a_run_says_what_it_trains_and_writes_only_its_folder(command, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["runs"]
 
 
+def test_a_sweep_says_how_it_read_each_file_once(command, tmp_path):
+    for name, first in (("a", 0), ("b", 100)):
+        rows = (f"{(first + row) * 37 % 101 / 7:.2f},{'yes' if row % 2 else 'no'}" for row in range(40))
+        (tmp_path / f"{name}.csv").write_text("\n".join(("size,label", *rows)))
+    sweep = "train -m dataset=csv dataset.path=a.csv,b.csv dataset.target=label method=logistic seed=0,1"
+    for _ in range(2):  # A later command in the same process says it again.
+        code, _, errors = command(sweep, "force=true")
+        assert (code, errors.count("Training logistic"), errors.count("2 classes (dataset.classes)")) == (0, 4, 2)
+
+
 def test_a_sweep_goes_on_past_failures_and_lists_them(command, tmp_path):
     sweep = ("train -m", TINY["table"], "train.epochs=2 train.optimizer=sgd seed=0,1 train.lr=1e30,0.1")
     code, output, errors = command(*sweep)
