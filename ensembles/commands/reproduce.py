@@ -15,6 +15,8 @@ from ensembles.experiments.tables.request import RecordedCell, Request
 from ensembles.experiments.tables.spec import BUDGETS, load_budget, load_table, table_names
 from ensembles.report.grid import Grid
 from ensembles.report.tables.claims import verdicts
+from ensembles.report.tables.findings import findings, sentences
+from ensembles.report.tables.outputs import COMMITTED, Results
 
 SETTABLE = (
     *("launcher", "hydra", "data_dir", "runs_dir", "device", "threads", "jobs_per_gpu", "checkpoint_seconds", "wandb"),
@@ -47,7 +49,7 @@ def command(arguments: Sequence[str]) -> int:
             outcomes += filling.fill(table)
         finally:
             results.write([budget.name])
-    say(f"The tables are in {results.folder / budget.name}; report.html has them all.")
+    _conclude(results, budget.name, names)
     if filling.lacking:
         say("\nCells were skipped for want of data:")
     for message in filling.lacking:
@@ -92,6 +94,15 @@ def _usual_budget(options: argparse.Namespace) -> str:
     budget = "paper" if jobs_device(compose(options.overrides)["device"], options.overrides) == "cuda" else "cpu"
     say(f"The budget is {budget}, since the jobs get {'a' if budget == 'paper' else 'no'} CUDA GPU. BUDGET= sets it.")
     return budget
+
+
+def _conclude(results: Results, budget: str, names: Sequence[str]) -> None:
+    """Print the verdicts of these tables, and name the page to open. Those on stand-in data would mean nothing."""
+    if budget in COMMITTED:
+        asked = [filled for filled in results.tables(budget) if filled.table.name in names]
+        print("", *sentences(findings(asked)), sep="\n", flush=True)
+    page = results.folder / "index.html" if budget in COMMITTED else results.folder / budget / "report.html"
+    say(f"Open {page}. Each table's own files are in {results.folder / budget}.")
 
 
 def _show(filling: Filling) -> None:

@@ -175,6 +175,18 @@ def test_seeds_trains_the_first_ones_and_a_later_command_adds_to_them(reproduce,
         assert (capsys.readouterr().err.count("Training logistic"), sorted(seeds)) == (trained, recorded)
 
 
+def test_it_ends_with_the_verdicts_and_the_page_to_open(reproduce, tmp_path, capsys):
+    (tmp_path / "mine/tables").mkdir(parents=True)
+    table = "title: T\nseeds: 2\ncolumns: [{name: A, run: dataset=checkerboard}]\n"
+    table += "blocks: [{rows: [{name: B, run: method=logistic}, {name: C, run: method=logistic method.C=0.1}]}]\n"
+    (tmp_path / "mine/tables/t.yaml").write_text(table + "claims: [{text: B wins, row: B, than: [C]}]")
+    assert reproduce("--config-dir mine") == 0
+    out, err = capsys.readouterr()
+    assert out.splitlines()[-1] == "“B wins”: at full scale, too few seeds on Checkerboard."
+    assert err.splitlines()[-1].startswith("Open mine/results/index.html.")
+    assert (tmp_path / "mine/results/index.html").exists()
+
+
 def test_a_users_table_shows_tuned_and_untuned_runs_apart_and_replaces_no_file_of_theirs(reproduce, tmp_path):
     (tmp_path / "mine/tables").mkdir(parents=True)
     table = "title: T\nseeds: 1\nrun: dataset=checkerboard\ncolumns: [{name: Plain}, {name: Tuned, tune: 2}]\n"
