@@ -4,7 +4,9 @@ about: >-
   states a rate of 0.1, at which training can be unstable. Both rates were compared on test rows, so both are shown, each
   beside the same published values. The squared-error ensemble's variance is that of its members' outputs. SANE and
   SingleEns are our extensions to regression, untuned. The paper does not say what its ± is.
-caveat: Deep Ensembles states a learning rate of 0.1; we added 0.01 after seeing test scores at both.
+caveat: >-
+  Deep Ensembles states a learning rate of 0.1, at which our training can diverge; we added 0.01 after seeing test scores
+  at both.
 labels: [Data, Rate, Method]
 seeds: 20
 columns:

@@ -4,7 +4,8 @@ about: >-
   there are two. Weighting by true confidence reads the test labels: it is an oracle, not a predictor. The paper does not
   run SANE itself here. The controls are ours: stacking fits SANE's gate to (b)'s members, and the wide network has as
   many trainable weights as SANE with its gate. The figure shows the first seed after 600 steps.
-caveat: The checkerboard is a toy on which SANE has far more weights than the ensemble.
+caveat: >-
+  SANE on the checkerboard is our addition, a toy on which one network with a hundredth of its weights does as well.
 run: dataset=checkerboard
 labels: [Members, Combined by]
 figure: regions

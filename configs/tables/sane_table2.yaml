@@ -4,7 +4,10 @@ about: >-
   those rows are ours. The fast ensemble is FGE. DivE²'s published figure is for ten models. A block's last three
   rows are our controls. The wide single model has as many trainable weights as SANE with its gate, and
   stacking fits SANE's gate, in either reading, to a deep ensemble's members.
-caveat: SANE's formulas can be read in several ways; “best reading” is the one that validated best, on one seed.
+caveat: >-
+  SANE's formulas can be read in several ways: “as printed” is the literal one, and “best reading” validated best, on one
+  seed. SANE has more trainable weights than the deep ensemble, and on images also a frozen ImageNet encoder. Its published
+  gains on CIFAR are with VGG-19, over a deep ensemble's score that the paper quotes from another.
 marks:
   "*": quoted by the paper from the method's own paper
   "§": quoted by the paper from Zhang et al. (2020)

@@ -1,7 +1,8 @@
 title: "SingleEns, Table 1: text classification"
 about: >-
-  Test accuracy in per cent, with K=9. NormalEns is a deep ensemble. Every ensemble takes normal or bootstrap sampling,
-  whichever is better on each seed's validation data. 1/K Ens has the single model's number of trainable weights. So
+  Test accuracy in per cent, with K=9. NormalEns is a deep ensemble. SingleEns takes normal or bootstrap sampling,
+  whichever is better on each seed's validation data. So do the other ensembles at the paper budget; at the cpu budget
+  they sample normally, unless ALL=1 has tried both. 1/K Ens has the single model's number of trainable weights. So
   has SingleEns, apart from its tags, which makes the single model its control for size.
 labels: [Data set, Model, Method]
 baseline: Single

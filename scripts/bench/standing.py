@@ -15,11 +15,12 @@ NETWORK_TARGET, BEST_TARGET = 1.02, 0.98
 
 METHOD = (
     "A score is the mean over the folds of the test NLL, or of the RMSE for numbers. Lower is better.",
-    "All contenders have the same folds, and one set of defaults for all data. Nothing is tuned.",
+    "All contenders have the same folds, and one set of defaults for all data. Nothing is tuned on a fold.",
+    "Our defaults were chosen on validation rows of public tables, and these sets were not held out from that choice. "
+    "Other data may favour us less.",
     "best/ is the row that a default compare keeps. Its time is that of all the rows that it is chosen from.",
-    "Our best network is the neural method with the best mean validation score, among those of compare and TabM, "
-    "which compare leaves out on a CPU. A choice by the mean over the folds has seen other folds' validation rows, "
-    "which flatters both of our columns a little.",
+    "Our best network is the neural method with the best mean validation score, among those that ran. A choice by "
+    "the mean over the folds has seen other folds' validation rows, which flatters both of our columns a little.",
     "The two peers with trees train on our validation rows too. RealMLP chooses its epoch on them, and for classes it "
     "is set as its authors advise for the NLL.",
     "A time is the wall time of training one fold. It depends on what else the machine was doing.",
@@ -70,7 +71,7 @@ def page(results: Sequence[Result], sets: Sequence[str]) -> str:
     times = [[name, *(_time(found.get(each)) for each in CONTENDERS)] for name, found in by_set.items()]
     notes = [*METHOD, f"Trained on {'; '.join(dict.fromkeys(each.machine for each in results))}."]
     if lacking := [name for name in sets if (name, TABM) not in done]:
-        notes.append(f"TabM has not run on {', '.join(lacking)}.")
+        notes.append(f"TabM, which compare leaves out on a CPU, has not run on {', '.join(lacking)}.")
     parts: list[Part] = [*_verdicts(whole, len(sets)), Grid(header, scores), Heading("Seconds for one fold")]
     parts += [Grid(header, times), Heading("Method"), Bullets(notes)]
     return as_markdown("Our methods against other libraries, on tables", [*parts, "make bench-quality writes this."])

@@ -12,6 +12,7 @@ from ensembles.config.overrides import settings_of
 from ensembles.experiments.plan import plan
 from ensembles.experiments.tables.request import RecordedCell, Request
 from ensembles.report.tables import outputs
+from ensembles.report.tables.claims import verdicts
 from tests.support import ROOT, config, real_data
 
 RESULTS = ROOT / "results"
@@ -68,6 +69,22 @@ def test_our_deep_ensemble_is_within_the_published_spread_or_better_on_all_seven
     for each in ours:
         mean, spread = map(float, each.cell.printed.split(" ± "))
         assert len(each.values) == len(each.cell.seeds) and each.mean <= mean + spread, each.cell.place
+
+
+def test_what_the_answer_remarks_on_the_checkerboard_holds():
+    control = [line for line in claims() if "a hundredth of its weights" in line["claim"]]
+    assert control and all(line["verdict"] != "supported" for line in control)
+
+
+def test_sane_has_more_weights_than_the_deep_ensemble_as_the_answer_remarks():
+    def pairs():
+        for budget in outputs.COMMITTED:
+            for sheet in outputs.Results(RESULTS).tables(budget):
+                claimed = (each for each in verdicts(sheet) if each.claim.text == "SANE beats the deep ensemble")
+                yield from ((each.more.weights, each.less.weights) for each in claimed if each.difference)
+
+    weights = list(pairs())
+    assert weights and all(sane > ensemble for sane, ensemble in weights)
 
 
 def test_every_best_reading_is_the_one_that_validated_best():

@@ -229,6 +229,14 @@ def test_the_answer_follows_from_the_records(records, sane, said):
     assert "".join(answer(*subjects([sheet("sane_table1", records)])).pieces).endswith(said)
 
 
+def test_the_answer_counts_the_comparisons_that_have_no_verdict(records):
+    printed, best = higgs("sane", [0.75, 0.76, 0.77]), higgs("sane", [0.75])
+    best[0]["experiment"] = "dataset=higgs loss=full_step loss.softmaxes=1 method=sane method.mix=logits"
+    records.update(higgs("deep_ensemble", [0.7] * 3) + printed + best)
+    said = "".join(answer(*subjects([sheet("sane_table1", records)])).pieces)
+    assert said.endswith("is supported in 1 of 1 comparison. We measured 1 more without a verdict.")
+
+
 def test_the_answer_is_written_between_the_marks_of_the_readme_beside_the_results(tmp_path):
     records = Records(tmp_path / "out/paper/records")
     records.update(higgs("deep_ensemble", [0.7] * 3) + higgs("sane", [0.75, 0.76, 0.77]))

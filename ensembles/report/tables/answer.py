@@ -22,11 +22,13 @@ INTRODUCTION = (
 READING = (
     "Full scale is the published data and network. “Reduced” is a smaller network, recipe or data set, which neither "
     "confirms nor refutes a result at the paper's scale. It gets “cannot test” unless a deep ensemble beats one model "
-    "there (the positive control). “Cannot tell” means that the interval holds both zero and any published effect."
+    "there (the positive control). An interval that holds zero gives “cannot tell” if it holds the published effect "
+    "too, and otherwise “published effect excluded”. The papers call a deep ensemble “Random ensemble” or “NormalEns”. "
+    "“1/K Ens” is one whose K members together are as large as the single model."
 )
 COLUMNS = {
     "Holds": ("supported",),
-    "Does not hold as published": ("contradicted", "published effect excluded"),
+    "Not so in our runs": ("contradicted", "published effect excluded"),
     "Cannot tell": ("cannot tell",),
     "Not tested": OUTCOMES[len(TESTED) :],
 }
@@ -67,6 +69,8 @@ def answer(subject: Subject) -> Prose:
         word += ", at reduced scale" * all(each.reduced for each in good or tested)
         counts = f"is supported in {len(good)} of {len(tested)} comparison{'s' * (len(tested) > 1)}"
         counts += _only_reduced(good or tested) + f", and contradicted in {len(bad)}{_only_reduced(bad)}" * bool(bad)
+        if untested := len(first.verdicts) - len(tested):
+            counts += f". We measured {untested} more without a verdict"
     sentences = [f"“{first.text}” {counts}.", *_published_scores(subject)]
     return Prose([Marked(f"{subject.name}: {word}.", tag="strong"), *(f" {each}" for each in sentences)])
 
@@ -80,10 +84,14 @@ def overview(subjects: Sequence[Subject], page: str = "") -> Grid:
         for finding in subject.main:
             added = (each for each in subject.findings if not each.main and each.text == finding.text and each.verdicts)
             rows.append(_row(finding, finding.text, page))
-            rows += [
-                _row(replace(each, untried=()), "The same, outside the paper's main tables", page) for each in added
-            ]
+            rows += [_row(replace(each, untried=()), f"The same, in {_sources(each)}", page) for each in added]
     return Grid(["Claim", *COLUMNS], rows, len(COLUMNS) + 1, frozenset(opening[1:]))
+
+
+def _sources(finding: Finding) -> str:
+    """Short names of the tables that a claim is measured in, such as "Figure 1 and Appendix D"."""
+    titles = (each.filled.table.title for each in finding.verdicts)
+    return joined(dict.fromkeys(title.partition(":")[0].rpartition(", ")[2] for title in titles))
 
 
 def _row(finding: Finding, text: str, page: str) -> list[str]:
@@ -124,7 +132,7 @@ def _published_scores(subject: Subject) -> Iterator[str]:
     for row, some in grouped(cells, lambda each: each.cell.row.name).items():
         settings = grouped(some, lambda each: ", ".join(circumstances(each.cell, first_name=False)[:-1]))
         counts = (
-            f"{sum(map(within, own))} of {len(own)} cells" + f" at {setting}" * bool(setting)
+            f"{sum(map(within, own))} of {len(own)} cases" + f" at {setting}" * bool(setting)
             for setting, own in settings.items()
         )
-        yield f"Our scores for “{row}” are within the published spread, or better, in {joined(counts)}."
+        yield f"Our “{row}” scores are within the published error bar, or better, in {joined(counts)}."

@@ -154,5 +154,5 @@ def findings(filled_tables: Sequence[FilledTable]) -> list[Finding]:
 
 
 def sentences(found: Iterable[Finding]) -> list[str]:
-    """A sentence or two for each claim that has a measurement."""
-    return [f"“{each.text}”: {each.told()}" for each in found if each.verdicts]
+    """A sentence or two for each claim, which also say where it is not run."""
+    return [f"“{each.text}”: {each.told()}" for each in found if each.verdicts or each.untried]

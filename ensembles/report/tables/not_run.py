@@ -2,7 +2,7 @@
 
 import shlex
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ensembles.core.errors import reading
 from ensembles.experiments.tables.cells import TableCell, needed_cells
@@ -82,8 +82,18 @@ def section(everything: Sequence[FilledTable]) -> list[Part]:
         Heading("What is not run"),
         Prose([opening, Marked("not_run.md", "not_run.md"), " goes through every budget, table by table."]),
         *listed * bool(rows),
+        *_lacking_at_lower_budgets([filled for filled in everything if filled.budget.name != budget]),
         *[f"No budget has a measurement for: {'; '.join(empty)}."] * bool(empty),
     ]
+
+
+def _lacking_at_lower_budgets(filled_tables: Sequence[FilledTable]) -> Iterator[Prose]:
+    """For each budget, how many of the runs that it trains by default have no record, and the command for them."""
+    for name, tables in grouped(filled_tables, lambda filled: filled.budget.name).items():
+        cells = (each.cell for filled in tables if filled.table.trains for each in filled.as_published)
+        if runs := _runs_lacking(tables[0], (cell for cell in cells if not cell.optional)):
+            command = Marked(reproducing(tables[0], all_tables=True, missing=True), tag="code")
+            yield Prose([f"The {name} budget lacks {len(runs):,} of its runs too. ", command, " trains them."])
 
 
 def _runs_lacking(filled: FilledTable, cells: Iterable[TableCell]) -> set[tuple[str, int]]:
