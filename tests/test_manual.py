@@ -119,7 +119,7 @@ def read(command, monkeypatch):
             elif language == "python":
                 exec(compile(code, page, "exec"), names)
             elif language == "sh":
-                for line in filter(None, code.replace("\\\n", " ").splitlines()):
+                for line in filter(None, re.split("\n| && ", code.replace("\\\n", " "))):
                     follow(line, command, monkeypatch)
         return names
 
