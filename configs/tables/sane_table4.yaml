@@ -2,7 +2,7 @@ title: "SANE, Table 4: Tiny ImageNet"
 about: >-
   Test accuracy in per cent, with K=3. The committed measurements have 10 of the 200 classes, so their accuracy is on
   another scale than the published one.
-caveat: Our Tiny ImageNet runs have 10 of its 200 classes.
+caveat: The committed Tiny ImageNet runs have 10 of its 200 classes.
 run: dataset=tiny_imagenet
 baseline: Single model
 columns:

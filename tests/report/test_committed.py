@@ -10,6 +10,7 @@ import pytest
 
 from ensembles.config.overrides import settings_of
 from ensembles.experiments.plan import plan
+from ensembles.experiments.records import Records
 from ensembles.experiments.tables.request import RecordedCell, Request
 from ensembles.report.tables import outputs
 from ensembles.report.tables.claims import verdicts
@@ -85,6 +86,13 @@ def test_sane_has_more_weights_than_the_deep_ensemble_as_the_answer_remarks():
 
     weights = list(pairs())
     assert weights and all(sane > ensemble for sane, ensemble in weights)
+
+
+def test_the_tiny_imagenet_records_have_ten_classes_as_the_answer_remarks():
+    stored = Records(RESULTS / "cpu/records").stored
+    records = [each for key, seeds in stored.items() if "dataset=tiny_imagenet" in key for each in seeds.values()]
+    # A class has 500 images to train on and 50 to test on.
+    assert {sum(each["data"]["sizes"].values()) for each in records} == {10 * 550}
 
 
 def test_every_best_reading_is_the_one_that_validated_best():

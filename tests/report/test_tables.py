@@ -11,6 +11,7 @@ from ensembles.commands.tables import command
 from ensembles.core.errors import UserError
 from ensembles.experiments.records import Records
 from ensembles.experiments.tables.spec import load_budget, load_table
+from ensembles.report.tables import not_run
 from ensembles.report.tables.answer import answer, subjects
 from ensembles.report.tables.claims import POSITIVE_CONTROL, as_csv, verdicts
 from ensembles.report.tables.figures import member_counts
@@ -235,6 +236,14 @@ def test_the_answer_counts_the_comparisons_that_have_no_verdict(records):
     records.update(higgs("deep_ensemble", [0.7] * 3) + printed + best)
     said = "".join(answer(*subjects([sheet("sane_table1", records)])).pieces)
     assert said.endswith("is supported in 1 of 1 comparison. We measured 1 more without a verdict.")
+
+
+def test_what_is_not_run_counts_the_runs_that_a_lower_budget_lacks(records, tmp_path):
+    reduced = Records(tmp_path / "cpu/records")
+    reduced.update(entries("backbone=resnet6 dataset=tiny_imagenet method=single", [0.5, 0.6]))
+    parts = not_run.section([sheet("sane_table4", records), sheet("sane_table4", reduced, "cpu")])
+    said = "".join(piece for part in parts for piece in getattr(part, "pieces", ()))
+    assert f"The cpu budget lacks {6 * 3 - 2} of its runs" in said  # six methods with three seeds each
 
 
 def test_the_answer_is_written_between_the_marks_of_the_readme_beside_the_results(tmp_path):
