@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ensembles.core.component import Options
-from ensembles.core.console import say, say_once, warn
+from ensembles.core.console import say, say_once, warn, working_on
 from ensembles.core.digest import digest
 from ensembles.core.errors import Diverged, OutOfTime, UserError
 from ensembles.core.examples import Shape, Split
@@ -50,6 +50,8 @@ class Run:
     """At this time of the clock, training saves a checkpoint and gives up."""
     sweep_runs: int = 1
     """Its sweep trains this many runs that differ in their seed alone, and can share compiled code."""
+    swept: tuple[str, ...] = ()
+    """These overrides tell it from the other runs of its command."""
 
     @classmethod
     def of(cls, config: RunConfig, download: bool = True) -> "Run":
@@ -73,9 +75,10 @@ class Run:
     def others(self) -> list["Run"]:
         """The runs that this one builds on. They are ordinary runs, which `force` does not train anew."""
         found = []
+        swept = tuple(word for word in self.swept if not word.startswith(("method=", "method.", "K=")))
         for candidate in self.config.method.others():
             config = self.config.replace(**dict(candidate), force=False)
-            found.append(replace(self, config=config, pretrained=_pretrained(config, self.resources)))
+            found.append(replace(self, config=config, pretrained=_pretrained(config, self.resources), swept=swept))
         return found
 
     @cached_property
@@ -116,6 +119,12 @@ class Run:
         """Whether each seed has a test set of its own."""
         return self.config.dataset.redraws_test_set(self.corpus)
 
+    @property
+    def title(self) -> str:
+        """What its lines of progress begin with."""
+        config = self.config
+        return f"{config.method.name}{self._with_swept()} on {self._data_name()}, seed {config.seed}"
+
     def ranking(self, asked: str | None, select: str) -> str:
         """The metric to compare runs by: the one that was asked for, or the task's usual one under `train.select`."""
         dataset, classes = self.config.dataset, self.corpus.classes
@@ -142,7 +151,8 @@ class Run:
                 attempt = self.folder.begin(self.source, restart_if_changed=self.config.force)
                 write_json(self.folder.settings_file, settings := self.config.dump())
                 with tracking(settings, self.config.method.marks, self.folder, self.group, attempt.token) as tracker:
-                    record = self._train(tracker, attempt.source, others)
+                    with working_on(self.title):
+                        record = self._train(tracker, attempt.source, others)
                     self.folder.publish(record)
                     tracker.finish(record)
             except OutOfTime:
@@ -214,14 +224,15 @@ class Run:
         config = self.config
         method, dataset, recipe = config.method, config.dataset, config.train.for_rows(len(data.splits["train"]))
         what, how = [method.name, *(f"[{mark}]" for mark in method.marks)], f"budget={config.budget}"
+        swept = self._with_swept()
         if method.neural:
+            swept = self._with_swept(f"backbone={config.backbone.name}", f"K={config.K}")
             what.append(f"({config.backbone.name}, K={config.K})")
             epochs = f"up to {recipe.epochs}" if recipe.patience else recipe.epochs
             how += f", {epochs} epochs, batch {recipe.batch_size}, lr {recipe.lr:g}"
         sizes = " / ".join(f"{len(split):,}" for split in data.splits.values())
-        source = f"a generated stand-in for {dataset.name}" if dataset.stand_in and dataset.source else dataset.name
         where = f"seed {config.seed}, on {self.resources.device}"
-        say(f"Training {' '.join(what)} on {source} ({sizes} train / valid / test), {where}")
+        say(f"Training {' '.join(what)}{swept} on {self._data_name()} ({sizes} train / valid / test), {where}")
         say(f"  {how}" + "".join(dict.fromkeys(f", pretrained {weights.name}" for weights in self.pretrained)))
         say_of_data = partial(say_once, self.corpus.fingerprint)
         if self._is_subset():
@@ -229,6 +240,20 @@ class Run:
             say_of_data(f"Warning: This copy of {dataset.name} is a subset: {whole}.")
         for note in filter(None, (*data.notes, dataset.hint)):
             say_of_data(f"  {note}")
+
+    def _data_name(self) -> str:
+        """The data set's name, or the user's file."""
+        dataset = self.config.dataset
+        if dataset.stand_in and dataset.source:
+            return f"a generated stand-in for {dataset.name}"
+        return str(getattr(dataset, "path", None) or dataset.name)
+
+    def _with_swept(self, *also_named: str) -> str:
+        """Such as " with loss=full_step", for the swept values that a line does not name anyway."""
+        config = self.config
+        named = {f"method={config.method.name}", f"dataset={config.dataset.name}", *also_named}
+        words = [word for word in self.swept if word not in named and not word.startswith(("seed=", "dataset.path="))]
+        return f" with {' '.join(words)}" if words else ""
 
     def _train(self, tracker: Tracker, source: str, others: Sequence[Path | None]) -> RunRecord:
         config, method, device = self.config, self.config.method, self.resources.device

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ensembles.config.origins import origins
 from ensembles.config.overrides import as_typed
-from ensembles.config.preview import preview
 from ensembles.experiments.launch import Launch, StoppedEarly
 from ensembles.experiments.outcome import Outcome, report_failures
 from ensembles.report.grid import Grid
@@ -16,8 +15,6 @@ from ensembles.report.grid import Grid
 def command(arguments: Sequence[str]) -> int:
     if "--explain" in arguments:
         return _explain(arguments)
-    if _answered_from_receipts(arguments):
-        return 0
     launch = Launch()
     try:
         launch.run(arguments)
@@ -25,20 +22,6 @@ def command(arguments: Sequence[str]) -> int:
         _conclude(launch)
         raise
     return _conclude(launch) if launch.outcomes() else 0  # --help and --cfg start no job.
-
-
-def _answered_from_receipts(arguments: Sequence[str]) -> bool:
-    """If all the command's runs are known to be finished, print what launching it would."""
-    if not (asked := preview(arguments)):
-        return False
-    from ensembles.experiments.receipts import recall
-
-    if not (runs := recall(asked)):
-        return False
-    for run in runs:
-        run.folder.announce_finished(run.record, run.source)
-    _show_scores([run.outcome for run in runs], asked.sweep)
-    return True
 
 
 def _conclude(launch: Launch) -> int:

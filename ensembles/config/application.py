@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import hydra
+from hydra._internal.utils import get_args_parser
 from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
@@ -18,7 +19,7 @@ from ensembles.config import recipes
 from ensembles.config.blending import with_candidates
 from ensembles.config.compose import compose, explained, resolved
 from ensembles.config.loader import remembering
-from ensembles.config.overrides import hydra_arguments, quoted, search_path, values_of
+from ensembles.config.overrides import hydra_arguments, key_of, parse, quoted, search_path, values_of
 from ensembles.core.choices import CONFIG_DIR, listing
 from ensembles.core.errors import UserError
 
@@ -37,6 +38,8 @@ class Launched:
     """In a sweep, each job has this folder to itself."""
     pool: int | None
     """This is joblib's `n_jobs`, if joblib is the launcher."""
+    swept: tuple[str, ...]
+    """These are the overrides whose values the sweep varies."""
 
 
 @dataclass
@@ -91,6 +94,14 @@ def _swept_seeds(arguments: Sequence[str]) -> list[int]:
     return []
 
 
+def _swept(arguments: Sequence[str], context: Any) -> tuple[str, ...]:
+    """A job's overrides of the keys that are swept on the command line, or in `hydra.sweeper.params`."""
+    typed = get_args_parser().parse_args(hydra_arguments(arguments)).overrides
+    keys = {key_of(word) for word in typed if parse(word).is_sweep_override()}
+    keys.update(key.lstrip("+") for key in context.sweeper.get("params") or ())
+    return tuple(word for word in context.overrides.task if key_of(word) in keys)
+
+
 def run_application(
     arguments: Sequence[str], job: Callable[[Launched], T], on_sweep: Callable[[SweepStart], None]
 ) -> list[T]:
@@ -103,7 +114,9 @@ def run_application(
         pool = context.launcher.get("n_jobs") if job_dir else None
         with contextlib.chdir(context.runtime.cwd):
             values = job_values(config, context) | {SWEPT_SEEDS: _swept_seeds(arguments)}
-            results.append(job(Launched(values, list(context.overrides.task), job_dir, pool)))
+            results.append(
+                job(Launched(values, list(context.overrides.task), job_dir, pool, _swept(arguments, context)))
+            )
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, so that they can be put briefly.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")

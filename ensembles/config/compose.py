@@ -63,12 +63,8 @@ def _without(settings: Mapping[str, Any], overrides: Sequence[str]) -> dict[str,
 def combinations(sweep: Sequence[str]) -> list[tuple[str, ...]]:
     """The overrides of each job that `-m` would make of these, as Hydra's own sweeper lists them."""
     with own_hydra() as loader:
-        return list(dict.fromkeys(map(tuple, expanded(sweep, loader))))
-
-
-def expanded(sweep: Sequence[str], loader: ConfigLoader) -> list[list[str]]:
-    (jobs,) = BasicSweeper.split_arguments(OverridesParser.create(loader).parse_overrides(list(sweep)), None)
-    return jobs
+        (jobs,) = BasicSweeper.split_arguments(OverridesParser.create(loader).parse_overrides(list(sweep)), None)
+    return list(dict.fromkeys(map(tuple, jobs)))
 
 
 def resolved(config: DictConfig) -> Any:

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 SECONDS_BETWEEN_LINES = 10.0
 
 _SAID: ContextVar[set[tuple[str, str]]] = ContextVar("said")
+_SUBJECT: ContextVar[str] = ContextVar("subject", default="")
 
 
 def say(message: str) -> None:
@@ -36,6 +37,16 @@ def say_once(subject: str, message: str) -> None:
         say(message)
 
 
+@contextmanager
+def working_on(subject: str) -> Iterator[None]:
+    """Within the block, progress begins with this subject, which tells apart the jobs that share a terminal."""
+    token = _SUBJECT.set(subject)
+    try:
+        yield
+    finally:
+        _SUBJECT.reset(token)
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
@@ -59,6 +70,9 @@ class Progress:
 
 @contextmanager
 def progress(label: str, total: float, done: float = 0) -> Iterator[Progress]:
+    subject = _SUBJECT.get()
+    if subject:
+        label = f"{subject}, {label}"
     if not sys.stderr.isatty():
         yield Progress(total, done, _lines(label))
         return

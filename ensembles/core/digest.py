@@ -3,15 +3,10 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-Stamps = dict[tuple[Path, ...], str]
-_collected: ContextVar[Stamps] = ContextVar("stamps")
 
 
 def digest(*parts: Any) -> str:
@@ -31,9 +26,7 @@ def stamp(*paths: Path) -> str:
     """A cheap key that changes when any of these files, or any file under these folders, is replaced or edited."""
     files = [file for path in paths for file in (sorted(_entries(path, set())) if path.is_dir() else [path])]
     stats = [(file.resolve(), file.stat()) for file in files]
-    key = digest([(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats])
-    _collected.get({}).setdefault(paths, key)
-    return key
+    return digest([(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats])
 
 
 def _entries(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -43,14 +36,3 @@ def _entries(folder: Path, seen: set[Path]) -> Iterator[Path]:
         yield entry
         if entry.is_dir() and entry.resolve() not in seen:
             yield from _entries(entry, seen)
-
-
-@contextmanager
-def collecting_stamps() -> Iterator[Stamps]:
-    """Gather the stamps that are taken in the block. Every reader of data or of pretrained weights takes one first."""
-    stamps: Stamps = {}
-    token = _collected.set(stamps)
-    try:
-        yield stamps
-    finally:
-        _collected.reset(token)

@@ -5,7 +5,7 @@ import multiprocessing
 import re
 import sys
 import traceback
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,11 @@ import torch
 from ensembles.config.application import SWEPT_SEEDS
 from ensembles.config.check import parse_config
 from ensembles.core.component import Options
-from ensembles.core.console import say
-from ensembles.core.digest import collecting_stamps
+from ensembles.core.console import say, working_on
 from ensembles.core.errors import OutOfTime, UserError
 from ensembles.experiments.cells import Tuning
 from ensembles.experiments.leases import leased
 from ensembles.experiments.outcome import Outcome
-from ensembles.experiments.receipts import leaving_receipt
 from ensembles.experiments.tuning.search import Search
 from ensembles.run import Run, RunConfig
 from ensembles.store.atomic import write_bytes
@@ -35,6 +33,8 @@ class Job(Options):
     overrides: list[str]
     values: dict[str, Any]
     """These are the settings that the overrides give, before any tuning, and the seeds of the job's sweep."""
+    swept: tuple[str, ...] = ()
+    """These of its overrides tell it from the other jobs of its command. Its lines name them."""
     tuning: Tuning | None = None
     deadline: float | None = None
     """At this time of the clock, its training gives up."""
@@ -47,15 +47,16 @@ class Job(Options):
         """Do the job with a config that has its leased device, and tell the outcome what is known as it goes."""
         if tuning := self.tuning:
             search = Search.of(self.overrides, tuning, config.device)
-            outcome.tuned = search.tuned(config.seed, config.force and search.split_of(config.seed) == config.seed)
+            anew = config.force and search.split_of(config.seed) == config.seed
+            with working_on(replace(search.run, config=config, swept=self.swept).title):
+                outcome.tuned = search.tuned(config.seed, anew)
             if not tuning.then_train:
                 return
             config = search.config(config.seed, outcome.tuned)
-        with collecting_stamps() as stamps:
-            run = Run.of(config)
-            outcome.folder = str(run.folder.path)
-        with nullcontext() if tuning else leaving_receipt(self.settings, run, stamps):
-            replace(run, deadline=self.deadline or math.inf, sweep_runs=self._alike(run, launched)).result(launched)
+        run = Run.of(config)
+        outcome.folder = str(run.folder.path)
+        run = replace(run, deadline=self.deadline or math.inf, sweep_runs=self._alike(run, launched), swept=self.swept)
+        run.result(launched)
 
     def _alike(self, run: Run, launched: float) -> int:
         """How many of this run's seeds the sweep had to train when it was launched. All its jobs count the same."""

@@ -51,7 +51,7 @@ def _job(launched: Launched) -> Outcome:
     if planned := launched.values.get("planned"):
         job = Job(**read_json(Path(planned["folder"]) / f"{planned['job']}.json"))
     else:
-        job = Job(overrides=launched.overrides, values=launched.values)
+        job = Job(overrides=launched.overrides, values=launched.values, swept=launched.swept)
     return run_job(job, launched.job_dir, launched.pool)
 
 

@@ -31,8 +31,10 @@ FOR_THE_LAUNCH = ("launcher", "hydra", "runs_dir", "device", "jobs_per_gpu")
 class PlannedCell:
     """A cell with its checked settings, and with what has become of each seed."""
 
-    def __init__(self, cell: Cell) -> None:
+    def __init__(self, cell: Cell, swept: tuple[str, ...] = ()) -> None:
         self.cell = cell
+        self.swept = swept
+        """These of its overrides tell it from the other cells of its plan."""
         self.values = compose([*cell.overrides, *(f"seed={seed}" for seed in cell.seeds[:1])])
         self.config = parse_config(self.values)
         self.here, self.precision = for_planning(self.config, cell.overrides)
@@ -98,7 +100,9 @@ class PlannedCell:
 
     def job(self, seed: int, deadline: float | None = None) -> Job:
         values = self.values | {"seed": seed, SWEPT_SEEDS: self.pending}
-        return Job(overrides=self._overrides(seed), values=values, tuning=self.cell.tuning, deadline=deadline)
+        return Job(
+            overrides=self._overrides(seed), values=values, swept=self.swept, tuning=self.cell.tuning, deadline=deadline
+        )
 
     def _overrides(self, seed: int) -> list[str]:
         return [*self.cell.overrides, f"seed={seed}"]
@@ -109,10 +113,11 @@ def plan(cells: Sequence[Cell], download: bool = True) -> list[PlannedCell]:
     planned = []
     with progress("Planning", 2 * len(cells)) as bar:
         for cell in cells:
+            swept = tuple(word for word in cell.overrides if not all(word in other.overrides for other in cells))
             try:
-                planned.append(PlannedCell(cell))
+                planned.append(PlannedCell(cell, swept))
             except UserError as error:
-                own = " ".join(word for word in cell.overrides if not all(word in each.overrides for each in cells))
+                own = " ".join(swept)
                 if own in str(error):
                     raise
                 raise UserError(f"With {own}: {error}") from error

@@ -117,7 +117,6 @@ CASES: dict[str, Callable[[str], Iterator[Timing]]] = {
         single_ens_step,
         feature_cache,
         start_up,
-        waiting.finished,
         waiting.two_at_once,
         waiting.single_ens_run,
         scaling,

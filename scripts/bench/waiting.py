@@ -11,23 +11,20 @@ from functools import partial
 from bench.harness import Sample, Timing, alternate, run_of
 from ensembles.cli import BRIEF_SPINNING
 
-SMALL = "dataset=checkerboard method=logistic"
-
 
 def waited(*commands: str) -> Sample:
     """Start `train.py` with each of these command lines at once, in an empty folder, and wait for them all."""
-    with tempfile.TemporaryDirectory() as folder:
-        return _waited_in(folder, *commands)
-
-
-def _waited_in(folder: str, *commands: str) -> Sample:
-    program, started = [sys.executable, "-m", "ensembles", "train"], time.perf_counter()
+    program = [sys.executable, "-m", "ensembles", "train"]
     environment = {name: value for name, value in os.environ.items() if name not in BRIEF_SPINNING}
-    start = partial(subprocess.Popen, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT)
-    for process in [start([*program, *words.split()]) for words in commands]:
-        if code := process.wait():
-            raise subprocess.CalledProcessError(code, process.args)
-    return Sample(time.perf_counter() - started)
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        start = partial(
+            subprocess.Popen, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+        )
+        for process in [start([*program, *words.split()]) for words in commands]:
+            if code := process.wait():
+                raise subprocess.CalledProcessError(code, process.args)
+        return Sample(time.perf_counter() - started)
 
 
 def two_at_once(device: str) -> Iterator[Timing]:
@@ -37,16 +34,6 @@ def two_at_once(device: str) -> Iterator[Timing]:
     tries = [(waited(one, other), waited(one)) for _ in range(5)]
     worst = max(tries, key=lambda pair: pair[0].seconds / pair[1].seconds)
     yield Timing("Training a small CNN, worst of five tries", "two commands at once", "one", worst, "at most", 2)
-
-
-def finished(device: str) -> Iterator[Timing]:
-    one, sweep = f"{SMALL} device={device}", f"-m {SMALL} device={device} seed=range(200)"
-    with tempfile.TemporaryDirectory() as folder:
-        ask_one, ask_all, ask_help = (partial(_waited_in, folder, words) for words in (one, sweep, "--help"))
-        ask_all(), ask_one()
-        work = "Asking for what is finished"
-        yield Timing(work, "one run", "train.py --help", alternate(ask_one, ask_help, 5), "at most", 2)
-        yield Timing(work, "200 runs", "one run", alternate(ask_all, ask_one, 3), "at most", 4)
 
 
 def single_ens_run(device: str) -> Iterator[Timing]:

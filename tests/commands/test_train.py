@@ -50,6 +50,21 @@ def test_a_sweep_says_how_it_read_each_file_once(command, tmp_path):
         assert (code, errors.count("Training logistic"), errors.count("2 classes (dataset.classes)")) == (0, 4, 2)
 
 
+@pytest.mark.parametrize("sweep", ["train -m", "compare"])
+def test_each_jobs_lines_name_its_file_and_its_swept_values(sweep, command, tmp_path, monkeypatch):
+    monkeypatch.setattr("ensembles.core.console.SECONDS_BETWEEN_LINES", 0)
+    for name, first in (("a", 0), ("b", 100)):
+        rows = (f"{(first + row) * 37 % 101 / 7:.2f},{'yes' if row % 2 else 'no'}" for row in range(40))
+        (tmp_path / f"{name}.csv").write_text("\n".join(("size,y", *rows)))
+    data = "dataset=csv dataset.path=a.csv,b.csv dataset.target=y"
+    code, _, errors = command(sweep, data, "method=single backbone.width=16,32 train.epochs=1 seed=0")
+    assert code == 0, errors
+    for file in ("a.csv", "b.csv"):
+        for width in (16, 32):
+            assert f"Training single (mlp, K=1) with backbone.width={width} on {file} (" in errors
+            assert f"\nsingle with backbone.width={width} on {file}, seed 0, member" in errors
+
+
 def test_a_sweep_goes_on_past_failures_and_lists_them(command, tmp_path):
     sweep = ("train -m", TINY["table"], "train.epochs=2 train.optimizer=sgd seed=0,1 train.lr=1e30,0.1")
     code, output, errors = command(*sweep)
