@@ -27,6 +27,7 @@ from ensembles.store.runs import DESCRIPTION_FILE, FORMAT, PREDICTIONS_FILE, Run
 from ensembles.store.tracking import Tracker, tracking
 from ensembles.tasks import task_for
 from ensembles.tasks.base import Calibration
+from ensembles.tasks.parts import PART
 from ensembles.training.acceleration import Acceleration, choose_precision
 from ensembles.training.devices import activate, resolve_device
 from ensembles.training.duration import warn_if_long
@@ -272,7 +273,8 @@ class Run:
         task, splits = training.setup.task.calibrated(calibration), {"valid": training.valid, "test": test}
         found = {part: training.predict(ensemble, split, task) for part, split in splits.items() if len(split)}
         on_valid = {f"valid_{name}": array for name, array in found.get("valid", {}).items()}
-        self.folder.save_predictions(found.get("test", {}) | on_valid)
+        parts = {} if data.test_parts is None else {PART: data.test_parts}
+        self.folder.save_predictions(found.get("test", {}) | parts | on_valid)
         save_model(self.folder.result, ensemble, data.preprocessor, data.shape, self.corpus.conventions, calibration)
         return {
             "format": FORMAT,

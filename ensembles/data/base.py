@@ -15,6 +15,7 @@ from ensembles.core.component import Component, Options
 from ensembles.core.digest import digest, stamp
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Column, Kind, Raw, Shape, Split, TaskName, usual_task
+from ensembles.core.parts import cut
 from ensembles.core.seeding import generator
 from ensembles.core.targets import TargetScale
 from ensembles.store.resources import Resources, Source
@@ -77,6 +78,8 @@ class Data:
     notes: tuple[str, ...] = ()
     shares: tuple[float, ...] = ()
     """Where an example has one class, these are the classes' shares of the training rows."""
+    test_parts: np.ndarray | None = None
+    """Where groups or times decide how the test set is cut for a jackknife, this is each test example's part."""
 
 
 _last_read: dict[str, Corpus] = {}
@@ -175,8 +178,10 @@ class Dataset(Component):
         if refit:
             rows = rows | {"train": np.union1d(rows["train"], rows["test"]), "test": rows["test"][:0]}
         raw, labels, groups = corpus.raw, corpus.labels, corpus.groups
+        test_rows = rows["test"]
         if self.limit is not None:
             kept = [rows[part][stratified_subset(labels[rows[part]], self.limit)] for part in PARTS]
+            test_rows = kept[PARTS.index("test")]
             raw, labels = raw.take(np.concatenate(kept)), labels[np.concatenate(kept)]
             groups = None if groups is None else groups[np.concatenate(kept)]
             rows = consecutive(**{part: len(chosen) for part, chosen in zip(PARTS, kept, strict=True)})
@@ -192,10 +197,19 @@ class Dataset(Component):
         tail = ["the target has a long tail, and is learned on a logarithmic scale (dataset.long_tail)"]
         notes = (*corpus.notes, *tail * bool(scale and scale.bulk), *doubts)
         shape = self.shape(preprocessor, corpus.classes, scale)
+        test_parts = _parts_of(corpus, test_rows)
         if shape.task != "classification":
-            return Data(raw, shape, preprocessor, splits, notes)
+            return Data(raw, shape, preprocessor, splits, notes, test_parts=test_parts)
         counts = np.bincount(targets.astype(np.int64), minlength=len(corpus.classes))
-        return Data(raw, shape, preprocessor, splits, notes, tuple((counts / counts.sum()).tolist()))
+        return Data(raw, shape, preprocessor, splits, notes, tuple((counts / counts.sum()).tolist()), test_parts)
+
+
+def _parts_of(corpus: Corpus, rows: np.ndarray) -> np.ndarray | None:
+    if not len(rows) or (corpus.groups is None and corpus.times is None):
+        return None
+    groups = None if corpus.groups is None else corpus.groups[rows]
+    times = None if corpus.times is None else corpus.times[rows]
+    return cut(len(rows), groups, times)
 
 
 def labelled_split(

@@ -1,7 +1,7 @@
 """A record is the compact account of one run. Tables store theirs in results/<budget>/records/<data set>.jsonl."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
@@ -43,6 +43,8 @@ class Record(TypedDict):
     run: str
     marks: list[str]
     scores: dict[str, dict[str, float]]
+    parts: NotRequired[dict[str, Mapping[str, list[float]]]]
+    """On a fixed test set, these are the pseudo-values of `core/parts.py`, by view and metric."""
     data: DataFacts
     pretrained: list[str]
     params: dict[str, int]

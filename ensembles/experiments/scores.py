@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from ensembles.config.overrides import key_of
 from ensembles.experiments.outcome import Outcome
 from ensembles.experiments.records import DataFacts, Record, record_of
@@ -32,6 +34,18 @@ class Scores:
         """The score of each seed that has one."""
         found = {seed: record["scores"].get(self.view, {}).get(self.metric) for seed, record in self.records.items()}
         return {seed: self.scale * value for seed, value in found.items() if value is not None}
+
+    def parts(self, seed: int) -> np.ndarray | None:
+        """A seed's pseudo-values for the parts of a fixed test set, if its record has them."""
+        values = self.records[seed].get("parts", {}).get(self.view, {}).get(self.metric)
+        if values is None:
+            return None
+        return self.scale * np.array(values)
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the runs predict numbers, and not classes."""
+        return any("rmse" in scores for scores in self.first["scores"].values())
 
     @property
     def complete(self) -> bool:
@@ -112,7 +126,13 @@ class RunGroup:
         return {name: dataset.get(name) for name in (*shares, "limit")}
 
     def scores(self, redrawn: bool = False) -> Scores:
-        return Scores({seed: record_of(run.record, redrawn) for seed, run in self.runs.items()})
+        from ensembles.experiments.parts import parts_in  # It needs torch, which `ensembles tables` does without.
+
+        records = {}
+        for seed, run in self.runs.items():
+            records[seed] = record_of(run.record, redrawn)
+            records[seed]["parts"] = {"test": parts_in(run.folder, run.record["metrics"]["test"])}
+        return Scores(records)
 
 
 def finished_runs(outcomes: Iterable[Outcome]) -> list[Finished]:

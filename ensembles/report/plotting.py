@@ -1,6 +1,7 @@
 """Figures in one style, whatever the user's matplotlib settings."""
 
 import io
+import zlib
 from collections.abc import Callable
 
 import matplotlib.rcsetup
@@ -11,6 +12,37 @@ Drawing = tuple[Callable[[Figure], object], tuple[float, float]]
 """This is how to draw a figure, and its size in inches."""
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#b8a800")
 """After Okabe and Ito: they stay apart for readers with a colour deficiency."""
+METHOD_COLOURS = {
+    "single": "#555555",
+    "deep_ensemble": "#0072b2",
+    "sane": "#d55e00",
+    "single_ens": "#009e73",
+    "sane_single_ens": "#e69f00",
+    "one_kth_ensemble": "#cc79a7",
+    "one_kth_table6": "#aa4499",
+    "stacking": "#56b4e9",
+    "wide_single": "#999999",
+    "snapshot": "#882255",
+    "fge": "#b8a800",
+    "swa": "#44aa99",
+    "moe": "#332288",
+    "meal": "#8c510a",
+    "diversified": "#7570b3",
+    "diversity_loss": "#a6761d",
+    "dive2": "#e7298a",
+    "hyper_deep": "#1f4e6b",
+    "batch_ensemble": "#6699cc",
+    "packed": "#997700",
+    "mimo": "#ee7799",
+    "mc_dropout": "#661100",
+    "tabm": "#9933cc",
+    "tabnet": "#cc6677",
+    "lightgbm": "#66a61e",
+    "xgboost": "#117733",
+    "logistic": "#bfa58a",
+    "linear": "#bfa58a",
+    "blend": "#000000",
+}
 STYLE = {
     "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
     "axes.spines.top": False,
@@ -20,6 +52,11 @@ STYLE = {
     "legend.frameon": False,
     "text.parse_math": False,  # A label may hold dollar signs.
 }
+
+
+def colour_of(method: str) -> str:
+    """A method's colour in every figure. That of a user's method follows from its name."""
+    return METHOD_COLOURS.get(method) or COLOURS[zlib.crc32(method.encode()) % len(COLOURS)]
 
 
 def png(draw: Callable[[Figure], object], size: tuple[float, float], source: str | None = None) -> bytes:

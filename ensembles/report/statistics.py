@@ -1,7 +1,11 @@
-"""The one rule for verdicts: paired differences over seeds, Holm's correction, and intervals that agree with it."""
+"""The one rule for verdicts: differences paired by seed, with an error that covers the seeds and the test rows.
+
+`pairs_of` pairs two cells' scores, `tested` gives their difference an interval, `pooled` averages differences over data
+sets, and `corrected` applies Holm's method to a family of them.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -16,6 +20,7 @@ ROUNDING = 2.1e-6
 FEWEST_SEEDS = 3
 LEVEL = 0.95
 FLOAT_NOISE = 1e-12
+TRIMMED_SHARE = 0.2
 Direction = Literal["supported", "contradicted", "inconclusive", "too few seeds"]
 
 
@@ -30,6 +35,14 @@ class Difference:
     """It is two-sided, against a difference of zero."""
     error: float = 0.0
     """This is the mean's standard error."""
+    freedom: float = 0.0
+    """These are the error's degrees of freedom."""
+    floor: float = 0.0
+    """This much of the mean's variance comes from the choice of rows, and no number of seeds removes it."""
+    seeds_only: bool = False
+    """It is true if the test set is fixed and its parts are unknown, so that the error leaves out the test rows."""
+    trimmed: bool = False
+    """It is true if `mean` is a trimmed mean."""
     tied: bool = False
     """It is true if all differences are equal. Then the interval tells their sign, and bounds no effect."""
 
@@ -38,45 +51,174 @@ class Difference:
         if self.interval is None:
             return "too few seeds"
         low, high = sorted(sign * end for end in self.interval)
-        return "supported" if low > 0 else "contradicted" if high < 0 else "inconclusive"
+        if low > 0:
+            return "supported"
+        if high < 0:
+            return "contradicted"
+        return "inconclusive"
 
     def covers(self, effect: float) -> bool | None:
-        return None if self.interval is None else self.interval[0] <= effect <= self.interval[1]
+        if self.interval is None:
+            return None
+        return self.interval[0] <= effect <= self.interval[1]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """One score less another on one data set, by seed."""
+
+    differences: Mapping[int, float]
+    parts: Mapping[int, np.ndarray] | None = None
+    """On a fixed test set, these are each seed's differences between the two runs' pseudo-values."""
+    test_per_train: float = 0.0
+    """Where seeds redraw the split, this is the ratio of test rows to training rows."""
+    rounding: float = 0.0
+    """Differences that lie closer together than this are equal."""
+    trimmed: bool = False
 
 
 def compared(first: Scores, second: Scores) -> Difference | None:
-    """The first scores less the second, over the seeds that both have. It is None unless they saw the same data.
+    """The first scores less the second, over the seeds that both have. It is None unless they saw the same data."""
+    pairs = pairs_of(first, second)
+    return tested(pairs) if pairs else None
 
-    The data are compared seed by seed, since folds and splits by group differ in size from one seed to the next.
-    """
+
+def pairs_of(first: Scores, second: Scores) -> Pairs | None:
+    """The data are compared seed by seed, since folds and splits by group differ in size from one seed to the next."""
     seeds = sorted(first.values.keys() & second.values.keys())
-    if not seeds or any(first.records[seed]["data"] != second.records[seed]["data"] for seed in seeds):
+    if not seeds:
         return None
-    differences = [first.values[seed] - second.values[seed] for seed in seeds]
+    if any(first.records[seed]["data"] != second.records[seed]["data"] for seed in seeds):
+        return None
+    differences = {seed: first.values[seed] - second.values[seed] for seed in seeds}
     unit = abs(first.mean) if first.metric in IN_TARGET_UNITS else first.scale
-    return paired(differences, first.test_per_train, ROUNDING * unit)
+    pairs = Pairs(differences, rounding=ROUNDING * unit)
+    if first.data["redrawn"]:
+        # A regression's NLL has no upper bound, so one diverged split could swamp twenty others.
+        unbounded = first.metric.removesuffix("_scaled") == "nll" and first.numeric
+        return replace(pairs, test_per_train=first.test_per_train, trimmed=unbounded)
+    if len(seeds) < FEWEST_SEEDS:
+        return pairs  # They get no test, so their parts need not be computed.
+    return replace(pairs, parts=_paired_parts(first, second, seeds))
 
 
-def paired(differences: Sequence[float], test_per_train: float = 0.0, rounding: float = 0.0) -> Difference:
-    """Student's t on one difference per seed, which on a fixed split covers seed noise only.
+def _paired_parts(first: Scores, second: Scores, seeds: Sequence[int]) -> dict[int, np.ndarray] | None:
+    parts = {}
+    for seed in seeds:
+        ours, theirs = first.parts(seed), second.parts(seed)
+        if ours is None or theirs is None or len(ours) != len(theirs):
+            return None
+        parts[seed] = ours - theirs
+    if len({len(row) for row in parts.values()}) > 1:
+        return None
+    return parts
 
-    Where seeds redraw the split, or take its folds in turn, their training sets overlap. Then give the ratio of test
-    rows to training rows, for the corrected resampled t-test (Nadeau and Bengio 2003).
 
-    Differences that are all equal, up to `rounding`, say nothing about their spread: scores that count examples tie by
-    chance. They get the standard error at which the t-test agrees with the sign test.
+def averaged(networks: Sequence[Pairs]) -> Pairs:
+    """Several networks' differences on one data set as one, seed by seed and part by part, on the seeds of all."""
+    first = networks[0]
+    seeds = [seed for seed in first.differences if all(seed in pairs.differences for pairs in networks)]
+    differences = {seed: float(np.mean([pairs.differences[seed] for pairs in networks])) for seed in seeds}
+    tables = [pairs.parts for pairs in networks if pairs.parts]
+    if len(tables) < len(networks) or len({len(row) for table in tables for row in table.values()}) > 1:
+        return replace(first, differences=differences, parts=None)
+    parts = {seed: np.mean([table[seed] for table in tables], axis=0) for seed in seeds}
+    return replace(first, differences=differences, parts=parts)
+
+
+def tested(pairs: Pairs) -> Difference:
+    """The pairs' mean difference, with its 95% interval."""
+    differences = np.array(list(pairs.differences.values()))
+    count, mean = len(differences), float(differences.mean())
+    if count < FEWEST_SEEDS:
+        return Difference(mean, count)
+    noise = pairs.rounding or FLOAT_NOISE
+    if pairs.parts:
+        table = np.array([pairs.parts[seed] for seed in pairs.differences])
+        if np.ptp(table) > noise:
+            return _with_test(_over_seeds_and_parts(mean, table))
+    if np.ptp(differences) <= noise:
+        found = _as_sign_test(mean if abs(mean) > noise else 0.0, count)
+    elif pairs.trimmed:
+        found = _trimmed(differences)
+    else:
+        error = float(differences.std(ddof=1)) / math.sqrt(count)
+        found = Difference(mean, count, error=error, freedom=count - 1)
+    # Redrawn splits share training rows. This term makes it the corrected resampled t-test (Nadeau and Bengio 2003).
+    floor = found.error**2 * count * pairs.test_per_train
+    seeds_only = not pairs.parts and not pairs.test_per_train
+    return _with_test(replace(found, error=math.sqrt(found.error**2 + floor), floor=floor, seeds_only=seeds_only))
+
+
+def _over_seeds_and_parts(mean: float, table: np.ndarray) -> Difference:
+    """The two-way analysis of variance of a table of seeds by parts, in which both are drawn at random."""
+    seeds, parts = table.shape
+    by_seed, by_part = table.mean(axis=1), table.mean(axis=0)
+    residuals = table - by_seed[:, None] - by_part + table.mean()
+    residual_freedom = (seeds - 1) * (parts - 1)
+    seed_square = parts * by_seed.var(ddof=1)
+    part_square = seeds * by_part.var(ddof=1)
+    residual_square = np.square(residuals).sum() / residual_freedom
+    terms = [(seed_square, seeds - 1)]
+    if part_square > residual_square:
+        terms += [(part_square, parts - 1), (-residual_square, residual_freedom)]
+    variance = sum(square for square, _ in terms) / table.size
+    floor = max(part_square - residual_square, 0.0) / table.size
+    return Difference(mean, seeds, error=math.sqrt(variance), freedom=_satterthwaite(terms), floor=float(floor))
+
+
+def _trimmed(differences: np.ndarray) -> Difference:
+    """The trimmed mean, with Yuen's standard error from the winsorised differences."""
+    count = len(differences)
+    at_each_end = int(TRIMMED_SHARE * count)
+    middle = np.sort(differences)[at_each_end : count - at_each_end]
+    winsorised = differences.clip(middle[0], middle[-1])
+    variance = (count - 1) * winsorised.var(ddof=1) / (len(middle) * (len(middle) - 1))
+    error = math.sqrt(variance)
+    return Difference(float(middle.mean()), count, error=error, freedom=len(middle) - 1, trimmed=at_each_end > 0)
+
+
+def _as_sign_test(mean: float, count: int) -> Difference:
+    """Equal differences say nothing about their spread, since scores that count examples tie by chance.
+
+    They get the standard error at which the t-test agrees with the sign test.
     """
-    n, mean = len(differences), float(np.mean(differences))
-    if n < FEWEST_SEEDS:
-        return Difference(mean, n)
-    error = float(np.std(differences, ddof=1)) / math.sqrt(n)
-    noise = rounding or FLOAT_NOISE
-    if tied := bool(np.ptp(differences) <= noise):
-        mean = mean if abs(mean) > noise else 0.0
-        error = abs(mean) / float(stats.t.isf(0.5**n, n - 1))
-    error *= math.sqrt(1 + n * test_per_train)
-    p = float(2 * stats.t.sf(abs(mean) / error, n - 1)) if error else 1.0
-    return _at_level(Difference(mean, n, p=p, error=error, tied=tied), 1 - LEVEL)
+    error = abs(mean) / float(stats.t.isf(0.5**count, count - 1))
+    return Difference(mean, count, error=error, freedom=count - 1, tied=True)
+
+
+def pooled(differences: Sequence[Difference]) -> Difference:
+    """The plain mean of several data sets' tested differences. Its `n` counts the pairs of all."""
+    count = len(differences)
+    variances = [(difference.error**2, difference.freedom) for difference in differences]
+    found = Difference(
+        mean=sum(difference.mean for difference in differences) / count,
+        n=sum(difference.n for difference in differences),
+        error=math.sqrt(sum(variance for variance, _ in variances)) / count,
+        freedom=_satterthwaite(variances),
+        floor=sum(difference.floor for difference in differences) / count**2,
+        seeds_only=any(difference.seeds_only for difference in differences),
+        trimmed=any(difference.trimmed for difference in differences),
+        tied=all(difference.tied for difference in differences),
+    )
+    return _with_test(found)
+
+
+def _satterthwaite(terms: Sequence[tuple[float, float]]) -> float:
+    """The degrees of freedom of a sum of variances, each of which is given with its own."""
+    spread = sum(variance**2 / freedom for variance, freedom in terms)
+    if not spread:
+        return terms[0][1]
+    return max(float(sum(variance for variance, _ in terms) ** 2 / spread), 1.0)
+
+
+def _with_test(difference: Difference) -> Difference:
+    p = 1.0
+    if difference.error:
+        p = float(2 * stats.t.sf(abs(difference.mean) / difference.error, difference.freedom))
+    elif difference.mean:
+        p = 0.0
+    return _at_level(replace(difference, p=p), 1 - LEVEL)
 
 
 def corrected(family: Sequence[Difference]) -> list[Difference]:
@@ -85,17 +227,19 @@ def corrected(family: Sequence[Difference]) -> list[Difference]:
     Holm tests the smallest of m p-values at 0.05/m, the next at 0.05/(m-1), and stops at the first that fails. Each
     interval has the level of its own step, and those after the stop have the level of the step that failed.
     """
-    found, adjusted = list(family), holm([each.p for each in family])
-    ranked = sorted((each.p, index) for index, each in enumerate(family) if each.p is not None)
+    found = list(family)
+    adjusted = holm([difference.p for difference in family])
+    ranked = sorted((difference.p, index) for index, difference in enumerate(family) if difference.p is not None)
     left = len(ranked)
     for _, index in ranked:
         found[index] = _at_level(replace(family[index], p=adjusted[index]), (1 - LEVEL) / left)
-        left -= found[index].direction() != "inconclusive"
+        if found[index].direction() != "inconclusive":
+            left -= 1
     return found
 
 
 def _at_level(difference: Difference, alpha: float) -> Difference:
-    margin = float(stats.t.isf(alpha / 2, difference.n - 1)) * difference.error
+    margin = float(stats.t.isf(alpha / 2, difference.freedom)) * difference.error
     return replace(difference, interval=(difference.mean - margin, difference.mean + margin))
 
 
@@ -103,7 +247,8 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Adjust p-values by Holm's method. None stands for a comparison without a test, which does not count."""
     ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
     adjusted: list[float | None] = [None] * len(p_values)
-    floor = 0.0
+    highest = 0.0
     for rank, (p, index) in enumerate(ranked):
-        floor = adjusted[index] = min(max(floor, (len(ranked) - rank) * p), 1.0)
+        highest = min(max(highest, (len(ranked) - rank) * p), 1.0)
+        adjusted[index] = highest
     return adjusted

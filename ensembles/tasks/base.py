@@ -203,6 +203,10 @@ class Task(ABC):
     def metrics(self, predictions: Predictions) -> dict[str, float]:
         """Score predictions that include `labels`."""
 
+    def metrics_with(self, predictions: Predictions, needed: str) -> dict[str, float]:
+        """Some of `metrics`, with the `needed` one among them. A jackknife calls it for every part of the test set."""
+        return self.metrics(predictions)
+
     def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
         """The scores of a validation pass during training: any of `metrics`, with the `needed` one among them."""
         return self.metrics(predictions)

@@ -89,6 +89,15 @@ class Classification(Task):
         choices = predictions["member_probs"].argmax(2)
         return self._scores(predictions, self.factors) | member_metrics(choices, predictions["labels"])
 
+    def metrics_with(self, predictions: Predictions, needed: str) -> dict[str, float]:
+        """scikit-learn's metrics take most of the time, and so come only if needed."""
+        probs, labels = predictions["probs"], predictions["labels"]
+        if needed == "accuracy":
+            return {"accuracy": float((_decided(probs, self.factors) == labels).mean())}
+        if needed in ("nll", "brier", "ece"):
+            return probability_metrics(probs, labels)
+        return self.metrics(predictions)
+
     def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
         """AUC and F1 take as long as a small table's whole epoch, and so come only if needed.
 

@@ -2,13 +2,71 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ensembles.report.statistics import corrected, holm, paired
+from ensembles.report import statistics
+from ensembles.report.statistics import Difference, Pairs, averaged, corrected, holm, pooled
 
 
-def test_a_fixed_split_gets_scipys_paired_t_test():
+def paired(differences, test_per_train=0.0, rounding=0.0, trimmed=False):
+    return statistics.tested(Pairs(dict(enumerate(differences)), None, test_per_train, rounding, trimmed))
+
+
+def by_parts(table):
+    table = np.array(table, dtype=float)
+    return Pairs(dict(enumerate(table.mean(1))), dict(enumerate(table)))
+
+
+def test_without_parts_a_fixed_split_gets_scipys_paired_t_test():
     ours, theirs = [0.81, 0.84, 0.83, 0.86], [0.80, 0.81, 0.83, 0.82]
     found, expected = paired(np.subtract(ours, theirs)), stats.ttest_rel(ours, theirs)
     assert (found.p, *found.interval) == pytest.approx((expected.pvalue, *expected.confidence_interval()))
+
+
+def test_seeds_and_parts_by_hand():
+    """The mean squares are 3 for the seeds, 39 for the parts and 0.5 for the residual."""
+    table = (
+        np.add.outer([-1, 0, 1], [-2, 0, 5])
+        + np.array([[0.5, -0.5, 0], [-0.5, 0, 0.5], [0, 0.5, -0.5]]) * (4 / 3) ** 0.5
+    )
+    found = statistics.tested(by_parts(table))
+    assert (found.mean, found.error**2, found.floor) == pytest.approx((1, 41.5 / 9, 38.5 / 9))
+    assert found.freedom == pytest.approx(41.5**2 / (3**2 / 2 + 39**2 / 2 + 0.5**2 / 4))
+    assert not found.seeds_only and paired([1, 2, 4]).seeds_only and not paired([1, 2, 4], 0.1).seeds_only
+
+
+def test_parts_that_differ_no_more_than_the_residual_add_nothing():
+    table = [[1, -1, 3], [0, 4, 2], [6, 4, 2]]
+    expected = stats.ttest_1samp(np.mean(table, axis=1), 0)
+    assert statistics.tested(by_parts(table)).p == pytest.approx(expected.pvalue)
+
+
+def test_methods_without_seed_noise_get_the_t_test_over_parts():
+    parts = [0.3, -0.1, 0.2, 0.5, 0.1]
+    assert statistics.tested(by_parts([parts] * 3)).p == pytest.approx(stats.ttest_1samp(parts, 0).pvalue)
+    assert statistics.tested(by_parts(np.zeros((3, 5)))).direction() == "inconclusive"
+
+
+def test_networks_are_averaged_seed_by_seed_and_part_by_part():
+    both = averaged([by_parts([[0, 2], [2, 4], [9, 9]]), by_parts([[4, 2], [0, 2]])])
+    assert both.differences == {0: 2, 1: 2} and np.array_equal(list(both.parts.values()), [[2, 2], [1, 3]])
+    assert averaged([by_parts([[0, 2]]), Pairs({0: 3})]) == Pairs({0: 2})
+
+
+def test_a_trimmed_mean_has_yuens_error():
+    differences = np.array([-0.2, -0.1, -0.3, -0.15, 900, -0.25, -0.05, -0.22, -0.18, -0.12])
+    found, expected = (
+        paired(differences, trimmed=True),
+        stats.ttest_ind(differences, np.zeros(10), equal_var=False, trim=0.2),
+    )
+    assert (found.mean, found.p) == pytest.approx((stats.trim_mean(differences, 0.2), expected.pvalue))
+    assert found.direction(-1) == "supported" and paired(differences).direction(-1) == "inconclusive"
+
+
+def test_pooling_two_data_sets_is_welchs_test():
+    first, second = np.array([0.5, 0.9, 0.4]), np.array([0.1, 1.5, 0.7, -0.2, 0.6])
+    found, expected = pooled([paired(first), paired(second)]), stats.ttest_ind(first, -second, equal_var=False)
+    assert (found.p, found.freedom, found.n) == pytest.approx((expected.pvalue, expected.df, 8))
+    assert found.interval == pytest.approx(np.array(expected.confidence_interval()) / 2)
+    assert pooled([Difference(1, 3, error=1, freedom=2, floor=0.8)] * 2).floor == pytest.approx(0.4)
 
 
 def test_the_correction_by_hand():
