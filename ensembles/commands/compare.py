@@ -21,18 +21,16 @@ from ensembles.experiments.scores import finished_runs, grouped
 from ensembles.experiments.time_limit import launch_until, seconds_in
 from ensembles.report.leaderboard.board import Board
 from ensembles.report.leaderboard.choice import by_validation, recommendation
-from ensembles.report.leaderboard.files import absent, publish
+from ensembles.report.leaderboard.files import BEST, absent, check_folder, publish
 from ensembles.report.leaderboard.measure import Planned, boards
 from ensembles.report.leaderboard.page import as_filters, left_out, numbered
 from ensembles.report.leaderboard.provenance import Provenance, extension_folders, machine, repeating
 from ensembles.run import Run
 from ensembles.store import environment
-from ensembles.store.atomic import writing
-from ensembles.store.runs import RunFolder, folder_name
+from ensembles.store.runs import folder_name
 from ensembles.tasks.decisions import Decided
 from ensembles.training.devices import resolve_device
 
-BEST = "best"
 KEPT_FOR_THE_END = 0.2, 60.0
 """Under a time limit, this share of it is kept for blending and for the report, but at most this many seconds."""
 
@@ -48,8 +46,7 @@ def command(arguments: Sequence[str]) -> int:
     _check(everything := [*cells, *blends], options)
     datasets = dict.fromkeys(data_name(each.config.dump()) for each in cells)
     out = options.out or cells[0].config.runs / "compare" / folder_name(*datasets)
-    with writing(out):
-        out.mkdir(parents=True, exist_ok=True)
+    check_folder(out, len({repr(cell.config.dataset) for cell in cells}), with_models=True)
     _announce(asked, everything, list(datasets))
 
     if limit is None:
@@ -149,24 +146,29 @@ def _publish(
         repeat = repeating("compare", asked.sweep, flags, extension_folders(parts))
         with leased(cells[0].here) as here:
             timed_on = machine(environment.describe(resolve_device(here.device), ""))
-        kept = [_keep(board, cells, out / name, options.refit) for name, board in numbered(BEST, found_boards)]
-        refits = [outcome for _, outcomes in kept for outcome in outcomes]
-        made = Provenance(*repeat, timed_on, failed | asked.left_out, [said for said, _ in kept])
-        publish(found_boards, made, options.against, out)
+        models, kept = {}, []
+        for number, board in enumerate(found_boards, 1):
+            name = numbered(BEST, number)
+            source, said, outcomes = _keep(board, cells, name, options.refit)
+            kept.append(said)
+            refits += outcomes
+            if source:
+                models[name] = source
+        made = Provenance(*repeat, timed_on, failed | asked.left_out, kept)
+        publish(found_boards, made, options.against, out, models)
         if cut:
             print(left_out({name: why for name, why in failed.items() if "time limit" in why}))
     return refits
 
 
-def _keep(board: Board, cells: Sequence[PlannedCell], folder: Path, refit: bool) -> tuple[str, list[Outcome]]:
+def _keep(board: Board, cells: Sequence[PlannedCell], name: str, refit: bool) -> tuple[Path | None, str, list[Outcome]]:
     """Copy the first run of the row that validates best. Return what the folder holds, and how a refit has ended."""
     outcomes: list[Outcome] = []
     if not (found := by_validation(board)):
-        RunFolder(folder).remove_copy()
-        return recommendation(board, folder.name), outcomes
+        return None, recommendation(board, name), outcomes
     record = found[0].scores.first
     cell = next(each for each in cells if each.group == record["experiment"])
-    source, said = cell.finished[record["seed"]].folder, recommendation(board, folder.name)
+    source, said = cell.finished[record["seed"]].folder, recommendation(board, name)
     if refit:
         again = plan([Cell((*cell.cell.overrides, "refit=true"), (record["seed"],))])
         outcomes += launch(again)
@@ -175,5 +177,4 @@ def _keep(board: Board, cells: Sequence[PlannedCell], folder: Path, refit: bool)
             said += " It was trained again with the test rows, so the scores here are those of the runs without them."
         else:
             said += " Its refit failed, so it was trained without the test rows."
-    RunFolder(Path(str(source))).copy_to(folder)
-    return said, outcomes
+    return Path(str(source)), said, outcomes

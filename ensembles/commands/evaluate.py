@@ -4,7 +4,6 @@ import argparse
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
 from ensembles.commands.run_names import RUN_HELP, folders_of, paths_of
@@ -13,7 +12,6 @@ from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError, reading
 from ensembles.experiments.inventory import StoredRun, inspected
 from ensembles.report.paths import public_path
-from ensembles.store.atomic import writing
 
 if TYPE_CHECKING:
     from ensembles.experiments.scores import Finished
@@ -72,7 +70,7 @@ def command(arguments: Sequence[str]) -> int:
     named = folders_of(options.runs)
 
     from ensembles.experiments.scores import grouped
-    from ensembles.report.evaluation.files import publish
+    from ensembles.report.evaluation.files import check_folder, publish
     from ensembles.report.evaluation.study import Study, refitted_board
     from ensembles.report.leaderboard.files import absent
     from ensembles.report.leaderboard.measure import boards
@@ -88,7 +86,9 @@ def command(arguments: Sequence[str]) -> int:
     if found and (problem := absent(found, options.against)):
         raise UserError(problem)
     out = (options.out or runs_dir / "evaluation").expanduser()
-    _check_out(out, runs)
+    if any(out.resolve().is_relative_to(run.folder.path.resolve()) for run in runs):
+        raise UserError(f"--out {out} lies in a run's folder, which stays as it is. Choose another folder.")
+    check_folder(out)
     say(f"Evaluating {len(runs):,} run{'s' * (len(runs) > 1)}.")
     measured = evaluate([run.folder for run in runs], request)
     found += [refitted_board(group, measured) for group in refitted]
@@ -170,15 +170,6 @@ def _request(options: argparse.Namespace) -> "Request":
         device=options.device,
         data_dir=options.data_dir and options.data_dir.expanduser(),
     )
-
-
-def _check_out(out: Path, runs: Sequence["Finished"]) -> None:
-    """Refuse a folder that cannot take the report now, and not once the work is done."""
-    if any(out.resolve().is_relative_to(run.folder.path.resolve()) for run in runs):
-        raise UserError(f"--out {out} lies in a run's folder, which stays as it is. Choose another folder.")
-    existing = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
-    with writing(out):
-        TemporaryFile(dir=existing).close()
 
 
 def _flags(options: argparse.Namespace) -> list[str | Path]:

@@ -12,7 +12,7 @@ from ensembles.core.errors import UserError, reading
 from ensembles.experiments.inventory import StoredRun, chosen, stored_runs
 from ensembles.experiments.scores import Finished, grouped
 from ensembles.report.leaderboard.board import NAMES
-from ensembles.report.leaderboard.files import absent, publish
+from ensembles.report.leaderboard.files import absent, check_folder, publish
 from ensembles.report.leaderboard.measure import boards
 from ensembles.report.leaderboard.provenance import Provenance, repeating
 from ensembles.report.paths import public_path
@@ -43,7 +43,7 @@ def command(arguments: Sequence[str]) -> int:
     add_ranking(parser)
     options = parser.parse_intermixed_args(arguments)
     runs_dir, filters = take_runs_dir(options.filters)
-    stored = stored_runs(runs_dir)
+    stored = [run for run in stored_runs(runs_dir) if not run.settings["refit"]]  # A refit has no test scores.
     matching, usable, left_out = chosen(stored, filters), [], {}
     for run in sorted(matching, key=lambda run: run.settings.get("seed", 0)):
         try:
@@ -55,10 +55,12 @@ def command(arguments: Sequence[str]) -> int:
         raise UserError(f"No finished run in {runs_dir} matches, other than oracles. `ensembles runs` lists the runs.")
     if problem := absent(found, options.against):
         raise UserError(problem)
+    out = options.out or runs_dir / "report"
+    check_folder(out, len(found), with_models=False)
     say(f"Ranking {len(usable):,} run{'s' * (len(usable) > 1)}.")
     named = [word for word in as_typed(options.filters) if "=" in word]
     repeat = repeating("report", named, [*(Path(word) for word in filters if "=" not in word), *ranking_flags(options)])
-    publish(found, Provenance(*repeat, left_out=left_out), options.against, options.out or runs_dir / "report")
+    publish(found, Provenance(*repeat, left_out=left_out), options.against, out)
     return 0
 
 

@@ -73,7 +73,7 @@ def _summary(run: StoredRun) -> dict[str, Any]:
         "id": run.id,
         "folder": str(run.folder.path),
         "state": run.state,
-        **{key: run.settings.get(key) for key in ("dataset", "method", "backbone", "K", "seed", "budget")},
+        **{key: run.settings.get(key) for key in ("dataset", "method", "backbone", "K", "seed", "budget", "refit")},
         "file": run.settings.get("dataset.path"),
         "marks": caveats(run.record) if run.record else [],
         "metrics": run.record["metrics"] if run.record else None,
@@ -88,7 +88,9 @@ def _list(runs: Sequence[StoredRun], title: str) -> None:
     metrics, rows = [name for name in METRICS if any(name in each for each in scores)], []
     for each, test in zip(summaries, scores, strict=True):
         each["dataset"] = PureWindowsPath(each["file"] or "").name or each["dataset"]
-        each["method"] = f"{each['method']} ({', '.join(each['marks'])})" if each["marks"] else each["method"]
+        marks = ["refit", *each["marks"]] if each["refit"] else each["marks"]
+        if marks:
+            each["method"] = f"{each['method']} ({', '.join(marks)})"
         names = [each[key] for key in ("id", "dataset", "method", "backbone", "K", "seed", "budget", "state")]
         numbers = [written(test[name], name) if name in test else "" for name in metrics]
         rows.append([*("" if name is None else str(name) for name in names), *numbers, decimal(each["bytes"])])
@@ -138,5 +140,7 @@ def _delete(runs: Sequence[StoredRun], confirmed: bool) -> int:
     for run in runs:
         if run.name not in deleted:
             say(f"{run.name} is running, and is left alone.")
+        elif run.folder.path.exists():
+            say(f"{run.folder.path} stays, with the files in it that are not the run's.")
     say(f"Deleted {len(deleted):,} run{'s' * (len(deleted) != 1)}." if runs else "No run matches.")
     return 0

@@ -15,7 +15,8 @@ from ensembles.experiments.cells import Cell, Tuning, take_seeds
 from ensembles.experiments.outcome import Tuned
 from ensembles.experiments.plan import PlannedCell, launch, plan, require_data
 from ensembles.experiments.tuning.study import describe
-from ensembles.store.atomic import write_bytes
+from ensembles.store import released
+from ensembles.store.owned import OwnFolder
 
 GROUP = "tuned"
 METRICS = ("accuracy", "balanced_accuracy", "auc", "pr_auc", "f1", "nll", "brier", "ece", "rmse", "mae", "r2", "crps")
@@ -28,8 +29,10 @@ def command(arguments: Sequence[str]) -> int:
     tuning = Tuning(trials=options.trials, metric=options.metric, base_first=options.base_first, then_train=False)
     cells = plan([Cell(overrides, seeds or (0,), tuning) for overrides in combinations(sweep)])
     require_data(cells)
-    for each in cells:
-        _announce(each)
+    for cell in cells:
+        _configs(cell).check(map(_config_name, cell.cell.seeds))
+    for cell in cells:
+        _announce(cell)
     errors = [outcome.error for outcome in launch(cells) if outcome.error]
     for each in cells:
         if len(each.finished) == len(each.seeds):
@@ -62,6 +65,15 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     return options
 
 
+def _configs(cell: PlannedCell) -> OwnFolder:
+    assert cell.search_folder is not None
+    return OwnFolder(cell.search_folder, GROUP, "runs_dir=", released.tuned_files)
+
+
+def _config_name(seed: int) -> str:
+    return f"{GROUP}/seed{seed}.yaml"
+
+
 def _announce(cell: PlannedCell) -> None:
     config, search = cell.config, cell.search
     assert search is not None
@@ -79,6 +91,7 @@ def _conclude(cell: PlannedCell) -> None:
     overrides = [override for override in cell.cell.overrides if key_of(override) != "force"]
     metric, seeds = cell.search["metric"], cell.cell.seeds
     found: dict[int, Tuned] = {seed: tuned for seed in cell.seeds if (tuned := cell.finished[seed].tuned)}
+    files = {}
     for seed, tuned in found.items():
         untuned = "diverged" if tuned.untuned_score is None else written(tuned.untuned_score, metric)
         trial = f"trial {tuned.trial + 1} of {cell.search['trials']}"
@@ -86,7 +99,8 @@ def _conclude(cell: PlannedCell) -> None:
         print(f"  {describe(tuned.settings)}")
         heading = f"# @package _global_\n# The best by validation {metric} for: {shlex.join(overrides)}\n"
         settings = ({"seed": seed, "tuned_seed": seed} if cell.redrawn else {}) | tuned.settings
-        write_bytes(Path(tuned.folder) / GROUP / f"seed{seed}.yaml", (heading + as_yaml(settings)).encode())
+        files[_config_name(seed)] = (heading + as_yaml(settings)).encode()
+    _configs(cell).write(files, keep=lambda name: True)  # Other seeds' configs are the results of other commands.
 
     words = ["--config-dir", found[seeds[0]].folder, *overrides, f"+{GROUP}={','.join(f'seed{n}' for n in found)}"]
     words += [] if cell.redrawn else [f"seed={','.join(map(str, seeds))}"]

@@ -18,13 +18,16 @@ from ensembles.config.overrides import key_of, matches, values_of
 from ensembles.core.errors import UserError, reading
 from ensembles.core.nested import dotted
 from ensembles.store.atomic import lock_of, read_json, writing
+from ensembles.store.run_files import RECORD_FILE, run_files
 from ensembles.store.runs import DESCRIPTION_FILE, PREDICTIONS_FILE, RunFolder, RunRecord, folder_name
 
 State = Literal["finished", "running", "interrupted", "failed", "damaged"]
 FOLDER_NAME = re.compile(
     r"(?P<dataset>\w+)-(?P<method>\w+)(-(?P<backbone>\w+))?-K(?P<K>\d+)-seed(?P<seed>\d+)-[0-9a-f]{12}"
 )
-ALWAYS_KNOWN = ("dataset", "method", "backbone", "loss", "budget", "K", "seed", "state")
+ALWAYS_KNOWN = ("dataset", "method", "backbone", "loss", "budget", "K", "seed", "refit", "state")
+REFITS = "refit"
+"""Runs that were trained on their test rows too lie in this folder under `runs_dir`."""
 
 
 @dataclass(frozen=True)
@@ -55,19 +58,31 @@ class StoredRun:
         return total
 
     def delete(self) -> bool:
-        """Remove its folder, unless a job is at work on it."""
+        """Remove all that is the run's, unless a job is at work on it. Its folder stays if it holds other files."""
         path, lock = self.folder.path, lock_of(self.folder.path)
         with writing(path):
             try:
                 with lock.acquire(blocking=False):
-                    if path.is_symlink():
-                        path.unlink()
-                    else:
-                        (path / "record.json").unlink(missing_ok=True)  # What an interrupt leaves is then unfinished.
-                        shutil.rmtree(path)
+                    self._remove_files()
+                    with suppress(OSError):  # Windows keeps a file that is open.
+                        Path(lock.lock_file).unlink()
             except Timeout:
                 return False
         return True
+
+    def _remove_files(self) -> None:
+        folder = self.folder
+        if folder.path.is_symlink():
+            folder.path.unlink()
+            return
+        # The record goes first, so that what an interrupt leaves is an unfinished run.
+        for name in reversed(run_files(folder.path)):
+            (folder.path / name).unlink()
+        folder.error_file.unlink(missing_ok=True)
+        if folder.partial.exists():
+            shutil.rmtree(folder.partial)
+        if not any(folder.path.iterdir()):
+            folder.path.rmdir()
 
 
 def data_name(config: Mapping[str, Any]) -> str:
@@ -85,25 +100,39 @@ def used_settings(config: Mapping[str, Any], name: str) -> dict[str, Any]:
         groups |= {"backbone": backbone, "train": config["train"]}
     flat = dotted(groups)
     names = {group: flat.pop(f"{group}.name") for group in ("dataset", "method", "backbone") if group in groups}
-    return names | {key: config.get(key) for key in ("K", "seed", "budget")} | flat
+    general = {key: config.get(key) for key in ("K", "seed", "budget")}
+    return names | general | {"refit": config.get("refit", False)} | flat
 
 
 def stored_runs(runs_dir: Path) -> list[StoredRun]:
-    """Every run under a folder, in the order of their names."""
-    paths = (Path(entry) for entry in os.scandir(runs_dir) if entry.is_dir()) if runs_dir.is_dir() else ()
-    return [
-        inspected(path) for path in sorted(paths) if FOLDER_NAME.fullmatch(path.name) or (path / "record.json").exists()
-    ]
+    """Every run under a folder, in the order of their names, and then the refits."""
+    found = []
+    for home in (runs_dir, runs_dir / REFITS):
+        if home.is_dir():
+            paths = sorted(Path(entry) for entry in os.scandir(home) if entry.is_dir())
+            found += [inspected(path) for path in paths if _is_run(path)]
+    return found
+
+
+def _is_run(path: Path) -> bool:
+    """A folder of the user's may have a record.json too, and a deleted run's may remain for the user's files in it."""
+    if not FOLDER_NAME.fullmatch(path.name):
+        return (path / RECORD_FILE).exists() and (path / PREDICTIONS_FILE).exists()
+    folder = RunFolder(path)
+    if any(mark.exists() for mark in (path / RECORD_FILE, folder.partial, folder.error_file)):
+        return True
+    return bool(run_files(path)) or not any(path.iterdir())
 
 
 def inspected(path: Path) -> StoredRun:
     """A run with its state. Its weights are looked for, and not read."""
     folder, named = RunFolder(path), FOLDER_NAME.fullmatch(path.name)
-    settings = {
+    settings: dict[str, Any] = {
         key: int(text) if key in ("K", "seed") else text
         for key, text in (named.groupdict() if named else {}).items()
         if text
     }
+    settings["refit"] = path.parent.name == REFITS
     running, record = folder.partial.exists() and _is_locked(path), None
     try:
         if record := folder.record():

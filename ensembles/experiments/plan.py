@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from ensembles.config.application import SWEPT_SEEDS
 from ensembles.config.check import parse_config
@@ -46,6 +47,7 @@ class PlannedCell:
         """It says why the data or the pretrained weights could not be read. Until they are, the rest is unknown."""
         self.group: str | None = None
         self.search: SearchFacts | None = None
+        self.search_folder: Path | None = None
         self.redrawn, self.examples, self.outdated_source = False, 0, False
 
     def locate(self, download: bool) -> None:
@@ -58,6 +60,7 @@ class PlannedCell:
             self.obstacle = error
             return
         self.obstacle, self.group, self.search = None, run.group, search.facts() if search else None
+        self.search_folder = search.folder if search else None
         self.redrawn, self.examples = run.redraws_test_set, len(run.config.dataset.split(run.corpus, 0)["train"])
         for seed in () if self.config.force else self.cell.seeds:
             with suppress(UserError):  # A damaged run gets a job, which names the file.

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ensembles.core.errors import UserError, require
+from ensembles.core.errors import UserError, reading, require
 from ensembles.core.seeding import generator, private_randomness
 from ensembles.serving.graph import Graph, Probe
 from ensembles.serving.model import Model
-from ensembles.store.atomic import write_bytes
+from ensembles.store.owned import OwnFile
 from ensembles.tasks.base import Predictions
 
 OPSET, ML_OPSET = 18, 2
@@ -27,7 +27,7 @@ MOST_BYTES = 2**31 - 2**24
 
 
 @private_randomness()
-def write_onnx(model: Model, path: Path) -> float:
+def write_onnx(model: Model, output: OwnFile) -> float:
     """Returns the largest difference between the outputs of the two."""
     method = model.config.method
     model.check_usable()
@@ -53,8 +53,23 @@ def write_onnx(model: Model, path: Path) -> float:
             f"{method.name} cannot be exported faithfully: ONNX Runtime's outputs differ by {difference:.2g}, so "
             "nothing was written. Its predictions may be random, or follow their own rule. Use `ensembles predict`."
         )
-    write_bytes(path, content)
+    with output.replacing() as scratch:
+        scratch.write_bytes(content)
     return difference
+
+
+def is_exported(path: Path) -> bool:
+    """Whether a file is a model that `write_onnx` wrote, and not just any ONNX model."""
+    onnx = require("onnx", "export")
+    if path.stat().st_size > 2**31:
+        return False
+    try:
+        with reading(path):
+            proto = onnx.load_model_from_string(path.read_bytes())
+    except UserError:
+        return False
+    has_classes = any(entry.key == "classes" for entry in proto.metadata_props)
+    return has_classes and any(output.name in ("member_probs", "member_mean") for output in proto.graph.output)
 
 
 def _traced(graph: Graph, probe: Probe, name: str) -> Any:

@@ -18,7 +18,9 @@ from ensembles.serving.inputs import Chunk, Reading, read_input
 from ensembles.serving.model import Model, load_model
 from ensembles.serving.outputs import write_table, write_tagged
 from ensembles.serving.prediction import Answer, answer
-from ensembles.store.atomic import replacing
+from ensembles.store import released
+from ensembles.store.owned import OwnFile
+from ensembles.store.resources import cache_folder
 from ensembles.store.runs import RunFolder, RunRecord
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -70,19 +72,26 @@ class TrainedRun:
             problem = error.errors()[0]
             raise UserError(f"{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}.") from error
         self.model.check_usable()
+        is_tagged = self.model.shape.per_token and suffix not in SEPARATORS
+        output = OwnFile(target, cache_folder(), released.is_predictions) if target else None
+        # Tagged text looks like anyone's, so an earlier copy may be known only by being equal to the new one.
+        if output and not is_tagged:
+            output.check()
         answers = self._answers(read_input(self.model, path, reading))
         if (first := next(answers, None)) is None:
             raise UserError(f"{path} holds no examples.")
-        with _writer(target) as file:
-            if self.model.shape.per_token and suffix not in SEPARATORS:
+        with _writer(output) as file:
+            if is_tagged:
                 return write_tagged(file, chain([first], answers))
             return write_table(file, chain([first], answers), SEPARATORS.get(suffix, ","))
 
     def export(self, out: str | Path) -> float:
         """Write the model as ONNX. Returns the largest difference from its own outputs under ONNX Runtime."""
-        from ensembles.serving.onnx_model import write_onnx
+        from ensembles.serving.onnx_model import is_exported, write_onnx
 
-        return write_onnx(self.model, self._target(out))
+        output = OwnFile(self._target(out), cache_folder(), is_exported)
+        output.check()
+        return write_onnx(self.model, output)
 
     def _answers(self, blocks: Iterator[Chunk]) -> Iterator[tuple[Chunk, Answer]]:
         count, shown = 0, time.monotonic()
@@ -97,20 +106,14 @@ class TrainedRun:
         target = Path(out).expanduser().resolve()
         if target.exists() and not target.is_file():
             raise UserError(f"{out} is not a plain file. Name a file to write.")
-        if (
-            target.parent == self.folder.resolve()
-            and target.exists()
-            and target.suffix not in (".csv", ".tsv", ".onnx")
-        ):
-            raise UserError(f"{out} may be one of the run's own files. Choose another name.")
         return target
 
 
 @contextmanager
-def _writer(path: Path | None) -> Iterator[TextIO]:
+def _writer(output: OwnFile | None) -> Iterator[TextIO]:
     """The file appears only once it is whole."""
-    if path is None:
+    if output is None:
         yield sys.stdout
         return
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
+    with output.replacing() as scratch, scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
         yield file

@@ -156,27 +156,6 @@ class RunFolder:
         with replacing(self.result / PREDICTIONS_FILE) as scratch, scratch.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)  # Compressing takes seconds, and floats hardly shrink.
 
-    def copy_to(self, path: Path) -> None:
-        """Put this finished run's files in the place of an older copy, or of nothing."""
-        with writing(path):
-            RunFolder(path).remove_copy()
-            path.mkdir(parents=True, exist_ok=True)
-            for name in (*self._files(), "record.json"):
-                shutil.copyfile(self.path / name, path / name)
-
-    def remove_copy(self) -> None:
-        """Remove what `copy_to` has written here. Other files, such as predictions that a user has added, stay."""
-        with suppress(UserError):  # Without a readable record, the files are unknown, and a new copy replaces them.
-            for name in ("record.json", *self._files()):
-                (self.path / name).unlink(missing_ok=True)
-
-    def _files(self) -> list[str]:
-        """The names of a finished run's files, apart from its record."""
-        record = self.finished()
-        usual = [_UNLISTED_WEIGHTS.get(record["config"]["method"]["name"], "model.safetensors")]
-        weights = [Path(name).name for name in record.get("checksums", usual)]
-        return [*weights, DESCRIPTION_FILE, PREDICTIONS_FILE, "history.jsonl"]
-
     def save_error(self, traceback: str) -> None:
         with suppress(UserError):  # The error may be that the disk is full.
             write_bytes(self.error_file, traceback.encode())

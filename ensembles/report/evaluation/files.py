@@ -1,6 +1,7 @@
 """The files that an evaluation is written to."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,23 +14,37 @@ from ensembles.report.grid import csv_text
 from ensembles.report.leaderboard.board import verdict
 from ensembles.report.leaderboard.provenance import Provenance
 from ensembles.report.page import Illustration, as_html, as_markdown
-from ensembles.store.atomic import write_bytes
+from ensembles.store import released
+from ensembles.store.owned import OwnFolder
 
 FORMAT = 1
 COLUMNS = ("run", "method", "seed", "data", "severity", "metric", "value")
+TEXTS = ("evaluation.csv", "evaluation.json", "evaluation.md", "evaluation.html")
+FIGURES = re.compile(r"evaluation-(shifts?|strangers\d*|risk|reliability)(-\d+)?\.png")
+
+
+def check_folder(out: Path) -> None:
+    """Refuse a folder that cannot take the report now, and not once the work is done."""
+    figures = [path.name for path in out.glob("*.png") if FIGURES.fullmatch(path.name)]
+    _folder(out).check([*TEXTS, *figures])
+
+
+def _folder(out: Path) -> OwnFolder:
+    return OwnFolder(out, "evaluation", "--out", released.evaluation_files)
 
 
 def publish(studies: Sequence[Study], names: Mapping[str, str], made: Provenance, out: Path) -> None:
     """Write the report into a folder, and print each study's overview and conclusion. `names` are the runs', by id."""
-    write_bytes(out / "evaluation.csv", csv_text([COLUMNS, *_rows(studies, names)]).encode())
-    write_bytes(out / "evaluation.json", _json(studies, names, made).encode())
     title = f"Evaluation on {', '.join(dict.fromkeys(study.board.facts.dataset for study in studies))}"
     parts = page(studies, made)
-    for part in parts:
-        if isinstance(part, Illustration):
-            write_bytes(out / part.file, part.png)
-    write_bytes(out / "evaluation.md", as_markdown(title, parts).encode())
-    write_bytes(out / "evaluation.html", as_html(title, parts).encode())
+    texts = {
+        "evaluation.csv": csv_text([COLUMNS, *_rows(studies, names)]),
+        "evaluation.json": _json(studies, names, made),
+        "evaluation.md": as_markdown(title, parts),
+        "evaluation.html": as_html(title, parts),
+    }
+    pictures = {part.file: part.png for part in parts if isinstance(part, Illustration)}
+    _folder(out).write(pictures | {name: text.encode() for name, text in texts.items()})
     for study, name in zip(studies, titles(studies), strict=True):
         overview(study).show(f"Scores on {name}, mean ± sd over n seeds")
         print("", *conclusion(study), sep="\n")

@@ -1,25 +1,56 @@
 """The files that a leaderboard is written to."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from ensembles.report.grid import csv_text
 from ensembles.report.leaderboard.board import Board, Contender
-from ensembles.report.leaderboard.page import caption, conclusion, leaderboard, page, references, title_of
+from ensembles.report.leaderboard.page import caption, conclusion, leaderboard, numbered, page, references, title_of
 from ensembles.report.leaderboard.provenance import Provenance
 from ensembles.report.page import Illustration, as_html, as_markdown
-from ensembles.store.atomic import write_bytes
+from ensembles.store import released
+from ensembles.store.owned import Content, OwnFolder
+from ensembles.store.run_files import RECORD_FILE, run_files
 
 FORMAT = 1
+BEST = "best"
+TEXTS = ("leaderboard.md", "leaderboard.html", "leaderboard.tex", "leaderboard.csv", "leaderboard.json")
+FIGURES = ("cost", "reliability", "curves")
 
 
-def publish(boards: Sequence[Board], made: Provenance, against: Sequence[str], out: Path) -> None:
-    """Write the report into a folder, and print each board's main table and conclusion."""
-    for name, content in files(boards, made, against).items():
-        write_bytes(out / name, content)
+def check_folder(out: Path, boards: int, with_models: bool) -> None:
+    """Refuse a folder that cannot take a report with this many boards, before the work on it begins."""
+    names = list(TEXTS)
+    for number in range(1, boards + 1):
+        names += [f"{numbered(figure, number)}.png" for figure in FIGURES]
+        if with_models:
+            best = numbered(BEST, number)
+            names += [f"{best}/{name}" for name in (RECORD_FILE, *run_files(out / best))]
+    _folder(out).check(names)
+
+
+def _folder(out: Path) -> OwnFolder:
+    return OwnFolder(out, "leaderboard", "--out", released.leaderboard_files)
+
+
+def publish(
+    boards: Sequence[Board],
+    made: Provenance,
+    against: Sequence[str],
+    out: Path,
+    models: Mapping[str, Path] | None = None,
+) -> None:
+    """Write the report into a folder, and print each board's main table and conclusion.
+
+    `models` are the runs to copy, by the names of their copies. Without it, older copies have no successors, and stay.
+    """
+    copies: dict[str, Content] = {}
+    for folder, run in (models or {}).items():
+        copies |= {f"{folder}/{name}": run / name for name in run_files(run)}
+    _folder(out).write(copies | files(boards, made, against), keep=lambda name: models is None and "/" in name)
     for number, board in enumerate(boards):
         leaderboard(board).show(caption(board))
         print("", conclusion(board), *made.kept[number : number + 1], sep="\n")

@@ -31,7 +31,8 @@ TIE = "†"
 def page(boards: Sequence[Board], made: Provenance, against: Sequence[str]) -> list[Part]:
     """The whole report. Where there are several data sets, each has a section, and its figures have its number."""
     parts: list[Part] = []
-    for number, (suffix, board) in enumerate(numbered("", boards)):
+    for number, board in enumerate(boards):
+        suffix = numbered("", number + 1)
         warnings = [note for note in board.facts.notes if note.startswith(WARNING)]
         section = [conclusion(board), *warnings, *made.kept[number : number + 1], *_section(board, against, suffix)]
         if len(boards) > 1:
@@ -44,9 +45,9 @@ def page(boards: Sequence[Board], made: Provenance, against: Sequence[str]) -> l
     return [*parts, Heading("How this was made"), Code(made.command), *([Bullets(facts)] if facts else [])]
 
 
-def numbered(name: str, boards: Sequence[Board]) -> list[tuple[str, Board]]:
-    """A name for each board's file or folder: the name itself, then name-2 and so on."""
-    return [(name + f"-{number}" * (number > 1), board) for number, board in enumerate(boards, 1)]
+def numbered(name: str, number: int) -> str:
+    """The name of a board's file or folder: the name itself for the first board, then name-2 and so on."""
+    return name if number == 1 else f"{name}-{number}"
 
 
 def title_of(board: Board, boards: Sequence[Board]) -> str:

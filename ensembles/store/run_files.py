@@ -1,0 +1,25 @@
+"""Which of the files in a run's folder are the run's. Users put their own there too, such as predictions."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from ensembles.core.errors import UserError
+from ensembles.store.runs import DESCRIPTION_FILE, PREDICTIONS_FILE, RunFolder
+
+RECORD_FILE = "record.json"
+USUAL_FILES = (DESCRIPTION_FILE, PREDICTIONS_FILE, "history.jsonl", RECORD_FILE)
+_WEIGHTS = re.compile(r"(part\d+\.)*(model\.safetensors|lightgbm\.txt|xgboost\.json|blend\.json)")
+"""The weights of our methods have these names. A record lists its run's, unless it is old, damaged or missing."""
+
+
+def run_files(folder: Path) -> list[str]:
+    """The names of the files of a run's result that are in this folder. The record comes last, as it is written."""
+    if not folder.is_dir():
+        return []
+    present = sorted(path.name for path in folder.iterdir() if path.is_file())
+    listed: set[str] = set()
+    with suppress(UserError, TypeError):
+        listed = set(RunFolder(folder).finished().get("checksums", ()))
+    weights = [name for name in present if name not in USUAL_FILES and (name in listed or _WEIGHTS.fullmatch(name))]
+    return [*weights, *(name for name in USUAL_FILES if name in present)]
