@@ -115,15 +115,16 @@ def _paired_parts(first: Scores, second: Scores, seeds: Sequence[int]) -> dict[i
 
 
 def averaged(networks: Sequence[Pairs]) -> Pairs:
-    """Several networks' differences on one data set as one, seed by seed and part by part, on the seeds of all."""
-    first = networks[0]
-    seeds = [seed for seed in first.differences if all(seed in pairs.differences for pairs in networks)]
-    differences = {seed: float(np.mean([pairs.differences[seed] for pairs in networks])) for seed in seeds}
+    """Several networks' differences on one data set as one. Each seed averages the networks that have it."""
+    seeds = sorted({seed for pairs in networks for seed in pairs.differences})
+    differences = {}
+    for seed in seeds:
+        differences[seed] = float(np.mean([pairs.differences[seed] for pairs in networks if seed in pairs.differences]))
     tables = [pairs.parts for pairs in networks if pairs.parts]
     if len(tables) < len(networks) or len({len(row) for table in tables for row in table.values()}) > 1:
-        return replace(first, differences=differences, parts=None)
-    parts = {seed: np.mean([table[seed] for table in tables], axis=0) for seed in seeds}
-    return replace(first, differences=differences, parts=parts)
+        return replace(networks[0], differences=differences, parts=None)
+    parts = {seed: np.mean([table[seed] for table in tables if seed in table], axis=0) for seed in seeds}
+    return replace(networks[0], differences=differences, parts=parts)
 
 
 def tested(pairs: Pairs) -> Difference:

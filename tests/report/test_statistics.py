@@ -47,7 +47,8 @@ def test_methods_without_seed_noise_get_the_t_test_over_parts():
 
 def test_networks_are_averaged_seed_by_seed_and_part_by_part():
     both = averaged([by_parts([[0, 2], [2, 4], [9, 9]]), by_parts([[4, 2], [0, 2]])])
-    assert both.differences == {0: 2, 1: 2} and np.array_equal(list(both.parts.values()), [[2, 2], [1, 3]])
+    assert both.differences == {0: 2, 1: 2, 2: 9}
+    assert np.array_equal(list(both.parts.values()), [[2, 2], [1, 3], [9, 9]])
     assert averaged([by_parts([[0, 2]]), Pairs({0: 3})]) == Pairs({0: 2})
 
 
