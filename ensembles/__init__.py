@@ -1,10 +1,8 @@
 """Train and compare neural ensembles."""
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
 
-from ensembles.core.aliases import Aliases
 from ensembles.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -13,8 +11,6 @@ if TYPE_CHECKING:
     from ensembles.estimator import EnsembleClassifier, EnsembleRegressor
     from ensembles.serving.prediction import NumericPrediction, Prediction
     from ensembles.serving.trained import TrainedRun
-
-sys.meta_path.append(Aliases())
 
 __all__ = [
     "EnsembleClassifier",

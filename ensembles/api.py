@@ -9,7 +9,9 @@ from ensembles.config.check import configure
 from ensembles.core.seeding import private_randomness
 from ensembles.experiments.leases import leased
 from ensembles.run import Run
+from ensembles.serving.model import Allowed
 from ensembles.serving.trained import TrainedRun
+from ensembles.store.user_code import require_imported_as_saved
 
 Choice = str | Mapping[str, Any]
 """A config's name, or its settings with the name under "name"."""
@@ -36,10 +38,25 @@ def train(
     given = {key: value for key, value in named.items() if value is not None} | settings
     with leased(configure(overrides, given, config_dir)) as config:
         run = Run.of(config)
+        require_imported_as_saved(run.code)
         run.result()
-    return TrainedRun.load(run.folder.path.absolute(), str(run.resources.device))
+    # The user has just chosen this run's encoder and code.
+    allowed = Allowed(download=True, changed_code=True)
+    return TrainedRun.load(run.folder.path.absolute(), str(run.resources.device), run.resources.data_dir, allowed)
 
 
-def load(run: str | os.PathLike[str], device: str = "cpu", data_dir: str | Path | None = None) -> TrainedRun:
-    """The finished run in this folder. `data_dir` is where its frozen encoder is, if it has one that has moved."""
-    return TrainedRun.load(Path(run), device, data_dir)
+def load(
+    run: str | os.PathLike[str],
+    device: str = "cpu",
+    data_dir: str | Path | None = None,
+    *,
+    allow_download: bool = False,
+    allow_changed_code: bool = False,
+) -> TrainedRun:
+    """The finished run in this folder.
+
+    `data_dir` is where its frozen encoder is, if it has one: by default `$ENSEMBLES_DATA`, or else `./data`.
+    `allow_download` fetches a missing encoder that the run names. `allow_changed_code` loads the run although your own
+    code has changed since it was trained.
+    """
+    return TrainedRun.load(Path(run), device, data_dir, Allowed(allow_download, allow_changed_code))

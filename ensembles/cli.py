@@ -7,10 +7,7 @@ import os
 import sys
 
 from ensembles.commands.guard import guarded
-from ensembles.core.aliases import forwarding
 from ensembles.core.version import __version__
-
-__getattr__ = forwarding(__name__)
 
 COMMANDS = {
     "train": "Train one run, or a sweep with -m.",

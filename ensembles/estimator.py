@@ -32,10 +32,15 @@ from ensembles.experiments.leases import leased
 from ensembles.methods.ensemble import Ensemble
 from ensembles.run import Run
 from ensembles.serving.model import Model
+from ensembles.serving.pickling import packed, unpacked
 from ensembles.serving.prediction import NumericPrediction, Prediction
 from ensembles.serving.tables import from_frame
+from ensembles.store.migrate import provide_pickled_classes
 from ensembles.store.resources import Resources
+from ensembles.store.user_code import Code, require_imported_as_saved
 from ensembles.training.devices import resolve_device
+
+provide_pickled_classes()
 
 
 class InMemory(OwnTable):
@@ -97,6 +102,8 @@ class TableEstimator(BaseEstimator):
     """
 
     model_: Model
+    _code: Code
+    """The user's own code, if any, as it was when the model was fitted."""
 
     def __init__(
         self,
@@ -118,6 +125,19 @@ class TableEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "model_" in state:
+            state["model_"] = packed(self.model_, state.pop("_code", {}))
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        stored = state.get("model_")
+        if stored is not None and not isinstance(stored, Model):  # Format 1 holds the model itself.
+            with _as_value_error():
+                state = state | {"model_": _precise(unpacked(stored, state["device"])), "_code": stored["code"]}
+        super().__setstate__(state)
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         frame = isinstance(X, pd.DataFrame) and X.size > 0
@@ -144,6 +164,7 @@ class TableEstimator(BaseEstimator):
             typed, conventions = config.dataset.typed(table)
             corpus, config = Corpus(Raw(typed), labels, classes), config.for_task(config.dataset.task_of(classes))
             run = Run(config, Resources(Path(config.data_dir), resolve_device(config.device)), corpus, [])
+            require_imported_as_saved(run.code)
             data, ensemble, training, _ = run.prepare(run.trainer())
             with tempfile.TemporaryDirectory() as scratch:  # For the runs that a blend chooses among.
                 others = [
@@ -151,11 +172,18 @@ class TableEstimator(BaseEstimator):
                 ]
                 config.method.fit(ensemble, replace(training, finished=others))
             calibration = training.calibration(ensemble)
-        if run.resources.device.type == "cpu":  # In float32, a row's last digits depend on the rows beside it.
-            for module in ensemble.double().modules():
-                if isinstance(module, Ensemble):
-                    module.register_forward_pre_hook(_in_float64)
-        return Model(config, data.shape, data.preprocessor, ensemble, run.resources, {}, {}, conventions, calibration)
+        self._code = run.code
+        model = Model(config, data.shape, data.preprocessor, ensemble, run.resources, {}, {}, conventions, calibration)
+        return _precise(model)
+
+
+def _precise(model: Model) -> Model:
+    """The model, in float64 if it is on a CPU. In float32, a row's last digits depend on the rows beside it."""
+    if model.resources.device.type == "cpu":
+        for module in model.ensemble.double().modules():
+            if isinstance(module, Ensemble):
+                module.register_forward_pre_hook(_in_float64)
+    return model
 
 
 def _in_float64(ensemble: Ensemble, arguments: tuple[Inputs]) -> tuple[Inputs]:
@@ -172,6 +200,7 @@ def _as_value_error() -> Iterator[None]:
 
 
 class EnsembleClassifier(ClassifierMixin, TableEstimator):
+    __module__ = "ensembles"  # A pickle then has the public name.
     __doc__ = TableEstimator.__doc__
 
     @_as_value_error()
@@ -203,6 +232,7 @@ class EnsembleClassifier(ClassifierMixin, TableEstimator):
 
 
 class EnsembleRegressor(RegressorMixin, TableEstimator):
+    __module__ = "ensembles"  # A pickle then has the public name.
     __doc__ = TableEstimator.__doc__
 
     @_as_value_error()

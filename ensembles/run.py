@@ -22,9 +22,11 @@ from ensembles.methods.shared.reuse import SharedMembers
 from ensembles.settings import RunConfig
 from ensembles.store import environment
 from ensembles.store.atomic import locked, write_json
+from ensembles.store.migrate import FORMAT
 from ensembles.store.resources import Resources
-from ensembles.store.runs import DESCRIPTION_FILE, FORMAT, PREDICTIONS_FILE, RunFolder, RunRecord, folder_name
+from ensembles.store.runs import DESCRIPTION_FILE, PREDICTIONS_FILE, RunFolder, RunRecord, folder_name
 from ensembles.store.tracking import Tracker, tracking
+from ensembles.store.user_code import Code
 from ensembles.tasks import task_for
 from ensembles.tasks.base import Calibration
 from ensembles.tasks.parts import PART
@@ -74,11 +76,11 @@ class Run:
 
     @cached_property
     def others(self) -> list["Run"]:
-        """The runs that this one builds on. They are ordinary runs, which `force` does not train anew."""
+        """The runs that this one builds on. They are ordinary runs, and share its `force` and `refit`."""
         found = []
         swept = tuple(word for word in self.swept if not word.startswith(("method=", "method.", "K=")))
         for candidate in self.config.method.others():
-            config = self.config.replace(**dict(candidate), force=False)
+            config = self.config.replace(**dict(candidate))
             found.append(replace(self, config=config, pretrained=_pretrained(config, self.resources), swept=swept))
         return found
 
@@ -91,12 +93,17 @@ class Run:
         return Acceleration(precision, config.compile, sweep_runs=self.sweep_runs)
 
     @cached_property
+    def code(self) -> Code:
+        return self.config.code()
+
+    @cached_property
     def group(self) -> str:
         """Shared by the runs that differ in their seed alone."""
         checksums = [weights.checksum for weights in self.pretrained] + [other.group for other in self.others]
-        return self._name(
-            digest(self.config.setting(self.acceleration.precision), self.corpus.fingerprint, checksums)[:12]
-        )
+        deciding = [self.config.setting(self.acceleration.precision), self.corpus.fingerprint, checksums]
+        if self.code:  # Our own code stays out, and has its classes' revisions in the settings.
+            deciding.append(self.code)
+        return self._name(digest(*deciding)[:12])
 
     @cached_property
     def id(self) -> str:
@@ -113,7 +120,7 @@ class Run:
 
     @cached_property
     def source(self) -> str:
-        return environment.source_digest(self.config.method, self.config.backbone, self.config.dataset)
+        return environment.source_digest(self.code)
 
     @cached_property
     def redraws_test_set(self) -> bool:
@@ -143,7 +150,7 @@ class Run:
         """
         if record := self._finished(launched):
             return record
-        others = [other.unless_diverged() for other in self.others]
+        others = [other.unless_diverged(launched) for other in self.others]
         with locked(self.folder.path):
             self.folder.recover()
             if record := self._finished(launched):
@@ -163,19 +170,28 @@ class Run:
                 raise
         return record
 
-    def unless_diverged(self) -> Path | None:
+    def unless_diverged(self, launched: float = math.inf) -> Path | None:
         """This run's folder once it is finished and whole, for another run to build on."""
         try:
-            self.folder.check(self.folder.record() or self.result(), [DESCRIPTION_FILE, PREDICTIONS_FILE])
+            if not self._stored(launched):
+                self.result(launched)
         except Diverged as error:
             warn(f"Going on without {self.config.method.name}. {error}")
             return None
         return self.folder.path
 
-    def _finished(self, launched: float) -> RunRecord | None:
-        record = None if self.config.force and not self.folder.finished_since(launched) else self.folder.record()
+    def _stored(self, launched: float) -> RunRecord | None:
+        """The record of the finished and whole run, unless `force` asks for a new one."""
+        if self.config.force and not self.folder.finished_since(launched):
+            return None
+        record = self.folder.record()
         if record:
             self.folder.check(record, [DESCRIPTION_FILE, PREDICTIONS_FILE])
+        return record
+
+    def _finished(self, launched: float) -> RunRecord | None:
+        record = self._stored(launched)
+        if record:
             self.folder.announce_finished(record, self.source)
         return record
 
@@ -282,6 +298,7 @@ class Run:
             "group": self.group,
             "marks": list(method.marks),
             "config": config.dump(),
+            "code": self.code,
             "data": self._describe_data(data),
             "pretrained": [weights.recorded() for weights in self.pretrained],
             "params": self._count_parameters(ensemble),

@@ -6,13 +6,14 @@ from typing import Any, Literal, Self
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from ensembles.core.choices import targets
-from ensembles.core.component import locate
+from ensembles.core.component import Component, locate
 from ensembles.core.errors import UserError
 from ensembles.core.examples import TaskName
 from ensembles.data.base import Dataset
 from ensembles.methods.base import Candidate, Method
 from ensembles.methods.sane import LossSettings
 from ensembles.store.tracking import WandbSettings
+from ensembles.store.user_code import Code, user_code
 from ensembles.training.acceleration import Precision
 
 
@@ -48,6 +49,13 @@ class RunConfig(Candidate):
         return (
             setting | ({"precision": precision} if self.method.neural else {}) | ({"refit": True} if self.refit else {})
         )
+
+    def code(self) -> Code:
+        """The user's own code that decides the result. An outside learner does not use the backbone."""
+        parts: list[Component] = [self.method, self.dataset]
+        if self.method.neural:
+            parts.append(self.backbone)
+        return user_code([part.dump() for part in parts])
 
     def for_task(self, task: TaskName) -> Self:
         method, dataset = self.method, self.dataset

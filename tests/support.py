@@ -1,6 +1,8 @@
 """What tests share."""
 
 import copy
+import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -58,6 +60,15 @@ def prepared(*overrides):
     job = run(*overrides)
     ready = job.prepare(Trainer(job.resources.device))
     return job.config.method, ready.ensemble, ready.training
+
+
+def rewrite(folder, name, content):
+    """Put other JSON into a run's file, as the run's author could: with its checksum in the record."""
+    (folder / name).write_text(json.dumps(content))
+    record = json.loads((folder / "record.json").read_text())
+    if name in record["checksums"]:
+        record["checksums"][name] = hashlib.sha256((folder / name).read_bytes()).hexdigest()
+        (folder / "record.json").write_text(json.dumps(record))
 
 
 def real_data(folder):

@@ -129,7 +129,7 @@ def test_a_second_process_waits_for_the_first_and_reuses_its_result(tmp_path):
 def test_damaged_and_newer_records_are_named(train, capsys):
     good, cut, newer = (train(QUICK, f"seed={seed}").folder for seed in range(3))
     (cut.path / "record.json").write_text('{"format": 1, "con')
-    (newer.path / "record.json").write_text(json.dumps({"format": 2}))
+    (newer.path / "record.json").write_text(json.dumps({"format": 3}))
     assert [folder for folder, _ in list_records(good.path.parent)] == [good]
     assert "needs a newer version" in capsys.readouterr().err
     with pytest.raises(UserError, match=r"Cannot read .*record\.json"):

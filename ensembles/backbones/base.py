@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import ClassVar, Self
 
 from torch import Tensor, nn
@@ -144,10 +143,6 @@ class Backbone(Component):
     def after(self, preprocessor: object) -> "Backbone":
         """This backbone for the inputs that a fitted preprocessor gives. What it notes must end up in the weights."""
         return self
-
-    def source_files(self) -> list[Path]:
-        """The user's files that define its networks, apart from the file of the backbone's own class."""
-        return []
 
     @property
     def scalable(self) -> bool:

@@ -1,7 +1,5 @@
 """Members of different architectures in one ensemble (SANE's Appendix D)."""
 
-from pathlib import Path
-
 from pydantic import Field, field_validator
 
 from ensembles.backbones.base import Backbone, Network
@@ -35,9 +33,6 @@ class Mixed(Backbone):
 
     def after(self, preprocessor: object) -> Backbone:
         return self.replace(members=tuple(member.after(preprocessor) for member in self.members))
-
-    def source_files(self) -> list[Path]:
-        return [file for member in self.members for file in member.source_files()]
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
         return list(dict.fromkeys(weights for member in self.members for weights in member.pretrained(resources)))

@@ -70,12 +70,9 @@ class Module(WholeBackbone):
         remedy = "It must take float32 batches of the shape that the factory is given, and be built on the CPU."
         return tried(WholeNetwork(module, outputs), shape, f"backbone.factory: the module from {call}", remedy)
 
-    def source_files(self) -> list[Path]:
-        return defining_files(self.factory.rpartition(".")[0], _imported(self.factory)) if self.factory else []
-
     def _place(self, error: Exception) -> str:
         """The last line of the factory's file that an error passed through, as the end of a sentence."""
-        files = self.source_files()
+        files = defining_files(self._dotted.rpartition(".")[0], _imported(self._dotted))
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in files]
         return f" (in {Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ensembles.commands.loading import add_permissions
 from ensembles.commands.run_names import RUN_HELP, folders_of, paths_of
 from ensembles.commands.runs import take_runs_dir
 from ensembles.core.console import say, warn
@@ -50,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
         add(flag, action="append", default=[], metavar=metavar, help=f"{purpose}; may be repeated")
     add("--device", default="cpu", help="auto, cpu, cuda, cuda:N or mps; default: cpu")
     add("--data-dir", type=Path, metavar="DIR", help="where the runs' data and frozen encoders are now")
+    add_permissions(parser)
     add = parser.add_argument_group("reading the files of --data and --strangers").add_argument
     add("--target", metavar="COLUMN", help="the labels' column; default: the one that the run was trained on")
     add("--labels", action="append", default=[], metavar="LABEL=CLASS,...", help="as in 0=neg,1=pos; LABEL= drops rows")
@@ -153,6 +155,7 @@ def _request(options: argparse.Namespace) -> "Request":
     from ensembles.serving.evaluation import Request, conditions
     from ensembles.serving.inputs import Reading
     from ensembles.serving.labelled import Labelling
+    from ensembles.serving.model import Allowed
 
     try:
         layout = Reading(**{name: getattr(options, name) for name in READING})
@@ -169,6 +172,7 @@ def _request(options: argparse.Namespace) -> "Request":
         labelling=Labelling(options.target, options.labels),
         device=options.device,
         data_dir=options.data_dir and options.data_dir.expanduser(),
+        allowed=Allowed(options.allow_download, options.allow_changed_code),
     )
 
 

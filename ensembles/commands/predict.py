@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
+from ensembles.commands.loading import DATA_DIR_HELP, add_permissions
 from ensembles.commands.run_names import add_run, one_run
 from ensembles.core.console import say
 
@@ -27,13 +28,16 @@ def command(arguments: Sequence[str]) -> int:
         help="whether a quote that is open at a line's end goes on in the next",
     )
     add("--device", default="cpu", help="auto, cpu, cuda, cuda:N or mps; default: cpu")
-    add("--data-dir", help="where a frozen encoder is; default: the run's data_dir")
+    add("--data-dir", help=DATA_DIR_HELP)
+    add_permissions(parser)
     options = vars(parser.parse_args(arguments))
     folder = one_run(options.pop("run"))
 
+    from ensembles.serving.model import Allowed
     from ensembles.serving.trained import TrainedRun
 
-    run = TrainedRun.load(folder, options.pop("device"), options.pop("data_dir"))
+    allowed = Allowed(options.pop("allow_download"), options.pop("allow_changed_code"))
+    run = TrainedRun.load(folder, options.pop("device"), options.pop("data_dir"), allowed)
     count = run.predict_file(options.pop("input"), **options)
     if options["out"]:
         say(f"Wrote the predictions for {count:,} example{'s' * (count != 1)} to {options['out']}")

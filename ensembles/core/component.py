@@ -13,6 +13,14 @@ from pydantic import (
     model_validator,
 )
 
+from ensembles.core.choices import targets
+from ensembles.core.errors import UserError
+
+PACKAGE = "ensembles"
+
+_our_classes: dict[str, type["Component"]] = {}
+"""Those of our own components that have been imported, by their stable names."""
+
 
 class Options(BaseModel):
     """A group of settings.
@@ -55,6 +63,17 @@ class Component(Options):
 
     revision: ClassVar[int] = 1
     """A version number. Raise it when the same settings give other results, so that stored runs are not reused."""
+    stored_as: ClassVar[str]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if is_ours(cls.__module__):
+            _our_classes[cls.stable_name()] = cls
+
+    @classmethod
+    def stable_name(cls) -> str:
+        """What hashes and stored runs call this class. One that is renamed keeps its old name as `stored_as`."""
+        return vars(cls).get("stored_as", cls.__name__)
 
     @model_validator(mode="wrap")
     @classmethod
@@ -65,22 +84,42 @@ class Component(Options):
         return locate(settings.pop("_target_"), cls).model_validate(settings)
 
     def identity(self) -> dict[str, Any]:
-        return {**super().identity(), "class": type(self).__name__, "revision": self.revision}
+        return {**super().identity(), "class": self.stable_name(), "revision": self.revision}
 
     def dump(self) -> dict[str, Any]:
-        return {"_target_": f"{type(self).__module__}.{type(self).__qualname__}", **super().dump()}
+        """Our own classes are named without their modules, as `ensembles.Sane`, so that they are free to move."""
+        module = type(self).__module__
+        target = f"{PACKAGE}.{self.stable_name()}" if is_ours(module) else f"{module}.{type(self).__qualname__}"
+        return {"_target_": target, **super().dump()}
+
+
+def is_ours(dotted: str) -> bool:
+    """Whether the name of a module or of a class lies in this package."""
+    return dotted.partition(".")[0] == PACKAGE
 
 
 def locate(target: str, base: type[Component]) -> Any:
-    """The subclass of `base` that a dotted name stands for."""
+    """The subclass of `base` that a dotted name, or one of our stable names, stands for."""
     module, _, name = str(target).rpartition(".")
     try:
-        found = getattr(importlib.import_module(module), name)
+        found = _our_class(name) if module == PACKAGE else getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError) as error:
         raise ValueError(f"cannot import {target} ({error}); is its folder on PYTHONPATH?") from error
     if not (isinstance(found, type) and issubclass(found, base)):
         raise ValueError(f"{target} is not a {base.__name__}")
     return found
+
+
+def _our_class(name: str) -> type[Component]:
+    """The config files say where our classes are today. A preprocessor is imported by the data sets that use it."""
+    if name not in _our_classes:
+        shipped = [target for group in ("method", "backbone", "dataset") for target in targets(group).values()]
+        likely = [target for target in shipped if target.endswith(f".{name}")]
+        for target in likely or shipped:
+            importlib.import_module(target.rpartition(".")[0])
+    if name not in _our_classes:
+        raise UserError(f"This version of {PACKAGE} has no class {name}. A run that names it may need a newer one.")
+    return _our_classes[name]
 
 
 def _plain(value: Any, view: str) -> Any:

@@ -19,6 +19,7 @@ from ensembles.core.parts import cut
 from ensembles.core.seeding import generator
 from ensembles.core.targets import TargetScale
 from ensembles.store.resources import Resources, Source
+from ensembles.store.user_code import user_code
 
 PARTS = ("train", "valid", "test")
 Rows = dict[str, np.ndarray]
@@ -162,7 +163,7 @@ class Dataset(Component):
         if self.stand_in and self.source:
             return self.generate()
         files = self.files(resources)
-        key = digest(self.dump(), stamp(*files))
+        key = digest(self.dump(), user_code(self.dump()), stamp(*files))
         if key not in _last_read:
             _last_read.clear()
             _last_read[key] = self.read(files, resources)

@@ -9,7 +9,6 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from ensembles.core.aliases import forwarding
 from ensembles.core.digest import digest
 from ensembles.core.errors import MissingData, UserError
 from ensembles.core.seeding import generator
@@ -18,8 +17,6 @@ from ensembles.data.hub import hub_files, is_hub_id
 from ensembles.data.readers.header import listed
 from ensembles.store.resources import Resources
 from ensembles.store.sizes import exceeds
-
-__getattr__ = forwarding(__name__)
 
 MOST_BYTES = 4 * 2**30
 

@@ -9,7 +9,6 @@ import pandas as pd
 import torch
 from pydantic import PositiveInt
 
-from ensembles.core.aliases import forwarding
 from ensembles.core.digest import digest
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Column, Raw, TensorColumn
@@ -30,8 +29,6 @@ from ensembles.data.readers.sheets import Sheet
 from ensembles.data.split_columns import NAME_THE_ORDER
 from ensembles.data.tables import TableDataset, TableEncoder
 from ensembles.store.resources import Resources
-
-__getattr__ = forwarding(__name__)
 
 MOST_LISTED = 100
 MOST_INPUTS = 2_000_000_000

@@ -38,6 +38,8 @@ class Job(Options):
     tuning: Tuning | None = None
     deadline: float | None = None
     """At this time of the clock, its training gives up."""
+    planned_at: float | None = None
+    """A plan may launch several times. `force` spares what it has trained since this time, such as a blend's parts."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -56,7 +58,7 @@ class Job(Options):
         run = Run.of(config)
         outcome.folder = str(run.folder.path)
         run = replace(run, deadline=self.deadline or math.inf, sweep_runs=self._alike(run, launched), swept=self.swept)
-        run.result(launched)
+        run.result(min(launched, self.planned_at or math.inf))
 
     def _alike(self, run: Run, launched: float) -> int:
         """How many of this run's seeds the sweep had to train when it was launched. All its jobs count the same."""

@@ -7,7 +7,6 @@ import numpy as np
 from ensembles.core.errors import reading
 from ensembles.core.examples import Shape
 from ensembles.core.parts import cut
-from ensembles.store.atomic import read_json
 from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
 from ensembles.tasks import TASKS, task_behind, task_for
 from ensembles.tasks.base import Predictions, Task, parts_of
@@ -27,9 +26,8 @@ def predictions_to_cut(folder: RunFolder) -> Predictions:
 
 def scoring_task(folder: RunFolder, predictions: Predictions) -> Task:
     """The task that scored these predictions of a run, with its thresholds."""
-    path = folder.path / DESCRIPTION_FILE
-    with reading(path):
-        description = read_json(path)
+    description = folder.description()
+    with reading(folder.path / DESCRIPTION_FILE):
         classes, calibration = tuple(description["classes"]), description.get("calibration", {})
     name = next(name for name, task in TASKS.items() if task is task_behind(predictions))
     # Scoring does not depend on the kind of input.

@@ -1,6 +1,7 @@
 """The one planner: it checks cells, finds their finished runs in the run folders, and launches the rest."""
 
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -34,6 +35,7 @@ class PlannedCell:
 
     def __init__(self, cell: Cell, swept: tuple[str, ...] = ()) -> None:
         self.cell = cell
+        self.planned_at = time.time()
         self.swept = swept
         """These of its overrides tell it from the other cells of its plan."""
         self.values = compose([*cell.overrides, *(f"seed={seed}" for seed in cell.seeds[:1])])
@@ -104,7 +106,12 @@ class PlannedCell:
     def job(self, seed: int, deadline: float | None = None) -> Job:
         values = self.values | {"seed": seed, SWEPT_SEEDS: self.pending}
         return Job(
-            overrides=self._overrides(seed), values=values, swept=self.swept, tuning=self.cell.tuning, deadline=deadline
+            overrides=self._overrides(seed),
+            values=values,
+            swept=self.swept,
+            tuning=self.cell.tuning,
+            deadline=deadline,
+            planned_at=self.planned_at,
         )
 
     def _overrides(self, seed: int) -> list[str]:

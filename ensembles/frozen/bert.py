@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -59,12 +59,12 @@ class Bert:
 
     def _tokenizer(self, **settings: bool) -> Any:
         with reading(self.folder):
-            return _transformers().AutoTokenizer.from_pretrained(self.folder, add_prefix_space=True, **settings)
+            return _from_pretrained("AutoTokenizer", self.folder, add_prefix_space=True, **settings)
 
     @cached_property
     def module(self) -> Any:
         with reading(self.folder), seeded("bert"):
-            module, report = _transformers().AutoModel.from_pretrained(self.folder, output_loading_info=True)
+            module, report = _from_pretrained("AutoModel", self.folder, output_loading_info=True)
             if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
                 raise ValueError(f"its weights lack {missing[0]}")
         if hasattr(module, "pooler"):
@@ -170,8 +170,8 @@ class WordEncoder(Encoder):
 
 def load_bert(name: str, width: int, resources: Resources) -> Bert:
     """From `<data_dir>/pretrained/<the name's last part>/`, else the Hugging Face cache, else the hub."""
-    local = resources.data_dir / "pretrained" / name.rpartition("/")[2]
-    folder = local if _is_complete(local) else _from_hub(name, local, resources.download)
+    local = resources.data_dir / "pretrained" / PureWindowsPath(name).name  # Either slash ends a folder's name.
+    folder = local if _is_complete(local) else _from_hub(name, local, resources.may_download())
     bert = _load(name, folder, stamp(folder), resources)
     if bert.width != width:
         raise UserError(f"{name} has width {bert.width}, not {width}. Set backbone.encoder_width={bert.width}.")
@@ -188,6 +188,19 @@ def _transformers() -> Any:
     transformers.logging.set_verbosity_error()  # It would list the weights of the unused pre-training heads.
     transformers.logging.disable_progress_bar()
     return transformers
+
+
+def _from_pretrained(loader: str, model: str | Path, **options: Any) -> Any:
+    """Load with one of transformers' Auto classes. Left to itself, it would offer to run a model's own code."""
+    try:
+        return getattr(_transformers(), loader).from_pretrained(model, trust_remote_code=False, **options)
+    except ValueError as error:
+        if "trust_remote_code" not in str(error):
+            raise
+        raise UserError(
+            f"The encoder {model} needs code of its own, which is never run. "
+            "Only architectures that are built into transformers can be used."
+        ) from error
 
 
 def _is_complete(folder: Path) -> bool:
@@ -210,8 +223,8 @@ def _from_hub(name: str, local: Path, download: bool) -> Path:
         # transformers retries for minutes when the hub cannot be reached, so ask once before starting it.
         hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=CONNECT_SECONDS)
         say(f"Downloading {name} from the Hugging Face hub")
-        _transformers().AutoTokenizer.from_pretrained(name)
-        _transformers().AutoModel.from_pretrained(name)
+        _from_pretrained("AutoTokenizer", name)
+        _from_pretrained("AutoModel", name)
         return Path(hub.hf_hub_download(name, "config.json")).parent
     except UserError:
         raise

@@ -1,5 +1,6 @@
 """ELMo's bidirectional language model (Peters et al. 2018), read from AllenAI's options and HDF5 weights."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -107,6 +108,8 @@ class Elmo(Encoder):
 
 def load_elmo(name: str, width: int, resources: Resources) -> Elmo:
     release = RELEASES.get(name, name.removeprefix(PREFIX))
+    if not re.fullmatch(r"[\w.-]+", release):  # It becomes part of a path and of a URL, and a stored run may name it.
+        raise UserError(f"The encoder {name} is no ELMo. Name one by its files' stem, without a folder.")
     files = [f"{PREFIX}{release}_options.json", f"{PREFIX}{release}_weights.hdf5"]
 
     def download(folder: Path) -> None:

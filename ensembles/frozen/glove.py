@@ -53,7 +53,7 @@ def load_glove(dimension: int, resources: Resources) -> Glove:
         return RandomGlove(f"random {dimension}d", [], np.zeros((0, dimension), np.float32))
     name = f"glove.6B.{dimension}d.txt"
     layouts = [[name], [f"{name}.gz"], [f"glove.6B/{name}"], ["glove.6B.zip"]]
-    (path,) = resources.find(Source("glove", layouts, URL, from_url(URL, "glove.6B.zip", CHECKSUM)))
+    (path,) = resources.find(Source("glove", layouts, URL, from_url(URL, "glove.6B.zip", CHECKSUM), verified=True))
     return _load(path, name, dimension, stamp(path), resources)
 
 

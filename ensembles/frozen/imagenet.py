@@ -30,7 +30,7 @@ def _torchvision(file: str, hub_copy: str | None = None) -> Source:
     download = from_url(url, file, f"sha256:{stem.rpartition('-')[2]}")
     if hub_copy:
         download = from_hub_model(hub_copy, "model.safetensors", f"{stem}.safetensors")
-    return Source("pretrained", [[file], [f"{stem}.safetensors"]], url, download)
+    return Source("pretrained", [[file], [f"{stem}.safetensors"]], url, download, verified=not hub_copy)
 
 
 NETWORKS = {

@@ -27,7 +27,7 @@ from ensembles.methods.shared.greedy import greedy_picks
 from ensembles.methods.shared.outside import log_pass
 from ensembles.store.atomic import read_json, write_bytes, write_json
 from ensembles.store.resources import Resources
-from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
+from ensembles.store.runs import RunFolder
 from ensembles.tasks.base import Calibration, Predictions, Task, Votes, parts_of
 
 PARTS_FILE = "blend.json"
@@ -160,7 +160,7 @@ class Blend(Method[Blended]):
         shares = np.bincount(picks, minlength=len(folders)) / len(picks)
         for (number, folder), share in zip(folders.items(), shares.tolist(), strict=True):
             if share:
-                ensemble.add(number, share, read_json(folder / DESCRIPTION_FILE).get("calibration", {}), folder)
+                ensemble.add(number, share, RunFolder(folder).description().get("calibration", {}), folder)
         ensemble.to(training.trainer.device)
         log_pass(training, "selection", 1, 0.0, cost(shares)[1], scores(shares))
         chosen = ", ".join(f"{each['share']:.0%} {each['method']}" for each in ensemble.about)

@@ -18,11 +18,10 @@ from ensembles.serving import known_data, uncertainty
 from ensembles.serving.inputs import Reading
 from ensembles.serving.known_data import HeldOut
 from ensembles.serving.labelled import Labelled, Labelling, read_labelled, read_unlabelled
-from ensembles.serving.model import Model, load_model
+from ensembles.serving.model import NOTHING_MORE, Allowed, Model, load_model
 from ensembles.serving.passing import Predictor, passing_predictor
 from ensembles.serving.shifts import SEVERITIES, chosen_shifts, shifted
 from ensembles.serving.uncertainty import Measurement
-from ensembles.store.atomic import read_json
 from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
 from ensembles.tasks import task_behind
 from ensembles.tasks.base import Predictions, parts_of
@@ -57,6 +56,7 @@ class Request:
     labelling: Labelling = field(default_factory=Labelling)
     device: str = "cpu"
     data_dir: Path | None = None
+    allowed: Allowed = NOTHING_MORE
 
 
 def conditions(kind: str, sources: Sequence[T]) -> dict[Condition, T]:
@@ -72,12 +72,13 @@ def conditions(kind: str, sources: Sequence[T]) -> dict[Condition, T]:
 class Subject:
     """A run under evaluation. Its model is loaded only if it has to predict."""
 
-    def __init__(self, folder: RunFolder, data_dir: Path | None) -> None:
+    def __init__(self, folder: RunFolder, data_dir: Path | None, allowed: Allowed) -> None:
         self.folder, self.record, self.data_dir = folder, folder.finished(), data_dir
+        self.allowed = allowed
         test, valid = parts_of(folder.predictions())
         self.temperature = task_behind(valid).temperature(valid) if valid else None
-        with reading(path := folder.path / DESCRIPTION_FILE):
-            self.factors = read_json(path).get("calibration", {}).get("factors", ())
+        with reading(folder.path / DESCRIPTION_FILE):
+            self.factors = folder.description().get("calibration", {}).get("factors", ())
         fitted = {} if self.temperature is None else {"temperature": self.temperature}
         self.measured: Measurements = {}
         if test:
@@ -86,7 +87,7 @@ class Subject:
 
     @cached_property
     def model(self) -> Model:
-        return load_model(self.folder.path, "cpu", self.data_dir)
+        return load_model(self.folder.path, "cpu", self.data_dir, self.allowed)
 
     def stored(self) -> Predictions:
         """The run's own predictions for its test rows."""
@@ -110,7 +111,7 @@ class Subject:
 def evaluate(folders: Sequence[RunFolder], request: Request) -> dict[str, Measurements]:
     """Each run's measurements, by its id. All inputs are checked and read before the long work begins."""
     device = resolve_device(request.device)
-    everyone = [Subject(folder, request.data_dir) for folder in folders]
+    everyone = [Subject(folder, request.data_dir, request.allowed) for folder in folders]
     subjects = _able_to_predict(everyone, request)
     new = {condition: _labelled(subjects, path, request) for condition, path in request.data.items()}
     strange = {condition: _strangers(subjects, name, request) for condition, name in request.strangers.items()}
@@ -185,6 +186,8 @@ def _test_rows(subjects: Sequence[Subject], predictor: Predictor) -> list[tuple[
             except UserError as error:
                 cause = str(error).partition("\n")[0]
                 remedy = "Name their folder with --data-dir" if isinstance(error, MissingData) else "Restore them"
+                if isinstance(error, MissingData) and error.downloadable:
+                    remedy += ", or add --allow-download"
                 raise UserError(f"The data of {name} cannot be read: {cause}\n{remedy}. {WITHOUT_SHIFT}") from error
         if not _was_tested_on(subject, rows := read[key], predictor):
             raise UserError(

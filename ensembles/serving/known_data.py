@@ -1,5 +1,6 @@
 """Examples from the data sets that configs name: a run's own test rows, and another set's test rows as strangers."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
@@ -66,7 +67,9 @@ def relocated(dataset: Dataset, run: Path, data_dir: Path | None) -> Dataset:
 
 def held_out(model: Model, dataset: Dataset) -> HeldOut:
     """The test rows of this data set under the model's seed."""
-    corpus = dataset.corpus(model.resources)
+    # Where a shipped data set comes from is up to us. The id of one on the hub is up to the run's author.
+    resources = model.resources if isinstance(dataset, OwnDataset) else replace(model.resources, download=True)
+    corpus = dataset.corpus(resources)
     data = dataset.prepare(corpus, model.config.seed, torch.device("cpu"))
     test = data.splits["test"]
     return HeldOut(data.raw.take(test.rows), model.task.targets(test.truth), corpus.fingerprint)
@@ -94,7 +97,7 @@ def stranger_rows(model: Model, name: str) -> Any:
     other, per_class = named_dataset(name, stand_in=own.stand_in), None
     if isinstance(own, Cifar) and (per_class := own.per_class) and isinstance(other, Cifar):
         other = other.replace(per_class=[-(-count * own.class_count // other.class_count) for count in per_class])
-    corpus = other.corpus(model.resources)
+    corpus = other.corpus(replace(model.resources, download=True))
     rows = other.split(corpus, 0)["test"]
     if own.limit or per_class:
         rows = rows[stratified_subset(corpus.labels[rows], model.about["sizes"]["test"])]

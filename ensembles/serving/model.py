@@ -1,29 +1,43 @@
 """A trained model, and loading it from a run's folder to predict."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from ensembles.core.errors import Diverged, UserError, reading
+from ensembles.core.errors import Diverged, MissingData, UserError, reading
 from ensembles.core.examples import Raw, Shape, Split
 from ensembles.core.seeding import private_randomness
 from ensembles.core.targets import TargetScale
 from ensembles.data.base import Preprocessor
 from ensembles.data.readers.conventions import Conventions
+from ensembles.frozen import Pretrained
 from ensembles.methods.base import Setup
 from ensembles.methods.ensemble import Ensemble, predict
 from ensembles.run import RunConfig
-from ensembles.store.atomic import read_json
 from ensembles.store.extensions import check_targets
-from ensembles.store.resources import Resources
+from ensembles.store.resources import Resources, default_data_dir
 from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
+from ensembles.store.user_code import changed
 from ensembles.tasks.base import Calibration, Predictions, Task
 from ensembles.training.devices import resolve_device
 
 NO_CONVENTIONS = Conventions()
+
+
+class Allowed(NamedTuple):
+    """What loading a run does only if the user says so."""
+
+    download: bool = False
+    """Download what the run names, also where we ship no checksum for it."""
+    changed_code: bool = False
+    """Predict with the user's code as it is today, although other code trained the run."""
+
+
+NOTHING_MORE = Allowed()
 
 
 @dataclass(frozen=True)
@@ -45,12 +59,22 @@ class Model:
         return self.config.task(self.shape).calibrated(self.calibration or {})
 
     def check_usable(self) -> None:
-        method, backbone, resources = self.config.method, self.config.backbone, self.resources
         if self.ensemble.reads_labels:
-            raise UserError(f"{method.name} is an oracle: it needs the true labels, so it cannot predict.")
-        for weights in method.pretrained(resources) + (backbone.encoders(resources) if method.neural else []):
+            raise UserError(f"{self.config.method.name} is an oracle: it needs the true labels, so it cannot predict.")
+        for weights in self._encoders():
             if not {weights.checksum, weights.released_checksum} & set(self.checksums.values()):
                 raise UserError(f"The {weights.name} weights found here are not those that trained this run.")
+
+    def _encoders(self) -> list[Pretrained]:
+        method, backbone, resources = self.config.method, self.config.backbone, self.resources
+        try:
+            return method.pretrained(resources) + (backbone.encoders(resources) if method.neural else [])
+        except MissingData as error:
+            problem = str(error).partition("\n")[0]
+            remedy = f"Name the data folder that holds it with --data-dir. This one was {resources.data_dir.absolute()}"
+            if error.downloadable:
+                remedy += ". If you trust the run, --allow-download fetches it"
+            raise MissingData(f"{problem}\n{remedy}.", error.lacking, error.downloadable) from error
 
     @private_randomness()
     def predict(self, examples: Any) -> Predictions:
@@ -69,18 +93,46 @@ class Model:
             raise UserError("The predictions are not finite: some input is far beyond the training data.") from error
 
 
-@private_randomness()
-def load_model(run: str | Path, device: str = "cpu", data_dir: str | Path | None = None) -> Model:
-    """Load a finished run's model. `data_dir`, by default the run's own, is where to look for a frozen encoder."""
-    folder = Path(run)
-    record = RunFolder(folder).finished()
-    with reading(folder / "record.json"):
-        check_targets(record["config"], folder)
+def load_model(
+    run: str | Path, device: str = "cpu", data_dir: str | Path | None = None, allowed: Allowed = NOTHING_MORE
+) -> Model:
+    """Load a finished run's model. `data_dir` is where to look for a frozen encoder.
+
+    The run may be a stranger's, so it decides neither which code is imported, nor where to read, nor what to download.
+    """
+    folder = RunFolder(Path(run))
+    record = folder.finished()
+    with reading(folder.path / "record.json"):
+        check_targets(record["config"], folder.path)
+        # This comes before the settings are checked, since an edited class may no longer take them.
+        edited = [] if allowed.changed_code else changed(record["code"], record["config"])
+        if edited:
+            raise UserError(
+                f"{', '.join(edited)} has changed since {folder.path} was trained, so it may predict something else.\n"
+                "Restore the code, or train anew with the run's command. If the edit leaves the model as it was, add "
+                "--allow-changed-code."
+            )
         config = RunConfig.model_validate(record["config"])
-    RunFolder(folder).check(record, [DESCRIPTION_FILE])
+    folder.check(record, [DESCRIPTION_FILE])
+    description = folder.description()
+    with reading(folder.path / DESCRIPTION_FILE):
+        check_targets(description, folder.path)
+    resources = Resources(
+        Path(data_dir).expanduser() if data_dir else default_data_dir(),
+        resolve_device(device),
+        config.dataset.stand_in,
+        download=allowed.download or "verified",
+    )
+    checksums = {weights["name"]: weights["checksum"] for weights in record["pretrained"]}
+    model = rebuilt(config, description, folder.path, resources)
+    fitted = config.replace(method=config.method.as_fitted(model.ensemble))
+    return replace(model, config=fitted, checksums=checksums, about=record["data"])
+
+
+@private_randomness()
+def rebuilt(config: RunConfig, description: Mapping[str, Any], folder: Path, resources: Resources) -> Model:
+    """The model whose weights and description `save_model` has written to a folder."""
     with reading(folder / DESCRIPTION_FILE):
-        description = read_json(folder / DESCRIPTION_FILE)
-        check_targets(description, folder)
         preprocessor = Preprocessor.model_validate(description["preprocessor"])
         target = TargetScale.model_validate(description["target"]) if "target" in description else None
         shape = config.dataset.shape(preprocessor, tuple(description["classes"]), target)
@@ -88,10 +140,5 @@ def load_model(run: str | Path, device: str = "cpu", data_dir: str | Path | None
         conventions = Conventions.model_validate(stored) if stored else Conventions.of_settings(config.dataset)
     ensemble = config.method.build(Setup(config.backbone, shape, config.task(shape), config.seed, resources=None))
     ensemble.load(folder)
-    config = config.replace(method=config.method.as_fitted(ensemble))
-    where = Path(data_dir or config.data_dir).expanduser()
-    resources = Resources(where, resolve_device(device), config.dataset.stand_in)
-    checksums = {weights["name"]: weights["checksum"] for weights in record["pretrained"]}
     ensemble.to(resources.device)
-    about, calibration = record["data"], description.get("calibration")
-    return Model(config, shape, preprocessor, ensemble, resources, checksums, about, conventions, calibration)
+    return Model(config, shape, preprocessor, ensemble, resources, {}, {}, conventions, description.get("calibration"))

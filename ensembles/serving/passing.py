@@ -43,7 +43,9 @@ class Predictor:
     def predict(self, model: Model, examples: Any) -> Predictions:
         """The model is on the device only meanwhile, so that any number of models can take turns."""
         usual = replace(model.resources, device=self.device)
-        resources = PassingResources(usual.data_dir, self.device, usual.stand_in, self.folder, usual=usual)
+        resources = PassingResources(
+            usual.data_dir, self.device, usual.stand_in, self.folder, usual.download, usual=usual
+        )
         model.ensemble.to(self.device)
         try:
             return replace(model, resources=resources).predict(examples)

@@ -15,7 +15,7 @@ from ensembles.core.console import SECONDS_BETWEEN_LINES, say
 from ensembles.core.errors import UserError
 from ensembles.serving.examples import from_python
 from ensembles.serving.inputs import Chunk, Reading, read_input
-from ensembles.serving.model import Model, load_model
+from ensembles.serving.model import NOTHING_MORE, Allowed, Model, load_model
 from ensembles.serving.outputs import write_table, write_tagged
 from ensembles.serving.prediction import Answer, answer
 from ensembles.store import released
@@ -34,9 +34,11 @@ class TrainedRun:
     model: Model
 
     @classmethod
-    def load(cls, run: str | Path, device: str = "cpu", data_dir: str | Path | None = None) -> Self:
+    def load(
+        cls, run: str | Path, device: str = "cpu", data_dir: str | Path | None = None, allowed: Allowed = NOTHING_MORE
+    ) -> Self:
         folder = Path(run).expanduser()
-        model = load_model(folder, device, data_dir)
+        model = load_model(folder, device, data_dir, allowed)
         return cls(folder, RunFolder(folder).finished(), model)
 
     def __repr__(self) -> str:

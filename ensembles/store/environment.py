@@ -1,10 +1,10 @@
 """What a record says about the code and the machine that made it."""
 
-import inspect
 import platform
 import re
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -19,12 +19,9 @@ from ensembles.core.version import __version__
 PACKAGE = Path(__file__).parents[1]
 
 
-def source_digest(*components: object) -> str:
-    """Hash of this package's source and of the files that define these objects' classes, and their `source_files`."""
-    outside = {Path(inspect.getfile(type(component))) for component in components}
-    outside |= {file for component in components for file in getattr(component, "source_files", list)()}
-    files = [file for file in sorted(outside) if not file.is_relative_to(PACKAGE) and file.is_file()]
-    return digest(_package_digest(), [file.read_bytes().hex() for file in files])[:16]
+def source_digest(user_code: Mapping[str, str] | None = None) -> str:
+    """Hash of this package's source, and of the user's code if a run has any."""
+    return digest(_package_digest(), user_code or {})[:16]
 
 
 @cache

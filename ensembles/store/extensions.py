@@ -8,18 +8,17 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from importlib import metadata
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from ensembles.core.component import Component, locate
+from ensembles.core.component import PACKAGE, Component, locate
 from ensembles.core.errors import UserError
 
-PACKAGE = "ensembles"
 HOW_TO_SUPPLY = (
     "If you trust that code, put its folder on PYTHONPATH, import it before loading the run, or install it as a "
     f"package that depends on {PACKAGE}."
@@ -35,26 +34,33 @@ def check_targets(stored: Any, run: Path) -> None:
 
     The `factory` of a class that `calls_factory` must be the user's own function.
     """
-    if isinstance(stored, Mapping) and "_target_" in stored:
-        if problem := _problem(target := str(stored["_target_"]), run):
-            raise UserError(f"{run} needs the class {target}, {problem}")
-        calls = "factory" in stored and getattr(locate(target, Component), "calls_factory", False)
-        if calls and (problem := _factory_problem(str(stored["factory"]), run)):
-            raise UserError(f"{run} needs the function {stored['factory']}, {problem}")
-    if isinstance(stored, Mapping | list):
-        for value in stored.values() if isinstance(stored, Mapping) else stored:
-            check_targets(value, run)
+    for kind, name in named_code(stored):
+        problem = _problem(name, run) if kind == "class" else _factory_problem(name, run)
+        if problem:
+            raise UserError(f"{run} needs the {kind} {name}, {problem}")
+
+
+def named_code(settings: Any) -> Iterator[tuple[Literal["class", "function"], str]]:
+    """The classes and the factories in dumped settings. Each class is yielded before it is imported."""
+    if isinstance(settings, Mapping) and "_target_" in settings:
+        target = str(settings["_target_"])
+        yield "class", target
+        if settings.get("factory") is not None and getattr(locate(target, Component), "calls_factory", False):
+            yield "function", str(settings["factory"])
+    if isinstance(settings, Mapping | list):
+        for value in settings.values() if isinstance(settings, Mapping) else settings:
+            yield from named_code(value)
 
 
 def defining_files(module: str, function: Any) -> list[Path]:
     """The files of a loaded module and of the one that defines its function, which differ if it only imports that."""
-    files = (getattr(sys.modules.get(name), "__file__", None) for name in (module, _home(function)))
+    files = (getattr(sys.modules.get(name), "__file__", None) for name in (module, home_of(function)))
     return list(dict.fromkeys(Path(file) for file in files if file))
 
 
-def _home(function: Any) -> str:
+def home_of(function: Any) -> str:
     """The name of the module that defines a function or a class."""
-    return _home(function.func) if isinstance(function, partial) else str(getattr(function, "__module__", ""))
+    return home_of(function.func) if isinstance(function, partial) else str(getattr(function, "__module__", ""))
 
 
 def _factory_problem(factory: str, run: Path) -> str | None:
@@ -74,7 +80,7 @@ def _factory_problem(factory: str, run: Path) -> str | None:
         return f"but {module} cannot be imported ({type(error).__name__}: {error})."
     if not callable(function):
         return f"but {module} defines no such function."
-    return _foreign(_home(function), run)
+    return _foreign(home_of(function), run)
 
 
 def _foreign(module: str, run: Path) -> str | None:
@@ -87,14 +93,29 @@ def _foreign(module: str, run: Path) -> str | None:
     file = Path(name).absolute()
     if file.resolve().is_relative_to(run.resolve()) or file.is_relative_to(run.absolute()):
         return f"from {file}, which came with the run and is never called. Copy it elsewhere. {HOW_TO_SUPPLY}"
-    if any(_needs_us(each) and _holds(each, file) for each in metadata.distributions()):
-        return None
+    return NOT_THE_USERS if is_library(file) else None
+
+
+def is_library(file: Path) -> bool:
+    """Whether a file is Python's own, or was installed with a package that does not depend on ours."""
+    file = file.absolute()
+    if _is_installed_extension(file):
+        return False
+    sites = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
+    if any(file.is_relative_to(folder) for folder in sites):
+        return True
     roots = [Path(entry).absolute() for entry in sys.path if entry]
     beside = [str(root) for root in roots if file.is_relative_to(root)]
-    listed = (each for each in metadata.distributions(path=beside) if each.read_text("RECORD"))
-    sites = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
-    installed = any(file.is_relative_to(folder) for folder in sites) or any(_lists(each, file) for each in listed)
-    return NOT_THE_USERS if installed else None
+    return any(_lists(package, file) for package in metadata.distributions(path=beside) if package.read_text("RECORD"))
+
+
+def _is_installed_extension(file: Path) -> bool:
+    return any(_holds(package, file) for package in _packages_that_need_us(tuple(sys.path)))
+
+
+@lru_cache(maxsize=1)
+def _packages_that_need_us(search_path: tuple[str, ...]) -> list[metadata.Distribution]:
+    return [package for package in metadata.distributions(path=list(search_path)) if _needs_us(package)]
 
 
 def _problem(target: str, run: Path) -> str | None:
@@ -107,7 +128,7 @@ def _problem(target: str, run: Path) -> str | None:
         return None if isinstance(vars(loaded).get(name), type) else f"but {module} defines no such class."
     if not parts or "__main__" in parts or not all(parts) or parts[0] in sys.stdlib_module_names:
         return "which is in no extension. Loading a run imports neither programs nor the standard library."
-    specs = list(_specs(parts))
+    specs = package_specs(module)
     if len(specs) < len(parts):
         return f"but the extension {module} is missing. {HOW_TO_SUPPLY}"
     for depth, spec in enumerate(specs):
@@ -121,22 +142,27 @@ def _problem(target: str, run: Path) -> str | None:
     return None
 
 
-def _specs(parts: list[str]) -> Iterator[ModuleSpec]:
+def package_specs(module: str) -> list[ModuleSpec]:
     """Where Python would find each package of a dotted name, as far as they exist. None of them is imported."""
-    loaded = sys.modules.get(parts[0])
-    spec = loaded.__spec__ if loaded else importlib.util.find_spec(parts[0])
-    for part in parts[1:]:
+    parts = module.split(".")
+    specs: list[ModuleSpec] = []
+    for depth, part in enumerate(parts, start=1):
+        loaded = sys.modules.get(".".join(parts[:depth]))
+        if loaded:
+            spec = vars(loaded).get("__spec__")
+        elif specs:
+            spec = PathFinder.find_spec(part, list(specs[-1].submodule_search_locations or ()))
+        else:
+            spec = importlib.util.find_spec(part)
         if spec is None:
-            return
-        yield spec
-        spec = PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
-    if spec is not None:
-        yield spec
+            break
+        specs.append(spec)
+    return specs
 
 
 def _provided(file: Path, root: Path) -> bool:
     """Whether the user offers this file, which Python finds in the folder `root`, as an extension."""
-    if any(_needs_us(each) and _holds(each, file) for each in metadata.distributions()):
+    if _is_installed_extension(file):
         return True
     installed = any(_holds(each, file) for each in metadata.distributions(path=[str(root)]))
     return not installed and root.resolve() in _added_folders()

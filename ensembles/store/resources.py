@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import platformdirs
@@ -19,6 +20,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ENSEMBLES_CACHE") or platformdirs.user_cache_dir("ensembles")).expanduser()
 
 
+def default_data_dir() -> Path:
+    """The `data_dir` of configs/train.yaml, for the commands that compose no settings."""
+    return Path(os.environ.get("ENSEMBLES_DATA", "data")).expanduser()
+
+
 @dataclass(frozen=True)
 class Source:
     """Files that live in `<data_dir>/<folder>/`."""
@@ -30,6 +36,8 @@ class Source:
     """Where a person can get the files."""
     download: Callable[[Path], None] | None = None
     """Fills an empty folder with one of the layouts."""
+    verified: bool = False
+    """Whether the download is checked against a checksum that we ship."""
 
     def match(self, root: Path) -> list[Path] | None:
         for layout in self.layouts:
@@ -47,7 +55,11 @@ class Resources:
     stand_in: bool = False
     """Use generated data and tiny random encoders, and read no file."""
     cache_dir: Path = field(default_factory=cache_folder)
-    download: bool = field(default=True, compare=False)
+    download: bool | Literal["verified"] = field(default=True, compare=False)
+    """A stored run may be a stranger's, so unless the user allows more, it gets only the sources that are verified."""
+
+    def may_download(self, verified: bool = False) -> bool:
+        return verified if self.download == "verified" else bool(self.download)
 
     def find(self, source: Source) -> list[Path]:
         """The source's files in the order of their layout: a local copy, else an earlier download, else a new one."""
@@ -57,7 +69,7 @@ class Resources:
         wanted = f"{source.folder}/{source.layouts[0][0]}"
         where = (self.data_dir / source.folder).absolute()
         remedy = f"Put {' and '.join(source.layouts[0])} in {where} (from {source.origin}), or set data_dir."
-        if source.download is None or not self.download:
+        if source.download is None or not self.may_download(source.verified):
             raise MissingData(f"{wanted} was not found.\n{remedy}", wanted, downloadable=source.download is not None)
         with locked(downloads / source.folder):
             if not source.match(downloads):

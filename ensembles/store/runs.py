@@ -9,15 +9,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 import numpy as np
 
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError, reading
 from ensembles.store.atomic import read_json, replacing, write_bytes, write_json, writing
+from ensembles.store.migrate import FORMAT, current_description, current_record
 
-FORMAT = 1
 DESCRIPTION_FILE, PREDICTIONS_FILE = "model.json", "predictions.npz"
 _BESIDE_THE_WEIGHTS = frozenset(
     {"record.json", "history.jsonl", "error.txt", "partial", DESCRIPTION_FILE, PREDICTIONS_FILE}
@@ -39,6 +39,7 @@ class RunRecord(TypedDict):
     group: str
     marks: list[str]
     config: dict[str, Any]
+    code: dict[str, str]
     data: dict[str, Any]
     pretrained: list[dict[str, Any]]
     params: dict[str, int]
@@ -94,7 +95,7 @@ class RunFolder:
         return self.path / "error.txt"
 
     def record(self) -> RunRecord | None:
-        """The finished run's record, if there is one."""
+        """The finished run's record in today's format, if there is one."""
         path = self.path / "record.json"
         if not path.exists():
             return None
@@ -108,7 +109,7 @@ class RunFolder:
                     if not isinstance(value, dict) or name not in value:
                         raise ValueError(f"it has no {key}")
                     value = value[name]
-            return record
+            return cast(RunRecord, current_record(record))
 
     def finished(self) -> RunRecord:
         """The record of a run that must be finished."""
@@ -116,28 +117,41 @@ class RunFolder:
             return record
         raise UserError(f"{self.path} is not a finished run: it has no record.json. `ensembles runs` lists the runs.")
 
+    def description(self) -> dict[str, Any]:
+        """The finished run's model.json in today's format: all that predicting needs beside the record and weights."""
+        self._check_file(DESCRIPTION_FILE, self._checksums(self.finished()).get(DESCRIPTION_FILE))
+        with _repairable(path := self.path / DESCRIPTION_FILE):
+            return current_description(read_json(path))
+
     def curves(self) -> list[dict[str, Any]]:
         """The finished run's history, with one row for each validation pass."""
         with _repairable(path := self.path / "history.jsonl"):
             return list(map(json.loads, path.read_text(encoding="utf-8").splitlines()))
 
     def new_checksums(self) -> dict[str, str]:
-        """The SHA-256 of each file of weights in `result`."""
+        """The SHA-256 of the model's description and of each file of weights in `result`."""
         files = sorted(path for path in self.result.iterdir() if path.is_file())
-        return {path.name: _checksum(path) for path in files if path.name not in _BESIDE_THE_WEIGHTS}
+        unchecked = _BESIDE_THE_WEIGHTS - {DESCRIPTION_FILE}
+        return {path.name: _checksum(path) for path in files if path.name not in unchecked}
 
     def check(self, record: RunRecord, others: Sequence[str], contents: bool = True) -> None:
-        """Refuse a finished run that lacks its weights or these `others`. `contents` also checks the weights' sums."""
-        with _repairable(self.path / "record.json"):
-            checksums = {Path(name).name: checksum for name, checksum in record.get("checksums", {}).items()}
+        """Refuse a finished run that lacks its weights or these `others`. `contents` also compares checksums."""
+        checksums = self._checksums(record)
         if "checksums" not in record and {path.name for path in self.path.iterdir()} <= _BESIDE_THE_WEIGHTS:
             others = [*others, _UNLISTED_WEIGHTS.get(record["config"]["method"]["name"], "model.safetensors")]
-        for name in (*checksums, *others):
-            with _repairable(path := self.path / name):
-                if not path.is_file():
-                    raise ValueError("it is missing")
-                if contents and name in checksums and _checksum(path) != checksums[name]:
-                    raise ValueError("it is truncated or damaged: its checksum is not the one in record.json")
+        for name in dict.fromkeys((*checksums, *others)):
+            self._check_file(name, checksums.get(name) if contents else None)
+
+    def _checksums(self, record: RunRecord) -> dict[str, str]:
+        with _repairable(self.path / "record.json"):
+            return {Path(name).name: checksum for name, checksum in record.get("checksums", {}).items()}
+
+    def _check_file(self, name: str, checksum: str | None) -> None:
+        with _repairable(path := self.path / name):
+            if not path.is_file():
+                raise ValueError("it is missing")
+            if checksum is not None and _checksum(path) != checksum:
+                raise ValueError("it is truncated or damaged: its checksum is not the one in record.json")
 
     def announce_finished(self, record: RunRecord, source: str) -> None:
         """Tell a user who has asked for this run that it is finished. `source` is the hash of today's source code."""

@@ -8,8 +8,9 @@ import pandas as pd
 import torch
 
 from bench.harness import Sample, Timing, alternate
-from ensembles.cli import compose, quoted
 from ensembles.config.check import parse_config
+from ensembles.config.compose import compose
+from ensembles.config.overrides import quoted
 from ensembles.core.seeding import generator
 from ensembles.store.resources import Resources
 from ensembles.training.stopwatch import timed

@@ -17,7 +17,6 @@ from ensembles.methods.packed import Packed
 from ensembles.methods.single_ens import SingleEns
 from ensembles.serving.model import load_model
 from ensembles.serving.trained import TrainedRun
-from ensembles.store.environment import source_digest
 from ensembles.store.extensions import check_targets
 from tests.own_support import customers, save
 from tests.support import TINY, config, methods_for
@@ -138,13 +137,6 @@ def test_a_method_that_needs_the_insides_says_why_in_a_line(method):
     with pytest.raises(UnsuitableBackbone, match=r"^[^\n]*backbone=module[^\n]*$") as caught:
         method.backbone(backbone("my_nets.Net"))
     assert caught.value.reason == "not for backbone=module"
-
-
-def test_a_change_to_the_file_that_defines_the_factory_is_noticed(nets):
-    save(nets.with_name("plugin.py"), "from my_nets import Net")
-    before = source_digest(backbone("plugin.Net"))
-    nets.write_text(NETS.replace("ReLU", "GELU"))
-    assert source_digest(backbone("plugin.Net")) != before
 
 
 @pytest.mark.parametrize(

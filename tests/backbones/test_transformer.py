@@ -148,7 +148,7 @@ def test_a_stored_run_predicts_with_its_own_bert_and_no_other(tmp_path, train):
     )
     data = finished.config.dataset.prepare(finished.corpus, 0, torch.device("cpu"))
     texts = data.raw.take(data.splits["test"].rows).values
-    found = load_model(finished.folder.path).predict(texts)
+    found = load_model(finished.folder.path, data_dir=tmp_path).predict(texts)
     np.testing.assert_allclose(found["probs"], finished.folder.predictions()["probs"], atol=1e-3)
     with pytest.raises(UserError, match="not those that trained this run"):
         load_model(finished.folder.path, data_dir=tmp_path / "other").predict(texts)

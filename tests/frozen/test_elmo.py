@@ -90,5 +90,7 @@ def test_a_tagger_trains_on_it_and_predicts_without_glove(folder, train):
     (glove / "glove.6B.50d.txt").write_text("unreadable")
     settings = finished.config
     data = settings.dataset.prepare(finished.corpus, settings.seed, CPU)
-    found = load_model(finished.folder.path).predict(data.raw.take(data.splits["test"].rows).values)
+    found = load_model(finished.folder.path, data_dir=folder.parent).predict(
+        data.raw.take(data.splits["test"].rows).values
+    )
     np.testing.assert_allclose(found["probs"], finished.folder.predictions()["probs"], atol=1e-3)

@@ -32,7 +32,7 @@ def check_folder(job, record):
     assert json.loads((path / "record.json").read_text()) == json.loads(json.dumps(record))
     assert not {"=", ","} & set(path.name)
     assert not [file for file in path.iterdir() if file.is_dir() or file.suffix in (".pt", ".pkl")]
-    assert record["format"] == 1
+    assert record["format"] == 2
     assert record["data"]["sizes"] == dict.fromkeys(("train", "valid", "test"), job.config.dataset.limit)
     history = [json.loads(line) for line in (path / "history.jsonl").read_text().splitlines()]
     assert history and all(row["valid"] for row in history)

@@ -15,6 +15,7 @@ import ensembles
 from ensembles.core.errors import UserError
 from ensembles.store import textfiles
 from tests.own_support import corpus, encoded, photos, save
+from tests.support import rewrite
 
 RANDOM = np.random.default_rng(0)
 INCOMES = RANDOM.integers(1001, 9999, 200)
@@ -55,7 +56,7 @@ def test_the_decimal_mark_is_trainings_unless_the_file_plainly_differs(fit, answ
     if not stored:
         description = json.loads((run.folder / "model.json").read_text())
         del description["conventions"]
-        (run.folder / "model.json").write_text(json.dumps(description))
+        rewrite(run.folder, "model.json", description)
         run = ensembles.load(run)
     assert right(answers(run, incomes("."))) and right(answers(run, incomes(".", ";")))
     assert right(answers(run, incomes(",").replace("\t1\t", "\t1.0\t")))

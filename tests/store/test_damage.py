@@ -19,6 +19,12 @@ def flip_last_byte(path):
     path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
 
 
+def swap_classes(path):
+    description = json.loads(path.read_text())
+    description["classes"].reverse()
+    path.write_text(json.dumps(description))
+
+
 def without(key):
     def damage(path):
         record = json.loads(path.read_text())
@@ -34,6 +40,7 @@ def without(key):
         ("model.safetensors", flip_last_byte, "checksum"),
         ("model.safetensors", lambda path: path.unlink(), "missing"),
         ("model.json", lambda path: path.unlink(), "missing"),
+        ("model.json", swap_classes, "checksum"),
         ("record.json", without("environment"), "no environment"),
         ("record.json", without("metrics"), "no metrics"),
         ("record.json", lambda path: path.write_text("[]"), "no format"),

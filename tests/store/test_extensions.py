@@ -10,7 +10,7 @@ import pytest
 
 from ensembles.core.errors import UserError
 from ensembles.serving.model import load_model
-from tests.support import ROOT, TINY, run
+from tests.support import ROOT, TINY, rewrite, run
 
 EXTENSION = """
 from pathlib import Path
@@ -46,7 +46,7 @@ def place(trained, tmp_path, monkeypatch):
     def load(target, file="record.json"):
         stored = json.loads((folder / file).read_text())
         (stored["config"]["method"] if file == "record.json" else stored["preprocessor"])["_target_"] = target
-        (folder / file).write_text(json.dumps(stored))
+        rewrite(folder, file, stored)
         return load_model(folder)
 
     yield SimpleNamespace(root=tmp_path, write=write, load=load, ran=ran)

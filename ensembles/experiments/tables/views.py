@@ -15,8 +15,7 @@ from ensembles.experiments.records import Record, record_of
 from ensembles.experiments.tables.packing import pack
 from ensembles.methods.deep_ensemble import DeepEnsemble
 from ensembles.run import Run, RunConfig
-from ensembles.store.atomic import read_json
-from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
+from ensembles.store.runs import RunFolder
 from ensembles.tasks import task_for
 from ensembles.tasks.base import Predictions, Task, Votes, parts_of
 
@@ -29,7 +28,7 @@ def detailed_record(folder: RunFolder, redrawn: bool) -> Record:
     """A finished run's record, with the scores of other ways to combine its members, and what the figures draw."""
     run, stored = folder.finished(), folder.predictions()
     config, record = RunConfig.model_validate(run["config"]), record_of(run, redrawn)
-    classes = tuple(read_json(folder.path / DESCRIPTION_FILE)["classes"])
+    classes = tuple(folder.description()["classes"])
     shape = Shape(kind=config.dataset.kind, classes=classes, task=config.dataset.task_of(classes))
     test, valid = parts_of(stored)
     scores: dict[str, dict[str, Any]] = record["scores"]

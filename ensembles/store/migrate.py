@@ -1,0 +1,68 @@
+"""From what earlier versions stored to today's format. Nothing else knows an old name.
+
+| Format | Runs | Pickled estimators |
+|---|---|---|
+| 1 | Our classes are named by their modules. | The model's objects, named by their modules. |
+| 2 | Our classes have stable names. The user's code and model.json have checksums. | The files of a run's model. |
+"""
+
+import importlib
+import sys
+from types import ModuleType
+from typing import Any
+
+from ensembles.core.component import PACKAGE, is_ours
+
+FORMAT = 2
+
+PICKLED_CLASSES = {
+    "config.RunConfig": "settings",
+    "config.WandbSettings": "store.tracking",
+    "examples.Shape": "core.examples",
+    "methods.gating.GateEncoder": "methods.shared.gating",
+    "methods.gating.Gated": "methods.shared.gating",
+    "methods.layered.RepeatedBatch": "methods.shared.layered",
+    "methods.member_layers.RankOne": "methods.shared.member_layers",
+    "methods.member_layers.SeparateLinear": "methods.shared.member_layers",
+    "methods.one_network.OneNetwork": "methods.shared.one_network",
+    "model.Model": "serving.model",
+}
+"""The classes that pickles of format 1 name and that have moved since, each with the module that holds it today."""
+
+
+def current_record(record: dict[str, Any]) -> dict[str, Any]:
+    """The content of a record.json, in today's format."""
+    if record["format"] == 1:
+        # The user's code is unknown, so there is none to compare with today's.
+        return record | {"format": 2, "config": _with_stable_names(record["config"]), "code": {}}
+    return record
+
+
+def current_description(description: dict[str, Any]) -> dict[str, Any]:
+    """The content of a model.json, in today's format. The file has no number, so today's must come through as it is."""
+    return description | {"preprocessor": _with_stable_names(description["preprocessor"])}
+
+
+def _with_stable_names(stored: Any) -> Any:
+    """The settings with `ensembles.Sane` in the place of `ensembles.methods.sane.Sane`, and so on."""
+    if isinstance(stored, list):
+        return [_with_stable_names(item) for item in stored]
+    if not isinstance(stored, dict):
+        return stored
+    settings = {key: _with_stable_names(value) for key, value in stored.items()}
+    target = settings.get("_target_")
+    if isinstance(target, str) and is_ours(target):
+        settings["_target_"] = f"{PACKAGE}.{target.rpartition('.')[2]}"
+    return settings
+
+
+def provide_pickled_classes() -> None:
+    """Put each of the `PICKLED_CLASSES` where pickle will look for it.
+
+    A pickle names its estimator's class before any part of the model, so the estimators' module calls this in time.
+    """
+    for old_name, home in PICKLED_CLASSES.items():
+        old_module, _, name = f"{PACKAGE}.{old_name}".rpartition(".")
+        found = getattr(importlib.import_module(f"{PACKAGE}.{home}"), name)
+        module = sys.modules.setdefault(old_module, ModuleType(old_module))
+        setattr(module, name, found)

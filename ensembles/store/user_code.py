@@ -1,0 +1,155 @@
+"""The user's own code behind some settings. It is part of a run's identity, and is checked when the run is loaded."""
+
+import ast
+import importlib
+import importlib.util
+import struct
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ensembles.core.component import PACKAGE, is_ours
+from ensembles.core.errors import UserError
+from ensembles.store.code_digest import definition_digests, source_digest
+from ensembles.store.extensions import home_of, is_library, named_code, package_specs
+
+Code = dict[str, str]
+"""The hash of each module, by its name. The main program's are those of its definitions, as `__main__.build`."""
+MAIN = "__main__"
+
+
+class Imported(NamedTuple):
+    """A module's source at the time of one import. Reloading the module gives it another `spec`."""
+
+    spec: ModuleSpec
+    source: bytes
+
+
+_imported: dict[str, Imported] = {}
+"""A file may be edited while this process, such as a long sweep, goes on with the code that it has imported."""
+
+
+def user_code(settings: Any) -> Code:
+    """The user's classes and factories that these dumped settings name, and all of theirs that those import.
+
+    It describes the code that this process runs. It is empty if the settings name only our own.
+    """
+    code: Code = {}
+    waiting: list[str] = []
+    for _, dotted in named_code(settings):
+        if is_ours(dotted):
+            continue
+        module, _, name = dotted.rpartition(".")
+        found = getattr(importlib.import_module(module), name, None)
+        if module == MAIN:
+            digests, modules = definition_digests(name, vars(sys.modules[MAIN]))
+            code |= {f"{MAIN}.{defined}": value for defined, value in digests.items()}
+            waiting += modules
+        else:
+            waiting += [module, home_of(found)]
+    # The package that holds a method is followed wherever it lies, since it may be installed like any library.
+    own_packages = {dotted.partition(".")[0] for _, dotted in named_code(settings)}
+    visited = {MAIN}
+    while waiting:
+        for name, spec in _users_modules(waiting.pop(), own_packages):
+            if name not in visited:
+                visited.add(name)
+                source = _running_source(name, spec)
+                code[name] = source_digest(source)
+                waiting += _imports(source, name, is_package=spec.submodule_search_locations is not None)
+    return dict(sorted(code.items()))
+
+
+def changed(recorded: Mapping[str, str], settings: Any) -> list[str]:
+    """The files, or the main program's definitions, that differ from those in a stored run's `code`."""
+    if not recorded:
+        return []
+    today = user_code(settings)
+    differing = [name for name in recorded if name in today and today[name] != recorded[name]]
+    # A module that is no longer imported is not to blame if its importer has changed.
+    return [_place(name) for name in differing] or [name for name in recorded if name not in today]
+
+
+def require_imported_as_saved(code: Code) -> None:
+    """Refuse to go on with a module that the user has edited since this process imported it."""
+    for name in code:
+        if name in _imported and name in sys.modules:
+            file = Path(str(_imported[name].spec.origin))
+            if file.is_file() and source_digest(file.read_bytes()) != code[name]:
+                raise _edited_since_import(file)
+
+
+def _place(name: str) -> str:
+    if name.startswith(f"{MAIN}."):
+        return f"{name.removeprefix(f'{MAIN}.')} in the main program"
+    return str(package_specs(name)[-1].origin)
+
+
+def _users_modules(module: str, own_packages: set[str]) -> Iterator[tuple[str, ModuleSpec]]:
+    """The files of the user's that importing this module would run: its packages' and its own. None is imported."""
+    parts = module.split(".")
+    if parts[0] in (PACKAGE, MAIN, "") or parts[0] in sys.builtin_module_names:
+        return
+    for depth, spec in enumerate(package_specs(module), start=1):
+        if not spec.has_location:  # A folder without an __init__.py, or a part of Python.
+            continue
+        if parts[0] not in own_packages and is_library(Path(str(spec.origin))):
+            return
+        yield ".".join(parts[:depth]), spec
+
+
+def _running_source(name: str, spec: ModuleSpec) -> bytes:
+    """What the module's file held when this process imported it, or what it holds now if it is yet to be imported."""
+    loaded = getattr(sys.modules.get(name), "__spec__", None)
+    if name in _imported and _imported[name].spec is loaded:
+        return _imported[name].source
+    loader: Any = spec.loader
+    file = Path(str(spec.origin))
+    source = file.read_bytes() if file.is_file() else loader.get_data(spec.origin)  # It may lie in a zip archive.
+    if loaded:
+        if _newer_than_its_bytecode(loaded):
+            raise _edited_since_import(file)
+        _imported[name] = Imported(loaded, source)
+    return source
+
+
+def _newer_than_its_bytecode(spec: ModuleSpec) -> bool:
+    """Whether an imported module's file was saved again after the import, which noted its time in the bytecode."""
+    if sys.dont_write_bytecode or type(spec.loader) is not SourceFileLoader or not spec.cached:
+        return False
+    # Where the bytecode cannot be written, as in a read-only folder, the import has left no note.
+    with suppress(OSError, struct.error), Path(spec.cached).open("r+b") as bytecode:
+        by_hash, saved_at = struct.unpack("<4xII", bytecode.read(12))  # PEP 552
+        return not by_hash and saved_at != int(Path(str(spec.origin)).stat().st_mtime) % 2**32
+    return False
+
+
+def _edited_since_import(file: Path) -> UserError:
+    return UserError(
+        f"{file} has changed since Python imported it, so its old code would run. "
+        "Start Python anew, or reload that module and then those that import it."
+    )
+
+
+def _imports(source: bytes, module: str, is_package: bool) -> Iterator[str]:
+    """The names of the modules that some source may import, within its functions too."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):  # It is a compiled extension, or a broken file that nothing has imported.
+        return
+    package = module if is_package else module.rpartition(".")[0]
+    for node in ast.walk(tree):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parent = "." * node.level + (f"{node.module}." if node.module else "")
+            names = [parent + alias.name for alias in node.names]  # Each may be a module itself.
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+            names = [str(given.value) for given in node.args[:1] if isinstance(given, ast.Constant)]
+        for name in names:
+            with suppress(ImportError):  # A relative import outside a package, which would fail if it were run.
+                yield importlib.util.resolve_name(name, package)
