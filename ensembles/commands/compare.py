@@ -19,11 +19,10 @@ from ensembles.experiments.outcome import Outcome, report_failures
 from ensembles.experiments.plan import PlannedCell, launch, plan, require_data
 from ensembles.experiments.scores import finished_runs, grouped
 from ensembles.experiments.time_limit import launch_until, seconds_in
-from ensembles.report.leaderboard.board import Board
-from ensembles.report.leaderboard.choice import by_validation, recommendation
+from ensembles.report.leaderboard.board import Board, as_filters
 from ensembles.report.leaderboard.files import BEST, absent, check_folder, publish
 from ensembles.report.leaderboard.measure import Planned, boards
-from ensembles.report.leaderboard.page import as_filters, left_out, numbered
+from ensembles.report.leaderboard.page import left_out, numbered
 from ensembles.report.leaderboard.provenance import Provenance, extension_folders, machine, repeating
 from ensembles.run import Run
 from ensembles.store import environment
@@ -137,7 +136,7 @@ def _publish(
             planned[first.record["group"]] = Planned(
                 each.redrawn, each.values["train"]["select"], seconds, reductions(each)
             )
-    if found_boards := boards(grouped(runs), options.metric, planned):
+    if found_boards := boards(grouped(runs), options.metric, options.against, planned):
         if problem := absent(found_boards, options.against):
             warn(problem)
         flags = [*ranking_flags(options), *(["--config-dir", options.config_dir] if options.config_dir else [])]
@@ -155,20 +154,25 @@ def _publish(
             if source:
                 models[name] = source
         made = Provenance(*repeat, timed_on, failed | asked.left_out, kept)
-        publish(found_boards, made, options.against, out, models)
+        publish(found_boards, made, out, models)
         if cut:
             print(left_out({name: why for name, why in failed.items() if "time limit" in why}))
     return refits
 
 
 def _keep(board: Board, cells: Sequence[PlannedCell], name: str, refit: bool) -> tuple[Path | None, str, list[Outcome]]:
-    """Copy the first run of the row that validates best. Return what the folder holds, and how a refit has ended."""
+    """The run to copy, which is the first of the row that validates best; what to say of it; and any refit's end."""
     outcomes: list[Outcome] = []
-    if not (found := by_validation(board)):
-        return None, recommendation(board, name), outcomes
-    record = found[0].scores.first
+    if not board.validated:
+        return (
+            None,
+            f"There is no {name}/, since some runs have no validation score. See dataset.valid_share.",
+            outcomes,
+        )
+    record = board.chosen.scores.first
     cell = next(each for each in cells if each.group == record["experiment"])
-    source, said = cell.finished[record["seed"]].folder, recommendation(board, name)
+    source = cell.finished[record["seed"]].folder
+    said = f"{name}/ holds {board.chosen.name}, seed {record['seed']}."
     if refit:
         again = plan([Cell((*cell.cell.overrides, "refit=true"), (record["seed"],))])
         outcomes += launch(again)

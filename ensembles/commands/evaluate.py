@@ -73,7 +73,7 @@ def command(arguments: Sequence[str]) -> int:
 
     from ensembles.experiments.scores import grouped
     from ensembles.report.evaluation.files import check_folder, publish
-    from ensembles.report.evaluation.study import Study, refitted_board
+    from ensembles.report.evaluation.study import Study, cuts_of, refitted_board
     from ensembles.report.leaderboard.files import absent
     from ensembles.report.leaderboard.measure import boards
     from ensembles.report.leaderboard.provenance import Provenance, repeating
@@ -81,7 +81,7 @@ def command(arguments: Sequence[str]) -> int:
 
     request = _request(options)
     runs, left_out = _usable([inspected(folder) for some in named.values() for folder in some])
-    found = boards(grouped([run for run in runs if run.record["metrics"]["test"]]), None)
+    found = boards(grouped([run for run in runs if run.record["metrics"]["test"]]), None, options.against)
     refitted = grouped([run for run in runs if not run.record["metrics"]["test"]])
     if not found and not refitted:
         raise UserError("Name at least one finished run that is no oracle. `ensembles runs` lists the runs.")
@@ -92,7 +92,7 @@ def command(arguments: Sequence[str]) -> int:
         raise UserError(f"--out {out} lies in a run's folder, which stays as it is. Choose another folder.")
     check_folder(out)
     say(f"Evaluating {len(runs):,} run{'s' * (len(runs) > 1)}.")
-    measured = evaluate([run.folder for run in runs], request)
+    measured = evaluate([run.folder for run in runs], request, cuts_of(found))
     found += [refitted_board(group, measured) for group in refitted]
 
     given = {
@@ -104,7 +104,7 @@ def command(arguments: Sequence[str]) -> int:
     folders = [Path(word) if paths_of(word) else some[0] for word, some in named.items()]
     made = Provenance(*repeating("evaluate", [], [*folders, *_flags(options)]), left_out=left_out)
     names = {run.record["id"]: _name(run) for run in runs}
-    publish([Study(board, measured, sources, options.against) for board in found], names, made, out)
+    publish([Study(board, measured, sources) for board in found], names, made, out)
     return 0
 
 

@@ -51,7 +51,7 @@ def command(arguments: Sequence[str]) -> int:
         except UserError as error:
             warn(f"Leaving out {run.name}. {error}")
             left_out[run.name] = run.state if run.state != "finished" else "damaged"
-    if not (found := boards(grouped(usable), options.metric)):
+    if not (found := boards(grouped(usable), options.metric, options.against)):
         raise UserError(f"No finished run in {runs_dir} matches, other than oracles. `ensembles runs` lists the runs.")
     if problem := absent(found, options.against):
         raise UserError(problem)
@@ -60,7 +60,7 @@ def command(arguments: Sequence[str]) -> int:
     say(f"Ranking {len(usable):,} run{'s' * (len(usable) > 1)}.")
     named = [word for word in as_typed(options.filters) if "=" in word]
     repeat = repeating("report", named, [*(Path(word) for word in filters if "=" not in word), *ranking_flags(options)])
-    publish(found, Provenance(*repeat, left_out=left_out), options.against, out)
+    publish(found, Provenance(*repeat, left_out=left_out), out)
     return 0
 
 

@@ -137,7 +137,7 @@ def tested(pairs: Pairs) -> Difference:
     if pairs.parts:
         table = np.array([pairs.parts[seed] for seed in pairs.differences])
         if np.ptp(table) > noise:
-            return _with_test(_over_seeds_and_parts(mean, table))
+            return _with_test(_over_seeds_and_parts(mean, table, pairs.test_per_train))
     if np.ptp(differences) <= noise:
         found = _as_sign_test(mean if abs(mean) > noise else 0.0, count)
     elif pairs.trimmed:
@@ -151,13 +151,16 @@ def tested(pairs: Pairs) -> Difference:
     return _with_test(replace(found, error=math.sqrt(found.error**2 + floor), floor=floor, seeds_only=seeds_only))
 
 
-def _over_seeds_and_parts(mean: float, table: np.ndarray) -> Difference:
-    """The two-way analysis of variance of a table of seeds by parts, in which both are drawn at random."""
+def _over_seeds_and_parts(mean: float, table: np.ndarray, test_per_train: float) -> Difference:
+    """The two-way analysis of variance of a table of seeds by parts, in which both are drawn at random.
+
+    A score may also rest on test rows that the seeds redraw. Then the seeds' term gets the correction for overlap.
+    """
     seeds, parts = table.shape
     by_seed, by_part = table.mean(axis=1), table.mean(axis=0)
     residuals = table - by_seed[:, None] - by_part + table.mean()
     residual_freedom = (seeds - 1) * (parts - 1)
-    seed_square = parts * by_seed.var(ddof=1)
+    seed_square = parts * by_seed.var(ddof=1) * (1 + seeds * test_per_train)
     part_square = seeds * by_part.var(ddof=1)
     residual_square = np.square(residuals).sum() / residual_freedom
     terms = [(seed_square, seeds - 1)]

@@ -13,6 +13,7 @@ from ensembles.core.console import say, warn
 from ensembles.core.digest import digest
 from ensembles.core.errors import MissingData, UserError, reading
 from ensembles.core.examples import Raw
+from ensembles.core.parts import cut
 from ensembles.data.tables import TableEncoder
 from ensembles.serving import known_data, uncertainty
 from ensembles.serving.inputs import Reading
@@ -42,6 +43,8 @@ class Condition(NamedTuple):
 
 TEST = Condition("test")
 Measurements = dict[Condition, Measurement]
+Cuts = Mapping[str, np.ndarray | None]
+"""The runs that will get verdicts, by id. Each has the cut of its test rows, or None if seeds redraw those."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,10 @@ def conditions(kind: str, sources: Sequence[T]) -> dict[Condition, T]:
 class Subject:
     """A run under evaluation. Its model is loaded only if it has to predict."""
 
-    def __init__(self, folder: RunFolder, data_dir: Path | None, allowed: Allowed) -> None:
+    def __init__(self, folder: RunFolder, data_dir: Path | None, allowed: Allowed, cuts: Cuts) -> None:
         self.folder, self.record, self.data_dir = folder, folder.finished(), data_dir
         self.allowed = allowed
+        self.gets_verdicts, self.cut = self.record["id"] in cuts, cuts.get(self.record["id"])
         test, valid = parts_of(folder.predictions())
         self.temperature = task_behind(valid).temperature(valid) if valid else None
         with reading(folder.path / DESCRIPTION_FILE):
@@ -84,6 +88,8 @@ class Subject:
         if test:
             metrics = self.record["metrics"]["test"] | fitted
             self.measured[TEST] = uncertainty.of_labelled(test, metrics, self.temperature, self.factors)
+            if self.cut is not None:  # The parts of the recorded metrics come with the run's scores.
+                self.measured[TEST].parts.update(uncertainty.labelled_parts(test, self.cut, self.factors))
 
     @cached_property
     def model(self) -> Model:
@@ -102,16 +108,28 @@ class Subject:
         facts = model.shape.classes, model.shape.size, model.conventions.dump(), str(model.resources.data_dir)
         return digest(model.config.dataset.dump(), self.record["data"]["fingerprint"], columns, words, facts)
 
-    def score(self, condition: Condition, predictions: Predictions, labels: np.ndarray) -> None:
-        labelled = predictions | {"labels": labels}
-        metrics = self.model.task.metrics(labelled)
-        self.measured[condition] = uncertainty.of_labelled(labelled, metrics, self.temperature, self.factors)
+    def score(
+        self, condition: Condition, predictions: Predictions, labels: np.ndarray, parts: np.ndarray | None
+    ) -> None:
+        """Where all seeds share the examples, `parts` is their cut."""
+        labelled, task = predictions | {"labels": labels}, self.model.task
+        measurement = uncertainty.of_labelled(labelled, task.metrics(labelled), self.temperature, self.factors)
+        if self.gets_verdicts and parts is not None:
+            measurement.parts.update(uncertainty.labelled_parts(labelled, parts, self.factors, task))
+        self.measured[condition] = measurement
+
+    def score_strangers(self, condition: Condition, predictions: Predictions) -> None:
+        task, usual = self.model.task, self.stored()
+        measurement = uncertainty.of_strangers(task, usual, predictions)
+        if self.gets_verdicts:
+            measurement.parts.update(uncertainty.stranger_parts(task, usual, predictions, self.cut))
+        self.measured[condition] = measurement
 
 
-def evaluate(folders: Sequence[RunFolder], request: Request) -> dict[str, Measurements]:
+def evaluate(folders: Sequence[RunFolder], request: Request, cuts: Cuts | None = None) -> dict[str, Measurements]:
     """Each run's measurements, by its id. All inputs are checked and read before the long work begins."""
     device = resolve_device(request.device)
-    everyone = [Subject(folder, request.data_dir, request.allowed) for folder in folders]
+    everyone = [Subject(folder, request.data_dir, request.allowed, cuts or {}) for folder in folders]
     subjects = _able_to_predict(everyone, request)
     new = {condition: _labelled(subjects, path, request) for condition, path in request.data.items()}
     strange = {condition: _strangers(subjects, name, request) for condition, name in request.strangers.items()}
@@ -119,19 +137,31 @@ def evaluate(folders: Sequence[RunFolder], request: Request) -> dict[str, Measur
         clean = _test_rows(subjects, predictor) if request.shifts else []
         for condition, groups in new.items():
             say(f"Predicting {request.data[condition]}")
-            for (examples, labels), group in groups:
+            for labelled, group in groups:
+                parts = _cut_of_new(labelled, group[0].model)
                 for subject in group:
-                    subject.score(condition, predictor.predict(subject.model, examples), labels)
+                    subject.score(
+                        condition, predictor.predict(subject.model, labelled.examples), labelled.labels, parts
+                    )
             predictor.forget()
         for condition, others in strange.items():
             say(f"Predicting the strangers from {request.strangers[condition]}")
             for examples, group in others:
                 for subject in group:
-                    found = predictor.predict(subject.model, examples)
-                    subject.measured[condition] = uncertainty.of_strangers(subject.model.task, subject.stored(), found)
+                    subject.score_strangers(condition, predictor.predict(subject.model, examples))
             predictor.forget()
         _under_shift(clean, request.shifts, predictor)
     return {subject.record["id"]: subject.measured for subject in everyone}
+
+
+def _cut_of_new(labelled: Labelled, model: Model) -> np.ndarray:
+    """New data are a fixed test set, even where seeds redraw the split."""
+    count, dataset = len(labelled.examples), model.config.dataset
+    if labelled.groups is not None:
+        return cut(count, groups=labelled.groups)
+    if getattr(dataset, "group", None) or getattr(dataset, "time", None):
+        return cut(count, times=np.arange(count))  # Files mostly keep groups together, and follow the order of time.
+    return cut(count)
 
 
 def _able_to_predict(subjects: Sequence[Subject], request: Request) -> list[Subject]:
@@ -228,5 +258,6 @@ def _under_shift(groups: Sequence[tuple[Raw, list[Subject]]], names: Sequence[st
             for severity in SEVERITIES:
                 examples = shifted(raw.values, kind, name, severity)
                 for subject, truth in zip(group, labels, strict=True):
-                    subject.score(Condition(name, severity), predictor.predict(subject.model, examples), truth)
+                    found = predictor.predict(subject.model, examples)
+                    subject.score(Condition(name, severity), found, truth, subject.cut)
                 predictor.forget()

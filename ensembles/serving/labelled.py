@@ -47,6 +47,8 @@ class Labelled(NamedTuple):
     examples: Any
     labels: np.ndarray
     """A class id or a number for each example or, for tagging, a tag id for each word."""
+    groups: np.ndarray | None = None
+    """If the model was trained with `dataset.group` and the file has that column, this is each example's group."""
 
 
 def read_labelled(model: Model, path: Path, options: Reading, labelling: Labelling) -> Labelled:
@@ -67,7 +69,20 @@ def read_labelled(model: Model, path: Path, options: Reading, labelling: Labelli
         first = place(path, column, column.index[lacking.argmax()])
         warn(f"Left out for want of a label that the run knows: {lacking.sum():,}, first {first}.")
     kept = np.flatnonzero(~lacking)
-    return Labelled(Raw(examples).take(kept).values, labels[kept].astype(np.int64 if model.shape.classes else float))
+    labels = labels[kept].astype(np.int64 if model.shape.classes else float)
+    groups = _groups(model, path, options, labelling)
+    return Labelled(Raw(examples).take(kept).values, labels, None if groups is None else groups[kept])
+
+
+def _groups(model: Model, path: Path, options: Reading, labelling: Labelling) -> np.ndarray | None:
+    if not (column := getattr(model.config.dataset, "group", None)):
+        return None
+    options, target = _columns(model, options, labelling)
+    try:
+        chunks = list(read_input(model, path, options.replace(keep=(column,)), target))
+    except UserError:  # The model does not need the column, so the file may lack it.
+        return None
+    return np.array([cell for chunk in chunks for cell in chunk.beside[column]])
 
 
 def read_unlabelled(model: Model, path: Path, options: Reading, labelling: Labelling) -> Any:

@@ -7,12 +7,16 @@ import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
 from ensembles.core.calibration import NORMAL_REACH
+from ensembles.core.parts import cut as cut_into_parts
+from ensembles.core.parts import pseudo_values
 from ensembles.tasks import task_behind
 from ensembles.tasks.base import Predictions, Task
+from ensembles.tasks.parts import PART, jackknife
 
 STEPS = np.linspace(0, 1, 101)
 """Curves are stored at these shares of the examples, so that those of several runs can be averaged."""
 RECALL = 0.95
+IN_NO_PART = -1
 SUFFIXES = {"entropy": "_entropy", "mutual_information": "_information", "model_sd": "_model_sd"}
 """These columns of `predict` serve as further scores of strangeness, and give their metrics these suffixes."""
 
@@ -27,6 +31,8 @@ class Measurement:
     curves: dict[str, np.ndarray] = field(default_factory=dict)
     """Labelled examples have `risk` at each of `STEPS`, and the bins' sums `reliability` and `reliability_scaled`.
     Strangers have `roc` with each score's suffix, which is their recall at each of `STEPS`."""
+    parts: dict[str, list[float]] = field(default_factory=dict)
+    """If all seeds see these examples, the metrics that get verdicts have their pseudo-values here."""
 
 
 def selective_risks(doubts: np.ndarray, costs: np.ndarray) -> np.ndarray:
@@ -47,11 +53,7 @@ def of_labelled(
 
     A model with a threshold answers by its probabilities times these `factors`, and so it abstains by those too.
     """
-    task, answers = task_behind(predictions), predictions
-    if factors:
-        weighed = predictions["probs"] * np.array(factors)
-        answers = predictions | {"probs": weighed / weighed.sum(1, keepdims=True)}
-    risks = selective_risks(task.doubt(answers), task.losses(answers))
+    task, risks = task_behind(predictions), _risks(predictions, factors)
     metrics = metrics | {"aurc": aurc(risks)}
     coverage = np.arange(1, len(risks) + 1) / len(risks)
     curves = {"risk": np.interp(STEPS, coverage, risks), "reliability": task.reliability(predictions)}
@@ -64,6 +66,54 @@ def of_labelled(
             )
         curves["reliability_scaled"] = task.reliability(scaled)
     return Measurement(metrics, len(risks), curves)
+
+
+def _risks(predictions: Predictions, factors: Sequence[float]) -> np.ndarray:
+    task, answers = task_behind(predictions), predictions
+    if factors:
+        weighed = predictions["probs"] * np.array(factors)
+        answers = predictions | {"probs": weighed / weighed.sum(1, keepdims=True)}
+    return selective_risks(task.doubt(answers), task.losses(answers))
+
+
+def labelled_parts(
+    predictions: Predictions, cut: np.ndarray, factors: Sequence[float], task: Task | None = None
+) -> dict[str, list[float]]:
+    """The pseudo-values of the AURC and, with a task, of its metrics that an evaluation tests."""
+
+    def score(some: Predictions) -> dict[str, float]:
+        scores = {"aurc": aurc(_risks(some, factors))}
+        if task:
+            scores |= task.metrics_with(some, "nll")
+            if "accuracy" not in scores and "rmse" not in scores:
+                scores |= task.metrics_with(some, "accuracy")
+        return scores
+
+    return jackknife(predictions | {PART: cut}, score)
+
+
+def stranger_parts(
+    task: Task, usual: Predictions, strangers: Predictions, cut: np.ndarray | None
+) -> dict[str, list[float]]:
+    """The pseudo-values of each AUROC. A part holds strangers, and also usual examples if those have a `cut`."""
+    known, unknown = _strangeness(task, usual), _strangeness(task, strangers)
+    strange = np.repeat([False, True], [len(known[""]), len(unknown[""])])
+    scores = {f"ood_auroc{suffix}": np.concatenate([known[suffix], unknown[suffix]]) for suffix in known}
+    count = len(strangers.get("lengths", unknown[""]))
+    usual_part = np.full(len(known[""]), IN_NO_PART) if cut is None else _by_row(usual, cut)
+    part = np.concatenate([usual_part, _by_row(strangers, cut_into_parts(count))])
+
+    def score(kept: np.ndarray) -> dict[str, float]:
+        if strange[kept].all() or not strange[kept].any():
+            return {}
+        return {name: float(roc_auc_score(strange[kept], values[kept])) for name, values in scores.items()}
+
+    return pseudo_values(score, part)
+
+
+def _by_row(predictions: Predictions, cut: np.ndarray) -> np.ndarray:
+    """A tagger has a prediction for each word, whose part is its sentence's."""
+    return cut.repeat(predictions["lengths"]) if "lengths" in predictions else cut
 
 
 def of_strangers(task: Task, usual: Predictions, strangers: Predictions) -> Measurement:

@@ -30,7 +30,7 @@ def test_a_csv_file_gives_a_leaderboard_that_matches_its_runs_and_names_no_path(
     (tmp_path / "my.csv").write_text("a,b,y\n" + "".join(f"{a:.3f},{b:.3f},{a + c > 0}\n" for a, b, c in x))
     data = f"dataset=csv dataset.path={tmp_path}/my.csv dataset.target=y"
     code, board = compare(tmp_path, data, "train.epochs=2 method=single,deep_ensemble,logistic seed=4,0,2")
-    assert code == 0 and "has the best mean test NLL" in capsys.readouterr().out
+    assert code == 0 and "has the best mean validation NLL" in capsys.readouterr().out
     assert board["command"].startswith("ensembles compare dataset=csv dataset.path=my.csv dataset.target=y train")
     assert board["reductions"] == ["single, deep_ensemble: train.epochs 200 → 2"]
     assert board["test_per_train"] == pytest.approx(30 / 105) and board["left_out"]["sane"] == "not asked for"

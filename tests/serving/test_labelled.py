@@ -41,7 +41,7 @@ def read(tmp_path):
 
 
 def test_a_table_as_a_spreadsheet_saved_it(read, capsys):
-    table, labels = read(
+    table, labels, _ = read(
         "csv-sane", "Export\n\nGrade;age;site;size\nLOW;3;south;1,5\n;4;south;2\nhigh ;5;north;-0,25\n"
     )
     assert labels.tolist() == [1, 0] and table["size"].tolist() == [1.5, -0.25]
@@ -50,7 +50,7 @@ def test_a_table_as_a_spreadsheet_saved_it(read, capsys):
 
 def test_labels_can_be_renamed_and_left_out(read):
     rows = "size,site,age,y\n1,south,1,<=5\n2,south,1,so-so\n3,south,1,high\n"
-    table, labels = read("csv-sane", rows, target="y", labels=["<=5=low,so-so="])
+    table, labels, _ = read("csv-sane", rows, target="y", labels=["<=5=low,so-so="])
     assert labels.tolist() == [1, 0] and table["size"].tolist() == [1, 3]
 
 
@@ -72,7 +72,7 @@ def test_labels_that_cannot_be_used_are_refused(read, content, options, message)
 
 def test_texts_without_a_header(read):
     options = {"name": "new.txt", "header": False, "labels": ["0=bad,1=good"]}
-    texts, labels = read("text", "fine,  warm\t1\ncold\t0\n", **options)
+    texts, labels, _ = read("text", "fine,  warm\t1\ncold\t0\n", **options)
     assert (texts, labels.tolist()) == (["fine, warm", "cold"], [1, 0])
     assert read("text", "0\tcold\n1\twarm\n", target="1", **options).examples == ["cold", "warm"]
 
@@ -88,7 +88,7 @@ def test_a_numeric_target_is_read_as_it_was_written_in_training(read):
 def test_rows_of_numbers_begin_with_their_label(read):
     encoder = ArrayEncoder(mean=(0, 0), std=(1, 1))
     run = replace(model("csv-sane"), preprocessor=encoder, shape=encoder.shape("table", ("0", "1")))
-    rows, labels = read(run, "1.0,0.5,0.25\n0.0,7.5,8.5\n")
+    rows, labels, _ = read(run, "1.0,0.5,0.25\n0.0,7.5,8.5\n")
     assert rows.tolist() == [[0.5, 0.25], [7.5, 8.5]] and labels.tolist() == [1, 0]
     with pytest.raises(UserError, match="has no labels"):
         read(run, "0.5,0.25\n7.5,8.5\n")
@@ -102,7 +102,7 @@ def test_images_in_subfolders_beside_a_table_and_in_parquet(read, tmp_path):
     save(tmp_path / "listed" / "metadata.csv", "file_name,label\n200.png,light\n10.png,dark\n")
     pd.DataFrame({"image": [files[200], files[10]], "label": ["light", "dark"]}).to_parquet(tmp_path / "a.parquet")
     for name in ("sorted", "listed", "a.parquet"):
-        images, labels = read("image_folder", tmp_path / name)
+        images, labels, _ = read("image_folder", tmp_path / name)
         assert np.array([10, 200])[labels].tolist() == images[:, 0, 0, 0].tolist() and len(labels) == 2
     with pytest.raises(UserError, match="no example with a label"):
         read("image_folder", tmp_path / "sorted" / "dark")

@@ -1,24 +1,19 @@
-"""What an evaluation shows, in a few sentences for each kind of examples."""
+"""What an evaluation shows, in a few sentences for each kind of examples. They name every resolved difference."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from ensembles.core.metrics import written
 from ensembles.report.evaluation import questions
-from ensembles.report.evaluation.study import NAMES, Quantity, Study
-from ensembles.report.leaderboard.board import verdict
+from ensembles.report.evaluation.study import NAMES, Quantity, Study, has_verdicts
+from ensembles.report.leaderboard.board import Contender, verdict
+from ensembles.report.leaderboard.recommendation import joined, meaningless
 from ensembles.report.statistics import FEWEST_SEEDS
 from ensembles.serving.evaluation import TEST
 
-FINDINGS = {
-    "better": "{} {} better",
-    "worse": "{} {} worse",
-    "cannot separate": "{} cannot be separated from it",
-}
-
 
 def conclusion(study: Study) -> list[str]:
-    return [*_caveats(study), *_findings(study)]
+    return [*_caveats(study), *_findings(study), *_scaling(study)]
 
 
 def all_shifts(study: Study) -> str:
@@ -28,62 +23,78 @@ def all_shifts(study: Study) -> str:
 
 
 def _caveats(study: Study) -> Iterator[str]:
-    facts = study.board.facts
-    if facts.stand_in or "smoke" in facts.budget:
-        yield f"These scores mean nothing: {'the data is a stand-in' if facts.stand_in else 'budget=smoke'}."
-    if len(study.rivals) > 1 and len(study.board.seeds) < FEWEST_SEEDS:
+    if caveat := meaningless(study.board):
+        yield caveat
+    if len(study.rivals) == 1:
+        return
+    if not has_verdicts(study.board):
         yield f"With fewer than {FEWEST_SEEDS} seeds, the data cannot separate any two methods."
-    elif few := [each.name for each in study.rivals if len(each.scores.records) < FEWEST_SEEDS and study.rivals[1:]]:
-        yield f"With fewer than {FEWEST_SEEDS} seeds, there are no verdicts for {_joined(few)}."
+    elif few := [rival.name for rival in study.rivals if len(rival.scores.records) < FEWEST_SEEDS]:
+        yield f"With fewer than {FEWEST_SEEDS} seeds, there are no verdicts for {joined(few)}."
 
 
 def _findings(study: Study) -> Iterator[str]:
     if study.tested:
-        yield _finding(study, "On the clean test rows", questions.on_labelled(study, (TEST,))[0])
+        yield _finding(study, "On the clean test rows", questions.on_labelled(study, (TEST,)))
     if study.shifts:
-        quality, change, nll, *_ = questions.under_shift(study)
-        yield _finding(study, f"Under shift, as {all_shifts(study)}", quality)
-        yield _finding(study, "Under shift", nll)
+        yield _finding(study, f"Under shift, as {all_shifts(study)}", questions.under_shift(study))
+        change = questions.change_under_shift(study)
         changes = sorted(study.means(change).values())
-        ends = dict.fromkeys(_number(study, change, each, signed=True) for each in (changes[0], changes[-1]))
+        ends = dict.fromkeys(_number(study, change, end, signed=True) for end in (changes[0], changes[-1]))
         size = f"between {' and '.join(ends)}" if len(ends) > 1 else next(iter(ends))
-        yield f"The change in {NAMES[study.metric]} from clean to shifted is {size}.{_verdicts(study, change)}"
+        yield f"The change in {NAMES[study.metric]} from clean to shifted is {size}."
+    if len(study.shifts) > 1 and (verdicts := list(_verdicts(study, questions.by_shift(study), "under"))):
+        yield " ".join([f"Each shift is also judged alone, by {NAMES[study.metric]}.", *verdicts])
     for condition in study.of_kind("data"):
-        yield _finding(study, f"On {study.sources[condition]}", questions.on_labelled(study, (condition,))[0])
+        yield _finding(study, f"On {study.sources[condition]}", questions.on_labelled(study, (condition,)))
     for condition in study.of_kind("strangers"):
         where = f"In telling {study.sources[condition]} from the test rows"
-        yield _finding(study, where, questions.on_strangers(study, condition)[0])
-    if study.tested:
-        yield _finding(study, "In abstaining on the clean test rows", questions.quantities(["aurc"], (TEST,))[0])
-    yield from _scaling(study)
+        yield _finding(study, where, questions.on_strangers(study, condition))
 
 
-def _finding(study: Study, where: str, quantity: Quantity) -> str:
-    best = study.best(quantity)
-    value, names = _number(study, quantity, study.means(quantity)[best[0]]), _joined([each.name for each in best])
+def _finding(study: Study, where: str, quantities: Sequence[Quantity]) -> str:
+    """The best mean of the first quantity, and the verdicts on all."""
+    main = quantities[0]
+    best = study.best(main)
+    value, names = _number(study, main, study.means(main)[best[0]]), joined([rival.name for rival in best])
     if len(study.rivals) == 1:
-        return f"{where}, the {quantity.title} of {names} is {value}."
+        scores = [f"{value} in {main.title}"]
+        for quantity in quantities[1:]:
+            if not quantity.less_clean:
+                scores.append(f"{_number(study, quantity, study.means(quantity)[best[0]])} in {quantity.title}")
+        return f"{where}, {names} scores {joined(scores)}."
     has = "has" if len(best) == 1 else "share"
-    return f"{where}, {names} {has} the best {quantity.title}, {value}.{_verdicts(study, quantity)}"
+    return " ".join(
+        [f"{where}, {names} {has} the best mean {main.title}, {value}.", *_verdicts(study, quantities, "in")]
+    )
 
 
-def _verdicts(study: Study, quantity: Quantity) -> str:
-    """A sentence for each reference that the user named, or for the last usual one. Each has a space in front."""
-    sentences = []
-    for reference in study.references if study.against else study.references[-1:]:
-        tests = study.differences(reference, quantity)
-        found = {each.name: verdict(test, study.ruled_as(quantity)) for each, test in tests.items()}
-        clauses = [
-            clause.format(_joined(names), "is" if len(names) == 1 else "are")
-            for kind, clause in FINDINGS.items()
-            if (names := [name for name in found if found[name] == kind])
-        ]
-        sentences += [f" Compared with {reference.name}, {'; '.join(clauses)}."] * bool(clauses)
-    return "".join(sentences)
-
-
-def _joined(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+def _verdicts(study: Study, quantities: Sequence[Quantity], preposition: str) -> Iterator[str]:
+    """A sentence for each method that is beaten, with the winners that beat it in the same quantities together."""
+    wins: dict[tuple[Contender, Contender], list[str]] = {}
+    open_tests, seeds_only = 0, False
+    for quantity in quantities:
+        for (first, second), test in study.family(quantity).pairs.items():
+            seeds_only |= test.seeds_only
+            match verdict(test, study.ruled_as(quantity)):
+                case "better":
+                    wins.setdefault((first, second), []).append(quantity.title)
+                case "worse":
+                    wins.setdefault((second, first), []).append(quantity.title)
+                case "cannot separate":
+                    open_tests += 1
+    winners: dict[tuple[str, str], list[str]] = {}
+    for (winner, loser), titles in wins.items():
+        winners.setdefault((loser.name, joined(titles)), []).append(winner.name)
+    for (beaten, what), names in winners.items():
+        yield f"{joined(names)} {'is' if len(names) == 1 else 'are'} better than {beaten} {preposition} {what}."
+    references = " or ".join(reference.name for reference in study.references)
+    if open_tests and wins:
+        yield f"No other difference from {references} is resolved."
+    elif open_tests:
+        yield f"No difference from {references} is resolved."
+    if seeds_only:
+        yield "This covers seed noise only."
 
 
 def _scaling(study: Study) -> Iterator[str]:
@@ -96,7 +107,7 @@ def _scaling(study: Study) -> Iterator[str]:
             start, end = (_number(study, before, fmean(means[each] for each in scaled)) for means in (plain, scaled))
             changes.append(f"from {start} to {end} {where}")
     if changes:
-        what = f"{'mean ' * (len(names) > 1)}{NAMES[metric]} of {_joined(names)}"
+        what = f"{'mean ' * (len(names) > 1)}{NAMES[metric]} of {joined(names)}"
         what = f"methods' mean {NAMES[metric]}" if len(names) == len(study.rivals) > 1 else what
         yield f"Temperature scaling takes the {what} {', and '.join(changes)}."
 

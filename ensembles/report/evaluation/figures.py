@@ -12,12 +12,12 @@ from matplotlib.lines import Line2D
 from ensembles.core.calibration import COVERAGE
 from ensembles.report.evaluation.study import NAMES, Quantity, Study
 from ensembles.report.leaderboard.board import Contender
-from ensembles.report.plotting import COLOURS, png
+from ensembles.report.leaderboard.figures import MARKERS
+from ensembles.report.plotting import colour_of, png
 from ensembles.serving.evaluation import TEST, Condition
 from ensembles.serving.shifts import SEVERITIES
 from ensembles.serving.uncertainty import STEPS
 
-MARKERS = "os^Dv"
 FEWEST_IN_BIN = 10
 LEAST_COVERAGE = 0.05
 """Below this share of the examples, the risk is mostly noise."""
@@ -125,7 +125,7 @@ def _against_severity(axes: Axes, study: Study, metric: str, names: Sequence[str
 
 def _style(study: Study, contender: Contender) -> dict[str, Any]:
     rank = study.rivals.index(contender)
-    colour, marker = COLOURS[rank % len(COLOURS)], MARKERS[rank % len(MARKERS)]
+    colour, marker = colour_of(contender.method), MARKERS[rank % len(MARKERS)]
     return {"color": colour, "marker": marker, "markersize": 3.5, "linewidth": 1.1}
 
 

@@ -97,8 +97,9 @@ def _verdicts(study: Study) -> Iterator[dict[str, Any]]:
             where = quantity.title if data == "each shift" else data
             what = {"data": where, "metric": quantity.metric + "_change" * quantity.less_clean}
             for reference in study.references:
-                for each, test in study.differences(reference, quantity).items():
+                for each, test in study.family(quantity).against(reference).items():
                     low, high = test.interval or (None, None)
                     numbers = {"difference": test.mean, "low": low, "high": high, "n": test.n, "p": test.p}
+                    numbers |= {"seeds_only": test.seeds_only, "trimmed": test.trimmed}
                     who = {"method": each.name, "against": reference.name}
                     yield what | who | numbers | {"verdict": verdict(test, study.ruled_as(quantity))}

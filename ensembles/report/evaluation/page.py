@@ -8,13 +8,14 @@ from ensembles.core.metrics import written
 from ensembles.data.readers.header import listed
 from ensembles.report.evaluation import figures, questions
 from ensembles.report.evaluation.conclusion import all_shifts, conclusion
-from ensembles.report.evaluation.study import NAMES, Quantity, Study
+from ensembles.report.evaluation.study import NAMES, Quantity, Study, has_verdicts
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard.board import verdict
+from ensembles.report.leaderboard.family import FAMILY, noise_covered
 from ensembles.report.leaderboard.page import left_out, title_of
 from ensembles.report.leaderboard.provenance import Provenance, unequal_recipes
 from ensembles.report.page import Bullets, Code, Heading, Illustration, Part
-from ensembles.report.statistics import FEWEST_SEEDS, LEVEL, Difference
+from ensembles.report.statistics import Difference
 from ensembles.report.summary import mean_and_sd
 from ensembles.serving.evaluation import TEST, Condition
 from ensembles.serving.shifts import SEVERITIES
@@ -76,18 +77,9 @@ def _how_to_read(study: Study) -> str:
     text += " Tables give the mean ± sd over n seeds, and the best mean is bold."
     if "nll_scaled" in study.metrics_on(study.labelled[0]):
         text += " Scaled scores use a temperature that was fitted for each run on its clean validation rows."
-    if not _has_verdicts(study):
-        return text
-    noise = (
-        "Seeds redraw the test set and their training sets overlap, so this is the corrected resampled t-test."
-        if study.board.test_per_train
-        else "All seeds share one test set, so the intervals cover the noise of training, and not that of the test set."
-    )
-    return (
-        f"{text} Verdicts come from each method minus a reference on the same seeds. {noise} Each column is a family: "
-        f"its verdicts and its {LEVEL:.0%} intervals allow for the number of methods (Holm). “Cannot separate” does "
-        "not mean equal: the interval says how large a difference may hide."
-    )
+    if has_verdicts(study.board):
+        text += f" Verdicts come from each method minus a reference on the same seeds. {FAMILY}"
+    return text
 
 
 def _labelled(study: Study, condition: Condition) -> Iterator[Part]:
@@ -179,20 +171,30 @@ def _scores(study: Study, columns: Sequence[Quantity]) -> Grid:
     return Grid(["method", "n", *(column.title for column in columns)], rows, bold=frozenset(bold))
 
 
-def _has_verdicts(study: Study) -> bool:
-    return len(study.rivals) > 1 and len(study.board.seeds) >= FEWEST_SEEDS
-
-
-def _paired(study: Study, columns: Sequence[Quantity], intervals: bool = True) -> Iterator[Grid]:
-    """A table of differences and verdicts for each reference."""
-    for reference in study.references if _has_verdicts(study) else ():
-        tests = [(study.differences(reference, column), study.ruled_as(column)) for column in columns]
+def _paired(study: Study, columns: Sequence[Quantity], intervals: bool = True) -> Iterator[Part]:
+    """A table of differences and verdicts for each reference, and what their intervals cover."""
+    if not has_verdicts(study.board):
+        return
+    for reference in study.references:
+        tests = [(study.family(column).against(reference), study.ruled_as(column)) for column in columns]
         rows = [
             [each.label, *(_difference(found.get(each), metric, intervals) for found, metric in tests)]
             for each in study.rivals
             if each is not reference
         ]
         yield Grid([f"minus {reference.name}", *(column.title for column in columns)], rows, labels=len(columns) + 1)
+    if intervals:
+        yield _noise(study, columns)
+
+
+def _noise(study: Study, columns: Sequence[Quantity]) -> str:
+    tests = [test for column in columns for test in study.family(column).pairs.values()]
+    kind = columns[0].kind
+    redrawn = bool(study.board.test_per_train) and kind != "data"
+    said = noise_covered(tests, redrawn)
+    if redrawn and kind == "strangers":
+        said += " The noise of the strangers, which all seeds share, is added to it."
+    return said
 
 
 def _difference(test: Difference | None, metric: str, interval: bool) -> str:

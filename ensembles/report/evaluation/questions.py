@@ -17,7 +17,7 @@ def on_labelled(study: Study, conditions: tuple[Condition, ...]) -> list[Quantit
 
 def change_under_shift(study: Study) -> Quantity:
     """What shift does to a method's answers, apart from how good they were before."""
-    return Quantity(f"{NAMES[study.metric]}, change from clean", study.metric, study.shifted(), less_clean=True)
+    return Quantity(f"change in {NAMES[study.metric]} from clean", study.metric, study.shifted(), less_clean=True)
 
 
 def under_shift(study: Study) -> list[Quantity]:

@@ -12,10 +12,10 @@ from ensembles.experiments.inventory import used_settings
 from ensembles.experiments.scores import RunGroup, Scores
 from ensembles.report.leaderboard import board as leaderboard
 from ensembles.report.leaderboard.board import Board, Contender
-from ensembles.report.leaderboard.page import references
+from ensembles.report.leaderboard.family import Family
 from ensembles.report.leaderboard.provenance import board_facts
-from ensembles.report.statistics import Difference, compared, corrected
-from ensembles.serving.evaluation import TEST, Condition, Measurements
+from ensembles.report.statistics import FEWEST_SEEDS, Difference, pairs_of, tested
+from ensembles.serving.evaluation import TEST, Condition, Cuts, Measurements
 from ensembles.serving.shifts import SEVERITIES
 
 NAMES = leaderboard.NAMES | {
@@ -31,6 +31,7 @@ NAMES = leaderboard.NAMES | {
 DOUBTS = {"": "1 − max p", "_entropy": "entropy", "_information": "mutual information"}
 NUMERIC_DOUBTS = {"": "predicted sd", "_model_sd": "members' disagreement"}
 """These are the scores of strangeness, by their metrics' suffixes."""
+VIEW = "evaluated"
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,39 @@ class Quantity:
         mean = fmean(run[each].metrics[self.metric] for each in self.conditions)
         return mean - run[TEST].metrics[self.metric] if self.less_clean else mean
 
+    def parts_of(self, run: Measurements, recorded: Mapping[str, list[float]]) -> list[float] | None:
+        """The pseudo-values of `of`, which is linear in the metric's. `recorded` has those of the run's test scores."""
+        rows = []
+        for condition in (*self.conditions, TEST) if self.less_clean else self.conditions:
+            values = run[condition].parts.get(self.metric)
+            if values is None and condition == TEST:
+                values = recorded.get(self.metric)
+            if values is None:
+                return None
+            rows.append(values)
+        if self.less_clean:
+            return (np.mean(rows[:-1], axis=0) - rows[-1]).tolist()
+        return np.mean(rows, axis=0).tolist()
+
+    @property
+    def kind(self) -> str:
+        """What it is measured on: "test", "data", "strangers" or a shift."""
+        return self.conditions[0].data.partition(":")[0]
+
+
+def has_verdicts(board: Board) -> bool:
+    return len(board.ranked) > 1 and len(board.seeds) >= FEWEST_SEEDS
+
+
+def cuts_of(boards: Sequence[Board]) -> Cuts:
+    """The runs that will get verdicts. Only they need the parts of their scores, which take time."""
+    return {
+        record["run"]: board.cut
+        for board in filter(has_verdicts, boards)
+        for contender in board.ranked
+        for record in contender.scores.records.values()
+    }
+
 
 def refitted_board(group: RunGroup, measured: Mapping[str, Measurements]) -> Board:
     """A board for runs without test rows. Their scores on the first new data stand in for those."""
@@ -66,7 +100,6 @@ class Study:
     """Each run's measurements are here, by its id."""
     sources: Mapping[Condition, str]
     """The page calls each file or data set by this name."""
-    against: Sequence[str] = ()
 
     @cached_property
     def metric(self) -> str:
@@ -97,7 +130,7 @@ class Study:
     @cached_property
     def references(self) -> list[Contender]:
         """Those that `--against` names, or else the usual ones, or else the best on the clean test rows."""
-        return references(self.board, self.against) or self.rivals[:1]
+        return self.board.references or self.rivals[:1]
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -143,12 +176,13 @@ class Study:
         return "brier" if quantity.metric.startswith("ood_fpr95") else quantity.metric
 
     def scores(self, contender: Contender, quantity: Quantity) -> Scores:
-        """The contender's records, with the quantity in place of their scores."""
+        """The contender's records, with the quantity as a further view among their scores."""
         name, records = self.ruled_as(quantity), {}
         for seed, run in self.runs(contender).items():
-            records[seed], value = contender.scores.records[seed].copy(), quantity.of(run)
-            records[seed]["scores"] = {"test": {} if value is None else {name: value}}
-        return Scores(records, name)
+            record, value = contender.scores.records[seed].copy(), quantity.of(run)
+            record["scores"] = record["scores"] | {VIEW: {} if value is None else {name: value}}
+            records[seed] = record
+        return Scores(records, name, VIEW)
 
     def means(self, quantity: Quantity) -> dict[Contender, float]:
         """The mean over seeds of each rival that has the quantity for all of its seeds."""
@@ -160,11 +194,35 @@ class Study:
         quality = {each: float(f"{direction * mean:.12g}") for each, mean in self.means(quantity).items()}
         return [each for each in quality if quality[each] == max(quality.values())]
 
-    def differences(self, reference: Contender, quantity: Quantity) -> dict[Contender, Difference]:
-        """Each other rival less the reference, on the seeds that both have. These comparisons are one family."""
-        base, others = self.scores(reference, quantity), [each for each in self.rivals if each is not reference]
-        tests = {each: test for each in others if (test := compared(self.scores(each, quantity), base))}
-        return dict(zip(tests, corrected(list(tests.values())), strict=True))
+    def family(self, quantity: Quantity) -> Family[Contender]:
+        """Each rival against each reference, on the seeds that both have."""
+        if quantity not in self._families:
+            scores = {rival: self._with_parts(rival, quantity) for rival in self.rivals}
+
+            def compare(first: Contender, second: Contender) -> Difference | None:
+                pairs = pairs_of(scores[first], scores[second])
+                if pairs and quantity.kind == "strangers":  # They are set against test rows, which may be redrawn.
+                    pairs = replace(pairs, test_per_train=self.board.test_per_train)
+                return tested(pairs) if pairs else None
+
+            self._families[quantity] = Family(self.rivals, self.references, compare)
+        return self._families[quantity]
+
+    @cached_property
+    def _families(self) -> dict[Quantity, Family[Contender]]:
+        return {}
+
+    def _with_parts(self, contender: Contender, quantity: Quantity) -> Scores:
+        """The quantity's scores, ready for a test. New data and strangers are the same for every seed."""
+        scores, runs = self.scores(contender, quantity), self.runs(contender)
+        for seed in scores.values:
+            record = scores.records[seed]
+            if quantity.kind in ("data", "strangers"):
+                record["data"] = record["data"] | {"redrawn": False}
+            if not record["data"]["redrawn"] and len(runs) >= FEWEST_SEEDS:
+                parts = quantity.parts_of(runs[seed], record.get("parts", {}).get("test", {}))
+                record["parts"] = {VIEW: {} if parts is None else {scores.metric: parts}}
+        return scores
 
     def curves(self, contender: Contender, name: str, conditions: Sequence[Condition]) -> list[np.ndarray]:
         """This curve for each seed and each of these conditions. There are none unless all of them have it."""

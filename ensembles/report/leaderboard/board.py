@@ -1,15 +1,21 @@
 """The contenders on one data set, and what can be concluded from their scores."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ensembles.config.overrides import words
 from ensembles.core.metrics import sign
+from ensembles.experiments.inventory import fits
 from ensembles.experiments.scores import Scores
-from ensembles.report.statistics import Difference, compared, corrected
+from ensembles.report.leaderboard.family import Family
+from ensembles.report.statistics import Difference, compared
 
+USUAL_REFERENCES = ("single", "deep_ensemble")
 COSTS = {"parameters": "parameters", "flops": "training FLOPs", "predict_seconds": "prediction time"}
 UNEVEN = 1.2
 """Classes are uneven if the commonest has this many times its even share."""
@@ -48,6 +54,16 @@ class Contender:
     """These are the `bin_sums` over all seeds, before and after temperature scaling, with the shape [2, 3, bins]."""
     curves: Sequence[Sequence[Mapping[str, Any]]] = ()
     """Each stage of each seed has its rows of history here."""
+    folders: Mapping[int, Path] = field(default_factory=dict)
+    """These are its runs' folders, by seed."""
+    blends: Sequence[Mapping[str, float]] = ()
+    """If it is a blend, each seed has its methods' shares here."""
+
+    @property
+    def simply(self) -> str | None:
+        """The one method that a blend consists of in every seed, if there is one."""
+        methods = {method for shares in self.blends for method in shares}
+        return methods.pop() if len(methods) == 1 else None
 
     @property
     def name(self) -> str:
@@ -94,6 +110,10 @@ class Board:
     facts: BoardFacts
     constant: Contender | None = None
     """This row gives every example the same answer. It is shown last, and takes no part in rankings and tests."""
+    asked: Sequence[str] = ()
+    """This is what `--against` was given."""
+    cut: np.ndarray | None = field(default=None, compare=False)
+    """Where all seeds share the test rows, this is each row's part, for the errors of all contenders."""
 
     @property
     def rows(self) -> list[Contender]:
@@ -141,13 +161,65 @@ class Board:
         """The mean score with the sign that makes more better, and rounded, since equal accuracies differ in a bit."""
         return float(f"{sign(metric) * contender.mean(metric):.12g}")
 
-    def against(self, reference: Contender, metric: str) -> dict[Contender, Difference]:
-        """Each other contender less the reference, on the seeds that both have. These comparisons are one family."""
-        others = [each for each in self.ranked if each is not reference and each.has(metric)]
-        tests = {
-            each: test for each in others if (test := compared(each.scores.on(metric), reference.scores.on(metric)))
+    @property
+    def validation_metric(self) -> str:
+        """A temperature is fitted to the validation rows, so their scores are taken without it."""
+        return self.metric.removesuffix("_scaled")
+
+    @cached_property
+    def validated(self) -> list[Contender]:
+        """The contenders from the best mean validation score on, or none if one lacks it. A tie goes to the quicker.
+
+        A blend that is simply another row is left out, since only rounding could put it ahead.
+        """
+        metric, names = self.validation_metric, [contender.name for contender in self.ranked]
+        scores = {
+            contender: replace(contender.scores, view="valid", metric=metric)
+            for contender in self.ranked
+            if contender.simply not in names
         }
-        return dict(zip(tests, corrected(list(tests.values())), strict=True))
+        if not all(valid.complete for valid in scores.values()):
+            return []
+
+        def place(contender: Contender) -> tuple[float, float]:
+            return -sign(metric) * float(f"{scores[contender].mean:.9g}"), contender.scores.seconds
+
+        return sorted(scores, key=place)
+
+    @property
+    def chosen(self) -> Contender:
+        """The contender to recommend."""
+        return (self.validated or self.ranked)[0]
+
+    def matching(self, reference: str) -> list[Contender]:
+        """The contenders that a value of `--against` names."""
+        return [contender for contender in self.ranked if fits(contender.settings, as_filters(reference))]
+
+    @cached_property
+    def references(self) -> list[Contender]:
+        """The contenders that the others are compared with."""
+        found = (contender for text in self.asked or USUAL_REFERENCES for contender in self.matching(text))
+        return list(dict.fromkeys(found))
+
+    def leader(self, metric: str) -> Contender | None:
+        rivals = [contender for contender in self.ranked if contender.has(metric)]
+        return max(rivals, key=lambda contender: self.quality(contender, metric), default=None)
+
+    def against(self, reference: Contender, metric: str) -> dict[Contender, Difference]:
+        """Each other contender less one of the references, the metric's leader or the chosen one, on shared seeds."""
+        if metric not in self._families:
+            rivals = [contender for contender in self.ranked if contender.has(metric)]
+            wanted = (*self.references, self.leader(metric), self.chosen)
+            self._families[metric] = Family(
+                rivals,
+                [contender for contender in rivals if contender in wanted],
+                lambda first, second: compared(first.scores.on(metric), second.scores.on(metric)),
+            )
+        return self._families[metric].against(reference)
+
+    @cached_property
+    def _families(self) -> dict[str, Family[Contender]]:
+        return {}
 
     def front(self, cost: str) -> list[Contender]:
         """The Pareto front, from the cheapest: no other contender is as good and as cheap, and better in either."""
@@ -157,6 +229,11 @@ class Board:
             for each, price, quality in sorted(points, key=lambda point: point[1])
             if not any(p <= price and q >= quality and (p, q) != (price, quality) for _, p, q in points)
         ]
+
+
+def as_filters(reference: str) -> list[str]:
+    """What `--against` was given, which is a method's name, or overrides, or both."""
+    return [word if "=" in word else f"method={word}" for word in words(reference)]
 
 
 def separated(difference: Difference | None) -> bool:

@@ -2,23 +2,30 @@
 
 import math
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from ensembles.core.metrics import sign
 from ensembles.report.leaderboard.board import COSTS, NAMES, Board, Contender
-from ensembles.report.plotting import COLOURS, png
+from ensembles.report.plotting import colour_of, png
 
-MARKERS = "os^Dv"
+MARKERS = "os^DvP<X>p*h"
+"""Rows of one method share its colour, and differ in these."""
 UNITS = {"parameters": "", "flops": "", "predict_seconds": "s"}
 COLUMNS = 5
 FEWEST_IN_BIN = 10
 FEW_EPOCHS = 12
+LINES: list[dict[str, Any]] = [
+    {"linestyle": "-", "markersize": 3},
+    {"linestyle": ":", "markersize": 3, "fillstyle": "none"},
+]
+"""A panel has its method's colour, so its two kinds of lines differ in these."""
 
 
 def costs(board: Board) -> bytes:
@@ -29,7 +36,7 @@ def costs(board: Board) -> bytes:
         for axes, cost in zip(panels, shown, strict=True):
             for rank, contender in enumerate(board.ranked):
                 if contender.has(cost):
-                    style: dict[str, Any] = {"color": COLOURS[rank % len(COLOURS)], "label": contender.label}
+                    style: dict[str, Any] = {"color": colour_of(contender.method), "label": contender.label}
                     axes.plot(contender.mean(cost), contender.mean(board.metric), MARKERS[rank % len(MARKERS)], **style)
             x, y = ([contender.mean(name) for contender in board.front(cost)] for name in (cost, board.metric))
             ring: dict[str, Any] = {"marker": "o", "markersize": 12, "fillstyle": "none", "color": "black"}
@@ -49,37 +56,43 @@ def costs(board: Board) -> bytes:
 
 
 def reliability(board: Board) -> bytes:
+    labels = ["as trained"]
+    if any(contender.has("temperature") for contender in board.listed):
+        labels.append("temperature-scaled")
+
     def draw(axes: Axes, contender: Contender) -> None:
         axes.axline((1, 1), slope=1, color="0.75", linewidth=0.8)
-        labels = ["as trained", *["temperature-scaled"] * contender.has("temperature")]
-        for sums, label in zip(contender.reliability, labels, strict=False):
+        shown = contender.reliability if contender.has("temperature") else contender.reliability[:1]
+        for sums, line in zip(shown, LINES, strict=False):
             count, confidence, right = sums[:, sums[0] >= FEWEST_IN_BIN]
-            axes.plot(confidence / count, right / count, ".-", linewidth=1, label=label)
+            axes.plot(confidence / count, right / count, marker="o", color=colour_of(contender.method), **line)
 
     if board.numeric:
-        return _panels(board, draw, "level of the normal interval", "share of targets inside", shared=True)
-    return _panels(board, draw, "confidence", "share of right answers", shared=True)
+        return _panels(board, draw, labels, "level of the normal interval", "share of targets inside", shared=True)
+    return _panels(board, draw, labels, "confidence", "share of right answers", shared=True)
 
 
 def curves(board: Board) -> bytes:
-    """The training loss and the validation NLL by epoch, with one line for each stage of each seed."""
+    """The validation NLL and the training loss by epoch, with one line for each stage of each seed."""
 
     def draw(axes: Axes, contender: Contender) -> None:
-        for number, rows in enumerate(contender.curves):
-            epochs, style = [row["epoch"] for row in rows], ".-" if len(rows) < FEW_EPOCHS else "-"
-            losses = {
-                "training loss": [row["train_loss"] for row in rows],
-                "validation NLL": [row["valid"].get("nll") for row in rows],
-            }
-            for colour, (label, values) in zip(COLOURS, losses.items(), strict=False):
-                shown = np.array(values, dtype=float)
-                axes.plot(epochs, shown, style, color=colour, linewidth=0.8, alpha=0.7, label=None if number else label)
+        style: dict[str, Any] = {"color": colour_of(contender.method), "linewidth": 0.9, "alpha": 0.7}
+        for rows in contender.curves:
+            epochs = [row["epoch"] for row in rows]
+            validation = np.array([row["valid"].get("nll") for row in rows], dtype=float)
+            training = np.array([row["train_loss"] for row in rows], dtype=float)
+            marker = "o" if len(rows) < FEW_EPOCHS else ""
+            axes.plot(epochs, validation, marker=marker, **style, **LINES[0])
+            axes.plot(epochs, training, marker=marker, **style, **LINES[1])
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
 
-    return _panels(board, draw, "epoch, or round of boosting", "loss", shared=False)
+    labels = ["validation NLL", "training loss"]
+    return _panels(board, draw, labels, "epoch, or round of boosting", "loss", shared=False)
 
 
-def _panels(board: Board, draw_one: Callable[[Axes, Contender], None], x: str, y: str, shared: bool) -> bytes:
+def _panels(
+    board: Board, draw_one: Callable[[Axes, Contender], None], labels: Sequence[str], x: str, y: str, shared: bool
+) -> bytes:
     """A figure with a small panel for each contender."""
     contenders = board.listed
     columns, rows = min(len(contenders), COLUMNS), math.ceil(len(contenders) / COLUMNS)
@@ -94,6 +107,7 @@ def _panels(board: Board, draw_one: Callable[[Axes, Contender], None], x: str, y
             axes.remove()
         figure.supxlabel(x, size="medium")
         figure.supylabel(y, size="medium")
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+        lines = [Line2D([], [], color="black", marker="o", **line) for line in LINES[: len(labels)]]
+        figure.legend(lines, labels, loc="outside upper center", ncols=2)
 
     return png(draw, (max(2 * columns, 3.5) + 0.5, 1.9 * rows + 0.7))

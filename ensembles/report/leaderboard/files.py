@@ -8,8 +8,10 @@ from typing import Any
 
 from ensembles.report.grid import csv_text
 from ensembles.report.leaderboard.board import Board, Contender
-from ensembles.report.leaderboard.page import caption, conclusion, leaderboard, numbered, page, references, title_of
+from ensembles.report.leaderboard.measure import blend_shares
+from ensembles.report.leaderboard.page import caption, leaderboard, numbered, page, title_of
 from ensembles.report.leaderboard.provenance import Provenance
+from ensembles.report.leaderboard.recommendation import ChosenModel, Recommendation, recommend
 from ensembles.report.page import Illustration, as_html, as_markdown
 from ensembles.store import released
 from ensembles.store.owned import Content, OwnFolder
@@ -36,37 +38,40 @@ def _folder(out: Path) -> OwnFolder:
     return OwnFolder(out, "leaderboard", "--out", released.leaderboard_files)
 
 
-def publish(
-    boards: Sequence[Board],
-    made: Provenance,
-    against: Sequence[str],
-    out: Path,
-    models: Mapping[str, Path] | None = None,
-) -> None:
-    """Write the report into a folder, and print each board's main table and conclusion.
+def publish(boards: Sequence[Board], made: Provenance, out: Path, models: Mapping[str, Path] | None = None) -> None:
+    """Write the report into a folder, and print each board's main table and recommendation.
 
     `models` are the runs to copy, by the names of their copies. Without it, older copies have no successors, and stay.
     """
     copies: dict[str, Content] = {}
-    for folder, run in (models or {}).items():
-        copies |= {f"{folder}/{name}": run / name for name in run_files(run)}
-    _folder(out).write(copies | files(boards, made, against), keep=lambda name: models is None and "/" in name)
-    for number, board in enumerate(boards):
+    advice = []
+    for number, board in enumerate(boards, 1):
+        best = numbered(BEST, number)
+        if models and best in models:
+            copies |= {f"{best}/{name}": models[best] / name for name in run_files(models[best])}
+            model = ChosenModel(out / best, made.kept[number - 1], blend_shares(models[best]))
+        else:
+            seed, folder = min(board.chosen.folders.items())
+            about = [f"It is the run of {board.chosen.name} with seed {seed}.", *made.kept[number - 1 : number]]
+            model = ChosenModel(folder, " ".join(about), blend_shares(folder))
+        advice.append(recommend(board, model))
+    _folder(out).write(copies | files(boards, made, advice), keep=lambda name: models is None and "/" in name)
+    for board, recommendation in zip(boards, advice, strict=True):
         leaderboard(board).show(caption(board))
-        print("", conclusion(board), *made.kept[number : number + 1], sep="\n")
+        print("", *recommendation.lines(), f"Predict: {recommendation.command}", sep="\n")
     print(f"\nReport: {out / 'leaderboard.html'}")
 
 
 def absent(boards: Sequence[Board], against: Sequence[str]) -> str | None:
     """A sentence about the first of these references that no board has, if there is one."""
     names = "; ".join(dict.fromkeys(each.name for board in boards for each in board.ranked))
-    unknown = (text for text in against if not any(references(board, [text]) for board in boards))
+    unknown = (text for text in against if not any(board.matching(text) for board in boards))
     return next((f"--against {text} matches none of: {names}." for text in unknown), None)
 
 
-def files(boards: Sequence[Board], made: Provenance, against: Sequence[str] = ()) -> dict[str, bytes]:
+def files(boards: Sequence[Board], made: Provenance, advice: Sequence[Recommendation]) -> dict[str, bytes]:
     title = f"Ensembles on {', '.join(dict.fromkeys(board.facts.dataset for board in boards))}"
-    parts = page(boards, made, against)
+    parts = page(boards, made, advice)
     texts = {
         "leaderboard.md": as_markdown(title, parts),
         "leaderboard.html": as_html(title, parts),
@@ -118,6 +123,7 @@ def _json(boards: Sequence[Board], made: Provenance) -> str:
     def about(board: Board) -> dict[str, Any]:
         return asdict(board.facts) | {
             "metric": board.metric,
+            "recommended": board.chosen.name,
             "seeds": board.seeds,
             "test_per_train": board.test_per_train,
         }

@@ -4,18 +4,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
+from pathlib import Path
 
 import numpy as np
 
 from ensembles.core.console import warn
 from ensembles.core.digest import digest
+from ensembles.core.errors import reading
 from ensembles.experiments.inventory import data_name, used_settings
+from ensembles.experiments.parts import predictions_to_cut, scoring_task
 from ensembles.experiments.records import record_of
 from ensembles.experiments.scores import RunGroup, Scores
+from ensembles.methods.blend import PARTS_FILE
 from ensembles.report.leaderboard.board import Board, Contender
 from ensembles.report.leaderboard.provenance import board_facts
+from ensembles.store.atomic import read_json
+from ensembles.store.runs import RunFolder
 from ensembles.tasks import TASKS, task_behind
-from ensembles.tasks.base import parts_of
+from ensembles.tasks.base import Predictions, parts_of
+from ensembles.tasks.parts import PART, LazyParts, cut_of
 
 LEADING_KEYS = ("backbone", "budget", "K")
 """Contenders are told apart by these keys if they can be, and only then by the others."""
@@ -32,7 +39,12 @@ class Planned:
     reductions: Mapping[str, tuple[object, object]] = field(default_factory=dict)
 
 
-def boards(groups: Sequence[RunGroup], metric: str | None, planned: Mapping[str, Planned] | None = None) -> list[Board]:
+def boards(
+    groups: Sequence[RunGroup],
+    metric: str | None,
+    against: Sequence[str] = (),
+    planned: Mapping[str, Planned] | None = None,
+) -> list[Board]:
     """A board for each data set that has a contender. `planned` is by the name of the group."""
     by_data: dict[str, list[RunGroup]] = {}
     for group in groups:
@@ -40,15 +52,18 @@ def boards(groups: Sequence[RunGroup], metric: str | None, planned: Mapping[str,
         by_data.setdefault(digest(data_name(group.first["config"]), data["fingerprint"], group.splitting), []).append(
             group
         )
-    found = [_board(some, metric, planned or {}) for some in by_data.values()]
+    found = [_board(some, metric, against, planned or {}) for some in by_data.values()]
     return [board for board in found if board.ranked]
 
 
-def _board(groups: Sequence[RunGroup], metric: str | None, planned: Mapping[str, Planned]) -> Board:
+def _board(
+    groups: Sequence[RunGroup], metric: str | None, against: Sequence[str], planned: Mapping[str, Planned]
+) -> Board:
     extras = [planned.get(group.first["group"]) for group in groups]
     redrawn = any(each.redrawn for each in extras if each) or _redrawn(groups)
+    cut = None if redrawn else _shared_cut(groups)
     contenders = [
-        _contender(group, shown, redrawn, extra)
+        _contender(group, shown, cut, extra)
         for group, shown, extra in zip(groups, _distinctions(groups), extras, strict=True)
     ]
     selects = [each.select for each in extras if each] or [group.first["config"]["train"]["select"] for group in groups]
@@ -60,7 +75,7 @@ def _board(groups: Sequence[RunGroup], metric: str | None, planned: Mapping[str,
         why = ", which needs two classes" * (metric == "auc")
         warn(f"Not every run on {facts.dataset} has {metric}{why}. The ranking is by {usual}.")
         metric = None
-    return Board(contenders, metric or usual, facts, _constant(groups, redrawn))
+    return Board(contenders, metric or usual, facts, _constant(groups, redrawn), against, cut)
 
 
 def _constant(groups: Sequence[RunGroup], redrawn: bool) -> Contender | None:
@@ -109,22 +124,66 @@ def _kinds(settings: Sequence[Mapping[str, str]], keys: Sequence[str]) -> int:
     return len({tuple(each.get(key) for key in keys) for each in settings})
 
 
-def _contender(group: RunGroup, shown: dict[str, str], redrawn: bool, planned: Planned | None) -> Contender:
-    scores, bins, curves = group.scores(redrawn), [], []
+def _contender(group: RunGroup, shown: dict[str, str], cut: np.ndarray | None, planned: Planned | None) -> Contender:
+    scores, bins, curves = group.scores(redrawn=cut is None), [], []
     for seed, (folder, record, _) in group.runs.items():
         test, valid = parts_of(folder.predictions())
         task = task_behind(test)
         temperature = task.temperature(valid) if valid else None
         bins.append([task.reliability(each) for each in (test, task.scaled(test, temperature or 1.0))])
-        scores.records[seed]["scores"]["test"] |= {
-            **(task.scaled_metrics(test, temperature) | {"temperature": temperature} if temperature else {}),
-            **{"parameters": record["params"]["trainable"], "flops": record["cost"].get("flops")},
-            "train_seconds": record["cost"]["seconds"],
-        }
+        measured = scores.records[seed]["scores"]["test"]
+        if temperature:
+            measured |= task.scaled_metrics(test, temperature)
+        if cut is not None:
+            scores.records[seed]["parts"] = {"test": _parts(folder, dict(measured), cut, temperature)}
+        if temperature:
+            measured["temperature"] = temperature
+        measured["parameters"] = record["params"]["trainable"]
+        if record["cost"].get("flops") is not None:
+            measured["flops"] = record["cost"]["flops"]
+        measured["train_seconds"] = record["cost"]["seconds"]
         stage = itemgetter("stage")
         curves += [list(rows) for _, rows in groupby(sorted(folder.curves(), key=stage), stage)]
     if planned:
         next(iter(scores.records.values()))["scores"]["test"]["predict_seconds"] = planned.predict_seconds
     config = group.first["config"]
     settings = used_settings(config, group.first["group"])
-    return Contender(group.method, scores, config["K"], shown, settings, np.sum(bins, 0), curves)
+    folders = {seed: run.folder.path for seed, run in group.runs.items()}
+    blends = [shares for shares in map(blend_shares, folders.values()) if shares]
+    return Contender(group.method, scores, config["K"], shown, settings, np.sum(bins, 0), curves, folders, blends)
+
+
+def _shared_cut(groups: Sequence[RunGroup]) -> np.ndarray:
+    """One cut of the test rows for all runs. Older runs have not stored theirs, and take that of a run that has."""
+    folders = [run.folder for group in groups for run in group.runs.values()]
+    knowing = (folder for folder in folders if PART in folder.predictions())
+    return cut_of(predictions_to_cut(next(knowing, folders[0])))
+
+
+def _parts(folder: RunFolder, metrics: Mapping[str, float], cut: np.ndarray, temperature: float | None) -> LazyParts:
+    """The pseudo-values of a run's test metrics, the scaled ones among them."""
+    task = scoring_task(folder, folder.predictions())
+
+    def score(predictions: Predictions, metric: str) -> Mapping[str, float]:
+        if temperature and metric.endswith("_scaled"):
+            return task.scaled_metrics(predictions, temperature)
+        return task.metrics_with(predictions, metric)
+
+    return LazyParts(metrics, lambda: parts_of(folder.predictions())[0] | {PART: cut}, score)
+
+
+def blend_shares(run: Path) -> dict[str, float]:
+    """The share of each method in a run that is a blend, and otherwise nothing."""
+    path = run / PARTS_FILE
+    if not path.exists():
+        return {}
+    with reading(path):
+        parts = read_json(path)
+        methods = [part["method"] for part in parts]
+        shares = {}
+        for part in parts:
+            name = part["method"]
+            if methods.count(name) > 1:
+                name += f" (candidate {part['candidate']})"
+            shares[name] = part["share"]
+    return shares

@@ -5,19 +5,18 @@ from dataclasses import replace
 
 from matplotlib.ticker import EngFormatter
 
-from ensembles.config.overrides import words
 from ensembles.core.metrics import written
 from ensembles.data.base import WARNING
-from ensembles.experiments.inventory import fits
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard import figures
 from ensembles.report.leaderboard.board import COSTS, NAMES, Board, Contender, separated, verdict
+from ensembles.report.leaderboard.family import FAMILY, noise_covered
 from ensembles.report.leaderboard.provenance import Provenance, unequal_recipes
+from ensembles.report.leaderboard.recommendation import Recommendation
 from ensembles.report.page import Bullets, Code, Heading, Illustration, Part
-from ensembles.report.statistics import FEWEST_SEEDS, LEVEL, Difference
+from ensembles.report.statistics import LEVEL, Difference
 from ensembles.report.summary import mean_and_sd
 
-USUAL_REFERENCES = ("single", "deep_ensemble")
 DETAILS = {
     "coverage": "90% coverage",
     "temperature": "temperature",
@@ -28,13 +27,11 @@ RARE_CLASSES = ("balanced_accuracy", "pr_auc")
 TIE = "†"
 
 
-def page(boards: Sequence[Board], made: Provenance, against: Sequence[str]) -> list[Part]:
+def page(boards: Sequence[Board], made: Provenance, advice: Sequence[Recommendation]) -> list[Part]:
     """The whole report. Where there are several data sets, each has a section, and its figures have its number."""
     parts: list[Part] = []
-    for number, board in enumerate(boards):
-        suffix = numbered("", number + 1)
-        warnings = [note for note in board.facts.notes if note.startswith(WARNING)]
-        section = [conclusion(board), *warnings, *made.kept[number : number + 1], *_section(board, against, suffix)]
+    for number, (board, recommendation) in enumerate(zip(boards, advice, strict=True), 1):
+        section = [*recommendation.parts(), *_section(board, number)]
         if len(boards) > 1:
             lowered = [replace(part, level=3) if isinstance(part, Heading) else part for part in section]
             section = [Heading(title_of(board, boards)), *lowered]
@@ -57,10 +54,10 @@ def title_of(board: Board, boards: Sequence[Board]) -> str:
     return board.facts.dataset + detail * (len(namesakes) > 1)
 
 
-def _section(board: Board, against: Sequence[str], suffix: str) -> Iterator[Part]:
-    name = NAMES[board.metric]
+def _section(board: Board, number: int) -> Iterator[Part]:
+    name, suffix = NAMES[board.metric], numbered("", number)
     yield from (Heading("Leaderboard"), f"{caption(board)}, ordered by {name}.", leaderboard(board))
-    yield from _paired(board, references(board, against))
+    yield from _paired(board)
     yield from (Heading("Data and training"), Bullets(_facts(board)), Heading("Cost"))
     yield (
         "A method is on a Pareto front when no other has a better mean score at no more cost. The fronts take no "
@@ -97,37 +94,6 @@ def caption(board: Board) -> str:
     return f"Test scores on {board.facts.dataset}, {spread}"
 
 
-def conclusion(board: Board) -> str:
-    (best, *others), facts = board.ranked, board.facts
-    parts = [
-        f"{best.name} has the best mean test {NAMES[board.metric]}, {written(best.mean(board.metric), board.metric)}."
-    ]
-    if facts.stand_in or "smoke" in facts.budget:
-        parts.insert(0, f"These scores mean nothing: {'the data is a stand-in' if facts.stand_in else 'budget=smoke'}.")
-    if (
-        (plain := board.constant)
-        and plain.has(board.metric)
-        and board.quality(plain, board.metric) >= board.quality(best, board.metric)
-    ):
-        parts.append(f"That is no better than the row {plain.name}, which ignores the inputs.")
-    tests = {each: test for each, test in board.against(best, board.metric).items() if test.interval}
-    if others and len(board.seeds) < FEWEST_SEEDS:
-        return " ".join([*parts, f"With fewer than {FEWEST_SEEDS} seeds, the data cannot separate any two methods."])
-    verdicts = {each: verdict(tests[each], board.metric) if each in tests else "untested" for each in others}
-    sentences = {
-        "cannot separate": "The data cannot separate it from {}.",
-        "worse": "It is ahead of {} by more than the noise between seeds.",
-        "better": "On the seeds that they share, it is behind {}.",
-        "untested": f"It shares fewer than {FEWEST_SEEDS} seeds with {{}}, so there is no test.",
-    }
-    if len(others) > 1 and set(verdicts.values()) == {"cannot separate"}:
-        return " ".join([*parts, "The data cannot separate it from any other method, so the order may be chance."])
-    for kind, sentence in sentences.items():
-        if names := [each.name for each in others if verdicts[each] == kind]:
-            parts.append(sentence.format(", ".join(names)))
-    return " ".join(parts)
-
-
 def leaderboard(board: Board) -> Grid:
     """The main table. Each column has its best mean in bold, and marks those that the data cannot separate from it."""
     keys = _present(
@@ -149,18 +115,6 @@ def leaderboard(board: Board) -> Grid:
         what = "mean" if board.numeric else "commonest label"
         legend += f" The row {plain.name} always answers the validation rows' {what}."
     return Grid(grid.header, rows, bold=frozenset(bold), legend=legend.strip())
-
-
-def as_filters(reference: str) -> list[str]:
-    """What `--against` was given, which is a method's name, or overrides, or both."""
-    return [word if "=" in word else f"method={word}" for word in words(reference)]
-
-
-def references(board: Board, against: Sequence[str]) -> list[Contender]:
-    """The contenders that the others are compared with."""
-    filters = map(as_filters, against or USUAL_REFERENCES)
-    found = (each for wanted in filters for each in board.ranked if fits(each.settings, wanted))
-    return list(dict.fromkeys(found))
 
 
 def left_out(reasons: Mapping[str, str]) -> str:
@@ -186,30 +140,29 @@ def _scores(board: Board, keys: Sequence[str], listed: Sequence[Contender]) -> G
     return Grid(["method", "K", *["n"] * counted, *((NAMES | DETAILS)[key] for key in keys)], rows)
 
 
-def _paired(board: Board, chosen: Sequence[Contender]) -> Iterator[Part]:
-    if not chosen or len(board.ranked) < 2:
+def _paired(board: Board) -> Iterator[Part]:
+    if not board.references or len(board.ranked) < 2:
         return
-    noise = (
-        "Seeds redraw the test set and their training sets overlap, so this is the corrected resampled t-test."
-        if board.test_per_train
-        else "All seeds share one test set, so the intervals cover the noise of training, and not that of the test set."
-    )
+    second = "nll"
+    if board.metric == "nll":
+        second = "rmse" if board.numeric else "accuracy"
+    grids = []
+    shown: list[Difference] = []
+    for metric in (board.metric, second):
+        header, rows = ["method"], [[contender.label] for contender in board.ranked]
+        for reference in board.references:
+            tests = board.against(reference, metric)
+            shown += tests.values()
+            header += [f"{NAMES[metric]} − {reference.name}", "verdict"]
+            for row, contender in zip(rows, board.ranked, strict=True):
+                row += _difference(tests.get(contender), metric)
+        grids.append(Grid(header, rows))
     yield Heading("Paired differences")
-    yield (
-        f"Each method minus the reference on the same seeds. {noise} Each column is a family: its verdicts and its "
-        f"{LEVEL:.0%} intervals allow for the number of methods (Holm), so an interval excludes zero just where the "
-        "verdict is better or worse."
-    )
-    for metric in dict.fromkeys(
-        [board.metric, "nll" if board.metric != "nll" else "rmse" if board.numeric else "accuracy"]
-    ):
-        tests = [board.against(reference, metric) for reference in chosen]
-        header = ["method", *(text for each in chosen for text in (f"{NAMES[metric]} − {each.name}", "verdict"))]
-        rows = [
-            [each.label, *(text for some in tests for text in _difference(some.get(each), metric))]
-            for each in board.ranked
-        ]
-        yield Grid(header, rows)
+    explanation = "Each method minus the reference on the same seeds."
+    if any(test.interval for test in shown):
+        explanation += f" {noise_covered(shown, bool(board.test_per_train))} {FAMILY}"
+    yield explanation
+    yield from grids
 
 
 def _difference(test: Difference | None, metric: str) -> tuple[str, str]:

@@ -1,0 +1,203 @@
+"""How a leaderboard opens: which method to use, how sure that is, what it costs, and how to predict with it."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from matplotlib.ticker import EngFormatter
+
+from ensembles.core.metrics import sign, written
+from ensembles.data.base import WARNING
+from ensembles.report.grid import Marked
+from ensembles.report.leaderboard.board import NAMES, Board, Contender, verdict
+from ensembles.report.page import Bullets, Code, Part, Prose
+from ensembles.report.paths import is_near, public_path
+from ensembles.report.statistics import FEWEST_SEEDS, Difference
+from ensembles.report.summary import mean_and_sd
+
+MUCH_CHEAPER = 3.0
+"""A method is much cheaper than another if it trains this many times as fast."""
+AS_GOOD = 0.02
+"""A method is as good if the data do not show it worse, and its mean is behind by at most this share of the score."""
+
+
+@dataclass(frozen=True)
+class ChosenModel:
+    """The run to predict with."""
+
+    folder: Path
+    about: str
+    """This says which run the folder holds."""
+    shares: Mapping[str, float]
+    """If it is a blend, these are its methods' shares."""
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    headline: str
+    reason: str
+    details: Mapping[str, str]
+    """These paragraphs follow, each under its label."""
+    warnings: Sequence[str]
+    folder: Path
+
+    def parts(self) -> list[Part]:
+        """For a page, which shows no path outside the current folder."""
+        details = [Prose([Marked(f"{label}:", tag="strong"), f" {text}"]) for label, text in self.details.items()]
+        shown = public_path(self.folder)
+        where = "" if is_near(self.folder) else f", run this in the folder that holds {shown}"
+        return [
+            Prose([Marked(self.headline, tag="strong"), f" {self.reason}"]),
+            *self.warnings,
+            Bullets(details),
+            f"To predict the new examples in a file or folder INPUT{where}:",
+            Code(_command(shown)),
+        ]
+
+    def lines(self) -> list[str]:
+        details = [f"{label}: {text}" for label, text in self.details.items()]
+        return [f"{self.headline} {self.reason}", *self.warnings, *details]
+
+    @property
+    def command(self) -> str:
+        return _command(str(self.folder))
+
+
+def _command(folder: str) -> str:
+    if folder.startswith("-"):
+        folder = f"./{folder}"
+    return shlex.join(["ensembles", "predict", folder, "INPUT", "--out", "predictions.csv"])
+
+
+def recommend(board: Board, model: ChosenModel) -> Recommendation:
+    headline = f"Use {board.chosen.name}."
+    if caveat := meaningless(board):
+        headline = f"{caveat} They would choose {board.chosen.name}."
+    details = {"How sure": " ".join(_sureness(board)), "Cost": " ".join(_cost(board))}
+    if blends := " ".join(_blends(board)):
+        details["Blend"] = blends
+    details["Model"] = model.about
+    if len(model.shares) == 1:
+        details["Model"] += f" This blend is simply {next(iter(model.shares))}."
+    elif model.shares:
+        details["Model"] += f" This blend is {_shares(model.shares)}."
+    warnings = [note for note in board.facts.notes if note.startswith(WARNING)]
+    return Recommendation(headline, " ".join(_reason(board)), details, warnings, model.folder)
+
+
+def meaningless(board: Board) -> str | None:
+    """A sentence that says why a board's scores mean nothing, if that is so."""
+    if board.facts.stand_in:
+        return "These scores mean nothing: the data is a stand-in."
+    if "smoke" in board.facts.budget:
+        return "These scores mean nothing: budget=smoke."
+    return None
+
+
+def joined(names: Sequence[str]) -> str:
+    if len(names) == 1:
+        return names[0]
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def _reason(board: Board) -> Iterator[str]:
+    chosen, metric = board.chosen, board.metric
+    score = mean_and_sd(chosen.scores.on(metric))
+    if len(board.ranked) == 1:
+        yield f"It is the only method here, and its test {NAMES[metric]} is {score}."
+    elif board.validated:
+        chosen_by = NAMES[board.validation_metric]
+        yield f"It has the best mean validation {chosen_by}, and its test {NAMES[metric]} is {score}."
+    else:
+        yield f"It has the best mean test {NAMES[metric]}, {score}."
+        yield "That is a little optimistic: some runs have no validation rows, so the test rows had to choose."
+    plain = board.constant
+    if plain and plain.has(metric) and board.quality(plain, metric) >= board.quality(chosen, metric):
+        yield f"That is no better than the row {plain.name}, which ignores the inputs."
+
+
+def _sureness(board: Board) -> Iterator[str]:
+    chosen, leader, metric = board.chosen, board.ranked[0], board.metric
+    others = [contender for contender in board.ranked if contender is not chosen]
+    if not others:
+        yield "There is no other method to test it against."
+        return
+    if len(board.seeds) < FEWEST_SEEDS:
+        yield f"With fewer than {FEWEST_SEEDS} seeds, the data cannot separate any two methods."
+    else:
+        yield from _verdicts(board, others)
+    if board.quality(leader, metric) > board.quality(chosen, metric):
+        score = written(leader.mean(metric), metric)
+        yield f"{leader.name} has the best mean test {NAMES[metric]}, {score}, but the choice is made without the test rows."
+
+
+def _verdicts(board: Board, others: Sequence[Contender]) -> Iterator[str]:
+    tests = board.against(board.chosen, board.metric)
+    names: dict[str, list[str]] = {}
+    for other in others:
+        kind = verdict(tests[other], board.metric) if other in tests else "too few seeds"
+        names.setdefault(kind, []).append(other.name)
+    if len(others) > 1 and list(names) == ["cannot separate"]:
+        yield "The data cannot separate it from any other method, so the order may be chance."
+        return
+    seeds_only = any(test.seeds_only for test in tests.values())
+    noise = "the noise between seeds" if seeds_only else "the noise of seeds and test rows"
+    sentences = {
+        "better": f"It is behind {{}} by more than {noise}.",
+        "worse": f"It is ahead of {{}} by more than {noise}.",
+        "cannot separate": "The data cannot separate it from {}.",
+        "too few seeds": f"It shares fewer than {FEWEST_SEEDS} seeds with {{}}, so there is no test.",
+    }
+    for kind, sentence in sentences.items():
+        if kind in names:
+            yield sentence.format(joined(names[kind]))
+
+
+def _cost(board: Board) -> Iterator[str]:
+    chosen = board.chosen
+    costs = [f"trains in {_duration(chosen.scores.seconds)}", f"has {chosen.mean('parameters'):,.0f} parameters"]
+    if chosen.blends:
+        costs[0] += " with all its candidates"
+    if chosen.has("predict_seconds"):
+        costs.append(f"predicts an example in {_duration(chosen.mean('predict_seconds'))}")
+    yield f"A run {joined(costs)}."
+    tests = board.against(chosen, board.metric)
+    for other in board.validated:
+        ratio = chosen.scores.seconds / max(other.scores.seconds, 1e-3)
+        test = tests.get(other)
+        if ratio >= MUCH_CHEAPER and test and test.interval and _as_good(test, chosen, board.metric):
+            mean, low, high = (written(value, board.metric, signed=True) for value in (test.mean, *test.interval))
+            difference = f"{mean}, from {low} to {high}".replace("-", "−")
+            yield (
+                f"If that is too much, {other.name} trains {ratio:,.0f} times as fast and is not shown to be worse: "
+                f"its test {NAMES[board.metric]} differs by {difference}."
+            )
+            return
+
+
+def _as_good(test: Difference, chosen: Contender, metric: str) -> bool:
+    """Few seeds separate hardly anything, so the means must be close too."""
+    return verdict(test, metric) != "worse" and -sign(metric) * test.mean <= AS_GOOD * abs(chosen.mean(metric))
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 120:
+        return f"{seconds / 60:,.0f} min"
+    return EngFormatter("s")(float(f"{seconds:.2g}"))
+
+
+def _blends(board: Board) -> Iterator[str]:
+    """What there is to say of the blends that mixed nothing, in some seeds or in all."""
+    for blend in board.ranked:
+        alone = [next(iter(shares)) for shares in blend.blends if len(shares) == 1]
+        if method := blend.simply:
+            yield f"The row {blend.name} is simply {method}: validation chose no other method for it."
+        elif alone:
+            methods = " or ".join(dict.fromkeys(alone))
+            yield f"In {len(alone)} of its {len(blend.blends)} seeds, the row {blend.name} is simply {methods}."
+
+
+def _shares(shares: Mapping[str, float]) -> str:
+    largest_first = sorted(shares, key=lambda method: -shares[method])
+    return joined([f"{shares[method]:.0%} {method}" for method in largest_first])
