@@ -19,7 +19,7 @@ from ensembles.report.leaderboard import figures as leaderboard_figures
 from ensembles.serving import known_data
 from ensembles.serving.shifts import shifted
 from ensembles.store.runs import list_records
-from tests.support import run
+from tests.support import ROOT, run
 
 ROWS = 200
 METHODS = ("logistic", "single")
@@ -183,3 +183,21 @@ def test_runs_that_have_not_stored_their_cut_take_that_of_one_that_has(command, 
     assert command("report --out out")[0] == 0
     expected = margin(paired(lambda folder: by_part(stored_losses(folder), part)))
     assert margin_on_page("out") == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["tags", "numbers"])
+def test_every_verdict_on_tags_and_on_numbers_has_its_parts(task, command, files):
+    if task == "tags":
+        new = ROOT / "tests/released/format1/inputs/tags.txt"
+        Path("test.txt").write_text(new.read_text().replace("york", "jersey"))
+        data = f"dataset=conll dataset.path={new} dataset.test_path=test.txt backbone.width=16 backbone.depth=1"
+    else:
+        new = "new.csv"
+        data = "dataset=csv dataset.path=train.csv dataset.test_path=test.csv dataset.target=a"
+    for method in ("single", "deep_ensemble K=2"):
+        for seed in range(3):
+            run(data, f"method={method} seed={seed} train.epochs=1").result()
+    code, _, errors = command(f"evaluate runs/c* --shift all --data {new} --strangers {new} --out study")
+    assert code == 0, errors
+    assert {("all shifts", "aurc"), ("data", "nll"), ("strangers", "ood_auroc")} <= margins("study").keys()

@@ -129,7 +129,7 @@ def _sureness(board: Board) -> Iterator[str]:
         yield from _verdicts(board, others)
     if board.quality(leader, metric) > board.quality(chosen, metric):
         score = written(leader.mean(metric), metric)
-        yield f"{leader.name} has the best mean test {NAMES[metric]}, {score}, but the choice is made without the test rows."
+        yield f"{leader.name} has the best mean test {NAMES[metric]}, {score}, but validation decides."
 
 
 def _verdicts(board: Board, others: Sequence[Contender]) -> Iterator[str]:
