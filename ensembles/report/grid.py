@@ -3,9 +3,11 @@
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Literal, NamedTuple, Self
 
 from rich.cells import cell_len, set_cell_size
 
@@ -22,6 +24,9 @@ LATEX = {
     **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "°": r"$^\circ$", "–": "--"},
     **{"§": r"\S{}", "‡": r"\ddag{}", "†": r"\dag{}", "²": "$^2$", "→": r"$\to$"},
 }
+NARROWEST_HEADING = 14
+"""In LaTeX, a heading is wrapped to the width of its columns, or to this many letters."""
+LETTERS_BETWEEN_COLUMNS = 2
 
 
 class Marked(str):
@@ -37,6 +42,14 @@ class Marked(str):
         return self
 
 
+class Span(NamedTuple):
+    """A heading over some neighbouring columns."""
+
+    text: str
+    first: int
+    width: int
+
+
 @dataclass(frozen=True)
 class Grid:
     header: Sequence[str]
@@ -49,33 +62,107 @@ class Grid:
     """These cells, given by row and column, are set in bold."""
     legend: str = ""
     """This line under the table explains its marks."""
+    groups: Sequence[str] = ()
+    """Each column may have a second heading above its own. Neighbours with the same one share it."""
+    light_rules: frozenset[int] = frozenset()
+    """These rows have a thinner line above them."""
+    prose: frozenset[int] = frozenset()
+    """These columns hold words, and are aligned to the left like the labels."""
+
+    def is_text(self, column: int) -> bool:
+        return column < self.labels or column in self.prose
+
+    @property
+    def spans(self) -> list[Span]:
+        spans, first = [], 0
+        for text, same in groupby(self.groups):
+            width = len(list(same))
+            spans.append(Span(text, first, width))
+            first += width
+        return spans
+
+    @property
+    def flat_header(self) -> list[str]:
+        """The headings in one line, for the formats that have no second."""
+        if not self.groups:
+            return list(self.header)
+        return [": ".join(filter(None, names)) for names in zip(self.groups, self.header, strict=True)]
+
+    def without(self, heading: str) -> Self:
+        """The same table without the column that has this heading, if there is one."""
+        kept = [column for column, name in enumerate(self.header) if name != heading]
+        return replace(
+            self,
+            header=[self.header[column] for column in kept],
+            rows=[[row[column] for column in kept] for row in self.rows],
+            labels=sum(column < self.labels for column in kept),
+            bold=frozenset((row, kept.index(column)) for row, column in self.bold if column in kept),
+            groups=[self.groups[column] for column in kept] if self.groups else (),
+            prose=frozenset(kept.index(column) for column in self.prose if column in kept),
+        )
 
     def show(self, title: str) -> None:
         """Print the table on the terminal, however wide it is, so that no number is ever cut."""
-        lines = [[" ".join(text.split()) for text in row] for row in (self.header, *self.rows)]
+        lines = [[" ".join(text.split()) for text in row] for row in (self.flat_header, *self.rows)]
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         padded = ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
         rule = "─" * (sum(widths) + 2 * (len(widths) - 1))
         print("", title, padded[0], rule, *padded[1:], *filter(None, [self.legend]), sep="\n")
 
     def markdown(self) -> str:
-        rule = ["---" if column < self.labels else "--:" for column in range(len(self.header))]
-        header, *rows = self._escaped(_markdown_cell, "**{}**")
+        header = [_markdown_cell(text) for text in self.flat_header]
+        rule = ["---" if self.is_text(column) else "--:" for column in range(len(self.header))]
+        rows = self._escaped(_markdown_cell, "**{}**")
         legend = f"\n{markdown_text(self.legend)}\n" if self.legend else ""
         return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows)) + legend
 
     def csv(self) -> str:
-        return csv_text([self.header, *self.rows])
+        return csv_text([self.flat_header, *self.rows])
 
     def latex(self) -> str:
         """The table as a `tabular` for the booktabs package."""
-        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
-        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
-        for number, row in enumerate(self._escaped(latex_text, r"{{\boldmath\textbf{{{}}}}}"), start=-1):
-            lines += [r"\midrule"] if number == 0 or number in self.rules else []
+        count = len(self.header)
+        columns = "".join("l" if self.is_text(column) else "r" for column in range(count))
+        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", *self._latex_groups()]
+        lines.append(" & ".join(latex_text(text) for text in self.header) + r" \\")
+        for number, row in enumerate(self._escaped(latex_text, r"{{\boldmath\textbf{{{}}}}}")):
+            if number == 0 or number in self.rules:
+                lines.append(r"\midrule")
+            elif number in self.light_rules:
+                lines.append(rf"\cmidrule(l){{{self.labels}-{count}}}")
             lines.append(" & ".join(row) + r" \\")
-        legend = [rf"\multicolumn{{{len(columns)}}}{{l}}{{\footnotesize {latex_text(self.legend)}}} \\"]
-        return "\n".join([*lines, r"\bottomrule", *legend * bool(self.legend), r"\end{tabular}", ""])
+        lines.append(r"\bottomrule")
+        if self.legend:
+            lines.append(rf"\multicolumn{{{count}}}{{l}}{{\footnotesize {latex_text(self.legend)}}} \\")
+        return "\n".join([*lines, r"\end{tabular}", ""])
+
+    def _latex_groups(self) -> list[str]:
+        if not any(self.groups):
+            return []
+        cells, rules = [], []
+        for span in self.spans:
+            text = r"\\".join(latex_text(line) for line in self._wrapped(span))
+            cells.append(
+                rf"\multicolumn{{{span.width}}}{{c}}{{\begin{{tabular}}[b]{{@{{}}c@{{}}}}{text}\end{{tabular}}}}"
+            )
+            if span.text:
+                rules.append(rf"\cmidrule(lr){{{span.first + 1}-{span.first + span.width}}}")
+        return [" & ".join(cells) + r" \\", "".join(rules)]
+
+    def _wrapped(self, span: Span) -> list[str]:
+        width = max(self._letters(span.first, span.width), NARROWEST_HEADING)
+        return textwrap.wrap(span.text, width, break_long_words=False, break_on_hyphens=False)
+
+    def _letters(self, first: int, count: int) -> int:
+        """How wide the texts of these columns are, with the spaces between them."""
+        columns = list(zip(self.header, *self.rows, strict=True))[first : first + count]
+        return sum(max(map(len, column)) for column in columns) + LETTERS_BETWEEN_COLUMNS * (count - 1)
+
+    def latex_letters(self) -> int:
+        """About how many letters wide the `tabular` is."""
+        spans = self.spans or [Span("", 0, len(self.header))]
+        widths = [max([self._letters(span.first, span.width), *map(len, self._wrapped(span))]) for span in spans]
+        return sum(widths) + LETTERS_BETWEEN_COLUMNS * (len(spans) - 1)
 
     def fitted_latex(self) -> str:
         """The `tabular`, scaled down to the line's width if it is wider and the document has the graphicx package."""
@@ -88,7 +175,7 @@ class Grid:
                 bold.format(escape(text)) if (row, column) in self.bold else escape(text)
                 for column, text in enumerate(line)
             ]
-            for row, line in enumerate([self.header, *self.rows], start=-1)
+            for row, line in enumerate(self.rows)
         ]
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader
 
-from ensembles.report.grid import Grid, markdown_text
+from ensembles.report.grid import Grid, Marked, markdown_text
 
 TEMPLATES = Environment(
     loader=PackageLoader("ensembles.report"), autoescape=True, trim_blocks=True, keep_trailing_newline=True
@@ -66,8 +66,42 @@ class Fold:
     parts: Sequence["Part"]
 
 
-Part = str | Prose | Heading | Bullets | Code | Markdown | Grid | Illustration | Fold
+@dataclass(frozen=True)
+class Contents:
+    lines: Sequence[Prose]
+    """Each has a link to a section, and links to the headings in it."""
+
+
+Part = str | Prose | Heading | Bullets | Code | Markdown | Grid | Illustration | Fold | Contents
 """A string is a paragraph."""
+FEWEST_SECTIONS_FOR_CONTENTS = 5
+
+
+def with_contents(parts: Sequence[Part]) -> list[Part]:
+    """The same parts and, if they have many sections, a list of those before the first.
+
+    A heading within a section is listed if it has an anchor of its own.
+    """
+    anchored: list[Part] = []
+    sections: list[list[str]] = []
+    first = 0
+    for part in parts:
+        if isinstance(part, Heading):
+            anchor = part.text.anchor if isinstance(part.text, Marked) else ""
+            if part.level == 2:
+                if not sections:
+                    first = len(anchored)
+                anchor = anchor or f"section-{len(sections) + 1}"
+                sections.append([Marked(part.text, f"#{anchor}", tag="strong")])
+                part = Heading(Marked(part.text, anchor=anchor))
+            elif anchor and sections:
+                separator = ": " if len(sections[-1]) == 1 else " · "
+                sections[-1] += [separator, Marked(part.text, f"#{anchor}")]
+        anchored.append(part)
+    if len(sections) < FEWEST_SECTIONS_FOR_CONTENTS:
+        return list(parts)
+    anchored.insert(first, Contents([Prose(pieces) for pieces in sections]))
+    return anchored
 
 
 def as_markdown(title: str, parts: Sequence[Part]) -> str:
@@ -82,7 +116,7 @@ def _as_markdown(part: Part) -> str:
     match part:
         case Heading(text, level):
             return f"{'#' * level} {markdown_text(text)}\n"
-        case Bullets(items):
+        case Bullets(items) | Contents(items):
             return "".join(f"- {_as_markdown(item)}" for item in items)
         case Prose(pieces):
             spaced = (" " * text[:1].isspace() + markdown_text(text) + " " * text[-1:].isspace() for text in pieces)
@@ -102,6 +136,4 @@ def _as_markdown(part: Part) -> str:
 
 
 def as_html(title: str, parts: Sequence[Part]) -> str:
-    """The document as one page. If it has more than four sections, a list of them stands before the first."""
-    sections = [(n, part.text) for n, part in enumerate(parts) if isinstance(part, Heading) and part.level == 2]
-    return TEMPLATES.get_template("page.html").render(title=title, parts=parts, sections=sections)
+    return TEMPLATES.get_template("page.html").render(title=title, parts=with_contents(parts))
