@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ensembles.config.check import configure
 from ensembles.core.errors import UserError
-from ensembles.core.examples import Inputs, Raw
+from ensembles.core.examples import Raw
 from ensembles.core.seeding import private_randomness
 from ensembles.data.base import Corpus, Rows
 from ensembles.data.own import stratified_hold_out
@@ -29,18 +29,17 @@ from ensembles.data.readers.dates import as_dates
 from ensembles.data.readers.numerals import Numerals
 from ensembles.data.readers.sheets import Sheet
 from ensembles.experiments.leases import leased
-from ensembles.methods.ensemble import Ensemble
 from ensembles.run import Run
 from ensembles.serving.model import Model
 from ensembles.serving.pickling import packed, unpacked
 from ensembles.serving.prediction import NumericPrediction, Prediction
 from ensembles.serving.tables import from_frame
-from ensembles.store.migrate import provide_pickled_classes
+from ensembles.store.migrate import provide_pickled_names
 from ensembles.store.resources import Resources
 from ensembles.store.user_code import Code, require_imported_as_saved
 from ensembles.training.devices import resolve_device
 
-provide_pickled_classes()
+provide_pickled_names()
 
 
 class InMemory(OwnTable):
@@ -179,15 +178,9 @@ class TableEstimator(BaseEstimator):
 
 def _precise(model: Model) -> Model:
     """The model, in float64 if it is on a CPU. In float32, a row's last digits depend on the rows beside it."""
-    if model.resources.device.type == "cpu":
-        for module in model.ensemble.double().modules():
-            if isinstance(module, Ensemble):
-                module.register_forward_pre_hook(_in_float64)
-    return model
-
-
-def _in_float64(ensemble: Ensemble, arguments: tuple[Inputs]) -> tuple[Inputs]:
-    return ({name: tensor.double() for name, tensor in arguments[0].items()},)
+    if model.resources.device.type != "cpu":
+        return model
+    return replace(model, ensemble=model.ensemble.double(), in_float64=True)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ensembles.core.errors import Diverged, MissingData, UserError, reading
-from ensembles.core.examples import Raw, Shape, Split
+from ensembles.core.examples import Column, Raw, Shape, Split
 from ensembles.core.seeding import private_randomness
 from ensembles.core.targets import TargetScale
 from ensembles.data.base import Preprocessor
@@ -40,6 +40,14 @@ class Allowed(NamedTuple):
 NOTHING_MORE = Allowed()
 
 
+class InFloat64(Column):
+    def __init__(self, column: Column) -> None:
+        self.column = column
+
+    def take(self, rows: np.ndarray, augment: bool) -> dict[str, torch.Tensor]:
+        return {name: tensor.double() for name, tensor in self.column.take(rows, augment).items()}
+
+
 @dataclass(frozen=True)
 class Model:
     config: RunConfig
@@ -53,6 +61,8 @@ class Model:
     """The description of the run's data set, from the `data` entry of its record."""
     conventions: Conventions = NO_CONVENTIONS
     calibration: Calibration | None = None
+    in_float64: bool = False
+    """Whether the ensemble's weights have been widened to float64, which its inputs must then be too."""
 
     @property
     def task(self) -> Task:
@@ -86,6 +96,8 @@ class Model:
         method, backbone, resources = self.config.method, self.config.backbone, self.resources
         columns = [self.preprocessor.column(raw, device), *(backbone.columns(raw, resources) if method.neural else [])]
         columns += method.columns(raw, resources)
+        if self.in_float64:
+            columns = [InFloat64(column) for column in columns]
         split = Split(tuple(columns), np.arange(len(raw)), torch.zeros(len(raw), dtype=torch.long, device=device))
         try:
             return predict(self.ensemble, split, self.task, self.shape.kind)

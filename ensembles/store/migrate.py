@@ -15,9 +15,10 @@ from ensembles.core.component import PACKAGE, is_ours
 
 FORMAT = 2
 
-PICKLED_CLASSES = {
+PICKLED_NAMES = {
     "config.RunConfig": "settings",
     "config.WandbSettings": "store.tracking",
+    "estimator._in_float64": "store.migrate",
     "examples.Shape": "core.examples",
     "methods.gating.GateEncoder": "methods.shared.gating",
     "methods.gating.Gated": "methods.shared.gating",
@@ -27,7 +28,7 @@ PICKLED_CLASSES = {
     "methods.one_network.OneNetwork": "methods.shared.one_network",
     "model.Model": "serving.model",
 }
-"""The classes that pickles of format 1 name and that have moved since, each with the module that holds it today."""
+"""What pickles of format 1 name and has moved since, each with the module that holds it today."""
 
 
 def current_record(record: dict[str, Any]) -> dict[str, Any]:
@@ -56,12 +57,17 @@ def _with_stable_names(stored: Any) -> Any:
     return settings
 
 
-def provide_pickled_classes() -> None:
-    """Put each of the `PICKLED_CLASSES` where pickle will look for it.
+def _in_float64(ensemble: object, arguments: tuple[dict[str, Any]]) -> tuple[dict[str, Any]]:
+    """The hook by which the networks in pickles of format 1 widen their inputs."""
+    return ({name: tensor.double() for name, tensor in arguments[0].items()},)
+
+
+def provide_pickled_names() -> None:
+    """Put each of the `PICKLED_NAMES` where pickle will look for it.
 
     A pickle names its estimator's class before any part of the model, so the estimators' module calls this in time.
     """
-    for old_name, home in PICKLED_CLASSES.items():
+    for old_name, home in PICKLED_NAMES.items():
         old_module, _, name = f"{PACKAGE}.{old_name}".rpartition(".")
         found = getattr(importlib.import_module(f"{PACKAGE}.{home}"), name)
         module = sys.modules.setdefault(old_module, ModuleType(old_module))

@@ -67,7 +67,10 @@ def test_a_regressor_that_a_release_pickled_predicts_as_it_did():
         assert estimator.predict(rows) == pytest.approx(expected.to_numpy(), abs=1e-5 * expected.std())
 
 
-@pytest.mark.parametrize(("method", "settings"), [("sane", {}), ("blend", {"method.among": ["single", "logistic"]})])
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [("sane", {}), ("mimo", {"backbone.embedding": 0}), ("blend", {"method.among": ["single", "logistic"]})],
+)
 def test_a_pickle_of_today_names_none_of_our_modules(method, settings):
     rows = np.random.default_rng(0).normal(size=(60, 3))
     fitted = ensembles.EnsembleClassifier(method, epochs=1, settings=settings).fit(rows, rows[:, 0] > 0)
