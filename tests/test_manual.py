@@ -13,7 +13,7 @@ import pytest
 
 import ensembles
 from ensembles.config.check import parse_config
-from ensembles.config.compose import compose, expanded, own_hydra
+from ensembles.config.compose import combinations, compose
 from ensembles.store.runs import list_records
 from tests.own_support import customers, photos, reviews, save, sentences
 from tests.support import ROOT
@@ -75,9 +75,7 @@ def check_without_running(name, words, command):
         assert code == 1 and words[0] in errors, "its flags are valid, and only its runs are lacking"
         return
     settings = [word for word in words if "=" in word and "launcher" not in word]
-    with own_hydra(None) as loader:
-        jobs = expanded(settings, loader)
-    assert parse_config(compose(jobs[-1]))
+    assert parse_config(compose(combinations(settings)[-1]))
 
 
 def follow(line, command, monkeypatch):
