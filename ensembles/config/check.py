@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from ensembles.backbones.base import Backbone
 from ensembles.config.compose import compose, composer
+from ensembles.config.limits import check_sizes
 from ensembles.config.overrides import search_path
 from ensembles.core.choices import targets
 from ensembles.core.component import Component, locate
@@ -30,6 +31,7 @@ def parse_config(values: Mapping[str, Any], any_task: bool = False) -> RunConfig
     _check_kinds(values)
     try:
         config = RunConfig.model_validate(_with_checked_candidates(values))
+        check_sizes(config.dump())
         if config.tuned_seed not in (None, config.seed):
             raise UserError(
                 f"These settings were tuned on seed {config.tuned_seed}'s validation rows, some of which are test rows "

@@ -1,5 +1,6 @@
 """Overrides as users type them, such as `train.lr=0.1` or `method=sane,single`. Hydra's own parser reads them."""
 
+import math
 import os
 import re
 import shlex
@@ -10,9 +11,10 @@ from typing import Any
 
 from hydra._internal.utils import get_args_parser
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString, Transformer
+from hydra.core.override_parser.types import ChoiceSweep, Override, Quote, QuotedString, RangeSweep, Transformer
 from hydra.errors import HydraException
 
+from ensembles.config.limits import check_sweep
 from ensembles.core.errors import UserError
 
 SEARCH_PATH = "hydra.searchpath"
@@ -43,10 +45,25 @@ def family_of(override: str) -> str:
     return re.split("[./]", key_of(override))[0]
 
 
+def length_of(override: str) -> int:
+    """How many values an override lists, without making them. A glob, whose values are files, counts as one."""
+    sweep = parse(override).value()
+    if isinstance(sweep, ChoiceSweep):
+        return len(sweep.list)
+    if not isinstance(sweep, RangeSweep):
+        return 1
+    assert sweep.start is not None and sweep.stop is not None  # Hydra's parser always gives both.
+    span = sweep.stop - sweep.start
+    if sweep.step == 0 or not math.isfinite(span / sweep.step):
+        raise UserError(f"{override} has no end. Give the range finite bounds, and a step other than 0.")
+    return max(math.ceil(span / sweep.step), 0)
+
+
 @cache
 def values_of(override: str) -> list[Any]:
     """The values that an override lists: one for `K=2`, and three for `K=2,3,5` or `seed=range(3)`."""
     parsed = parse(override)
+    check_sweep({parsed.key_or_group: length_of(override)})
     try:
         return list(parsed.sweep_iterator(Transformer.encode)) if parsed.is_sweep_override() else [parsed.value()]
     except HydraException as error:
@@ -96,9 +113,9 @@ def is_path(key: str) -> bool:
 def as_typed(arguments: Sequence[str]) -> list[str]:
     """The arguments, with quotes around each path that Hydra would refuse or would take for a sweep.
 
-    Any other value that Hydra cannot parse is refused, in a message that shows it quoted.
+    Any other value that Hydra cannot parse is refused, in a message that shows it quoted. So is too long a sweep.
     """
-    typed = []
+    typed, lengths = [], {}
     for argument in arguments:
         key, _, value = argument.partition("=")
         if re.fullmatch(r"\+{0,2}[A-Za-z_][\w.]*", key) and not re.fullmatch(r"[\w./-]*", value, re.ASCII):
@@ -109,7 +126,10 @@ def as_typed(arguments: Sequence[str]) -> list[str]:
                 if not (literal := is_path(key)):
                     raise
             argument = setting(key, value) if literal else argument
+            lengths[key] = length_of(argument)
         typed.append(argument)
+    if not any("hydra/sweeper=" in argument for argument in arguments):  # Other sweepers draw from what is listed.
+        check_sweep(lengths)
     return typed
 
 

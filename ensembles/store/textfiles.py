@@ -61,17 +61,32 @@ def text_blocks(path: Path, encoding: str | None = None, size: int | None = None
     encoding = encoding or detect_encoding(path)
     with reading(path), _decoding(path), io.TextIOWrapper(open_bytes(path), encoding, newline="") as file:
         rest = file.read(1).removeprefix("\ufeff")
+        number = 1
         while block := file.read(size or BLOCK_BYTES):
             text = rest + block
             whole = text.rstrip("\r")  # The next block may hold the rest of this line end.
-            lines, end, rest = (_LINE_END.sub("\n", whole) if "\r" in whole else whole).rpartition("\n")
+            unified = _LINE_END.sub("\n", whole) if "\r" in whole else whole
+            _check_lengths(path, unified, number)
+            number += unified.count("\n")
+            lines, end, rest = unified.rpartition("\n")
             rest += text[len(whole) :]
             if end:
                 yield lines + end
-            if len(rest) > LONGEST_LINE:
-                raise UserError(f"{path} has a line of over {LONGEST_LINE:,} characters. Is it a text file?")
+            if len(text) - len(whole) > LONGEST_LINE:
+                raise UserError(f"{path} has over {LONGEST_LINE:,} carriage returns in a row. Is it a text file?")
         if rest := rest.removesuffix("\x1a"):
             yield _LINE_END.sub("\n", rest).removesuffix("\n") + "\n"
+
+
+def _check_lengths(path: Path, text: str, first_number: int) -> None:
+    if len(text) <= LONGEST_LINE:
+        return
+    for number, line in enumerate(text.split("\n"), first_number):
+        if len(line) > LONGEST_LINE:
+            raise UserError(
+                f"{path}, line {number}: it is longer than the limit of {LONGEST_LINE:,} characters. "
+                "Shorten or remove the line, if this is a text file."
+            )
 
 
 def stream_lines(path: Path, encoding: str | None = None) -> Iterator[str]:

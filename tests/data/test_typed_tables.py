@@ -181,11 +181,20 @@ def test_merged_cells_and_formulas_without_a_value(read):
     assert np.isnan(found.raw.values["x"][1]) and "spreadsheet and save it): B3" in said(found)
 
 
-def test_a_sheet_that_spans_too_much_is_refused_before_it_is_loaded(read):
+@pytest.mark.parametrize("far", ["XFD1048576", "CV999999", "C999999", "XFD200"])
+def test_a_sheet_that_spans_too_much_is_refused_before_it_is_loaded(far, read, monkeypatch):
+    monkeypatch.setattr("ensembles.data.readers.workbooks.CalamineWorkbook", None)
     book = book_of([["x", "y"], [1, "a"], [2, "b"]])
-    book.active["XFD1048576"] = 1
-    with pytest.raises(UserError, match="reaches to XFD1048576"):
+    book.active[far] = 1
+    with pytest.raises(UserError, match=f"reaches to {far}.* 7 are filled.* is 2,000,000"):
         read(saved(book), "t.xlsx")
+
+
+def test_a_sheet_may_span_more_the_more_it_holds(read, monkeypatch):
+    monkeypatch.setattr("ensembles.data.readers.workbooks.CELLS_OF_ANY_SHEET", 10)
+    book = book_of([["x", "y"], *([row % 7, "ab"[row % 2]] for row in range(20))])
+    book.active["A1000"] = "Source: our own survey"
+    assert read(saved(book), "t.xlsx").raw.values["x"].tolist() == [row % 7 for row in range(20)]
 
 
 def test_limits_count_bytes_after_decompression(read, monkeypatch):

@@ -13,7 +13,9 @@ from ensembles.store.sizes import ZIP_MAGIC, exceeds
 
 MOST_BYTES = 4 * 2**30
 MOST_SPANNED_CELLS = 100_000_000
-_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*>')
+CELLS_OF_ANY_SHEET, CELLS_PER_FILLED_CELL = 2_000_000, 100
+"""A sheet may span more than the first only in proportion to what it holds, so a small file is always quick to read."""
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^<>]*?\s)??r=["']([A-Z]+)(\d+)["'][^<>/]*>""")
 _UNSTORED_FORMULA = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>/]*><f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 Cells = list[list[Any]]
 
@@ -54,15 +56,27 @@ def _inspect(path: Path) -> list[str]:
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                content, width, height = archive.read(name), b"A", b"1"
-                for letters, height in map(re.Match.groups, _FILLED_CELL.finditer(content)):  # noqa: B007
-                    width = letters if (len(letters), letters) > (len(width), width) else width
-                columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(width)))
-                if columns * int(height) > MOST_SPANNED_CELLS:
-                    raise UserError(
-                        f"{path} has a sheet that reaches to {(width + height).decode()}, and the limit is "
-                        f"{MOST_SPANNED_CELLS:,} cells. Delete what lies outside the table, or save it as CSV."
-                    )
+                content = archive.read(name)
+                _check_span(path, content)
                 formulas += [cell.decode() for cell in _UNSTORED_FORMULA.findall(content)]
     remedy = "open the workbook in a spreadsheet and save it"
     return [f"formulas without a stored value count as empty ({remedy}): {listed(formulas, 5)}"] if formulas else []
+
+
+def _check_span(path: Path, sheet: bytes) -> None:
+    """calamine builds every cell from A1 to the last filled row and column, be it empty or not."""
+    filled, height, last_column = 0, 1, b"A"
+    for cell in _FILLED_CELL.finditer(sheet):
+        letters, row = cell[1], int(cell[2])
+        filled += 1
+        height = max(height, row)
+        if (len(letters), letters) > (len(last_column), last_column):
+            last_column = letters
+    width = sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(last_column)))
+    limit = min(max(CELLS_OF_ANY_SHEET, CELLS_PER_FILLED_CELL * filled), MOST_SPANNED_CELLS)
+    if width * height > limit:
+        raise UserError(
+            f"{path} has a sheet that reaches to {last_column.decode()}{height}. That is {width * height:,} cells, of "
+            f"which {filled:,} are filled, and the limit for such a sheet is {limit:,}. Delete what lies outside the "
+            "table, or save it as CSV."
+        )
