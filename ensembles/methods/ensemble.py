@@ -1,6 +1,7 @@
 """Members, ensembles, and their predictions for a split."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -104,18 +105,31 @@ class Average(Ensemble):
     def stacked(self) -> Iterator[None]:
         """Compute the members as one, if their backbone can. Train them only through `logits` and `member_groups`."""
         networks = [member.network for member in self.members]
-        stack = networks[0].stack(networks) if len(networks) > 1 else None
+        stack = networks[0].stack(networks) if len(networks) > 1 and self._may_stack() else None
         self._stacks = [] if stack is None else [stack]
         try:
             yield
         finally:
             self._stacks = []
 
+    def _may_stack(self) -> bool:
+        """A stack trains a copy of every weight for each member, which would untie shared ones and thaw frozen ones."""
+        uses = Counter(parameter for _, parameter in self.named_parameters(remove_duplicate=False))
+        weights = [parameter for member in self.members for parameter in member.network.parameters()]
+        return all(uses[weight] == 1 and weight.requires_grad for weight in weights)
+
     def member_groups(self, recipe: Recipe) -> list[Group]:
-        """Each member is optimised and clipped as it would be alone."""
+        """Each member is optimised and clipped as it would be alone. Weights that members share are one more group."""
         if (stack := self.stack) is not None:
             return [Group(stack.parameters(), recipe, members=len(self.members))]
-        return [Group(member.parameters(), recipe) for member in self.members]
+        owners = Counter(parameter for member in self.members for parameter in member.parameters())
+        groups = []
+        for member in self.members:
+            groups.append(Group([parameter for parameter in member.parameters() if owners[parameter] == 1], recipe))
+        shared = [parameter for parameter, count in owners.items() if count > 1]
+        if shared:
+            groups.append(Group(shared, recipe))
+        return groups
 
     def logits(self, inputs: Inputs) -> Tensor:
         """[B, K, C]."""

@@ -13,7 +13,10 @@ from ensembles.training.recipe import Recipe, Schedule
 
 @dataclass(frozen=True)
 class Group:
-    """Parameters with an optimiser of their own. Gradients are clipped group by group."""
+    """Parameters with an optimiser of their own. Gradients are clipped group by group.
+
+    A parameter that several of an objective's groups list belongs to the first of them.
+    """
 
     parameters: Iterable[nn.Parameter]
     recipe: Recipe

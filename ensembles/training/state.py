@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, compress
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from ensembles.core.errors import Diverged
@@ -19,7 +19,7 @@ from ensembles.training.acceleration import Acceleration, compiled, give_up_comp
 from ensembles.training.averaging import RunningAverage
 from ensembles.training.checkpoints import Checkpoints
 from ensembles.training.selection import Best
-from ensembles.training.stage import Stage
+from ensembles.training.stage import Group, Stage
 from ensembles.training.updates import clip, set_steps
 from ensembles.training.whole_step import WholeStep, modules_of, traceable, undone
 
@@ -67,6 +67,17 @@ class Tally:
         return round(self.volume * self.flops_per_element * share)
 
 
+def _trainable(groups: Sequence[Group]) -> list[list[nn.Parameter]]:
+    """Each group's parameters that learn. None is listed twice, since it would then be updated twice in a step."""
+    taken: set[nn.Parameter] = set()
+    lists = []
+    for group in groups:
+        own = [parameter for parameter in dict.fromkeys(group.parameters) if parameter not in taken]
+        taken.update(own)
+        lists.append([parameter for parameter in own if parameter.requires_grad])
+    return lists
+
+
 class State:
     def __init__(
         self, stage: Stage, device: torch.device, acceleration: Acceleration, files: Checkpoints | None = None
@@ -74,7 +85,7 @@ class State:
         self.stage, self.device, self.acceleration, self.files = stage, device, acceleration, files
         acceleration.lay_out(stage.objective.to(device))
         groups = stage.objective.groups(stage.recipe)
-        trainable = [[p for p in group.parameters if p.requires_grad] for group in groups]
+        trainable = _trainable(groups)
         self.groups, self.parameters = list(compress(groups, trainable)), list(filter(None, trainable))
         self.average = RunningAverage(chain(*trainable), stage.objective, stage.recipe.averaging)
         self.optimizers = [
