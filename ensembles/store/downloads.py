@@ -14,6 +14,7 @@ from ensembles.core.errors import UserError
 CONNECT_SECONDS = 5
 READ_SECONDS = 60
 CHUNK_BYTES = 1 << 20
+IMAGES_PER_BATCH = 100
 PAUSES = (1, 2, 5, 15, 30)
 """The seconds before each new try of a broken download. A try that gets further starts the list again."""
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
@@ -56,9 +57,19 @@ def from_hub_dataset(repository: str, files: Mapping[str, str]) -> Callable[[Pat
         loaded = datasets.load_dataset(repository, cache_dir=str(folder.parent / "hub"))
         for split, name in files.items():
             if split in loaded:
-                loaded[split].to_parquet(folder / name)
+                _with_files_inside(loaded[split]).to_parquet(folder / name)
 
     return fill
+
+
+def _with_files_inside(split: Any) -> Any:
+    """Where the hub keeps images as loose files, a split holds only their paths in a cache. This gives it the bytes."""
+    from datasets import Image
+    from datasets.table import embed_table_storage
+
+    if not any(isinstance(feature, Image) for feature in split.features.values()):
+        return split
+    return split.with_format("arrow").map(embed_table_storage, batched=True, batch_size=IMAGES_PER_BATCH)
 
 
 def from_hub_model(repository: str, file: str, name: str) -> Callable[[Path], None]:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,8 @@ import torch
 from ensembles.core.console import warn
 from ensembles.core.errors import MissingData, UserError
 from ensembles.store.atomic import locked, replacing, writing
+
+LONGEST_CAUSE = 600
 
 
 def cache_folder() -> Path:
@@ -99,9 +102,13 @@ class Resources:
 
 
 def _cause(error: Exception) -> str:
-    if status := getattr(getattr(error, "response", None), "status_code", None):
-        return f"HTTP status {status}"
-    return str(error).partition("\n")[0] if isinstance(error, UserError) else type(error).__name__
+    """The error on one line. The hub's messages give the reason, such as a licence to accept, after their first."""
+    message = textwrap.shorten(str(error), LONGEST_CAUSE, placeholder=" ...")
+    if isinstance(error, UserError):
+        return message
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    kind = f"HTTP status {status}" if status else type(error).__name__
+    return f"{kind}: {message}" if message else kind
 
 
 def _download(fill: Callable[[Path], None], folder: Path) -> None:

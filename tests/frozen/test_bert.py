@@ -72,7 +72,7 @@ def test_a_wrong_width_is_refused_with_the_right_one(saved):
 def test_missing_weights_are_not_made_up(tmp_path):
     weights = write_bert(tmp_path).state_dict()
     del weights["encoder.layer.1.output.dense.weight"]
-    safetensors.torch.save_file(weights, tmp_path / "pretrained/tiny/model.safetensors")
+    safetensors.torch.save_file(weights, tmp_path / "pretrained/tiny/model.safetensors", {"format": "pt"})
     with pytest.raises(UserError, match=r"lack encoder\.layer\.1\.output\.dense\.weight"):
         load_bert("local/tiny", 8, Resources(tmp_path))
 

@@ -198,7 +198,7 @@ def _undressed(cells: pd.Series, unit: str) -> pd.Series:
         return cells
     plain = cells[dressed].str.removesuffix(unit).str.rstrip()
     foreign = ~matches(plain, "[ -~]*")
-    plain[foreign] = [_in_ascii(cell) for cell in plain[foreign]]
+    plain[foreign] = pd.array([_in_ascii(cell) for cell in plain[foreign]], TEXT)
     text = pa.array(plain, pa.large_string())
     for pattern, replacement in _TYPED:
         text = pc.replace_substring_regex(text, pattern, replacement)
