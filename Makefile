@@ -40,7 +40,7 @@ bench-quality: install  ## Hours on a CPU. It resumes.
 	$(BIN)/python -m pip install --editable ".[peers]"
 	$(BIN)/python scripts/benchmark_quality.py $(WITH)
 
-gpu-check: install
+gpu-check: $(VENV)/.package  ## It skips what needs an extra that is not installed
 	$(BIN)/python scripts/gpu_check.py
 
 on = $(filter-out 0 false no,$(1))

@@ -205,7 +205,7 @@ class Run:
     def prepare(self, trainer: Trainer, quiet: bool = True) -> Prepared:
         """Split the data and build the untrained ensemble."""
         config, resources, method = self.config, self.resources, self.config.method
-        activate(resources.device, config.plain)
+        activate(resources.device)
         refit = {"refit": True} if config.refit else {}  # An extension's own `prepare` need not know the word.
         data = config.dataset.prepare(self.corpus, config.seed, resources.device, **refit)
         if not quiet:
@@ -235,6 +235,7 @@ class Run:
         """Split the data, and give the ensemble the weights that this run has left in a folder."""
         prepared = self.prepare(self.trainer())
         prepared.ensemble.load(folder.path)
+        prepared.ensemble.to(self.resources.device)  # Loading may build modules, such as a blend's parts.
         return prepared
 
     def _announce(self, data: Data) -> None:

@@ -7,6 +7,7 @@ import torch
 from hypothesis import settings
 
 from ensembles import cli
+from tests.simulated_gpu import simulated_gpu
 from tests.support import run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -26,6 +27,13 @@ def isolated(tmp_path_factory):
         RAY_USAGE_STATS_ENABLED="0",
     )
     torch.set_num_threads(1)
+
+
+@pytest.fixture
+def gpu():
+    """A simulated cuda:0."""
+    with simulated_gpu() as device:
+        yield device
 
 
 @pytest.fixture

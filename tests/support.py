@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 import os
+import signal
 import subprocess
 import sys
 from functools import cache
@@ -17,6 +18,7 @@ from ensembles.core.choices import targets
 from ensembles.core.component import locate
 from ensembles.methods.base import Method
 from ensembles.run import Run
+from ensembles.training.state import State
 from ensembles.training.trainer import Trainer
 
 ROOT = Path(__file__).parent.parent
@@ -69,6 +71,23 @@ def rewrite(folder, name, content):
     if name in record["checksums"]:
         record["checksums"][name] = hashlib.sha256((folder / name).read_bytes()).hexdigest()
         (folder / "record.json").write_text(json.dumps(record))
+
+
+def interrupt(job, after, monkeypatch):
+    """Press Ctrl-C during this process's step number `after`."""
+    step, count = State.step, iter(range(1, 10**6))
+
+    def counted(state):
+        step(state)
+        if next(count) == after:
+            signal.raise_signal(signal.SIGINT)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(State, "step", counted)
+        job.result()
+    signal.signal(signal.SIGINT, handler)
+    assert job.folder.record() is None
 
 
 def real_data(folder):

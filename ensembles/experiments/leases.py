@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from ensembles.core.console import say
 from ensembles.run import RunConfig
-from ensembles.training.devices import resolve_device
+from ensembles.training.devices import candidates, first_working, resolve_device
 
 
 def cores() -> int:
@@ -23,17 +23,23 @@ def cores() -> int:
 
 def _gpus(device: str) -> dict[str, str]:
     """The accelerators that jobs may lease, as a map from each one's machine-wide name to its `device` setting."""
-    resolved = resolve_device(device)
-    if resolved.type != "cuda":
-        return {} if resolved.type == "cpu" else {resolved.type: resolved.type}
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-    indices = [resolved.index] if ":" in device else range(torch.cuda.device_count())
-    return {visible[index].strip() if visible[0] else str(index): f"cuda:{index}" for index in indices}
+    gpus = {}
+    for gpu in candidates(device):
+        if gpu.type == "cuda":
+            gpus[visible[gpu.index].strip() if visible[0] else str(gpu.index)] = str(gpu)
+        elif gpu.type != "cpu":
+            gpus[gpu.type] = gpu.type
+    return gpus
 
 
 def parallel_jobs(asked: int, device: str, jobs_per_gpu: int) -> int:
     """The number of jobs to run at once. joblib's default of -1 means one per place on a GPU, or else one per core."""
-    return asked if asked > 0 else len(_gpus(device)) * jobs_per_gpu or cores()
+    if asked > 0:
+        return asked
+    if resolve_device(device).type == "cpu":
+        return cores()
+    return len(_gpus(device)) * jobs_per_gpu
 
 
 @contextmanager
@@ -45,10 +51,22 @@ def leased(config: RunConfig, pool: int | None = None) -> Iterator[RunConfig]:
             torch.set_num_threads(config.threads)
         elif pool is not None:
             torch.set_num_threads(max(cores() // parallel_jobs(pool, config.device, config.jobs_per_gpu), 1))
-        if pool is not None and (gpus := _gpus(config.device)):
-            name = stack.enter_context(lease(list(gpus), config.jobs_per_gpu, _lease_folder()))
-            config = config.replace(device=gpus[name])
+        if pool is not None:
+            config = config.replace(device=stack.enter_context(_leased_device(config.device, config.jobs_per_gpu)))
         yield config
+
+
+@contextmanager
+def _leased_device(device: str, places: int) -> Iterator[str]:
+    """A job tries only the GPU that it has leased, since starting CUDA on another would take memory there."""
+    gpus = _gpus(device)
+    while gpus:
+        with lease(list(gpus), places, _lease_folder()) as name:
+            gpu = torch.device(gpus.pop(name))
+            if device != "auto" or first_working([gpu]) == gpu:
+                yield str(gpu)
+                return
+    yield "cpu"
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 from ensembles.core.console import progress, say
 from ensembles.core.digest import digest
 from ensembles.core.examples import Column, Raw, to_device
+from ensembles.core.numerics import full_float32
 from ensembles.core.seeding import generator
 from ensembles.frozen import Pretrained
 from ensembles.store.atomic import locked, writing
@@ -99,7 +100,8 @@ def feature_column(name: str, encoder: Encoder, raw: Raw, resources: Resources) 
 
     @torch.no_grad()
     def compute(rows: np.ndarray) -> list[Tensor]:
-        return [vectors.half() for vectors in encoder.encode(raw.take(rows).values, resources.device)]
+        with full_float32(resources.device):
+            return [vectors.half() for vectors in encoder.encode(raw.take(rows).values, resources.device)]
 
     cache = FeatureFile(resources.cache_dir / "features" / f"{key[:32]}.float16", lengths, costs, encoder.size)
     with locked(cache.path):

@@ -14,6 +14,7 @@ from ensembles.core.console import progress
 from ensembles.core.digest import digest, stamp
 from ensembles.core.errors import reading
 from ensembles.core.examples import Raw
+from ensembles.core.numerics import full_float32
 from ensembles.core.seeding import seeded
 from ensembles.frozen import Pretrained
 from ensembles.store.downloads import from_hub_model, from_url
@@ -68,7 +69,7 @@ class ImageNetNetwork:
         mean, std = (torch.tensor(values, device=device).view(3, 1, 1) for values in (MEAN, STD))
         size, outputs = max(PIXELS_PER_BATCH // side**2, 1), []
         self.module.to(device)
-        with progress(f"Encoding images with {self.reference.name}, once", len(images)) as bar:
+        with full_float32(device), progress(f"Encoding images with {self.reference.name}, once", len(images)) as bar:
             for start in range(0, len(images), size):
                 batch = torch.tensor(images[start : start + size], device=device).permute(0, 3, 1, 2) / 255
                 batch = F.interpolate(batch, (side, side), mode="bilinear")

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from ensembles.backbones.base import Network
 from ensembles.core.errors import Diverged, reading
 from ensembles.core.examples import Batch, Inputs, Kind, Split
+from ensembles.core.numerics import full_float32
 from ensembles.core.seeding import reseed
 from ensembles.store.atomic import write_bytes
 from ensembles.tasks.base import Likelihood, Predictions, Task, Vote, Votes
@@ -163,10 +164,11 @@ def predict(ensemble: Ensemble, split: Split, task: Task, kind: Kind) -> Predict
     reseed(split.labels.device, "predict")
     order = np.arange(len(split)) if split.lengths is None else np.argsort(split.lengths, kind="stable")
     batches = []
-    for start in range(0, len(order), PREDICTION_BATCH[kind]):
-        batch = split.batch(order[start : start + PREDICTION_BATCH[kind]])
-        inputs = {**batch.inputs, "labels": batch.labels} if ensemble.reads_labels else batch.inputs
-        batches.append(ensemble.predict(inputs, task))
+    with full_float32(split.labels.device):
+        for start in range(0, len(order), PREDICTION_BATCH[kind]):
+            batch = split.batch(order[start : start + PREDICTION_BATCH[kind]])
+            inputs = {**batch.inputs, "labels": batch.labels} if ensemble.reads_labels else batch.inputs
+            batches.append(ensemble.predict(inputs, task))
     predictions = task.join(batches, order)
     if not np.isfinite(predictions[task.arrays[0]]).all():
         raise Diverged("The model's predictions are not finite. Lower train.lr, or set train.clip.")

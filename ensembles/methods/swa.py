@@ -5,6 +5,7 @@ from typing import ClassVar
 from pydantic import Field, PositiveFloat
 from torch.optim.swa_utils import AveragedModel, update_bn
 
+from ensembles.core.numerics import training_numerics
 from ensembles.core.seeding import reseed
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.ensemble import Average, Member
@@ -56,4 +57,5 @@ class Swa(TrajectoryMethod[Average]):
         key = (training.setup.seed, "batch norm")
         reseed(training.trainer.device, *key)
         batches = Batches(training.train, recipe.batch_size, key)
-        update_bn((batches(step).inputs for step in range(per_epoch)), member)
+        with training_numerics(training.trainer.device, training.trainer.acceleration.plain):
+            update_bn((batches(step).inputs for step in range(per_epoch)), member)

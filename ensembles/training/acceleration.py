@@ -70,21 +70,28 @@ class Acceleration:
         repaid = steps * self.sweep_runs >= STEPS_THAT_REPAY_A_WHOLE_STEP.get(device.type, math.inf)
         return repaid and (device.type == "cpu" or _has_triton(device))
 
+    def replays(self, device: torch.device) -> bool:
+        """Whether compiled code is captured as CUDA graphs, which only `compile=true` asks for.
+
+        A capture that fails can leave CUDA's random generator unusable for the rest of the process.
+        """
+        return device.type == "cuda" and self.compile is True
+
 
 def _has_triton(device: torch.device) -> bool:
     return importlib.util.find_spec("triton") is not None and torch.cuda.get_device_capability(device)[0] >= 7
 
 
 @contextmanager
-def compiled(networks: Sequence[nn.Module], device: torch.device) -> Iterator[None]:
-    """Compile these networks' training passes, as CUDA graphs on a GPU. Their shapes must not change from step to step.
+def compiled(networks: Sequence[nn.Module], replay: bool) -> Iterator[None]:
+    """Compile these networks' training passes, as CUDA graphs if `replay`. Their shapes must be the same at each step.
 
     Evaluation stays as it is, and so do the random numbers.
     """
     if networks:
         say("Compiling the training step; compile=false skips this.")
         torch.compiler.reset()  # The jobs of a sweep share a process, and its limit on recompilations.
-    options = {"triton.cudagraphs": device.type == "cuda", "fallback_random": True}
+    options = {"triton.cudagraphs": replay, "fallback_random": True}
     for network in networks:
         vars(network)["forward"] = _for_training(network, options)
     try:

@@ -1,4 +1,4 @@
-"""Turning a function that changes tensors in place into compiled code, which a GPU replays as one CUDA graph."""
+"""Turning a function that changes tensors in place into compiled code, which a GPU can replay as one CUDA graph."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ class Graph:
     used: Sequence[int]
     """The positions of the held tensors that the code reads or changes."""
 
-    def bound(self, given: Sequence[Tensor], held: Sequence[Tensor]) -> Function:
-        """The function, for these held tensors. On a GPU, this runs it on `given`, which changes them."""
+    def bound(self, held: Sequence[Tensor]) -> Function:
+        """The function, for these held tensors."""
         used = [held[position].detach() for position in self.used]
 
         def function(*arguments: Tensor) -> Tensor:
             return self.code(*arguments, *used)[0]
 
-        return replayed(function, given) if given[0].is_cuda else function
+        return function
 
 
 def compile_graph(function: Function, given: Sequence[Tensor], held: Sequence[Tensor]) -> Graph:
@@ -52,13 +52,14 @@ def compile_graph(function: Function, given: Sequence[Tensor], held: Sequence[Te
 
 
 def replayed(function: Function, examples: Sequence[Tensor]) -> Function:
-    """Capture the function's kernels once, so that a call launches them all together."""
+    """Capture the function's kernels once, so that a call launches them all together. This calls the function."""
     inputs, graph, stream = [example.clone() for example in examples], torch.cuda.CUDAGraph(), torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):  # Kernels are tuned and workspaces made on the first call, which a capture forbids.
         function(*inputs)
     torch.cuda.current_stream().wait_stream(stream)
-    with torch.cuda.graph(graph, stream=stream):
+    # If a capture fails, torch stays on its stream. The outer block leads back to ours, for the plain step.
+    with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream):
         output = function(*inputs)
 
     def replay(*arguments: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ensembles.core.errors import Diverged
 from ensembles.core.examples import Batch
+from ensembles.core.numerics import training_numerics
 from ensembles.core.seeding import reseed
 from ensembles.training.acceleration import Acceleration, compiled, give_up_compiling
 from ensembles.training.averaging import RunningAverage
@@ -118,7 +119,7 @@ class State:
         passes = stage.steps * len(stage.networks) * stages
         networks = stage.networks if not whole and acceleration.compiles(self.device, passes) else ()
         self.trials = TRIAL_STEPS if networks or tally.whole_steps else 0
-        with compiled(networks, self.device):
+        with training_numerics(self.device, acceleration.plain), compiled(networks, acceleration.replays(self.device)):
             yield
 
     def step(self) -> None:
@@ -156,7 +157,9 @@ class State:
         self.trials -= 1
         try:
             if self.tally.whole_steps:
-                self.whole = self.whole or WholeStep(self.stage, self.groups, self.optimizers)
+                if self.whole is None:
+                    replay = self.acceleration.replays(self.device)
+                    self.whole = WholeStep(self.stage, self.groups, self.optimizers, replay)
                 self.whole.check(batch, self.tally.steps, lambda: self._plain_step(batch), self._reseed)
             else:
                 with undone([each for module in modules_of(self.stage) for each in module.buffers(recurse=False)]):
@@ -180,7 +183,7 @@ class State:
         for parameters in self.parameters:
             for parameter in parameters:
                 parameter.grad = None
-        if self.device.type == "cuda":
+        if self.acceleration.replays(self.device):
             torch.compiler.cudagraph_mark_step_begin()
         with self.acceleration.autocast(self.device):
             loss = self.stage.objective.loss(batch, self.tally.steps)

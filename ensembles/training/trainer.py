@@ -56,7 +56,7 @@ class Trainer:
 
     def adopt(self, tally: Tally, trained: nn.Module) -> None:
         """Count a stage that another run has trained as if it had been trained here."""
-        self.acceleration.lay_out(trained.eval())
+        self.acceleration.lay_out(trained.to(self.device).eval())
         for row in tally.history:
             self.on_validation(row, False)
         self.tallies.append(tally)

@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 from ensembles.core.console import say
 from ensembles.core.examples import Batch, to_device
 from ensembles.training import updates
-from ensembles.training.graphs import Function, Graph, compile_graph
+from ensembles.training.graphs import Function, Graph, compile_graph, replayed
 from ensembles.training.stage import Group, Stage
 
 TOLERANCE, ROUNDING = 0.02, 1e-6
@@ -55,7 +55,9 @@ def undone(tensors: Sequence[Tensor]) -> Iterator[None]:
 class WholeStep:
     """Makes a stage's steps in place of autograd and the optimisers, which must have made the first one."""
 
-    def __init__(self, stage: Stage, groups: Sequence[Group], optimizers: Sequence[Optimizer]) -> None:
+    def __init__(self, stage: Stage, groups: Sequence[Group], optimizers: Sequence[Optimizer], replay: bool) -> None:
+        self.replay = replay
+        """Whether the compiled code is captured as a CUDA graph."""
         self.objective, self.groups, self.optimizers = stage.objective, groups, optimizers
         self.modules = modules_of(stage)
         self.parameters: list[list[Tensor]] = [optimizer.param_groups[0]["params"] for optimizer in optimizers]
@@ -115,7 +117,8 @@ class WholeStep:
                 GRAPHS[key] = error
         if isinstance(graph := GRAPHS[key], Exception):
             raise graph
-        return graph.bound(given, held)
+        function = graph.bound(held)
+        return replayed(function, given) if self.replay else function
 
     def _key(self, tensors: Sequence[Tensor]) -> str:
         """All that a graph takes for granted: the settings of modules and optimisers, and the tensors' forms."""

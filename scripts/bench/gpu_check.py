@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 import torch
 
+from bench.gpu_commands import commands, failed_capture, reuse, switches, within
 from bench.gpu_training import Checks, apart, fast_paths, resuming, sweeps
 from bench.harness import run_of, step_time
 from ensembles.core.choices import targets
@@ -97,13 +97,6 @@ class Finding:
         return [self.check, self.result, self.finding]
 
 
-def _within(first: np.ndarray, second: np.ndarray, tolerance: float) -> str:
-    gap = float(np.abs(first - second).max())
-    if not gap <= tolerance:
-        raise AssertionError(f"predictions differ by {gap:.2g}, more than {tolerance:g}")
-    return f"predictions within {gap:.1g}"
-
-
 def methods(device: str, folder: Path) -> Checks:
     """Check that the CPU repeats each method's predictions. Training would differ, as a GPU draws other numbers."""
 
@@ -115,7 +108,7 @@ def methods(device: str, folder: Path) -> Checks:
             return "trained; an oracle cannot predict"
         data = run.config.dataset.prepare(run.corpus, run.config.seed, torch.device("cpu"))
         found, main = model.predict(data.raw.take(data.splits["test"].rows).values), model.task.arrays[0]
-        return _within(found[main], stored[main], TOLERANCE)
+        return within(found[main], stored[main], TOLERANCE)
 
     for name, target in targets("method").items():
         method = locate(target, Method)
@@ -149,4 +142,7 @@ def projections(device: str, folder: Path) -> Checks:
     yield from ((name, partial(table, name)) for name in table_names() if load_table(name).kind == "scores")
 
 
-PARTS = {part.__name__: part for part in (fast_paths, resuming, sweeps, methods, speed, projections)}
+PARTS = {
+    part.__name__: part
+    for part in (switches, fast_paths, resuming, sweeps, methods, reuse, commands, speed, projections, failed_capture)
+}

@@ -16,6 +16,8 @@ from ensembles.training.state import State
 from tests.support import ROOT
 
 TABLE = gpu_training.WORKLOADS["deep ensemble, table"][0]
+ABSENT = ["wandb", "datasets", "xgboost", "lightgbm", "pytorch_tabnet", "transformers", "h5py", "timm", "optuna"]
+ABSENT += ["onnx", "onnxruntime", "onnxscript", "tabm", "torchensemble", "hydra_plugins"]
 
 
 @pytest.fixture
@@ -79,13 +81,18 @@ def test_it_fails_if_a_stopped_run_starts_again(rehearse, monkeypatch):
 
 
 @pytest.mark.slow
-def test_it_imports_neither_wandb_nor_datasets(tmp_path):
-    code = (
-        "import sys; sys.modules.update(wandb=None, datasets=None); from bench import gpu_check as check;"
-        "check.targets = lambda group: {'sane': 'ensembles.methods.sane.Sane'};"
-        "sys.exit(check.command(['methods', '--device', 'cpu', '--json', sys.argv[1]]))"
-    )
+def test_it_needs_no_extra_and_neither_wandb_nor_datasets(tmp_path):
+    code = f"""
+import sys
+sys.modules.update(dict.fromkeys({ABSENT!r}))
+from bench import gpu_check as check
+shipped = check.targets("method")
+check.targets = lambda group: {{name: shipped[name] for name in ("sane", "tabnet", "xgboost")}}
+sys.exit(check.command(["methods", "commands", "sweeps", "--device", "cpu", "--json", sys.argv[1]]))
+"""
     command = [sys.executable, "-c", code, tmp_path / "found.json"]
     process = subprocess.run(command, cwd=ROOT / "scripts", capture_output=True, text=True)
     assert process.returncode == 0 and "sane, image" in process.stdout, process.stderr
-    assert "skipped" not in process.stdout
+    findings = json.loads((tmp_path / "found.json").read_text())["findings"]
+    skipped = {finding["check"] for finding in findings if finding["result"] == "skipped"}
+    assert skipped == {"tabnet, table", "xgboost, table", "export", "a sweep under joblib"}

@@ -11,11 +11,17 @@ from ensembles.experiments.outcome import Outcome
 from ensembles.experiments.plan import plan
 from ensembles.experiments.tuning.search import Search
 from ensembles.run import Run
+from ensembles.training import devices
 from tests.support import TINY, config
 
 pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
 SLURM, NO_GRES = "launcher=slurm", "launcher=slurm hydra.launcher.gres=null"
 TEXT = f"{TINY['text']} method=single train.epochs=1"
+
+
+@pytest.fixture(autouse=True)
+def mocked_gpus_work(monkeypatch):
+    monkeypatch.setattr(devices, "fault", lambda device: None)
 
 
 @pytest.mark.parametrize(

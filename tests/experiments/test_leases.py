@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from ensembles.experiments import leases
+from ensembles.training import devices
 from tests.support import config
 
 
@@ -14,6 +15,7 @@ def machine(monkeypatch, tmp_path):
     monkeypatch.setattr(leases, "cores", lambda: 8)
     monkeypatch.setattr(leases, "_lease_folder", lambda: tmp_path)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(devices, "fault", lambda device: None)
 
 
 def test_jobs_spread_over_the_gpus_before_they_share_one(machine):
@@ -33,6 +35,21 @@ def test_a_named_gpu_is_leased_too(machine, tmp_path):
     assert leases.parallel_jobs(-1, "cuda:1", 1) == 1
     with leases.leased(config().replace(device="cuda:1"), pool=-1) as settings:
         assert settings.device == "cuda:1" and [path.name for path in tmp_path.iterdir()] == ["1.0"]
+
+
+@pytest.mark.parametrize(("broken", "device", "jobs"), [({0}, "cuda:1", 2), ({0, 1}, "cpu", 8)])
+def test_a_job_passes_over_gpus_that_do_not_work(broken, device, jobs, machine, monkeypatch):
+    monkeypatch.setattr(devices, "fault", lambda gpu: "too old" if gpu.index in broken else None)
+    assert leases.parallel_jobs(-1, "auto", 1) == jobs
+    with leases.leased(config().replace(device="auto"), pool=jobs) as settings:
+        assert settings.device == device
+
+
+def test_a_job_starts_no_other_gpu_than_its_own(machine, monkeypatch, tmp_path):
+    tried = []
+    monkeypatch.setattr(devices, "fault", tried.append)
+    with leases.lease(["0"], 1, tmp_path), leases.leased(config().replace(device="auto"), pool=2):
+        assert tried == [torch.device("cuda:1")]
 
 
 def test_a_job_waits_for_a_free_place(tmp_path):

@@ -17,8 +17,7 @@ from ensembles.methods.mc_dropout import MemberDropout
 from ensembles.methods.mimo import MimoLoss, slots
 from ensembles.methods.packed import PackedLayers
 from ensembles.tasks.classification import Classification
-from tests.support import TINY, config, prepared, run
-from tests.training.test_resume import interrupt
+from tests.support import TINY, config, interrupt, prepared, run
 
 CIFAR = Shape(kind="image", classes=tuple("0123456789"), size=(3, 8, 8))
 HIGGS = Shape(kind="table", classes=("0", "1"), size=(28,))

@@ -7,8 +7,7 @@ import torch
 from ensembles.methods.swa import Swa
 from ensembles.training.recipe import Recipe
 from ensembles.training.state import State
-from tests.support import TINY, prepared, run
-from tests.training.test_resume import interrupt
+from tests.support import TINY, interrupt, prepared, run
 
 AVERAGED = f"{TINY['table']} backbone.block=glu ++train.averaging=0.5 train.epochs=3"
 

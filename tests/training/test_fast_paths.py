@@ -15,8 +15,7 @@ from ensembles.tasks.crf import Crf
 from ensembles.training import acceleration
 from ensembles.training.acceleration import Acceleration, choose_precision, compiled
 from ensembles.training.updates import clip
-from tests.support import TINY, config, prepared, run
-from tests.training.test_resume import interrupt
+from tests.support import TINY, config, interrupt, prepared, run
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda:0")
 GLU = f"{TINY['table']} K=3 backbone.block=glu backbone.depth=3 backbone.width=6"
@@ -144,7 +143,7 @@ def test_a_compiler_that_fails_costs_no_run(monkeypatch, capsys):
     real = torch.compile
     monkeypatch.setattr(torch, "compile", lambda function, **_: real(function, backend=broken))
     layer, x = nn.Linear(2, 2), torch.ones(1, 2)
-    with compiled([layer], CPU):
+    with compiled([layer], replay=False):
         assert torch.equal(layer(x), x @ layer.weight.T + layer.bias)
     assert "Going on without compiling" in capsys.readouterr().err
 

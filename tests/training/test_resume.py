@@ -1,29 +1,9 @@
-import signal
-
 import numpy as np
 import pytest
 
-from ensembles.training.state import State
-from tests.support import TINY, methods_for, run, train_py
+from tests.support import TINY, interrupt, methods_for, run, train_py
 
 RECIPE = "K=2 budget=smoke train.epochs=10 train.batch_size=12"
-
-
-def interrupt(job, after, monkeypatch):
-    """Press Ctrl-C during this process's step number `after`."""
-    step, count = State.step, iter(range(1, 10**6))
-
-    def counted(state):
-        step(state)
-        if next(count) == after:
-            signal.raise_signal(signal.SIGINT)
-
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(State, "step", counted)
-        job.result()
-    signal.signal(signal.SIGINT, handler)
-    assert job.folder.record() is None
 
 
 def cases():

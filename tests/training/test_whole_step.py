@@ -14,9 +14,8 @@ from ensembles.training.acceleration import Acceleration
 from ensembles.training.batches import Batches
 from ensembles.training.recipe import Recipe
 from ensembles.training.whole_step import WholeStep
-from tests.support import TINY, run
+from tests.support import TINY, interrupt, run
 from tests.training.test_fast_paths import CPU, CUDA, GLU, assert_same_training, history, weights
-from tests.training.test_resume import interrupt
 
 MPS = torch.device("mps")
 SHORT = f"{GLU} method=deep_ensemble backbone.depth=2 train.epochs=2"
