@@ -38,7 +38,7 @@ def read_workbook(path: Path, title: str | None) -> tuple[dict[str, Cells], list
         titles = [each for each in book.sheet_names if title is None or key(each) == key(title)]
         if not titles:
             raise UserError(f"{path} has no sheet {title}. It has: {listed(book.sheet_names)}.")
-        return {each: _cells(book.get_sheet_by_name(each)) for each in titles}, notes
+        return {each: _cells(book.get_sheet_by_name(each, load_merged_cells=True)) for each in titles}, notes
 
 
 def _cells(sheet: Any) -> Cells:
