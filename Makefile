@@ -48,7 +48,9 @@ on = $(filter-out 0 false no,$(1))
 reproduce-tables: install  ## docs/reproducing.md describes the variables
 	$(BIN)/python -m ensembles reproduce $(strip $(if $(BUDGET),--budget "$(BUDGET)") $(if $(TABLES),--tables "$(TABLES)") \
 		$(if $(ONLY),--only "$(ONLY)") $(if $(TUNE),--tune "$(TUNE)") $(if $(SEEDS),--seeds "$(SEEDS)") \
+		$(if $(TIME),--time-limit "$(TIME)") $(if $(SHARD),--shard "$(SHARD)") \
+		$(if $(call on,$(HEADLINE)),--headline) $(if $(call on,$(EXACT)),--exact) \
 		$(if $(call on,$(ALL)),--all) $(if $(call on,$(MISSING)),--missing) $(if $(call on,$(DRY_RUN)),--dry-run) $(WITH))
 
 tables: install
-	$(BIN)/python -m ensembles tables $(if $(BUDGET),--budget "$(BUDGET)")
+	$(BIN)/python -m ensembles tables $(if $(BUDGET),--budget "$(BUDGET)") $(if $(ADD),--add "$(ADD)")

@@ -5,7 +5,6 @@ It needs no data. Run it, and then `make tables`, after changing a table's cells
 
 import json
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -16,9 +15,9 @@ from ensembles.core.examples import Batch
 from ensembles.experiments.estimate import stretched, workloads
 from ensembles.experiments.tables.request import Request
 from ensembles.experiments.tables.spec import load_budget, load_table, table_names
+from ensembles.experiments.tables.work import WORK_FILE
 from ensembles.methods.base import Method
 from ensembles.methods.single import Single
-from ensembles.report.tables.not_run import WORK_FILE
 from ensembles.run import Run, RunConfig
 from ensembles.training.stage import Stage
 from ensembles.training.state import State
@@ -69,12 +68,12 @@ def work(config: RunConfig, counted: dict[str, float]) -> list[float]:
 
 
 def main() -> None:
-    request = Request(load_budget("paper"), [], ["device=cpu"])
+    request = Request(load_budget("paper"), [load_table(name) for name in table_names()], ["device=cpu"])
     counted: dict[str, float] = {}
-    cells = {key: cell for name in table_names() for key, cell in request.experiments(load_table(name)).items()}
+    cells = {key: request.engine_cell(wanted) for key, wanted in request.wanted.items()}
     found = {key: work(parse_config(compose(cells[key].overrides)), counted) for key in sorted(cells)}
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(values)}" for key, values in found.items())
-    (Path(__file__).parents[1] / "results" / "paper" / WORK_FILE).write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
+    WORK_FILE.write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@
 - where: dataset=cifar10
   dataset: {per_class: [1200, 400]}
 - where: dataset=cifar100
-  dataset: {per_class: [150, 40]}
+  dataset: {per_class: [150, 100]}
 - where: dataset=tiny_imagenet
   dataset: {limit: 20000}
 

@@ -1,6 +1,6 @@
 title: "SANE, Appendix D: members of three architectures"
-about: >-
-  Test accuracy in per cent of a VGG, a ResNet and a DenseNet in one ensemble. The paper does not name the data set.
+about: Test accuracy in per cent of a VGG, a ResNet and a DenseNet in one ensemble.
+note: The paper does not name the data set. “As printed” follows SANE's formulas literally; “best reading” is their version that validated best.
 columns:
   - {name: "CIFAR-100, {network}", run: dataset=cifar100 backbone=mixed}
 blocks:

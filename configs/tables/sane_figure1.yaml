@@ -1,9 +1,11 @@
 title: "SANE, Figure 1: the checkerboard"
-about: >-
-  Test accuracy in per cent of two small MLPs. The paper gives no training length, and the result depends on it, so
-  there are two. Weighting by true confidence reads the test labels: it is an oracle, not a predictor. The paper does not
-  run SANE itself here. The controls are ours: stacking fits SANE's gate to (b)'s members, and the wide network has as
-  many trainable weights as SANE with its gate. The figure shows the first seed after 600 steps.
+about: Test accuracy in per cent of two small MLPs, after two lengths of training.
+note: >-
+  The paper gives no training length, so its values stand under both. Weighting by true confidence reads the test labels.
+  The rows from SANE on are ours: the paper does not run SANE here.
+details: >-
+  Stacking fits SANE's gate to (b)'s members, and the wide network has as many trainable weights as SANE with its gate.
+  The figure shows the first seed after 600 steps.
 caveat: >-
   SANE on the checkerboard is our addition, a toy on which one network with a hundredth of its weights does as well.
 run: dataset=checkerboard

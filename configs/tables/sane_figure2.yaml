@@ -1,7 +1,8 @@
 title: "SANE, Figure 2: the three losses"
-about: >-
-  Test accuracy in per cent. The text states two effects and does not list the eight settings;
-  these are the ones that fit it. In an attached setting, L_e updates the members too.
+about: Test accuracy in per cent.
+note: >-
+  The paper's text states two effects and does not list the eight settings; these are the ones that fit it. In an attached
+  setting, L_e updates the members too.
 run: dataset=cifar100 backbone=vgg19
 labels: [Losses]
 figure: gains

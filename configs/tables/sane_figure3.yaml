@@ -1,8 +1,7 @@
 title: "SANE, Figure 3: specialists by CIFAR-100 superclass"
-about: >-
-  The figure shows which member is the expressed specialist of each superclass's test images, for the first seed.
-  The paper gives no number. Ours is the leading member's share in per cent, averaged over superclasses; members that
-  ignore the superclass give a little over 33. The random ensemble is our point of comparison.
+about: The leading member's share of a superclass's test images, in per cent, averaged over superclasses.
+note: The paper gives no number. Members that ignore the superclass give a little over 33.
+details: The figure shows which member is the expressed specialist of each superclass's test images, for the first seed.
 run: dataset=cifar100 backbone=vgg19
 figure: superclasses
 columns:

@@ -1,7 +1,8 @@
 title: "SANE, Figure 4: the number of members"
-about: >-
-  Test accuracy in per cent. The paper names neither the backbone nor the range of K, and its text states no value, only
-  that SANE is best at K=6 on CIFAR-10 and at K=7 on CIFAR-100.
+about: Test accuracy in per cent.
+note: >-
+  The paper names neither the backbone nor the range of K. Its text states no value, only that SANE is best at K=6 on
+  CIFAR-10 and at K=7 on CIFAR-100.
 run: backbone=vgg19
 labels: [Data set, Backbone, Method]
 figure: curves

@@ -1,8 +1,9 @@
 title: "SANE, Figure 5: the angle θ between two members' confidences"
 about: >-
-  For Appendix D's ResNet and DenseNet, in degrees: the mean θ where only the DenseNet is right, less the mean θ
-  where only the ResNet is. The wider this gap, the surer a member is where it alone is right. The text states no value.
-  The figure shows the first seed.
+  For Appendix D's ResNet and DenseNet, in degrees: the mean θ where only the DenseNet is right, less the mean θ where
+  only the ResNet is.
+note: The wider this gap, the surer a member is where it alone is right. The paper's text states no value.
+details: The figure shows the first seed.
 run: dataset=cifar100 backbone=mixed
 figure: angles
 columns:

@@ -1,8 +1,11 @@
 title: "SANE: every reading of the paper"
-about: >-
-  Test accuracy in per cent on CIFAR-100, with K=3. The full step undoes Eq. 2's division of each member's step by about
-  K. The other readings change Eq. 4's second softmax, Eq. 3's target, or the gate. Both columns come from the same runs:
-  the weights mix the members' probabilities, as in Eq. 1, or their logits, as in Eq. 4.
+about: Test accuracy in per cent on CIFAR-100, with K=3.
+note: >-
+  Both columns come from the same runs: the weights mix the members' probabilities, as in Eq. 1, or their logits, as in
+  Eq. 4.
+details: >-
+  The full step undoes Eq. 2's division of each member's step by about K. The other readings change Eq. 4's second
+  softmax, Eq. 3's target, or the gate.
 run: dataset=cifar100 backbone=vgg19
 baseline: Deep ensemble
 labels: [Backbone, Reading]

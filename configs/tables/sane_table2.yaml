@@ -1,9 +1,11 @@
 title: "SANE, Table 2: CIFAR-10 and CIFAR-100"
-about: >-
-  Test accuracy in per cent, with K=3. The random ensemble is a deep ensemble; the paper has none for the ResNets, so
-  those rows are ours. The fast ensemble is FGE. DivE²'s published figure is for ten models. A block's last three
-  rows are our controls. The wide single model has as many trainable weights as SANE with its gate, and
-  stacking fits SANE's gate, in either reading, to a deep ensemble's members.
+about: Test accuracy in per cent, with K=3.
+note: >-
+  “As printed” follows SANE's formulas literally; “best reading” is their version that validated best. Rows below a block's rule are
+  our controls, such as one network with SANE's number of weights, and SANE's gate over independent members.
+details: >-
+  The random ensemble is a deep ensemble, which the paper has for VGG-19 alone. The fast ensemble is FGE. DivE²'s
+  published figure is for ten models.
 caveat: >-
   SANE's formulas can be read in several ways: “as printed” is the literal one, and “best reading” validated best, on one
   seed. SANE has more trainable weights than the deep ensemble, and on images also a frozen ImageNet encoder. Its published
@@ -13,6 +15,7 @@ marks:
   "§": quoted by the paper from Zhang et al. (2020)
 labels: [Backbone, Method]
 baseline: Single model
+show_gains: false
 columns:
   - {name: CIFAR-10, run: dataset=cifar10}
   - {name: CIFAR-100, run: dataset=cifar100}
@@ -29,41 +32,40 @@ blocks:
       - {name: Diversified ensemble, run: method=diversified, published: [94.91*, 74.94*]}
       - {name: "SANE, as printed", run: method=sane, published: ["95.04", "77.64"]}
       - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
-      - {name: Wide single model, run: method=wide_single}
-      - {name: Stacking, run: method=stacking}
-      - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking}
+      - {name: Wide single model, run: method=wide_single, added: true}
+      - {name: Stacking, run: method=stacking, added: true}
+      - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking, added: true}
   - names: ["{network}"]
     run: backbone=resnet18
     rows:
       - {name: Single model, run: method=single, published: ["95.07", "77.16"]}
-      - {name: Random ensemble, run: method=deep_ensemble}
+      - {name: Random ensemble, run: method=deep_ensemble, added: true}
       - {name: MoE, run: method=moe, published: ["94.46", "77.22"]}
       - {name: Fast ensemble, run: method=fge, published: ["94.80", "77.32"]}
       - {name: Snapshot ensemble, run: method=snapshot, published: ["95.72", "79.40"]}
       - {name: DivE², run: method=dive2, published: [null, 79.12*]}
       - {name: "SANE, as printed", run: method=sane, published: ["96.04", "81.10"]}
       - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
-      - {name: Wide single model, run: method=wide_single}
-      - {name: Stacking, run: method=stacking}
-      - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking}
+      - {name: Wide single model, run: method=wide_single, added: true}
+      - {name: Stacking, run: method=stacking, added: true}
+      - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking, added: true}
   - names: ["{network}"]
     run: backbone=resnet32
     rows:
       - {name: Single model, run: method=single, published: ["93.17", "70.29"]}
-      - {name: Random ensemble, run: method=deep_ensemble}
+      - {name: Random ensemble, run: method=deep_ensemble, added: true}
       - {name: MoE, run: method=moe, published: ["92.78", "72.02"]}
       - {name: Fast ensemble, run: method=fge, published: ["92.11", "71.56"]}
       - {name: Snapshot ensemble, run: method=snapshot, published: ["94.21", "74.51"]}
       - {name: "SANE, as printed", run: method=sane, published: ["94.92", "76.10"]}
       - {name: "SANE, best reading", run: method=sane loss=full_step loss.softmaxes=1 method.mix=logits, reading_of: "SANE, as printed"}
-      - {name: Wide single model, run: method=wide_single}
-      - {name: Stacking, run: method=stacking}
-      - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking}
+      - {name: Wide single model, run: method=wide_single, added: true}
+      - {name: Stacking, run: method=stacking, added: true}
+      - {name: "Stacking, best reading", run: method=stacking loss.softmaxes=1 method.mix=logits, reading_of: Stacking, added: true}
 claims:
   - {text: SANE beats the deep ensemble, row: "SANE, as printed", than: [Random ensemble], main: true}
   - {text: SANE beats the single model, row: "SANE, as printed", than: [Single model], main: true}
   - text: SANE beats the other ensembles
-    family: other baselines
     row: "SANE, as printed"
     than: [MoE, Fast ensemble, Snapshot ensemble, MEAL, Diversified ensemble, DivE²]
   - {text: "Control: SANE beats one network with as many weights", row: "SANE, as printed", than: [Wide single model], family: controls}

@@ -1,7 +1,8 @@
 title: "SANE, Table 3: the search space, and what tuning chose"
-about: >-
-  The paper searches 100 steps for every task and does not publish what it chose. Ours are the choices behind Table 1's
-  row of SANE as printed, made on validation data after the base model was tuned. The image tables are untuned.
+about: The paper does not publish what it chose. Ours are the choices behind Table 1's SANE as printed.
+details: >-
+  The paper searches 100 steps for every task. We choose on validation data, after the base model is tuned. The image
+  tables are untuned.
 kind: tuning
 labels: [Hyper-parameter]
 columns:

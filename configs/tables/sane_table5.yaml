@@ -1,11 +1,14 @@
 title: "SANE, Table 5: with weight averaging"
-about: Test accuracy in per cent, with K=3. All rows but one are Table 2's.
+about: Test accuracy in per cent, with K=3.
+note: “As printed” follows SANE's formulas literally; “best reading” is their version that validated best.
+details: All rows but weight averaging are Table 2's.
 marks:
   "*": quoted by the paper from the method's own paper
   "§": quoted by the paper from Zhang et al. (2020)
 run: backbone=vgg19
 labels: [Backbone, Method]
 baseline: Single model
+show_gains: false
 columns:
   - {name: CIFAR-10, run: dataset=cifar10}
   - {name: CIFAR-100, run: dataset=cifar100}

@@ -1,7 +1,6 @@
 title: "SingleEns, Figure 2: the number of models on Rotten"
-about: >-
-  Test accuracy in per cent. The independent ensembles are the first K members of one run with nine. The published values
-  are those of Table 1; the text states no others.
+about: Test accuracy in per cent.
+note: The independent ensembles are the first K members of one run with nine. The published values are Table 1's.
 run: dataset=rotten backbone=tfm_bert
 labels: [Model, Method]
 figure: curves

@@ -1,7 +1,6 @@
 title: "SingleEns, Figure 3: the number of models on CoNLL-2003"
-about: >-
-  Test span F1 in per cent. The independent ensembles are the first K members of one run with nine. The published values
-  are those of Table 2; the text states no others.
+about: Test span F1 in per cent.
+note: The independent ensembles are the first K members of one run with nine. The published values are Table 2's.
 run: dataset=conll2003 backbone=tfm_elmo
 labels: [Model, Method]
 figure: curves

@@ -1,9 +1,12 @@
 title: "SingleEns, Table 1: text classification"
-about: >-
-  Test accuracy in per cent, with K=9. NormalEns is a deep ensemble. SingleEns takes normal or bootstrap sampling,
-  whichever is better on each seed's validation data. So do the other ensembles at the paper budget; at the cpu budget
-  they sample normally, unless ALL=1 has tried both. 1/K Ens has the single model's number of trainable weights. So
-  has SingleEns, apart from its tags, which makes the single model its control for size.
+about: Test accuracy in per cent, with K=9. In brackets is the gain over the single model.
+note: >-
+  NormalEns is a deep ensemble. Our 1/K Ens has the single model's number of trainable weights, and our counts leave out
+  frozen weights, which the paper's include.
+details: >-
+  SingleEns takes normal or bootstrap sampling, whichever is better on each seed's validation data. So do the other
+  ensembles at the paper budget; at the cpu budget they sample normally, unless ALL=1 has tried both. Apart from its tags,
+  SingleEns has the single model's weights, which makes that its control for size.
 labels: [Data set, Model, Method]
 baseline: Single
 seeds: 5
@@ -34,6 +37,12 @@ blocks:
       - {name: "1/K Ens, Table 6's sizes", run: method=one_kth_table6, or: method.sampling=bootstrap, reading_of: 1/K Ens}
       - {name: SingleEns, run: method=single_ens, or: method.sampling=normal, params: 400 M, published: ["85.01"]}
       - {name: NormalEns, run: method=deep_ensemble, or: method.sampling=bootstrap, params: 3600 M, published: ["82.57"]}
+  - names: [Rotten, "{network}"] # The cpu budget's second recipe, on which an ensemble has more to gain than on BERT.
+    run: dataset=rotten backbone=tfm backbone.width=48 backbone.depth=1 backbone.feed_forward=96 train.epochs=6 train.lr=3e-3
+    rows:
+      - {name: Single, run: method=single}
+      - {name: SingleEns, run: method=single_ens method.scale=1, or: method.sampling=normal}
+      - {name: NormalEns, run: method=deep_ensemble, or: method.sampling=bootstrap}
   - names: [RCV1, "{network}"]
     run: dataset=rcv1 backbone=tfm_bert
     rows:

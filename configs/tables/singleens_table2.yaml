@@ -1,7 +1,9 @@
 title: "SingleEns, Table 2: sequence labelling"
-about: >-
-  Test span F1 in per cent, with K=9. NormalEns is a deep ensemble. 1/K Ens has the single model's number of trainable weights. So
-  has SingleEns, apart from its tags, which makes the single model its control for size.
+about: Test span F1 in per cent, with K=9. In brackets is the gain over the single model.
+note: >-
+  NormalEns is a deep ensemble. Our 1/K Ens has the single model's number of trainable weights, and our counts leave out
+  frozen weights, which the paper's include.
+details: Apart from its tags, SingleEns has the single model's weights, which makes that its control for size.
 labels: [Data set, Model, Method]
 baseline: Single
 seeds: 5
@@ -16,6 +18,12 @@ blocks:
       - {name: "1/K Ens, Table 6's sizes", run: method=one_kth_table6, reading_of: 1/K Ens}
       - {name: SingleEns, run: method=single_ens, params: 100 M, published: ["92.37"]}
       - {name: NormalEns, run: method=deep_ensemble, params: 900 M, published: ["92.86"]}
+  - names: [CoNLL-2003, "{network}"] # The cpu budget's second recipe, on which an ensemble has more to gain than on BERT.
+    run: dataset=conll2003 backbone=tfm_glove
+    rows:
+      - {name: Single, run: method=single}
+      - {name: SingleEns, run: method=single_ens}
+      - {name: NormalEns, run: method=deep_ensemble}
   - names: [CoNLL-2000, "{network}"]
     run: dataset=conll2000 backbone=tfm_elmo
     rows:

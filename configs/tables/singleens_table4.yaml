@@ -3,6 +3,7 @@ about: Test scores in per cent, with K=9.
 labels: [Setting]
 baseline: Single
 seeds: 5
+show_gains: false
 columns:
   - {name: "IMDB accuracy, {network}", run: dataset=imdb backbone=tfm_bert}
   - {name: "CoNLL-2003 F1, {network}", run: dataset=conll2003 backbone=tfm_elmo, metric: f1}

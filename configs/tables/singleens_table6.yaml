@@ -1,7 +1,8 @@
 title: "SingleEns, Table 6: hyper-parameters of 1/K Ens"
-about: >-
-  Read from the configs of this budget, for method=one_kth_table6. We take TFM:ELMo's 370 to be the width before its projection, which at the paper
-  budget is ELMo's 256, GloVe's 50 and 64 character filters.
+about: Read from the configs of this budget, for method=one_kth_table6.
+note: >-
+  We take TFM:ELMo's 370 to be the width before its projection, which at the paper budget is ELMo's 256, GloVe's 50 and
+  64 character filters.
 kind: settings
 run: method=one_kth_table6
 labels: [Setting]

@@ -1,7 +1,8 @@
 title: "SingleEns, Table 7: the data sets"
-about: >-
-  Sentences or documents in each split, counted in the files. The paper's CoNLL-2003 counts include the lines that start
-  a document. CoNLL-2000 has no validation file, so we hold out the last tenth of its training file.
+about: Sentences or documents in each split, counted in the files.
+note: >-
+  The paper's CoNLL-2003 counts include the lines that start a document. CoNLL-2000 has no validation file, so we hold
+  out the last tenth of its training file.
 kind: sizes
 labels: [Data set]
 columns:

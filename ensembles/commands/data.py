@@ -1,19 +1,26 @@
 """`ensembles data`: the files that the tables need."""
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from ensembles.config.check import parse_config
 from ensembles.config.compose import compose
 from ensembles.core.errors import MissingData, UserError
+from ensembles.data.base import Dataset
 from ensembles.experiments.tables.cells import cells
 from ensembles.experiments.tables.spec import load_budget, load_table, table_names
+from ensembles.experiments.tables.survey import fewest_bytes, is_too_small
+from ensembles.frozen.glove import load_glove
 from ensembles.report.grid import Grid
 from ensembles.run import RunConfig
 from ensembles.store.resources import Resources
 from ensembles.training.devices import resolve_device
+
+Finder = Callable[[Resources], bool]
+"""It raises an error if something is not there, and otherwise says whether the local copy is a subset."""
+GLOVE_WORDS = 400_000
 
 
 def command(arguments: Sequence[str]) -> int:
@@ -29,20 +36,16 @@ def command(arguments: Sequence[str]) -> int:
     folder = (options.data_dir or Path(compose([])["data_dir"])).expanduser()
     needs = dict(_needs(budget, options.datasets))
 
-    def survey(download: bool) -> dict[str, UserError | None]:
-        return {name: _problem(partial(find, Resources(folder, download=download))) for name, find in needs.items()}
-
-    problems = survey(download=False)
-    _show(problems, f"In {folder} and the cache, for budget={budget}")
-    if not options.check and any(isinstance(each, MissingData) and each.downloadable for each in problems.values()):
-        problems = survey(download=True)
-        _show(problems, "After downloading")
-    for message in dict.fromkeys(str(problem) for problem in problems.values() if problem):
+    problems = _survey(needs, Resources(folder, download=False), f"In {folder} and the cache, for budget={budget}")
+    downloadable = any(isinstance(problem, MissingData) and problem.downloadable for problem in problems)
+    if downloadable and not options.check:
+        problems = _survey(needs, Resources(folder), "After downloading")
+    for message in dict.fromkeys(map(str, problems)):
         print(f"\n{message}")
-    return int(any(problems.values()))
+    return 1 if problems else 0
 
 
-def _needs(budget: str, datasets: Sequence[str]) -> Iterator[tuple[str, Callable[[Resources], object]]]:
+def _needs(budget: str, datasets: Sequence[str]) -> Iterator[tuple[str, Finder]]:
     experiments = (
         cell.settings
         for table in map(load_table, table_names())
@@ -59,32 +62,52 @@ def _needs(budget: str, datasets: Sequence[str]) -> Iterator[tuple[str, Callable
         raise UserError(f"The tables use no {unknown[0]}. Choose from: {', '.join(sorted(set(kinds.values())))}.")
     chosen = [words for words, name in kinds.items() if name in (datasets or [name])]
     configs = [parse_config(compose([*words.split(), f"budget={budget}"])) for words in chosen]
-    yield from ((config.dataset.name, config.dataset.files) for config in configs)
+    for config in configs:
+        yield config.dataset.name, partial(_find_dataset, config.dataset)
     for config in configs:
         yield from _weights(config)
 
 
-def _weights(config: RunConfig) -> Iterator[tuple[str, Callable[[Resources], object]]]:
+def _weights(config: RunConfig) -> Iterator[tuple[str, Finder]]:
     gate, backbone = getattr(config.method, "encoder", None), config.backbone.dump()
     if gate and gate.frozen:
-        yield f"ImageNet {gate.name}", config.method.pretrained
+        yield f"ImageNet {gate.name}", partial(_find_gate, config)
     names = [backbone.get("encoder"), backbone.get("glove") and f"GloVe {backbone['glove']}d"]
     if any(names):
-        yield " and ".join(filter(None, names)), config.backbone.pretrained
+        yield " and ".join(filter(None, names)), partial(_find_encoders, config)
 
 
-def _problem(find: Callable[[], object]) -> UserError | None:
-    try:
-        find()
-    except UserError as error:
-        return error
-    return None
+def _find_dataset(dataset: Dataset, resources: Resources) -> bool:
+    files = dataset.files(resources)
+    if fewest_bytes(dataset.name):  # Reading a large set would take minutes.
+        return is_too_small(dataset.name, files)
+    return len(dataset.corpus(resources).raw) < (dataset.full_size or 0)
 
 
-def _show(problems: dict[str, UserError | None], title: str) -> None:
-    def state(problem: UserError | None) -> str:
-        if isinstance(problem, MissingData):
-            return "missing, can be downloaded" if problem.downloadable else "missing"
-        return "unreadable" if problem else "present"
+def _find_gate(config: RunConfig, resources: Resources) -> bool:
+    config.method.pretrained(resources)
+    return False
 
-    Grid(["needed", "state"], [[name, state(each)] for name, each in problems.items()]).show(title)
+
+def _find_encoders(config: RunConfig, resources: Resources) -> bool:
+    config.backbone.pretrained(resources)
+    dimension = getattr(config.backbone, "glove", None)
+    return dimension is not None and len(load_glove(dimension, resources).words) < GLOVE_WORDS
+
+
+def _survey(needs: Mapping[str, Finder], resources: Resources, title: str) -> list[UserError]:
+    """Print the state of all that is needed, and return the problems."""
+    rows = []
+    problems: list[UserError] = []
+    for name, find in needs.items():
+        try:
+            state = "subset" if find(resources) else "present"
+        except MissingData as error:
+            state = "missing, can be downloaded" if error.downloadable else "missing"
+            problems.append(error)
+        except UserError as error:
+            state = "unreadable"
+            problems.append(error)
+        rows.append([name, state])
+    Grid(["needed", "state"], rows).show(title)
+    return problems

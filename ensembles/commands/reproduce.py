@@ -1,60 +1,115 @@
-"""`ensembles reproduce`: plan, train table by table, and rewrite the results as each one completes."""
+"""`ensembles reproduce`: plan, train stage by stage, and rewrite the results after each stage."""
 
 import argparse
+import re
+import shlex
+import time
 from collections.abc import Sequence
 
-from ensembles.commands.tables import add_folders, results_of
+from ensembles.commands.tables import add_folders, results_of, warn_of_waiting
 from ensembles.config.compose import compose
 from ensembles.config.overrides import as_typed, family_of, key_of, words
 from ensembles.core.console import duration, say
 from ensembles.core.errors import UserError
-from ensembles.experiments.cluster import jobs_device, on_a_cluster
-from ensembles.experiments.outcome import Outcome, report_failures
+from ensembles.experiments.cluster import jobs_device
+from ensembles.experiments.outcome import report_failures
 from ensembles.experiments.tables.filling import Filling
-from ensembles.experiments.tables.request import RecordedCell, Request
+from ensembles.experiments.tables.request import Request, Shard
 from ensembles.experiments.tables.spec import BUDGETS, load_budget, load_table, table_names
-from ensembles.report.grid import Grid
-from ensembles.report.tables.claims import verdicts
-from ensembles.report.tables.findings import findings, sentences
+from ensembles.experiments.tables.survey import survey
+from ensembles.experiments.time_limit import seconds_in
+from ensembles.report.tables import verdicts
+from ensembles.report.tables.claims import comparisons
+from ensembles.report.tables.lists import counted
 from ensembles.report.tables.outputs import COMMITTED, Results
+from ensembles.report.tables.plan import show_plan
 
 SETTABLE = (
     *("launcher", "hydra", "data_dir", "runs_dir", "device", "threads", "jobs_per_gpu", "checkpoint_seconds", "wandb"),
     *("precision", "compile", "plain", "force"),
 )
 """The tables decide every other setting."""
+MOST_CHECKED_IN_A_DRY_RUN = 10
+"""A dry run of our tables with more experiments than this takes their records as they are, and reads no data."""
 
 
 def command(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
+    deadline = time.time() + seconds_in(options.time_limit) if options.time_limit else None
     results = results_of(options)
-    budget = load_budget(options.budget or _usual_budget(options), results.config_dir)
-    names = [name.strip() for name in options.tables.split(",") if name.strip()] or table_names(results.config_dir)
-    tables = [load_table(name, results.config_dir) for name in dict.fromkeys(names)]
-    request = Request(budget, tables, options.overrides, options.tune, options.only, options.all, options.seeds)
-    if not any(cell for table in tables for cell in request.cells(table)):
-        raise UserError("No cell is chosen. Check ONLY; ALL=1 includes the cells outside this budget's list.")
-    results.check_owner()
-    for filled in results.tables(budget.name):  # A mistake in another table would otherwise show after the training.
-        _ = filled.cells, verdicts(filled)
-    filling = Filling(request, results.records(budget.name), options.missing)
-    _show(filling)
+    request = _request(options, results)
+    budget = request.budget
+    results.check(budget.name)
+    records = results.records(budget.name)
+    missing_only = options.missing or not budget.keep_runs
+    if budget.config_dir:
+        for filled in results.tables(budget.name):  # A mistake in another table would otherwise show after training.
+            comparisons(filled)
+    elif options.dry_run and len(request.wanted) > MOST_CHECKED_IN_A_DRY_RUN:
+        show_plan(survey(request, records, missing_only), records)
+        return 0
+    filling = Filling(request, records, missing_only)
+    show_plan(filling.backlog, records)
     if options.dry_run:
         return 0
 
-    outcomes: list[Outcome] = []
-    for table, _ in filling.order():
-        say(f"== {table.name}")
+    try:
+        _fill(filling, results, deadline)
+        _conclude(results, request)
+    finally:
+        _say_what_is_left(filling, arguments)
+    failures = [outcome for outcome in filling.outcomes if not outcome.out_of_time]
+    return report_failures(failures) or int(bool(filling.lacking and results.config_dir))
+
+
+def _request(options: argparse.Namespace, results: Results) -> Request:
+    budget = load_budget(options.budget or _usual_budget(options), results.config_dir)
+    names = [name.strip() for name in options.tables.split(",") if name.strip()] or table_names(results.config_dir)
+    tables = [load_table(name, results.config_dir) for name in dict.fromkeys(names)]
+    request = Request(
+        budget,
+        tables,
+        options.overrides,
+        trials=options.tune,
+        only=options.only,
+        optional=options.all,
+        most_seeds=options.seeds,
+        exact=options.exact,
+        headline=options.headline,
+        shard=_shard(options.shard) if options.shard else None,
+    )
+    chosen = [table for table in tables if any(request.cells(table))]
+    if not chosen:
+        raise UserError(
+            "No cell is chosen. Check ONLY and HEADLINE; ALL=1 includes the cells outside this budget's list."
+        )
+    if not request.wanted and not request.shard and any(table.trains for table in chosen):
+        raise UserError(f"The cells that ONLY={options.only} chooses have none of these seeds.")
+    return request
+
+
+def _shard(text: str) -> Shard:
+    found = re.fullmatch(r"(\d+)/(\d+)", text.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise UserError(f"--shard {text} should be one of several, counted from 1, such as 2/4.")
+    return Shard(int(found[1]), int(found[2]))
+
+
+def _fill(filling: Filling, results: Results, deadline: float | None) -> None:
+    budgets = [filling.request.budget.name]
+    filling.record_what_exists()
+    stages = filling.backlog.stages()
+    if not stages:
+        results.write(budgets)
+    for name, slots in stages:
+        say(f"== {name}")
         try:
-            outcomes += filling.fill(table)
+            filling.fill(slots, deadline)
         finally:
-            results.write([budget.name])
-    _conclude(results, budget.name, names)
-    if filling.lacking:
-        say("\nCells were skipped for want of data:")
-    for message in filling.lacking:
-        say("  " + message.replace("\n", " "))
-    return report_failures(outcomes) or int(bool(filling.lacking and results.config_dir))
+            results.write(budgets)
+        if deadline and time.time() >= deadline:
+            say("The time is up.")
+            return
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -67,11 +122,15 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("overrides", nargs="*", metavar="key=value", help="launcher, device, data_dir and the like")
     add("--budget", choices=BUDGETS, help="default: paper if the jobs get a GPU or for your own tables, else cpu")
     add("--tables", default="", metavar="A,B", help=f"default: all of yours, or of {', '.join(table_names())}")
-    add("--only", default="", metavar="FILTER", help='the cells that match, such as "dataset=higgs"')
+    add("--only", default="", metavar="FILTER", help='the cells that match, such as "dataset=higgs seed=0,1"')
+    add("--exact", action="store_true", help="--only gives all overrides of one experiment, and matches no other")
+    add("--headline", action="store_true", help="only what the main claims and their controls need")
     add("--tune", type=int, metavar="N", help="trials per method, in place of the tables' own")
     add("--seeds", type=int, metavar="N", help="only the first N seeds of each cell")
     add("--all", action="store_true", help="also the cells outside the cpu budget's list")
     add("--missing", action="store_true", help="only the runs that the results have no record of")
+    add("--time-limit", metavar="TIME", help="such as 90m or 2h; the same command then goes on")
+    add("--shard", metavar="I/N", help="one of N equal shares; `ensembles tables --add` merges their results")
     add("--dry-run", action="store_true", help="stop after the plan")
     add_folders(parser)
     options = parser.parse_intermixed_args(arguments)
@@ -82,6 +141,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         raise UserError(f"The number of seeds must be 1 or more, not {options.seeds}.")
     if not all("=" in word for word in words(options.only)):
         raise UserError(f'ONLY={options.only} should be a filter such as "dataset=higgs method=single,sane".')
+    if options.exact and not options.only:
+        raise UserError("--exact needs the experiment's overrides in --only.")
     for override in options.overrides:
         if family_of(override) not in SETTABLE:
             raise UserError(f"The tables decide {key_of(override)}. Here you can set: {', '.join(SETTABLE)}.")
@@ -96,36 +157,31 @@ def _usual_budget(options: argparse.Namespace) -> str:
     return budget
 
 
-def _conclude(results: Results, budget: str, names: Sequence[str]) -> None:
-    """Print the verdicts of these tables, and name the page to open. Those on stand-in data would mean nothing."""
+def _conclude(results: Results, request: Request) -> None:
+    """Print the claims that these tables bear on, and name the page to open. Stand-in data settles no claim."""
+    budget = request.budget.name
+    page = results.folder / budget / "report.html"
     if budget in COMMITTED:
-        asked = [filled for filled in results.tables(budget) if filled.table.name in names]
-        print("", *sentences(findings(asked)), sep="\n", flush=True)
-    page = results.folder / "index.html" if budget in COMMITTED else results.folder / budget / "report.html"
+        page = results.folder / "index.html"
+        names = {table.name for table in request.tables}
+        found = [
+            verdict for subject in results.front_page().subjects for verdict in verdicts.concerning(subject, names)
+        ]
+        if found:
+            verdicts.grid(found).without("Claim").without("Scale").show("The claims")
+            print(flush=True)
     say(f"Open {page}. Each table's own files are in {results.folder / budget}.")
 
 
-def _show(filling: Filling) -> None:
-    def counts(some: Sequence[RecordedCell]) -> list[str]:
-        planned = [each.planned for each in some]
-        runs, pending = sum(len(each.seeds) for each in planned), sum(len(each.pending) for each in planned)
-        lacking = sum(len(each.pending) for each in planned if each.obstacle)
-        trials = sorted({each.cell.tuning.trials if each.cell.tuning else 0 for each in planned})
-        return [str(runs), str(runs - pending), str(lacking), ", ".join(str(count or "untuned") for count in trials)]
-
-    order, everything = filling.order(), list(filling.cells.values())
-    rows = [[table.name, *counts(filling.cells_of(table)), duration(seconds)] for table, seconds in order]
-    rows.append(["all, each run once", *counts(everything), duration(sum(seconds for _, seconds in order))])
-    header = ["table", "runs", "finished", "lack data", "tuning trials", "time, roughly"]
-    Grid(header, rows).show(f"The plan at budget={filling.request.budget.name}, for one job at a time")
-    if on_a_cluster(filling.request.overrides):
-        print("\nThe times are those of this machine's CPU, since the cluster's nodes cannot be timed from here.")
-    if lacking := {
-        str(each.planned.obstacle): None for each in everything if each.planned.obstacle and each.planned.pending
-    }:
-        print("\nLacking; `ensembles data` downloads what it can:")
-    for message in lacking:
-        print("  " + message.replace("\n", "\n    "))
-    if filling.outdated:
-        print("\nRecorded with other settings, data or search, and so not finished:", *filling.outdated, sep="\n  ")
-    print(flush=True)
+def _say_what_is_left(filling: Filling, arguments: Sequence[str]) -> None:
+    warn_of_waiting(filling.records)
+    if filling.lacking:
+        say("\nCells were skipped for want of data:")
+    for message in filling.lacking:
+        say("  " + message.replace("\n", " "))
+    left = filling.left()
+    if left:
+        say(f"\nLeft to train: {counted(len(left), 'run')}, or about {duration(filling.seconds_for(left))}. To go on:")
+        # With `force`, the same command would begin again.
+        going_on = [word for word in arguments if not word.startswith("force=")]
+        say("  " + shlex.join(["ensembles", "reproduce", *going_on]))

@@ -4,6 +4,7 @@ import math
 import multiprocessing
 import re
 import sys
+import time
 import traceback
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +21,7 @@ from ensembles.core.errors import OutOfTime, UserError
 from ensembles.experiments.cells import Tuning
 from ensembles.experiments.leases import leased
 from ensembles.experiments.outcome import Outcome
+from ensembles.experiments.tables.recording import Recording
 from ensembles.experiments.tuning.search import Search
 from ensembles.run import Run, RunConfig
 from ensembles.store.atomic import write_bytes
@@ -40,6 +42,8 @@ class Job(Options):
     """At this time of the clock, its training gives up."""
     planned_at: float | None = None
     """A plan may launch several times. `force` spares what it has trained since this time, such as a blend's parts."""
+    recording: Recording | None = None
+    """For a table's cell, the job stores its record at once, so that no stop of the whole command can lose it."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -47,6 +51,9 @@ class Job(Options):
 
     def work(self, config: RunConfig, outcome: Outcome, launched: float) -> None:
         """Do the job with a config that has its leased device, and tell the outcome what is known as it goes."""
+        if self.deadline and time.time() >= self.deadline:
+            raise OutOfTime("The time limit was reached before this run began.")
+        untuned = config
         if tuning := self.tuning:
             search = Search.of(self.overrides, tuning, config.device)
             anew = config.force and search.split_of(config.seed) == config.seed
@@ -59,6 +66,9 @@ class Job(Options):
         outcome.folder = str(run.folder.path)
         run = replace(run, deadline=self.deadline or math.inf, sweep_runs=self._alike(run, launched), swept=self.swept)
         run.result(min(launched, self.planned_at or math.inf))
+        if self.recording:
+            group = Run.of(untuned).group if tuning else run.group
+            self.recording.store(outcome, group)
 
     def _alike(self, run: Run, launched: float) -> int:
         """How many of this run's seeds the sweep had to train when it was launched. All its jobs count the same."""

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import cache, partial
@@ -58,8 +58,12 @@ def _job(launched: Launched) -> Outcome:
 class Launch:
     """One command line of `train.py`, as the launching process sees it."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_end: Callable[[Outcome], None] | None = None) -> None:
+        """`on_end` hears of each job of a sweep as it ends, perhaps in another thread."""
+        self.on_end = on_end
         self.sweep: SweepStart | None = None
+        self._reported: set[Path] = set()
+        self._reporting = threading.Lock()
         self._lone: list[Outcome] = []
         self._over = threading.Event()
 
@@ -77,6 +81,8 @@ class Launch:
             raise
         finally:
             self._over.set()
+            if self.on_end:
+                self._report_ended()
 
     def outcomes(self) -> list[Outcome]:
         """The outcomes of the jobs that have started, also after an interrupt."""
@@ -88,11 +94,12 @@ class Launch:
         self.sweep = sweep
         if sweep.keeps_logs:
             say(f"The jobs' logs are in {sweep.folder / '.submitit'}")
-            threading.Thread(target=self._relay_outcomes, daemon=True).start()
         elif sweep.pool is not None:
             with suppress(UserError):  # A device that does not exist is reported by each job.
                 sweep.pool = parallel_jobs(sweep.pool, sweep.device, sweep.jobs_per_gpu)
             signal.signal(signal.SIGINT, self._wait_for_checkpoints)
+        if sweep.keeps_logs or self.on_end:
+            threading.Thread(target=self._relay_outcomes, daemon=True).start()
 
     def _job_dirs(self) -> list[Path]:
         files = self.sweep.folder.glob(f"*/{OUTCOME_FILE}") if self.sweep else ()
@@ -107,11 +114,21 @@ class Launch:
         raise KeyboardInterrupt
 
     def _relay_outcomes(self) -> None:
-        """Report each job as it ends, for launchers that keep a job's own output in a log file."""
-        reported: set[Path] = set()
         while not self._over.wait(RELAY_SECONDS):
+            self._report_ended()
+
+    def _report_ended(self) -> None:
+        """Report the jobs that have ended since the last call. Some launchers keep a job's own output in a log file."""
+        with self._reporting:
             for path in self._job_dirs():
-                if path not in reported and (outcome := Outcome.load(path)).ended:
-                    reported.add(path)
+                if path in self._reported:
+                    continue
+                outcome = Outcome.load(path)
+                if not outcome.ended:
+                    continue
+                self._reported.add(path)
+                if self.sweep and self.sweep.keeps_logs:
                     job = " ".join(outcome.overrides)
                     say(f"Error in {job}: {outcome.error}" if outcome.error else f"Finished {job}")
+                if self.on_end:
+                    self.on_end(outcome)

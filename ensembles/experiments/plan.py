@@ -3,7 +3,7 @@
 import shutil
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -22,6 +22,7 @@ from ensembles.experiments.job import Job
 from ensembles.experiments.launch import Launch
 from ensembles.experiments.outcome import Outcome
 from ensembles.experiments.records import SearchFacts
+from ensembles.experiments.tables.recording import Recording
 from ensembles.experiments.tuning.search import Search
 from ensembles.run import Run, RunConfig
 from ensembles.store.atomic import write_json
@@ -50,6 +51,7 @@ class PlannedCell:
         self.group: str | None = None
         self.search: SearchFacts | None = None
         self.search_folder: Path | None = None
+        self.recording: Recording | None = None
         self.redrawn, self.examples, self.outdated_source = False, 0, False
 
     def locate(self, download: bool) -> None:
@@ -69,7 +71,7 @@ class PlannedCell:
                 self._find(run, search, seed)
 
     def _find(self, run: Run, search: Search | None, seed: int) -> None:
-        outcome, config = Outcome(overrides=self._overrides(seed)), run.config.replace(seed=seed)
+        outcome, config = Outcome(overrides=self.overrides_of(seed)), run.config.replace(seed=seed)
         if search:
             if not (tuned := search.stored(seed)):
                 return
@@ -106,15 +108,16 @@ class PlannedCell:
     def job(self, seed: int, deadline: float | None = None) -> Job:
         values = self.values | {"seed": seed, SWEPT_SEEDS: self.pending}
         return Job(
-            overrides=self._overrides(seed),
+            overrides=self.overrides_of(seed),
             values=values,
             swept=self.swept,
             tuning=self.cell.tuning,
             deadline=deadline,
             planned_at=self.planned_at,
+            recording=self.recording,
         )
 
-    def _overrides(self, seed: int) -> list[str]:
+    def overrides_of(self, seed: int) -> list[str]:
         return [*self.cell.overrides, f"seed={seed}"]
 
 
@@ -148,12 +151,20 @@ def require_data(cells: Iterable[PlannedCell]) -> None:
 
 
 def launch(cells: Sequence[PlannedCell], deadline: float | None = None) -> list[Outcome]:
-    """Launch the pending seeds of the cells that have their data. The cells learn what finished, even after Ctrl-C."""
-    waiting = [(each, seed) for each in cells if not each.obstacle for seed in each.pending]
+    """Launch the pending seeds of the cells that have their data."""
+    return launch_runs([(cell, seed) for cell in cells if not cell.obstacle for seed in cell.pending], deadline)
+
+
+def launch_runs(
+    waiting: Sequence[tuple[PlannedCell, int]],
+    deadline: float | None = None,
+    on_end: Callable[[Outcome], None] | None = None,
+) -> list[Outcome]:
+    """Launch these seeds of these cells, in this order. The cells learn what finished, even after Ctrl-C."""
     if not waiting:
         return []
     first: RunConfig = waiting[0][0].config
-    folder, jobs = first.runs.absolute() / ".sweeps" / f"plan-{uuid.uuid4().hex}", Launch()
+    folder, jobs = first.runs.absolute() / ".sweeps" / f"plan-{uuid.uuid4().hex}", Launch(on_end)
     for number, (each, seed) in enumerate(waiting):
         write_json(folder / f"{number}.json", each.job(seed, deadline).dump())
     shared = [word for word in waiting[0][0].cell.overrides if family_of(word) in FOR_THE_LAUNCH]
@@ -165,7 +176,7 @@ def launch(cells: Sequence[PlannedCell], deadline: float | None = None) -> list[
     finally:
         outcomes = {tuple(outcome.overrides): outcome for outcome in jobs.outcomes()}
         for each, seed in waiting:
-            if (outcome := outcomes.get((*each.cell.overrides, f"seed={seed}"))) and not outcome.error:
+            if (outcome := outcomes.get(tuple(each.overrides_of(seed)))) and not outcome.error:
                 each.finished[seed] = outcome
     for each, seed in waiting:
         each.settled |= {seed} - each.finished.keys()

@@ -8,10 +8,11 @@ from typing import Any, NotRequired, TypedDict
 from ensembles.config.overrides import settings_of
 from ensembles.core.digest import digest
 from ensembles.core.errors import UserError, reading
-from ensembles.store.atomic import locked, read_json, write_bytes, write_json
+from ensembles.store.atomic import locked, read_json, write_bytes, write_json, writing
 from ensembles.store.runs import RunRecord, folder_name
 
 FORMAT = 1
+WAITING = "waiting"
 
 
 class SearchFacts(TypedDict):
@@ -52,8 +53,12 @@ class Record(TypedDict):
     seconds: float
     machine: str
     commit: str | None
+    finished: NotRequired[str]
+    """This is when the run ended, in UTC. It tells which of two machines' records is the newer."""
     tuning: SearchFacts | None
     reductions: list[str]
+    warnings: NotRequired[list[str]]
+    """These notes on the data cast doubt on the scores."""
     regions: NotRequired[dict[str, Any]]
     superclasses: NotRequired[dict[Any, list[int]]]
     angles: NotRequired[list[dict[str, Any]]]
@@ -85,26 +90,33 @@ def record_of(run: RunRecord, redrawn: bool) -> Record:
     )
 
 
+Stored = dict[str, dict[int, Record]]
+"""Records by experiment and seed."""
+
+
 class Records:
-    """The records of one budget's tables, as they are stored in a folder."""
+    """The records of one budget's tables, as they are stored in a folder.
+
+    Runs of other settings or data are never pooled with the stored ones. They wait in a folder of their own until they
+    are as many, so that a partial rerun blanks no cell and loses no run.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._load()
+        self.reload()
 
-    def _load(self) -> None:
-        self.stored: dict[str, dict[int, Record]] = {}
-        """The records are kept by experiment and seed."""
+    def reload(self) -> None:
         self.lines: dict[tuple[str, int], tuple[str, int]] = {}
-        """Each experiment and seed was read from this file and line."""
-        for path in sorted(self.folder.glob("*.jsonl")):
-            with reading(path):
-                lines = enumerate(path.read_text(encoding="utf-8-sig").split("\n"), start=1)
-                for number, record in ((number, json.loads(line)) for number, line in lines if line.strip()):
-                    if record["format"] > FORMAT:
-                        raise UserError(f"{path} has format {record['format']}, which needs a newer ensembles.")
-                    self.stored.setdefault(record["experiment"], {})[record["seed"]] = record
-                    self.lines[record["experiment"], record["seed"]] = path.name, number
+        """Each stored experiment and seed was read from this file and line."""
+        self.stored: Stored = {}
+        self.waiting: Stored = {}
+        for path, number, record in _read_records(self.folder):
+            self.stored.setdefault(record["experiment"], {})[record["seed"]] = record
+            self.lines[record["experiment"], record["seed"]] = path.name, number
+        for _, _, record in _read_records(self.folder / WAITING):
+            # A process that was killed while it moved records up may have left them in both places.
+            if record != self.stored.get(record["experiment"], {}).get(record["seed"]):
+                self.waiting.setdefault(record["experiment"], {})[record["seed"]] = record
         self.sizes: dict[str, dict[str, Any]] = self._read("sizes")
         """These are the sizes of each data set's splits."""
         self.obstacles: dict[str, str] = self._read("obstacles")
@@ -115,36 +127,114 @@ class Records:
         with reading(path):
             return read_json(path) if path.exists() else {}
 
+    def newest(self, experiment: str) -> dict[int, Record]:
+        """An experiment's records of the settings that were trained last."""
+        return self.waiting.get(experiment) or self.stored.get(experiment, {})
+
     def update(
         self,
         records: Iterable[Record] = (),
         sizes: dict[str, dict[str, Any]] | None = None,
         obstacles: dict[str, str] | None = None,
     ) -> None:
-        """Add to what is stored, also by other processes. Nothing stored is lost to a rerun that is still partial."""
-        offered: dict[str, dict[int, Record]] = {}
-        for record in records:
-            offered.setdefault(record["experiment"], {})[record["seed"]] = record
+        """Add to what is stored, also by other processes."""
         with locked(self.folder):
-            self._load()
-            for experiment, new in offered.items():
-                self.stored[experiment] = _merged(self.stored.get(experiment, {}), new)
+            self.reload()
+            for record in records:
+                self._add(record)
             self.sizes |= sizes or {}
             known = self.obstacles | (obstacles or {})
             self.obstacles = {key: why for key, why in known.items() if key not in self.stored | self.sizes}
             self._save()
-            self._load()
+            self.reload()
+
+    def news_in(self, other: "Records") -> list[Record]:
+        """Another folder's records that are worth taking: seeds that these lack, and newer runs."""
+        news = []
+        for experiment in dict.fromkeys([*other.stored, *other.waiting]):
+            ours = [*self.stored.get(experiment, {}).values(), *self.waiting.get(experiment, {}).values()]
+            for theirs in (other.stored.get(experiment, {}), other.waiting.get(experiment, {})):
+                news += _newer(list(theirs.values()), ours)
+        return news
+
+    def _add(self, record: Record) -> None:
+        experiment, seed = record["experiment"], record["seed"]
+        stored = self.stored.setdefault(experiment, {})
+        if all(identity_of(other) == identity_of(record) for other in stored.values()):
+            stored[seed] = record
+            return
+        waiting = self.waiting.pop(experiment, {})
+        waiting = {number: other for number, other in waiting.items() if identity_of(other) == identity_of(record)}
+        waiting[seed] = record
+        if len(waiting) >= len(stored):
+            self.stored[experiment] = waiting
+        else:
+            self.waiting[experiment] = waiting
 
     def _save(self) -> None:
-        files: dict[str, list[str]] = {}
-        for experiment, seeds in sorted(self.stored.items()):
-            lines = (json.dumps(seeds[seed], ensure_ascii=False, separators=(",", ":")) for seed in sorted(seeds))
-            files.setdefault(folder_name(settings_of(experiment)["dataset"]), []).extend(f"{line}\n" for line in lines)
-        for dataset, content in files.items():
-            write_bytes(self.folder / f"{dataset}.jsonl", "".join(content).encode())
+        _write_records(self.folder, self.stored)
+        written = _write_records(self.folder / WAITING, self.waiting)
+        for path in sorted((self.folder / WAITING).glob("*.jsonl")):
+            if path not in written:
+                with writing(path):
+                    path.unlink()
         for name, values in (("sizes", self.sizes), ("obstacles", self.obstacles)):
             if values or (self.folder / f"{name}.json").exists():
                 write_json(self.folder / f"{name}.json", dict(sorted(values.items())))
+
+
+def _read_records(folder: Path) -> list[tuple[Path, int, Record]]:
+    """Each record in a folder, with its file and line."""
+    found = []
+    for path in sorted(folder.glob("*.jsonl")):
+        with reading(path):
+            for number, line in enumerate(path.read_text(encoding="utf-8-sig").split("\n"), start=1):
+                if not line.strip():
+                    continue
+                record = json.loads(line)
+                if record["format"] > FORMAT:
+                    raise UserError(f"{path} has format {record['format']}, which needs a newer ensembles.")
+                if "experiment" not in record or "seed" not in record:
+                    raise ValueError(f"line {number} is no record of a run")
+                found.append((path, number, record))
+    return found
+
+
+def _write_records(folder: Path, records: Stored) -> list[Path]:
+    """Write a file for each data set, and return their paths."""
+    files: dict[Path, list[str]] = {}
+    for experiment, by_seed in sorted(records.items()):
+        lines = files.setdefault(folder / f"{folder_name(settings_of(experiment)['dataset'])}.jsonl", [])
+        for seed in sorted(by_seed):
+            lines.append(json.dumps(by_seed[seed], ensure_ascii=False, separators=(",", ":")) + "\n")
+    for path, lines in files.items():
+        content = "".join(lines).encode()
+        if not path.exists() or path.read_bytes() != content:
+            write_bytes(path, content)
+    return list(files)
+
+
+def _newer(theirs: list[Record], ours: list[Record]) -> list[Record]:
+    """Those of `theirs`, which share their settings, that add to ours of the same experiment."""
+    if not theirs or not ours:
+        return theirs
+    alike = {record["seed"]: record for record in ours if identity_of(record) == identity_of(theirs[0])}
+    if not alike:
+        return theirs if max(map(_finished, theirs)) > max(map(_finished, ours)) else []
+    return [
+        record
+        for record in theirs
+        if record["seed"] not in alike or _finished(record) > _finished(alike[record["seed"]])
+    ]
+
+
+def _finished(record: Record) -> str:
+    return record.get("finished", "")
+
+
+def lacks_parts(record: Record) -> bool:
+    """Whether the record has a fixed test set without its parts, so that its verdicts cover seed noise only."""
+    return not record["data"]["redrawn"] and "parts" not in record
 
 
 def identity(setting: str, search: SearchFacts | None) -> str:
@@ -152,9 +242,5 @@ def identity(setting: str, search: SearchFacts | None) -> str:
     return digest(setting, {key: value for key, value in search.items() if key != "chosen"})[:12] if search else setting
 
 
-def _merged(old: dict[int, Record], new: dict[int, Record]) -> dict[int, Record]:
-    """Runs of other settings or data are never pooled: they replace the old ones once they are as many."""
-    before, after = ({identity(each["setting"], each["tuning"]) for each in some.values()} for some in (old, new))
-    if before <= after:
-        return old | new
-    return new if len(new) >= len(old) else old
+def identity_of(record: Record) -> str:
+    return identity(record["setting"], record["tuning"])

@@ -22,7 +22,7 @@ LATEX = {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "},
     **{"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "°": r"$^\circ$", "–": "--"},
-    **{"§": r"\S{}", "‡": r"\ddag{}", "†": r"\dag{}", "²": "$^2$", "→": r"$\to$"},
+    **{"§": r"\S{}", "‡": r"\ddag{}", "†": r"\dag{}", "²": "$^2$", "→": r"$\to$", "♭": r"$^\flat$"},
 }
 NARROWEST_HEADING = 14
 """In LaTeX, a heading is wrapped to the width of its columns, or to this many letters."""

@@ -84,6 +84,7 @@ def with_contents(parts: Sequence[Part]) -> list[Part]:
     """
     anchored: list[Part] = []
     sections: list[list[str]] = []
+    taken: set[str] = set()
     first = 0
     for part in parts:
         if isinstance(part, Heading):
@@ -91,7 +92,8 @@ def with_contents(parts: Sequence[Part]) -> list[Part]:
             if part.level == 2:
                 if not sections:
                     first = len(anchored)
-                anchor = anchor or f"section-{len(sections) + 1}"
+                anchor = anchor or _free_anchor(part.text, taken)
+                taken.add(anchor)
                 sections.append([Marked(part.text, f"#{anchor}", tag="strong")])
                 part = Heading(Marked(part.text, anchor=anchor))
             elif anchor and sections:
@@ -102,6 +104,14 @@ def with_contents(parts: Sequence[Part]) -> list[Part]:
         return list(parts)
     anchored.insert(first, Contents([Prose(pieces) for pieces in sections]))
     return anchored
+
+
+def _free_anchor(heading: str, taken: set[str]) -> str:
+    """Such as "under-shift", which is what GitHub would call it too."""
+    anchor = "-".join(re.findall(r"[a-z0-9]+", heading.lower()))
+    if not anchor or anchor in taken:
+        anchor += f"-{len(taken) + 1}"
+    return anchor
 
 
 def as_markdown(title: str, parts: Sequence[Part]) -> str:

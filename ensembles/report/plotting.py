@@ -69,3 +69,13 @@ def png(draw: Callable[[Figure], object], size: tuple[float, float], source: str
         draw(figure)
         figure.savefig(file, format="png", metadata={"Software": None, "Source": source})
     return file.getvalue()
+
+
+def pdf(draw: Callable[[Figure], object], size: tuple[float, float], source: str) -> bytes:
+    """The same for LaTeX, with the embedded TrueType fonts that publishers ask for."""
+    with matplotlib.style.context(["default", STYLE, {"pdf.fonttype": 42}]):
+        figure, file = Figure(size, dpi=150, layout="constrained"), io.BytesIO()
+        draw(figure)
+        metadata = {"Creator": None, "Producer": None, "CreationDate": None, "Keywords": source}
+        figure.savefig(file, format="pdf", metadata=metadata)
+    return file.getvalue()

@@ -129,14 +129,15 @@ def speed(device: str, folder: Path) -> Checks:
 
 
 def projections(device: str, folder: Path) -> Checks:
-    request = Request(load_budget("paper"), [], [f"device={device}"])
-    known: dict[str, float] = {}
+    run_seconds: dict[str, float] = {}
 
     def table(name: str) -> str:
-        wanted = request.experiments(load_table(name))
-        known.update({key: PlannedCell(cell).run_seconds for key, cell in wanted.items() if key not in known})
-        runs = {key: len(cell.seeds) * (1 + (cell.tuning.trials if cell.tuning else 0)) for key, cell in wanted.items()}
-        seconds = sum(known[key] * count for key, count in runs.items())
+        request = Request(load_budget("paper"), [load_table(name)], [f"device={device}"])
+        seconds = 0.0
+        for key, wanted in request.wanted.items():
+            if key not in run_seconds:
+                run_seconds[key] = PlannedCell(request.engine_cell(wanted)).run_seconds
+            seconds += run_seconds[key] * len(wanted.seeds) * wanted.trainings
         return f"roughly {duration(seconds)} on its own, uncompiled"
 
     yield from ((name, partial(table, name)) for name in table_names() if load_table(name).kind == "scores")

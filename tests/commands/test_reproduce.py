@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -36,7 +37,7 @@ def test_a_run_is_tuned_and_trained_once_however_many_tables_and_launches_ask(re
     printed_only = Request.cells
     monkeypatch.setattr(Request, "cells", lambda *given: (c for c in printed_only(*given) if not c.row.reading_of))
     assert reproduce(f"{TABLE1} --dry-run", only) == 0
-    assert "all, each run once  1     0" in capsys.readouterr().out and not (tmp_path / "results").exists()
+    assert re.search("each run once +1 +0", capsys.readouterr().out) and not (tmp_path / "results").exists()
     assert reproduce(f"{TABLE1} --tune 3", only) == reproduce(f"{TABLE1} --tune 3", only) == 0
     assert capsys.readouterr().err.count("Training sane") == 1 and not list(tmp_path.glob("runs/*/record.json"))
 
@@ -52,7 +53,7 @@ def test_a_run_is_tuned_and_trained_once_however_many_tables_and_launches_ask(re
     assert (len(trials), entry["tuning"]["chosen"]) == (3, first["settings"] | best["settings"])
     assert entry["scores"]["valid"]["nll"] == pytest.approx(best["valid"]["nll"], abs=1e-6)
     page = (tmp_path / "results/smoke/sane_table1.md").read_text()
-    assert f"| {100 * entry['scores']['test']['accuracy']:.2f}, n=1" in page
+    assert f"| {100 * entry['scores']['test']['accuracy']:.2f}" in page
     assert (
         "generated stand-in" in page
         and "3 tuning trials for the base model and then 3 for the gate inside each split" in page
@@ -64,7 +65,7 @@ def test_a_cell_is_not_finished_once_its_search_space_or_its_revision_changes(fl
     def finished():
         capsys.readouterr()
         reproduce(f"{TABLE1} --dry-run {flags}", only)
-        return "all, each run once  1     1" in capsys.readouterr().out
+        return re.search("each run once +1 +1", capsys.readouterr().out)
 
     only = "dataset=blastchar method=logistic"
     reproduce(TABLE1, only)
@@ -75,13 +76,16 @@ def test_a_cell_is_not_finished_once_its_search_space_or_its_revision_changes(fl
             assert not finished()
 
 
-def test_a_reduced_table_without_a_deep_ensemble_trains_one_as_its_positive_control():
-    table = load_table("singleens_table4")
-    methods = {
-        budget: {cell.settings["method"] for cell in Request(load_budget(budget), [table]).cells(table)}
-        for budget in ("paper", "cpu")
-    }
-    assert methods == {"paper": {"single", "single_ens"}, "cpu": {"single", "single_ens", "deep_ensemble"}}
+def test_a_reduced_table_without_a_deep_ensemble_trains_one_as_its_positive_control(tmp_path):
+    (tmp_path / "tables").mkdir()
+    table = "title: T\ncolumns: [{name: A, run: dataset=digits}]\nclaims: [{text: B wins, row: B, than: [C]}]\n"
+    table += "blocks: [{rows: [{name: B, run: method=sane}, {name: C, run: method=moe}]}]"
+    (tmp_path / "tables/t.yaml").write_text(table)
+    methods = {}
+    for budget in ("paper", "cpu"):
+        request = Request(load_budget(budget, tmp_path), [load_table("t", tmp_path)])
+        methods[budget] = {wanted.example.settings["method"] for wanted in request.wanted.values()}
+    assert methods == {"paper": {"sane", "moe"}, "cpu": {"sane", "moe", "single", "deep_ensemble"}}
 
 
 @pytest.mark.slow
@@ -96,11 +100,12 @@ def test_an_interrupt_keeps_what_is_finished_and_a_failure_spares_the_rest(repro
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("ensembles.methods.lightgbm.Lightgbm.fit", stop(KeyboardInterrupt))
         reproduce(TABLE1, only)
-    assert page.read_text().count("n=1") == 2
+    assert list(Records(page.parent / "records").stored) == ["dataset=higgs dataset.stand_in=true method=logistic"]
+    assert page.exists()
     with monkeypatch.context() as patch:
         patch.setattr(Logistic, "fit", stop(ValueError))
         assert reproduce(f"{TABLE1} --tune 0", "method=logistic,lightgbm") == 1
-    assert page.read_text().count("n=1") == 6 and "the cell failed in training" in page.read_text()
+    assert len(Records(page.parent / "records").stored) == 3 and "failed in training" in page.read_text()
 
 
 def test_missing_data_skips_only_its_cells(reproduce, tmp_path, capsys):
@@ -110,8 +115,8 @@ def test_missing_data_skips_only_its_cells(reproduce, tmp_path, capsys):
     assert reproduce("--budget paper --tables singleens_table7", "dataset=rotten,rcv1") == 0
     assert "skipped for want of data:\n  rcv1/" in capsys.readouterr().err
     page = (tmp_path / "results/paper/singleens_table7.md").read_text()
-    assert "| Rotten | 81 | 8,636 | 9 | 960 | 10 | 1,066 |" in page and "rotten is a subset" in page
-    assert "the cell lacks rcv1/" in page and str(tmp_path) not in page
+    assert "| Rotten | 8,636 | 81 | 960 | 9 | 1,066 | 10 |" in page and "rotten is a subset" in page
+    assert "lacks rcv1/" in page and str(tmp_path) not in page
 
 
 def test_the_plan_and_the_survey_download_nothing(reproduce, tmp_path, monkeypatch, capsys):
@@ -133,6 +138,11 @@ def test_the_plan_and_the_survey_download_nothing(reproduce, tmp_path, monkeypat
         ("--seeds 0", "", "1 or more"),
         ("", "higgs", "should be a filter"),
         ("", "dataset=hggs", "No cell is chosen"),
+        ("--budget cpu", "dataset=higgs seed=77", "none of these seeds"),
+        ("--shard 0/2", "", "such as 2/4"),
+        ("--shard 3/2", "", "such as 2/4"),
+        ("--time-limit soon", "", "a duration such as"),
+        ("--exact", "", "needs the experiment's overrides"),
     ],
 )
 def test_impossible_requests_are_refused(reproduce, words, only, message):
@@ -182,7 +192,7 @@ def test_it_ends_with_the_verdicts_and_the_page_to_open(reproduce, tmp_path, cap
     (tmp_path / "mine/tables/t.yaml").write_text(table + "claims: [{text: B wins, row: B, than: [C]}]")
     assert reproduce("--config-dir mine") == 0
     out, err = capsys.readouterr()
-    assert out.splitlines()[-1] == "“B wins”: at full scale, too few seeds on Checkerboard."
+    assert "Pooled over Checkerboard: B − C  too few seeds" in out
     assert err.splitlines()[-1].startswith("Open mine/results/index.html.")
     assert (tmp_path / "mine/results/index.html").exists()
 
@@ -205,3 +215,26 @@ def test_a_users_table_shows_tuned_and_untuned_runs_apart_and_replaces_no_file_o
     )
     with pytest.raises(UserError, match="compares nothing"):
         reproduce("--config-dir mine")
+
+
+def test_a_users_csv_gets_nested_members_and_its_warning_on_the_pages(reproduce, tmp_path):
+    lines = ["noise,copy,y", *(f"{row * 7 % 31},{'ab'[row % 2]},{row % 2}" for row in range(120))]
+    (tmp_path / "data.csv").write_text("\n".join(lines))
+    (tmp_path / "mine/tables").mkdir(parents=True)
+    (tmp_path / "mine/tables/t.yaml").write_text(
+        "title: T\nseeds: 1\nrun: dataset=csv dataset.path=data.csv dataset.target=y train.epochs=1\n"
+        "columns: [{name: One, members: 1}, {name: Two, members: 2}, {name: Four, members: 4}]\n"
+        "blocks: [{rows: [{name: Deep ensemble, run: method=deep_ensemble K=4, nested: true}]}]"
+    )
+    assert reproduce("--config-dir mine") == 0
+    (filled,) = outputs.Results(tmp_path / "mine/results", tmp_path / "mine").tables("paper")
+    assert [len(measured.values) for measured in filled.cells] == [1, 1, 1]
+    assert filled.cells[2].mean == pytest.approx(100 * filled.cells[2].first["scores"]["test"]["accuracy"])
+    for name in ("index.html", "README.md", "paper/t.md", "paper/t.tex", "paper/t.csv"):
+        assert re.search("Warning: .*copy", (tmp_path / "mine/results" / name).read_text(encoding="utf-8")), name
+
+
+def test_a_table_whose_runs_give_no_figure_is_written_without_it(reproduce, tmp_path, monkeypatch):
+    monkeypatch.setattr(outputs, "table_names", lambda folder: ["sane_figure1"])
+    assert reproduce("--budget smoke --tables sane_figure1", "method=single") == 0
+    assert sorted(path.suffix for path in tmp_path.glob("results/smoke/sane_figure1.*")) == [".csv", ".md", ".tex"]

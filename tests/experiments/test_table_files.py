@@ -10,7 +10,7 @@ from ensembles.core.errors import UserError
 from ensembles.experiments.records import Records
 from ensembles.experiments.tables.cells import cells
 from ensembles.experiments.tables.spec import PUBLISHED, load_budget, load_table, table_names
-from ensembles.report.tables.claims import verdicts
+from ensembles.report.tables.claims import comparisons
 from ensembles.report.tables.measured import FilledTable
 from tests.support import config
 
@@ -80,8 +80,8 @@ def test_no_published_table_row_or_column_is_missing():
 
 def test_published_effects_are_those_that_the_papers_state(tmp_path):
     def effects(name):
-        found = verdicts(FilledTable(load_table(name), load_budget("paper"), Records(tmp_path)))
-        return {verdict.place: verdict.effect for verdict in found}
+        found = comparisons(FilledTable(load_table(name), load_budget("paper"), Records(tmp_path)))
+        return {comparison.place: comparison.effect for comparison in found}
 
     assert effects("sane_table2")["VGG-19, CIFAR-100: SANE, as printed − Diversified ensemble"] == 2.70
     assert list(effects("sane_appendix_d").values()) == [1.54, 1.54]
@@ -96,8 +96,10 @@ def test_published_effects_are_those_that_the_papers_state(tmp_path):
 
 @pytest.mark.parametrize("name", table_names())
 def test_every_claim_names_cells_of_its_table(name, tmp_path):
-    found = verdicts(FilledTable(load_table(name), load_budget("paper"), Records(tmp_path)))
-    compared = {(verdict.claim, verdict.less.cell.row.reading_of or verdict.less.cell.place[1]) for verdict in found}
+    found = comparisons(FilledTable(load_table(name), load_budget("paper"), Records(tmp_path)))
+    compared = {
+        (comparison.claim, comparison.less.cell.row.reading_of or comparison.less.cell.place[1]) for comparison in found
+    }
     assert compared == {(claim, than) for claim in load_table(name).claims for than in claim.than}
 
 

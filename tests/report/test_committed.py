@@ -1,19 +1,27 @@
 """The committed results, and the prose and the settings that depend on them."""
 
 import csv
+import json
 import re
+import shlex
 import shutil
+import statistics
 import subprocess
 import sys
+from functools import cache
 
 import pytest
 
 from ensembles.config.overrides import settings_of
 from ensembles.experiments.plan import plan
 from ensembles.experiments.records import Records
-from ensembles.experiments.tables.request import RecordedCell, Request
-from ensembles.report.tables import outputs
-from ensembles.report.tables.claims import verdicts
+from ensembles.experiments.tables import work
+from ensembles.experiments.tables.recorded import RecordedCell
+from ensembles.experiments.tables.request import Request
+from ensembles.experiments.tables.spec import load_budget, load_table, table_names
+from ensembles.experiments.tables.survey import is_complete
+from ensembles.report.tables import layouts, outputs
+from ensembles.report.tables.notes import notes
 from tests.support import ROOT, config, real_data
 
 RESULTS = ROOT / "results"
@@ -24,11 +32,18 @@ def claims():
         return list(csv.DictReader(file))
 
 
-def winner(table):
-    """The cell of a choice with the best validation score."""
-    (sheet,) = (each for each in outputs.Results(RESULTS).tables("cpu") if each.table.name == table)
-    assert all(each.values for each in sheet.cells)
-    return max(sheet.cells, key=lambda each: each.mean).cell
+@cache
+def front():
+    return outputs.Results(RESULTS).front_page()
+
+
+def sheet(name, budget):
+    (found,) = (filled for filled in front().everything if (filled.table.name, filled.budget.name) == (name, budget))
+    return found
+
+
+def everything(budget, **flags):
+    return Request(load_budget(budget), [load_table(name) for name in table_names()], optional=True, **flags)
 
 
 def test_the_pages_are_current_and_need_no_torch():
@@ -38,11 +53,67 @@ def test_the_pages_are_current_and_need_no_torch():
 
 
 def test_the_readme_has_the_answer_with_which_the_results_open():
-    answers = [
-        re.findall(r"^- \*\*(?:SANE|SingleEns|Deep Ensembles): .*", page.read_text(encoding="utf-8"), re.MULTILINE)
-        for page in (ROOT / "README.md", RESULTS / "README.md")
-    ]
-    assert len(answers[0]) == 3 and answers[0] == answers[1]
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    quoted = readme.partition("<!-- answer from results -->")[2].partition("![")[0].strip()
+    assert 3 <= len(quoted.splitlines()) <= 5 and not re.search("Holm|reading|control", quoted)
+    assert (RESULTS / "README.md").read_text(encoding="utf-8").split("\n\n")[1] == quoted
+
+
+def test_every_table_shows_all_its_published_values_and_at_most_three_notes():
+    for merged in front().tables:
+        shown = " ".join(text for row in layouts.grid(merged).rows for text in row).replace("−", "-")
+        for cell in merged.as_in_the_paper:
+            assert (cell.printed or "").partition(" (")[0] in shown, (merged.table.name, cell.place)
+        assert len(notes(merged)) <= 3
+
+
+def test_each_numbers_link_and_command_lead_to_just_the_runs_that_it_is_the_mean_of():
+    checked = 0
+    for merged in front().tables:
+        lines = {}
+        for name, *_, link, command in merged.records().rows:
+            if name:
+                current = lines.setdefault(f"#{name.anchor}", [])
+            current.append((link, command))
+        numbers = [text for row in layouts.grid(merged, linked=True).rows for text in row if getattr(text, "href", "")]
+        for number in numbers:
+            linked = [record for link, _ in lines[number.href] for record in linked_records(link.href)]
+            commanded = [run for _, command in lines[number.href] for run in commanded_runs(command)]
+            assert sorted(commanded) == sorted((record["experiment"], record["seed"]) for record in linked)
+            if number[0] != "u":  # It is not "undefined".
+                assert printed_mean(number) in possible_means(linked, number), (merged.table.name, number)
+            checked += 1
+    assert checked > 200
+
+
+def linked_records(href):
+    file, first, last = re.fullmatch(r"(.+)#L(\d+)-L(\d+)", href).groups()
+    lines = (RESULTS / file).read_text(encoding="utf-8").split("\n")
+    return [json.loads(line) for line in lines[int(first) - 1 : int(last)]]
+
+
+@cache
+def commanded_runs(command):
+    variables = dict(word.split("=", 1) for word in shlex.split(command)[2:])
+    assert variables.keys() == {"BUDGET", "TABLES", "ONLY", "EXACT"}
+    budget, table = load_budget(variables["BUDGET"]), load_table(variables["TABLES"])
+    request = Request(budget, [table], only=variables["ONLY"], exact=True)
+    return [(key, seed) for key, wanted in request.wanted.items() for seed in wanted.seeds]
+
+
+def printed_mean(text):
+    return re.match(r"−?[\d.]+", text)[0].replace("−", "-")
+
+
+def possible_means(records, text):
+    """The records' mean of every metric and view, as a fraction and in per cent."""
+    digits = len(printed_mean(text).partition(".")[2])
+    means = set()
+    for view, scores in records[0]["scores"].items():
+        for metric in scores:
+            mean = statistics.fmean(record["scores"][view].get(metric, 0) for record in records)
+            means |= {f"{factor * mean + slack:.{digits}f}" for factor in (1, 100) for slack in (-1e-9, 1e-9)}
+    return means
 
 
 def test_the_page_needs_no_other_file_to_show_and_each_of_its_links_leads_somewhere():
@@ -64,8 +135,8 @@ def test_every_verdict_agrees_with_its_p_and_its_interval():
 
 
 def test_our_deep_ensemble_is_within_the_published_spread_or_better_on_all_seven_sets():
-    (sheet,) = (each for each in outputs.Results(RESULTS).tables("paper") if each.table.name == "deep_ensembles_table1")
-    ours = [each for each in sheet.cells if each.cell.row.name == "Deep ensemble" and each.cell.names[1] == "0.01"]
+    cells = sheet("deep_ensembles_table1", "paper").cells
+    ours = [each for each in cells if each.cell.row.name == "Deep ensemble" and each.cell.variant == "rate 0.01"]
     assert len(ours) == 7 * 2
     for each in ours:
         mean, spread = map(float, each.cell.printed.split(" ± "))
@@ -78,14 +149,9 @@ def test_what_the_answer_remarks_on_the_checkerboard_holds():
 
 
 def test_sane_has_more_weights_than_the_deep_ensemble_as_the_answer_remarks():
-    def pairs():
-        for budget in outputs.COMMITTED:
-            for sheet in outputs.Results(RESULTS).tables(budget):
-                claimed = (each for each in verdicts(sheet) if each.claim.text == "SANE beats the deep ensemble")
-                yield from ((each.more.weights, each.less.weights) for each in claimed if each.difference)
-
-    weights = list(pairs())
-    assert weights and all(sane > ensemble for sane, ensemble in weights)
+    claimed = [one for one in front().subjects[0].comparisons if one.claim.text == "SANE beats the deep ensemble"]
+    measured = [one for one in claimed if one.difference]
+    assert measured and all(one.more.weights > one.less.weights for one in measured)
 
 
 def test_the_tiny_imagenet_records_have_ten_classes_as_the_answer_remarks():
@@ -96,33 +162,59 @@ def test_the_tiny_imagenet_records_have_ten_classes_as_the_answer_remarks():
 
 
 def test_every_best_reading_is_the_one_that_validated_best():
-    best = winner("sane_reading_choice")
+    cells = sheet("sane_reading_choice", "cpu").cells
+    assert all(each.values for each in cells)
+    best = max(cells, key=lambda each: each.mean).cell
     expected = settings_of(best.row.run, "method.mix=logits" * (best.column.view == "mixed_logits"))
-    rows = [
-        row for sheet in outputs.Results(RESULTS).tables("cpu") for block in sheet.table.blocks for row in block.rows
-    ]
+    rows = [row for name in table_names() for block in load_table(name).blocks for row in block.rows]
     readings = [settings_of(row.run) for row in rows if row.reading_of and "method=sane" in row.run.split()]
     assert readings and all(each | {"K": ""} == expected | {"K": ""} for each in readings)
 
 
-def test_the_small_taggers_scale_is_the_one_that_validated_best():
-    chosen = config("method=single_ens dataset=conll2003 backbone=tfm_glove budget=cpu").method.scale
-    assert chosen == float(winner("singleens_scale_choice").row.name)
+def test_each_recipes_scale_is_the_one_that_validated_best():
+    columns = list(zip(*sheet("singleens_scale_choice", "cpu").rows, strict=True))
+    whole = [column for column in columns if all(each.values for each in column)]
+    assert whole
+    for column in whole:
+        best = max(column, key=lambda each: each.mean).cell
+        assert config(f"method=single_ens {best.column.run} budget=cpu").method.scale == float(best.row.name)
+
+
+def test_the_plan_is_within_a_factor_of_two_of_the_recorded_times():
+    wanted, times = everything("cpu").wanted, {}
+    for key, records in Records(RESULTS / "cpu/records").stored.items():
+        planned, recorded = times.setdefault(wanted[key].example.dataset, [[], []])
+        planned += [wanted[key].cost] * len(records)
+        recorded += [record["seconds"] for record in records.values()]
+    for dataset, (planned, recorded) in times.items():
+        assert 0.5 < sum(planned) / sum(recorded) < 2, dataset
+
+
+def test_every_network_of_the_paper_budget_has_an_estimate_of_gpu_time():
+    request = everything("paper")
+    lacking = [wanted for key, wanted in request.wanted.items() if not work.gpu_seconds(request.budget, key)]
+    assert {wanted.example.settings["method"] for wanted in lacking} <= {"logistic", "lightgbm", "xgboost"}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("budget", outputs.COMMITTED)
 def test_the_records_are_of_todays_settings_and_searches(budget):
-    """Where the data and the pretrained weights are at hand, since a record's hash includes them."""
-    filled, checked = outputs.Results(RESULTS).tables(budget), 0
-    overrides, stored = [f"data_dir={real_data('blastchar')}", "device=cpu"], filled[0].records.stored
-    request = Request(filled[0].budget, [each.table for each in filled], overrides, optional=True)
-    wanted = {key: cell for each in filled for key, cell in request.experiments(each.table).items() if key in stored}
-    assert wanted.keys() == stored.keys()
-    for key in sorted(wanted, key=lambda key: settings_of(key)["dataset"]):
-        (planned,) = plan([wanted[key]], download=False)
-        if not planned.obstacle and not ("higgs" in key and stored[key][0]["data"]["subset"]):
-            assert not RecordedCell(key, planned, request.budget).outdated(stored[key]), key
+    """Where the data and the pretrained weights are at hand, since a record's hash includes them.
+
+    A record without its parts counts as missing anyway.
+    """
+    request = everything(budget, overrides=[f"data_dir={real_data('blastchar')}", "device=cpu"])
+    records, checked = Records(RESULTS / budget / "records"), 0
+    assert records.stored.keys() <= request.wanted.keys()
+    for key, wanted in request.wanted.items():
+        complete = {seed: record for seed, record in records.stored.get(key, {}).items() if is_complete(record)}
+        if not complete:
+            continue
+        (planned,) = plan([request.engine_cell(wanted)], download=False)
+        if not planned.obstacle and not (
+            wanted.example.dataset == "higgs" and complete[min(complete)]["data"]["subset"]
+        ):
+            assert not RecordedCell(key, planned, request, records).outdated(complete), key
             checked += 1
     assert checked
 
@@ -134,3 +226,4 @@ def test_the_latex_compiles(budget, tmp_path):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", f"-output-directory={tmp_path}", "tables.tex"]
     process = subprocess.run(command, cwd=RESULTS / budget, capture_output=True)
     assert process.returncode == 0, process.stdout[-2000:]
+    assert b"Overfull" not in process.stdout and b"Float too large" not in process.stdout

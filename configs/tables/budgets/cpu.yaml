@@ -1,11 +1,28 @@
-# Sized for about 24 hours on one core, with subsets of CIFAR and HIGGS. A rule applies to the cells that match all of
+# Sized for a day or two on one core, with subsets of CIFAR and HIGGS. A rule applies to the cells that match all of
 # `where`, as earlier rules have left them. ALL=1 trains the `optional` cells too.
 about: Reduced recipes for a laptop. Their verdicts are no reproduction of the papers.
 networks:
-  tfm: small Transformer
-  tfm_glove: small Transformer on GloVe
-  tfm_bert: small Transformer on BERT-Base
-  tfm_elmo: small tagger
+  tfm: small TFM
+  tfm_glove: small TFM:GloVe
+  tfm_bert: small TFM:BERT-Base
+  tfm_elmo: small TFM:BERT-Base
+order:
+  - singleens_scale_choice
+  - sane_reading_choice
+  - sane_table2
+  - sane_table1
+  - sane_table5
+  - singleens_table3
+  - singleens_table4
+  - singleens_figure2
+  - singleens_figure3
+  - sane_figure2
+  - sane_table4
+  - sane_figure3
+  - sane_figure5
+  - sane_appendix_d
+  - sane_table6
+  - sane_figure4
 rules:
   # What is trained.
   - {where: "table=singleens_table1,singleens_table2 method=one_kth_table6", omit: true} # Sized for the paper's networks.
@@ -13,22 +30,19 @@ rules:
     run: backbone=resnet6
     note: >-
       ResNet-6 is our own network of two residual blocks, trained for 30 epochs on a cosine schedule. It is far smaller
-      than any of the paper's, so a published value beside it names its own network.
+      than any of the paper's.
   - where: backbone=mixed
     run: backbone=mixed_small
-    note: >-
-      VGG-5, ResNet-6 and DenseNet-7 are our own networks of under 90,000 weights each, trained for 30 epochs on a cosine
-      schedule. The single model of the positive control is the VGG.
-  - where: backbone=tfm_elmo method=single,deep_ensemble,single_ens,one_kth_ensemble
-    run: backbone=tfm_glove
-    note: The tagger reads frozen GloVe vectors of lower-cased words, and neither ELMo nor characters.
-  - where: dataset=rotten # On frozen BERT, not even a deep ensemble gains.
-    run: backbone=tfm backbone.width=48 backbone.depth=1 backbone.feed_forward=96 train.epochs=6 train.lr=3e-3
-    note: Rotten's Transformer has one layer of width 48, and learns its own word vectors in 6 epochs.
-  # Rotten's seeds redraw the split, so no seed's validation rows lie outside the others' test rows. Each chooses alone.
-  - where: dataset=rotten method=single_ens
-    choose: [method.scale=1, method.scale=3, method.scale=5, method.scale=10, method.scale=30, method.scale=50, method.scale=100]
-    note: On Rotten, each seed chooses the vectors' scale from the paper's list, on its own validation rows.
+    note: VGG-5, ResNet-6 and DenseNet-7 are our own networks of under 90,000 weights each, trained as ResNet-6 is.
+  - where: backbone=tfm_elmo
+    note: The tagger has two layers of width 96. It reads three layers of frozen, cased BERT-Base in place of ELMo's.
+  - where: backbone=tfm_bert
+    note: The Transformer has two layers of width 96, and reads frozen BERT-Base in place of BERT-Large.
+  - where: dataset=conll2003 backbone=tfm_glove
+    note: The tagger on GloVe has one layer of width 64, and reads lower-cased words without their characters.
+  - where: dataset=rotten backbone=tfm
+    note: Rotten's small TFM has one layer of width 48, and learns its own word vectors in 6 epochs.
+  - {where: table=sane_reading_choice, run: "dataset.per_class=[150,40]"} # It reads no test rows, so a few will do.
   - where: dataset=higgs
     note: >-
       The committed HIGGS records come from a sample of 35,298 rows that cannot be derived from the full file. With the
@@ -40,21 +54,38 @@ rules:
   - where: dataset=cifar10,cifar100
     note: The CIFAR subsets are derived from any full copy by the hashes of its images, so every copy gives these data.
 
-  # How often.
-  - {where: "dataset=cifar10,cifar100,higgs,conll2003,rotten", seeds: 3}
-  - where: >-
-      table=sane_table1,sane_table2,sane_table5,sane_figure3,sane_readings,singleens_table1,singleens_table2
-      method=single,deep_ensemble,sane,stacking,wide_single,single_ens,one_kth_ensemble
-      dataset=cifar10,cifar100,higgs,conll2003,rotten
-    seeds: 5
-  - {where: dataset=conll2000, seeds: 3}
-  - {where: dataset=imdb, seeds: 1}
+  # How often. The seeds of the main claims are in pools/.
+  - {where: "table=singleens_table3,singleens_table4,singleens_figure2,singleens_figure3", seeds: 3}
+  - {where: dataset=rotten backbone=tfm, seeds: 5}
 
   # What waits for ALL=1.
   - {where: "dataset=blastchar,checkerboard", optional: true} # The paper budget fits a CPU.
   - {where: table=deep_ensembles_table1, optional: true} # So does this one's.
   - {where: dataset=rcv1, optional: true}
   - {where: dataset=imdb backbone=tfm_bert, optional: true}
-  - {where: table=sane_table6, optional: true}
-  - {where: "dataset=cifar10,cifar100 K=*", optional: true}
+  - {where: table=sane_readings, optional: true}
+  - {where: table=sane_figure4 dataset=cifar100, optional: true}
+  - {where: "table=sane_figure4 K=5,6,7,8", optional: true}
   - {where: "dataset=imdb,rotten,rcv1 method=deep_ensemble,one_kth_ensemble", optional_alternative: true} # Half the cost.
+
+  # How long it takes, for the plan and for balancing shards. A test holds these to the committed records' times.
+  - {where: "", seconds: 2}
+  - {where: dataset=higgs, seconds: 26}
+  - {where: "dataset=cifar10,tiny_imagenet", seconds: 135}
+  - {where: dataset=cifar100, seconds: 165}
+  - {where: dataset=conll2003, seconds: 50}
+  - {where: backbone=tfm_elmo, seconds: 120}
+  - {where: dataset=rotten, seconds: 24}
+  - {where: backbone=tfm_bert, seconds: 80}
+  - {where: dataset=imdb, seconds: 140}
+  - {where: "dataset=imdb,rcv1 backbone=tfm_bert", seconds: 1500}
+  - {where: "method=logistic,lightgbm,xgboost", times: 0.15}
+  - {where: "method=sane,stacking,moe,diversified,dive2", times: 3.4}
+  - {where: "method=deep_ensemble,wide_single", times: 3}
+  - {where: "method=deep_ensemble dataset=imdb,rotten,rcv1,conll2003,conll2000", times: 3} # Nine members, not three.
+  - {where: method=one_kth_ensemble, times: 6}
+  - {where: method=meal, times: 5}
+  - {where: method=hyper_deep, times: 12}
+  - {where: method=sane K=2, times: 0.7}
+  - {where: "method=sane K=4,5", times: 1.3}
+  - {where: "method=sane K=6,7,8", times: 2.3}

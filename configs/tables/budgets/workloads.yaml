@@ -1,10 +1,11 @@
 # For time estimates, which must not need the data: the full training split's examples, and their mean length in tokens.
+# A copy of a large set with under `fewest_megabytes` is a subset, in whichever format.
 blastchar: {examples: 4930}
 checkerboard: {examples: 2500}
-higgs: {examples: 9187500}
-cifar10: {examples: 47500}
-cifar100: {examples: 47500}
-tiny_imagenet: {examples: 95000}
+higgs: {examples: 9187500, fewest_megabytes: 2000}
+cifar10: {examples: 47500, fewest_megabytes: 90}
+cifar100: {examples: 47500, fewest_megabytes: 90}
+tiny_imagenet: {examples: 95000, fewest_megabytes: 150}
 imdb: {examples: 21246, length: 240}
 rotten: {examples: 8636, length: 25}
 rcv1: {examples: 14007, length: 230}

@@ -1,7 +1,9 @@
 """The cells that a table's file describes at a budget. Nothing here imports torch."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -52,8 +54,12 @@ class TableCell:
     """This names what it trains. It is empty where the data set's own backbone goes without saying."""
     paper_network: str
     """This names what it trains at the paper budget."""
+    headline: bool
+    """A pooled main claim, or one of its controls, needs it."""
+    seconds: float | None
+    """One run takes about this long on one core, if the budget says."""
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, Any]:
         """The values of its first alternative's overrides."""
         return settings_of(self.experiments[0])
@@ -61,7 +67,7 @@ class TableCell:
     @property
     def dataset(self) -> str:
         """The name of its data set, or of the user's file."""
-        return PureWindowsPath(str(self.settings.get("dataset.path") or self.settings["dataset"])).name
+        return dataset_of(self.settings)
 
     @property
     def dataset_title(self) -> str:
@@ -79,9 +85,23 @@ class TableCell:
         return self.column.name.replace(NETWORK, self.network)
 
     @property
+    def variant(self) -> str:
+        """Which of its block's variants, or of its method's readings, it is. It is empty where there is only one."""
+        rows = (row for block in self.table.blocks for row in block.rows)
+        if self.row.reading_of or any(row.reading_of == self.row.key for row in rows):
+            name = self.names[0] if self.row.id and self.names else self.row.name
+            return ", ".join(filter(None, (name.rpartition(", ")[2], self.block.variant)))
+        return self.block.variant
+
+    @property
+    def reduced(self) -> bool:
+        """Whether its settings alone make it smaller than the published experiment."""
+        return self.budget.reduced or bool(self.settings.get("dataset.limit"))
+
+    @property
     def place(self) -> tuple[tuple[str, ...], str, str]:
         """Where it is shown. Cells of networks that a budget replaces by the same one have the same place."""
-        return self.names, self.row.id or self.row.name, self.heading
+        return self.names, self.row.key, self.heading
 
     @property
     def printed(self) -> str | None:
@@ -109,11 +129,16 @@ def cells(table: Table, budget: Budget) -> Iterator[TableCell]:
             yield from filter(None, (_cell(table, budget, block, row, column) for column in table.columns))
 
 
+def dataset_of(settings: Mapping[str, Any]) -> str:
+    return PureWindowsPath(str(settings.get("dataset.path") or settings["dataset"])).name
+
+
 def needed_cells(table: Table, budget: Budget) -> list[TableCell]:
-    """A table's own cells and, where they are reduced, the positive controls that its claims rest on."""
+    """A table's own cells and, where its main claims rest on reduced recipes, the positive control on the same data."""
     own = list(cells(table, budget))
-    reduced = (cell for cell in own if table.claims and (budget.reduced or cell.settings.get("dataset.limit")))
-    return [*own, *(each for cell in reduced for each in control(cell))]
+    claimed = {claim.row for claim in table.claims if claim.main}
+    resting = [cell for cell in own if cell.headline and cell.reduced and cell.row.key in claimed]
+    return [*own, *(side for cell in resting for side in control(cell))]
 
 
 def control(cell: TableCell) -> list[TableCell]:
@@ -131,6 +156,11 @@ def control(cell: TableCell) -> list[TableCell]:
 def overrides_of(experiment: str) -> list[str]:
     """The overrides in the key of a cell's records."""
     return [word for word in words(experiment) if key_of(word) != TUNE]
+
+
+def nested_view(members: int) -> str:
+    """The name under which a record has the scores of its first members alone."""
+    return f"first{members}"
 
 
 def valid_view(view: str) -> str:
@@ -152,29 +182,34 @@ def _cell(table: Table, budget: Budget, block: TableBlock, row: TableRow, column
     paper_network = load_budget("paper", budget.config_dir).network(settings_of(*run).get("backbone", ""))
     view: str = column.view or row.view
     if column.members and row.nested:
-        view = f"first{column.members}"
+        view = nested_view(column.members)
     elif column.members:
         run.append(f"K={column.members}")
     if column.tune and budget.config_dir:  # The user's tables may show the same runs tuned and untuned.
         run.append(f"{TUNE}={column.tune}")
-    rules = []
+    rules, settings = [], settings_of(*run)
     for rule in budget.rules:
-        if matches(settings_of(*run) | {"table": table.name}, words(rule.where)):
+        if matches(settings | {"table": table.name}, words(rule.where)):
             run.append(rule.run)
+            settings |= settings_of(rule.run)
             rules.append(rule)
     if any(rule.omit for rule in rules):
         return None
 
+    dataset = dataset_of(settings)
+    optional = table.trains and any(rule.optional for rule in rules)
+    headline = table.is_headline(row) and table.pool.holds(dataset)
     first, seeds = 0, column.seeds or table.seeds
+    if headline:
+        seeds = table.pool.datasets.get(dataset, seeds)
     if table.kind == "choice":
         first, view = CHOICE_SEED, valid_view(view)
     else:
         seeds = next((rule.seeds for rule in reversed(rules) if rule.seeds), seeds)
-    choices = [choice for rule in rules for choice in rule.choose] or [""]
+    seconds = next((rule.seconds for rule in reversed(rules) if rule.seconds), None)
     experiments = tuple(
-        " ".join(word for _, word in sorted(_by_key(*run, alternative, choice).items()))
+        " ".join(word for _, word in sorted(_by_key(*run, alternative).items()))
         for alternative in ("", *filter(None, [row.alternative]))
-        for choice in choices
     )
     return TableCell(
         table,
@@ -183,13 +218,15 @@ def _cell(table: Table, budget: Budget, block: TableBlock, row: TableRow, column
         row,
         column,
         experiments,
-        needed=experiments[: len(choices)] if any(rule.optional_alternative for rule in rules) else experiments,
+        needed=experiments[:1] if any(rule.optional_alternative for rule in rules) else experiments,
         view=view,
         seeds=range(first, first + seeds),
         trials=min([column.tune, *(rule.most_trials for rule in rules if rule.most_trials)]),
         most_gate_trials=min((rule.most_gate_trials for rule in rules if rule.most_gate_trials), default=None),
-        optional=table.trains and any(rule.optional for rule in rules),
+        optional=optional,
         notes=tuple(rule.note for rule in rules if rule.note),
-        network=budget.network(settings_of(*run).get("backbone", "")),
+        network=budget.network(settings.get("backbone", "")),
         paper_network=paper_network,
+        headline=headline,
+        seconds=seconds and seconds * math.prod(rule.times for rule in rules),
     )

@@ -1,21 +1,51 @@
-"""From some tables to the engine's cells, and from those cells' finished runs to records."""
+"""From some tables, and the flags that choose among their cells, to the runs that are wanted. It needs no torch."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
-from ensembles.config.check import changes
-from ensembles.config.overrides import matches, search_path, settings_of, words
-from ensembles.core.digest import digest
-from ensembles.experiments.cells import Cell, Tuning
-from ensembles.experiments.plan import PlannedCell, plan
-from ensembles.experiments.records import Record, identity
-from ensembles.experiments.tables.cells import TableCell, needed_cells, overrides_of
-from ensembles.experiments.tables.spec import Budget, Table
-from ensembles.experiments.tables.views import detailed_record
-from ensembles.store.runs import RunFolder
+from ensembles.config.overrides import matches, settings_of, words
+from ensembles.experiments.cells import Cell, Tuning, take_seeds
+from ensembles.experiments.tables import work
+from ensembles.experiments.tables.cells import TableCell, cells, needed_cells, overrides_of
+from ensembles.experiments.tables.spec import Budget, Table, load_table, table_names
+
+
+@dataclass(frozen=True)
+class Shard:
+    number: int
+    """It is counted from 1."""
+    count: int
+
+
+@dataclass
+class Wanted:
+    """An experiment that a request asks for, however many tables show it."""
+
+    key: str
+    example: TableCell
+    """This is one of the cells that it fills."""
+    tuning: Tuning | None = None
+    seeds_by_table: dict[str, set[int]] = field(default_factory=dict)
+    headline_seeds: set[int] = field(default_factory=set)
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted(set().union(*self.seeds_by_table.values()))
+
+    @property
+    def trainings(self) -> int:
+        """How many trainings one run takes, with its tuning."""
+        return 1 + (self.tuning.trials if self.tuning else 0)
+
+    @property
+    def cost(self) -> float:
+        """Roughly the seconds of one run. It follows from the configs alone, and so is the same on every machine."""
+        return self.trainings * (self.example.seconds or work.gpu_seconds(self.example.budget, self.key) or 1.0)
+
+    def bundle(self, seed: int) -> tuple[str, str, int]:
+        """Runs with the same bundle may share members, and are compared as pairs, so one machine trains them all."""
+        return self.example.dataset, str(self.example.settings.get("backbone", "")), seed
 
 
 @dataclass(frozen=True)
@@ -31,81 +61,89 @@ class Request:
     optional: bool = False
     most_seeds: int | None = None
     """With a number, only that many of each cell's seeds are trained, from the first on."""
+    exact: bool = False
+    """With it, `only` is no filter, but all the overrides of one experiment."""
+    headline: bool = False
+    shard: Shard | None = None
 
     def cells(self, table: Table) -> Iterator[TableCell]:
-        for cell in needed_cells(table, self.budget):
-            if (self.optional or not cell.optional) and matches(cell.settings, words(self.only)):
-                yield cell
-
-    def experiments(self, table: Table) -> dict[str, Cell]:
-        """The engine's cells for a table, by the key of their records."""
-        found: dict[str, Cell] = {}
-        for cell in self.cells(table) if table.trains else ():
-            trials, gate = (cell.trials, cell.most_gate_trials) if self.trials is None else (self.trials, None)
-            for key in cell.experiments if self.optional else cell.needed:
-                overrides = (*overrides_of(key), *self.budget.overrides, *self.overrides)
-                tuning = Tuning(trials=trials, gate_trials=gate) if trials else None
-                found[key] = _joined(Cell(overrides, tuple(cell.seeds)[: self.most_seeds], tuning), found.get(key))
-        return found
-
-    def planned(self) -> dict[str, "RecordedCell"]:
-        """Plan each cell once, however many tables show it. Nothing is downloaded."""
-        cells: dict[str, Cell] = {}
-        for key, cell in (pair for table in self.tables for pair in self.experiments(table).items()):
-            cells[key] = _joined(cell, cells.get(key))
-        keys = sorted(cells, key=lambda key: settings_of(key)["dataset"])  # So that each corpus is read once.
-        planned = plan([cells[key] for key in keys], download=False)
-        return {key: RecordedCell(key, each, self.budget) for key, each in zip(keys, planned, strict=True)}
-
-
-def _joined(cell: Cell, other: Cell | None) -> Cell:
-    """One cell that serves two places: with the seeds of both, and the longer of their searches."""
-    if other is None:
-        return cell
-    tuning = max(filter(None, (cell.tuning, other.tuning)), key=lambda each: each.trials, default=None)
-    return Cell(cell.overrides, tuple(sorted({*cell.seeds, *other.seeds})), tuning)
-
-
-@dataclass(eq=False)
-class RecordedCell:
-    """A planned cell whose runs become records under a key."""
-
-    key: str
-    planned: PlannedCell
-    budget: Budget
-    _made: dict[int, Record] = field(default_factory=dict)
-
-    @property
-    def setting(self) -> str:
-        """The hash of its settings, data and number of trials."""
-        tuning = self.planned.cell.tuning
-        return digest(self.planned.group, tuning.trials if tuning else 0)[:12]
-
-    def outdated(self, stored: Mapping[int, Record]) -> set[int]:
-        """The seeds whose records are of other settings, data or search. Without the data, nobody can tell."""
-        ours = identity(self.setting, self.planned.search)
-        theirs = {seed: identity(record["setting"], record["tuning"]) for seed, record in stored.items()}
-        return {seed for seed in stored if self.planned.group and theirs[seed] != ours}
-
-    def records(self) -> list[Record]:
-        """One record for each seed that has finished."""
-        for seed, outcome in self.planned.finished.items():
-            if seed not in self._made:
-                record = detailed_record(RunFolder(Path(str(outcome.folder))), self.planned.redrawn)
-                record["experiment"], record["setting"], record["reductions"] = self.key, self.setting, self._reductions
-                if (search := self.planned.search) and outcome.tuned:
-                    record["tuning"] = {**search, "chosen": outcome.tuned.settings}
-                self._made[seed] = record
-        return list(self._made.values())
+        return (cell for cell in needed_cells(table, self.budget) if self._keys(cell))
 
     @cached_property
-    def _reductions(self) -> list[str]:
-        """How its settings differ from the paper budget's, whose values stand in brackets."""
-        if not self.budget.reduced or self.planned.config.dataset.stand_in:
+    def wanted(self) -> dict[str, Wanted]:
+        """The experiments by the key of their records. Those on one data set follow each other."""
+        found: dict[str, Wanted] = {}
+        for table in self.tables:
+            for cell in self.cells(table) if table.trains else ():
+                for key in self._keys(cell):
+                    self._add(found.setdefault(key, Wanted(key, cell)), cell)
+        if self.shard:
+            _keep_shard(list(found.values()), self.shard)
+        keys = sorted(found, key=lambda key: found[key].example.dataset)
+        return {key: found[key] for key in keys if found[key].seeds}
+
+    def engine_cell(self, wanted: Wanted) -> Cell:
+        overrides = (*overrides_of(wanted.key), *self.budget.overrides, *self.overrides)
+        return Cell(overrides, tuple(wanted.seeds), wanted.tuning)
+
+    @cached_property
+    def nested_sizes(self) -> dict[str, list[int]]:
+        """For each experiment, how many of its first members some table shows, be that table requested or not."""
+        sizes: dict[str, set[int]] = {}
+        for name in table_names(self.budget.config_dir):
+            table = load_table(name, self.budget.config_dir)
+            if not any(column.members for column in table.columns):
+                continue
+            for cell in cells(table, self.budget):
+                for key in cell.experiments if cell.row.nested and cell.column.members else ():
+                    sizes.setdefault(key, set()).add(cell.column.members or 0)
+        return {key: sorted(found) for key, found in sizes.items()}
+
+    def _keys(self, cell: TableCell) -> Sequence[str]:
+        """The cell's experiments that are asked for."""
+        filters = take_seeds(words(self.only))[0]
+        if self.headline and not cell.headline:
             return []
-        found = changes(self.planned.config, [*overrides_of(self.key), *search_path(self.budget.config_dir)])
-        return [f"{key}={_shown(ours)} ({_shown(paper)})" for key, (paper, ours) in found.items()]
+        if self.exact:
+            return [key for key in cell.experiments if settings_of(key) == settings_of(*filters)]
+        if not matches(cell.settings, filters):
+            return []
+        if self.optional:
+            return cell.experiments
+        return [] if cell.optional else cell.needed
+
+    def _seeds(self, cell: TableCell) -> set[int]:
+        listed = take_seeds(words(self.only))[1]
+        if listed and self.exact:
+            return set(listed)
+        return {seed for seed in cell.seeds[: self.most_seeds] if not listed or seed in listed}
+
+    def _add(self, wanted: Wanted, cell: TableCell) -> None:
+        """Let an experiment serve one more cell: with the seeds of both, and the longer of their searches."""
+        seeds = self._seeds(cell)
+        wanted.seeds_by_table.setdefault(cell.table.name, set()).update(seeds)
+        if cell.headline:
+            wanted.headline_seeds.update(seeds)
+        tuning = Tuning(trials=cell.trials, gate_trials=cell.most_gate_trials)
+        if self.trials is not None:
+            tuning = Tuning(trials=self.trials)
+        if tuning.trials > (wanted.tuning.trials if wanted.tuning else 0):
+            wanted.tuning = tuning
 
 
-def _shown(value: Any) -> str:
-    return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value).lower()
+def _keep_shard(everything: Sequence[Wanted], shard: Shard) -> None:
+    """Take the other shards' seeds away. From the dearest bundle on, each goes to the shard that has least so far."""
+    costs: dict[tuple[str, str, int], float] = {}
+    for wanted in sorted(everything, key=lambda wanted: wanted.key):
+        for seed in wanted.seeds:
+            costs[wanted.bundle(seed)] = costs.get(wanted.bundle(seed), 0.0) + wanted.cost
+    loads, ours = [0.0] * min(shard.count, len(costs)), set()
+    for bundle in sorted(costs, key=lambda bundle: (-costs[bundle], bundle)):
+        lightest = loads.index(min(loads))
+        loads[lightest] += costs[bundle]
+        if lightest + 1 == shard.number:
+            ours.add(bundle)
+    for wanted in everything:
+        kept = {seed for seed in wanted.seeds if wanted.bundle(seed) in ours}
+        for seeds in (wanted.headline_seeds, *wanted.seeds_by_table.values()):
+            seeds.intersection_update(kept)

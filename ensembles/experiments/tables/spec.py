@@ -5,7 +5,16 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from ensembles.config.compose import read_yaml
 from ensembles.config.overrides import key_of, search_path, values_of, words
@@ -26,8 +35,8 @@ METRICS = (
     *("member_accuracy", "disagreement", "weight_sd", "dominance", "theta_gap"),
 )
 NETWORK = "{network}"
-PAPERS = {"sane": "SANE", "singleens": "SingleEns", "deep": "Deep Ensembles"}
-"""The names of our tables begin with these keys."""
+OUR_FAMILIES = ("controls", "extensions")
+"""Claims of these families are questions that we add. They never count as a paper's."""
 CHOICE_SEED = 100
 """Settings are chosen on this seed and those after it. No test score of theirs is reported."""
 PUBLISHED = re.compile(
@@ -102,12 +111,21 @@ class TableRow(Written):
     published_on: str = NETWORK
     """This network gave the published values, and is named beside them wherever ours is another."""
     reading_of: str | None = None
-    """The row is another reading of this one. It shares its claims and, within a block, its published values."""
+    """The row is another reading of this one. It shares its claims and, within a block, its published effects."""
+    added: bool = False
+    """The paper has no such row, as with a control. It is shown after the paper's rows, below a rule."""
+
+    @property
+    def key(self) -> str:
+        """What claims call it."""
+        return self.id or self.name
 
 
 class TableBlock(Written):
     names: tuple[str, ...] = ()
     run: Overrides = ""
+    variant: str = ""
+    """Blocks of different variants, such as two learning rates, are never pooled with each other."""
     rows: tuple[TableRow, ...] = Field(min_length=1)
 
 
@@ -123,17 +141,43 @@ class Claim(Written):
     effect: float | None = None
     """This is the published difference, where it does not follow from the published cells."""
     family: str = "headline"
-    """Holm's correction covers the comparisons of one family on one data set, network and metric."""
+    """`controls` and `extensions` mark the questions that are not the paper's."""
     main: bool = False
-    """The results open with the main claims. Where none is marked, all are."""
+    """The results open with the main claims. In a user's table where none is marked, all are."""
+
+
+class Pool(Written):
+    """Tables whose claims are answered together, such as those of one paper."""
+
+    name: str
+    title: str
+    tables: tuple[str, ...] = Field(min_length=1)
+    datasets: dict[str, Annotated[int, Field(gt=0, le=CHOICE_SEED)]] = Field(default_factory=dict)
+    """The claims are pooled over these data sets, the main ones with this many seeds. By default, over all."""
+    variant: str = ""
+    """Where a claim is measured in several readings or variants, this one gives its answer."""
+    variant_note: str = ""
+    """The opening answer says this of that variant, in plain words."""
+    opening_claims: PositiveInt | None = None
+    """The opening answer tells this many of the main claims. By default, all."""
+
+    def holds(self, dataset: str) -> bool:
+        return not self.datasets or dataset in self.datasets
 
 
 class Table(Written):
     name: str
     title: str
+    pool: Pool
+    """It follows from the files in tables/pools/."""
     about: str = ""
+    """With the title, it is the caption."""
+    note: str = ""
+    """It stands under the table, as one of at most three notes."""
+    details: str = ""
+    """The page has this among the table's details, and LaTeX does not."""
     caveat: str = ""
-    """This sentence follows the opening answer, wherever that rests on this table."""
+    """The page has this near the opening answer, wherever that rests on this table."""
     kind: Literal["scores", "choice", "tuning", "settings", "sizes"] = "scores"
     """A choice shows validation scores, from which a setting of other tables is chosen."""
     figure: Literal["regions", "gains", "superclasses", "curves", "angles"] | None = None
@@ -141,6 +185,9 @@ class Table(Written):
     labels: tuple[str, ...] = ("Method",)
     """These head the columns on the left: one for each of a block's names, and one for the rows' names."""
     transposed: bool = False
+    """The rows are printed across, and the columns down. The last of `labels` then heads the columns' names."""
+    show_gains: bool = True
+    """Without it, the gains over the baseline stand in the CSV alone."""
     run: Overrides = ""
     seeds: int = Field(3, gt=0, le=CHOICE_SEED)
     baseline: str | None = None
@@ -156,6 +203,16 @@ class Table(Written):
     @property
     def has_scores(self) -> bool:
         return self.kind in ("scores", "choice")
+
+    def is_headline(self, row: TableRow) -> bool:
+        """Whether a main claim or one of its controls is about this row."""
+        if not any(claim.main for claim in self.claims):
+            return False
+        if row.run in ("method=single", "method=deep_ensemble"):  # They are the positive control.
+            return True
+        claims = [claim for claim in self.claims if claim.main or claim.family == "controls"]
+        named = {name for claim in claims for name in (claim.row, *claim.than)}
+        return row.key in named or row.reading_of in named
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
@@ -197,8 +254,6 @@ class Rule(Written):
     where: str
     """A cell must have these overrides. The key `table` is its table's name."""
     run: Overrides = ""
-    choose: tuple[Overrides, ...] = ()
-    """The cell is trained with each of these overrides, and shows the best on each seed's validation data."""
     omit: bool = False
     """The cell does not exist at this budget."""
     seeds: int | None = Field(None, gt=0, le=CHOICE_SEED)
@@ -209,6 +264,10 @@ class Rule(Written):
     optional_alternative: bool = False
     """A row's `or` is trained only with the optional cells."""
     note: str | None = None
+    seconds: PositiveFloat | None = None
+    """For the plan: one network takes about this long on one core."""
+    times: PositiveFloat = 1.0
+    """For the plan: a run takes this many times as long. The factors of all matching rules are multiplied."""
 
 
 class Budget(Written):
@@ -223,6 +282,8 @@ class Budget(Written):
     """A backbone has this name at this budget, where that is not its name at the paper budget."""
     datasets: dict[str, str] = Field(default_factory=dict)
     """In a sentence, a data set has this name. Only the paper budget's are read."""
+    order: tuple[str, ...] = ()
+    """After the headline runs, these tables are trained in this order. The others follow, from the cheapest on."""
     rules: tuple[Rule, ...] = ()
 
     @property
@@ -242,23 +303,70 @@ W = TypeVar("W", bound=Written)
 
 
 def table_names(config_dir: Path | None = None) -> list[str]:
-    """The user's tables, or ours paper by paper: its tables, its figures, its appendix, and then our additions."""
+    """The user's tables, or ours paper by paper."""
     if config_dir is None:
-        kinds, papers = ("table", "figure", "appendix"), list(PAPERS)
-        return sorted(
-            names("tables"), key=lambda name: (papers.index(name.split("_")[0]), [k not in name for k in kinds], name)
-        )
-    if own := names("tables", config_dir):
-        return own
-    raise UserError(
-        f"{config_dir} holds no table. A table is a file such as {config_dir / 'tables' / 'my_table.yaml'}."
-    )
+        pooled = [name for pool in _our_pools() for name in pool.tables]
+        return [*pooled, *(name for name in names("tables") if name not in pooled)]
+    own = names("tables", config_dir)
+    if not own:
+        example = config_dir / "tables" / "my_table.yaml"
+        raise UserError(f"{config_dir} holds no table. A table is a file such as {example}.")
+    return own
 
 
 def load_table(name: str, config_dir: Path | None = None) -> Table:
     if name not in table_names(config_dir):
         raise UserError(f"There is no table {name}. Choose from: {', '.join(table_names(config_dir))}.")
-    return _read(Table, config_dir / "tables" / f"{name}.yaml", name=name) if config_dir else _ours(Table, name)
+    if config_dir is None:
+        return _our_table(name)
+    return _table(name, config_dir, _users_pools(config_dir))
+
+
+def _table(name: str, config_dir: Path, pools: list[Pool]) -> Table:
+    """A table with its pool. One that no pool lists is a pool by itself."""
+    path = config_dir / "tables" / f"{name}.yaml"
+    pools = [pool for pool in pools if name in pool.tables]
+    if len(pools) > 1:
+        raise UserError(f"The pools {pools[0].name} and {pools[1].name} both list the table {name}. Leave it in one.")
+    if pools:
+        table = _read(Table, path, name=name, pool=pools[0])
+    else:
+        table = _read(Table, path, name=name, pool=Pool(name=name, title=name, tables=(name,)))
+        table = table.model_copy(update={"pool": table.pool.replace(title=table.title)})
+    if config_dir != CONFIG_DIR and not any(claim.main for claim in table.claims):
+        claims = tuple(claim.replace(main=claim.family not in OUR_FAMILIES) for claim in table.claims)
+        table = table.model_copy(update={"claims": claims})
+    return table
+
+
+def _users_pools(config_dir: Path) -> list[Pool]:
+    pools = []
+    for name in names("tables/pools", config_dir):
+        path = config_dir / "tables" / "pools" / f"{name}.yaml"
+        pool = _read(Pool, path, name=name)
+        for table in pool.tables:
+            if table not in table_names(config_dir):
+                raise UserError(
+                    f"In {path}: there is no table {table}. Choose from: {', '.join(table_names(config_dir))}."
+                )
+        pools.append(pool)
+    return pools
+
+
+@cache
+def _our_pools() -> list[Pool]:
+    folder = CONFIG_DIR / "tables" / "pools"
+    return [_read(Pool, folder / f"{name}.yaml", name=name) for name in ("sane", "singleens", "deep_ensembles")]
+
+
+@cache
+def _our_table(name: str) -> Table:
+    return _table(name, CONFIG_DIR, _our_pools())
+
+
+@cache
+def _our_budget(name: str) -> Budget:
+    return _read(Budget, CONFIG_DIR / "tables" / "budgets" / f"{name}.yaml", name=name)
 
 
 def load_budget(name: str, config_dir: Path | None = None) -> Budget:
@@ -266,14 +374,9 @@ def load_budget(name: str, config_dir: Path | None = None) -> Budget:
     if name not in BUDGETS:
         raise UserError(f"There is no budget {name}. Choose from: {', '.join(BUDGETS)}.")
     if config_dir is None:
-        return _ours(Budget, f"budgets/{name}")
+        return _our_budget(name)
     path, given = config_dir / "tables" / "budgets" / f"{name}.yaml", {"config_dir": config_dir, "about": BUDGETS[name]}
     return _read(Budget, path, name=name, **given) if path.exists() else Budget.model_validate({"name": name, **given})
-
-
-@cache
-def _ours(kind: Any, file: str) -> Any:
-    return _read(kind, CONFIG_DIR / "tables" / f"{file}.yaml", name=Path(file).name)
 
 
 def _read(kind: type[W], path: Path, **given: Any) -> W:

@@ -1,5 +1,7 @@
 """From a finished run's folder to its compact record, with all that the figures need."""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,56 +9,129 @@ import pandas as pd
 import torch
 
 from ensembles.backbones.mixed import Mixed
-from ensembles.core.examples import Raw, Shape
+from ensembles.core.examples import Raw
 from ensembles.core.metrics import IN_TARGET_UNITS
+from ensembles.data.base import WARNING
 from ensembles.data.checkerboard import SIDE
 from ensembles.experiments import specialisation
+from ensembles.experiments.parts import predictions_to_cut, scoring_task
 from ensembles.experiments.records import Record, record_of
+from ensembles.experiments.tables.cells import nested_view, valid_view
 from ensembles.experiments.tables.packing import pack
-from ensembles.methods.deep_ensemble import DeepEnsemble
 from ensembles.run import Run, RunConfig
 from ensembles.store.runs import RunFolder
-from ensembles.tasks import task_for
+from ensembles.tasks import Classification, Tagging
 from ensembles.tasks.base import Predictions, Task, Votes, parts_of
+from ensembles.tasks.parts import PART, cut_of, jackknife
 
-NESTED_SIZES = (1, 3, 5)
 MAP_SIDE, MAP_RANGE, POINTS = 200, (-0.6, SIDE - 0.4), 1000
 ANGLE_BINS = 30
+ViewScores = dict[str, dict[str, Any]]
+"""Scores by view and metric. One that is None is undefined."""
 
 
-def detailed_record(folder: RunFolder, redrawn: bool) -> Record:
-    """A finished run's record, with the scores of other ways to combine its members, and what the figures draw."""
-    run, stored = folder.finished(), folder.predictions()
+def detailed_record(folder: RunFolder, redrawn: bool, nested_sizes: Sequence[int] = ()) -> Record:
+    """A finished run's record, with the scores of other ways to combine its members, and what the figures draw.
+
+    For each of `nested_sizes`, that many of the first members are scored as an ensemble of their own.
+    """
+    run = folder.finished()
     config, record = RunConfig.model_validate(run["config"]), record_of(run, redrawn)
-    classes = tuple(folder.description()["classes"])
-    shape = Shape(kind=config.dataset.kind, classes=classes, task=config.dataset.task_of(classes))
-    test, valid = parts_of(stored)
-    scores: dict[str, dict[str, Any]] = record["scores"]
-    members, task = test["weights"].shape[1], task_for(shape)
+    test, valid = predictions_to_cut(folder), parts_of(folder.predictions())[1]
+    task = scoring_task(folder, test)
+    views = Views(config, task, run["data"].get("superclass_of_class"))
+    smaller = {nested_view(size): first_members(test, size, task) for size in nested_sizes}
 
-    if isinstance(config.method, DeepEnsemble) and classes and shape.kind in ("text", "tags"):
-        for size in NESTED_SIZES:
-            for view, arrays in ((f"first{size}", test), (f"valid_first{size}", valid)):
-                scores[view] = task.metrics(first_members(arrays, size, task))
-    for part, arrays in (("test", test), ("valid", valid)):
-        if members > 1 and arrays and not shape.per_token:
-            scores[part]["weight_sd"] = float(arrays["weights"].std(0, dtype=np.float64).mean())
-    if members > 1 and shape.task == "classification":
-        labels, member_probs = test["labels"], test["member_probs"]
-        oracle = specialisation.weighted_by_true_confidence(member_probs, labels)
-        for name, probs in (("averaged", member_probs.mean(1)), ("oracle", oracle)):
-            scores[name] = {"accuracy": float((probs.argmax(1) == labels).mean())}
-        for view, arrays in (("mixed_logits", test), ("valid_mixed_logits", valid)):
-            scores[view] = {"accuracy": float((mixed_logits(arrays).argmax(1) == arrays["labels"]).mean())}
-        if superclass_of_class := run["data"].get("superclass_of_class"):
-            record["superclasses"], scores["test"]["dominance"] = _superclasses(test, superclass_of_class)
-    if config.method.neural and isinstance(config.backbone, Mixed) and classes and members > 2:
-        record["angles"], scores["test"]["theta_gap"] = _angles(test)
-    if config.dataset.name == "checkerboard" and config.seed == 0 and members == 2:
+    further = views.of_test(test) | {view: task.metrics(predictions) for view, predictions in smaller.items()}
+    if valid:
+        further |= {valid_view(view): scores for view, scores in views.of_any(valid).items()}
+        for size in nested_sizes:
+            further[valid_view(nested_view(size))] = task.metrics(first_members(valid, size, task))
+    for view, scores in further.items():
+        scores = record["scores"].get(view, {}) | scores
+        record["scores"][view] = {name: _rounded(name, value) for name, value in scores.items() if value is not None}
+
+    if not redrawn:
+        record["parts"] = _parts(test, views.with_metrics)
+        for view, predictions in smaller.items():
+            alone = _parts(predictions | {PART: cut_of(test)}, lambda some: {"test": task.metrics(some)})
+            record["parts"][view] = alone.get("test", {})
+    warnings = [note.removeprefix(WARNING) for note in run["data"].get("notes", ()) if note.startswith(WARNING)]
+    if warnings:
+        record["warnings"] = warnings
+    if views.has_superclasses(test):
+        record["superclasses"] = _superclasses(test, views.superclass_of_class)[0]
+    if views.has_angles(test):
+        record["angles"] = _angles(test)[0]
+    if config.dataset.name == "checkerboard" and config.seed == 0 and test["weights"].shape[1] == 2:
         record["regions"] = _regions(Run.of(config.replace(device="cpu", precision="auto")), folder)
-    for view, found in scores.items():
-        scores[view] = {name: _rounded(name, value) for name, value in found.items() if value is not None}
     return record
+
+
+@dataclass(frozen=True)
+class Views:
+    """The scores, by view, that a table may show beyond those in a run's own record."""
+
+    config: RunConfig
+    task: Task
+    superclass_of_class: Any
+
+    def of_any(self, predictions: Predictions) -> ViewScores:
+        """Those that the validation rows get too."""
+        members = predictions["weights"].shape[1]
+        scores: ViewScores = {"test": {}}
+        if members > 1 and not isinstance(self.task, Tagging):
+            scores["test"]["weight_sd"] = float(predictions["weights"].std(0, dtype=np.float64).mean())
+        if self._has_class_members(predictions):
+            scores["mixed_logits"] = _accuracy(mixed_logits(predictions), predictions["labels"])
+        return scores
+
+    def of_test(self, test: Predictions) -> ViewScores:
+        scores = self.of_any(test)
+        if self._has_class_members(test):
+            labels, member_probs = test["labels"], test["member_probs"]
+            scores["averaged"] = _accuracy(member_probs.mean(1), labels)
+            scores["oracle"] = _accuracy(specialisation.weighted_by_true_confidence(member_probs, labels), labels)
+        if self.has_superclasses(test):
+            scores["test"]["dominance"] = _superclasses(test, self.superclass_of_class)[1]
+        if self.has_angles(test):
+            scores["test"]["theta_gap"] = _angles(test)[1]
+        return scores
+
+    def with_metrics(self, test: Predictions) -> ViewScores:
+        scores = self.of_test(test)
+        scores["test"] |= self.task.metrics(test)
+        return scores
+
+    def has_superclasses(self, test: Predictions) -> bool:
+        return bool(self.superclass_of_class) and self._has_class_members(test)
+
+    def has_angles(self, test: Predictions) -> bool:
+        mixed = self.config.method.neural and isinstance(self.config.backbone, Mixed)
+        return mixed and self._has_class_members(test) and test["weights"].shape[1] > 2
+
+    def _has_class_members(self, predictions: Predictions) -> bool:
+        return isinstance(self.task, Classification) and predictions["weights"].shape[1] > 1
+
+
+def _accuracy(scores: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    return {"accuracy": float((scores.argmax(1) == labels).mean())}
+
+
+def _parts(test: Predictions, score: Callable[[Predictions], ViewScores]) -> dict[str, Mapping[str, list[float]]]:
+    """The pseudo-values of these scores, by view and metric."""
+
+    def flat_scores(some: Predictions) -> dict[str, float]:
+        flat: dict[str, float] = {}
+        for view, scores in score(some).items():
+            flat |= {f"{view} {metric}": value for metric, value in scores.items() if value is not None}
+        return flat
+
+    parts: dict[str, Any] = {}
+    for name, values in jackknife(test, flat_scores).items():
+        view, metric = name.split()
+        parts.setdefault(view, {})[metric] = [_rounded(metric, value) for value in values]
+    return parts
 
 
 def _rounded(metric: str, value: float) -> float:
@@ -71,19 +146,28 @@ def mixed_logits(predictions: Predictions) -> np.ndarray:
 
 
 def first_members(predictions: Predictions, size: int, task: Task) -> Predictions:
-    """What the ensemble of the first members alone would have predicted."""
-    probs = torch.from_numpy(predictions["member_probs"][:, :size])
-    if "lengths" not in predictions:
-        votes, inputs = Votes(probs, probs.new_full(probs.shape[:2], 1 / probs.shape[1])), {}
-    else:
-        lengths = torch.from_numpy(predictions["lengths"])
-        inputs = {"mask": torch.arange(int(lengths.max())) < lengths[:, None]}
-        probs, paths = (
-            torch.nn.utils.rnn.pad_sequence(list(words.split(lengths.tolist())), batch_first=True).transpose(1, 2)
-            for words in (probs, torch.from_numpy(predictions["member_tags"][:, :size]))
-        )
-        votes = Votes(probs, probs.new_full(probs.shape[:2], 1 / probs.shape[1]), paths)
-    return task.combine(votes, inputs) | {"labels": predictions["labels"]}
+    """What the ensemble of the first members alone would have predicted, with the whole ensemble's calibration."""
+    if isinstance(task, Tagging):
+        return _first_taggers(predictions, size, task)
+    members = {f"member_{name}": predictions[f"member_{name}"][:, :size] for name in task.answer}
+    answers = {name: torch.from_numpy(members[f"member_{name}"]) for name in task.answer}
+    weights = np.full_like(predictions["weights"][:, :size], 1 / size)
+    together = task.mixed(answers, torch.from_numpy(weights[0]))
+    arrays = {name: tensor.numpy() for name, tensor in together.items()}
+    return arrays | members | {"weights": weights, "labels": predictions["labels"]}
+
+
+def _first_taggers(predictions: Predictions, size: int, task: Task) -> Predictions:
+    lengths = torch.from_numpy(predictions["lengths"])
+
+    def by_sentence(name: str) -> torch.Tensor:
+        sentences = torch.from_numpy(predictions[name][:, :size]).split(lengths.tolist())
+        return torch.nn.utils.rnn.pad_sequence(list(sentences), batch_first=True).transpose(1, 2)
+
+    probs = by_sentence("member_probs")
+    votes = Votes(probs, probs.new_full(probs.shape[:2], 1 / size), by_sentence("member_tags"))
+    mask = torch.arange(int(lengths.max())) < lengths[:, None]
+    return task.combine(votes, {"mask": mask}) | {"labels": predictions["labels"]}
 
 
 def _superclasses(test: Predictions, superclass_of_class: list[int | None]) -> tuple[dict[int, list[int]], Any]:

@@ -1,138 +1,102 @@
-"""The answer with which the results open: what holds of each paper's main claims, in words that the verdicts give."""
+"""The answer with which the results open: a plain line for each paper, and one on scale."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
 
-from ensembles.core.metrics import sign
-from ensembles.experiments.tables.spec import PAPERS, PUBLISHED
-from ensembles.report.grid import Grid, Marked
+from ensembles.report.grid import Marked
+from ensembles.report.leaderboard.board import NAMES
 from ensembles.report.page import Prose
-from ensembles.report.tables.claims import OUTCOMES, TESTED, Verdict
-from ensembles.report.tables.findings import Finding, circumstances, findings, grouped, joined
-from ensembles.report.tables.layouts import NONE
-from ensembles.report.tables.measured import FilledTable, Measured
-from ensembles.report.tables.merged import anchor_of
+from ensembles.report.tables.lists import counted, joined
+from ensembles.report.tables.numbers import signed
+from ensembles.report.tables.pooling import PooledClaim, Share, Subject
+from ensembles.report.tables.verdicts import Verdict, of_claim
 
 INTRODUCTION = (
     "We retrain the experiments of three papers. SANE trains specialists, and a gate that weights them example by "
-    "example. SingleEns puts K virtual models into one network. Deep Ensembles averages independent networks, which "
-    "is the baseline of the other two."
+    "example. SingleEns puts K virtual models into one network. A deep ensemble is the plain average of independently "
+    "trained networks, and the baseline of the other two. Their papers call it “Random ensemble” and “NormalEns”."
 )
-READING = (
-    "Full scale is the published data and network. “Reduced” is a smaller network, recipe or data set, which neither "
-    "confirms nor refutes a result at the paper's scale. It gets “cannot test” unless a deep ensemble beats one model "
-    "there (the positive control). An interval that holds zero gives “cannot tell” if it holds the published effect "
-    "too, and otherwise “published effect excluded”. The papers call a deep ensemble “Random ensemble” or “NormalEns”. "
-    "“1/K Ens” is one whose K members together are as large as the single model."
-)
-COLUMNS = {
-    "Holds": ("supported",),
-    "Not so in our runs": ("contradicted", "published effect excluded"),
-    "Cannot tell": ("cannot tell",),
-    "Not tested": OUTCOMES[len(TESTED) :],
+IN_PLAIN_WORDS = {
+    "supported": "yes",
+    "contradicted": "no, the reverse",
+    "published effect excluded": "no clear gain, and less than published",
+    "cannot tell": "too close to tell",
+    "cannot test": "open, since even a deep ensemble shows no clear gain in our smaller runs",
+    "too few seeds": "open, with too few runs so far",
+    "other data": "not tested, since the two saw different data",
+    "not run": "not measured yet",
 }
-"""The overview has these columns, each with the outcomes that it gathers."""
 
 
-@dataclass(frozen=True)
-class Subject:
-    """One of the papers, or one of the user's tables, with its tables at every budget."""
-
-    name: str
-    tables: Sequence[FilledTable]
-
-    @cached_property
-    def findings(self) -> list[Finding]:
-        return findings(self.tables)
-
-    @property
-    def main(self) -> list[Finding]:
-        return [each for each in self.findings if each.main]
+def opening_lines(subjects: Sequence[Subject]) -> list[Prose]:
+    told = [subject for subject in subjects if subject.main]
+    lines = [answer(subject) for subject in told]
+    scale = _scale(told)
+    return [*lines, scale] if scale else lines
 
 
-def subjects(everything: Sequence[FilledTable]) -> list[Subject]:
-    def name(filled: FilledTable) -> str:
-        return filled.table.title if filled.budget.config_dir else PAPERS[filled.table.name.split("_")[0]]
-
-    return [Subject(*pair) for pair in grouped(everything, name).items()]
+def _told_claims(subject: Subject) -> list[PooledClaim]:
+    answers = [claim for claim in subject.main if subject.answers(claim)]
+    return answers[: subject.pool.opening_claims]
 
 
 def answer(subject: Subject) -> Prose:
-    """How a subject's first main claim fares, in a word or two and then in counts of the tested comparisons."""
-    first = subject.main[0]
-    if not (tested := [each for each in first.verdicts if each.outcome in TESTED]):
-        word, counts = "not tested", "has no verdict yet"
-    else:
-        good, bad = ([each for each in tested if each.outcome == outcome] for outcome in ("supported", "contradicted"))
-        word = "not confirmed" if not good else "mixed" if bad else "partly " * (good != tested) + "supported"
-        word += ", at reduced scale" * all(each.reduced for each in good or tested)
-        counts = f"is supported in {len(good)} of {len(tested)} comparison{'s' * (len(tested) > 1)}"
-        counts += _only_reduced(good or tested) + f", and contradicted in {len(bad)}{_only_reduced(bad)}" * bool(bad)
-        if untested := len(first.verdicts) - len(tested):
-            counts += f". We measured {untested} more without a verdict"
-    sentences = [f"“{first.text}” {counts}.", *_published_scores(subject)]
-    return Prose([Marked(f"{subject.name}: {word}.", tag="strong"), *(f" {each}" for each in sentences)])
+    """How a subject's first main claims fare, each with its pooled effect, its interval and the published effect."""
+    claims = _told_claims(subject)
+    pieces: list[str] = []
+    for claim in claims:
+        verdict = of_claim(claim, subject)
+        question = claim.claim.text.rstrip(".")
+        if sum(other.claim.text == claim.claim.text for other in claims) > 1:
+            question += f" ({claim.name})"
+        pieces.append(Marked(f"{question}: {IN_PLAIN_WORDS[verdict.outcome]}.", tag="strong"))
+        pieces.append(f" {_effect(verdict, len(claim.counted))} " if verdict.difference else " ")
+    if subject.pool.variant_note and any(claim.difference for claim in claims):
+        pieces.append(f"This is {subject.pool.variant_note}.")
+    return Prose(pieces)
 
 
-def overview(subjects: Sequence[Subject], page: str = "") -> Grid:
-    """Where each main claim holds, does not hold and is untested. A claim links to its table on this page."""
-    rows: list[list[str]] = []
-    opening = []
-    for subject in subjects:
-        opening.append(len(rows))
-        for finding in subject.main:
-            added = (each for each in subject.findings if not each.main and each.text == finding.text and each.verdicts)
-            rows.append(_row(finding, finding.text, page))
-            rows += [_row(replace(each, untried=()), f"The same, in {_sources(each)}", page) for each in added]
-    return Grid(["Claim", *COLUMNS], rows, len(COLUMNS) + 1, frozenset(opening[1:]))
+def _effect(verdict: Verdict, datasets: int) -> str:
+    assert verdict.difference is not None
+    column = verdict.comparisons[0].more.cell.column
+    mean = signed(verdict.difference.mean, verdict.digits)
+    unit = "points"
+    if column.factor != 100:
+        unit = f"in {NAMES.get(column.metric, column.metric)}"
+    text = f"{mean} {unit}"
+    text += f" over {counted(datasets, 'data set')}"
+    if verdict.difference.interval:
+        text += f" (95% interval {verdict.interval})"
+    if verdict.effect is not None:
+        text += f"; published: {signed(verdict.effect, verdict.digits)}"
+    return text + "."
 
 
-def _sources(finding: Finding) -> str:
-    """Short names of the tables that a claim is measured in, such as "Figure 1 and Appendix D"."""
-    titles = (each.filled.table.title for each in finding.verdicts)
-    return joined(dict.fromkeys(title.partition(":")[0].rpartition(", ")[2] for title in titles))
+def _scale(subjects: Sequence[Subject]) -> Prose | None:
+    """What the answers rest on: which data sets are reduced, and which planned runs are still missing."""
+    claims = [claim for subject in subjects for claim in _told_claims(subject)]
+    shares = [share for claim in claims for share in claim.counted]
+    if not shares:
+        return None
+    sentences = []
+    reduced = [share for share in shares if share.reduced]
+    if reduced:
+        sentences.append(f"{_names(reduced)} ran with smaller networks or less data, so full scale may differ.")
+    seeds_only = [share for share in shares if share.difference and share.difference.seeds_only]
+    if seeds_only:
+        sentences.append(f"For {_names(seeds_only)}, the interval does not yet count the noise of the test rows.")
+    missing = {run for claim in claims for run in claim.missing_runs}
+    if missing:
+        sentences.append(f"These answers still lack {counted(len(missing), 'planned run')}, and may change.")
+    if not sentences:
+        return None
+    return Prose([Marked("Scale.", tag="strong"), " " + " ".join(sentences)])
 
 
-def _row(finding: Finding, text: str, page: str) -> list[str]:
-    def cell(outcomes: Sequence[str]) -> str:
-        places = {
-            outcome: [*finding.where(outcome, False), *finding.where(outcome, True, "reduced")] for outcome in outcomes
-        }
-        places |= {"not run": list(finding.untried)} if "not run" in outcomes else {}
-        clauses = (f"{outcome} on " * (len(outcomes) > 1) + joined(some) for outcome, some in places.items() if some)
-        return "; ".join(clauses) or NONE
-
-    href = f"{page}#{anchor_of(finding.verdicts[0].filled.table)}" if finding.verdicts else ""
-    return [Marked(text, href), *map(cell, COLUMNS.values())]
+def _names(shares: Sequence[Share]) -> str:
+    return joined(dict.fromkeys(share.cell.dataset_title for share in shares))
 
 
 def caveats(subjects: Sequence[Subject]) -> list[str]:
     """What the measured tables ask a reader to know beside the answer."""
     tables = (filled.table for subject in subjects for filled in subject.tables if filled.trained)
     return list(dict.fromkeys(table.caveat for table in tables if table.caveat))
-
-
-def _only_reduced(verdicts: Sequence[Verdict]) -> str:
-    return " (at reduced scale)" * all(each.reduced for each in verdicts)
-
-
-def _published_scores(subject: Subject) -> Iterator[str]:
-    """Where a paper prints a spread, say how many of our full-scale means are no worse than its far end."""
-
-    def spread(each: Measured) -> float | None:
-        found = PUBLISHED.fullmatch(each.cell.printed or "")
-        return float(found["spread"].removeprefix(" ± ")) if found and found["spread"] else None
-
-    def within(each: Measured) -> bool:
-        return sign(each.metric) * ((each.cell.published or 0) - each.mean) <= (spread(each) or 0)
-
-    full = (each for filled in subject.tables if not filled.budget.reduced for each in filled.cells if each.values)
-    cells = [each for each in full if spread(each) is not None and not each.data["subset"]]
-    for row, some in grouped(cells, lambda each: each.cell.row.name).items():
-        settings = grouped(some, lambda each: ", ".join(circumstances(each.cell, first_name=False)[:-1]))
-        counts = (
-            f"{sum(map(within, own))} of {len(own)} cases" + f" at {setting}" * bool(setting)
-            for setting, own in settings.items()
-        )
-        yield f"Our “{row}” scores are within the published error bar, or better, in {joined(counts)}."

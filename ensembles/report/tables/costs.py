@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from ensembles.core.metrics import sign
-from ensembles.report.plotting import COLOURS, Drawing
-from ensembles.report.tables.findings import circumstances, grouped
-from ensembles.report.tables.layouts import label
+from ensembles.report.leaderboard.board import NAMES
+from ensembles.report.plotting import Drawing, colour_of
+from ensembles.report.tables.lists import grouped
 from ensembles.report.tables.measured import Measured
-from ensembles.report.tables.merged import MergedTable, budget_of
+from ensembles.report.tables.merged import MergedTable
+from ensembles.report.tables.texts import label
 
 MARKERS = "os^DvP<X>*hp"
 ACROSS = 2
@@ -27,6 +28,7 @@ ABOUT = (
 @dataclass(frozen=True)
 class Point:
     name: str
+    colour: str
     mean: float
     sd: float
     weights: float
@@ -51,12 +53,19 @@ def panels(merged: MergedTable) -> list[Panel]:
         same = [each for each in some if each.experiments == first.experiments and each.cell.row == first.cell.row]
         last = ([each for each in same if each.metric != "nll"] or same)[-1]  # One wild NLL would flatten the others.
         shown = [each for each in some if _setting(each) == _setting(last)]
-        *where, metric = circumstances(last.cell) or [last.metric]
-        title = f"{', '.join([last.cell.dataset_title, *where])}\n{budget_of(last)}"
-        machines = len({record["machine"] for each in shown for record in each.records.values()})
-        points = [Point(_name(e), round(e.mean, 9), round(e.sd or 0, 9), e.weights, e.seconds) for e in shown]
-        found += [Panel(title, metric, sign(last.metric), machines, points)] * (len(points) > 1)
+        scale = "reduced scale" if last.reduced else "full scale"
+        title = ", ".join(filter(None, (last.cell.dataset_title, last.cell.network, last.cell.block.variant)))
+        machines = len({record["machine"] for measured in shown for record in measured.records.values()})
+        if len(shown) > 1:
+            metric = NAMES.get(last.metric, last.metric)
+            found.append(Panel(f"{title}\n{scale}", metric, sign(last.metric), machines, list(map(_point, shown))))
     return found
+
+
+def _point(measured: Measured) -> Point:
+    colour = colour_of(measured.cell.settings["method"])
+    mean, sd = round(measured.mean, 9), round(measured.sd or 0, 9)
+    return Point(_name(measured), colour, mean, sd, measured.weights, measured.seconds)
 
 
 def _setting(each: Measured) -> tuple[object, ...]:
@@ -64,8 +73,11 @@ def _setting(each: Measured) -> tuple[object, ...]:
     return cell.budget.name, cell.heading, () if cell.row.id else cell.names
 
 
-def _name(each: Measured) -> str:
-    return ": ".join([*each.cell.names[:1], label([each]).lower()]) if each.cell.row.id else label([each])
+def _name(measured: Measured) -> str:
+    name = label(measured.cell.row.name, [measured])
+    if measured.cell.row.id:
+        return ": ".join([*measured.cell.names[:1], name.lower()])
+    return name
 
 
 def drawing(shown: Sequence[Panel]) -> Drawing:
@@ -80,7 +92,7 @@ def drawing(shown: Sequence[Panel]) -> Drawing:
             for axes, cost in ((by_weights, "weights"), (by_time, "seconds")):
                 for point in panel.points:
                     number = names.index(point.name)
-                    style = {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+                    style = {"color": point.colour, "marker": MARKERS[number % len(MARKERS)]}
                     handles[point.name] = axes.errorbar(
                         getattr(point, cost), point.mean, point.sd, linestyle="", elinewidth=0.8, alpha=0.85, **style
                     )

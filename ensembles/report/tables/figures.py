@@ -8,10 +8,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from ensembles.experiments.tables.packing import unpack
-from ensembles.report.plotting import COLOURS, Drawing
+from ensembles.report.plotting import COLOURS, Drawing, colour_of
 from ensembles.report.statistics import compared
-from ensembles.report.tables.layouts import label
 from ensembles.report.tables.measured import FilledTable, Measured
+from ensembles.report.tables.texts import label
 
 CLASSES, TINTS = ListedColormap(COLOURS[:2]), ListedColormap(["#b3d5e8", "#f2cfb3"])
 MEMBERS = ListedColormap(["#e4e4e4", "#6b6b6b"])
@@ -24,10 +24,24 @@ SUPERCLASSES = (
 """CIFAR-100's, by their numbers."""
 
 
+def has_figure(filled: FilledTable) -> bool:
+    """Whether the table names a figure, and its records hold something to draw in it."""
+    if filled.table.figure == "regions":
+        return bool(_with_regions(filled))
+    if filled.table.figure == "angles":
+        return bool(filled.trained) and all("angles" in measured.first for measured in filled.trained)
+    if filled.table.figure == "gains":
+        return any(filled.baseline(measured.cell) and measured.values for measured in filled.cells)
+    return bool(filled.table.figure) and any(measured.values for measured in filled.cells)
+
+
+def _with_regions(filled: FilledTable) -> list[list[Measured]]:
+    measured = [line for line in filled.rows if line[0].view == "test" and line[0].records]
+    return [line for line in measured if "regions" in line[0].first]
+
+
 def regions(filled: FilledTable) -> Drawing:
-    shown = [
-        line for line in filled.rows if line[0].cell.view == "test" and line[0].records and "regions" in line[0].first
-    ]
+    shown = _with_regions(filled)
     titles = ("Member 1", "Member 2", "Ensemble", "Member 1 is right", "Member 2 is right", "Who has more weight")
 
     def draw(figure: Figure) -> None:
@@ -40,9 +54,9 @@ def regions(filled: FilledTable) -> Drawing:
             x, y = (low + (high - low) * values / 255 for values in (x, y))
             for k, ax in enumerate(axes[:3]):
                 ax.imshow(maps[k], TINTS, vmin=0, vmax=1, extent=extent, origin="lower", interpolation="nearest")
-                ax.scatter(x, y, 1.5, classes, cmap=CLASSES, vmin=0, vmax=1, linewidths=0)
+                ax.scatter(x, y, 1.5, classes, cmap=CLASSES, vmin=0, vmax=1, linewidths=0, rasterized=True)
             for ax, mask in zip(axes[3:5], right, strict=True):
-                ax.scatter(x[mask == 1], y[mask == 1], 3, "#555555", linewidths=0)
+                ax.scatter(x[mask == 1], y[mask == 1], 3, "#555555", linewidths=0, rasterized=True)
             if first["scores"]["test"]["weight_sd"] > 1e-6:
                 axes[5].imshow(maps[3], MEMBERS, vmin=0, vmax=1, extent=extent, origin="lower", interpolation="nearest")
                 axes[5].set_xlabel("light: 1, dark: 2")
@@ -53,29 +67,29 @@ def regions(filled: FilledTable) -> Drawing:
                 ax.set_title(title if line is shown[0] else "")
                 ax.spines[:].set(visible=True, color="#aaaaaa")
             axes[2].set_xlabel(f"{100 * first['scores']['test']['accuracy']:.1f}% right")
-            axes[0].set_ylabel(f"{line[0].cell.names[0]}\n{label(line)}", fontsize=8)
+            axes[0].set_ylabel(f"{line[0].cell.names[0]}\n{label(line[0].cell.row.name, line)}", fontsize=8)
 
     return draw, (10.5, 1.9 * len(shown) + 0.5)
 
 
 def gains(filled: FilledTable) -> Drawing:
     rows = [(each, filled.baseline(each.cell)) for each in filled.cells]
-    found = [(each.cell.row.name, compared(each, single)) for each, single in rows if single]
+    found = [(each.cell, compared(each, single)) for each, single in rows if single]
 
     def draw(figure: Figure) -> None:
         ax = figure.subplots()
-        for y, (_, difference) in enumerate(found):
+        for y, (cell, difference) in enumerate(found):
             if difference is None:
                 ax.text(0, y, " not run", va="center", color="#777777")
             else:
                 margin = difference.interval[1] - difference.mean if difference.interval else None
-                ax.barh(y, difference.mean, xerr=margin, color=COLOURS[0], capsize=3)
+                ax.barh(y, difference.mean, xerr=margin, color=colour_of(cell.settings["method"]), capsize=3)
         ax.axvline(0, color="black", linewidth=0.8)
-        ax.set_yticks(range(len(found)), [name for name, _ in found])
+        ax.set_yticks(range(len(found)), [cell.row.name for cell, _ in found])
         ax.set_title(filled.cells[0].cell.heading)
         ax.set(
             ylim=(len(found) - 0.4, -0.6),
-            xlabel="Points of accuracy over the single model, with uncorrected 95% intervals",
+            xlabel="Points of accuracy over the single model, with 95% intervals",
         )
 
     return draw, (7, 3.6)
@@ -98,13 +112,18 @@ def curves(filled: FilledTable) -> Drawing:
     def draw(figure: Figure) -> None:
         for block, ax in zip(blocks, figure.subplots(1, len(blocks), squeeze=False)[0], strict=True):
             lines = [line for line in filled.rows if line[0].cell.names == block]
-            for shift, (line, colour) in enumerate(zip(lines, COLOURS, strict=False), start=-1):
+            for shift, line in enumerate(lines, start=-1):
+                cell = line[0].cell
+                # A second reading has its method's colour, and so needs another line.
+                style = {"color": colour_of(cell.settings["method"]), "linestyle": "--" if cell.row.reading_of else "-"}
                 points = [(k + shift / 20, e.mean, e.sd or 0) for k, e in zip(sizes, line, strict=True) if e.values]
                 if points:
-                    ax.errorbar(*zip(*points, strict=True), marker="o", capsize=3, color=colour, label=label(line))
+                    ax.errorbar(
+                        *zip(*points, strict=True), marker="o", capsize=3, label=label(cell.row.name, line), **style
+                    )
             ax.set(xticks=sizes, xlabel="K", title=", ".join(block))
             ax.set_ylabel(f"Test {filled.table.columns[0].metric.replace('f1', 'F1')} in per cent, mean ± sd")
-            ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=3)
+            ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2)
 
     return draw, (1.5 + 4.5 * len(blocks), 3.8)
 

@@ -1,6 +1,6 @@
 """The page that opens a folder of results, which is written as index.html and as README.md."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,26 +9,28 @@ from urllib.parse import quote
 from ensembles.core.digest import digest
 from ensembles.core.errors import reading
 from ensembles.experiments.tables.spec import load_budget
-from ensembles.report.grid import Grid, Marked
+from ensembles.report.grid import Marked
 from ensembles.report.page import Bullets, Fold, Heading, Illustration, Markdown, Part, Prose
-from ensembles.report.tables import claims, costs, forest, layouts, not_run
-from ensembles.report.tables.answer import INTRODUCTION, READING, Subject, answer, caveats, overview, subjects
-from ensembles.report.tables.findings import findings, grouped, sentences
+from ensembles.report.tables import costs, figures, forest, layouts, not_run, verdicts
+from ensembles.report.tables.answer import INTRODUCTION, caveats, opening_lines
+from ensembles.report.tables.lists import grouped
 from ensembles.report.tables.measured import FilledTable
-from ensembles.report.tables.merged import MergedTable, anchor_of, records_anchor
-from ensembles.report.tables.notes import notes
-from ensembles.report.tables.pictures import kept_or_drawn
+from ensembles.report.tables.merged import MergedTable, anchor_of
+from ensembles.report.tables.notes import details, notes
+from ensembles.report.tables.numbers import signed
+from ensembles.report.tables.pictures import kept_or_drawn, table_figure
+from ensembles.report.tables.pooling import Subject, subjects
 from ensembles.store.atomic import read_json
 
 BENCHMARK = "benchmark/README.md"
 FIGURE = "claims.png"
-FIGURE_TEXT = "Each main claim: our effect with its interval, the published effect, and the positive control"
-MOST_OPEN_ROWS = 20
+FIGURE_TEXT = (
+    "Each main claim: our pooled effect over those of its data sets, with 95% intervals and the published effects"
+)
 SHIFT_QUESTION = "Does a learned gate keep a deep ensemble's robustness? In our study, sane is SANE's best reading."
 CELLS = (
-    "A cell is the mean ± sd over n seeds, with the gain over the table's baseline in brackets. It links to its line "
-    "under “Records”, which has the stored runs and the command that repeats them. A table shows the rows and columns "
-    "that have a measurement, each cell from the best budget that has it."
+    "Each of our numbers comes from the best budget that has it. It links to its line under “Records”, which has the "
+    "stored runs and the command that repeats them."
 )
 
 
@@ -37,7 +39,6 @@ class FrontPage:
     folder: Path
     everything: Sequence[FilledTable]
     """These are all tables, each at its budgets from the best on."""
-    figure_of: Callable[[FilledTable], Illustration]
 
     @property
     def ours(self) -> bool:
@@ -53,34 +54,35 @@ class FrontPage:
 
     @cached_property
     def tables(self) -> list[MergedTable]:
-        merged = map(MergedTable, grouped(self.everything, lambda filled: filled.table.name).values())
-        return [each for each in merged if each.used]
+        """The tables with anything to show, be it only the published values."""
+        by_name = grouped(self.everything, lambda filled: filled.table.name)
+        merged = [MergedTable(budgets, plan=budgets[-1]) for budgets in by_name.values()]
+        return [table for table in merged if table.used or table.has_published_values]
 
     @cached_property
     def figure(self) -> list[Illustration]:
         """The figure of the main claims, if any has a measurement."""
-        if not (panels := forest.panels(self.subjects)):
+        panels = forest.panels(self.subjects)
+        if not panels:
             return []
-        png = kept_or_drawn(self.folder / FIGURE, forest, list(map(asdict, panels)), lambda: forest.drawing(panels))
+        png = kept_or_drawn(self.folder / FIGURE, forest, list(map(asdict, panels)), partial(forest.drawing, panels))
         return [Illustration(FIGURE, png, FIGURE_TEXT)]
 
     def opening(self, folder: str = "") -> list[Part]:
-        """The answer and the figure. With `folder`, their links start from the folder above the results."""
-        if not (told := [each for each in self.subjects if each.main]):
+        """The answer and the figure. With `folder`, the figure's path starts from the folder above the results."""
+        lines = opening_lines(self.subjects)
+        if not lines:
             return []
-        figure = [replace(each, file=f"{folder}/{each.file}".lstrip("/")) for each in self.figure]
-        remarks = " ".join([*[READING] * self.ours, *caveats(told)])
-        grid = overview(told, folder and f"{folder}/README.md")
-        return [Bullets(list(map(answer, told))), *figure, grid, *filter(None, [remarks])]
+        figure = [replace(picture, file=f"{folder}/{picture.file}".lstrip("/")) for picture in self.figure]
+        return [Bullets(lines), *figure]
 
     def parts(self) -> list[Part]:
         return [
             *self._summary(),
-            *[INTRODUCTION] * self.ours,
             *self.opening(),
-            *self._verdicts(),
-            *self._costs(),
+            *self._claims(),
             *self._tables(),
+            *self._costs(),
             *self._studies_of_shift(),
             *self._other_reports(),
             *not_run.section(self.everything),
@@ -89,82 +91,95 @@ class FrontPage:
 
     def _summary(self) -> list[Part]:
         """The text of summary.md, if the folder has one and its first line names the verdicts that the records give."""
-        if not (path := self.folder / "summary.md").exists():
+        path = self.folder / "summary.md"
+        if not path.exists():
             return []
-        budgets = grouped(self.everything, lambda filled: filled.budget.name).values()
-        found = [verdict for tables in budgets for filled in tables for verdict in claims.verdicts(filled)]
-        stamp = digest([(each.place, layouts.signed(d.mean), each.outcome) for each in found if (d := each.difference)])
+        found = [verdict for subject in self.subjects for verdict in verdicts.pooled_verdicts(subject)]
+        facts = [(one.name, signed(one.difference.mean), one.outcome) for one in found if one.difference]
+        stamp = digest(facts)[:12]
         with reading(path):
             first, _, text = path.read_text(encoding="utf-8-sig").strip().partition("\n")
-        if stamp[:12] in first:
+        if stamp in first:
             return [Markdown(text.strip())]
         outdated = "summary.md was written for other measurements. It appears once it is revised and its first line is "
-        return [Prose([outdated, Marked(f"<!-- verdicts {stamp[:12]} -->", tag="code"), "."])]
+        return [Prose([outdated, Marked(f"<!-- verdicts {stamp} -->", tag="code"), "."])]
 
-    def _verdicts(self) -> Iterator[Part]:
-        main = [verdict for subject in self.subjects for each in subject.main for verdict in each.verdicts]
-        if not main:
-            return
-        distinct = {(each.budget, each.control.key): each.control for each in main if each.control.difference}
-        yield Fold("The figure's numbers", [self._linked([*main, *distinct.values()])])
-        others = [(each.name, sentences(one for one in each.findings if not one.main)) for each in self.subjects]
-        if parts := [part for name, said in others if said for part in (Heading(name, 4), Bullets(said))]:
-            yield Fold("All other claims, controls and extensions", parts)
+    def _claims(self) -> list[Part]:
+        parts = [part for subject in self.subjects for part in self._claims_of(subject)]
+        if not parts:
+            return []
+        method = [*verdicts.METHOD, verdicts.HISTORY] if self.ours else verdicts.METHOD
         files = Prose(["Every comparison at every budget: ", *_files("claims", ("md", "csv")), "."])
-        yield Fold("How claims are judged", [Bullets(claims.METHOD), files])
+        judging = Fold("How claims are judged", [Bullets(method), files])
+        if self.ours:
+            return [Heading("Every claim"), INTRODUCTION, judging, *parts]
+        return [Heading("Every claim"), judging, *parts]
 
-    def _linked(self, verdicts: Sequence[claims.Verdict]) -> Grid:
-        """The verdicts, with each difference as a link to the records of the runs that are claimed to be better."""
-        grid = claims.grid(verdicts)
-        column, rows = grid.header.index("Ours"), [list(row) for row in grid.rows]
-        for row, verdict in zip(rows, verdicts, strict=True):
-            if verdict.difference and (anchor := records_anchor(verdict.more)) in self._anchors:
-                row[column] = Marked(row[column], f"#{anchor}")
-        return replace(grid, rows=rows)
-
-    @cached_property
-    def _anchors(self) -> set[str]:
-        return {records_anchor(each) for merged in self.tables for _, each in merged.runs}
-
-    def _is_main(self, merged: MergedTable) -> bool:
-        """Whether it is among the tables that state a main claim or hold our controls. All of the user's are."""
-        return not self.ours or any(claim.main or claim.family == "controls" for claim in merged.table.claims)
-
-    def _costs(self) -> list[Part]:
-        parts: list[Part] = []
-        for merged in self.tables:
-            if merged.table.kind == "scores" and self._is_main(merged) and (panels := costs.panels(merged)):
-                table, file = merged.table, f"cost/{merged.table.name}.png"
-                png = kept_or_drawn(
-                    self.folder / file, costs, list(map(asdict, panels)), partial(costs.drawing, panels)
-                )
-                ours = {claim.text for claim in table.claims if claim.family in ("controls", "extensions")}
-                said = sentences(each for each in findings(merged.budgets) if each.text in ours)
-                parts += [
-                    Heading(Marked(table.title, f"#{anchor_of(table)}"), 3),
-                    Illustration(quote(file), png, f"Score against weights and training time: {table.title}"),
-                    *[Bullets(said)] * bool(said),
-                ]
-        return [Heading("Score against cost"), costs.ABOUT, *parts] if parts else []
+    def _claims_of(self, subject: Subject) -> list[Part]:
+        """A subject's claims, and apart from them the questions that we add."""
+        found = verdicts.pooled_verdicts(subject)
+        own = [verdict for verdict in found if not verdict.is_added]
+        added = [verdict for verdict in found if verdict.is_added and verdict.difference]
+        if not own and not added:
+            return []
+        parts: list[Part] = [Heading(subject.pool.title, 3)]
+        main = [verdict for verdict in own if verdict.claim.main]
+        if main:
+            parts.append(verdicts.grid(main))
+        parts += caveats([subject])
+        others = [verdict for verdict in own if not verdict.claim.main]
+        if others:
+            parts.append(Fold("The paper's other claims" if self.ours else "Other claims", [verdicts.grid(others)]))
+        if added:
+            title = "Our controls, which are not the paper's claims" if self.ours else "Controls"
+            parts.append(Fold(title, [verdicts.grid(added)]))
+        return parts
 
     def _tables(self) -> list[Part]:
         parts = [part for merged in self.tables for part in self._table(merged)]
         return [Heading("The tables"), CELLS, *parts] if parts else []
 
     def _table(self, merged: MergedTable) -> list[Part]:
-        table, grid = merged.table, merged.grid()
-        is_open = self._is_main(merged) and len(grid.rows) <= MOST_OPEN_ROWS
-        parts: list[Part] = [*filter(None, [table.about]), grid, _files_by_budget(merged)]
-        if figures := [self.figure_of(filled) for filled in merged.used if table.figure]:
-            parts += [Fold("The figure", figures)] if is_open else figures
-        if verdicts := claims.shown(claims.best_verdicts(merged.budgets)):
-            counts = ", ".join(f"{count} {outcome}" for outcome, count in claims.tally(verdicts))
-            parts.append(Fold(f"Verdicts: {counts}", [self._linked(verdicts)]))
-        parts += [Fold(f"Notes on the {each.budget.name} budget", [Bullets(notes(each))]) for each in merged.used]
-        if merged.runs:
-            parts.append(Fold("Records, and the commands that repeat them", [merged.records()]))
-        heading = Heading(Marked(table.title, anchor=anchor_of(table)), 3)
-        return [heading, *(parts if is_open else [Fold(f"Show: {', '.join(map(_coverage, merged.used))}", parts)])]
+        table = merged.table
+        parts: list[Part] = [Heading(Marked(table.title, anchor=anchor_of(table)), 3)]
+        if table.about:
+            parts.append(table.about)
+        parts += [layouts.grid(merged, linked=True), *notes(merged)]
+        parts += [self._illustration(filled) for filled in merged.used if figures.has_figure(filled)]
+        subject = next(subject for subject in self.subjects if subject.pool.name == table.pool.name)
+        lines = verdicts.own_lines(subject, table.name, [filled.budget.name for filled in merged.used])
+        if lines:
+            parts.append(Fold("Each comparison by itself", [verdicts.grid(lines)]))
+        for filled in merged.used:
+            title = f"Data, settings and hardware at the {filled.budget.name} budget"
+            parts.append(Fold(title, [Bullets(details(filled))]))
+        records = merged.records()
+        if records.rows:
+            parts.append(Fold("Records, their cost, and the commands that repeat them", [records]))
+        return [*parts, *_files_by_budget(merged)]
+
+    def _illustration(self, filled: FilledTable) -> Illustration:
+        file = f"{filled.budget.name}/{filled.table.name}.png"
+        return Illustration(quote(file), table_figure(filled, self.folder / file), filled.table.title)
+
+    def _costs(self) -> list[Part]:
+        parts: list[Part] = []
+        for merged in self.tables:
+            panels = costs.panels(merged) if self._shows_cost(merged) else []
+            if panels:
+                table, file = merged.table, f"cost/{merged.table.name}.png"
+                png = kept_or_drawn(
+                    self.folder / file, costs, list(map(asdict, panels)), partial(costs.drawing, panels)
+                )
+                parts.append(Heading(Marked(table.title, f"#{anchor_of(table)}"), 3))
+                parts.append(Illustration(quote(file), png, f"Score against weights and training time: {table.title}"))
+        return [Heading("Score against cost"), costs.ABOUT, *parts] if parts else []
+
+    def _shows_cost(self, merged: MergedTable) -> bool:
+        """All of the user's tables of scores do, and those of ours that state a main claim or hold our controls."""
+        if merged.table.kind != "scores":
+            return False
+        return not self.ours or any(claim.main or claim.family == "controls" for claim in merged.table.claims)
 
     def _studies_of_shift(self) -> list[Part]:
         """What `ensembles evaluate` has left in <budget>/shift/<name>, with the conclusions in its JSON file."""
@@ -201,17 +216,10 @@ def _files(stem: str, endings: Sequence[str]) -> list[str]:
     return [piece for ending in endings for piece in (", ", Marked(ending, f"{stem}.{ending}"))][1:]
 
 
-def _coverage(filled: FilledTable) -> str:
-    """How much of its table a budget has measured."""
-    measured = len(filled.cells) - sum(map(len, layouts.reasons(filled).values()))
-    count = "the settings" if filled.table.kind == "settings" else f"{measured} of {len(filled.cells)} cells"
-    return f"{count} at the {filled.budget.name} budget"
-
-
-def _files_by_budget(merged: MergedTable) -> Prose:
-    """Links to each budget's own files of the table, which also list the cells that are not run."""
-    pieces = ["As files:"]
-    for filled in filter(layouts.has_content, merged.budgets):
-        files = _files(f"{filled.budget.name}/{quote(filled.table.name)}", ("md", "csv", "tex"))
-        pieces += [f" {_coverage(filled)} (", *files, ")", ";"]
-    return Prose([*pieces[:-1], "."])
+def _files_by_budget(merged: MergedTable) -> list[Prose]:
+    pieces: list[str] = []
+    for filled in merged.budgets:
+        if filled.has_content:
+            files = _files(f"{filled.budget.name}/{quote(filled.table.name)}", ("md", "csv", "tex"))
+            pieces += [f" At the {filled.budget.name} budget: ", *files, "."]
+    return [Prose(["As files.", *pieces])] if pieces else []

@@ -1,226 +1,215 @@
-"""A table as the paper lays it out, with our value beside each published one."""
+"""A table as its paper prints it, with our values beside the published ones.
 
-import statistics
+A published value stands under the name of the paper's network, and ours under the name of the network that we trained.
+Where those differ, ours therefore gets a block or a column of its own.
+"""
+
 from collections import Counter
-from collections.abc import Callable, Iterable
-from functools import cache
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from ensembles.config.compose import compose
-from ensembles.config.overrides import words
-from ensembles.core.metrics import written
 from ensembles.experiments.tables.cells import TableCell
-from ensembles.experiments.tables.spec import PUBLISHED
-from ensembles.report.grid import Grid
-from ensembles.report.statistics import compared
-from ensembles.report.tables.measured import FilledTable, Measured
+from ensembles.experiments.tables.spec import Table, TableRow
+from ensembles.report.grid import Grid, Marked
+from ensembles.report.tables import texts
+from ensembles.report.tables.lists import grouped
+from ensembles.report.tables.measured import Measured
+from ensembles.report.tables.merged import MergedTable, records_anchor
+from ensembles.report.tables.numbers import NONE, weights
 
-NONE = "–"
-
-
-def signed(value: float, digits: int = 2) -> str:
-    return f"{round(value, digits) + 0:+.{digits}f}".replace("-", "−")
-
-
-def is_measured(filled: FilledTable, each: Measured) -> bool:
-    if filled.table.kind == "sizes":
-        return each.cell.dataset in filled.records.sizes
-    return filled.table.kind == "settings" or bool(each.values if filled.table.has_scores else each.records)
+Place = tuple[tuple[str, ...], str, str]
+"""A block's names, a row's key and a column's heading."""
 
 
-def has_content(filled: FilledTable) -> bool:
-    """Whether the table is worth a page: it holds a measurement, or is read from the configs."""
-    return any(is_measured(filled, each) for each in filled.cells)
+@dataclass
+class Spot:
+    """All that stands in one place."""
+
+    cell: TableCell
+    published: str = ""
+    ours: str = ""
+    measured: Measured | None = None
 
 
-def reasons(filled: FilledTable) -> dict[str, list[Measured]]:
-    """The cells without a record, by why they have none. The nth reason has the nth letter."""
-    found: dict[str, list[Measured]] = {}
-    for each in filled.cells:
-        if each.records or is_measured(filled, each):
-            continue
-        keys = (each.cell.dataset,) if filled.table.kind == "sizes" else each.cell.experiments
-        usual = f"is outside the {filled.budget.name} budget's list" if each.cell.optional else filled.budget.unmeasured
-        usual = "has not been counted yet" if filled.table.kind == "sizes" else usual
-        why = next((filled.records.obstacles[key] for key in keys if key in filled.records.obstacles), usual)
-        found.setdefault(why, []).append(each)
-    return found
+@dataclass
+class Line:
+    labels: tuple[str, ...]
+    spots: dict[str, Spot] = field(default_factory=dict)
+    """They are kept by the heading of their column."""
+    added: bool = False
 
 
-def letter(number: int) -> str:
-    return chr(ord("a") + number)
+def usual_seeds(merged: MergedTable) -> int:
+    """The commonest number of seeds, which the notes state so that the cells need not."""
+    counts = Counter(len(measured.values) for _, measured in merged.cells if measured.values)
+    return max(counts, key=lambda seeds: (counts[seeds], seeds), default=0)
 
 
-def grid(filled: FilledTable) -> Grid:
-    table = filled.table
-    missing = {each.cell: f"not run ({letter(n)})" for n, some in enumerate(reasons(filled).values()) for each in some}
+def grid(merged: MergedTable, linked: bool = False) -> Grid:
+    """With `linked`, each of our numbers links to its line among the table's records."""
+    table = merged.table
     if table.kind == "tuning":
-        return _tuning(filled, missing)
-    ours: Callable[[FilledTable, Measured], str] = {"settings": _setting, "sizes": _size}.get(table.kind, score)
-    rows = [list(line) for line in zip(*filled.rows, strict=True)] if table.transposed else filled.rows
-    columns = list(zip(*rows, strict=True))
-
-    header, lines = list(table.labels), [_labels(filled, rows, number) for number in range(len(rows))]
-
-    def add(heading: str, texts: Iterable[str]) -> None:
-        header.append(heading)
-        for line, text in zip(lines, texts, strict=True):
-            line.append(text)
-
-    for column, following in zip(columns, [*columns[1:], ()], strict=True):
-        first = column[0].cell
-        add(
-            first.row.name if table.transposed else first.heading,
-            (missing.get(e.cell) or ours(filled, e) for e in column),
-        )
-        if any(each.cell.printed for each in column):
-            add("Published", (published(filled, each.cell) for each in column))
-        same_runs_follow = following and following[0].cell.experiments == first.experiments
-        if table.has_scores and any(each.records for each in column) and not same_runs_follow:
-            add("Weights", map(weights, column))
-            if any(each.cell.row.params for each in column):
-                add("Published weights", (each.cell.row.params or NONE for each in column))
-            add("Training, s", (seconds(each.seconds) if each.records else NONE for each in column))
-    opening = (number for number in range(1, len(rows)) if rows[number][0].cell.names != rows[number - 1][0].cell.names)
-    return Grid(header, lines, len(table.labels), frozenset(opening))
+        return texts.tuning_grid(merged.used[0] if merged.used else merged.plan)
+    spots = _spots(merged, linked)
+    everything = [*merged.as_in_the_paper, *(side.cell for filled in merged.budgets for side in filled.as_published)]
+    order = _Order(table, merged.as_in_the_paper, everything)
+    if table.transposed:
+        lines, headings = _transposed(spots, order)
+        return _grid(tuple(reversed(table.labels)), lines, headings)
+    lines, headings = _upright(spots, order)
+    return _grid(table.labels, lines, headings)
 
 
-def _labels(filled: FilledTable, rows: list[list[Measured]], number: int) -> list[str]:
-    """A line's names. Those of its block stand in the block's first line only."""
-    cell = rows[number][0].cell
-    opens = not number or cell.names != rows[number - 1][0].cell.names
-    return [*(name * opens for name in cell.names), cell.heading if filled.table.transposed else label(rows[number])]
+def _spots(merged: MergedTable, linked: bool) -> dict[Place, Spot]:
+    spots: dict[Place, Spot] = {}
+    seeds = usual_seeds(merged)
+    for filled, measured in merged.cells:
+        text = texts.ours(filled, measured, seeds)
+        if linked and measured.records:
+            text = Marked(text, f"#{records_anchor(measured)}")
+        spots[measured.cell.place] = Spot(measured.cell, ours=text, measured=measured)
+    for measured in merged.lacking:
+        spots[measured.cell.place] = Spot(measured.cell, ours="not run")
+    for cell in merged.as_in_the_paper:
+        if cell.printed and not cell.row.reading_of:
+            spot = spots.setdefault(cell.place, Spot(cell))
+            spot.published = texts.published(cell, merged.as_in_the_paper)
+            if spot.measured and spot.measured.cell.published_on:
+                spot.published += f" on {spot.measured.cell.published_on}"
+    return spots
 
 
-def label(row: list[Measured]) -> str:
-    """The row's name with its caveats."""
-    cell = row[0].cell
-    marks = {mark for each in row for record in each.records.values() for mark in record["marks"]}
-    marks = (marks - {"oracle"} if cell.view == "averaged" else marks) | ({cell.view} & {"oracle"})
-    return cell.row.name + (f" ({', '.join(sorted(marks))})" if marks else "")
+class _Order:
+    """Where blocks, rows and columns stand. One of ours follows the last of the paper's that it stands in for."""
+
+    def __init__(self, table: Table, papers: Sequence[TableCell], everything: Sequence[TableCell]) -> None:
+        self.table = table
+        self.blocks: dict[tuple[str, ...], tuple[int, bool]] = {}
+        self.columns: dict[str, tuple[int, bool]] = {}
+        own_blocks, own_columns = {cell.names for cell in papers}, {cell.heading for cell in papers}
+        for cell in everything:
+            block = table.blocks.index(cell.block), cell.names not in own_blocks
+            column = table.columns.index(cell.column), cell.heading not in own_columns
+            self.blocks[cell.names] = max(block, self.blocks.get(cell.names, block))
+            self.columns[cell.heading] = max(column, self.columns.get(cell.heading, column))
+        self._everything = everything
+
+    def rows(self, names: tuple[str, ...] | None = None) -> list[TableRow]:
+        """The rows of all blocks with these names, or of all blocks, in their order. Those that we add are last."""
+        blocks = dict.fromkeys(cell.block for cell in self._everything if names in (None, cell.names))
+        merged: list[TableRow] = []
+        for block in blocks:
+            position = len(merged)
+            for row in reversed(block.rows):
+                keys = [known.key for known in merged]
+                if row.key in keys:
+                    position = keys.index(row.key)
+                else:
+                    merged.insert(position, row)
+        return sorted(merged, key=lambda row: row.added)
 
 
-def gain(filled: FilledTable, each: Measured) -> float | None:
-    baseline = filled.baseline(each.cell)
-    difference = compared(each, baseline) if baseline else None
-    return difference.mean if difference else None
-
-
-def score(filled: FilledTable, each: Measured) -> str:
-    if not each.values:
-        return "undefined"
-    more, digits = gain(filled, each), each.cell.column.digits
-    text = f"{each.mean:.{digits}f}".replace("-", "−") + ("" if each.sd is None else f" ± {each.sd:.{digits}f}")
-    return (
-        text
-        + ("" if more is None else f" ({signed(more, digits)})")
-        + f", n={len(each.values)}"
-        + f", {gate(each)}" * bool(each.flat_gates)
-    )
-
-
-def gate(each: Measured) -> str:
-    """The words that say that a learned gate stayed flat, in which case the score is that of fixed weights."""
-    flat, seeds = each.flat_gates, len(each.records)
-    return "" if not flat else "flat gate" if flat == seeds else f"flat gate on {flat} seed{'s' * (flat > 1)}"
-
-
-def published(filled: FilledTable, cell: TableCell) -> str:
-    found = PUBLISHED.fullmatch(cell.printed or "")
-    if not found or not filled.table.has_scores:
-        return cell.printed or NONE
-    baseline = filled.baseline(cell)
-    more = float(found["gain"]) if found["gain"] else None
-    if baseline and baseline.cell.published is not None:
-        more = float(found["value"]) - baseline.cell.published
-    text = found["value"].replace("-", "−") + found["mark"] + (found["spread"] or "")
-    text += "" if more is None else f" ({signed(more, cell.column.digits)})"
-    return f"{text} on {cell.published_on}" if cell.published_on else text
-
-
-def weights(each: Measured) -> str:
-    if not each.records:
-        return NONE
-    frozen = each.first["params"]["frozen"]
-    return _count(each.weights) + (f" + {_count(frozen)} frozen" if frozen else "")
-
-
-def _count(number: float) -> str:
-    return f"{number:,.0f}" if number < 1e6 else f"{number / 1e6:,.2f} M"
-
-
-def seconds(time: float) -> str:
-    return f"{time:,.0f}" if time >= 10 else f"{time:.2g}"
-
-
-def _size(filled: FilledTable, each: Measured) -> str:
-    return f"{filled.records.sizes[each.cell.dataset][each.cell.column.metric]:,}"
-
-
-@cache
-def _composed(*overrides: str) -> dict[str, Any]:
-    values = compose(overrides)
-    return values | {"aggregation": "voting" if values["train"]["select"] == "f1" else "averaging"}
-
-
-def _setting(filled: FilledTable, each: Measured) -> str:
-    values, shown = _composed(*words(each.cell.experiments[0]), *filled.budget.overrides), []
-    for key in each.cell.row.setting.split():
-        group, _, name = key.rpartition(".")
-        if value := values.get(group, values).get(name):
-            shown.append(f"GloVe {value}" if key == "backbone.glove" else str(value).rpartition("/")[2])
-    return ", ".join(shown) or NONE
-
-
-def _tuning(filled: FilledTable, missing: dict[TableCell, str]) -> Grid:
-    header = [*filled.table.labels, "Published range", "Our range"]
-    header += [f"Chosen on {column.name}" for column in filled.table.columns]
+def _upright(spots: dict[Place, Spot], order: _Order) -> tuple[list[Line], list[str]]:
     lines = []
-    for line in filled.rows:
-        key = line[0].cell.row.setting
-        spaces = (search["space"].get(key) for each in line if each.records and (search := each.first["tuning"]))
-        chosen = [missing.get(each.cell) or _choices(each, key) for each in line]
-        lines.append([line[0].cell.row.name, line[0].cell.printed or NONE, next(spaces, None) or NONE, *chosen])
-    return Grid(header, lines, len(header))
+    by_block = grouped(spots.items(), lambda item: item[0][0])
+    for names in sorted(by_block, key=lambda names: order.blocks[names]):
+        for row in order.rows(names):
+            own = {heading: spot for (_, key, heading), spot in by_block[names] if key == row.key}
+            if own:
+                lines.append(Line((*names, _row_label(row, list(own.values()), order.table)), own, row.added))
+    headings = sorted(dict.fromkeys(heading for _, _, heading in spots), key=lambda heading: order.columns[heading])
+    return lines, headings
 
 
-def _choices(each: Measured, key: str) -> str:
-    searches = [record["tuning"] for record in each.records.values() if record["tuning"]]
-    chosen = [search["chosen"] for search in searches]
-    values = [settings[key] for settings in chosen if key in settings]
-    if not values:
-        return "untuned"
-    if " to " in searches[0]["space"][key]:
-        return f"median {statistics.median(values):.2g}, from {min(values):.2g} to {max(values):.2g}"
-    return ", ".join(f"{value:g} ({count}×)" for value, count in sorted(Counter(values).items()))
+def _transposed(spots: dict[Place, Spot], order: _Order) -> tuple[list[Line], list[str]]:
+    """The rows go across. Each column becomes a block, with a line for each of the table's blocks."""
+    labels = {}
+    for row in order.rows():
+        own = [spot for (_, key, _), spot in spots.items() if key == row.key]
+        if own:
+            labels[row.key] = _row_label(row, own, order.table)
+    variants = list(dict.fromkeys(block.variant for block in order.table.blocks))
+
+    def position(item: tuple[Place, Spot]) -> tuple[object, ...]:
+        (names, _, heading), spot = item
+        column, is_ours = order.columns[heading]
+        return is_ours, column, variants.index(spot.cell.block.variant), order.blocks[names]
+
+    lines: dict[tuple[str, ...], Line] = {}
+    for (names, key, heading), spot in sorted(spots.items(), key=position):
+        line_labels = (heading, *reversed(names))
+        lines.setdefault(line_labels, Line(line_labels)).spots[labels[key]] = spot
+    return list(lines.values()), list(labels.values())
 
 
-def tidy(filled: FilledTable) -> Grid:
-    """The table for CSV, with a line for each cell, with numbers as numbers."""
-    if not filled.table.has_scores:
-        return grid(filled)
-    why = {each.cell: reason for reason, some in reasons(filled).items() for each in some}
-    lines = []
-    for line in filled.rows:
-        for each in line:
-            cell, found = each.cell, PUBLISHED.fullmatch(each.cell.printed or "")
-            numbers = (each.mean, each.sd, gain(filled, each)) if each.values else (None, None, None)
-            lines.append(
-                [
-                    *(", ".join(cell.names), label(line), cell.heading, filled.budget.name),
-                    *("" if number is None else written(number, each.metric) for number in numbers),
-                    str(len(each.values)),
-                    *((found["value"], filled.table.marks.get(found["mark"], "")) if found else ("", "")),
-                    f"not run: {why[cell]}" if cell in why else "; ".join(caveats(each)),
-                    " | ".join(each.experiments if each.records else cell.needed),
-                    *(cell.network, (cell.published_on or cell.network) if found else ""),
-                    *((f"{each.weights:.0f}", f"{each.seconds:.3f}") if each.records else ("", "")),
-                ]
+def _row_label(row: TableRow, spots: Sequence[Spot], table: Table) -> str:
+    has_readings = any(other.reading_of == row.key for block in table.blocks for other in block.rows)
+    if has_readings and not any(spot.ours for spot in spots):
+        return row.name.rpartition(", ")[0] or row.name  # The paper has one "SANE", which we read in several ways.
+    return texts.label(row.name, [spot.measured for spot in spots if spot.measured])
+
+
+def _grid(labels: Sequence[str], lines: Sequence[Line], headings: Sequence[str]) -> Grid:
+    """Each heading spans a column of published values and one of ours, where there are any."""
+    columns: list[tuple[str, str, list[str]]] = []
+    if any(spot.cell.row.params for line in lines for spot in line.spots.values()):
+        columns += _weight_columns(lines)
+    for heading in headings:
+        spots = [line.spots.get(heading) for line in lines]
+        if any(spot and spot.published for spot in spots):
+            columns.append(
+                (heading, "Paper", [_published(spot, line) for spot, line in zip(spots, lines, strict=True)])
             )
-    header = ["block", "row", "column", "budget", "mean", "sd", "gain", "n", "published", "published_note"]
-    return Grid([*header, "note", "overrides", "network", "published_network", "weights", "seconds"], lines)
+        if any(spot and spot.ours for spot in spots):
+            columns.append((heading, *_our_column(spots)))
+
+    rows, rules, light_rules = [], set(), set()
+    for number, line in enumerate(lines):
+        above = lines[number - 1] if number else None
+        if above and above.labels[:-1] != line.labels[:-1]:
+            rules.add(number)
+        elif above and line.added and not above.added:
+            light_rules.add(number)
+        rows.append([*_fresh_labels(line, above), *(column[number] for _, _, column in columns)])
+    header = [*labels, *(source for _, source, _ in columns)]
+    groups = [*("" for _ in labels), *(heading for heading, _, _ in columns)]
+    return Grid(header, rows, len(labels), frozenset(rules), groups=groups, light_rules=frozenset(light_rules))
 
 
-def caveats(each: Measured) -> list[str]:
-    subset = "data subset" * each.data["subset"]
-    return list(filter(None, (gate(each), *each.cell.notes, subset, *each.first["reductions"])))
+def _published(spot: Spot | None, line: Line) -> str:
+    """As in the paper, a dash marks a value that one of its rows lacks."""
+    if spot and spot.published:
+        return spot.published
+    return NONE if any(other.published for other in line.spots.values()) else ""
+
+
+def _our_column(spots: Sequence[Spot | None]) -> tuple[str, list[str]]:
+    """Its heading and its texts. What ran at reduced scale says so, in the heading if all of it did."""
+    scores = [spot.measured for spot in spots if spot and spot.measured and spot.measured.records]
+    if scores and all(measured.reduced for measured in scores):
+        return "Ours, reduced", [spot.ours if spot else "" for spot in spots]
+    column: list[str] = []
+    for spot in spots:
+        if spot and spot.measured and spot.measured.records and spot.measured.reduced:
+            column.append(Marked(f"{spot.ours}, reduced", getattr(spot.ours, "href", "")))
+        else:
+            column.append(spot.ours if spot else "")
+    return "Ours", column
+
+
+def _weight_columns(lines: Sequence[Line]) -> list[tuple[str, str, list[str]]]:
+    published, ours = [], []
+    for line in lines:
+        spot = next(iter(line.spots.values()))
+        published.append((spot.cell.row.params or NONE) if spot.published else "")
+        ours.append(weights(spot.measured.weights) if spot.measured else "")
+    return [("# params", source, column) for source, column in (("Paper", published), ("Ours", ours)) if any(column)]
+
+
+def _fresh_labels(line: Line, above: Line | None) -> list[str]:
+    """A line's labels, without the names of its block that the line above has shown."""
+    labels = list(line.labels)
+    for position in range(len(labels) - 1):
+        if above and above.labels[: position + 1] == line.labels[: position + 1]:
+            labels[position] = ""
+    return labels

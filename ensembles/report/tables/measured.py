@@ -8,6 +8,7 @@ from ensembles.experiments.records import Record, Records
 from ensembles.experiments.scores import Scores
 from ensembles.experiments.tables.cells import TableCell, cells, valid_view
 from ensembles.experiments.tables.spec import CHOICE_SEED, Budget, Table
+from ensembles.report.tables import numbers
 
 FLAT_GATE = 0.02
 """A gate is flat if the sd of a member's weight over the examples is under this."""
@@ -20,6 +21,22 @@ class Measured(Scores):
     cell: TableCell
     experiments: tuple[str, ...]
     """The records were chosen from these alternatives of the cell."""
+
+    @property
+    def reduced(self) -> bool:
+        """Whether it ran on a smaller network, recipe or data set than the published one."""
+        return self.cell.reduced or any(record["data"]["subset"] for record in self.records.values())
+
+    @property
+    def warnings(self) -> list[str]:
+        """What its runs have said of their data that casts doubt on the scores."""
+        return list(dict.fromkeys(text for record in self.records.values() for text in record.get("warnings", ())))
+
+    @property
+    def weights_text(self) -> str:
+        frozen = self.first["params"]["frozen"]
+        trainable = numbers.weights(self.weights)
+        return f"{trainable} + {numbers.weights(frozen)} frozen" if frozen else trainable
 
     @property
     def flat_gates(self) -> int:
@@ -63,6 +80,35 @@ class FilledTable:
     def trained(self) -> list[Measured]:
         return [each for each in self.cells if each.records]
 
+    def is_measured(self, measured: Measured) -> bool:
+        if self.table.kind == "sizes":
+            return measured.cell.dataset in self.records.sizes
+        return self.table.kind == "settings" or bool(measured.records)
+
+    @property
+    def has_content(self) -> bool:
+        """Whether the table is worth files of its own: it holds a measurement, or is read from the configs."""
+        return any(self.is_measured(measured) for measured in self.cells)
+
+    @cached_property
+    def reasons(self) -> dict[str, list[Measured]]:
+        """The cells without a measurement, by why they have none."""
+        found: dict[str, list[Measured]] = {}
+        for measured in self.cells:
+            if not self.is_measured(measured):
+                found.setdefault(self._reason(measured.cell), []).append(measured)
+        return found
+
+    def _reason(self, cell: TableCell) -> str:
+        for key in (cell.dataset,) if self.table.kind == "sizes" else cell.experiments:
+            if key in self.records.obstacles:
+                return self.records.obstacles[key]
+        if self.table.kind == "sizes":
+            return "has not been counted yet"
+        if cell.optional:
+            return f"is outside the {self.budget.name} budget's list"
+        return self.budget.unmeasured
+
     def baseline(self, cell: TableCell) -> Measured | None:
         """The cell that this one's gain is measured from."""
         place = (cell.block, self.table.baseline, cell.column)
@@ -78,6 +124,8 @@ class FilledTable:
 
     def _stored(self, cell: TableCell, experiment: str) -> dict[int, Record]:
         """An experiment's records, without the seeds that chose a setting unless this table is that choice."""
+        if not self.table.trains:
+            return {}
         found = self.records.stored.get(experiment, {})
         return {
             seed: record for seed, record in found.items() if (seed >= CHOICE_SEED) == (self.table.kind == "choice")

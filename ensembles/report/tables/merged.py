@@ -1,4 +1,4 @@
-"""One table from all budgets: the best measurement in each cell, and the way to its records."""
+"""One table from several budgets: the best measurement in each cell, and the way to its records."""
 
 import re
 from collections.abc import Sequence
@@ -7,12 +7,14 @@ from functools import cached_property
 from urllib.parse import quote
 
 from ensembles.core.digest import digest
-from ensembles.experiments.tables.spec import Table
+from ensembles.experiments.records import Record
+from ensembles.experiments.tables.cells import TableCell, cells
+from ensembles.experiments.tables.spec import Table, load_budget
 from ensembles.report.grid import Grid, Marked
-from ensembles.report.tables import layouts
-from ensembles.report.tables.claims import best_verdicts
+from ensembles.report.tables import numbers
+from ensembles.report.tables.commands import reproducing
+from ensembles.report.tables.lists import grouped, stretches
 from ensembles.report.tables.measured import FilledTable, Measured
-from ensembles.report.tables.not_run import reproducing
 
 Placed = tuple[FilledTable, Measured]
 
@@ -21,108 +23,103 @@ def anchor_of(table: Table) -> str:
     return re.sub(r"\W", "-", table.name.lower())
 
 
-def records_anchor(each: Measured) -> str:
+def records_anchor(measured: Measured) -> str:
     """The target of a link from a number to its line among its table's records."""
-    return "r" + digest(each.cell.table.name, each.cell.budget.name, each.experiments)[:7]
-
-
-def budget_of(each: Measured) -> str:
-    budget = each.cell.budget
-    return f"{'reduced' if budget.reduced or each.data['subset'] else 'full'} scale ({budget.name} budget)"
+    cell = measured.cell
+    return "r" + digest(cell.table.name, cell.budget.name, cell.place)[:7]
 
 
 @dataclass(frozen=True)
 class MergedTable:
     budgets: Sequence[FilledTable]
     """This is the table at each budget, from the best on."""
+    plan: FilledTable
+    """This budget's cells are shown even while they have no measurement."""
+    borrows_planned: bool = True
+    """Without it, other budgets fill only the places that the plan leaves off its list."""
 
     @property
     def table(self) -> Table:
-        return self.budgets[0].table
+        return self.plan.table
 
     @cached_property
     def cells(self) -> list[Placed]:
-        """The measured cells. Where two budgets have the same place, the better one's stands."""
+        """The measured cells. Where two budgets have the same place, the first one's stands."""
         best: dict[object, Placed] = {}
+        off_the_list = {measured.cell.place for measured in self.plan.cells if measured.cell.optional}
         for filled in self.budgets:
-            for each in filled.trained:
-                best.setdefault(each.cell.place, (filled, each))
+            for measured in filled.cells:
+                may_stand = filled is self.plan or self.borrows_planned or measured.cell.place in off_the_list
+                if may_stand and filled.is_measured(measured):
+                    best.setdefault(measured.cell.place, (filled, measured))
         return list(best.values())
 
     @cached_property
-    def runs(self) -> list[Placed]:
-        """Every measured cell that a number of the table or of its verdicts comes from."""
-        judged = (each for each in best_verdicts(self.budgets) if each.difference)
-        return [*self.cells, *((each.filled, side) for each in judged for side in (each.more, each.less))]
+    def lacking(self) -> list[Measured]:
+        """The planned cells that no budget has measured."""
+        places = {measured.cell.place for _, measured in self.cells}
+        planned = [measured for measured in self.plan.cells if not measured.cell.optional]
+        return [measured for measured in planned if measured.cell.place not in places]
+
+    @cached_property
+    def as_in_the_paper(self) -> list[TableCell]:
+        """The cells with the paper's own networks, which is where its values belong."""
+        return list(cells(self.table, load_budget("paper", self.plan.budget.config_dir)))
+
+    @property
+    def has_published_values(self) -> bool:
+        return any(cell.printed for cell in self.as_in_the_paper)
 
     @property
     def used(self) -> list[FilledTable]:
         """The budgets that it shows something of."""
-        if not self.table.has_scores:
-            return list(filter(layouts.has_content, self.budgets))[:1]
         return list(dict.fromkeys(filled for filled, _ in self.cells))
 
-    def grid(self) -> Grid:
-        """The rows and columns that hold a measurement, each with its budget."""
-        table = self.table
-        if not table.has_scores:
-            return layouts.grid(self.used[0])
-        rows: dict[tuple[tuple[str, ...], str], dict[str, Placed]] = {}
-        for filled, each in sorted(self.cells, key=lambda placed: self._position(placed[1])):
-            rows.setdefault(each.cell.place[:2], {})[each.cell.heading] = filled, each
-        by_column = sorted((each.cell for _, each in self.cells), key=lambda cell: table.columns.index(cell.column))
-        labels = [*table.labels[:-1], "Method" if table.transposed else table.labels[-1]]
-        names = [each for each, _ in rows]
-        opens = [number for number in range(len(rows)) if not number or names[number] != names[number - 1]]
-        header = list(labels)
-        lines = [
-            [*(name * (number in opens) for name in names[number]), layouts.label([each for _, each in row.values()])]
-            for number, row in enumerate(rows.values())
-        ]
-        for heading in dict.fromkeys(cell.heading for cell in by_column):
-            column = [row.get(heading) for row in rows.values()]
-            budgets = {budget_of(placed[1]) for placed in column if placed}
-            header.append(f"{heading}: ours" + f", {min(budgets)}" * (len(budgets) == 1))
-            printed = any(placed[1].cell.printed for placed in column if placed)
-            header += ["Published"] * printed
-            for line, placed in zip(lines, column, strict=True):
-                line.append(_ours(*placed, len(budgets) > 1) if placed else "not run")
-                line += [layouts.published(placed[0], placed[1].cell) if placed else ""] * printed
-        legend = " ".join(f"{mark} is {meaning}." for mark, meaning in table.marks.items() if mark in str(lines))
-        return Grid(header, lines, len(labels), frozenset(opens[1:]), legend=legend)
-
-    def _position(self, each: Measured) -> tuple[int, tuple[str, ...], int]:
-        """Blocks that a budget shows under one name stay together, where the first of them is."""
-        cell = each.cell
-        same = (other.cell.block for _, other in self.cells if other.cell.names == cell.names)
-        return min(map(self.table.blocks.index, same)), cell.names, cell.block.rows.index(cell.row)
-
     def records(self) -> Grid:
-        """A line for each set of runs, with the lines of the file that hold it and the command that repeats it."""
-        found: dict[str, Placed] = {}
-        for filled, each in self.runs:
-            found.setdefault(records_anchor(each), (filled, each))
-        lines = [_provenance(anchor, *placed) for anchor, placed in found.items()]
-        return Grid(["Runs", "Seeds", "Weights", "Training, s", "Records", "Command"], lines, labels=6)
+        """A line for each number of the table, with the records that it comes from and the command for those runs."""
+        rows = [row for filled, measured in self.cells for row in _provenance(filled, measured)]
+        header = ["Cell", "Seeds", "Scores", "Weights", "Training, s", "Records", "Command"]
+        return Grid(header, rows, labels=len(header))
 
 
-def _ours(filled: FilledTable, each: Measured, with_budget: bool) -> str:
-    return Marked(layouts.score(filled, each) + f", {budget_of(each)}" * with_budget, f"#{records_anchor(each)}")
+def _provenance(filled: FilledTable, measured: Measured) -> list[list[str]]:
+    """One line or, where seeds chose different alternatives of the cell, one for each unbroken run of records."""
+    cell = measured.cell
+    used = [record for seed, record in measured.records.items() if seed in measured.values or not measured.values]
+    by_line = {filled.records.lines[record["experiment"], record["seed"]]: record for record in used}
+    rows = []
+    for lines in grouped(sorted(by_line), lambda line: by_line[line]["experiment"]).values():
+        file = lines[0][0]
+        for first, last in stretches(number for _, number in lines):
+            records = [by_line[file, number] for number in range(first, last + 1)]
+            href = f"{filled.budget.name}/records/{quote(file)}#L{first}-L{last}"
+            link = Marked(f"{filled.budget.name}/{file}: {_span(first, last)}", href)
+            rows.append(["", *_facts(measured, records), link, _command(filled, measured, records)])
+    if rows:
+        name = ", ".join(dict.fromkeys((*cell.names, cell.row.name, cell.heading)))
+        rows[0][0] = Marked(name, anchor=records_anchor(measured))
+    return rows
 
 
-def _provenance(anchor: str, filled: FilledTable, each: Measured) -> list[str]:
-    cell, seeds = each.cell, sorted(each.records)
-    places = [filled.records.lines[record["experiment"], seed] for seed, record in each.records.items()]
-    file, first, last = places[0][0], min(places)[1], max(places)[1]
-    href = f"{filled.budget.name}/records/{quote(file)}#L{first}-L{last}"
-    optional = cell.optional or each.experiments != cell.needed
-    fewer = seeds[-1] - cell.seeds[0] + 1 if seeds[-1] < cell.seeds[-1] else None
-    command = reproducing(filled, cell.experiments[0], seeds=fewer, optional=optional)
+def _facts(measured: Measured, records: Sequence[Record]) -> list[str]:
+    seeds = [record["seed"] for record in records]
+    scores = [measured.values[seed] for seed in seeds if seed in measured.values]
     return [
-        Marked(", ".join(dict.fromkeys((*cell.names, cell.row.name, cell.heading))), anchor=anchor),
-        f"{seeds[0]}–{seeds[-1]}" if seeds[-1] - seeds[0] + 1 == len(seeds) > 1 else ", ".join(map(str, seeds)),
-        layouts.weights(each),
-        layouts.seconds(each.seconds),
-        Marked(f"{filled.budget.name}/{file}, lines {first}–{last}", href),
-        Marked(command, tag="code"),
+        ", ".join(_span(*stretch) for stretch in stretches(seeds)),
+        ", ".join(numbers.plain(score, measured.cell.column.digits) for score in scores),
+        measured.weights_text,
+        numbers.seconds(measured.seconds),
     ]
+
+
+def _command(filled: FilledTable, measured: Measured, records: Sequence[Record]) -> str:
+    seeds = ",".join(str(record["seed"]) for record in records)
+    search = records[0]["tuning"]
+    trials = search["trials"] if search else 0
+    tune = None if trials == measured.cell.trials else trials
+    command = reproducing(filled, only=f"{records[0]['experiment']} seed={seeds}", exact=True, tune=tune)
+    return Marked(command, tag="code")
+
+
+def _span(first: int, last: int) -> str:
+    return str(first) if first == last else f"{first}–{last}"

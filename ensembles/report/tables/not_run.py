@@ -1,99 +1,72 @@
 """What is not run: a short list by data set for the front page, and every lacking cell for not_run.md."""
 
-import shlex
 import statistics
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from ensembles.core.errors import reading
+from ensembles.experiments.tables import work
 from ensembles.experiments.tables.cells import TableCell, needed_cells
 from ensembles.report.grid import Grid, Marked
 from ensembles.report.page import Heading, Part, Prose, as_markdown
-from ensembles.report.paths import public_path
-from ensembles.report.tables.findings import grouped
-from ensembles.report.tables.layouts import NONE, has_content, reasons
+from ensembles.report.tables.commands import on_datasets, reproducing
+from ensembles.report.tables.lists import grouped
 from ensembles.report.tables.measured import FilledTable, Measured
-from ensembles.store.atomic import read_json
-
-WORK_FILE = "work.json"
-"""scripts/count_work.py writes it beside a budget's pages, with each experiment's steps and FLOPs per step."""
-GPU_FLOPS, SHORTEST_STEP = 3e13, 0.002
-ESTIMATE = (
-    "No GPU was measured. The hours are arithmetic: each lacking run's steps and FLOPs are counted from its config, "
-    f"and a step of one network is assumed to run at {GPU_FLOPS / 1e12:g} TFLOP/s and to take at least "
-    f"{SHORTEST_STEP * 1000:g} ms. A run that stops early is taken to last three times its patience. Trees, gates, "
-    "validation and frozen features are left out, and shared members count again, so the truth may be several times "
-    "more or less. DRY_RUN=1 times the steps on your own hardware."
-)
-
-
-def reproducing(
-    filled: FilledTable,
-    only: str = "",
-    *,
-    all_tables: bool = False,
-    seeds: int | None = None,
-    missing: bool = False,
-    optional: bool = False,
-) -> str:
-    """The command that trains the cells that match `only`, in this table or in all of its budget."""
-    budget = filled.budget
-    values = {"budget": budget.name, "tables": "" if all_tables else filled.table.name, "only": only, "seeds": seeds}
-    switches = ["missing"] * missing + ["all"] * optional
-    if budget.config_dir is None:
-        variables = {**values, **dict.fromkeys(switches, 1)}
-        words = (f"{name.upper()}={shlex.quote(str(value))}" for name, value in variables.items() if value)
-        return " ".join(["make reproduce-tables", *words])
-    folders = {"config-dir": public_path(budget.config_dir), "results": public_path(filled.records.folder.parents[1])}
-    flags = [word for name, value in (folders | values).items() if value for word in (f"--{name}", str(value))]
-    return shlex.join(["ensembles", "reproduce", *flags, *(f"--{name}" for name in switches)])
 
 
 def command_for(filled: FilledTable, some: Sequence[Measured], everything: bool = False) -> str:
     """The command that trains what these cells lack. `everything` includes their optional alternatives."""
-    only = _datasets(each.cell for each in some)
-    return reproducing(filled, only, missing=True, optional=everything or any(each.cell.optional for each in some))
+    cells = [measured.cell for measured in some]
+    optional = everything or any(cell.optional for cell in cells)
+    return reproducing(filled, only=on_datasets(cells), missing=True, all=optional)
 
 
 def section(everything: Sequence[FilledTable]) -> list[Part]:
-    """What the best budget lacks, by data set, and the tables that no budget has a measurement for."""
-    best = [filled for filled in everything if filled.budget.name == everything[0].budget.name]
-    budget, path = best[0].budget.name, best[0].records.folder.parent / WORK_FILE
-    with reading(path):
-        work = read_json(path) if path.exists() else {}
-    measured = {each.cell.dataset: filled.budget.name for filled in everything[::-1] for each in filled.trained}
-    so_far = {"": "none", **dict.fromkeys(measured.values(), "reduced only"), budget: "some"}
-    short = (each.cell for filled in best if filled.table.trains for each in filled.as_published)
-    datasets = grouped((cell for cell in short if _runs_lacking(best[0], [cell])), lambda cell: cell.dataset)
-    alike = grouped(datasets, lambda name: (measured.get(name, ""), *{c.table.name: None for c in datasets[name]}))
-    rows = []
-    for (state, *_), names in alike.items():
-        cells = [cell for name in names for cell in datasets[name]]
-        runs, titles = _runs_lacking(best[0], cells), dict.fromkeys(cell.dataset_title for cell in cells)
-        optional = any(cell.optional for cell in cells)
-        command = reproducing(best[0], _datasets(cells), all_tables=True, missing=True, optional=optional)
-        hours = [_hours(runs, work)] * bool(work)
-        rows.append([", ".join(titles), so_far[state], f"{len(runs):,}", *hours, Marked(command, tag="code")])
-    header = ["Data set", "Measurements so far", "Runs lacking", *["GPU hours, estimated"] * bool(work), "Command"]
-    listed: list[Part] = [Grid(header, rows, labels=len(header)), *[ESTIMATE] * bool(work)]
-    tables = grouped(everything, lambda filled: filled.table.title)
-    empty = [title for title, budgets in tables.items() if not any(map(has_content, budgets))]
-    opening = f"{'These runs are' if rows else 'Nothing is'} lacking at the {budget} budget. "
-    return [
-        Heading("What is not run"),
-        Prose([opening, Marked("not_run.md", "not_run.md"), " goes through every budget, table by table."]),
-        *listed * bool(rows),
-        *_lacking_at_lower_budgets([filled for filled in everything if filled.budget.name != budget]),
-        *[f"No budget has a measurement for: {'; '.join(empty)}."] * bool(empty),
+    """What the best budget lacks, by data set, and how many runs the others lack."""
+    best, *lower = grouped(everything, lambda filled: filled.budget.name).values()
+    grid = _by_dataset(best, everything)
+    opening = "These runs are" if grid.rows else "Nothing is"
+    link = Marked("not_run.md", "not_run.md")
+    parts: list[Part] = [
+        Heading(Marked("What is not run", anchor="not-run")),
+        Prose([f"{opening} lacking at the {best[0].budget.name} budget. ", link, " goes through every table."]),
     ]
+    if grid.rows:
+        parts.append(grid)
+    if grid.rows and work.applies_to(best[0].budget):
+        parts.append(work.METHOD)
+    return [*parts, *_lacking_at_lower_budgets(lower)]
 
 
-def _lacking_at_lower_budgets(filled_tables: Sequence[FilledTable]) -> Iterator[Prose]:
+def _by_dataset(best: Sequence[FilledTable], everything: Sequence[FilledTable]) -> Grid:
+    filled, budget = best[0], best[0].budget
+    so_far = {}
+    for other in reversed(everything):
+        for measured in other.trained:
+            so_far[measured.cell.dataset] = "some" if other.budget == budget else "reduced only"
+    cells = [measured.cell for table in best if table.table.trains for measured in table.as_published]
+    short = [cell for cell in cells if _runs_lacking(filled, [cell])]
+    rows: list[list[str]] = []
+    for dataset, own in grouped(short, lambda cell: cell.dataset).items():
+        runs = _runs_lacking(filled, own)
+        optional = any(cell.optional for cell in own)
+        command = reproducing(filled, tables=None, only=on_datasets(own), missing=True, all=optional)
+        hours = work.hours_text(sum(work.gpu_seconds(budget, key) for key, _ in sorted(runs)))
+        rows.append(
+            [own[0].dataset_title, so_far.get(dataset, "none"), f"{len(runs):,}", hours, Marked(command, tag="code")]
+        )
+    grid = Grid(["Data set", "Measurements so far", "Runs lacking", "GPU hours, estimated", "Command"], rows, labels=5)
+    return grid if work.applies_to(budget) else grid.without("GPU hours, estimated")
+
+
+def _lacking_at_lower_budgets(budgets: Sequence[Sequence[FilledTable]]) -> Iterator[Prose]:
     """For each budget, how many of the runs that it trains by default have no record, and the command for them."""
-    for name, tables in grouped(filled_tables, lambda filled: filled.budget.name).items():
-        cells = (each.cell for filled in tables if filled.table.trains for each in filled.as_published)
-        if runs := _runs_lacking(tables[0], (cell for cell in cells if not cell.optional)):
-            command = Marked(reproducing(tables[0], all_tables=True, missing=True), tag="code")
-            yield Prose([f"The {name} budget lacks {len(runs):,} of its runs too. ", command, " trains them."])
+    for tables in budgets:
+        cells = [measured.cell for filled in tables if filled.table.trains for measured in filled.as_published]
+        runs = _runs_lacking(tables[0], [cell for cell in cells if not cell.optional])
+        if runs:
+            command = Marked(reproducing(tables[0], tables=None, missing=True), tag="code")
+            yield Prose(
+                [f"The {tables[0].budget.name} budget lacks {len(runs):,} of its runs too. ", command, " trains them."]
+            )
 
 
 def _runs_lacking(filled: FilledTable, cells: Iterable[TableCell]) -> set[tuple[str, int]]:
@@ -101,20 +74,9 @@ def _runs_lacking(filled: FilledTable, cells: Iterable[TableCell]) -> set[tuple[
     return {(key, seed) for key, seed in runs if seed not in filled.records.stored.get(key, {})}
 
 
-def _datasets(cells: Iterable[TableCell]) -> str:
-    return "dataset=" + ",".join(dict.fromkeys(cell.settings["dataset"] for cell in cells))
-
-
-def _hours(runs: set[tuple[str, int]], work: Mapping[str, Sequence[float]]) -> str:
-    if any(key not in work for key, _ in runs):
-        return NONE
-    hours = sum(work[key][0] * max(work[key][1] / GPU_FLOPS, SHORTEST_STEP) for key, _ in sorted(runs)) / 3600
-    return "under 1" if hours < 1 else f"{float(f'{hours:.2g}'):,.0f}"
-
-
-def page(budgets: Sequence[Sequence[FilledTable]]) -> str:
-    parts: list[Part] = ["A table gets a page once it has a measurement. These cells have none, or lack some seeds."]
-    for filled_tables in budgets:
+def page(everything: Sequence[FilledTable]) -> str:
+    parts: list[Part] = ["These cells have no measurement, or lack some seeds."]
+    for filled_tables in grouped(everything, lambda filled: filled.budget.name).values():
         rows = [row for filled in filled_tables for row in _lacking(filled)]
         parts.append(Heading(f"At the {filled_tables[0].budget.name} budget"))
         parts.append(
@@ -129,12 +91,16 @@ def page(budgets: Sequence[Sequence[FilledTable]]) -> str:
 
 
 def _lacking(filled: FilledTable) -> list[list[str]]:
-    short = [each for each in filled.trained if not each.records.keys() >= set(each.cell.seeds)]
-    groups = reasons(filled) | ({"lacks some of its seeds": short} if short else {})
-    return [
-        [filled.table.title, f"{len(some)} of {len(filled.cells)}", why, command_for(filled, some)]
-        for why, some in groups.items()
-    ]
+    """Cells outside a budget's list are not lacking: a better budget has them."""
+    short = [measured for measured in filled.trained if not measured.records.keys() >= set(measured.cell.seeds)]
+    rows = []
+    for why, some in (filled.reasons | {"lacks some of its seeds": short}).items():
+        planned = [measured for measured in some if not measured.cell.optional]
+        if planned:
+            rows.append(
+                [filled.table.title, f"{len(planned)} of {len(filled.cells)}", why, command_for(filled, planned)]
+            )
+    return rows
 
 
 def _unused(filled_tables: Sequence[FilledTable]) -> list[list[str]]:

@@ -1,21 +1,60 @@
-"""What a reader must know beside a table: its data, reductions, tuning and hardware, and why cells are empty."""
+"""What a reader must know beside a table: three notes at most, and the details that a page folds away."""
 
 import statistics
 from collections.abc import Iterator
 
-from ensembles.report.tables.layouts import letter, reasons
+from ensembles.report.tables.layouts import usual_seeds
+from ensembles.report.tables.lists import counted, grouped, joined
 from ensembles.report.tables.measured import FLAT_GATE, FilledTable, Measured
+from ensembles.report.tables.merged import MergedTable
 from ensembles.report.tables.not_run import command_for
+from ensembles.report.tables.texts import FLAT_MARK
 
 
-def notes(filled: FilledTable) -> list[str]:
+def notes(merged: MergedTable) -> list[str]:
+    """One note on our numbers, one on the marks, and the table's own."""
+    return [note for note in (_on_our_numbers(merged), _on_the_marks(merged), merged.table.note) if note]
+
+
+def _on_our_numbers(merged: MergedTable) -> str:
+    trained = [measured for _, measured in merged.cells if measured.records]
+    warnings = dict.fromkeys(warning for measured in trained for warning in measured.warnings)
+    sentences = [f"Warning: {warning.rstrip('.')}." for warning in warnings]
+    if not merged.plan.budget.keep_runs:
+        sentences.append(merged.plan.budget.about)
+    seeds = usual_seeds(merged)
+    if merged.table.has_scores and seeds:
+        sentence = f"Ours: mean ± sd over {counted(seeds, 'seed')}" if seeds > 1 else "Ours: one seed"
+        if any(len(measured.values) != seeds for measured in trained):
+            sentence += ", or over n where it is given"
+        sentences.append(sentence + ".")
+    reduced = [measured for measured in trained if measured.reduced]
+    if reduced:
+        sentence = "Reduced means a smaller network or recipe than the published one"
+        subsets = grouped(
+            (measured for measured in reduced if measured.data["subset"]), lambda one: one.cell.dataset_title
+        )
+        sizes = [f"{name} ({some[0].data['sizes']['train']:,} training examples)" for name, some in subsets.items()]
+        if sizes:
+            sentence += f", or a subset of the data, as of {joined(sizes)}"
+        sentences.append(sentence + ".")
+    return " ".join(sentences)
+
+
+def _on_the_marks(merged: MergedTable) -> str:
+    sentences = [f"{mark} is {meaning}." for mark, meaning in merged.table.marks.items()]
+    if merged.table.has_scores and any(measured.flat_gates for _, measured in merged.cells):
+        sentences.append(f"{FLAT_MARK} On some or all seeds, the gate weighted all examples nearly alike.")
+    return " ".join(sentences)
+
+
+def details(filled: FilledTable) -> list[str]:
+    """The data, reductions, tuning and hardware of a table at one budget, and why cells are empty."""
     table = filled.table
     found = [f"Budget {filled.budget.name}. {filled.budget.about}"]
+    if table.details:
+        found.append(table.details)
     if table.has_scores and filled.trained:
-        gains = (
-            f" In brackets is the gain over {table.baseline}, on the seeds that both have." if table.baseline else ""
-        )
-        found.append(f"Our cells show the mean ± sample sd over n seeds.{gains}")
         found.append(
             "Weights are the trainable ones, a gate's included, or the leaves of trees. Training is the median wall "
             "time of one run, with the members that it took from another run, and without tuning or frozen features."
@@ -30,7 +69,6 @@ def notes(filled: FilledTable) -> list[str]:
             f"SANE's best reading is {best.row.run}. It had the highest validation accuracy on the CIFAR-100 subset, "
             "on a seed that no table reports (sane_reading_choice at the cpu budget)."
         )
-    found += [f"{mark} is {meaning}." for mark, meaning in table.marks.items()]
     found += dict.fromkeys(note for each in filled.trained for note in each.cell.notes)
     if table.kind == "settings":
         return found
@@ -137,5 +175,5 @@ def _hardware(filled: FilledTable) -> Iterator[str]:
 
 
 def _unmeasured(filled: FilledTable) -> Iterator[str]:
-    for number, (why, some) in enumerate(reasons(filled).items()):
-        yield f"({letter(number)}) Not run: the cell {why}. To fill it: {command_for(filled, some)}"
+    for why, some in filled.reasons.items():
+        yield f"Not run: {counted(len(some), 'cell')}, of which each {why}. To fill them: {command_for(filled, some)}"

@@ -1,35 +1,47 @@
 """Every file in a folder of results that follows from its records. It needs no data and no torch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from ensembles.core.errors import UserError
 from ensembles.experiments.records import Records
 from ensembles.experiments.tables.spec import load_budget, load_table, table_names
-from ensembles.report.grid import latex_text
-from ensembles.report.page import Bullets, Heading, Illustration, Part, as_html, as_markdown, markdown_parts
-from ensembles.report.plotting import Drawing
-from ensembles.report.tables import claims, figures, layouts, not_run
-from ensembles.report.tables.findings import findings, sentences
+from ensembles.report.page import (
+    Bullets,
+    Heading,
+    Illustration,
+    Part,
+    as_html,
+    as_markdown,
+    markdown_parts,
+    with_contents,
+)
+from ensembles.report.tables import budget_files, not_run, verdicts
 from ensembles.report.tables.front import FIGURE, FrontPage
 from ensembles.report.tables.measured import FilledTable
-from ensembles.report.tables.notes import notes
-from ensembles.report.tables.pictures import kept_or_drawn
-from ensembles.store.atomic import locked, write_bytes, writing
+from ensembles.report.tables.merged import MergedTable
+from ensembles.report.tables.pooling import Subject, subjects
+from ensembles.store import released
+from ensembles.store.atomic import locked, write_bytes
+from ensembles.store.owned import OwnFolder
 
 COMMITTED = ("paper", "cpu")
-LATEX_PREAMBLE = r"""\documentclass{article}
-\usepackage[T1]{fontenc}
-\usepackage[a4paper,landscape,margin=15mm]{geometry}
-\usepackage{booktabs,graphicx}
-\begin{document}
-"""
 SUMMARIES = ("README.md", "index.html", FIGURE, "claims.md", "claims.csv", "not_run.md")
 QUOTE_MARKS = ("<!-- answer from {} -->", "<!-- end of the answer from {} -->")
 OWN_MARK = ".own-tables"
 """This file marks a folder of results as that of a user's tables, so that ours are never written over them."""
+
+
+class Output(NamedTuple):
+    """Some files, and the folder that they are to replace their predecessors in."""
+
+    owner: OwnFolder
+    files: dict[str, bytes]
+    keep: Callable[[str], bool]
+    """These earlier files stay although they are not among the new ones."""
 
 
 @dataclass(frozen=True)
@@ -47,149 +59,139 @@ class Results:
         records, rules = self.records(budget), load_budget(budget, self.config_dir)
         return [FilledTable(load_table(name, self.config_dir), rules, records) for name in table_names(self.config_dir)]
 
-    def check_owner(self) -> None:
-        """Refuse to write our tables' pages over the user's, or theirs over files that they did not write."""
-        own = (self.folder / OWN_MARK).exists()
-        if own and not self.config_dir:
+    def front_page(self) -> FrontPage:
+        """The page that sums up all budgets but smoke. Of the user's, it has those that exist."""
+        budgets = [name for name in COMMITTED if not self.config_dir or (self.folder / name).exists()]
+        by_budget = [self.tables(name) for name in budgets]
+        return FrontPage(self.folder, [filled for same in zip(*by_budget, strict=True) for filled in same])
+
+    def check(self, budget: str) -> None:
+        """Refuse before any training if a file that is not ours has a name that this budget's results may need."""
+        self.check_whose()
+        tables = table_names(self.config_dir)
+        names = [*budget_files.SUMMARIES, *(f"{name}.{end}" for name in tables for end in budget_files.TABLE_ENDINGS)]
+        if budget in COMMITTED:
+            figures = [f"cost/{name}.png" for name in tables]
+            self._owner().check([*SUMMARIES, *figures, *(f"{budget}/{name}" for name in names)])
+        else:
+            self._owner_apart(budget).check(names)
+
+    def check_whose(self) -> None:
+        """Our tables and the user's have summaries of the same names, so they cannot share a folder."""
+        is_users = (self.folder / OWN_MARK).exists()
+        if is_users and not self.config_dir:
             raise UserError(f"{self.folder} holds the results of your own tables. Name their folder with --config-dir.")
-        if self.config_dir and not own and (others := [name for name in SUMMARIES if (self.folder / name).exists()]):
-            raise UserError(f"{self.folder} holds a {others[0]} that would be replaced. Name another with --results.")
+        if self.config_dir and not is_users:
+            for name in SUMMARIES:
+                if (self.folder / name).exists():
+                    raise UserError(
+                        f"{self.folder} holds a {name} that would be replaced. Name another with --results."
+                    )
 
-    def render(self, budgets: Sequence[str]) -> dict[Path, bytes]:
-        """The files of these budgets, and the pages that sum up all budgets but smoke."""
-        filled = {budget: self.tables(budget) for budget in dict.fromkeys([*COMMITTED, *budgets])}
-        files: dict[Path, bytes] = {}
+    def _owner(self) -> OwnFolder:
+        return OwnFolder(self.folder, "tables", "--results", released.results_files)
+
+    def _owner_apart(self, budget: str) -> OwnFolder:
+        """A budget that is not committed has its own ledger, so that the committed one does not depend on it."""
+        return OwnFolder(self.folder / budget, "tables", "--results", released.budget_files)
+
+    def stale(self, budgets: Sequence[str]) -> list[Path]:
+        """The files that differ from what the records give."""
+        self.check_whose()
+        outputs, quoting = self._render(budgets)
+        paths = [owner.folder / name for owner, files, keep in outputs for name in owner.stale(files, keep)]
+        return [*paths, *quoting]
+
+    def write(self, budgets: Sequence[str]) -> list[Path]:
+        """Bring the files of these budgets and the summaries up to date, and return those that have changed."""
+        self.check_whose()
+        changed = []
+        with locked(self.folder / "outputs"):  # Otherwise, pages of older records could replace those of newer ones.
+            if self.config_dir:
+                write_bytes(self.folder / OWN_MARK, b"")
+            outputs, quoting = self._render(budgets)
+            for owner, files, keep in outputs:
+                changed += [owner.folder / name for name in owner.write(files, keep)]
+            for path, content in quoting.items():
+                write_bytes(path, content)
+        return [*changed, *quoting]
+
+    def _render(self, budgets: Sequence[str]) -> tuple[list[Output], dict[Path, bytes]]:
+        """The outputs, and the README beside the folder if its answer has changed."""
         if self.config_dir:
-            filled = {budget: tables for budget, tables in filled.items() if (self.folder / budget).exists()}
-            files[self.folder / OWN_MARK] = b""
-        for budget in filled.keys() & budgets:
-            files |= _budget(filled[budget], self.folder / budget)
-        summed = {budget: filled[budget] for budget in COMMITTED if budget in filled}
-        if summed.keys() & budgets:
-            everything = [each for same in zip(*summed.values(), strict=True) for each in same]
-            front = FrontPage(self.folder, everything, lambda each: self._illustration(each, files))
-            parts = front.parts()
-            files |= {self.folder / unquote(each.file): each.png for each in parts if isinstance(each, Illustration)}
-            pages = {
-                "claims.md": as_markdown(
-                    "The claims" if self.config_dir else "The papers' claims", _claims(everything)
-                ),
-                "claims.csv": claims.as_csv(everything),
-                "not_run.md": not_run.page(list(summed.values())),
-                "README.md": as_markdown(front.title, parts),
-                "index.html": as_html(front.title, parts),
-            }
-            files |= {self.folder / name: text.encode() for name, text in pages.items()} | self._quoted(front)
-        return files
+            budgets = [budget for budget in budgets if (self.folder / budget).exists()]
+        outputs = [self._apart(budget) for budget in budgets if budget not in COMMITTED]
+        if not set(budgets) & set(COMMITTED):
+            return outputs, {}
+        front = self.front_page()
+        files = _summaries(front)
+        for budget in budgets:
+            if budget in COMMITTED:
+                own = budget_files.budget_files(
+                    _at_budget(front.everything, budget), front.subjects, self.folder / budget
+                )
+                files |= {f"{budget}/{name}": content for name, content in own.items()}
 
-    def _illustration(self, filled: FilledTable, drawn: dict[Path, bytes]) -> Illustration:
-        """A table's own figure, for the front page. It joins the files that are `drawn`, if they lack it."""
-        path = self.folder / (file := f"{filled.budget.name}/{filled.table.name}.png")
-        drawn[path] = drawn.get(path) or _figure(filled, path)
-        return Illustration(quote(file), drawn[path], filled.table.title)
+        def is_of_another_budget(name: str) -> bool:
+            folder = name.partition("/")[0]
+            return folder not in (name, "cost", *budgets)
 
-    def _quoted(self, front: FrontPage) -> dict[Path, bytes]:
+        return [*outputs, Output(self._owner(), files, is_of_another_budget)], self._quoting(front)
+
+    def _apart(self, budget: str) -> Output:
+        tables = self.tables(budget)
+        files = budget_files.budget_files(_at_budget(tables, budget), subjects(tables), self.folder / budget)
+        return Output(self._owner_apart(budget), files, lambda name: False)
+
+    def _quoting(self, front: FrontPage) -> dict[Path, bytes]:
         """The README.md beside the folder, if it has the two comments between which the answer belongs."""
         folder = self.folder.resolve()
-        path, start, end = folder.parent / "README.md", *(mark.format(folder.name).encode() for mark in QUOTE_MARKS)
-        before, found, rest = path.read_bytes().partition(start) if path.is_file() else (b"", b"", b"")
+        path = folder.parent / "README.md"
+        if not path.is_file():
+            return {}
+        start, end = (mark.format(folder.name).encode() for mark in QUOTE_MARKS)
+        old = path.read_bytes()
+        before, found, rest = old.partition(start)
         if not found or end not in rest:
             return {}
         opening = markdown_parts(front.opening(quote(folder.name))).encode()
-        return {path: b"\n\n".join([before + start, opening.rstrip(), rest[rest.index(end) :]])}
-
-    def stale(self, budgets: Sequence[str]) -> dict[Path, bytes | None]:
-        """The files that differ from what the records give. The page of a table without a measurement gets None."""
-        files = self.render(budgets)
-        names = [f"{name}.{end}" for name in table_names(self.config_dir) for end in ("md", "csv", "tex", "png")]
-        possible = [self.folder / budget / name for budget in budgets for name in names]
-        if self.folder / "index.html" in files:
-            costs = (self.folder / "cost" / f"{name}.png" for name in table_names(self.config_dir))
-            possible += [self.folder / FIGURE, *costs]
-        changed = {
-            path: content for path, content in files.items() if not path.exists() or path.read_bytes() != content
-        }
-        return {path: None for path in possible if path.exists() and path not in files} | changed
-
-    def write(self, budgets: Sequence[str]) -> list[Path]:
-        """Bring the files up to date, and return those that have changed."""
-        with locked(self.folder / "outputs"):
-            for path, content in (stale := self.stale(budgets)).items():
-                with writing(path):
-                    path.unlink() if content is None else write_bytes(path, content)
-        return list(stale)
+        new = b"\n\n".join([before + start, opening.rstrip(), rest[rest.index(end) :]])
+        return {} if new == old else {path: new}
 
 
-def _claims(everything: Sequence[FilledTable]) -> list[Part]:
-    parts: list[Part] = [Bullets(claims.METHOD)]
+def _at_budget(everything: Iterable[FilledTable], budget: str) -> list[MergedTable]:
+    """Each table at one budget. A cell that this budget leaves to a better one is shown from there."""
+    tables = []
+    better: dict[str, list[FilledTable]] = {}
     for filled in everything:
-        if found := claims.shown(claims.verdicts(filled)):
-            parts += [Heading(f"{filled.table.title}, at the {filled.budget.name} budget"), claims.grid(found)]
+        earlier = better.setdefault(filled.table.name, [])
+        if filled.budget.name == budget:
+            tables.append(MergedTable([filled, *earlier], plan=filled, borrows_planned=False))
+        earlier.append(filled)
+    return tables
+
+
+def _summaries(front: FrontPage) -> dict[str, bytes]:
+    parts = front.parts()
+    pages = {
+        "claims.md": as_markdown("The papers' claims" if front.ours else "The claims", _claims(front.subjects)),
+        "claims.csv": verdicts.as_csv(front.subjects),
+        "not_run.md": not_run.page(front.everything),
+        "README.md": as_markdown(front.title, with_contents(parts)),
+        "index.html": as_html(front.title, parts),
+    }
+    pictures = {unquote(part.file): part.png for part in parts if isinstance(part, Illustration)}
+    return pictures | {name: text.encode() for name, text in pages.items()}
+
+
+def _claims(all_subjects: Sequence[Subject]) -> list[Part]:
+    parts: list[Part] = [Bullets(verdicts.METHOD)]
+    for subject in all_subjects:
+        pooled = verdicts.pooled_verdicts(subject)
+        if pooled:
+            parts += [Heading(subject.pool.title), verdicts.grid(pooled)]
+        for filled in subject.tables:
+            lines = verdicts.own_lines(subject, filled.table.name, [filled.budget.name])
+            if lines:
+                parts += [Heading(f"{filled.table.title}, at the {filled.budget.name} budget", 3), verdicts.grid(lines)]
     return parts
-
-
-def _budget(everything: Sequence[FilledTable], folder: Path) -> dict[Path, bytes]:
-    """The files of one budget's tables."""
-    texts, pictures, budget = {}, {}, everything[0].budget
-    report: list[Part] = [budget.about, Bullets(sentences(findings(everything)))]
-    measured = list(filter(layouts.has_content, everything))
-    for filled in measured:
-        table, name = filled.table, filled.table.name
-        parts: list[Part] = [*filter(None, [table.about]), layouts.grid(filled)]
-        if table.figure and filled.trained:
-            pictures[f"{name}.png"] = _figure(filled, folder / f"{name}.png")
-            parts.append(Illustration(f"{name}.png", pictures[f"{name}.png"], table.title))
-        parts.append(Bullets(notes(filled)))
-        if found := claims.shown(claims.verdicts(filled)):
-            parts += [Heading("Claims", 3), claims.grid(found)]
-        texts[f"{name}.md"], texts[f"{name}.csv"] = as_markdown(table.title, parts), layouts.tidy(filled).csv()
-        texts[f"{name}.tex"] = _latex(filled, f"{name}.png" in pictures)
-        report += [Heading(table.title), *parts]
-    report += [Heading("How claims are judged"), Bullets(claims.METHOD)]
-    whose = "Results" if budget.config_dir else "The papers' tables"
-    texts["report.html"] = as_html(f"{whose} at the {budget.name} budget", report)
-    inputs = "".join(f"\\input{{{filled.table.name}}}\\clearpage\n" for filled in measured)
-    texts["tables.tex"] = f"{LATEX_PREAMBLE}{inputs}\\end{{document}}\n"
-    files = pictures | {name: text.encode() for name, text in texts.items()}
-    return {folder / name: content for name, content in files.items()}
-
-
-def _latex(filled: FilledTable, has_figure: bool) -> str:
-    """The table and its verdicts, for the packages booktabs and graphicx. What is too wide is scaled down."""
-
-    def float_(caption: str, label: str, *lines: str) -> list[str]:
-        heading = rf"\caption{{{latex_text(caption.strip())}}}\label{{{label}}}\smallskip"
-        return [r"\begin{table}[!ht]\centering", heading, *lines, r"\end{table}"]
-
-    table, picture = filled.table, r"\includegraphics[width=\linewidth,height=.5\textheight,keepaspectratio]"
-    lines = float_(
-        f"{table.title}. {table.about}",
-        table.name,
-        layouts.grid(filled).fitted_latex(),
-        *([rf"\par\medskip{picture}{{{table.name}}}"] if has_figure else []),
-        r"\par\smallskip{\footnotesize\raggedright",
-        *(rf"{latex_text(note)}\par" for note in notes(filled)),
-        "}",
-    )
-    if found := claims.shown(claims.verdicts(filled)):
-        caption = f"{table.title}: the verdicts, from differences paired by seed, with Holm's correction."
-        grid = claims.grid(found)
-        end = grid.header.index("Verdict") + 1  # The notes above say what the later columns do.
-        narrow = replace(grid, header=grid.header[:end], rows=[row[:end] for row in grid.rows])
-        lines += float_(caption, f"{table.name}-verdicts", narrow.fitted_latex())
-    return "\n".join(lines) + "\n"
-
-
-def _figure(filled: FilledTable, path: Path) -> bytes:
-    """The table's own figure, under a title that names its scale."""
-    subset = any(each.data["subset"] for each in filled.trained)
-    scale = {"smoke": "stand-in data: the values mean nothing", "cpu": "reduced recipe"}.get(filled.budget.name)
-    title = f"{filled.table.title}\nOur measurement at the {filled.budget.name} budget"
-    title += "".join(f", {caveat}" for caveat in (scale, subset and "data subset") if caveat)
-
-    def drawing() -> Drawing:
-        draw, size = getattr(figures, str(filled.table.figure))(filled)
-        return lambda figure: (draw(figure), figure.suptitle(title, fontsize=10, wrap=True)), size
-
-    cells = [(each.cell.place, each.cell.network, list(each.records.values())) for each in filled.cells]
-    return kept_or_drawn(path, figures, [filled.table.dump(), cells], drawing)

@@ -6,31 +6,54 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
+from matplotlib.figure import Figure
 from PIL import Image, PngImagePlugin
 
 from ensembles.core.digest import digest
 from ensembles.report import plotting
+from ensembles.report.tables import figures
+from ensembles.report.tables.measured import FilledTable
 
 
 def kept_or_drawn(path: Path, code: ModuleType, facts: object, drawing: Callable[[], plotting.Drawing]) -> bytes:
-    """The stored figure if this code drew it from these facts, since versions of matplotlib differ in their bytes."""
-    stamp = digest([inspect.getsource(each) for each in (code, plotting, _with_palette)], facts)
-    if path.exists() and _stamp_of(stored := path.read_bytes()) == stamp:
-        return stored
+    """The stored PNG or PDF if this code drew it from these facts, since matplotlib's versions differ in bytes."""
+    stamp = digest([inspect.getsource(source) for source in (code, plotting, _with_palette)], facts)
+    if path.is_file():
+        stored = path.read_bytes()
+        if stamp.encode() in stored:  # Both formats keep their metadata as plain text.
+            return stored
+    if path.suffix == ".pdf":
+        return plotting.pdf(*drawing(), source=stamp)
     return _with_palette(plotting.png(*drawing()), stamp)
+
+
+def table_figure(filled: FilledTable, path: Path) -> bytes:
+    """A table's own figure, under a title that names its scale."""
+    title = f"{filled.table.title}\nOur measurement at the {filled.budget.name} budget"
+    if filled.budget.name == "smoke":
+        title += ", stand-in data: the values mean nothing"
+    elif filled.budget.reduced:
+        title += ", reduced recipe"
+    if any(measured.data["subset"] for measured in filled.trained):
+        title += ", data subset"
+
+    def drawing() -> plotting.Drawing:
+        draw, size = getattr(figures, str(filled.table.figure))(filled)
+
+        def draw_with_title(figure: Figure) -> None:
+            draw(figure)
+            figure.suptitle(title, fontsize=10, wrap=True)
+
+        return draw_with_title, size
+
+    cells = [(measured.cell.place, measured.cell.network, list(measured.records.values())) for measured in filled.cells]
+    return kept_or_drawn(path, figures, [filled.table.dump(), cells], drawing)
 
 
 def _with_palette(png: bytes, stamp: str) -> bytes:
     """The picture in a few colours, which keeps the pages that hold it small."""
     file, facts = io.BytesIO(), PngImagePlugin.PngInfo()
     facts.add_text("Source", stamp)
-    picture = Image.open(io.BytesIO(png)).convert("RGB").quantize(48, Image.Quantize.MAXCOVERAGE)
+    picture = Image.open(io.BytesIO(png)).convert("RGB").quantize(64, Image.Quantize.MAXCOVERAGE)
     picture.save(file, "png", pnginfo=facts, optimize=True)
     return file.getvalue()
-
-
-def _stamp_of(png: bytes) -> str | None:
-    try:
-        return Image.open(io.BytesIO(png)).info.get("Source")
-    except (OSError, SyntaxError):
-        return None

@@ -1,0 +1,45 @@
+"""How a finished run of a table's cell becomes a record in the folder of results."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, cast
+
+from ensembles.core.component import Options
+from ensembles.core.digest import digest
+from ensembles.experiments.outcome import Outcome
+from ensembles.experiments.records import Record, Records, SearchFacts
+from ensembles.experiments.tables.views import detailed_record
+from ensembles.store.runs import RunFolder
+
+
+def setting_of(group: str, search: Mapping[str, Any] | None) -> str:
+    """The hash of an experiment's settings, data and number of trials, given the group of its untuned runs."""
+    return digest(group, search["trials"] if search else 0)[:12]
+
+
+class Recording(Options):
+    """All that a record needs beyond the run's folder. It travels with the job, to whichever machine trains it."""
+
+    folder: str
+    """The records are stored here."""
+    experiment: str
+    redrawn: bool
+    reductions: list[str]
+    nested_sizes: list[int]
+    search: dict[str, Any] | None
+
+    def record(self, outcome: Outcome, group: str) -> Record:
+        folder = RunFolder(Path(str(outcome.folder)))
+        record = detailed_record(folder, self.redrawn, self.nested_sizes)
+        record["experiment"] = self.experiment
+        record["setting"] = setting_of(group, self.search)
+        record["reductions"] = self.reductions
+        ended = datetime.fromtimestamp((folder.path / "record.json").stat().st_mtime, UTC)
+        record["finished"] = ended.strftime("%Y-%m-%dT%H:%M:%SZ")
+        if self.search and outcome.tuned:
+            record["tuning"] = cast(SearchFacts, self.search | {"chosen": outcome.tuned.settings})
+        return record
+
+    def store(self, outcome: Outcome, group: str) -> None:
+        Records(Path(self.folder)).update([self.record(outcome, group)])

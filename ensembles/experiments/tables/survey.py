@@ -1,0 +1,81 @@
+"""A quick look at what a large request lacks. It composes no config and reads no data, which would take a minute."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ensembles.config.compose import compose
+from ensembles.core.choices import targets
+from ensembles.core.component import locate
+from ensembles.core.errors import UserError
+from ensembles.data.base import Dataset
+from ensembles.experiments.estimate import workloads
+from ensembles.experiments.records import Record, Records, lacks_parts
+from ensembles.experiments.tables.request import Request
+from ensembles.experiments.tables.schedule import Backlog, Slot
+from ensembles.experiments.tables.spec import CHOICE_SEED
+from ensembles.store.resources import Resources
+
+
+def is_complete(record: Record) -> bool:
+    """Whether a record has all that a verdict needs. A seed that chose a setting gets no verdict."""
+    return record["seed"] >= CHOICE_SEED or not lacks_parts(record)
+
+
+def survey(request: Request, records: Records, missing_only: bool) -> Backlog:
+    """A run counts as finished if it has a record and, unless `missing_only` is set, that record's folder."""
+    settings = compose(request.overrides)
+    folders = Path(settings["runs_dir"]).expanduser().glob("*/record.json")
+    run_ids = set() if settings["force"] else {path.parent.name.rpartition("-")[2] for path in folders}
+    pending = set()
+    for key, wanted in request.wanted.items():
+        for seed in wanted.seeds:
+            record = records.newest(key).get(seed)
+            recorded = record is not None and missing_only and is_complete(record)
+            has_folder = record is not None and record["run"] in run_ids
+            if not recorded and not has_folder:
+                pending.add(Slot(key, seed))
+
+    copies = local_copies(request)
+    lacking = {}
+    for key, wanted in request.wanted.items():
+        if wanted.example.dataset in copies.problems:
+            lacking[key] = copies.problems[wanted.example.dataset]
+    return Backlog(request, frozenset(pending), lacking, copies.subsets, checked=False)
+
+
+class LocalCopies(NamedTuple):
+    subsets: list[str]
+    problems: dict[str, str]
+    """Each of these data sets is not there, and has the message that says so."""
+
+
+def local_copies(request: Request) -> LocalCopies:
+    """What their files' names and sizes tell of the papers' data sets that a request needs."""
+    resources = Resources(Path(compose(request.overrides)["data_dir"]).expanduser(), download=False)
+    cells = [wanted.example for wanted in request.wanted.values()]
+    needed = {cell.dataset for cell in cells if not cell.settings.get("dataset.stand_in")}
+    copies, classes = LocalCopies([], {}), targets("dataset")
+    for name in sorted(needed & workloads().keys()):
+        source = locate(classes[name], Dataset).source
+        try:
+            if source and is_too_small(name, resources.find(source)):
+                copies.subsets.append(name)
+        except UserError as error:
+            copies.problems[name] = str(error)
+    return copies
+
+
+def fewest_bytes(dataset: str) -> float:
+    """No whole copy of this large data set is smaller, in any format. It is 0 for the sets that are quickly read."""
+    return 1e6 * workloads().get(dataset, {}).get("fewest_megabytes", 0)
+
+
+def is_too_small(dataset: str, paths: list[Path]) -> bool:
+    """Whether these files and folders are too small to hold all of the data set."""
+    lacking = fewest_bytes(dataset)
+    for path in paths:
+        for file in path.rglob("*") if path.is_dir() else [path]:
+            if lacking <= 0:
+                return False
+            lacking -= file.stat().st_size
+    return lacking > 0

@@ -1,0 +1,67 @@
+"""The files in one budget's folder: each table as Markdown, CSV and LaTeX, its figure, and one page of them all."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ensembles.report.grid import Marked
+from ensembles.report.page import Bullets, Fold, Heading, Illustration, Part, as_html, as_markdown
+from ensembles.report.tables import figures, latex, layouts, texts, verdicts
+from ensembles.report.tables.measured import FilledTable
+from ensembles.report.tables.merged import MergedTable, anchor_of
+from ensembles.report.tables.notes import details, notes
+from ensembles.report.tables.pictures import table_figure
+from ensembles.report.tables.pooling import Subject
+
+TABLE_ENDINGS = ("md", "csv", "tex", "png", "pdf")
+SUMMARIES = ("report.html", "tables.tex")
+
+
+def budget_files(tables: Sequence[MergedTable], subjects: Sequence[Subject], folder: Path) -> dict[str, bytes]:
+    """The files by their names. Each table's `plan` is the table at this budget."""
+    budget = tables[0].plan.budget
+    by_pool = {subject.pool.name: subject for subject in subjects}
+    measured = [merged for merged in tables if merged.plan.has_content]
+    files: dict[str, bytes] = {}
+    report: list[Part] = [budget.about]
+    for merged in measured:
+        table = merged.table
+        judged = verdicts.own_lines(by_pool[table.pool.name], table.name, [budget.name])
+        pictures = _pictures(merged.plan, folder)
+        parts = _parts(merged, judged, pictures)
+        # A paper's table stands alone, as it does there. A user's brings its verdicts, for their own paper.
+        in_latex = judged if budget.config_dir else []
+        files |= pictures
+        files[f"{table.name}.md"] = as_markdown(table.title, parts).encode()
+        files[f"{table.name}.csv"] = _csv(merged).encode()
+        files[f"{table.name}.tex"] = latex.table_file(merged, bool(pictures), in_latex).encode()
+        report += [Heading(Marked(table.title, anchor=anchor_of(table))), *parts]
+    report += [Heading("How claims are judged"), Bullets(verdicts.METHOD)]
+    whose = "Results" if budget.config_dir else "The papers' tables"
+    files["report.html"] = as_html(f"{whose} at the {budget.name} budget", report).encode()
+    files["tables.tex"] = latex.document([merged.table.name for merged in measured]).encode()
+    return files
+
+
+def _pictures(filled: FilledTable, folder: Path) -> dict[str, bytes]:
+    if not figures.has_figure(filled):
+        return {}
+    names = (f"{filled.table.name}.png", f"{filled.table.name}.pdf")
+    return {name: table_figure(filled, folder / name) for name in names}
+
+
+def _parts(merged: MergedTable, judged: Sequence[verdicts.Verdict], pictures: dict[str, bytes]) -> list[Part]:
+    table = merged.table
+    parts: list[Part] = [table.about] if table.about else []
+    parts += [layouts.grid(merged), *notes(merged)]
+    if pictures:
+        parts.append(Illustration(f"{table.name}.png", pictures[f"{table.name}.png"], table.title))
+    if judged:
+        parts += [Heading("Each comparison by itself", 3), verdicts.grid(judged)]
+    parts.append(Fold("Data, settings and hardware", [Bullets(details(merged.plan))]))
+    return parts
+
+
+def _csv(merged: MergedTable) -> str:
+    if merged.table.has_scores:
+        return texts.tidy(merged.plan).csv()
+    return layouts.grid(merged).csv()

@@ -1,0 +1,53 @@
+"""What would settle an open line: about how many seeds and hours, or that no number of seeds can."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from scipy import stats
+
+from ensembles.report.statistics import LEVEL, Difference, pooled
+
+POWER = 0.8
+MOST_SEEDS = 10_000
+
+
+def seeds_to_settle(differences: Sequence[Difference], effect: float) -> int | None:
+    """The seeds on each data set that would tell this effect from zero, or None if the rows' own noise is too large.
+
+    They must give a test the chance `POWER` of finding the effect, and must also shrink today's interval until it
+    leaves out zero or the effect.
+    """
+    mean = pooled(differences).mean
+    widest_margin = max(abs(mean), abs(mean - effect))
+    seeds = min(difference.n for difference in differences)
+    while seeds < MOST_SEEDS:
+        seeds = max(seeds + 1, math.ceil(1.1 * seeds))
+        future = pooled([_with_seeds(difference, seeds) for difference in differences])
+        margin = stats.t.isf((1 - LEVEL) / 2, future.freedom) * future.error
+        findable = margin + stats.t.ppf(POWER, future.freedom) * future.error
+        if findable <= abs(effect) and margin < widest_margin:
+            return seeds
+    return None
+
+
+def _with_seeds(difference: Difference, seeds: int) -> Difference:
+    """The same difference as more seeds would measure it: their part of the variance shrinks, and the floor stays."""
+    if seeds <= difference.n:
+        return difference
+    of_the_seeds = max(difference.error**2 - difference.floor, 0.0) * difference.n / seeds
+    return replace(difference, n=seeds, error=math.sqrt(of_the_seeds + difference.floor), freedom=seeds - 1)
+
+
+def needs(differences: Sequence[Difference], seconds_per_seed: Sequence[float], published: float | None) -> str:
+    """What the mean of these data sets' differences needs. Without a published effect, the measured one stands in."""
+    effect = published or pooled(differences).mean
+    what = "the published effect" if published else "an effect of this size"
+    seeds = seeds_to_settle(differences, effect)
+    if seeds is None:
+        return f"no number of seeds can tell {what} from zero on these test rows"
+    added = [max(seeds - difference.n, 0) for difference in differences]
+    hours = sum(count * seconds for count, seconds in zip(added, seconds_per_seed, strict=True)) / 3600
+    time = "under 1 hour" if hours < 1 else f"{float(f'{hours:.2g}'):,g} hours"
+    where = " on each data set" if len(differences) > 1 else ""
+    return f"about {seeds:,} seeds{where} ({time} more) to tell {what} from zero"

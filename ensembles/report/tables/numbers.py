@@ -1,0 +1,20 @@
+"""Numbers as the pages of the results print them."""
+
+NONE = "–"
+
+
+def plain(value: float, digits: int = 2) -> str:
+    return f"{value:.{digits}f}".replace("-", "−")
+
+
+def signed(value: float, digits: int = 2) -> str:
+    rounded = round(value, digits) + 0  # Adding zero turns −0 into 0.
+    return f"{rounded:+.{digits}f}".replace("-", "−")
+
+
+def weights(count: float) -> str:
+    return f"{count:,.0f}" if count < 1e6 else f"{count / 1e6:,.2f} M"
+
+
+def seconds(time: float) -> str:
+    return f"{time:,.0f}" if time >= 10 else f"{time:.2g}"

@@ -1,0 +1,229 @@
+"""One answer for each claim: its differences, one for each data set, pooled over all tables of a paper."""
+
+import statistics
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ensembles.core.metrics import IN_TARGET_UNITS, sign
+from ensembles.experiments.tables.cells import TableCell
+from ensembles.experiments.tables.spec import Claim, Pool
+from ensembles.report.statistics import FEWEST_SEEDS, Difference, Pairs, averaged, pairs_of, pooled, tested
+from ensembles.report.tables.claims import Comparison, comparisons, control_of, distinct
+from ensembles.report.tables.lists import grouped
+from ensembles.report.tables.measured import FilledTable
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one data set adds to a claim: the mean over its networks, in one metric and at one budget."""
+
+    networks: Sequence[Comparison]
+
+    @property
+    def cell(self) -> TableCell:
+        return self.networks[0].more.cell
+
+    @cached_property
+    def _pairs(self) -> list[tuple[Comparison, Pairs]]:
+        """The networks that count, on the planned seeds alone. One with too few seeds waits, if another has enough."""
+        measured = []
+        for comparison in self.networks:
+            seeds = planned_seeds(comparison)
+            records = {seed: record for seed, record in comparison.more.records.items() if seed in seeds}
+            pairs = pairs_of(replace(comparison.more, records=records), comparison.less)
+            if pairs:
+                measured.append((comparison, pairs))
+        enough = [(comparison, pairs) for comparison, pairs in measured if len(pairs.differences) >= FEWEST_SEEDS]
+        return enough or measured
+
+    @property
+    def used(self) -> list[Comparison]:
+        return [comparison for comparison, _ in self._pairs]
+
+    @cached_property
+    def difference(self) -> Difference | None:
+        if not self._pairs:
+            return None
+        return tested(averaged([pairs for _, pairs in self._pairs]))
+
+    @property
+    def is_tested(self) -> bool:
+        return self.difference is not None and self.difference.interval is not None
+
+    @property
+    def effect(self) -> float | None:
+        """The mean published difference of the networks that count. A network that we add takes that of the paper's."""
+        for networks in (self.used, self.networks):
+            effects = [comparison.effect for comparison in networks if comparison.effect is not None]
+            if effects:
+                return statistics.fmean(effects)
+        return None
+
+    @property
+    def reduced(self) -> bool:
+        return any(comparison.reduced for comparison in self.used)
+
+    @property
+    def missing_runs(self) -> set[tuple[str, int]]:
+        """The experiments and seeds that are planned for it, and have no record."""
+        missing = set()
+        for comparison in self.networks:
+            for side in (comparison.more, comparison.less):
+                if side.cell.optional and not side.records:
+                    continue
+                for key in side.cell.needed:
+                    stored = comparison.filled.records.stored.get(key, {})
+                    missing |= {(key, seed) for seed in planned_seeds(comparison) if seed not in stored}
+        return missing
+
+
+def planned_seeds(comparison: Comparison) -> set[int]:
+    return set(comparison.more.cell.seeds) & set(comparison.less.cell.seeds)
+
+
+@dataclass(frozen=True)
+class PooledClaim:
+    """One claim against one rival, in one variant."""
+
+    claim: Claim
+    shares: Sequence[Share]
+    """Each data set that the claim is about has one, measured or not."""
+
+    @property
+    def first(self) -> Comparison:
+        return self.shares[0].networks[0]
+
+    @property
+    def sign(self) -> int:
+        return sign(self.first.more.metric)
+
+    @property
+    def name(self) -> str:
+        """What is compared, such as "SANE, best reading − Single model"."""
+        variant = self.first.more.cell.block.variant
+        name = " − ".join(self.first.sides)
+        return f"{name}, {variant}" if variant else name
+
+    @property
+    def counted(self) -> list[Share]:
+        """The data sets with enough seeds for a test or, while none has, those with any."""
+        return [share for share in self.shares if share.is_tested] or [share for share in self.shares if share.used]
+
+    @cached_property
+    def difference(self) -> Difference | None:
+        differences = [share.difference for share in self.counted if share.difference]
+        if not differences:
+            return None
+        if differences[0].interval is None:
+            return Difference(
+                statistics.fmean(found.mean for found in differences), sum(found.n for found in differences)
+            )
+        return pooled(differences)
+
+    @property
+    def effect(self) -> float | None:
+        """The published effect, pooled over the same data sets as ours."""
+        effects = [share.effect for share in self.counted or self.shares]
+        known = [effect for effect in effects if effect is not None]
+        return statistics.fmean(known) if len(known) == len(effects) else None
+
+    @property
+    def reduced(self) -> bool:
+        return any(share.reduced for share in self.counted)
+
+    @property
+    def missing_runs(self) -> set[tuple[str, int]]:
+        return {run for share in self.shares for run in share.missing_runs}
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One of the papers, or one of the user's pools, with its tables at every budget from the best on."""
+
+    pool: Pool
+    tables: Sequence[FilledTable]
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return [comparison for filled in self.tables for comparison in comparisons(filled)]
+
+    @cached_property
+    def claims(self) -> list[PooledClaim]:
+        """The main claims first, and each claim's answer before its other variants."""
+        main_texts = {comparison.claim.text for comparison in self.comparisons if comparison.claim.main}
+        held = []
+        for comparison in self.comparisons:
+            # A side study may repeat a main claim, and is then no part of its answer.
+            is_side_study = comparison.claim.text in main_texts and not comparison.claim.main
+            if self.pool.holds(comparison.more.cell.dataset) and not is_side_study:
+                held.append(comparison)
+        found = [claim for some in grouped(distinct(held), _question).values() for claim in _pool(some)]
+        texts = list(dict.fromkeys(claim.claim.text for claim in found))
+        return sorted(
+            found, key=lambda claim: (not claim.claim.main, texts.index(claim.claim.text), not self.answers(claim))
+        )
+
+    @property
+    def main(self) -> list[PooledClaim]:
+        return [claim for claim in self.claims if claim.claim.main]
+
+    def answers(self, claim: PooledClaim) -> bool:
+        """Whether this variant of a claim gives its answer. Any other is a second line."""
+        variant = claim.first.more.cell.variant
+        return not variant or not self.pool.variant or variant == self.pool.variant
+
+    @cached_property
+    def control(self) -> PooledClaim | None:
+        """The deep ensemble against the single model, on the data and networks of the main claims."""
+        held = [comparison for comparison in self.comparisons if self.pool.holds(comparison.more.cell.dataset)]
+        controls = [control_of(comparison) for comparison in held if comparison.claim.main]
+        found = distinct([control for control in controls if control])
+        if not found:
+            return None
+        control = _pool(found)[0]
+        is_needed = any(comparison.reduced and comparison.difference for comparison in self.comparisons)
+        return control if is_needed or control.difference else None
+
+    @property
+    def passes_control(self) -> bool:
+        """Whether its reduced recipes show a gain that is known to exist, and so can test a claim."""
+        control = self.control
+        return bool(control and control.difference and control.difference.direction(control.sign) == "supported")
+
+
+def subjects(everything: Sequence[FilledTable]) -> list[Subject]:
+    by_pool = grouped(everything, lambda filled: filled.table.pool.name)
+    return [Subject(tables[0].table.pool, tables) for tables in by_pool.values()]
+
+
+def _question(comparison: Comparison) -> Hashable:
+    return comparison.claim.text, comparison.sides, comparison.more.cell.block.variant
+
+
+def _pool(question: Sequence[Comparison]) -> list[PooledClaim]:
+    """One question's comparisons as one claim or, where their units cannot be added, as one for each unit."""
+    by_dataset = grouped(question, lambda comparison: comparison.more.cell.dataset)
+    shares = [_share(some) for some in by_dataset.values()]
+    return [PooledClaim(question[0].claim, some) for some in grouped(shares, _unit).values()]
+
+
+def _share(on_one_dataset: Sequence[Comparison]) -> Share:
+    """The metric is the first, unless that is in the target's own units. The budget is the best that is measured."""
+    metrics = [comparison.more.metric for comparison in on_one_dataset]
+    metric = next((metric for metric in metrics if metric not in IN_TARGET_UNITS), metrics[0])
+    in_metric = [comparison for comparison in on_one_dataset if comparison.more.metric == metric]
+    by_budget = [Share(some) for some in grouped(in_metric, lambda comparison: comparison.budget).values()]
+    tested_shares = [share for share in by_budget if share.is_tested]
+    begun = [share for share in by_budget if share.used]
+    cheapest = [share for share in reversed(by_budget) if any(not one.more.cell.optional for one in share.networks)]
+    return (tested_shares or begun or cheapest or by_budget)[0]
+
+
+def _unit(share: Share) -> Hashable:
+    column = share.cell.column
+    if column.metric in IN_TARGET_UNITS:
+        return column.metric, share.cell.dataset
+    if column.factor == 100:  # Points of accuracy and of F1 are pooled alike.
+        return "points", sign(column.metric)
+    return column.metric, column.factor

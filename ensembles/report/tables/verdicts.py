@@ -1,0 +1,220 @@
+"""A verdict on each pooled claim and on each data set's own line, as the pages and claims.csv show them."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ensembles.core.metrics import sign
+from ensembles.experiments.tables.spec import OUR_FAMILIES, Claim
+from ensembles.report.grid import Grid, csv_text
+from ensembles.report.statistics import FEWEST_SEEDS, Difference
+from ensembles.report.tables.claims import POSITIVE_CONTROL, Comparison
+from ensembles.report.tables.lists import counted, joined
+from ensembles.report.tables.needs import needs
+from ensembles.report.tables.numbers import NONE, signed
+from ensembles.report.tables.pooling import PooledClaim, Share, Subject
+
+METHOD = (
+    "Each data set gives one difference: one method's score less the other's, paired by seed, in the metric that the "
+    "paper reports first. Several networks on one data set are averaged. It takes 3 seeds to test.",
+    "Its error covers the seeds and the test rows. A fixed test set is cut into 20 parts, and a two-way analysis of "
+    "variance runs over seeds and parts. Where seeds redraw the split, the test is the corrected resampled t-test "
+    "(Nadeau and Bengio 2003), and a regression's NLL takes the 20% trimmed mean. A line whose records have no parts "
+    "says that it covers seed noise only.",
+    "A claim's effect is the plain mean over its data sets, with a 95% interval, and the published effect is pooled "
+    "over the same ones. A data set's own line has a plain 95% interval too, and is never counted as a vote.",
+    "Supported means that the interval lies on the claim's side of zero, and contradicted that it lies on the other. "
+    "Where it includes zero, the verdict is published effect excluded if the published effect lies outside it, and "
+    "otherwise cannot tell.",
+    "Reduced recipes must first show a gain that is known to exist: pooled in the same way, the deep ensemble must "
+    "beat the single model. Until this positive control is supported, the claims that rest on them get cannot test. A "
+    "verdict at reduced scale is about smaller networks or less data, and is no reproduction of the paper.",
+    "An open line says what it needs: the seeds that give an 80% chance of telling the published effect from zero.",
+)
+HISTORY = (
+    "The rule was fixed before the seeds that it needs were trained, but after an earlier, smaller round had been seen."
+)
+CSV_COLUMNS = (
+    "budget",
+    "table",
+    "claim",
+    "comparison",
+    "published",
+    "ours",
+    "low",
+    "high",
+    "n",
+    "p",
+    "verdict",
+    "needs",
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    claim: Claim
+    name: str
+    """This says what is compared, and where."""
+    comparisons: Sequence[Comparison]
+    """The difference comes from these."""
+    difference: Difference | None
+    effect: float | None
+    """This is the published difference."""
+    reduced: bool
+    outcome: str = "not run"
+    needs: str = ""
+
+    @property
+    def is_added(self) -> bool:
+        """Whether it answers a question of ours, and no claim of the paper."""
+        return self.claim.family in OUR_FAMILIES
+
+    @property
+    def digits(self) -> int:
+        return self.comparisons[0].more.cell.column.digits
+
+    @property
+    def sign(self) -> int:
+        return sign(self.comparisons[0].more.metric)
+
+    @property
+    def interval(self) -> str:
+        if self.difference is None or self.difference.interval is None:
+            return NONE
+        return " to ".join(signed(end, self.digits) for end in self.difference.interval)
+
+
+def of_comparison(comparison: Comparison, subject: Subject) -> Verdict:
+    name = comparison.place
+    if comparison.effect_on:
+        name += f" (published on {comparison.effect_on})"
+    verdict = Verdict(
+        comparison.claim, name, [comparison], comparison.difference, comparison.effect, comparison.reduced
+    )
+    if comparison.difference is None:
+        both_ran = comparison.more.values.keys() & comparison.less.values.keys()
+        return replace(verdict, outcome="other data" if both_ran else "not run")
+    return _judged(verdict, subject, [comparison.difference], [_seconds([comparison])])
+
+
+def of_share(share: Share, subject: Subject) -> Verdict:
+    comparisons = share.used or share.networks
+    verdict = Verdict(
+        comparisons[0].claim, share.cell.dataset_title, comparisons, share.difference, share.effect, share.reduced
+    )
+    if share.difference is None:
+        return verdict
+    return _judged(verdict, subject, [share.difference], [_seconds(share.used)])
+
+
+def of_claim(claim: PooledClaim, subject: Subject) -> Verdict:
+    shares = claim.counted
+    comparisons = [comparison for share in shares for comparison in share.used] or [claim.first]
+    datasets = joined(share.cell.dataset_title for share in shares or claim.shares)
+    name = f"Pooled over {datasets}: {claim.name}"
+    verdict = Verdict(claim.claim, name, comparisons, claim.difference, claim.effect, claim.reduced)
+    if claim.difference:
+        differences = [share.difference for share in shares if share.difference]
+        verdict = _judged(verdict, subject, differences, [_seconds(share.used) for share in shares])
+    elif any(of_comparison(one, subject).outcome == "other data" for share in claim.shares for one in share.networks):
+        return replace(verdict, outcome="other data")
+    if claim.missing_runs:
+        # The seeds are fixed beforehand, so even a verdict that looks settled waits for them.
+        return replace(verdict, needs=f"its {counted(len(claim.missing_runs), 'missing run')}")
+    return verdict
+
+
+def _judged(verdict: Verdict, subject: Subject, differences: Sequence[Difference], seconds: Sequence[float]) -> Verdict:
+    """The verdict with its outcome and its needs, given each data set's difference and the seconds of one more seed."""
+    found = verdict.difference
+    if found is None or found.interval is None:
+        return replace(verdict, outcome="too few seeds", needs=f"at least {FEWEST_SEEDS} seeds")
+    if verdict.reduced and verdict.claim is not POSITIVE_CONTROL and not subject.passes_control:
+        return replace(verdict, outcome="cannot test", needs="a supported positive control, or runs at full scale")
+    direction = found.direction(verdict.sign)
+    if direction != "inconclusive":
+        return replace(verdict, outcome=direction)
+    if verdict.effect is not None and not found.tied and not found.covers(verdict.effect):
+        return replace(verdict, outcome="published effect excluded")
+    return replace(verdict, outcome="cannot tell", needs=needs(differences, seconds, verdict.effect))
+
+
+def _seconds(comparisons: Iterable[Comparison]) -> float:
+    """The time of one more seed, with its tuning and its alternatives."""
+    total = 0.0
+    for comparison in comparisons:
+        for side in (comparison.more, comparison.less):
+            search = side.first["tuning"]
+            trials = search["trials"] if search and side.data["redrawn"] else 0
+            total += side.seconds * len(side.experiments) * (1 + trials)
+    return total
+
+
+def pooled_verdicts(subject: Subject) -> list[Verdict]:
+    """A verdict for each claim, and then for the positive control."""
+    claims = [*subject.claims, subject.control] if subject.control else subject.claims
+    return [of_claim(claim, subject) for claim in claims]
+
+
+def concerning(subject: Subject, tables: Collection[str]) -> list[Verdict]:
+    """The measured main claims that these tables add to or, where there is none, the tables' own lines."""
+    main = [of_claim(claim, subject) for claim in subject.main if claim.difference]
+    found = [verdict for verdict in main if any(one.filled.table.name in tables for one in verdict.comparisons)]
+    own = [of_comparison(one, subject) for one in subject.comparisons if one.filled.table.name in tables]
+    return found or [verdict for verdict in own if verdict.outcome != "not run"]
+
+
+def own_lines(subject: Subject, table: str, budgets: Sequence[str]) -> list[Verdict]:
+    """A table's measured comparisons at these budgets."""
+    comparisons = [one for one in subject.comparisons if one.filled.table.name == table and one.budget in budgets]
+    verdicts = [of_comparison(comparison, subject) for comparison in comparisons]
+    return [verdict for verdict in verdicts if verdict.outcome != "not run"]
+
+
+def grid(verdicts: Sequence[Verdict]) -> Grid:
+    """Some verdicts, with each claim's text once. A column that all leave empty is left out."""
+    header = ["Claim", "Comparison", "Verdict", "Ours", "95% interval", "Published", "n", "Scale", "Needs"]
+    rows, rules = [], set()
+    for number, verdict in enumerate(verdicts):
+        opens = number == 0 or verdict.claim.text != verdicts[number - 1].claim.text
+        if opens and number:
+            rules.add(number)
+        rows.append([verdict.claim.text if opens else "", verdict.name, verdict.outcome, *_facts(verdict)])
+    used = [column for column in range(len(header)) if any(row[column] not in ("", NONE) for row in rows)]
+    rows = [[row[column] for column in used] for row in rows]
+    header = [header[column] for column in used]
+    prose = frozenset(column for column, name in enumerate(header) if name in ("Scale", "Needs"))
+    return Grid(header, rows, labels=3, rules=frozenset(rules), prose=prose)
+
+
+def _facts(verdict: Verdict) -> list[str]:
+    published = NONE if verdict.effect is None else signed(verdict.effect, verdict.digits)
+    found = verdict.difference
+    if found is None:
+        return [NONE, NONE, published, NONE, NONE, verdict.needs]
+    scale = "reduced" if verdict.reduced else "full"
+    if found.seeds_only:
+        scale += "; seed noise only"
+    if found.trimmed:
+        scale += "; trimmed mean"
+    return [signed(found.mean, verdict.digits), verdict.interval, published, str(found.n), scale, verdict.needs]
+
+
+def as_csv(subjects: Sequence[Subject]) -> str:
+    """A line for each measured claim, and then for each measured comparison, in its table's unit."""
+    verdicts = [verdict for subject in subjects for verdict in pooled_verdicts(subject)]
+    for subject in subjects:
+        shares = subject.control.shares if subject.control else ()
+        controls = [comparison for share in shares for comparison in share.networks]
+        verdicts += [of_comparison(comparison, subject) for comparison in (*subject.comparisons, *controls)]
+    lines: list[Sequence[str]] = [CSV_COLUMNS]
+    for verdict in verdicts:
+        found = verdict.difference
+        if found is None:
+            continue
+        budgets = "+".join(dict.fromkeys(comparison.budget for comparison in verdict.comparisons))
+        tables = "+".join(dict.fromkeys(comparison.filled.table.name for comparison in verdict.comparisons))
+        name = f"{verdict.name} (seed noise only)" if found.seeds_only else verdict.name
+        values = (verdict.effect, found.mean, *(found.interval or (None, None)), found.n, found.p)
+        numbers = ["" if value is None else f"{value:.6g}" for value in values]
+        lines.append([budgets, tables, verdict.claim.text, name, *numbers, verdict.outcome, verdict.needs])
+    return csv_text(lines)
