@@ -13,7 +13,7 @@ labels: [Data, Rate, Metric]
 transposed: true
 seeds: 20
 columns:
-  - {name: RMSE, metric: rmse, decimals: 3}
+  - {name: RMSE, metric: rmse, decimals: 2}
   - {name: NLL, metric: nll, decimals: 3}
 blocks:
   - names: [concrete, "0.01"]

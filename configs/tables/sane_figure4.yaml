@@ -26,4 +26,4 @@ blocks:
     run: dataset=cifar100
     rows: *methods
 claims:
-  - {text: SANE beats snapshots and FGE at every K, row: "SANE, as printed", than: [Fast ensemble, Snapshot ensemble]}
+  - {text: "SANE beats snapshots and FGE, averaged over K", row: "SANE, as printed", than: [Fast ensemble, Snapshot ensemble]}

@@ -19,10 +19,10 @@ from ensembles.experiments.tables.spec import BUDGETS, load_budget, load_table, 
 from ensembles.experiments.tables.survey import survey
 from ensembles.experiments.time_limit import seconds_in
 from ensembles.report.tables import verdicts
-from ensembles.report.tables.claims import comparisons
 from ensembles.report.tables.lists import counted
 from ensembles.report.tables.outputs import COMMITTED, Results
 from ensembles.report.tables.plan import show_plan
+from ensembles.report.tables.pooling import subjects
 
 SETTABLE = (
     *("launcher", "hydra", "data_dir", "runs_dir", "device", "threads", "jobs_per_gpu", "checkpoint_seconds", "wandb"),
@@ -43,8 +43,8 @@ def command(arguments: Sequence[str]) -> int:
     records = results.records(budget.name)
     missing_only = options.missing or not budget.keep_runs
     if budget.config_dir:
-        for filled in results.tables(budget.name):  # A mistake in another table would otherwise show after training.
-            comparisons(filled)
+        for subject in subjects(results.tables(budget.name)):
+            verdicts.pooled_verdicts(subject)  # A mistake in any table would otherwise show after the training.
     elif options.dry_run and len(request.wanted) > MOST_CHECKED_IN_A_DRY_RUN:
         show_plan(survey(request, records, missing_only), records)
         return 0

@@ -68,6 +68,8 @@ def _add(results: Results, other: Results, budgets: Sequence[str]) -> None:
         news = ours.news_in(theirs)
         ours.update(news, sizes=theirs.sizes | ours.sizes)
         say(f"Took in {counted(len(news), 'record')} at the {budget} budget.")
+        for experiment in ours.clashes_with(theirs):
+            warn(f"Left out {experiment}: in {other.folder}, it has other settings or data than here.")
         warn_of_waiting(ours)
 
 
@@ -75,5 +77,5 @@ def warn_of_waiting(records: Records) -> None:
     for experiment, waiting in records.waiting.items():
         warn(
             f"{experiment} has {counted(len(waiting), 'new record')} of other settings or data than the stored "
-            f"{len(records.stored[experiment])}. The tables show the stored ones until the new ones are as many."
+            f"{len(records.stored[experiment])}. The tables show those until the new ones have all their seeds."
         )

@@ -58,7 +58,7 @@ class Job(Options):
             search = Search.of(self.overrides, tuning, config.device)
             anew = config.force and search.split_of(config.seed) == config.seed
             with working_on(replace(search.run, config=config, swept=self.swept).title):
-                outcome.tuned = search.tuned(config.seed, anew)
+                outcome.tuned = search.tuned(config.seed, anew, self.deadline or math.inf)
             if not tuning.then_train:
                 return
             config = search.config(config.seed, outcome.tuned)

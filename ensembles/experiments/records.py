@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 from ensembles.config.overrides import settings_of
 from ensembles.core.digest import digest
 from ensembles.core.errors import UserError, reading
 from ensembles.store.atomic import locked, read_json, write_bytes, write_json, writing
+from ensembles.store.migrate import current_table_record
 from ensembles.store.runs import RunRecord, folder_name
 
 FORMAT = 1
@@ -98,7 +99,7 @@ class Records:
     """The records of one budget's tables, as they are stored in a folder.
 
     Runs of other settings or data are never pooled with the stored ones. They wait in a folder of their own until they
-    are as many, so that a partial rerun blanks no cell and loses no run.
+    have all the stored seeds, so that a partial rerun blanks no cell and loses no run.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -152,10 +153,29 @@ class Records:
         """Another folder's records that are worth taking: seeds that these lack, and newer runs."""
         news = []
         for experiment in dict.fromkeys([*other.stored, *other.waiting]):
-            ours = [*self.stored.get(experiment, {}).values(), *self.waiting.get(experiment, {}).values()]
+            waiting = self.waiting.get(experiment, {})
             for theirs in (other.stored.get(experiment, {}), other.waiting.get(experiment, {})):
-                news += _newer(list(theirs.values()), ours)
+                # Only one set of runs can wait, and ours must not give way to fewer.
+                if self._has_settings_of(theirs) or theirs.keys() >= waiting.keys():
+                    news += _newer(list(theirs.values()), self._all_of(experiment))
         return news
+
+    def clashes_with(self, other: "Records") -> list[str]:
+        """The experiments of which another folder has further seeds, but with other settings or data than any here."""
+        clashing = []
+        for experiment in other.stored:
+            theirs = other.newest(experiment)
+            if not self._has_settings_of(theirs) and theirs.keys() - self.newest(experiment).keys():
+                clashing.append(experiment)
+        return clashing
+
+    def _all_of(self, experiment: str) -> list[Record]:
+        return [*self.stored.get(experiment, {}).values(), *self.waiting.get(experiment, {}).values()]
+
+    def _has_settings_of(self, runs: Mapping[int, Record]) -> bool:
+        return any(
+            identity_of(ours) == identity_of(run) for run in runs.values() for ours in self._all_of(run["experiment"])
+        )
 
     def _add(self, record: Record) -> None:
         experiment, seed = record["experiment"], record["seed"]
@@ -166,7 +186,7 @@ class Records:
         waiting = self.waiting.pop(experiment, {})
         waiting = {number: other for number, other in waiting.items() if identity_of(other) == identity_of(record)}
         waiting[seed] = record
-        if len(waiting) >= len(stored):
+        if waiting.keys() >= stored.keys():
             self.stored[experiment] = waiting
         else:
             self.waiting[experiment] = waiting
@@ -196,7 +216,7 @@ def _read_records(folder: Path) -> list[tuple[Path, int, Record]]:
                     raise UserError(f"{path} has format {record['format']}, which needs a newer ensembles.")
                 if "experiment" not in record or "seed" not in record:
                     raise ValueError(f"line {number} is no record of a run")
-                found.append((path, number, record))
+                found.append((path, number, cast(Record, current_table_record(record))))
     return found
 
 

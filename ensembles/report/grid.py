@@ -113,6 +113,8 @@ class Grid:
         header = [_markdown_cell(text) for text in self.flat_header]
         rule = ["---" if self.is_text(column) else "--:" for column in range(len(self.header))]
         rows = self._escaped(_markdown_cell, "**{}**")
+        for number in sorted(self.light_rules, reverse=True):  # Markdown has no rules, so a row stands in.
+            rows.insert(number, [""] * (self.labels - 1) + ["―――"] * (len(header) - self.labels + 1))
         legend = f"\n{markdown_text(self.legend)}\n" if self.legend else ""
         return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows)) + legend
 

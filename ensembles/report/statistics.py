@@ -134,11 +134,12 @@ def tested(pairs: Pairs) -> Difference:
     if count < FEWEST_SEEDS:
         return Difference(mean, count)
     noise = pairs.rounding or FLOAT_NOISE
+    seeds_tie = bool(np.ptp(differences) <= noise)
     if pairs.parts:
         table = np.array([pairs.parts[seed] for seed in pairs.differences])
         if np.ptp(table) > noise:
-            return _with_test(_over_seeds_and_parts(mean, table, pairs.test_per_train))
-    if np.ptp(differences) <= noise:
+            return _with_test(_over_seeds_and_parts(mean, table, pairs.test_per_train, seeds_tie))
+    if seeds_tie:
         found = _as_sign_test(mean if abs(mean) > noise else 0.0, count)
     elif pairs.trimmed:
         found = _trimmed(differences)
@@ -151,7 +152,7 @@ def tested(pairs: Pairs) -> Difference:
     return _with_test(replace(found, error=math.sqrt(found.error**2 + floor), floor=floor, seeds_only=seeds_only))
 
 
-def _over_seeds_and_parts(mean: float, table: np.ndarray, test_per_train: float) -> Difference:
+def _over_seeds_and_parts(mean: float, table: np.ndarray, test_per_train: float, seeds_tie: bool) -> Difference:
     """The two-way analysis of variance of a table of seeds by parts, in which both are drawn at random.
 
     A score may also rest on test rows that the seeds redraw. Then the seeds' term gets the correction for overlap.
@@ -163,6 +164,8 @@ def _over_seeds_and_parts(mean: float, table: np.ndarray, test_per_train: float)
     seed_square = parts * by_seed.var(ddof=1) * (1 + seeds * test_per_train)
     part_square = seeds * by_part.var(ddof=1)
     residual_square = np.square(residuals).sum() / residual_freedom
+    if seeds_tie:
+        seed_square = residual_square  # Seeds that differ on other rows tie only by chance, as counts of rows can.
     terms = [(seed_square, seeds - 1)]
     if part_square > residual_square:
         terms += [(part_square, parts - 1), (-residual_square, residual_freedom)]

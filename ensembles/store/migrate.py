@@ -39,6 +39,18 @@ def current_record(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
+def current_table_record(record: dict[str, Any]) -> dict[str, Any]:
+    """A line of a table's records, under the key of today's cell.
+
+    SANE's readings were compared on a subset of CIFAR-100 that was the cpu budget's own, and that the key now names.
+    """
+    former = "backbone=resnet6 dataset=cifar100 dataset.validation_share=0.2 "
+    if record["experiment"].startswith(former) and record["seed"] == 100 and record["data"]["sizes"]["test"] == 4000:
+        named = record["experiment"].replace(" dataset.", " dataset.per_class=[150,40] dataset.", 1)
+        return record | {"experiment": named}
+    return record
+
+
 def current_description(description: dict[str, Any]) -> dict[str, Any]:
     """The content of a model.json, in today's format. The file has no number, so today's must come through as it is."""
     return description | {"preprocessor": _with_stable_names(description["preprocessor"])}

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import time
 
 import pytest
 
@@ -117,3 +118,17 @@ def test_the_plan_of_a_whole_budget_reads_no_data_and_gives_gpu_hours(tmp_path, 
     assert reproduce.command(["--budget", "paper", "--dry-run", "data_dir=data"]) == 0
     said = capsys.readouterr().out
     assert "GPU hours, estimated" in said and "A subset, and not the whole data set, is here of: higgs." in said
+
+
+def test_the_time_limit_stops_a_search_between_its_trials(run, tmp_path, monkeypatch, capsys):
+    fit, clock, trials = Logistic.fit, time.time, []
+
+    def fit_for_an_hour(*given):
+        trials.append(given)
+        return fit(*given)
+
+    monkeypatch.setattr(Logistic, "fit", fit_for_an_hour)
+    monkeypatch.setattr(time, "time", lambda: clock() + 3600 * len(trials))
+    (tmp_path / "mine/tables/t.yaml").write_text(TABLE.replace("logistic method.C=0.001", "single"))
+    assert run("--tune 9 --time-limit 90m --only method=logistic") == 0
+    assert len(trials) == 2 and "Left to train: 3 runs" in capsys.readouterr().err

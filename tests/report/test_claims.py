@@ -139,10 +139,10 @@ def test_no_number_of_seeds_settles_an_effect_below_the_noise_of_the_test_rows()
 @pytest.mark.parametrize(
     ("best", "said"),
     [
-        ([0.75, 0.76, 0.77], "yes. +6.00 points over 1 data set (95% interval +3.52 to +8.48); published: +0.38."),
+        ([0.75, 0.76, 0.77], "yes. +6.00 points on HIGGS (95% interval +3.52 to +8.48); published: +0.38."),
         ([0.65, 0.70, 0.77], "too close to tell. +0.67 points"),
         ([0.63, 0.64, 0.65], "no, the reverse. −6.00 points"),
-        ([0.75], "open, with too few runs so far. +5.00 points over 1 data set; published: +0.38."),
+        ([0.75], "open, with too few runs so far. +5.00 points on HIGGS; published: +0.38."),
     ],
 )
 def test_the_answer_follows_from_the_best_readings_records(records, best, said):

@@ -156,3 +156,9 @@ def test_on_redrawn_splits_equal_learners_get_false_verdicts_only_without_the_co
         false.append([paired(differences, ratio).p < 0.05 for ratio in (0, test / (rows - test))])
     plain, with_correction = np.mean(false, axis=0)
     assert plain > 0.2 and with_correction < 0.08
+
+
+def test_seeds_that_gain_one_row_each_in_other_parts_are_no_certainty():
+    """Of 200 rows, one is 0.5 points, and 10 points in the pseudo-value of its part."""
+    parts = {seed: 10.0 * np.eye(20)[seed] for seed in range(3)}
+    assert statistics.tested(statistics.Pairs(dict.fromkeys(range(3), 0.5), parts)).p > 0.05

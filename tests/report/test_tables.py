@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 
 import pytest
@@ -177,6 +178,28 @@ def test_another_machines_records_add_seeds_and_replace_only_older_runs(records,
     assert [record["scores"]["test"]["accuracy"] for record in merged] == [0.1, 0.8, 0.9]
     with pytest.raises(UserError, match="holds no records"):
         command(["--results", str(tmp_path), "--add", str(tmp_path / "nothing")])
+
+
+@pytest.mark.parametrize(("their_day", "said"), [(1, "Left out dataset=higgs"), (3, "2 new records of other settings")])
+def test_a_shard_that_saw_other_data_replaces_nothing_and_is_named(
+    their_day, said, records, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr(Results, "write", lambda *_: [])
+    ours = [run | {"finished": "2026-01-02"} for run in higgs("sane", [0.1] * 4)[::2]]
+    theirs = [run | {"finished": f"2026-01-0{their_day}"} for run in higgs("sane", [0.9] * 4, setting="other")[1::2]]
+    records.update(ours)
+    Records(tmp_path / "other/paper/records").update(theirs)
+    command(["--results", str(tmp_path), "--add", str(tmp_path / "other")])
+    assert list(Records(records.folder).stored["dataset=higgs method=sane"].values()) == ours
+    assert said in capsys.readouterr().err
+
+
+def test_the_first_releases_choice_of_a_reading_still_fills_its_table(records):
+    (run,) = entries("backbone=resnet6 dataset=cifar100 dataset.validation_share=0.2 method=sane", [0.4])
+    run["seed"], run["data"]["sizes"]["test"] = 100, 4000
+    records.folder.mkdir(parents=True)
+    (records.folder / "cifar100.jsonl").write_text(json.dumps(run))
+    assert sheet("sane_reading_choice", Records(records.folder), "cpu").trained[0].values == {100: 50}
 
 
 @pytest.mark.parametrize(

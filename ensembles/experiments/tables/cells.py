@@ -70,9 +70,19 @@ class TableCell:
         return dataset_of(self.settings)
 
     @property
+    def problem(self) -> tuple[object, ...]:
+        """What is predicted from which data. Two files of one name are two problems, and so are two targets."""
+        return tuple(self.settings.get(key) for key in ("dataset", "dataset.path", "dataset.target"))
+
+    @property
     def dataset_title(self) -> str:
         """What a sentence calls its data set."""
-        return load_budget("paper").datasets.get(self.dataset, self.dataset)
+        _, file, target = self.problem
+        if not file:
+            return load_budget("paper").datasets.get(self.dataset, self.dataset)
+        path = PureWindowsPath(str(file))
+        title = path.name if path.anchor else path.as_posix()
+        return title if target is None else f"{title} ({target})"
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -143,7 +153,7 @@ def needed_cells(table: Table, budget: Budget) -> list[TableCell]:
 
 def control(cell: TableCell) -> list[TableCell]:
     """A cell's positive control: the deep ensemble and the single model, on its data and with its network."""
-    of_the_row = [word for word in words(cell.row.run) if family_of(word) == "dataset"]
+    of_the_row = [word for word in words(cell.row.run) if family_of(word) in ("dataset", "backbone")]
     shared = _by_key(cell.table.run, cell.block.run, *of_the_row, cell.column.run).values()
     run = " ".join(word for word in shared if family_of(word) not in ("method", "loss", "K"))
     metric = cell.column.metric.replace("coverage", "nll")

@@ -334,7 +334,8 @@ def _table(name: str, config_dir: Path, pools: list[Pool]) -> Table:
         table = _read(Table, path, name=name, pool=Pool(name=name, title=name, tables=(name,)))
         table = table.model_copy(update={"pool": table.pool.replace(title=table.title)})
     if config_dir != CONFIG_DIR and not any(claim.main for claim in table.claims):
-        claims = tuple(claim.replace(main=claim.family not in OUR_FAMILIES) for claim in table.claims)
+        main = [claim for claim in table.claims if claim.family not in OUR_FAMILIES] or table.claims
+        claims = tuple(claim.replace(main=claim in main) for claim in table.claims)
         table = table.model_copy(update={"claims": claims})
     return table
 

@@ -1,5 +1,6 @@
 """What to search for some overrides, and which split's trials a seed may use."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -69,11 +70,11 @@ class Search:
             facts["gate_trials"] = self.trials
         return facts
 
-    def tuned(self, seed: int, restart: bool = False) -> Tuned:
+    def tuned(self, seed: int, restart: bool = False, deadline: float = math.inf) -> Tuned:
         """Search for this seed's settings, training the trials that are not stored yet."""
-        base = self.base.tuned(seed, restart).settings if self.base else {}
+        base = self.base.tuned(seed, restart, deadline).settings if self.base else {}
         study = self._study(seed, base)
-        return self._best(study, study.search(self.trials, restart), base)
+        return self._best(study, study.search(self.trials, restart, deadline), base)
 
     def stored(self, seed: int) -> Tuned | None:
         """What `tuned` would give for this seed, if all its trials are stored."""

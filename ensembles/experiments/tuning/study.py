@@ -1,7 +1,9 @@
 """The search on one split. It trains and validates; it never predicts a test example."""
 
+import math
 import shutil
-from dataclasses import asdict, dataclass
+import time
+from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import Any
 from ensembles.config.check import parse_config
 from ensembles.config.compose import Resolve
 from ensembles.core.console import say, warn
-from ensembles.core.errors import Diverged, UserError, reading
+from ensembles.core.errors import Diverged, OutOfTime, UserError, reading
 from ensembles.core.metrics import written
 from ensembles.experiments.leases import leased
 from ensembles.experiments.tuning.trials import Settings, Trial, best_trial, propose
@@ -33,15 +35,17 @@ class Study:
     def file(self) -> Path:
         return self.folder / "trials.json"
 
-    def search(self, count: int, restart: bool = False) -> list[Trial]:
+    def search(self, count: int, restart: bool = False, deadline: float = math.inf) -> list[Trial]:
         """The first `count` trials. Those that are not stored yet are trained, and each is stored as it ends."""
         with locked(self.folder):
             if restart:
                 shutil.rmtree(self.folder, ignore_errors=True)
             trials = self._load()
             while len(trials) < count:
+                if time.time() >= deadline:
+                    raise OutOfTime("The time limit is reached. With more time, the same command goes on from here.")
                 settings = propose(self.space, trials, self.metric, self.seed) if trials else self._untuned()
-                trials.append(Trial(settings, self._validate(settings)))
+                trials.append(Trial(settings, self._validate(settings, deadline)))
                 write_json(self.file, {"source": self.source, "trials": [asdict(trial) for trial in trials]})
                 shutil.rmtree(self.folder / "checkpoints", ignore_errors=True)
                 self._report(trials, count)
@@ -76,18 +80,18 @@ class Study:
         values = self._values({})
         return {key: reduce(getitem, key.split("."), values) for key in self.space}
 
-    def _validate(self, settings: Settings) -> dict[str, float] | None:
+    def _validate(self, settings: Settings, deadline: float) -> dict[str, float] | None:
         try:
             proposed = parse_config(self._values(settings))
         except UserError as error:  # It clashes with a setting on the command line.
             warn(f"Skipping a trial: {error}")
             return None
         with leased(proposed) as config:
-            run, method = Run.of(config), config.method
+            run = replace(Run.of(config), deadline=deadline)
             prepared = run.prepare(run.trainer(self.folder / "checkpoints" / run.id))
             ensemble, training = prepared.ensemble, prepared.training
             try:
-                method.fit(ensemble, training)
+                config.method.fit(ensemble, training)
                 task = training.setup.task.calibrated(training.calibration(ensemble))
                 metrics = task.metrics(training.predict(ensemble, training.valid, task))
             except Diverged:

@@ -45,17 +45,22 @@ def answer(subject: Subject) -> Prose:
     pieces: list[str] = []
     for claim in claims:
         verdict = of_claim(claim, subject)
-        question = claim.claim.text.rstrip(".")
-        if sum(other.claim.text == claim.claim.text for other in claims) > 1:
-            question += f" ({claim.name})"
-        pieces.append(Marked(f"{question}: {IN_PLAIN_WORDS[verdict.outcome]}.", tag="strong"))
-        pieces.append(f" {_effect(verdict, len(claim.counted))} " if verdict.difference else " ")
+        pieces.append(Marked(f"{question_of(claim, claims)}: {IN_PLAIN_WORDS[verdict.outcome]}.", tag="strong"))
+        pieces.append(f" {_effect(verdict, claim.counted)} " if verdict.difference else " ")
     if subject.pool.variant_note and any(claim.difference for claim in claims):
         pieces.append(f"This is {subject.pool.variant_note}.")
     return Prose(pieces)
 
 
-def _effect(verdict: Verdict, datasets: int) -> str:
+def question_of(claim: PooledClaim, told: Sequence[PooledClaim]) -> str:
+    """A claim's text, with what tells it from others that have the same."""
+    text = claim.claim.text.rstrip(".")
+    if sum(other.claim.text == claim.claim.text for other in told) > 1:
+        return f"{text} ({claim.name})"
+    return text
+
+
+def _effect(verdict: Verdict, shares: Sequence[Share]) -> str:
     assert verdict.difference is not None
     column = verdict.comparisons[0].more.cell.column
     mean = signed(verdict.difference.mean, verdict.digits)
@@ -63,7 +68,12 @@ def _effect(verdict: Verdict, datasets: int) -> str:
     if column.factor != 100:
         unit = f"in {NAMES.get(column.metric, column.metric)}"
     text = f"{mean} {unit}"
-    text += f" over {counted(datasets, 'data set')}"
+    if len(shares) == 1:
+        text += f" on {_names(shares)}"
+    else:
+        text += f" over {len(shares)} data sets"
+    if verdict.difference.trimmed:
+        text += ", without our most extreme splits"
     if verdict.difference.interval:
         text += f" (95% interval {verdict.interval})"
     if verdict.effect is not None:
@@ -81,6 +91,9 @@ def _scale(subjects: Sequence[Subject]) -> Prose | None:
     reduced = [share for share in shares if share.reduced]
     if reduced:
         sentences.append(f"{_names(reduced)} ran with smaller networks or less data, so full scale may differ.")
+    begun = [share for claim in claims for share in claim.shares if share.used and share not in claim.counted]
+    if begun:
+        sentences.append(f"Too few seeds have run on {_names(begun)} to count.")
     seeds_only = [share for share in shares if share.difference and share.difference.seeds_only]
     if seeds_only:
         sentences.append(f"For {_names(seeds_only)}, the interval does not yet count the noise of the test rows.")

@@ -25,7 +25,8 @@ def budget_files(tables: Sequence[MergedTable], subjects: Sequence[Subject], fol
     report: list[Part] = [budget.about]
     for merged in measured:
         table = merged.table
-        judged = verdicts.own_lines(by_pool[table.pool.name], table.name, [budget.name])
+        subject = by_pool[table.pool.name]
+        judged = [*verdicts.pooled_lines(subject, merged.plan), *verdicts.own_lines(subject, table.name, [budget.name])]
         pictures = _pictures(merged.plan, folder)
         parts = _parts(merged, judged, pictures)
         # A paper's table stands alone, as it does there. A user's brings its verdicts, for their own paper.
@@ -56,7 +57,7 @@ def _parts(merged: MergedTable, judged: Sequence[verdicts.Verdict], pictures: di
     if pictures:
         parts.append(Illustration(f"{table.name}.png", pictures[f"{table.name}.png"], table.title))
     if judged:
-        parts += [Heading("Each comparison by itself", 3), verdicts.grid(judged)]
+        parts += [Heading("The claims, and then each comparison by itself", 3), verdicts.grid(judged)]
     parts.append(Fold("Data, settings and hardware", [Bullets(details(merged.plan))]))
     return parts
 

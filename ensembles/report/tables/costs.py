@@ -48,7 +48,7 @@ def panels(merged: MergedTable) -> list[Panel]:
     """For each data set, the methods of its first block. Of several metrics of the same runs, one is drawn."""
     cells = [each for _, each in merged.cells if each.values and each.view == "test" and not each.first["marks"]]
     found = []
-    for some in grouped(cells, lambda each: each.cell.dataset).values():
+    for some in grouped(cells, lambda each: each.cell.problem).values():
         first = some[0]
         same = [each for each in some if each.experiments == first.experiments and each.cell.row == first.cell.row]
         last = ([each for each in same if each.metric != "nll"] or same)[-1]  # One wild NLL would flatten the others.

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ensembles.report.leaderboard.board import NAMES
 from ensembles.report.plotting import Drawing, colour_of
+from ensembles.report.tables.answer import question_of
 from ensembles.report.tables.lists import grouped
 from ensembles.report.tables.numbers import signed
 from ensembles.report.tables.pooling import PooledClaim, Subject
@@ -59,14 +60,12 @@ def panels(subjects: Sequence[Subject]) -> list[Panel]:
         measured = [claim for claim in subject.main if claim.difference]
         answers = [claim for claim in measured if subject.answers(claim)]
         for claim in answers:
-            title = claim.claim.text
-            if sum(other.claim.text == title for other in answers) > 1:
-                title += f" ({claim.name})"
             seconds = [other for other in measured if not subject.answers(other) and _same_question(other, claim)]
-            found.append(_panel(title, claim, seconds, subject))
-        if answers and subject.control and subject.control.difference:
-            title = f"Our check on {subject.pool.title}'s data: the deep ensemble beats the single model"
-            found.append(_panel(title, subject.control, [], subject))
+            found.append(_panel(question_of(claim, answers), claim, seconds, subject))
+        for control in subject.controls:
+            if answers and control.difference:
+                title = f"Our check on {subject.pool.title}'s data: the deep ensemble beats the single model"
+                found.append(_panel(title, control, [], subject))
     return found
 
 
@@ -85,6 +84,8 @@ def _panel(title: str, claim: PooledClaim, seconds: Sequence[PooledClaim], subje
     lines += [_pooled_line(other, subject) for other in seconds]
     cell = claim.first.more.cell
     unit = "points" if cell.column.factor == 100 else NAMES.get(cell.column.metric, cell.column.metric)
+    if claim.difference and claim.difference.trimmed:
+        title += " (ours: trimmed means)"
     title = textwrap.shorten(title, HEADING_LETTERS, placeholder="…")
     return Panel(title, subject.pool.name, unit, claim.sign, colour_of(cell.settings["method"]), lines)
 

@@ -48,6 +48,11 @@ def needs(differences: Sequence[Difference], seconds_per_seed: Sequence[float], 
         return f"no number of seeds can tell {what} from zero on these test rows"
     added = [max(seeds - difference.n, 0) for difference in differences]
     hours = sum(count * seconds for count, seconds in zip(added, seconds_per_seed, strict=True)) / 3600
-    time = "under 1 hour" if hours < 1 else f"{float(f'{hours:.2g}'):,g} hours"
+    time = "under 1 hour" if hours < 1 else f"{_roughly(hours)} hours"
     where = " on each data set" if len(differences) > 1 else ""
-    return f"about {seeds:,} seeds{where} ({time} more) to tell {what} from zero"
+    return f"about {_roughly(seeds)} seeds{where} ({time} more) to tell {what} from zero"
+
+
+def _roughly(number: float) -> str:
+    two_digits = float(f"{number:.2g}")
+    return f"{two_digits:,g}"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ensembles.experiments.tables import work
 from ensembles.experiments.tables.cells import TableCell, needed_cells
+from ensembles.experiments.tables.spec import CHOICE_SEED
 from ensembles.report.grid import Grid, Marked
 from ensembles.report.page import Heading, Part, Prose, as_markdown
 from ensembles.report.tables.commands import on_datasets, reproducing
@@ -113,8 +114,8 @@ def _unused(filled_tables: Sequence[FilledTable]) -> list[list[str]]:
     }
     rows = []
     for key, records in sorted(filled_tables[0].records.stored.items()):
-        if key not in used:
-            scores = [record["scores"]["test"] for record in records.values()]
+        scores = [record["scores"]["test"] for seed, record in records.items() if seed < CHOICE_SEED]
+        if scores and key not in used:
             names = [name for name in ("accuracy", "auc", "f1") if all(name in each for each in scores)]
             means = (f"{name} {100 * statistics.fmean(each[name] for each in scores):.2f}" for name in names)
             rows.append([key, str(len(scores)), ", ".join(means)])

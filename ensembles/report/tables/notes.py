@@ -72,10 +72,8 @@ def details(filled: FilledTable) -> list[str]:
     found += dict.fromkeys(note for each in filled.trained for note in each.cell.notes)
     if table.kind == "settings":
         return found
-    by_dataset: dict[str, list[Measured]] = {}
-    for each in filled.trained:
-        by_dataset.setdefault(each.cell.dataset, []).append(each)
-    for name, some in by_dataset.items():
+    for some in grouped(filled.trained, lambda measured: measured.cell.problem).values():
+        name = some[0].cell.dataset_title
         found += dict.fromkeys(_data(name, each) for each in some)
         found += [*_tuning(name, some), *_reductions(name, some), *_alternatives(filled, name, some)]
         found += _members(name, some) if table.kind == "scores" else ()

@@ -16,7 +16,7 @@ def show_plan(backlog: Backlog, records: Records) -> None:
     request = backlog.request
     groups = [(table.name, backlog.slots(table)) for table in backlog.tables()]
     groups = [(name, slots) for name, slots in groups if slots]
-    if backlog.headline() and not request.headline:
+    if 0 < len(backlog.headline()) < len(backlog.slots()):
         groups.insert(0, ("the headline, first", backlog.headline()))
     groups.append(("all, each run once", backlog.slots()))
     header = ["table", "runs", "finished", "lack data", "tuning trials"]

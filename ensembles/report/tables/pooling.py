@@ -5,9 +5,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ensembles.core.errors import UserError
 from ensembles.core.metrics import IN_TARGET_UNITS, sign
 from ensembles.experiments.tables.cells import TableCell
 from ensembles.experiments.tables.spec import Claim, Pool
+from ensembles.report.leaderboard.board import NAMES
 from ensembles.report.statistics import FEWEST_SEEDS, Difference, Pairs, averaged, pairs_of, pooled, tested
 from ensembles.report.tables.claims import Comparison, comparisons, control_of, distinct
 from ensembles.report.tables.lists import grouped
@@ -89,6 +91,8 @@ class PooledClaim:
     claim: Claim
     shares: Sequence[Share]
     """Each data set that the claim is about has one, measured or not."""
+    qualifier: str = ""
+    """Where a claim has several answers, in several metrics or units, this tells them apart."""
 
     @property
     def first(self) -> Comparison:
@@ -101,9 +105,8 @@ class PooledClaim:
     @property
     def name(self) -> str:
         """What is compared, such as "SANE, best reading − Single model"."""
-        variant = self.first.more.cell.block.variant
-        name = " − ".join(self.first.sides)
-        return f"{name}, {variant}" if variant else name
+        parts = " − ".join(self.first.sides), self.first.more.cell.block.variant, self.qualifier
+        return ", ".join(filter(None, parts))
 
     @property
     def counted(self) -> list[Share]:
@@ -131,6 +134,9 @@ class PooledClaim:
     @property
     def reduced(self) -> bool:
         return any(share.reduced for share in self.counted)
+
+    def holds(self, comparison: Comparison) -> bool:
+        return any(comparison.key == network.key for share in self.shares for network in share.networks)
 
     @property
     def missing_runs(self) -> set[tuple[str, int]]:
@@ -174,27 +180,47 @@ class Subject:
         return not variant or not self.pool.variant or variant == self.pool.variant
 
     @cached_property
-    def control(self) -> PooledClaim | None:
-        """The deep ensemble against the single model, on the data and networks of the main claims."""
-        held = [comparison for comparison in self.comparisons if self.pool.holds(comparison.more.cell.dataset)]
-        controls = [control_of(comparison) for comparison in held if comparison.claim.main]
-        found = distinct([control for control in controls if control])
-        if not found:
-            return None
-        control = _pool(found)[0]
-        is_needed = any(comparison.reduced and comparison.difference for comparison in self.comparisons)
-        return control if is_needed or control.difference else None
+    def controls(self) -> list[PooledClaim]:
+        """The deep ensemble against the single model, on the data and networks of the main claims.
 
-    @property
-    def passes_control(self) -> bool:
-        """Whether its reduced recipes show a gain that is known to exist, and so can test a claim."""
-        control = self.control
-        return bool(control and control.difference and control.difference.direction(control.sign) == "supported")
+        There is one, unless their units cannot be added.
+        """
+        found = []
+        for comparison in self.comparisons:
+            if comparison.claim.main and self.pool.holds(comparison.more.cell.dataset):
+                control = control_of(comparison)
+                # At full scale nothing trains a control, but the table may have its two rows.
+                if control and (comparison.reduced or control.difference):
+                    found.append(control)
+        is_needed = any(comparison.reduced and comparison.difference for comparison in self.comparisons)
+        return [control for control in _pool(distinct(found)) if is_needed or control.difference]
+
+    def passes_control(self, comparison: Comparison) -> bool:
+        """Whether the reduced recipes around this comparison show a gain that is known to exist, and so can test it."""
+        deciding = self.controls[:1]
+        own = control_of(comparison) if len(self.controls) > 1 else None
+        if own:
+            deciding = [control for control in self.controls if control.holds(own)] or deciding
+        for control in deciding:
+            if control.difference and control.difference.direction(control.sign) == "supported":
+                return True
+        return False
 
 
 def subjects(everything: Sequence[FilledTable]) -> list[Subject]:
     by_pool = grouped(everything, lambda filled: filled.table.pool.name)
-    return [Subject(tables[0].table.pool, tables) for tables in by_pool.values()]
+    found = [Subject(tables[0].table.pool, tables) for tables in by_pool.values()]
+    for subject in found:
+        if subject.tables[0].budget.config_dir:
+            _check_datasets(subject)
+    return found
+
+
+def _check_datasets(subject: Subject) -> None:
+    known = dict.fromkeys(measured.cell.dataset for filled in subject.tables for measured in filled.as_published)
+    for name in subject.pool.datasets:
+        if name not in known:
+            raise UserError(f"The pool {subject.pool.name} has no data set {name}. Choose from: {', '.join(known)}.")
 
 
 def _question(comparison: Comparison) -> Hashable:
@@ -202,17 +228,43 @@ def _question(comparison: Comparison) -> Hashable:
 
 
 def _pool(question: Sequence[Comparison]) -> list[PooledClaim]:
-    """One question's comparisons as one claim or, where their units cannot be added, as one for each unit."""
-    by_dataset = grouped(question, lambda comparison: comparison.more.cell.dataset)
-    shares = [_share(some) for some in by_dataset.values()]
-    return [PooledClaim(question[0].claim, some) for some in grouped(shares, _unit).values()]
+    """One question's comparisons as one claim or, where they cannot be added up, as several."""
+    claims = []
+    for comparable in _by_measure(question):
+        by_problem = grouped(comparable, lambda comparison: comparison.more.cell.problem)
+        shares = [_share(some) for some in by_problem.values()]
+        published = [share for share in shares if share.effect is not None]
+        if published and not question[0].filled.budget.config_dir:
+            shares = published  # The paper makes the claim only where it has both numbers.
+        claims += [PooledClaim(question[0].claim, some) for some in grouped(shares, _unit).values()]
+    if len(claims) == 1:
+        return claims
+    return [replace(claim, qualifier=_qualifier(claim)) for claim in claims]
+
+
+def _measure(comparison: Comparison) -> Hashable:
+    return comparison.more.metric, comparison.more.cell.column.tune > 0
+
+
+def _by_measure(question: Sequence[Comparison]) -> list[Sequence[Comparison]]:
+    """A user's claim is about every column, so each metric of a data set gets an answer, and so does tuning."""
+    problems = {comparison.more.cell.problem for comparison in question}
+    measures = {(comparison.more.cell.problem, _measure(comparison)) for comparison in question}
+    if len(measures) > len(problems) and question[0].filled.budget.config_dir:
+        return list(grouped(question, _measure).values())
+    return [question]
+
+
+def _qualifier(claim: PooledClaim) -> str:
+    column = claim.first.more.cell.column
+    metric = NAMES.get(column.metric, column.metric)
+    return f"tuned, {metric}" if column.tune else metric
 
 
 def _share(on_one_dataset: Sequence[Comparison]) -> Share:
-    """The metric is the first, unless that is in the target's own units. The budget is the best that is measured."""
-    metrics = [comparison.more.metric for comparison in on_one_dataset]
-    metric = next((metric for metric in metrics if metric not in IN_TARGET_UNITS), metrics[0])
-    in_metric = [comparison for comparison in on_one_dataset if comparison.more.metric == metric]
+    """The metric is the first that is published and not in the target's units. The budget is the best measured."""
+    preferred = min(on_one_dataset, key=lambda one: (one.more.metric in IN_TARGET_UNITS, one.effect is None))
+    in_metric = [comparison for comparison in on_one_dataset if comparison.more.metric == preferred.more.metric]
     by_budget = [Share(some) for some in grouped(in_metric, lambda comparison: comparison.budget).values()]
     tested_shares = [share for share in by_budget if share.is_tested]
     begun = [share for share in by_budget if share.used]
@@ -223,7 +275,7 @@ def _share(on_one_dataset: Sequence[Comparison]) -> Share:
 def _unit(share: Share) -> Hashable:
     column = share.cell.column
     if column.metric in IN_TARGET_UNITS:
-        return column.metric, share.cell.dataset
+        return column.metric, share.cell.problem
     if column.factor == 100:  # Points of accuracy and of F1 are pooled alike.
         return "points", sign(column.metric)
     return column.metric, column.factor

@@ -18,6 +18,8 @@ from ensembles.report.tables.measured import FilledTable, Measured
 from ensembles.report.tables.numbers import NONE, plain, signed
 
 FLAT_MARK = "♭"
+WIDE_SPREAD = 100
+"""From this standard deviation on, decimals say nothing."""
 TIDY_HEADER = (
     *("block", "row", "column", "budget", "mean", "sd", "gain", "n", "published", "published_note", "note"),
     *("overrides", "network", "published_network", "weights", "seconds"),
@@ -50,9 +52,10 @@ def ours(filled: FilledTable, measured: Measured, usual_seeds: int) -> str:
     if not measured.values:
         return "undefined"
     digits = measured.cell.column.digits
-    text = plain(measured.mean, digits)
+    shown = 0 if (measured.sd or 0) >= WIDE_SPREAD else digits
+    text = plain(measured.mean, shown)
     if measured.sd is not None:
-        text += f" ± {measured.sd:.{digits}f}"
+        text += f" ± {measured.sd:.{shown}f}"
     if measured.flat_gates:
         text += FLAT_MARK
     more = gain(filled, measured)

@@ -9,6 +9,7 @@ from ensembles.report.grid import Grid, csv_text
 from ensembles.report.statistics import FEWEST_SEEDS, Difference
 from ensembles.report.tables.claims import POSITIVE_CONTROL, Comparison
 from ensembles.report.tables.lists import counted, joined
+from ensembles.report.tables.measured import FilledTable
 from ensembles.report.tables.needs import needs
 from ensembles.report.tables.numbers import NONE, signed
 from ensembles.report.tables.pooling import PooledClaim, Share, Subject
@@ -128,7 +129,8 @@ def _judged(verdict: Verdict, subject: Subject, differences: Sequence[Difference
     found = verdict.difference
     if found is None or found.interval is None:
         return replace(verdict, outcome="too few seeds", needs=f"at least {FEWEST_SEEDS} seeds")
-    if verdict.reduced and verdict.claim is not POSITIVE_CONTROL and not subject.passes_control:
+    reduced = [comparison for comparison in verdict.comparisons if comparison.reduced]
+    if verdict.claim is not POSITIVE_CONTROL and not all(map(subject.passes_control, reduced)):
         return replace(verdict, outcome="cannot test", needs="a supported positive control, or runs at full scale")
     direction = found.direction(verdict.sign)
     if direction != "inconclusive":
@@ -151,8 +153,7 @@ def _seconds(comparisons: Iterable[Comparison]) -> float:
 
 def pooled_verdicts(subject: Subject) -> list[Verdict]:
     """A verdict for each claim, and then for the positive control."""
-    claims = [*subject.claims, subject.control] if subject.control else subject.claims
-    return [of_claim(claim, subject) for claim in claims]
+    return [of_claim(claim, subject) for claim in (*subject.claims, *subject.controls)]
 
 
 def concerning(subject: Subject, tables: Collection[str]) -> list[Verdict]:
@@ -161,6 +162,17 @@ def concerning(subject: Subject, tables: Collection[str]) -> list[Verdict]:
     found = [verdict for verdict in main if any(one.filled.table.name in tables for one in verdict.comparisons)]
     own = [of_comparison(one, subject) for one in subject.comparisons if one.filled.table.name in tables]
     return found or [verdict for verdict in own if verdict.outcome != "not run"]
+
+
+def pooled_lines(subject: Subject, filled: FilledTable) -> list[Verdict]:
+    """The measured claims that this table adds to at its budget."""
+    measured = [of_claim(claim, subject) for claim in subject.claims if claim.difference]
+    place = filled.table.name, filled.budget.name
+    return [
+        verdict
+        for verdict in measured
+        if any((one.filled.table.name, one.budget) == place for one in verdict.comparisons)
+    ]
 
 
 def own_lines(subject: Subject, table: str, budgets: Sequence[str]) -> list[Verdict]:
@@ -203,7 +215,7 @@ def as_csv(subjects: Sequence[Subject]) -> str:
     """A line for each measured claim, and then for each measured comparison, in its table's unit."""
     verdicts = [verdict for subject in subjects for verdict in pooled_verdicts(subject)]
     for subject in subjects:
-        shares = subject.control.shares if subject.control else ()
+        shares = [share for control in subject.controls for share in control.shares]
         controls = [comparison for share in shares for comparison in share.networks]
         verdicts += [of_comparison(comparison, subject) for comparison in (*subject.comparisons, *controls)]
     lines: list[Sequence[str]] = [CSV_COLUMNS]
