@@ -90,7 +90,7 @@ def test_trials_start_from_the_defaults_and_never_touch_a_test_row(tune, tmp_pat
     assert seen == {*rows["train"], *rows["valid"]}
     assert [trial["settings"]["method.C"] == 1 for trial in stored(tmp_path)] == [True, False, False]
     files = {path.name for path in tmp_path.rglob("*.*") if path.is_file() and ".sweeps" not in path.parts}
-    assert files == {"trials.json", "seed0.yaml"}
+    assert files == {"trials.json", "seed0.yaml", "tuned.sha256"}
 
 
 @pytest.mark.slow

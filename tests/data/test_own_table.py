@@ -248,6 +248,7 @@ def test_texts(tmp_path):
 def test_a_hub_id_with_named_labels_and_a_hidden_test_set(monkeypatch, tmp_path):
     class Part:
         def __init__(self, labels):
+            self.features = {}
             about = {"info": {"features": {"label": {"names": ["neg", "pos"], "_type": "ClassLabel"}}}}
             table = pa.table({"text": ["some words"] * len(labels), "label": labels})
             self.table = table.replace_schema_metadata({"huggingface": json.dumps(about)})
