@@ -170,7 +170,7 @@ def _cost(board: Board) -> Iterator[str]:
             mean, low, high = (written(value, board.metric, signed=True) for value in (test.mean, *test.interval))
             difference = f"{mean}, from {low} to {high}".replace("-", "−")
             yield (
-                f"If that is too much, {other.name} trains {ratio:,.0f} times as fast and is not shown to be worse: "
+                f"{other.name} trains {ratio:,.0f} times as fast and is not shown to be worse: "
                 f"its test {NAMES[board.metric]} differs by {difference}."
             )
             return
