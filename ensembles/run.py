@@ -14,6 +14,7 @@ from ensembles.core.console import say, say_once, warn, working_on
 from ensembles.core.digest import digest
 from ensembles.core.errors import Diverged, OutOfTime, UserError
 from ensembles.core.examples import Shape, Split
+from ensembles.core.predictions import PART
 from ensembles.data.base import PARTS, Corpus, Data, Preprocessor
 from ensembles.frozen import Pretrained
 from ensembles.methods.base import Setup, Training
@@ -29,7 +30,6 @@ from ensembles.store.tracking import Tracker, tracking
 from ensembles.store.user_code import Code
 from ensembles.tasks import task_for
 from ensembles.tasks.base import Calibration
-from ensembles.tasks.parts import PART
 from ensembles.training.acceleration import Acceleration, choose_precision
 from ensembles.training.devices import activate, resolve_device
 from ensembles.training.duration import warn_if_long

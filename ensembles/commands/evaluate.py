@@ -126,9 +126,9 @@ def _usable(stored: Sequence[StoredRun]) -> tuple[list["Finished"], dict[str, st
 
 
 def _finished(run: StoredRun) -> "Finished":
+    from ensembles.core.predictions import parts_of
+    from ensembles.core.scoring import scoring_behind
     from ensembles.experiments.scores import Finished
-    from ensembles.tasks import task_behind
-    from ensembles.tasks.base import parts_of
 
     if run.state == "damaged":
         raise UserError(run.problem)
@@ -136,7 +136,7 @@ def _finished(run: StoredRun) -> "Finished":
     run.folder.curves()
     with reading(run.folder.path, "Its predictions lack something."):
         for part, found in zip(("test", "valid"), parts_of(arrays), strict=True):
-            _ = [found[name] for name in ("labels", *task_behind(found).arrays) if record["metrics"][part]]
+            _ = [found[name] for name in ("labels", *scoring_behind(found).arrays) if record["metrics"][part]]
     asked = {
         key: public_path(each) if isinstance(each, str) else json.dumps(each) for key, each in run.settings.items()
     }

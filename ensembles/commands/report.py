@@ -9,6 +9,7 @@ from ensembles.commands.runs import FILTERS, take_runs_dir
 from ensembles.config.overrides import as_typed
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError, reading
+from ensembles.core.scoring import scoring_behind
 from ensembles.experiments.inventory import StoredRun, chosen, stored_runs
 from ensembles.experiments.scores import Finished, grouped
 from ensembles.report.leaderboard.board import NAMES
@@ -16,7 +17,6 @@ from ensembles.report.leaderboard.files import absent, check_folder, publish
 from ensembles.report.leaderboard.measure import boards
 from ensembles.report.leaderboard.provenance import Provenance, repeating
 from ensembles.report.paths import public_path
-from ensembles.tasks import task_behind
 
 
 def add_ranking(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +71,7 @@ def _readable(run: StoredRun) -> Finished:
     if not run.record["metrics"]["test"]:
         raise UserError("It was trained on its test rows too, and so has no test scores.")
     arrays, rows = run.folder.predictions(), run.folder.curves()
-    names = ["labels", task_behind(arrays).arrays[0]]
+    names = ["labels", scoring_behind(arrays).arrays[0]]
     names += [f"valid_{name}" for name in names if run.record["metrics"]["valid"]]
     with reading(run.folder.path, "Its predictions or its history lack something."):
         _ = [arrays[name] for name in names]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, ndtri
 
-from ensembles.core.metrics import CALIBRATION_BINS, SMALLEST_PROBABILITY
+from ensembles.core.metrics import CALIBRATION_BINS, SMALLEST_PROBABILITY, confidence_and_hits, confidence_bins
 
 HOTTEST = 50.0
 COVERAGE = 0.9
@@ -34,8 +34,8 @@ def fit_temperature(probs: np.ndarray, labels: np.ndarray) -> float:
 
 def bin_sums(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Three rows, with the examples in each of ECE's bins, their summed confidence, and how many of them are right."""
-    confidence, right = probs.max(1), probs.argmax(1) == labels
-    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    confidence, right = confidence_and_hits(probs, labels)
+    bins = confidence_bins(confidence)
     return np.stack([np.bincount(bins, weights, CALIBRATION_BINS) for weights in (None, confidence, right)])
 
 

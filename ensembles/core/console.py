@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 SECONDS_BETWEEN_LINES = 10.0
+WARNING = "Warning: "
+"""A note on the data that begins with this casts doubt on a run's scores."""
 
 _SAID: ContextVar[set[tuple[str, str]]] = ContextVar("said")
 _SUBJECT: ContextVar[str] = ContextVar("subject", default="")
@@ -17,7 +19,7 @@ def say(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    say(f"Warning: {message}")
+    say(WARNING + message)
 
 
 @contextmanager

@@ -14,12 +14,12 @@ from torch import Tensor
 
 from ensembles.core.component import Options
 from ensembles.core.digest import digest
+from ensembles.core.predictions import TaskName
 from ensembles.core.targets import TargetScale
 
 Kind = Literal["table", "image", "text", "tags"]
 """The kinds of input. "tags" is a sequence of tokens that the data set has split itself."""
 KIND_NAMES: dict[Kind, str] = {"table": "tables", "image": "images", "text": "texts", "tags": "tag sequences"}
-TaskName = Literal["classification", "tagging", "regression"]
 Inputs = Mapping[str, Tensor]
 """A batch's input tensors by name. Always "x"; sequences add "mask" [B, T]; frozen encoders add their outputs."""
 SHARE_OF_FREE_MEMORY = 0.4

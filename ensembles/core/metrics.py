@@ -1,6 +1,7 @@
 """Scores of predicted probabilities, which are fractions and never percentages, and of predicted numbers.
 
-SciPy and scikit-learn take seconds to import, so they wait until a score is computed.
+The scores of classes equal scikit-learn's, as the tests show. They are written out here since a jackknife needs their
+pieces, and since that is quicker on many rows. SciPy is slow to import, so it waits until it is needed.
 """
 
 import numpy as np
@@ -22,14 +23,38 @@ def true_probabilities(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return probs[np.arange(len(labels)), labels * known] * known
 
 
+def log_losses(true: np.ndarray) -> np.ndarray:
+    """Each example's NLL [N], from the probability of its true label."""
+    return -np.log(np.maximum(true.astype(np.float64), SMALLEST_PROBABILITY))
+
+
+def brier_losses(probs: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Each example's Brier score [N]. It sums over the classes, so it lies in [0, 2]."""
+    return np.square(probs, dtype=np.float64).sum(1) - 2 * true.astype(np.float64) + 1
+
+
+def confidence_and_hits(probs: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each example's largest probability [N], and whether that is its label's."""
+    likeliest = probs.argmax(1)
+    return probs[np.arange(len(labels)), likeliest].astype(np.float64), likeliest == labels
+
+
+def confidence_bins(confidence: np.ndarray) -> np.ndarray:
+    return np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+
+
+def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
+    gaps = np.bincount(confidence_bins(confidence), weights=confidence - correct)
+    return float(np.abs(gaps).sum() / len(confidence))
+
+
 def probability_metrics(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """The NLL, Brier score and calibration error of probs [N, C]. Brier's sums over classes, so it lies in [0, 2]."""
-    probs = probs.astype(np.float64)
+    """The NLL, Brier score and calibration error of probs [N, C]."""
     true = true_probabilities(probs, labels)
     return {
-        "nll": float(-np.log(np.maximum(true, SMALLEST_PROBABILITY)).mean()),
-        "brier": float((np.square(probs).sum(1) - 2 * true + 1).mean()),
-        "ece": calibration_error(probs.max(1), probs.argmax(1) == labels),
+        "nll": float(log_losses(true).mean()),
+        "brier": float(brier_losses(probs, true).mean()),
+        "ece": calibration_error(*confidence_and_hits(probs, labels)),
     }
 
 
@@ -37,25 +62,61 @@ def classification_metrics(
     probs: np.ndarray, labels: np.ndarray, predicted: np.ndarray | None = None, rare: int = 1
 ) -> dict[str, float]:
     """`predicted` are the answers, by default the likeliest classes. Of two classes, PR-AUC is the `rare` one's."""
-    from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
-
-    predicted = probs.argmax(1) if predicted is None else predicted
+    if predicted is None:
+        predicted = probs.argmax(1)
     scores = {"accuracy": float((predicted == labels).mean())}
     if labels.min() != labels.max():
-        scores |= {"auc": float(roc_auc_score(labels, probs[:, 1]))} if probs.shape[1] == 2 else {}
-        scored = [rare] if probs.shape[1] == 2 else np.unique(labels[labels < probs.shape[1]])
-        scores["pr_auc"] = float(np.mean([average_precision_score(labels == c, probs[:, c]) for c in scored]))
-    scores["f1"] = float(f1_score(labels, predicted, average="macro", zero_division=0))
-    counts = np.bincount(labels)
-    scores["balanced_accuracy"] = float(
-        (np.bincount(labels, predicted == labels)[counts > 0] / counts[counts > 0]).mean()
-    )
+        if probs.shape[1] == 2:
+            scores["auc"] = roc_auc(probs[:, 1], labels == 1)
+        precisions = [average_precision(probs[:, c], labels == c) for c in ranked_classes(probs, labels, rare)]
+        scores["pr_auc"] = float(np.mean(precisions))
+    classes = max(probs.shape[1], int(labels.max()) + 1)
+    hits = np.bincount(labels, predicted == labels, classes)
+    given = np.bincount(predicted, minlength=classes)
+    counts = np.bincount(labels, minlength=classes)
+    scores["f1"] = float(macro_f1(hits, given, counts))
+    scores["balanced_accuracy"] = float(mean_recall(hits, counts))
     return scores | probability_metrics(probs, labels)
 
 
-def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
-    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    return float(np.abs(np.bincount(bins, weights=confidence - correct)).sum() / len(confidence))
+def macro_f1(hits: np.ndarray, given: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean F1 of the classes that occur, from how often each was given rightly, was given, and is true [..., C]."""
+    return _mean_share(2 * hits, given + counts)
+
+
+def mean_recall(hits: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The balanced accuracy, from the same counts as `macro_f1`."""
+    return _mean_share(hits, counts)
+
+
+def _mean_share(right: np.ndarray, out_of: np.ndarray) -> np.ndarray:
+    return (right / np.maximum(out_of, 1)).sum(-1) / (out_of > 0).sum(-1)
+
+
+def ranked_classes(probs: np.ndarray, labels: np.ndarray, rare: int) -> list[int]:
+    """The classes over which PR-AUC is the mean: the rare one of two, or else all that occur."""
+    if probs.shape[1] == 2:
+        return [rare]
+    return np.flatnonzero(np.bincount(labels)[: probs.shape[1]]).tolist()
+
+
+def count_at_least(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """How many of the scores reach each threshold. Sorted thresholds are much quicker."""
+    return len(scores) - np.searchsorted(np.sort(scores), thresholds)
+
+
+def average_precision(scores: np.ndarray, positive: np.ndarray) -> float:
+    """The mean precision, over the thresholds that just let in each positive example."""
+    thresholds = np.sort(scores[positive])
+    return float((count_at_least(thresholds, thresholds) / count_at_least(scores, thresholds)).mean())
+
+
+def roc_auc(scores: np.ndarray, positive: np.ndarray) -> float:
+    """The chance that a positive example scores above a negative one. A tie counts half."""
+    positives, negatives = np.sort(scores[positive]), np.sort(scores[~positive])
+    below = np.searchsorted(negatives, positives, side="left").sum()
+    below_or_tied = np.searchsorted(negatives, positives, side="right").sum()
+    return float((below + below_or_tied) / (2 * len(positives) * len(negatives)))
 
 
 def member_metrics(choices: np.ndarray, labels: np.ndarray) -> dict[str, float]:
@@ -86,20 +147,24 @@ def gaussian_nll(errors: np.ndarray, variance: np.ndarray | float) -> float:
     return float((np.log(2 * np.pi * variance) + np.square(errors) / variance).mean() / 2)
 
 
+def error_metrics(mean: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """The scores of predicted numbers [N]. Labels that are all equal have no `r2`."""
+    errors = labels - mean
+    squared = np.square(errors).mean()
+    scores = {"rmse": float(np.sqrt(squared)), "mae": float(np.abs(errors).mean())}
+    if np.ptp(labels):
+        scores["r2"] = float(1 - squared / labels.var())
+    return scores
+
+
 def regression_metrics(mean: np.ndarray, variance: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """The scores of normal distributions [N]. Labels that are all equal have no `r2`."""
+    """The scores of normal distributions [N]."""
     from scipy.special import ndtr
 
     errors, sd = labels - mean, np.sqrt(variance)
-    z, squared = errors / sd, np.square(errors).mean()
+    z = errors / sd
     crps = sd * (z * (2 * ndtr(z) - 1) + np.sqrt(2 / np.pi) * np.exp(-np.square(z) / 2) - 1 / np.sqrt(np.pi))
-    return {
-        "rmse": float(np.sqrt(squared)),
-        "mae": float(np.abs(errors).mean()),
-        **({"r2": float(1 - squared / labels.var())} if np.ptp(labels) else {}),
-        "nll": gaussian_nll(errors, variance),
-        "crps": float(crps.mean()),
-    }
+    return error_metrics(mean, labels) | {"nll": gaussian_nll(errors, variance), "crps": float(crps.mean())}
 
 
 def written(value: float, metric: str, signed: bool = False) -> str:

@@ -1,16 +1,20 @@
 """A fixed test set is cut into parts, so that the noise of its rows can be measured by a jackknife."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import numpy as np
+
+from ensembles.core.predictions import PART, Predictions, kept
 
 PARTS = 20
 CUT_SEED = 20
 """Committed records depend on the cut, so it comes from NumPy's RandomState, whose stream never changes."""
 
 
-def cut(examples: int, groups: np.ndarray | None = None, times: np.ndarray | None = None) -> np.ndarray:
-    """The part of each test example, numbered from 0. With fewer than `PARTS` examples or groups, each is a part.
+def cut(
+    examples: int, groups: np.ndarray | None = None, times: np.ndarray | None = None, parts: int = PARTS
+) -> np.ndarray:
+    """The part of each test example, numbered from 0. With fewer examples or groups than `parts`, each is a part.
 
     Groups stay whole. Examples with times get consecutive parts, since neighbours in time tend to share their errors.
     All others are dealt out at random, since a file may be sorted by its labels.
@@ -27,7 +31,7 @@ def cut(examples: int, groups: np.ndarray | None = None, times: np.ndarray | Non
     else:
         order = np.argsort(np.bincount(units, weights=times) / sizes, kind="stable")
     rank = np.argsort(order)
-    return rank[units] * min(PARTS, len(sizes)) // len(sizes)
+    return rank[units] * min(parts, len(sizes)) // len(sizes)
 
 
 def pseudo_values(score: Callable[[np.ndarray], Mapping[str, float]], part: np.ndarray) -> dict[str, list[float]]:
@@ -46,3 +50,44 @@ def pseudo_values(score: Callable[[np.ndarray], Mapping[str, float]], part: np.n
         if all(metric in scores for scores in without):
             values[metric] = [count * value - (count - 1) * scores[metric] for scores in without]
     return values
+
+
+def cut_of(predictions: Predictions) -> np.ndarray:
+    """The part of each example. In tagging, an example is a sentence."""
+    if PART in predictions:
+        return predictions[PART]
+    if "lengths" in predictions:
+        return cut(len(predictions["lengths"]))
+    return cut(len(predictions["labels"]))
+
+
+def jackknife(predictions: Predictions, score: Callable[[Predictions], Mapping[str, float]]) -> dict[str, list[float]]:
+    """The pseudo-values of each metric that `score` gives."""
+    return pseudo_values(lambda examples: score(kept(predictions, examples)), cut_of(predictions))
+
+
+class LazyParts(Mapping[str, list[float]]):
+    """A run's pseudo-values by metric. A report tests few of its metrics, so each is computed when it is asked for."""
+
+    def __init__(self, metrics: Collection[str], compute: Callable[[str], Mapping[str, list[float]]]) -> None:
+        """`compute` may give further metrics. It should load the predictions anew each time, to spare memory."""
+        self._metrics = list(metrics)
+        self._compute = compute
+        self._known: dict[str, list[float]] = {}
+        self._tried: set[str] = set()
+
+    def add(self, known: Mapping[str, list[float]]) -> None:
+        """Take pseudo-values that were computed while the predictions were at hand."""
+        self._known |= known
+
+    def __getitem__(self, metric: str) -> list[float]:
+        if metric in self._metrics and metric not in self._known and metric not in self._tried:
+            self.add(self._compute(metric))
+            self._tried.add(metric)
+        return self._known[metric]
+
+    def __iter__(self) -> Iterator[str]:
+        return (metric for metric in self._metrics if metric in self)
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+import numpy as np
+
 OUTSIDE = "O"
 UNSEEN = "(not in training)"
 """The type of a true span that the model has no tags for, so that it can only be missed."""
@@ -63,3 +65,9 @@ def span_metrics(gold: Iterable[Sequence[str]], predicted: Iterable[Sequence[str
         "precision": correct / max(len(found), 1),
         "recall": correct / max(len(true), 1),
     }
+
+
+def tags_by_sentence(ids: np.ndarray, lengths: np.ndarray, classes: Sequence[str]) -> list[list[str]]:
+    """Each sentence's tags by name. The ids beyond the `classes` are those of unseen spans."""
+    names = (*classes, *bioes_tags([UNSEEN])[1:])
+    return [[names[index] for index in row.tolist()] for row in np.split(ids, lengths.cumsum()[:-1])]

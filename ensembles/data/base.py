@@ -12,6 +12,7 @@ import torch
 from pydantic import Field
 
 from ensembles.core.component import Component, Options
+from ensembles.core.console import WARNING as WARNING
 from ensembles.core.digest import digest, stamp
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Column, Kind, Raw, Shape, Split, TaskName, usual_task
@@ -24,8 +25,6 @@ from ensembles.store.user_code import user_code
 PARTS = ("train", "valid", "test")
 Rows = dict[str, np.ndarray]
 """The corpus rows in each part."""
-WARNING = "Warning: "
-"""A note that begins with this casts doubt on the run's scores."""
 
 
 @dataclass(frozen=True, eq=False)

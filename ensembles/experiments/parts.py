@@ -5,12 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from ensembles.core.errors import reading
-from ensembles.core.examples import Shape
-from ensembles.core.parts import cut
+from ensembles.core.parts import LazyParts, cut
+from ensembles.core.predictions import PART, Predictions, parts_of
+from ensembles.core.scoring import ClassScoring, NumberScoring, Scoring, TagScoring
 from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
-from ensembles.tasks import TASKS, task_behind, task_for
-from ensembles.tasks.base import Predictions, Task, parts_of
-from ensembles.tasks.parts import PART, LazyParts
 
 
 def predictions_to_cut(folder: RunFolder) -> Predictions:
@@ -24,23 +22,23 @@ def predictions_to_cut(folder: RunFolder) -> Predictions:
     return test
 
 
-def scoring_task(folder: RunFolder, predictions: Predictions) -> Task:
-    """The task that scored these predictions of a run, with its thresholds."""
+def scoring_of(folder: RunFolder, predictions: Predictions) -> Scoring:
+    """What scored these predictions of a run, with its thresholds."""
+    if "mean" in predictions:
+        return NumberScoring()
     description = folder.description()
     with reading(folder.path / DESCRIPTION_FILE):
-        classes, calibration = tuple(description["classes"]), description.get("calibration", {})
-    name = next(name for name, task in TASKS.items() if task is task_behind(predictions))
-    # Scoring does not depend on the kind of input.
-    return task_for(Shape(kind="table", classes=classes, task=name)).calibrated(calibration)
+        if "lengths" in predictions:
+            return TagScoring(tuple(description["classes"]))
+        calibration = description.get("calibration", {})
+        return ClassScoring(calibration.get("shares", ()), calibration.get("factors", ()))
 
 
 def parts_in(folder: RunFolder, metrics: Mapping[str, float]) -> Mapping[str, list[float]]:
     """The pseudo-values of these test metrics of a run. Nothing is read until one is asked for."""
-    task: Task | None = None
 
-    def score(predictions: Predictions, metric: str) -> Mapping[str, float]:
-        nonlocal task
-        task = task or scoring_task(folder, predictions)
-        return task.metrics_with(predictions, metric)
+    def compute(metric: str) -> dict[str, list[float]]:
+        test = predictions_to_cut(folder)
+        return scoring_of(folder, test).pseudo_values(test, metric)
 
-    return LazyParts(metrics, lambda: predictions_to_cut(folder), score)
+    return LazyParts(metrics, compute)

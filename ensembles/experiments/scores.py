@@ -11,6 +11,7 @@ import numpy as np
 
 from ensembles.config.overrides import key_of
 from ensembles.experiments.outcome import Outcome
+from ensembles.experiments.parts import parts_in
 from ensembles.experiments.records import DataFacts, Record, record_of
 from ensembles.store.runs import RunFolder, RunRecord
 
@@ -126,8 +127,6 @@ class RunGroup:
         return {name: dataset.get(name) for name in (*shares, "limit")}
 
     def scores(self, redrawn: bool = False) -> Scores:
-        from ensembles.experiments.parts import parts_in  # It needs torch, which `ensembles tables` does without.
-
         records = {}
         for seed, run in self.runs.items():
             records[seed] = record_of(run.record, redrawn)

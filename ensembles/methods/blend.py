@@ -18,6 +18,7 @@ from ensembles.core.digest import digest
 from ensembles.core.errors import Diverged, UserError, reading
 from ensembles.core.examples import Column, Inputs, Kind, Raw, TaskName
 from ensembles.core.metrics import sign
+from ensembles.core.predictions import parts_of
 from ensembles.frozen import Pretrained
 from ensembles.methods.base import Candidate, Method, Setup, Training
 from ensembles.methods.ensemble import Ensemble
@@ -27,10 +28,8 @@ from ensembles.methods.shared.greedy import greedy_picks
 from ensembles.methods.shared.outside import log_pass
 from ensembles.store.atomic import read_json, write_bytes, write_json
 from ensembles.store.resources import Resources
-from ensembles.store.runs import RunFolder
-from ensembles.tasks.base import Calibration, Predictions, Task, Votes, parts_of
-
-PARTS_FILE = "blend.json"
+from ensembles.store.runs import BLEND_FILE, RunFolder
+from ensembles.tasks.base import Calibration, Predictions, Task, Votes
 
 
 class Blended(Ensemble):
@@ -87,11 +86,11 @@ class Blended(Ensemble):
                 part.save(Path(scratch))
                 for file in Path(scratch).iterdir():
                     write_bytes(folder / f"part{number}.{file.name}", file.read_bytes())
-        write_json(folder / PARTS_FILE, self.about)
+        write_json(folder / BLEND_FILE, self.about)
 
     def load(self, folder: Path) -> None:
-        with reading(folder / PARTS_FILE):
-            for number, each in enumerate(read_json(folder / PARTS_FILE)):
+        with reading(folder / BLEND_FILE):
+            for number, each in enumerate(read_json(folder / BLEND_FILE)):
                 with tempfile.TemporaryDirectory() as scratch:
                     for file in folder.glob(f"part{number}.*"):
                         shutil.copyfile(file, Path(scratch, file.name.partition(".")[2]))

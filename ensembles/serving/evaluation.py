@@ -14,6 +14,8 @@ from ensembles.core.digest import digest
 from ensembles.core.errors import MissingData, UserError, reading
 from ensembles.core.examples import Raw
 from ensembles.core.parts import cut
+from ensembles.core.predictions import parts_of
+from ensembles.core.scoring import scoring_behind
 from ensembles.data.tables import TableEncoder
 from ensembles.serving import known_data, uncertainty
 from ensembles.serving.inputs import Reading
@@ -24,8 +26,7 @@ from ensembles.serving.passing import Predictor, passing_predictor
 from ensembles.serving.shifts import SEVERITIES, chosen_shifts, shifted
 from ensembles.serving.uncertainty import Measurement
 from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
-from ensembles.tasks import task_behind
-from ensembles.tasks.base import Predictions, parts_of
+from ensembles.tasks.base import Predictions
 from ensembles.training.devices import resolve_device
 
 T = TypeVar("T")
@@ -80,7 +81,7 @@ class Subject:
         self.allowed = allowed
         self.gets_verdicts, self.cut = self.record["id"] in cuts, cuts.get(self.record["id"])
         test, valid = parts_of(folder.predictions())
-        self.temperature = task_behind(valid).temperature(valid) if valid else None
+        self.temperature = scoring_behind(valid).temperature(valid) if valid else None
         with reading(folder.path / DESCRIPTION_FILE):
             self.factors = folder.description().get("calibration", {}).get("factors", ())
         fitted = {} if self.temperature is None else {"temperature": self.temperature}

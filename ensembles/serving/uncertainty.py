@@ -8,10 +8,10 @@ from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
 from ensembles.core.calibration import NORMAL_REACH
 from ensembles.core.parts import cut as cut_into_parts
-from ensembles.core.parts import pseudo_values
-from ensembles.tasks import task_behind
+from ensembles.core.parts import jackknife, pseudo_values
+from ensembles.core.predictions import PART
+from ensembles.core.scoring import scoring_behind
 from ensembles.tasks.base import Predictions, Task
-from ensembles.tasks.parts import PART, jackknife
 
 STEPS = np.linspace(0, 1, 101)
 """Curves are stored at these shares of the examples, so that those of several runs can be averaged."""
@@ -53,27 +53,29 @@ def of_labelled(
 
     A model with a threshold answers by its probabilities times these `factors`, and so it abstains by those too.
     """
-    task, risks = task_behind(predictions), _risks(predictions, factors)
+    scoring = scoring_behind(predictions)
+    risks = _risks(predictions, factors)
     metrics = metrics | {"aurc": aurc(risks)}
     coverage = np.arange(1, len(risks) + 1) / len(risks)
-    curves = {"risk": np.interp(STEPS, coverage, risks), "reliability": task.reliability(predictions)}
+    curves = {"risk": np.interp(STEPS, coverage, risks), "reliability": scoring.reliability(predictions)}
     if temperature is not None:
-        scaled = task.scaled(predictions, temperature)
-        metrics |= task.scaled_metrics(predictions, temperature)
+        scaled = scoring.scaled(predictions, temperature)
+        metrics |= scoring.scaled_metrics(predictions, temperature)
         if "coverage" in metrics:
             metrics["coverage_scaled"] = float(
-                (np.sqrt(task.losses(scaled)) <= NORMAL_REACH * task.doubt(scaled)).mean()
+                (np.sqrt(scoring.losses(scaled)) <= NORMAL_REACH * scoring.doubt(scaled)).mean()
             )
-        curves["reliability_scaled"] = task.reliability(scaled)
+        curves["reliability_scaled"] = scoring.reliability(scaled)
     return Measurement(metrics, len(risks), curves)
 
 
 def _risks(predictions: Predictions, factors: Sequence[float]) -> np.ndarray:
-    task, answers = task_behind(predictions), predictions
+    scoring = scoring_behind(predictions)
+    answers = predictions
     if factors:
         weighed = predictions["probs"] * np.array(factors)
         answers = predictions | {"probs": weighed / weighed.sum(1, keepdims=True)}
-    return selective_risks(task.doubt(answers), task.losses(answers))
+    return selective_risks(scoring.doubt(answers), scoring.losses(answers))
 
 
 def labelled_parts(
@@ -84,9 +86,9 @@ def labelled_parts(
     def score(some: Predictions) -> dict[str, float]:
         scores = {"aurc": aurc(_risks(some, factors))}
         if task:
-            scores |= task.metrics_with(some, "nll")
+            scores |= task.scoring.metrics_with(some, "nll")
             if "accuracy" not in scores and "rmse" not in scores:
-                scores |= task.metrics_with(some, "accuracy")
+                scores |= task.scoring.metrics_with(some, "accuracy")
         return scores
 
     return jackknife(predictions | {PART: cut}, score)
@@ -133,6 +135,6 @@ def of_strangers(task: Task, usual: Predictions, strangers: Predictions) -> Meas
 
 def _strangeness(task: Task, predictions: Predictions) -> dict[str, np.ndarray]:
     columns = task.columns(predictions)
-    return {"": task.doubt(predictions)} | {
+    return {"": task.scoring.doubt(predictions)} | {
         suffix: columns[name] for name, suffix in SUFFIXES.items() if name in columns
     }

@@ -19,6 +19,7 @@ from ensembles.store.atomic import read_json, replacing, write_bytes, write_json
 from ensembles.store.migrate import FORMAT, current_description, current_record
 
 DESCRIPTION_FILE, PREDICTIONS_FILE = "model.json", "predictions.npz"
+BLEND_FILE = "blend.json"
 _BESIDE_THE_WEIGHTS = frozenset(
     {"record.json", "history.jsonl", "error.txt", "partial", DESCRIPTION_FILE, PREDICTIONS_FILE}
 )

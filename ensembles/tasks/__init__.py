@@ -3,7 +3,7 @@
 from typing import Any
 
 from ensembles.core.examples import Shape, TaskName
-from ensembles.tasks.base import LossOptions, Predictions, Task
+from ensembles.tasks.base import LossOptions, Task
 from ensembles.tasks.classification import Classification
 from ensembles.tasks.regression import Regression
 from ensembles.tasks.tagging import Tagging
@@ -14,8 +14,3 @@ TASKS: dict[TaskName, type[Task]] = {"classification": Classification, "tagging"
 def task_for(shape: Shape, label_smoothing: float = 0.0, **options: Any) -> Task:
     """The task for a data set of this shape. The `options` are the other fields of `LossOptions`."""
     return TASKS[shape.task].of(shape, LossOptions(label_smoothing, **options))
-
-
-def task_behind(predictions: Predictions) -> type[Task]:
-    """The task that made these stored predictions."""
-    return Regression if "mean" in predictions else Tagging if "lengths" in predictions else Classification

@@ -9,23 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ensembles.core import calibration
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Inputs, Shape
-from ensembles.core.metrics import entropy, mutual_information, probability_metrics
+from ensembles.core.metrics import entropy, mutual_information
+from ensembles.core.predictions import Predictions
+from ensembles.core.scoring import Scoring
 from ensembles.tasks.decisions import Decided
 
-Predictions = dict[str, np.ndarray]
-"""`probs` [N, C], `member_probs` [N, K, C], `weights` [N, K], and whatever the task adds. Regression has `mean` and
-`variance` in place of `probs`."""
 Calibration = dict[str, Any]
 """What a task has learned about a trained model's predictions, by the names of its own fields."""
-
-
-def parts_of(stored: Predictions) -> tuple[Predictions, Predictions]:
-    """A run's stored predictions for its test rows, and those for its validation rows. Either may be empty."""
-    valid = {name.removeprefix("valid_"): array for name, array in stored.items() if name.startswith("valid_")}
-    return {name: array for name, array in stored.items() if not name.startswith("valid_")}, valid
 
 
 @dataclass(frozen=True)
@@ -108,7 +100,7 @@ class Task(ABC):
     """A task is a frozen dataclass. The methods here suit any that predicts probabilities."""
 
     classes: tuple[str, ...]
-    arrays: ClassVar[tuple[str, ...]] = ("probs", "member_probs", "weights")
+    arrays: ClassVar[tuple[str, ...]] = Scoring.arrays
     """Its predictions always have these, with the ensemble's own answer first."""
     answer: ClassVar[tuple[str, ...]] = ("probs",)
     """These arrays describe the predicted distribution. Each member has its own, under the prefix `member_`."""
@@ -199,13 +191,13 @@ class Task(ABC):
         own = {name: predictions[f"member_{name}"][:, k] for name in self.answer}
         return own | {"labels": predictions["labels"]}
 
+    @property
     @abstractmethod
+    def scoring(self) -> Scoring: ...
+
     def metrics(self, predictions: Predictions) -> dict[str, float]:
         """Score predictions that include `labels`."""
-
-    def metrics_with(self, predictions: Predictions, needed: str) -> dict[str, float]:
-        """Some of `metrics`, with the `needed` one among them. A jackknife calls it for every part of the test set."""
-        return self.metrics(predictions)
+        return self.scoring.metrics(predictions)
 
     def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
         """The scores of a validation pass during training: any of `metrics`, with the `needed` one among them."""
@@ -220,44 +212,3 @@ class Task(ABC):
     def calibrated(self, found: Mapping[str, Any]) -> Self:
         """This task, for a model with this `calibration`."""
         return replace(self, **found) if found else self  # type: ignore[type-var]
-
-    @classmethod
-    def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
-        """The scores, on the labels of `like`, of a model that knows only how these other `labels` are distributed."""
-        classes = like["probs"].shape[1]
-        shares = np.bincount(labels[labels < classes], minlength=classes) / (labels < classes).sum()
-        probs = np.broadcast_to(shares, like["probs"].shape)
-        return {"accuracy": float((like["labels"] == shares.argmax()).mean())} | probability_metrics(
-            probs, like["labels"]
-        )
-
-    @classmethod
-    def doubt(cls, predictions: Predictions) -> np.ndarray:
-        """How unsure the model is of each prediction [N]: one less its largest probability."""
-        return 1 - predictions["probs"].max(1).astype(np.float64)
-
-    @classmethod
-    def losses(cls, predictions: Predictions) -> np.ndarray:
-        """What each prediction [N] costs someone who acts on it: 1 if it is wrong, and otherwise 0."""
-        return (predictions["probs"].argmax(1) != predictions["labels"]).astype(np.float64)
-
-    @classmethod
-    def temperature(cls, valid: Predictions) -> float:
-        """The one factor that gives these predictions their lowest NLL. Above 1, the model was too sure."""
-        return calibration.fit_temperature(valid["probs"], valid["labels"])
-
-    @classmethod
-    def scaled(cls, predictions: Predictions, temperature: float) -> Predictions:
-        """The predictions after temperature scaling of the ensemble's answer."""
-        return predictions | {"probs": calibration.scaled(predictions["probs"], temperature)}
-
-    @classmethod
-    def scaled_metrics(cls, predictions: Predictions, temperature: float) -> dict[str, float]:
-        """The scores that temperature scaling is judged by."""
-        after = probability_metrics(cls.scaled(predictions, temperature)["probs"], predictions["labels"])
-        return {"nll_scaled": after["nll"], "ece_scaled": after["ece"]}
-
-    @classmethod
-    def reliability(cls, predictions: Predictions) -> np.ndarray:
-        """The three rows behind a reliability diagram: each bin's examples, their summed confidence, and its hits."""
-        return calibration.bin_sums(predictions["probs"], predictions["labels"])

@@ -12,16 +12,12 @@ from torch.nn import functional as F
 from ensembles.core.examples import Inputs, Shape
 from ensembles.core.metrics import (
     SMALLEST_PROBABILITY,
-    classification_metrics,
-    member_metrics,
     probability_metrics,
     true_probabilities,
 )
+from ensembles.core.scoring import ClassScoring
 from ensembles.tasks.base import Calibration, Likelihood, LossOptions, Predictions, Task, Vote, Votes
 from ensembles.tasks.decisions import Decided, best_factors
-
-RARE = 0.4
-"""Of two classes, PR-AUC is that of the second, unless the first has less than this share of the training rows."""
 
 
 class Softmax(Likelihood):
@@ -72,7 +68,7 @@ class Classification(Task):
         return [1 / (present * share) if share else 0.0 for share in self.shares] if self.balanced else []
 
     def answers(self, predictions: Predictions) -> list[str]:
-        return [self.classes[index] for index in _decided(predictions["probs"], self.factors)]
+        return [self.classes[index] for index in self.scoring.answers(predictions["probs"])]
 
     def likelihood(self) -> Likelihood:
         return Softmax(self.label_smoothing, self.class_weights)
@@ -85,18 +81,9 @@ class Classification(Task):
         probs = (votes.weights[..., None] * votes.probs).sum(1) if votes.joint is None else votes.joint
         return {"probs": probs, "member_probs": votes.probs, "weights": votes.weights}
 
-    def metrics(self, predictions: Predictions) -> dict[str, float]:
-        choices = predictions["member_probs"].argmax(2)
-        return self._scores(predictions, self.factors) | member_metrics(choices, predictions["labels"])
-
-    def metrics_with(self, predictions: Predictions, needed: str) -> dict[str, float]:
-        """scikit-learn's metrics take most of the time, and so come only if needed."""
-        probs, labels = predictions["probs"], predictions["labels"]
-        if needed == "accuracy":
-            return {"accuracy": float((_decided(probs, self.factors) == labels).mean())}
-        if needed in ("nll", "brier", "ece"):
-            return probability_metrics(probs, labels)
-        return self.metrics(predictions)
+    @property
+    def scoring(self) -> ClassScoring:
+        return ClassScoring(self.shares, self.factors)
 
     def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
         """AUC and F1 take as long as a small table's whole epoch, and so come only if needed.
@@ -106,7 +93,8 @@ class Classification(Task):
         probs, labels = predictions["probs"], predictions["labels"]
         scores = {"accuracy": float((probs.argmax(1) == labels).mean())} | probability_metrics(probs, labels)
         if needed not in (*scores, "last"):  # Rows of one class have no AUC, and then the NLL decides.
-            scores = {needed: 0.0} | self._scores(predictions, self._best_factors(predictions))
+            at_best = ClassScoring(self.shares, self._best_factors(predictions))
+            scores = {needed: 0.0} | at_best.metrics({"probs": probs, "labels": labels})
         if (weights := self.example_weights(labels)) is not None and weights.any():
             losses = -np.log(np.maximum(true_probabilities(probs, labels), SMALLEST_PROBABILITY))
             scores["nll"] = float(np.average(losses, weights=weights))
@@ -118,21 +106,7 @@ class Classification(Task):
         valid = on_valid(self) if self.threshold else None
         return {"shares": self.shares} | ({"factors": self._best_factors(valid)} if valid else {})
 
-    @classmethod
-    def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
-        shares = np.bincount(labels, minlength=like["probs"].shape[1]) / len(labels)
-        always = {"labels": like["labels"], "probs": np.broadcast_to(shares, like["probs"].shape)}
-        return cls(shares=shares.tolist())._scores(always, ())
-
     def _best_factors(self, valid: Predictions) -> tuple[float, ...]:
         if not self.threshold:
             return ()
         return best_factors(valid["probs"], valid["labels"], self.threshold, np.array(self.shares))
-
-    def _scores(self, predictions: Predictions, factors: Sequence[float]) -> dict[str, float]:
-        probs, rare = predictions["probs"], int(not self.shares or self.shares[0] >= RARE)
-        return classification_metrics(probs, predictions["labels"], _decided(probs, factors), rare)
-
-
-def _decided(probs: np.ndarray, factors: Sequence[float]) -> np.ndarray:
-    return (probs * np.array(factors) if factors else probs).argmax(1)

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from ensembles.core.metrics import SMALLEST_PROBABILITY
+from ensembles.core.metrics import SMALLEST_PROBABILITY, macro_f1, mean_recall
 
 Decided = Literal["f1", "balanced_accuracy"]
 """The metrics that a threshold can be chosen for."""
@@ -43,5 +43,6 @@ def _best_threshold(scores: np.ndarray, labels: np.ndarray, metric: Decided) -> 
 
 def _score(hits: np.ndarray, given: np.ndarray, counts: np.ndarray, metric: Decided) -> np.ndarray:
     """The metric of R rules, from how often each gives each class rightly [R, C], and at all. `counts` is [C]."""
-    right, out_of = (2 * hits, given + counts) if metric == "f1" else (hits, np.broadcast_to(counts, hits.shape))
-    return (right / np.maximum(out_of, 1)).sum(1) / (out_of > 0).sum(1)
+    if metric == "f1":
+        return macro_f1(hits, given, counts)
+    return mean_recall(hits, counts)

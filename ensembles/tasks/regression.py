@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ensembles.core.calibration import NORMAL_REACH, conformal_reach, interval_sums
+from ensembles.core.calibration import NORMAL_REACH, conformal_reach
 from ensembles.core.examples import Inputs, Shape
 from ensembles.core.metrics import gaussian_nll, regression_metrics
+from ensembles.core.scoring import NumberScoring, misses
 from ensembles.core.targets import TargetScale
 from ensembles.tasks.base import Calibration, Likelihood, LossOptions, Predictions, Task, Vote, Votes
 
@@ -73,7 +74,7 @@ class SquaredError(Gaussian):
 
 @dataclass(frozen=True)
 class Regression(Task):
-    arrays = ("mean", "variance", "lower", "upper", "member_mean", "member_variance", "weights")
+    arrays = NumberScoring.arrays
     answer = ("mean", "variance")
     criteria = ("rmse", "nll", "mae", "crps")
 
@@ -131,11 +132,9 @@ class Regression(Task):
             "model_sd": np.sqrt((predictions["weights"] * apart).sum(1)),
         }
 
-    def metrics(self, predictions: Predictions) -> dict[str, float]:
-        labels = predictions["labels"]
-        inside = (predictions["lower"] <= labels) & (labels <= predictions["upper"])
-        scores = regression_metrics(predictions["mean"], predictions["variance"], labels)
-        return scores | {"coverage": float(inside.mean())}
+    @property
+    def scoring(self) -> NumberScoring:
+        return NumberScoring()
 
     def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
         """Members that predict no variance get the one that suits these rows, as they will once they are trained."""
@@ -156,7 +155,7 @@ class Regression(Task):
             return {"noise": self._squared_error(train)} if alone else {}
         if noise := self._squared_error(valid) if self.squared_error else self._missing_noise(valid):
             valid = on_valid(replace(self, noise=noise)) or valid
-        return {"noise": noise, "reach": conformal_reach(_misses(valid))}
+        return {"noise": noise, "reach": conformal_reach(misses(valid))}
 
     def _errors(self, predictions: Predictions) -> np.ndarray:
         """The ensemble's errors on the standardised scale."""
@@ -171,39 +170,3 @@ class Regression(Task):
         errors, variance = self._errors(valid), valid["variance"] / np.square(self.scale.slope(valid["mean"]))
         tried = self._squared_error(valid) * NOISE_SHARES
         return float(min(tried, key=lambda noise: gaussian_nll(errors, variance + noise)))
-
-    @classmethod
-    def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
-        mean, variance = (np.full(len(like["labels"]), each) for each in (labels.mean(), labels.var() or 1.0))
-        return regression_metrics(mean, variance, like["labels"])
-
-    @classmethod
-    def doubt(cls, predictions: Predictions) -> np.ndarray:
-        return np.sqrt(predictions["variance"])
-
-    @classmethod
-    def losses(cls, predictions: Predictions) -> np.ndarray:
-        return np.square(predictions["labels"] - predictions["mean"])
-
-    @classmethod
-    def temperature(cls, valid: Predictions) -> float:
-        """The factor for the variances that gives these predictions their lowest NLL."""
-        return float(np.square(_misses(valid)).mean()) or 1.0
-
-    @classmethod
-    def scaled(cls, predictions: Predictions, temperature: float) -> Predictions:
-        return predictions | {"variance": predictions["variance"] * temperature}
-
-    @classmethod
-    def scaled_metrics(cls, predictions: Predictions, temperature: float) -> dict[str, float]:
-        errors = predictions["labels"] - predictions["mean"]
-        return {"nll_scaled": gaussian_nll(errors, predictions["variance"] * temperature)}
-
-    @classmethod
-    def reliability(cls, predictions: Predictions) -> np.ndarray:
-        return interval_sums(_misses(predictions))
-
-
-def _misses(predictions: Predictions) -> np.ndarray:
-    """How far each label is from its prediction, in predicted standard deviations."""
-    return np.abs(predictions["labels"] - predictions["mean"]) / np.sqrt(predictions["variance"])

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ensembles.core.examples import Inputs, Shape
-from ensembles.core.metrics import member_metrics, probability_metrics
-from ensembles.core.spans import UNSEEN, bioes_tags, span_metrics, to_bioes
+from ensembles.core.scoring import TagScoring
+from ensembles.core.spans import tags_by_sentence, to_bioes
 from ensembles.tasks.base import Likelihood, LossOptions, Predictions, Task, Votes
 from ensembles.tasks.crf import Crf
 
@@ -64,29 +64,13 @@ class Tagging(Task):
     def targets(self, labels: np.ndarray) -> np.ndarray:
         return labels[labels >= 0]
 
-    def metrics(self, predictions: Predictions) -> dict[str, float]:
-        """`f1`, `precision` and `recall` count spans. The others count words."""
-        labels, tags, lengths = predictions["labels"], predictions["tags"], predictions["lengths"]
-        return {
-            "accuracy": float((tags == labels).mean()),
-            **span_metrics(self.sentences(labels, lengths), self.sentences(tags, lengths)),
-            **probability_metrics(predictions["probs"], labels),
-            **member_metrics(predictions["member_tags"], labels),
-        }
-
-    @classmethod
-    def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
-        """The commonest tag is taken to be the one outside all spans, so that no span is found."""
-        return super().constant(labels, like) | {"f1": 0.0}
-
-    @classmethod
-    def losses(cls, predictions: Predictions) -> np.ndarray:
-        return (predictions["tags"] != predictions["labels"]).astype(np.float64)
+    @property
+    def scoring(self) -> TagScoring:
+        return TagScoring(self.classes)
 
     def sentences(self, ids: np.ndarray, lengths: np.ndarray) -> list[list[str]]:
         """Each sentence's tags by name."""
-        names = (*self.classes, *bioes_tags([UNSEEN])[1:])
-        return [[names[index] for index in row.tolist()] for row in np.split(ids, lengths.cumsum()[:-1])]
+        return tags_by_sentence(ids, lengths, self.classes)
 
     def _legal(self, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Votes on legal paths can add up to an illegal one. It is rewritten with the spans that conlleval reads."""

@@ -1,6 +1,13 @@
 import numpy as np
 import pytest
-from sklearn.metrics import brier_score_loss, log_loss
+from sklearn.metrics import (
+    average_precision_score,
+    balanced_accuracy_score,
+    brier_score_loss,
+    f1_score,
+    log_loss,
+    roc_auc_score,
+)
 
 from ensembles.core.metrics import classification_metrics, member_metrics
 
@@ -24,6 +31,22 @@ def test_many_classes_against_scikit_learn():
     assert scores["nll"] == pytest.approx(log_loss(labels, probs))
     assert scores["brier"] == pytest.approx(sum(brier_score_loss(labels == c, probs[:, c]) for c in range(4)))
     assert "auc" not in scores
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes")
+@pytest.mark.parametrize("classes", [2, 5])
+def test_scores_with_ties_and_an_absent_class_against_scikit_learn(classes):
+    random, present = np.random.default_rng(0), min(classes, 4)
+    probs, labels = random.dirichlet(np.ones(classes), 300).round(1), random.integers(present, size=300)
+    scores = classification_metrics(probs, labels, rare=0)
+    ranked = [0] if classes == 2 else range(present)
+    assert scores["pr_auc"] == pytest.approx(
+        np.mean([average_precision_score(labels == c, probs[:, c]) for c in ranked])
+    )
+    assert scores["f1"] == pytest.approx(f1_score(labels, probs.argmax(1), average="macro"))
+    assert scores["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(labels, probs.argmax(1)))
+    if classes == 2:
+        assert scores["auc"] == pytest.approx(roc_auc_score(labels, probs[:, 1]))
 
 
 def test_auc_needs_both_classes():

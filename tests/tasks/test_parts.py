@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from ensembles.core.parts import cut, pseudo_values
+from ensembles.core.parts import LazyParts, cut, jackknife, pseudo_values
+from ensembles.core.scoring import ClassScoring
 from ensembles.tasks import Classification, Tagging
-from ensembles.tasks.parts import LazyParts, jackknife
 
 
 def test_rows_are_dealt_into_twenty_parts_that_never_change():
@@ -39,7 +39,7 @@ def binary(labels):
 
 def test_parts_are_computed_for_the_metric_that_is_asked_for():
     predictions, part = binary(np.arange(60) % 2), cut(60)
-    parts = LazyParts({"auc": 0, "accuracy": 0}, lambda: predictions, Classification().metrics_with)
+    parts = LazyParts(["auc", "accuracy"], lambda metric: ClassScoring().pseudo_values(predictions, metric))
     labels, ones = predictions["labels"], predictions["probs"][:, 1]
     without = roc_auc_score(labels[part != 3], ones[part != 3])
     assert parts["accuracy"][3] == pytest.approx(((ones > 0.5) == labels)[part == 3].mean())
@@ -47,8 +47,19 @@ def test_parts_are_computed_for_the_metric_that_is_asked_for():
     assert parts.get("seconds") is None
 
 
+@pytest.mark.parametrize("classes", [2, 5])
+def test_one_pass_gives_the_pseudo_values_of_scoring_without_each_part(classes):
+    random = np.random.default_rng(0)
+    probs, labels = random.dirichlet(np.ones(classes), 203).round(1), random.integers(min(classes, 3), size=203)
+    labels[0] = classes - 1  # Of five classes, one has a single row and one has none.
+    predictions, scoring = {"probs": probs, "labels": labels}, ClassScoring([0.3, 0.7], random.random(classes).tolist())
+    for metric, expected in jackknife(predictions, scoring.metrics).items():
+        assert scoring.pseudo_values(predictions, metric)[metric] == pytest.approx(expected, abs=1e-10), metric
+
+
 def test_a_metric_that_rests_on_one_part_has_no_parts():
     found = jackknife(binary((np.arange(40) == 7).astype(int)), Classification().metrics)
+    assert ClassScoring().pseudo_values(binary((np.arange(40) == 7).astype(int)), "pr_auc") == {}
     assert "auc" not in found and len(found["accuracy"]) == 20
 
 

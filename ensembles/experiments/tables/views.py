@@ -9,20 +9,23 @@ import pandas as pd
 import torch
 
 from ensembles.backbones.mixed import Mixed
-from ensembles.core.examples import Raw
+from ensembles.core.console import WARNING
+from ensembles.core.errors import reading
+from ensembles.core.examples import Raw, Shape
 from ensembles.core.metrics import IN_TARGET_UNITS
-from ensembles.data.base import WARNING
+from ensembles.core.parts import cut_of, jackknife
+from ensembles.core.predictions import PART, parts_of
+from ensembles.core.scoring import scoring_behind
 from ensembles.data.checkerboard import SIDE
 from ensembles.experiments import specialisation
-from ensembles.experiments.parts import predictions_to_cut, scoring_task
+from ensembles.experiments.parts import predictions_to_cut
 from ensembles.experiments.records import Record, record_of
 from ensembles.experiments.tables.cells import nested_view, valid_view
 from ensembles.experiments.tables.packing import pack
 from ensembles.run import Run, RunConfig
-from ensembles.store.runs import RunFolder
-from ensembles.tasks import Classification, Tagging
-from ensembles.tasks.base import Predictions, Task, Votes, parts_of
-from ensembles.tasks.parts import PART, cut_of, jackknife
+from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
+from ensembles.tasks import Classification, Tagging, task_for
+from ensembles.tasks.base import Predictions, Task, Votes
 
 MAP_SIDE, MAP_RANGE, POINTS = 200, (-0.6, SIDE - 0.4), 1000
 ANGLE_BINS = 30
@@ -38,7 +41,7 @@ def detailed_record(folder: RunFolder, redrawn: bool, nested_sizes: Sequence[int
     run = folder.finished()
     config, record = RunConfig.model_validate(run["config"]), record_of(run, redrawn)
     test, valid = predictions_to_cut(folder), parts_of(folder.predictions())[1]
-    task = scoring_task(folder, test)
+    task = _task_of(folder, test)
     views = Views(config, task, run["data"].get("superclass_of_class"))
     smaller = {nested_view(size): first_members(test, size, task) for size in nested_sizes}
 
@@ -66,6 +69,16 @@ def detailed_record(folder: RunFolder, redrawn: bool, nested_sizes: Sequence[int
     if config.dataset.name == "checkerboard" and config.seed == 0 and test["weights"].shape[1] == 2:
         record["regions"] = _regions(Run.of(config.replace(device="cpu", precision="auto")), folder)
     return record
+
+
+def _task_of(folder: RunFolder, predictions: Predictions) -> Task:
+    """The task that made these predictions of a run, with its thresholds and its intervals."""
+    description = folder.description()
+    with reading(folder.path / DESCRIPTION_FILE):
+        classes, calibration = tuple(description["classes"]), description.get("calibration", {})
+    # Combining members does not depend on the kind of input.
+    shape = Shape(kind="table", classes=classes, task=scoring_behind(predictions).task)
+    return task_for(shape).calibrated(calibration)
 
 
 @dataclass(frozen=True)

@@ -11,18 +11,17 @@ import numpy as np
 from ensembles.core.console import warn
 from ensembles.core.digest import digest
 from ensembles.core.errors import reading
+from ensembles.core.parts import LazyParts, cut_of, jackknife
+from ensembles.core.predictions import PART, parts_of
+from ensembles.core.scoring import scoring_behind
 from ensembles.experiments.inventory import data_name, used_settings
-from ensembles.experiments.parts import predictions_to_cut, scoring_task
+from ensembles.experiments.parts import predictions_to_cut, scoring_of
 from ensembles.experiments.records import record_of
 from ensembles.experiments.scores import RunGroup, Scores
-from ensembles.methods.blend import PARTS_FILE
 from ensembles.report.leaderboard.board import Board, Contender
 from ensembles.report.leaderboard.provenance import board_facts
 from ensembles.store.atomic import read_json
-from ensembles.store.runs import RunFolder
-from ensembles.tasks import TASKS, task_behind
-from ensembles.tasks.base import Predictions, parts_of
-from ensembles.tasks.parts import PART, LazyParts, cut_of
+from ensembles.store.runs import BLEND_FILE, RunFolder
 
 LEADING_KEYS = ("backbone", "budget", "K")
 """Contenders are told apart by these keys if they can be, and only then by the others."""
@@ -59,6 +58,8 @@ def boards(
 def _board(
     groups: Sequence[RunGroup], metric: str | None, against: Sequence[str], planned: Mapping[str, Planned]
 ) -> Board:
+    from ensembles.tasks import TASKS  # It needs torch, which judging does without.
+
     extras = [planned.get(group.first["group"]) for group in groups]
     redrawn = any(each.redrawn for each in extras if each) or _redrawn(groups)
     cut = None if redrawn else _shared_cut(groups)
@@ -85,7 +86,7 @@ def _constant(groups: Sequence[RunGroup], redrawn: bool) -> Contender | None:
         {seed: run for each in groups for seed, run in each.runs.items() if run.record["metrics"]["valid"]}.items()
     ):
         test, valid = parts_of(run.folder.predictions())
-        scores, name = task_behind(test).constant(valid["labels"], test), "mean" if "mean" in test else "majority"
+        scores, name = scoring_behind(test).constant(valid["labels"], test), "mean" if "mean" in test else "majority"
         records[seed] = record_of(run.record, redrawn) | {"run": "", "marks": [], "scores": {"test": scores}}
     return Contender(name, Scores(records), K=0) if records else None
 
@@ -128,12 +129,12 @@ def _contender(group: RunGroup, shown: dict[str, str], cut: np.ndarray | None, p
     scores, bins, curves = group.scores(redrawn=cut is None), [], []
     for seed, (folder, record, _) in group.runs.items():
         test, valid = parts_of(folder.predictions())
-        task = task_behind(test)
-        temperature = task.temperature(valid) if valid else None
-        bins.append([task.reliability(each) for each in (test, task.scaled(test, temperature or 1.0))])
+        scoring = scoring_behind(test)
+        temperature = scoring.temperature(valid) if valid else None
+        bins.append([scoring.reliability(some) for some in (test, scoring.scaled(test, temperature or 1.0))])
         measured = scores.records[seed]["scores"]["test"]
         if temperature:
-            measured |= task.scaled_metrics(test, temperature)
+            measured |= scoring.scaled_metrics(test, temperature)
         if cut is not None:
             scores.records[seed]["parts"] = {"test": _parts(folder, dict(measured), cut, temperature)}
         if temperature:
@@ -162,19 +163,20 @@ def _shared_cut(groups: Sequence[RunGroup]) -> np.ndarray:
 
 def _parts(folder: RunFolder, metrics: Mapping[str, float], cut: np.ndarray, temperature: float | None) -> LazyParts:
     """The pseudo-values of a run's test metrics, the scaled ones among them."""
-    task = scoring_task(folder, folder.predictions())
 
-    def score(predictions: Predictions, metric: str) -> Mapping[str, float]:
+    def compute(metric: str) -> dict[str, list[float]]:
+        test = parts_of(folder.predictions())[0] | {PART: cut}
+        scoring = scoring_of(folder, test)
         if temperature and metric.endswith("_scaled"):
-            return task.scaled_metrics(predictions, temperature)
-        return task.metrics_with(predictions, metric)
+            return jackknife(test, lambda some: scoring.scaled_metrics(some, temperature))
+        return scoring.pseudo_values(test, metric)
 
-    return LazyParts(metrics, lambda: parts_of(folder.predictions())[0] | {PART: cut}, score)
+    return LazyParts(metrics, compute)
 
 
 def blend_shares(run: Path) -> dict[str, float]:
     """The share of each method in a run that is a blend, and otherwise nothing."""
-    path = run / PARTS_FILE
+    path = run / BLEND_FILE
     if not path.exists():
         return {}
     with reading(path):

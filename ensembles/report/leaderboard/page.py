@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from matplotlib.ticker import EngFormatter
 
+from ensembles.core.console import WARNING
 from ensembles.core.metrics import written
-from ensembles.data.base import WARNING
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard import figures
 from ensembles.report.leaderboard.board import COSTS, NAMES, Board, Contender, separated, verdict

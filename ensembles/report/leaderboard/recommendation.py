@@ -7,8 +7,8 @@ from pathlib import Path
 
 from matplotlib.ticker import EngFormatter
 
+from ensembles.core.console import WARNING
 from ensembles.core.metrics import sign, written
-from ensembles.data.base import WARNING
 from ensembles.report.grid import Marked
 from ensembles.report.leaderboard.board import NAMES, Board, Contender, verdict
 from ensembles.report.page import Bullets, Code, Part, Prose
