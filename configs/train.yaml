@@ -18,7 +18,9 @@ seed: 0
 tuned_seed: null # set by `ensembles tune` where settings hold for one seed's split only
 
 train:
-  epochs: ??? # auto, for methods that cannot stop early, follows the single model's best epoch
+  # Under auto, a method that cannot stop early first trains the single model, which counts towards its cost, and then
+  # runs 1.5 times as long as that model's best epoch (dive2: twice).
+  epochs: ???
   most_epochs: 200 # under auto
   batch_size: ??? # auto grows from 32 to 512 with the number of training rows
   lr: ???
@@ -49,6 +51,7 @@ train:
 
 # What a gate sees its input through. Trained with the gate: backbone, small_cnn.
 # Frozen ImageNet networks: resnet18, vgg19, efficientnet_b0 (torchvision's weights) and resnet18_a1 (timm's).
+# <data_dir>/pretrained/ may hold them under torchvision's file names, and as resnet18_a1.safetensors.
 gate_encoder:
   name: backbone
   image_size: 224 # frozen networks only
@@ -64,7 +67,7 @@ force: false # train a finished run anew
 device: auto # auto, cpu, cuda, cuda:N or mps
 precision: auto # float32 or bfloat16; auto trains CNNs and Transformers in bfloat16 on GPUs that have it
 compile: auto # true or false; auto compiles where the run or the sweep is long enough to repay it
-plain: false # deterministic float32 with no fast path
+plain: false # deterministic float32 with no fast path; it keeps checkpoints of its own
 threads: null # CPU threads per job; by default all cores, divided among parallel jobs
 jobs_per_gpu: 1 # under the joblib launcher
 checkpoint_seconds: 300

@@ -1,4 +1,5 @@
 # @package _global_
+# In ELMo's place, a Hugging Face encoder gives three evenly spaced layers, averaged over each word's pieces.
 # SingleEns's Table 5, on the inputs of Peters et al. (2018). The data set brings the recipe for tagging.
 defaults:
   - /recipe/transformer

@@ -1,4 +1,5 @@
 # @package _global_
+# One short recipe serves all backbones. VGG-19 and EfficientNet-B0 need more epochs.
 defaults:
   - override /backbone: resnet18
 

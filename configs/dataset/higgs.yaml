@@ -1,4 +1,6 @@
 # @package _global_
+# The file is converted once into a memory-mapped cache of 1.24 GB. A shorter copy tests on the same share of its rows,
+# but on at least 5,000, or on half of a file under 10,000.
 defaults:
   - override /backbone: mlp
 

@@ -1,4 +1,6 @@
 # @package _global_
+# Set ENSEMBLES_CACHE before `ray start`, since workers do not inherit your shell's variables. Even with its usage
+# statistics off, Ray reports that they are off, unless RAY_USAGE_STATS_REPORT_URL points elsewhere.
 defaults:
   - override /hydra/launcher: ray
 

@@ -1,4 +1,5 @@
 # @package _global_
+# If a job's process is killed, the launching command returns early, and the other jobs go on.
 defaults:
   - override /hydra/launcher: submitit_slurm
 

@@ -1,3 +1,4 @@
+# At first a member learns from half of the examples, so it needs a long run.
 _target_: ensembles.methods.dive2.Dive2
 name: dive2
 K: ${K}

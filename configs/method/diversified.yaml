@@ -1,3 +1,4 @@
+# Linear heads on one trunk hardly disagree, whatever `alpha` is; shared_trunk=false separates them.
 _target_: ensembles.methods.diversified.Diversified
 name: diversified
 K: ${K}

@@ -1,3 +1,4 @@
+# It replaces the recipe's schedule, and never stops early.
 _target_: ensembles.methods.fge.Fge
 name: fge
 K: ${K}

@@ -1,4 +1,6 @@
 # @package _global_
+# A random search, greedy selection on validation NLL, K seeds for each chosen setting, and a second selection.
+# The result has up to K members, weighted by how often each was picked.
 K: 4
 method:
   _target_: ensembles.methods.hyper_deep.HyperDeep

@@ -1,4 +1,5 @@
 # @package _global_
+# Under tfm_elmo the members' word vectors stay frozen, since K trained tables would outweigh the single model.
 K: 9
 method:
   _target_: ensembles.methods.one_kth_ensemble.OneKthEnsemble

@@ -1,3 +1,4 @@
+# Every example goes through all K members, so it costs K to train. The gate needs no encoder of its own.
 _target_: ensembles.methods.sane_single_ens.SaneSingleEns
 name: sane_single_ens
 K: ${K}

@@ -1,4 +1,5 @@
 # @package _global_
+# In an MLP of depth 1, the members differ only by a bias.
 K: 9
 method:
   _target_: ensembles.methods.single_ens.SingleEns

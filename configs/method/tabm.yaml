@@ -1,4 +1,5 @@
 # @package _global_
+# On your own tables, recipe/published.yaml picks the authors' recommended variant. It is by far the slowest network there.
 K: 32
 method:
   _target_: ensembles.methods.tabm.Tabm

@@ -1,3 +1,4 @@
+# A gate's frozen encoder does not count towards the weights that it matches.
 defaults:
   - sane@like # the method whose trainable weights it matches
   - _self_

@@ -1,3 +1,4 @@
+# It always trains on the CPU, and its parameters are counted as leaves.
 # For small tables such as Blastchar. recipe/published.yaml has the settings for HIGGS.
 _target_: ensembles.methods.xgboost.Xgboost
 name: xgboost

@@ -36,15 +36,20 @@ class DataFacts(TypedDict):
 
 
 class Record(TypedDict):
-    """docs/reproducing.md describes the keys."""
+    """One line of a data set's file."""
 
     format: int
     experiment: str
+    """The cell's overrides. With the seed, the budget and `tuning["chosen"]`, they repeat the run under train.py."""
     setting: str
+    """A hash of the settings, the data and the number of trials."""
     seed: int
     run: str
+    """The run's own hash."""
     marks: list[str]
     scores: dict[str, dict[str, float]]
+    """By view and metric. The views are `test` and `valid`, and for the test rows also the members `averaged`,
+    weighted by an `oracle`, with `mixed_logits`, or the `first3` alone."""
     parts: NotRequired[dict[str, Mapping[str, list[float]]]]
     """On a fixed test set, these are the pseudo-values of `core/parts.py`, by view and metric."""
     data: DataFacts
@@ -61,6 +66,7 @@ class Record(TypedDict):
     warnings: NotRequired[list[str]]
     """These notes on the data cast doubt on the scores."""
     regions: NotRequired[dict[str, Any]]
+    """This and the next two are what SANE's Figures 1, 3 and 5 draw."""
     superclasses: NotRequired[dict[Any, list[int]]]
     angles: NotRequired[list[dict[str, Any]]]
 

@@ -3,24 +3,25 @@
 from ensembles.core.examples import KIND_NAMES
 from ensembles.experiments.comparison import shipped
 from ensembles.methods.base import Method
-from ensembles.methods.shared.layered import LayeredMethod
 from ensembles.report.grid import Grid
 
+TARGET_NAMES = {"classification": "classes", "regression": "numbers"}
 
-def _tasks(method: type[Method]) -> str:
-    return ", ".join(
-        word for task, word in (("classification", "classes"), ("regression", "numbers")) if task in method.tasks
-    )
+
+def _abilities(method: type[Method]) -> tuple[str, str]:
+    """The inputs that a method takes, and the targets that it predicts."""
+    inputs = [name for kind, name in KIND_NAMES.items() if kind in method.kinds]
+    targets = [name for task, name in TARGET_NAMES.items() if task in method.tasks]
+    return ", ".join(inputs), ", ".join(targets)
 
 
 def table() -> Grid:
-    rows = []
+    """A row for each group of methods with the same abilities."""
+    groups: dict[tuple[str, str], list[str]] = {}
     for name, method in shipped().items():
-        backbones = "any" if method.neural or method.kinds != {"table"} else "none"
-        if issubclass(method, LayeredMethod):
-            backbones = ", ".join(method.backbone_names())
-        rows.append([name, *("✓" if kind in method.kinds else "" for kind in KIND_NAMES), _tasks(method), backbones])
-    header = ["Method", *(kind.capitalize() for kind in KIND_NAMES.values()), "Predicts", "Backbones"]
+        groups.setdefault(_abilities(method), []).append(name)
+    rows = [[inputs, targets, ", ".join(names)] for (inputs, targets), names in sorted(groups.items(), reverse=True)]
+    header = ["Inputs", "Targets", "Methods"]
     return Grid(header, rows, labels=len(header))
 
 

@@ -33,22 +33,38 @@ _UNLISTED_WEIGHTS = {"lightgbm": "lightgbm.txt", "xgboost": "xgboost.json"}
 
 
 class RunRecord(TypedDict):
-    """The content of a run's record.json, whose keys docs/runs.md describes."""
+    """The content of a run's record.json."""
 
     format: int
     id: str
     group: str
+    """The runs that differ in their seed alone share this name."""
     marks: list[str]
+    """`oracle` or `reconstruction`, where they apply."""
     config: dict[str, Any]
+    """The resolved settings, in which our classes have their stable names."""
     code: dict[str, str]
+    """The hash of each module of the user's own that the run uses."""
     data: dict[str, Any]
+    """The `task`, the splits' `sizes`, the content's `fingerprint`, whether it is a `subset` of the published set,
+    whether the seed has `redrawn` the test set, and `notes` on how it was read."""
     pretrained: list[dict[str, Any]]
+    """The name and checksum of each pretrained model."""
     params: dict[str, int]
+    """The `trainable` and `frozen` parameters. A frozen encoder counts once, however many members share it."""
     metrics: dict[str, dict[str, float]]
+    """For `valid` and `test`. One is empty if the run had no such rows."""
     cost: dict[str, Any]
+    """Training `seconds`, `steps`, `flops`, `peak_memory` in bytes, and each stage's `steps` and `best_step`.
+
+    The FLOPs are those of each stage's first step, scaled up. On a CPU, the peak memory is the whole process's.
+    """
     environment: dict[str, Any]
+    """The commit, source hash, versions, device, hardware, threads and precision."""
     checksums: NotRequired[dict[str, str]]
+    """The SHA-256 of model.json and of each file of weights. Files that an older run lacks here load unchecked."""
     members: NotRequired[dict[str, Any]]
+    """The checksum and cost of each member that another run may copy."""
 
 
 class Attempt(NamedTuple):

@@ -71,6 +71,7 @@ class TableColumn(Written):
     """Here and in a block's names, "{network}" stands for the name of the network that the cell trains."""
     run: Overrides = ""
     metric: str = "accuracy"
+    """Errors in a target's units cannot be added over data sets, so each data set then has its own verdict."""
     scale: float | None = None
     """Scores are multiplied by this. The default is 100 for shares, and 1 for nll, brier and a number's errors."""
     decimals: NonNegativeInt | None = None
@@ -78,7 +79,7 @@ class TableColumn(Written):
     """This is K, on a curve whose `nested` rows take the first members of one larger run."""
     seeds: int | None = Field(None, gt=0, le=CHOICE_SEED)
     tune: NonNegativeInt = 0
-    """Each method gets this many tuning trials."""
+    """Each method gets this many tuning trials. Tuned columns are judged apart from the others."""
     view: Literal["mixed_logits"] | None = None
     """With it, the column mixes the members' logits under the same weights, and not their probabilities."""
 
@@ -123,6 +124,7 @@ class TableRow(Written):
 
 class TableBlock(Written):
     names: tuple[str, ...] = ()
+    """They stand to the left of the block's rows, under the table's `labels`."""
     run: Overrides = ""
     variant: str = ""
     """Blocks of different variants, such as two learning rates, are never pooled with each other."""
@@ -130,7 +132,10 @@ class TableBlock(Written):
 
 
 class Claim(Written):
-    """The claim that `row` scores better than each row of `than`, in every block and column unless some are named."""
+    """The claim that `row` scores better than each row of `than`, in every block and column unless some are named.
+
+    Two rows that read different data, be it other columns of one file, are not tested.
+    """
 
     text: str
     row: str
