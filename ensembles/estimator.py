@@ -21,11 +21,9 @@ from ensembles.core.examples import Raw
 from ensembles.core.seeding import private_randomness
 from ensembles.data.base import Corpus, Rows
 from ensembles.data.own import stratified_hold_out
-from ensembles.data.own_dates import DateColumns
 from ensembles.data.own_table import OwnTable
-from ensembles.data.readers.cells import as_text, is_numeric, unify_spelling
-from ensembles.data.readers.conventions import Conventions, numbers
-from ensembles.data.readers.dates import as_dates
+from ensembles.data.readers.conventions import Conventions
+from ensembles.data.readers.inference import infer_schema
 from ensembles.data.readers.numerals import Numerals
 from ensembles.data.readers.sheets import Sheet
 from ensembles.experiments.leases import leased
@@ -34,7 +32,7 @@ from ensembles.serving.model import Model
 from ensembles.serving.pickling import packed, unpacked
 from ensembles.serving.prediction import NumericPrediction, Prediction
 from ensembles.serving.tables import from_frame
-from ensembles.store.migrate import provide_pickled_names
+from ensembles.store.migrate import current_conventions, provide_pickled_names
 from ensembles.store.resources import Resources
 from ensembles.store.user_code import Code, require_imported_as_saved
 from ensembles.training.devices import resolve_device
@@ -58,37 +56,29 @@ class InMemory(OwnTable):
         return []
 
     def typed(self, table: pd.DataFrame) -> tuple[pd.DataFrame, Conventions]:
-        """Every column as numbers, dates or categories, and how the numbers and the dates were written."""
-        conventions, undeclared = Conventions.of_settings(self), table.select_dtypes(exclude="category")
-        found = {name: read for name, column in undeclared.items() if (read := as_dates("X", column, self.missing))}
-        dates = DateColumns.of(found, self.date_order, "Name the order in the setting dataset.date_order: dmy or mdy.")
-        for message in dates.unsettled.values():
-            warnings.warn(f"{message} Until then the column holds categories.", stacklevel=2)
-        table = table.drop(columns=list(dates.values))
-        numerals = conventions.numerals(Sheet("X", table), list(table))
-        numerals = {name: column for name, column in numerals.items() if _holds_numbers(column)}
-        marks = conventions.marks_in([numerals], None, self.decimal, "the setting dataset.decimal=")
-        words = {name: as_text(table[name]) for name in table.columns.difference(list(numerals))}
-        words = {name: unify_spelling(column) if self.merge_spellings else column for name, column in words.items()}
-        typed = pd.DataFrame(words | numbers(numerals, marks) | dates.values)
-        return typed, conventions.replace(marks=marks, date_orders=dates.orders)
+        """The values of every column, and how they were read."""
+        sheet = Sheet("X", table)
+        declared = self.declared(sheet)
+        coded = {str(name): "category" for name, column in table.items() if _holds_codes(column)}
+        inferred = infer_schema(sheet, replace(declared, roles=coded | dict(declared.roles), every_column=True))
+        if not inferred.schema.columns:
+            raise UserError("dataset.drop leaves no column to learn from.")
+        conventions = Conventions.of_settings(self).replace(inputs=inferred.schema)
+        return inferred.schema.table(inferred.parsed, inferred.known), conventions
 
 
-def _holds_numbers(numerals: Numerals) -> bool:
+def _holds_codes(column: pd.Series) -> bool:
     """The dtype `category` declares codes to be categories, but fractions are no codes."""
-    if not numerals.marks:
+    if not isinstance(column.dtype, pd.CategoricalDtype):
         return False
-    values = numerals.values().dropna()
-    if isinstance(numerals.column.dtype, pd.CategoricalDtype):
-        return bool(values.mod(1).any())
-    return is_numeric(numerals.column) or len(values) > 0
+    numerals = Numerals("X", column)
+    return not (numerals.marks and numerals.values().dropna().mod(1).any())
 
 
 class TableEstimator(BaseEstimator):
     """Trains as `dataset=csv` does, in memory and on every column. It writes no file.
 
-    A data frame's columns of numbers may have gaps, and any dtype but `category`. Its other columns are dates or
-    categories.
+    A data frame's columns are typed as a file's are, and whole numbers of the dtype `category` are categories.
 
     Parameters
     ----------
@@ -133,7 +123,10 @@ class TableEstimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         stored = state.get("model_")
-        if stored is not None and not isinstance(stored, Model):  # Format 1 holds the model itself.
+        if isinstance(stored, Model):  # Format 1 holds the model itself.
+            conventions = Conventions.model_validate(current_conventions(vars(stored.conventions)))
+            state = state | {"model_": replace(stored, conventions=conventions)}
+        elif stored is not None:
             with _as_value_error():
                 state = state | {"model_": _precise(unpacked(stored, state["device"])), "_code": stored["code"]}
         super().__setstate__(state)
@@ -141,7 +134,11 @@ class TableEstimator(BaseEstimator):
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         frame = isinstance(X, pd.DataFrame) and X.size > 0
         values = validate_data(self, X, reset=reset, skip_check_array=frame, ensure_all_finite=False)
-        table = pd.DataFrame(values).set_axis([f"x{column}" for column in range(values.shape[1])], axis=1)
+        # A name can tell what a column holds, and messages and settings need it. An array's columns go by position.
+        numbered = [f"x{column}" for column in range(values.shape[1])]
+        if reset:
+            self._columns = list(getattr(self, "feature_names_in_", numbered))
+        table = pd.DataFrame(values).set_axis(getattr(self, "_columns", numbered), axis=1)
         return table.set_axis(pd.RangeIndex(len(table), name="row"))
 
     def _examples(self, X: Any) -> Any:

@@ -20,9 +20,10 @@ dataset:
   blank_label: null # the class of examples without a label, which are otherwise left out
   numbers: [] # columns whose type is not to be inferred
   categories: []
+  dates: [] # such as a spreadsheet's serial numbers
   drop: []
-  missing: [] # further cells that stand for a gap in a numeric column
-  merge_spellings: true # labels and categories that differ in case or spacing alone are one
+  missing: [] # further cells that stand for a missing number; with `none`, a code such as -999 is a real value
+  merge_spellings: auto # spellings that differ in case or spacing are one, but for codes such as AA and Aa; true or false
   max_categories: 100 # values with an input of their own; a column with more is also encoded by frequency and mean target
   # Worked out from the file, unless they are set:
   separator: null # comma, semicolon, tab, bar or space
@@ -32,5 +33,6 @@ dataset:
   multiline: null # false makes each line one row, whatever its quotes; true lets any quoted cell span lines
   decimal: null # point or comma
   date_order: null # dmy, mdy or ymd, for dates such as 01/02/03
+  time_zone: null # such as UTC or Europe/Berlin, to which times with an offset are converted; `local` converts none
 train:
   lr: 3e-3

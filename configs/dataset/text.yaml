@@ -19,7 +19,7 @@ dataset:
   folds: null # with n, seed s tests on fold s mod n, in place of test_share; so seeds 0 to n-1 test every row once
   classes: null # keep only these, in this order; `all` accepts labels that look like measurements
   blank_label: null # the class of examples without a label, which are otherwise left out
-  merge_spellings: true # labels that differ in case or spacing alone are one
+  merge_spellings: auto # labels that differ in case or spacing are one, but for codes such as AA and Aa; true or false
   vocabulary_size: 30000
   max_words: 400
   # Worked out from the file, unless they are set:

@@ -11,9 +11,10 @@ from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
 from ensembles.core.seeding import generator
 from ensembles.data.base import Corpus, Rows, random_split
-from ensembles.data.readers.cells import unify_spelling
-from ensembles.data.readers.conventions import Conventions, Marks, numbers
+from ensembles.data.readers.column_types import Number
+from ensembles.data.readers.schema import Hints, read_number
 from ensembles.data.readers.sheets import Layout, joined, read_blocks
+from ensembles.data.readers.spellings import unify_spelling
 from ensembles.data.tables import TableDataset
 from ensembles.store.downloads import from_url
 from ensembles.store.resources import Resources, Source
@@ -53,11 +54,10 @@ class Blastchar(TableDataset):
             raise UserError(f"{path}, line {line}: Churn is {churn[line]!r}, not Yes or No. Is the file truncated?")
         if len(set(labels)) < 2:
             raise UserError(f"{path}: Churn is {churn.iloc[0]!r} in every row. Is the file truncated?")
-        columns = Conventions().numerals(sheet, NUMBERS)
-        marks: Marks = {}
-        for name, column in columns.items():  # Its four columns of numbers are too few to speak for each other.
-            marks |= Conventions().marks_in([{name: column}], None, None, None)
-        table = pd.DataFrame(numbers(columns, marks) | {name: unify_spelling(sheet.text(name)) for name in CATEGORIES})
+        columns, hints = {}, Hints(name_the_mark="Save it as plain CSV.")
+        for name in NUMBERS:  # Four columns are too few to settle each other's decimal mark.
+            _, columns[name] = read_number(Number(), Number().parse(path, sheet.column(name)), None, hints)
+        table = pd.DataFrame(columns | {name: unify_spelling(sheet.text(name)) for name in CATEGORIES})
         return Corpus(Raw(table.reset_index(drop=True)), labels, CLASSES, notes=tuple(sheet.notes))
 
     def generate(self) -> Corpus:

@@ -15,15 +15,25 @@ from ensembles.core.examples import TaskName
 from ensembles.core.targets import TargetScale
 from ensembles.data.base import Rows, consecutive
 from ensembles.data.own import Files, Name, Names, OwnDataset, note
-from ensembles.data.readers.cells import as_text, fold, place, respell, unify_spelling
-from ensembles.data.readers.column_types import FEW_VALUES, likely_gap_code
-from ensembles.data.readers.conventions import Conventions, Written
+from ensembles.data.readers.cells import TEXT, as_text, first_cell, fold, name_in_words, place
+from ensembles.data.readers.column_types import Number
+from ensembles.data.readers.conventions import Conventions
+from ensembles.data.readers.durations import are_durations
 from ensembles.data.readers.header import listed
-from ensembles.data.readers.numerals import MISSING, Mark, Numerals, are_numbers, common_unit
+from ensembles.data.readers.inference import FEW_VALUES, NO_SENTINELS, as_number, with_notation
+from ensembles.data.readers.numerals import Mark, is_missing, units_of
+from ensembles.data.readers.schema import Hints, read_number
+from ensembles.data.readers.sentinels import sentinels_in, usual_sentinels
+from ensembles.data.readers.spellings import case_matters, commonest_spellings, respell, value_counts
 
 MOST_CLASSES = 2000
 MANY_RANKS = 5
 """With more classes than this that are all numbers, a run mentions that it could predict them as numbers."""
+MOST_RANKS = 10
+"""More whole numbers than this are classes only if the user or the column's name says so."""
+SAMPLED_LABELS = 5 * MOST_CLASSES
+_NAMES_CLASSES = re.compile(r"\b(label|class|category|type|code|id|subfolder)(s|es)?\b")
+_MEND_A_TARGET = ", and the target is read as numbers (dataset.task). Mend it or empty it"
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class Labels:
     kept: dict[str, np.ndarray]
     """For each part that has labels, which of its examples do."""
     notes: list[str]
-    written: Written | None = None
+    written: Number | None = None
 
     @property
     def parts(self) -> Rows:
@@ -52,8 +62,8 @@ class LabelledDataset(OwnDataset):
     """Keep only these, in this order. `all` accepts labels that look like measurements."""
     blank_label: Name | None = None
     """The class of examples without a label, which are otherwise left out."""
-    merge_spellings: bool = True
-    """Labels and categories that differ in case or spacing alone are one."""
+    merge_spellings: bool | Literal["auto"] = "auto"
+    """Labels and categories that differ in case or spacing alone are one. `auto` spares codes such as AA and Aa."""
 
     @model_validator(mode="after")
     def _numbers_have_no_classes(self) -> Self:
@@ -74,52 +84,74 @@ class LabelledDataset(OwnDataset):
 
         `marks` gives the decimal mark of a part's other cells, for a target that does not show its own.
         """
+        if self.task == "regression":
+            return self._numbers(files, columns, marks)
         texts = {part: as_text(column) for part, column in columns.items()}
-        if self.task == "regression" or (self.task_name() is None and self._is_continuous(texts["train"])):
+        if self.task_name() is None and self._is_continuous(texts["train"]):
             return self._numbers(files, columns, marks)
         return self._classified(files, texts)
 
     def _counts(self, written: pd.Series) -> pd.Series:
-        given = written[written != ""]
-        return (unify_spelling(given) if self.merge_spellings else given).value_counts()
+        """How often each label occurs, under its commonest spelling."""
+        counts = value_counts(written).drop("", errors="ignore")
+        if not self.merge_spellings:
+            return counts
+        keep_case = self.merge_spellings == "auto" and case_matters(counts)
+        spellings = respell(counts.index.to_series(), commonest_spellings(counts, keep_case))
+        return counts.groupby(spellings.to_numpy(), sort=False).sum().sort_values(ascending=False, kind="stable")
 
     def _is_continuous(self, written: pd.Series) -> bool:
         """Whether the labels are numbers, and too many or too rare to be classes."""
-        counts = self._counts(written)
-        if len(counts) <= MOST_CLASSES and not _are_no_classes(counts):
+        values = written.drop_duplicates().iloc[:SAMPLED_LABELS]
+        if len(values) < SAMPLED_LABELS:
+            counts = self._counts(written)
+            if len(counts) <= MOST_CLASSES and not _are_no_classes(counts):
+                return False
+        values = values[~is_missing(values)].astype(TEXT)
+        if values.empty:
             return False
-        values = counts.index.to_series()
-        values = values[~values.str.lower().isin(MISSING)]
-        return bool(len(values) and are_numbers(values.str.removesuffix(common_unit(values))).mean() > 0.7)
+        units = units_of(values)
+        few_units = units.isin(units.value_counts().index[:2]).to_numpy(bool)
+        return bool((few_units | are_durations(values)).mean() > 0.7)
 
     def _numbers(self, files: Files, columns: dict[str, pd.Series], marks: Callable[[str], Mark | None]) -> Labels:
-        name, unit, found, kept, notes = str(columns["train"].name), common_unit(columns["train"]), [], {}, list[str]()
-        conventions = Conventions.of_settings(self)
+        settings = Conventions.of_settings(self)
+        name = str(columns["train"].name)
+        number, numerals = as_number(files["train"], columns["train"], settings.missing, _MEND_A_TARGET)
+        found, kept, notes = [], {}, list[str]()
         for part, column in columns.items():
-            path, numerals = files[part], Numerals(files[part], column, conventions.missing, unit)
+            path = files[part]
+            if part != "train":
+                numerals = number.parse(path, column)
             if not numerals.marks:
-                raise numerals.misfit(remedy=", and the target is read as numbers (dataset.task). Mend it or empty it")
-            hint = conventions.decimal or (marks(part) if len(numerals.unclear) else None)
-            own = conventions.marks_in([{name: numerals}], None, hint, "dataset.decimal=")
-            conventions = conventions.replace(marks=own) if part == "train" else conventions
-            values = numerals.values(own.get(name))
-            if (gaps := values.isna().to_numpy()).all():
+                raise numerals.misfit(remedy=_MEND_A_TARGET)
+            decimal = settings.decimal
+            if decimal is None and len(numerals.unclear):
+                decimal = marks(part)
+            settled, series = read_number(number, numerals, None, Hints(decimal))
+            values = series.to_numpy()
+            if settings.missing != NO_SENTINELS:
+                _refuse_sentinels(path, column, values)
+            if part == "train":
+                number = with_notation(settled, numerals, values)
+
+            absent = np.isnan(values)
+            if absent.all():
                 self._do_without(part, path, f"{path} has no number in {name}. Give it labels.", notes)
                 continue
-            if gaps.any():
-                first = place(path.name, column, column.index[gaps.argmax()])
-                notes.append(f"left out for want of a number to predict: {gaps.sum():,}, first {first}")
-            found.append(values.to_numpy()[~gaps])
-            kept[part] = ~gaps
-        low, high = found[0].min(), found[0].max()
-        if low == high:
-            raise UserError(f"{files['train']}: {name} is {low:g} in every row, so there is nothing to predict.")
-        if code := likely_gap_code(pd.Series(found[0])):
-            notes.append(f"{code:.0f} is taken as a value of {name}, though it looks like a code for a gap")
-        summary = f"regression (dataset.task): {name} is a number from {low:.12g} to {high:.12g}"
-        return Labels(
-            np.concatenate(found), (), kept, [summary, *notes], Written(mark=conventions.marks.get(name), unit=unit)
-        )
+            if absent.any():
+                first = place(path.name, column, column.index[absent.argmax()])
+                notes.append(f"left out for want of a number to predict: {absent.sum():,}, first {first}")
+            found.append(values[~absent])
+            kept[part] = ~absent
+        if np.ptp(found[0]) == 0:
+            raise UserError(
+                f"{files['train']}: {name} is {found[0][0]:g} in every row, so there is nothing to predict."
+            )
+        if settings.missing != NO_SENTINELS:
+            number = number.replace(sentinels=usual_sentinels(found[0]))
+        what = "a length of time, in seconds" if number.clock else "a number"
+        return Labels(np.concatenate(found), (), kept, [f"regression (dataset.task): {name} is {what}", *notes], number)
 
     def _do_without(self, part: str, path: Path, problem: str, notes: list[str]) -> None:
         """A part has no labels. That is a fault unless it is one that the user has not asked for, such as a hub's."""
@@ -182,6 +214,11 @@ class LabelledDataset(OwnDataset):
                     f"{listed(list(counts.index[:3]))}, which looks like {what}. "
                     "If these are classes, set dataset.classes=all."
                 )
+            if self.task_name() is None and _may_be_counts(str(written.name), counts):
+                raise UserError(
+                    f"{path}: {written.name} has {len(counts):,} different whole numbers. For a count or a rating, set "
+                    "dataset.task=regression. If they stand for classes, set dataset.task=classification."
+                )
             classes = tuple(sorted(counts.index, key=_natural))
         if len(classes) < 2:
             found = f"only the class {classes[0]!r}" if classes else "no labels"
@@ -211,6 +248,35 @@ def _mostly_unique(counts: pd.Series) -> bool:
 
 def _are_no_classes(counts: pd.Series) -> bool:
     """Whether labels with these counts look like measurements, ids or free text."""
-    numbers = [number for label in counts.index if (number := _number(label)) is not None]
-    numeric, fractions = len(numbers) > 0.9 * len(counts), any(number % 1 for number in numbers)
-    return _mostly_unique(counts) or bool(len(counts) > FEW_VALUES and numeric and (fractions or counts.min() < 3))
+    if _mostly_unique(counts):
+        return True
+    numbers = _numbers_among(counts)
+    if len(numbers) <= 0.9 * len(counts):
+        return False
+    if any(number % 1 for number in numbers):
+        return len(counts) > MANY_RANKS
+    return bool(len(counts) > FEW_VALUES and counts.min() < 3)
+
+
+def _may_be_counts(name: str, counts: pd.Series) -> bool:
+    """Whether the labels could as well be amounts as numbered classes. Nothing in the values tells these apart."""
+    numbers = _numbers_among(counts)
+    if len(numbers) <= max(MOST_RANKS, 0.9 * len(counts)):
+        return False
+    return not _NAMES_CLASSES.search(name_in_words(name))
+
+
+def _numbers_among(counts: pd.Series) -> list[float]:
+    numbers = map(_number, counts.index)
+    return [number for number in numbers if number is not None]
+
+
+def _refuse_sentinels(path: Path, column: pd.Series, values: np.ndarray) -> None:
+    """Rows would be lost if a real target were taken for a sentinel, so that is for the user to say."""
+    codes = sentinels_in(values)
+    if codes:
+        written = ",".join(f"{code:g}" for code in codes)
+        raise UserError(
+            f"{first_cell(path, column[values == codes[0]])} looks like a code for a missing value. To leave those "
+            f"rows out, set dataset.missing=[{written}]. If it is a real value, set dataset.missing=none."
+        )

@@ -11,8 +11,8 @@ from ensembles.data.base import WARNING, Rows
 from ensembles.data.date_inputs import as_seconds
 from ensembles.data.own import OwnCorpus
 from ensembles.data.readers.cells import as_text, matches
-from ensembles.data.readers.column_types import FEW_VALUES, names_an_entity
 from ensembles.data.readers.header import listed
+from ensembles.data.readers.inference import FEW_VALUES, names_an_entity
 from ensembles.data.readers.numerals import FIRST_CELLS
 from ensembles.data.readers.sheets import Sheet
 

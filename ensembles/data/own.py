@@ -44,7 +44,7 @@ class OwnDataset(Dataset):
     reading: ClassVar[frozenset[str]] = frozenset(
         {"path", "valid_path", "test_path", "target", "classes", "blank_label", "encoding", "separator", "decimal"}
         | {"sheet", "numbers", "categories", "drop", "text", "words", "merge_spellings", "header", "multiline", "tags"}
-        | {"task", "group", "time", "date_order"}
+        | {"task", "group", "time", "date_order", "dates", "time_zone"}
     )
     """Settings whose whole effect is in the corpus, and which therefore stay out of a run's identity."""
     expects: ClassVar[str]

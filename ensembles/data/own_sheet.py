@@ -13,9 +13,10 @@ from ensembles.data.base import PARTS, WARNING, Corpus, Rows
 from ensembles.data.labels import LabelledDataset, Labels
 from ensembles.data.leaks import leak_notes, repeated_ids
 from ensembles.data.own import Files, Name, OwnCorpus
-from ensembles.data.readers.conventions import Conventions, usual_mark
+from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.dates import Order
 from ensembles.data.readers.header import find_columns, key, listed
+from ensembles.data.readers.schema import usual_mark
 from ensembles.data.readers.sheets import Layout, Sheet, count_rows, joined, read_blocks
 from ensembles.data.split_columns import read_groups, read_times
 from ensembles.data.splits import Splitter
@@ -84,10 +85,11 @@ class SheetDataset(LabelledDataset, Layout):
             )
         groups, times, parts, notes = None, None, corpus.parts, list[str]()
         if self.group:
-            groups, notes = read_groups(sheets, sheets["train"].find([self.group])[0], self.merge_spellings)
+            groups, notes = read_groups(sheets, sheets["train"].find([self.group])[0], bool(self.merge_spellings))
         if self.time:
             (name,) = sheets["train"].find([self.time])
-            times, more = read_times(sheets, name, conventions, conventions.date_orders.get(name, self.date_order))
+            date = conventions.inputs.dates.get(name)
+            times, more = read_times(sheets, name, conventions, date.order if date else self.date_order)
             parts = {part: rows[~np.isnan(times[rows])] for part, rows in parts.items()}
             notes += more + ["a group that spans splits keeps its rows in one, and loses the others"] * bool(self.group)
         if self.folds:

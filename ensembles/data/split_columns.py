@@ -10,12 +10,13 @@ import pandas as pd
 from ensembles.core.errors import UserError
 from ensembles.data.date_inputs import as_seconds
 from ensembles.data.readers.cells import as_text, fold, matches, place
+from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.dates import Dates, Order
 from ensembles.data.readers.numerals import MISSING, Numerals, are_numbers
+from ensembles.data.readers.schema import NAME_THE_ORDER, Hints, read_number
 from ensembles.data.readers.sheets import Sheet
 
-NAME_THE_ORDER = "Name the order: dataset.date_order=dmy or dataset.date_order=mdy."
 _PERIOD = r"(\d{4})(?:[-/]|[-/ ]?[qwm])(\d\d?)"
 """A year with a month, a quarter or a week, such as 2024-03, 2024Q1 or 2024-W09."""
 
@@ -66,8 +67,9 @@ def read_times(
             numerals = Numerals(sheet.path, column, conventions.missing)
             if not numerals.marks:
                 raise numerals.misfit(remedy=", as the other times are (dataset.time). Mend it or empty it")
-            marks = conventions.marks_in([{name: numerals}], sheet.separator, conventions.decimal, "dataset.decimal=")
-            times[part], unread = numerals.values(marks.get(name)).to_numpy(), column.iloc[:0]
+            number = conventions.inputs.numbers.get(name, Number())
+            _, values = read_number(number, numerals, sheet.separator, Hints(conventions.decimal))
+            times[part], unread = values.to_numpy(), column.iloc[:0]
         if len(unread):
             raise UserError(
                 f"{place(sheet.path, unread, unread.index[0])}: {str(unread.iloc[0])[:40]!r} in column {name} is no "

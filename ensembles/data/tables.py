@@ -13,6 +13,9 @@ from ensembles.data.base import Dataset, Preprocessor
 from ensembles.data.bins import Bins, edges, sampled
 from ensembles.data.date_inputs import Calendar, as_seconds
 from ensembles.data.profiles import Profiles
+from ensembles.data.readers.column_types import Category, ColumnType, Date, Number
+from ensembles.data.readers.conventions import Conventions
+from ensembles.data.readers.schema import Schema
 from ensembles.data.scaling import Bend
 
 ROWS_PER_BLOCK = 100_000
@@ -62,6 +65,15 @@ class TableEncoder(Preprocessor):
         """All the values that it tells apart in each column of categories, with those that have a slot in front."""
         rare = {name: profiles.rare for name, profiles in self.profiles.items()}
         return {name: values + rare.get(name, ()) for name, values in self.categories.items()}
+
+    def schema_under(self, conventions: Conventions) -> Schema:
+        """The types of its columns, in their order. A data set that infers none, such as a paper's, has plain ones."""
+        plain: dict[str, ColumnType] = {}
+        plain |= dict.fromkeys(self.numbers, Number(missing=conventions.missing, mark=conventions.decimal))
+        plain |= dict.fromkeys(self.dates, Date(missing=conventions.missing))
+        plain |= dict.fromkeys(self.categories, Category())
+        stored = conventions.inputs
+        return stored.replace(columns={name: stored.columns.get(name, plain[name]) for name in plain})
 
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
         width = len(self.numbers) + len(self.flagged) + sum(len(values) + 1 for values in self.categories.values())

@@ -1,6 +1,8 @@
 """A model with its preprocessing, as one torch module from raw tensors to predictions."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +14,9 @@ from torch.nn import functional as F
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Inputs
 from ensembles.data.images import ImageEncoder
-from ensembles.data.readers.conventions import Conventions
-from ensembles.data.readers.numerals import gap_codes
+from ensembles.data.readers.cells import TEXT
+from ensembles.data.readers.column_types import offset_name
+from ensembles.data.readers.schema import Schema
 from ensembles.data.scaling import bent
 from ensembles.data.tables import ArrayEncoder, TableEncoder
 from ensembles.frozen import imagenet
@@ -21,7 +24,7 @@ from ensembles.methods.shared.gating import GateEncoder
 from ensembles.serving.model import Model
 from ensembles.tasks.base import Task
 
-DATES_AS = "seconds since 1970-01-01 00:00 on the wall clock, whatever the time zone, with NaN for a gap"
+DATES_AS = "seconds since 1970-01-01 00:00 on the wall clock, in the zone that `time_zones` names if it does, or NaN"
 DATE_RANGE = (-6e10, 25e10)
 """Made-up dates lie within these seconds, which are roughly the years 70 to 9900."""
 
@@ -56,23 +59,27 @@ class Front(nn.Module, ABC):
 class TableFront(Front):
     """`numbers` [N, F] and `dates` [N, D] in float64, and `slots` [N, G]: each category's place among its column's.
 
-    NaN, infinity and the numbers of `dataset.missing` are gaps.
+    NaN, infinity and each column's codes, such as -999, are missing values.
     """
 
-    def __init__(self, encoder: TableEncoder | ArrayEncoder, conventions: Conventions) -> None:
+    def __init__(self, encoder: TableEncoder | ArrayEncoder, schema: Schema, missing: Sequence[str]) -> None:
         super().__init__()
         self.named = isinstance(encoder, TableEncoder)
         if isinstance(encoder, ArrayEncoder):
-            numbers = {str(number): pair for number, pair in enumerate(zip(encoder.mean, encoder.std, strict=True), 1)}
-            encoder = TableEncoder(numbers=numbers, categories={})
-        self.encoder, self.about = encoder, {"numbers": list(encoder.numbers), "categories": encoder.known}
-        self.about |= {"dates": list(encoder.dates), "dates_as": DATES_AS}
-        self.codes = gap_codes(conventions.missing)
-        self.about |= {"missing": conventions.missing, "decimal": conventions.marks, "units": conventions.units}
+            scales = zip(encoder.mean, encoder.std, strict=True)
+            encoder = TableEncoder(numbers=dict(zip(schema.numbers, scales, strict=True)), categories={})
+        self.encoder = encoder
+        self.schema = schema
+        self.about = _about_table(encoder, schema) | {"missing": missing}
+
+        # A row for the first code of each column, a row for the second, and so on. NaN equals no number.
+        codes = zip_longest(*(number.codes for number in schema.numbers.values()), fillvalue=np.nan)
+        self.codes = [torch.tensor(row, dtype=torch.float64) for row in codes]
         self.flagged = torch.tensor([list(encoder.numbers).index(name) for name in encoder.flagged], dtype=torch.long)
         self.mean, self.std = torch.tensor(list(encoder.numbers.values()), dtype=torch.float64).reshape(-1, 2).T.clone()
         bends = [(bend.low, bend.high, bend.softness) for bend in encoder.bends.values()]
         self.low, self.high, self.softness = torch.tensor(bends, dtype=torch.float64).reshape(-1, 3).T.clone()
+
         sizes = [len(values) + 1 for values in encoder.categories.values()]
         self.column = torch.tensor([column for column, size in enumerate(sizes) for _ in range(size)])
         self.slot = torch.tensor([slot for size in sizes for slot in range(size)])
@@ -84,8 +91,8 @@ class TableFront(Front):
         encoder, blocks, flags = self.encoder, [], []
         if encoder.numbers:
             gaps = tensors[0].isnan() | (tensors[0].abs() == torch.inf)
-            for code in self.codes:
-                gaps = gaps | (tensors[0] == torch.tensor(code, dtype=torch.float64))
+            for codes in self.codes:
+                gaps = gaps | (tensors[0] == codes)
             scaled = (tensors[0] - self.mean) / self.std
             scaled = bent(scaled, self.low, self.high, self.softness) if encoder.bends else scaled
             blocks.append(scaled.float().masked_fill(gaps, 0))
@@ -101,24 +108,60 @@ class TableFront(Front):
         return {"x": torch.cat(blocks + flags, dim=1)}
 
     def probe(self, count: int, random: np.random.Generator) -> Probe:
-        """With gaps and unknown categories."""
-        numbers = self.mean.numpy() + self.std.numpy() * random.normal(size=(count, len(self.mean)))
-        numbers = np.where(random.random(numbers.shape) < 0.1, np.nan, numbers)
-        table = pd.DataFrame(numbers, columns=list(self.encoder.numbers))
-        written = np.where(np.isnan(numbers), random.choice([np.nan, np.inf, *self.codes], numbers.shape), numbers)
-        tensors, feed = ({"numbers": written} if numbers.size else {} for _ in range(2))
-        if calendars := self.encoder.dates:
-            centres, scales = np.array([(each.centre, max(each.scale, 1e6)) for each in calendars.values()]).T
+        """With missing values, other spellings and unknown categories, which the schema reads as `predict` would."""
+        table, tensors, feed = pd.DataFrame(index=range(count)), {}, {}
+        if self.encoder.numbers:
+            numbers = self.mean.numpy() + self.std.numpy() * random.normal(size=(count, len(self.mean)))
+            for column, number in zip(numbers.T, self.schema.numbers.values(), strict=True):
+                absent = random.random(count) < 0.1
+                column[absent] = random.choice([np.nan, np.inf, *number.codes], absent.sum())
+            tensors["numbers"] = feed["numbers"] = numbers
+            values = [
+                np.where(np.isin(column, [np.inf, *number.codes]), np.nan, column)
+                for column, number in zip(numbers.T, self.schema.numbers.values(), strict=True)
+            ]
+            table = pd.DataFrame(dict(zip(self.encoder.numbers, values, strict=True)))
+        calendars = self.encoder.dates
+        if calendars:
+            centres, scales = np.array([(dates.centre, max(dates.scale, 1e6)) for dates in calendars.values()]).T
             seconds = random.normal(centres, scales, (count, len(calendars))).clip(*DATE_RANGE).round()
             tensors["dates"] = feed["dates"] = np.where(random.random(seconds.shape) < 0.1, np.nan, seconds)
             table = table.join(pd.DataFrame(feed["dates"].astype("datetime64[s]"), columns=list(calendars)))
-        if categories := self.encoder.known:
-            slots = random.integers([len(values) + 1 for values in categories.values()], size=(count, len(categories)))
-            choices = [np.array([*values, "?".join(("", *values, ""))], object) for values in categories.values()]
-            words = np.stack([values[chosen] for values, chosen in zip(choices, slots.T, strict=True)], axis=1)
-            tensors["slots"], feed["categories"] = slots, words
-            table = table.join(pd.DataFrame(words, columns=list(categories)))
-        return Probe(table if self.named else numbers, tensors, feed)
+        words, slots = [], []
+        for name, known in self.encoder.known.items():
+            spellings = [
+                *known,
+                *(f" {value.upper()}" for value in known if value.isascii()),
+                "?".join(("", *known[:9])),
+            ]
+            words.append(random.choice(np.array(spellings, object), count))
+            table[name] = self.schema.categories[name].values(pd.Series(words[-1], dtype=TEXT), known)
+            slots.append(pd.Index(known, dtype=object).get_indexer(table[name]) % (len(known) + 1))
+        if words:
+            tensors["slots"] = np.stack(slots, axis=1)
+            feed["categories"] = np.stack(words, axis=1)
+        return Probe(table if self.named else table.to_numpy(), tensors, feed)
+
+
+def _about_table(encoder: TableEncoder, schema: Schema) -> dict[str, Any]:
+    units, zones = {}, {}
+    for name, number in schema.numbers.items():
+        if number.clock:
+            units[name] = "s"
+        elif number.unit or number.currency:
+            units[name] = number.unit or number.currency
+    for name, date in schema.dates.items():
+        if date.zone or date.offsets:
+            zones[name] = date.zone or " or ".join(map(offset_name, date.offsets))
+    return {
+        "numbers": list(encoder.numbers),
+        "categories": encoder.known,
+        "dates": list(encoder.dates),
+        "dates_as": DATES_AS,
+        "time_zones": zones,
+        "decimal": {name: number.mark for name, number in schema.numbers.items() if number.mark},
+        "units": units,
+    }
 
 
 class ImageFront(Front):
@@ -160,7 +203,7 @@ class Graph(nn.Module):
 def _front(model: Model) -> Front:
     encoder, gate = model.preprocessor, getattr(model.config.method, "encoder", None)
     if isinstance(encoder, TableEncoder | ArrayEncoder):
-        return TableFront(encoder, model.conventions)
+        return TableFront(encoder, model.schema, model.conventions.missing)
     if not isinstance(encoder, ImageEncoder):
         raise UserError("Only models of tables and images can be exported. Use `ensembles predict` for this one.")
     if isinstance(gate, GateEncoder) and gate.frozen:

@@ -15,17 +15,18 @@ from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
 from ensembles.core.spans import OUTSIDE, UNSEEN, bioes_tags
 from ensembles.data.image_folder import FILE_COLUMN, METADATA
-from ensembles.data.readers.cells import as_text, fold, place, respell
-from ensembles.data.readers.conventions import Written, usual_mark
+from ensembles.data.readers.cells import as_text, fold, place
+from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.header import key, listed
 from ensembles.data.readers.json_lines import is_json_lines
-from ensembles.data.readers.numerals import Numerals
 from ensembles.data.readers.parquet import is_parquet
+from ensembles.data.readers.schema import read_number, usual_mark
 from ensembles.data.readers.sheets import Layout, Sheet, joined, read_blocks
+from ensembles.data.readers.spellings import respell
 from ensembles.serving.inputs import Chunk, Reading, check_input, read_input
 from ensembles.serving.known_data import named_dataset
 from ensembles.serving.model import Model
-from ensembles.serving.tables import column_names
+from ensembles.serving.tables import column_names, hints_for
 from ensembles.store.textfiles import detect_encoding
 
 USUAL_TARGET = "label"
@@ -189,14 +190,16 @@ def _renaming(texts: Sequence[str], classes: Sequence[str]) -> dict[str, str]:
 
 def _numbers(model: Model, path: Path, column: pd.Series, sheet: Sheet | None, options: Reading) -> np.ndarray:
     """A numeric target with NaN for its gaps. Its decimal mark is decided as an input's is."""
-    written, name = model.conventions.target or Written(), str(column.name)
-    numerals = Numerals(path, column, model.conventions.missing, written.unit)
+    conventions = model.conventions
+    number = conventions.target or Number(missing=conventions.missing, mark=conventions.decimal)
+    numerals = number.parse(path, column)
     if not numerals.marks:
         raise numerals.misfit(remedy=", and this run predicts a number. Mend it or empty it")
-    decimal = options.decimal or (usual_mark(sheet) if sheet and len(numerals.unclear) else None)
-    trained = model.conventions.replace(marks={name: written.mark} if written.mark else {})
-    marks = trained.marks_in([{name: numerals}], sheet.separator if sheet else None, decimal, "--decimal ")
-    return numerals.values(marks.get(name)).to_numpy(float)
+    decimal = options.decimal
+    if decimal is None and sheet and len(numerals.unclear):
+        decimal = usual_mark(sheet)
+    _, values = read_number(number, numerals, sheet.separator if sheet else None, hints_for(decimal))
+    return values.to_numpy(float)
 
 
 def _tagged(model: Model, path: Path, options: Reading, labelling: Labelling) -> Labelled:

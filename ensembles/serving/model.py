@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,10 @@ from ensembles.core.examples import Column, Raw, Shape, Split
 from ensembles.core.seeding import private_randomness
 from ensembles.core.targets import TargetScale
 from ensembles.data.base import Preprocessor
+from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.conventions import Conventions
+from ensembles.data.readers.schema import Schema
+from ensembles.data.tables import TableEncoder
 from ensembles.frozen import Pretrained
 from ensembles.methods.base import Setup
 from ensembles.methods.ensemble import Ensemble, predict
@@ -67,6 +71,14 @@ class Model:
     @property
     def task(self) -> Task:
         return self.config.task(self.shape).calibrated(self.calibration or {})
+
+    @cached_property
+    def schema(self) -> Schema:
+        """The columns of a model of tables. Those of one that was trained on an array are called 1, 2, 3 and so on."""
+        if isinstance(self.preprocessor, TableEncoder):
+            return self.preprocessor.schema_under(self.conventions)
+        number = Number(missing=self.conventions.missing, mark=self.conventions.decimal)
+        return Schema(columns={str(position + 1): number for position in range(self.shape.size[0])})
 
     def check_usable(self) -> None:
         if self.ensemble.reads_labels:

@@ -3,7 +3,7 @@
 import json
 import logging
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
@@ -16,10 +16,12 @@ from ensembles.core.errors import UserError, reading, require
 from ensembles.core.seeding import generator, private_randomness
 from ensembles.serving.graph import Graph, Probe
 from ensembles.serving.model import Model
+from ensembles.serving.onnx_strings import take_strings
 from ensembles.store.owned import OwnFile
 from ensembles.tasks.base import Predictions
 
-OPSET, ML_OPSET = 18, 2
+OPSET = 20
+"""This is the first that can match a string with a regular expression."""
 TOLERANCE = 1e-4
 TRACED_ROWS, CHECKED_ROWS = 7, (1, 32)
 MOST_BYTES = 2**31 - 2**24
@@ -37,8 +39,9 @@ def write_onnx(model: Model, output: OwnFile) -> float:
     onnx, runtime, _ = (require(name, "export") for name in ("onnx", "onnxruntime", "onnxscript"))
     random = generator("export")
     proto = _traced(graph, graph.front.probe(TRACED_ROWS, random), method.name)
-    if categories := graph.front.about.get("categories"):
-        _take_strings(onnx, proto, categories)
+    known = graph.front.about.get("categories")
+    if known:
+        take_strings(onnx, proto.graph, model.schema.categories, known)
     factors = {"factors": found} if (found := (model.calibration or {}).get("factors")) else {}
     about = {"classes": model.shape.classes, **factors, **graph.front.about}
     onnx.helper.set_model_props(proto, {name: json.dumps(value, ensure_ascii=False) for name, value in about.items()})
@@ -97,21 +100,6 @@ def _traced(graph: Graph, probe: Probe, name: str) -> Any:
     for each in (proto.graph, *proto.graph.node):  # The exporter's notes hold paths on this machine.
         del each.metadata_props[:]
     return proto
-
-
-def _take_strings(onnx: Any, proto: Any, categories: Mapping[str, Sequence[str]]) -> None:
-    """Put `categories` in the place of the input `slots`. torch has no tensors of strings."""
-    node, graph = onnx.helper.make_node, proto.graph
-    words, slots = ([f"{kind}/{column}" for column in range(len(categories))] for kind in ("categories", "slots"))
-    nodes = [node("Split", ["categories"], words, axis=1, num_outputs=len(words))]
-    for word, slot, values in zip(words, slots, categories.values(), strict=True):
-        table = {"keys_strings": values, "values_int64s": range(len(values)), "default_int64": len(values)}
-        nodes.append(node("LabelEncoder", [word], [slot], domain="ai.onnx.ml", **table))
-    nodes += [node("Concat", slots, ["slots"], axis=1), *graph.node]
-    del graph.node[:]
-    graph.node.extend(nodes)
-    graph.input[-1].name, graph.input[-1].type.tensor_type.elem_type = "categories", onnx.TensorProto.STRING
-    proto.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", ML_OPSET))
 
 
 def _difference(model: Model, session: Any, probe: Probe) -> float:

@@ -1,6 +1,6 @@
 """New rows, from a file or a data frame, as the typed columns that the model was trained on."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
@@ -10,18 +10,16 @@ import pandas as pd
 
 from ensembles.core.console import warn
 from ensembles.core.errors import UserError
-from ensembles.data.readers.cells import as_text, respell
-from ensembles.data.readers.column_types import FEW_ROWS
-from ensembles.data.readers.conventions import Marks, numbers
-from ensembles.data.readers.dates import Clues, Dates, Order
+from ensembles.data.readers.cells import as_text
+from ensembles.data.readers.column_types import lost_words
 from ensembles.data.readers.header import UNNAMED, listed
-from ensembles.data.readers.numerals import Mark, Numerals
+from ensembles.data.readers.inference import FEW_ROWS
+from ensembles.data.readers.numerals import Mark
+from ensembles.data.readers.schema import Hints, Parsed, Schema
 from ensembles.data.readers.sheets import Sheet, block_rows
 from ensembles.data.tables import TableEncoder
 from ensembles.serving.model import Model
 
-GAPS_TO_PANDAS = frozenset({"None", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>"})
-"""Words that `pandas.read_csv` turns into gaps."""
 FAR_OFF = 300
 """The other decimal mark changes a number a thousandfold. Numbers this far from training's may have needed it."""
 OTHER_UNIT = 40
@@ -40,7 +38,7 @@ class Oddities:
         forms = {
             "Values that the model does not know count as unknown, in {}.": self.unknown,
             "Far from the training data: {}. Check the unit, and --decimal.": self.far_off,
-            "Cells that are no dates count as gaps, in {}.": self.no_dates,
+            "Cells that are no dates count as missing, in {}.": self.no_dates,
         }
         return [form.format(listed(list(found.values()))) for form, found in forms.items() if found]
 
@@ -51,6 +49,14 @@ def column_names(model: Model) -> list[str]:
     return encoder.names if isinstance(encoder, TableEncoder) else []
 
 
+def hints_for(decimal: Mark | None) -> Hints:
+    return Hints(
+        decimal,
+        name_the_mark="Name the decimal mark: --decimal comma or --decimal point.",
+        name_the_order="Write the dates with the year first, as in 2024-01-31.",
+    )
+
+
 def typed_blocks(
     model: Model, read: Callable[[], Iterable[Sheet]], decimal: Mark | None = None, report: Callable[[str], None] = warn
 ) -> Iterator[tuple[Sheet, Any]]:
@@ -59,22 +65,24 @@ def typed_blocks(
     A table of several blocks is read twice, since its last row may be the one that shows a decimal mark, or
     whether dates have the day first.
     """
+    encoder = model.preprocessor
     sheets = iter(read())
     first = list(islice(sheets, 2))
-    clues, oddities, conventions = dict[str, Clues](), Oddities(), model.conventions
+    blocks = (_parse(model, sheet) for sheet in chain(first, sheets))
+    schema = model.schema.settled(blocks, first[0].separator, hints_for(decimal))
 
-    def surveyed(sheet: Sheet) -> dict[str, Numerals]:
-        clues.update({name: clues.get(name, Clues()) | dates.clues for name, dates in _dates(model, sheet).items()})
-        return _numerals(model, sheet)
-
-    marks = conventions.marks_in(map(surveyed, chain(first, sheets)), first[0].separator, decimal, "--decimal ")
-    remedy = "Write the dates with the year first, as in 2024-01-31."
-    orders = {name: found.order(conventions.date_orders.get(name), remedy) for name, found in clues.items()}
+    oddities = Oddities()
+    size = block_rows(model.shape.size[0])
     for whole in first if len(first) == 1 else read():
-        size = block_rows(model.shape.size[0])
         for start in range(0, len(whole.table), size):
             sheet = replace(whole, table=whole.table.iloc[start : start + size])
-            yield sheet, _typed(model, sheet, marks, orders, oddities)
+            parsed = _parse(model, sheet)
+            if isinstance(encoder, TableEncoder):
+                table = schema.table(parsed, encoder.known)
+                _note_oddities(oddities, encoder, schema, parsed, table)
+                yield sheet, table
+            else:
+                yield sheet, schema.table(parsed, {}).to_numpy()
     for message in oddities.messages():
         report(message)
 
@@ -85,46 +93,44 @@ def from_frame(model: Model, table: pd.DataFrame, report: Callable[[str], None] 
     return pd.concat(blocks) if column_names(model) else np.concatenate(blocks)
 
 
-def _numerals(model: Model, sheet: Sheet) -> dict[str, Numerals]:
-    if isinstance(encoder := model.preprocessor, TableEncoder):
-        return model.conventions.numerals(sheet, list(encoder.numbers))
-    (width,), table = model.shape.size, sheet.table
+def _parse(model: Model, sheet: Sheet) -> Parsed:
+    """A model that was trained on an array takes the last columns, whatever they are called."""
+    if isinstance(model.preprocessor, TableEncoder):
+        return model.schema.parse(sheet)
+    (width,) = model.shape.size
+    table = sheet.table
     while table.shape[1] > width and table.columns[-1].startswith(UNNAMED) and (as_text(table.iloc[:, -1]) == "").all():
         table = table.iloc[:, :-1]
     if table.shape[1] not in (width, width + 1):
         raise UserError(
             f"{sheet.path} has {table.shape[1]} columns, where {width} numbers, or a label and those, are due."
         )
-    return {str(position): Numerals(sheet.path, table.iloc[:, position]) for position in range(-width, 0)}
+    numbers = enumerate(model.schema.numbers.items(), -width)
+    return {name: number.parse(sheet.path, table.iloc[:, position]) for position, (name, number) in numbers}
 
 
-def _dates(model: Model, sheet: Sheet) -> dict[str, Dates]:
-    encoder = model.preprocessor
-    return model.conventions.dates(sheet, list(encoder.dates)) if isinstance(encoder, TableEncoder) else {}
-
-
-def _typed(model: Model, sheet: Sheet, marks: Marks, orders: dict[str, Order | None], oddities: Oddities) -> Any:
-    numerals, encoder = _numerals(model, sheet), model.preprocessor
-    columns = numbers(numerals, marks)
-    if not isinstance(encoder, TableEncoder):
-        return pd.DataFrame(columns).to_numpy()
-    for name, column in numerals.items():
-        usual, largest = np.hypot(*encoder.numbers[name]), encoder.bends[name].largest if encoder.bends else 0.0
-        if (row := _far_off(columns[name], column.unclear.index, usual, largest)) is not None:
-            example = f"{str(column.column[row])!r} is read as {columns[name][row]:g}"
+def _note_oddities(
+    oddities: Oddities, encoder: TableEncoder, schema: Schema, parsed: Parsed, table: pd.DataFrame
+) -> None:
+    for name in schema.numbers:
+        usual = np.hypot(*encoder.numbers[name])
+        largest = encoder.bends[name].largest if encoder.bends else 0.0
+        row = _far_off(table[name], parsed[name].unclear.index, usual, largest)
+        if row is not None:
+            example = f"{str(parsed[name].column[row])!r} is read as {table[name][row]:g}"
             oddities.far_off.setdefault(name, f"{name[:16]} ({example})")
-    for name, dates in _dates(model, sheet).items():
-        columns[name] = dates.values(orders[name])
-        if len(unread := dates.unread(orders[name])):
+    for name, date in schema.dates.items():
+        unread = parsed[name].unread(date.order)
+        if len(unread):
             oddities.no_dates.setdefault(name, f"{name[:16]} ({str(unread.iloc[0])[:18]!r})")
-    written, unknown = sheet.select(list(encoder.categories)), oddities.unknown
     for name, known in encoder.known.items():
-        columns[name] = found = _categories(written[name], known)
-        if len(words := _lost_words(written[name], known)) > 1:
-            unknown.setdefault(name, f"{name[:16]} (gaps, which pandas also makes of {listed(sorted(words - {''}))})")
-        elif len(new := found[~found.isin(known)]):
-            unknown.setdefault(name, f"{name[:16]} ({new.iloc[0][:18]!r})")
-    return pd.DataFrame(columns)
+        words = lost_words(parsed[name], known)
+        unknown = table[name][~table[name].isin(known)]
+        if len(words) > 1:
+            example = f"missing values, which pandas also makes of {listed(sorted(words - {''}))}"
+            oddities.unknown.setdefault(name, f"{name[:16]} ({example})")
+        elif len(unknown):
+            oddities.unknown.setdefault(name, f"{name[:16]} ({unknown.iloc[0][:18]!r})")
 
 
 def _far_off(values: pd.Series, unclear: pd.Index, usual: float, largest: float) -> Any:
@@ -134,23 +140,11 @@ def _far_off(values: pd.Series, unclear: pd.Index, usual: float, largest: float)
     """
     if len(unclear):
         size = values[unclear].abs().median()
-        return unclear[0] if (size < usual / FAR_OFF if size < 1000 else size > usual * FAR_OFF) else None
+        is_far = size < usual / FAR_OFF if size < 1000 else size > usual * FAR_OFF
+        return unclear[0] if is_far else None
     sizes = values.dropna().abs()
+    if sizes.empty:
+        return None
     too_small = len(sizes) >= FEW_ROWS and 0 < sizes.max() < usual / OTHER_UNIT
-    return sizes.idxmax() if len(sizes) and (too_small or sizes.median() > max(usual * OTHER_UNIT, largest)) else None
-
-
-def _categories(column: pd.Series, known: Sequence[str]) -> pd.Series:
-    """The cells as the model spells them. A typed table may have 7 for the category 007, and a gap for None."""
-    found, restored = respell(as_text(column), known), dict[str, str]()
-    if len(words := _lost_words(column, known)) == 1:
-        restored[""] = words.pop()
-    if not isinstance(column.dtype, pd.StringDtype):
-        values = pd.to_numeric(pd.Series(known, known, object), errors="coerce").dropna().drop_duplicates(keep=False)
-        restored |= {text: name for name, text in as_text(values).items() if text not in known}
-    return found.map(lambda text: restored.get(text, text)).astype(object) if restored else found
-
-
-def _lost_words(column: pd.Series, known: Sequence[str]) -> set[str]:
-    """The known categories that the gaps in a typed column may stand for. Text from a file has no such gaps."""
-    return set(known) & {"", *GAPS_TO_PANDAS} if column.hasnans else set()
+    too_large = sizes.median() > max(usual * OTHER_UNIT, largest)
+    return sizes.idxmax() if too_small or too_large else None

@@ -53,7 +53,32 @@ def current_table_record(record: dict[str, Any]) -> dict[str, Any]:
 
 def current_description(description: dict[str, Any]) -> dict[str, Any]:
     """The content of a model.json, in today's format. The file has no number, so today's must come through as it is."""
-    return description | {"preprocessor": _with_stable_names(description["preprocessor"])}
+    description = description | {"preprocessor": _with_stable_names(description["preprocessor"])}
+    if description.get("conventions"):
+        description["conventions"] = current_conventions(description["conventions"])
+    return description
+
+
+def current_conventions(stored: dict[str, Any]) -> dict[str, Any]:
+    """How a training file was read, with a schema in the place of a table for each kind of fact about its columns.
+
+    A column of which nothing was stored gets the plain type, and each type's defaults read cells as format 1 did.
+    """
+    if "marks" not in stored:
+        return stored
+    current = dict(stored)
+    marks, units = current.pop("marks"), current.pop("units", {})
+    missing = current.get("missing", ())
+    columns: dict[str, dict[str, Any]] = {}
+    for name in marks | units:
+        mark = marks.get(name, current.get("decimal"))
+        columns[name] = {"kind": "number", "missing": missing, "mark": mark, "unit": units.get(name, "")}
+    for name, order in current.pop("date_orders", {}).items():
+        columns[name] = {"kind": "date", "missing": missing, "order": order}
+    current["inputs"] = {"columns": columns, "left_out": current.pop("left_out", {})}
+    if current.get("target"):
+        current["target"] = current["target"] | {"missing": missing}
+    return current
 
 
 def _with_stable_names(stored: Any) -> Any:

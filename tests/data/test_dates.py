@@ -47,7 +47,7 @@ def test_what_strftime_writes_is_read_back_on_the_wall_clock(form):
 def test_typed_dates_are_the_same_data_as_their_text(typed, tmp_path):
     assert as_dates("t", typed).values(None).tolist() == MOMENTS.tolist()
     stored = corpus("csv", save(tmp_path / "t.parquet", table(when=typed).to_parquet()), target="y")
-    assert stored.fingerprint == read(tmp_path, MOMENTS).fingerprint
+    assert stored.raw.fingerprint == read(tmp_path, MOMENTS).raw.fingerprint
 
 
 @pytest.mark.parametrize("cells", [["1.5", "2"], ["1 2 10", "3 4 11"], ["1.0.10", "2.0.11"], ["may", "june"], ["", ""]])
@@ -78,23 +78,22 @@ def test_another_column_or_the_training_file_settles_the_order(tmp_path):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["01/02/2024", "03/04/2024"], "line 2: '01/02/2024' in column when may have the day or the month first"),
+        (
+            ["01/02/2024", "03/04/2024"],
+            "line 2: '01/02/2024' in column when may have the day or the month first.*date_order",
+        ),
         (["13/02/2024", "02/13/2024"], "line 2: '13/02/2024' in column when has the day first, but"),
     ],
 )
-def test_an_order_that_nothing_settles_gets_a_message(tmp_path, cells, message):
-    found = read(tmp_path, cells)
-    assert "when" not in found.raw.values and any(
-        note.startswith("Warning") and message in note for note in found.notes
-    )
+def test_an_order_that_nothing_settles_is_refused(tmp_path, cells, message):
     with pytest.raises(UserError, match=message):
-        read(tmp_path, cells, drop=["x"])
+        read(tmp_path, cells)
 
 
 def test_a_few_cells_that_are_no_dates_are_gaps(tmp_path):
     found = read(tmp_path, ["2023-02-29", "n/a", "soon", *["2024-02-29"] * 30])
     assert found.raw.values["when"].isna().tolist() == [True] * 3 + [False] * 30
-    assert "no dates, and so read as gaps: when (2, such as '2023-02-29')" in found.notes
+    assert "no dates, and so read as missing: when (2, first line 2)" in found.notes
 
 
 def test_the_calendar_agrees_with_pandas():

@@ -108,7 +108,7 @@ def test_a_stored_model_reads_dates_as_training_did(fit, capsys):
         written = MIXED[rows].assign(when=MIXED["when"].dt.strftime(form))
         np.testing.assert_allclose(run.predict(written).probs, typed.probs[rows], atol=1e-6)
     run.predict(MIXED[:1].assign(when="soon", amount=MIXED["amount"].quantile(0.97)))
-    assert capsys.readouterr().err == "Warning: Cells that are no dates count as gaps, in when ('soon').\n"
+    assert capsys.readouterr().err == "Warning: Cells that are no dates count as missing, in when ('soon').\n"
     with pytest.raises(UserError, match=r"has the day first, but .* has the month first"):
         run.predict(MIXED[:2].assign(when=["13/01/2024", "01/13/2024"]))
 

@@ -107,7 +107,7 @@ def test_splits_follow_each_other_in_time_for_every_seed(tmp_path, kind, table):
 )
 def test_times_are_ordered_by_their_meaning(tmp_path, times):
     table = pd.DataFrame({"when": times[::-1], "x": [0.5, 1, 2, 3], "y": [*"abab"]})
-    assert np.argsort(opened(tmp_path, table, time="when")[1].times).tolist() == [3, 2, 1, 0]
+    assert np.argsort(opened(tmp_path, table, time="when", time_zone="UTC")[1].times).tolist() == [3, 2, 1, 0]
 
 
 def test_rows_without_a_time_are_left_out(tmp_path):

@@ -98,7 +98,8 @@ def test_a_runs_identity_follows_the_content_and_not_the_path(tmp_path):
     ("content", "settings", "numbers"),
     [
         (column("1,234.5", "(2.50)", "€ 3", "−4", "5e+2", "6.5-"), {}, [1234.5, -2.5, 3, -4, 500, -6.5]),
-        (column("1.234,5", "1 000", "12,5 %", separator=";"), {}, [1234.5, 1000, 0.125]),
+        (column("1.234,5", "1 000", separator=";"), {}, [1234.5, 1000]),
+        (column("12,5 %", "0,5", separator=";"), {}, [0.125, 0.5]),
         (column("1.234", "2"), {}, [1.234, 2]),
         (column("1,234", "2"), {"decimal": "comma"}, [1.234, 2]),
         (column("1,234", "2"), {"decimal": "point"}, [1234, 2]),
@@ -112,14 +113,18 @@ def test_numbers(read, content, settings, numbers):
 
 def test_inferred_types_and_their_overrides(read):
     text = "row,when,remark,kids,zip,void,Churn\n" + "".join(
-        f"{row},{row % 9 + 1}/2/2024,note {row},{('0', '1', '2', '3', '4+')[row % 5]},{8000 + row % 3},,{row % 2}\n"
+        f"{row},{row % 9 + 1}.2.2024,note {row},{('0', '1', '2', '3', '4+')[row % 5]},{8000 + row % 3},,{row % 2}\n"
         for row in range(30)
     )
     found = read(text)
-    assert {name: each.dtype == float for name, each in found.raw.values.items()} == {"kids": False, "zip": True}
-    assert "row (id), remark (id or free text), void (empty), when (unclear dates)" in "".join(found.notes)
+    assert {name: column.dtype.kind for name, column in found.raw.values.items()} == {
+        "kids": "O",
+        "when": "M",
+        "zip": "f",
+    }
+    assert "row (id), remark (id or free text), void (empty)" in "".join(found.notes)
     table = read(text, numbers=["ROW"], categories=["zip", "when"], drop=["kids"]).raw.values
-    assert list(table) == ["row", "when", "zip"] and table.iloc[1].tolist() == [1, "2/2/2024", "8001"]
+    assert list(table) == ["row", "when", "zip"] and table.iloc[1].tolist() == [1, "2.2.2024", "8001"]
 
 
 def test_labels_stay_as_written_and_can_be_chosen(read):

@@ -153,7 +153,7 @@ def test_a_data_frame_gives_what_its_file_gives(fit, answers, retyped, capsys):
 def test_gaps_that_may_have_been_words_get_a_warning(fit, capsys):
     text = pd.DataFrame({"stone": RANDOM.choice(["None", "", "Brick"], 200), "y": LABELS}).to_csv(index=False)
     fit(text).predict(pd.read_csv(io.StringIO(text)))
-    assert "stone (gaps, which pandas also makes of None)" in capsys.readouterr().err
+    assert "stone (missing values, which pandas also makes of None)" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("dtype", [object, str, "Float64", "category"])
@@ -224,8 +224,8 @@ def test_a_column_in_another_unit_is_reported_and_a_missing_header_is_asked_for(
     run = fit(pd.DataFrame({"share": [f"{income // 100}%" for income in INCOMES], "y": LABELS}).to_csv(index=False))
     answers(run, "share\n10%\n90%\n")
     assert "Far from" not in capsys.readouterr().err
-    answers(run, "share\n20\n50\n90\n")
-    assert "Far from the training data: share ('90' is read as 90)" in capsys.readouterr().err
+    answers(run, "share\n" + "0.002\n" * 10)
+    assert "Far from the training data: share ('0.002' is read as 0.002)" in capsys.readouterr().err
     with pytest.raises(UserError, match="a header line with share"):
         answers(run, "10%\n90%\n", header=False)
 

@@ -6,7 +6,10 @@ import pytest
 
 from ensembles.commands.export import command
 from ensembles.core.errors import UserError
+from ensembles.data.readers.column_types import Category
 from ensembles.methods.ensemble import Average
+from ensembles.serving import onnx_strings
+from ensembles.serving.onnx_model import OPSET
 from tests.own_support import customers, save
 from tests.support import TINY, methods_for, prepared
 
@@ -79,3 +82,61 @@ def test_every_class_of_ensemble(train, tmp_path):
         values = np.asarray(data.raw.take(data.splits["test"].rows).values)
         feed = {"images": values} if data.shape.kind == "image" else {"numbers": values.astype(float)}
         check(job, exported(job, tmp_path / "m.onnx"), feed)
+
+
+KNOWN = [
+    "Basic",
+    "Straße 5",
+    "Café au lait",
+    "",
+    "7",
+    "1.5",
+    "it's (a+b)",
+    "2024-01-31",
+    "m²",
+    "True",
+    "no",
+    "AA",
+    "Aa",
+]
+SPELLINGS = [
+    *(
+        "STRASSE  5",
+        "Cafe\u0301\u00a0au lait.",
+        "ＢＡＳＩＣ",
+        "7.0",
+        "7.",
+        "1,5",
+        "1.50",
+        "IT’S (A+B)",
+        "M²",
+        "m2",
+        "ⓑasic",
+    ),
+    *("2024-01-31T00:00:00", "1", "0,0", "YES", "false.", "aa", "Basics", "Basic\nBasic", "\t", "x"),
+]
+
+
+@pytest.mark.parametrize("spelling", ["exact", "cased", "any"])
+@pytest.mark.parametrize("known", [KNOWN, []])
+def test_the_export_finds_the_slot_that_predict_finds_for_any_spelling(spelling, known, monkeypatch):
+    onnx = pytest.importorskip("onnx")
+    monkeypatch.setattr(onnx_strings, "PATTERN_LENGTH", 100)
+    category, helper = Category(spelling=spelling, flag=True), onnx.helper
+    slots, found = (
+        helper.make_tensor_value_info(name, onnx.TensorProto.INT64, ["N", 1]) for name in ("slots", "found")
+    )
+    graph = helper.make_graph([helper.make_node("Identity", ["slots"], ["found"])], "slots", [slots], [found])
+    onnx_strings.take_strings(onnx, graph, {"x": category}, {"x": known})
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=9)
+
+    cells = [form(cell) for cell in KNOWN + SPELLINGS for form in (str, str.upper, str.lower, " {}\u3000".format)]
+    feed = {"categories": np.array(cells, object)[:, None]}
+    (numbers,) = runtime.InferenceSession(model.SerializeToString()).run(None, feed)
+    exported = dict(zip(cells, np.array([*known, None])[numbers[:, 0]], strict=True))
+    predicted = category.values(pd.Series(cells, dtype="string"), known)
+    assert exported == {cell: value if value in known else None for cell, value in zip(cells, predicted, strict=True)}
+    if known and spelling == "any":
+        assert [exported[cell] for cell in ("BASIC", " Basic\u3000", "STRASSE  5", "1", "x")] == [
+            *("Basic", "Basic", "Straße 5", "True", None)
+        ]

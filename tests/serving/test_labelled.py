@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from ensembles.core.errors import UserError
-from ensembles.data.readers.conventions import Conventions, Written
+from ensembles.data.readers.column_types import Number
+from ensembles.data.readers.conventions import Conventions
 from ensembles.data.tables import ArrayEncoder
 from ensembles.serving.inputs import Reading
 from ensembles.serving.labelled import Labelling, read_labelled
@@ -27,7 +28,7 @@ def model(name):
 def numeric(name, **written):
     """A released model, as the reader would see it had its target been a number."""
     shape = model(name).shape.replace(classes=(), task="regression")
-    return replace(model(name), shape=shape, conventions=Conventions(target=Written(**written)))
+    return replace(model(name), shape=shape, conventions=Conventions(target=Number(**written)))
 
 
 @pytest.fixture

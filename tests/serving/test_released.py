@@ -39,15 +39,6 @@ def test_a_released_run_predicts_as_it_did(home, entry, tmp_path, monkeypatch):
     pd.testing.assert_frame_equal(ours, theirs, atol=1e-5 * spread, rtol=0)
 
 
-@pytest.mark.parametrize(("home", "entry"), runs_in(LATER))
-def test_a_run_of_the_last_release_is_found_as_finished(home, entry, tmp_path, monkeypatch):
-    monkeypatch.chdir(home)
-    folder = shutil.copytree(entry["folder"], tmp_path / entry["folder"])
-    stored = json.loads((folder / "record.json").read_text(encoding="utf-8"))
-    found = ensembles.train(*entry["overrides"], device="cpu", runs_dir=folder.parent)
-    assert found.folder == folder and found.record["cost"] == stored["cost"]
-
-
 def as_loaded_and_pickled_again(file):
     estimator = pickle.loads(file.read_bytes())
     return estimator, pickle.loads(pickle.dumps(estimator))

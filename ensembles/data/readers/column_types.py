@@ -1,124 +1,191 @@
-"""Which columns of a table are numbers, which are categories, and which say nothing about a new row."""
+"""What a table's column can be: a number, a date or a category. Each type turns cells into its values."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from ensembles.data.readers.cells import as_text, matches
-from ensembles.data.readers.header import UNNAMED, key
-from ensembles.data.readers.numerals import MISSING, Numerals, common_unit
+from ensembles.core.component import Options
+from ensembles.core.errors import UserError
+from ensembles.data.readers.cells import TEXT, as_text, first_cell, fold, matches
+from ensembles.data.readers.dates import Dates, Order
+from ensembles.data.readers.durations import Clock, in_seconds
+from ensembles.data.readers.numerals import Mark, Numerals, gap_codes
+from ensembles.data.readers.spellings import FALSE, TRUE, spelling_pattern
 
-Role = Literal["number", "category", "id", "id or free text", "unreadable dates", "empty", "no name"]
-FEW_VALUES = 20
-"""A column with no more distinct values than this is never taken for a measurement or an id."""
-FEW_ROWS = 10
-"""In fewer rows than this, values may all differ by chance."""
-FEW_WORDS = 5
-"""Up to this many different words in a column of many numbers are likely to stand for missing values."""
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = (
-    r"(?:[a-z]+, )?(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
-    rf"|\d\d?(?:st|nd|rd|th|\.)?[- ]{_MONTH},?[- ]\d{{2,4}}|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}})(?:[t, ].*)?"
-)
-_ID = re.compile(
-    r"(account|case|client|customer|employee|item|member|order|passenger|patient|person|product|record|respondent|row|"
-    r"sample|session|student|subject|transaction|user|uu|gu|u)?id|index|key|no|nr|row(number)?"
-)
-_ENTITY = re.compile(
-    r"(account|author|client|customer|device|email|employee|household|member|participant|patient|person|player|"
-    r"respondent|session|speaker|student|subject|user)(id|no|nr|number|name|code|key)?"
-)
-_MEASURE = re.compile(r"\b(age|year|month|week|day|hour|minute|second|time|step|size|count|amount|price|score)s?\b")
+MISSING_TO_PANDAS = frozenset({"None", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>"})
+"""Words that `pandas.read_csv` turns into missing values."""
 
 
-class Inferred(NamedTuple):
-    role: Role
-    numerals: Numerals
+class Number(Options):
+    kind: Literal["number"] = "number"
+    missing: tuple[str, ...] = ()
+    """The cells that the user has declared to be missing values."""
+    sentinels: tuple[float, ...] = ()
+    """Further numbers that are missing values, since they are codes far from the training values."""
+    mark: Mark | None = None
     unit: str = ""
+    """What follows each number, such as kg."""
+    currency: str = ""
+    per_cent: bool | None = None
+    """True for shares that had a per cent sign, and False for numbers above 1 that had none."""
+    clock: Clock | None = None
+    """Only a length of time has one. Its value is in seconds."""
+
+    @property
+    def codes(self) -> list[float]:
+        """All the numbers that stand for a missing value."""
+        return [*gap_codes(self.missing), *self.sentinels]
+
+    def parse(self, path: Path | str, column: pd.Series) -> Numerals:
+        if self.clock:
+            column = in_seconds(path, column, self.clock, self.missing)
+        return Numerals(path, column, self.missing, self.unit)
+
+    def values(self, numerals: Numerals) -> pd.Series:
+        """The column as floats, with NaN where missing."""
+        values = numerals.values(self.mark)
+        for code in self.sentinels:
+            found = values == code
+            if found.any():
+                values = values.mask(found)
+        self._check_scale(numerals, values)
+        return values
+
+    def _check_scale(self, numerals: Numerals, values: pd.Series) -> None:
+        path, column = numerals.path, numerals.column
+        others = [currency for currency in numerals.currencies if currency != self.currency]
+        if self.currency and others:
+            raise UserError(
+                f"{path}: column {column.name} has amounts in {others[0]}, where training had {self.currency}. "
+                "Convert them."
+            )
+        if self.per_cent is False and numerals.in_per_cent.any():
+            raise UserError(
+                f"{first_cell(path, column[numerals.in_per_cent])} has a per cent sign, where training had none. "
+                "Write the numbers as they were in training."
+            )
+        if self.per_cent:
+            bare = (values.abs() > 1).to_numpy() & ~numerals.in_per_cent
+            if bare.any():
+                raise UserError(
+                    f"{first_cell(path, column[bare])} has no per cent sign, where training had one. Write 12% or 0.12."
+                )
 
 
-def infer_role(path: Path | str, column: pd.Series, missing: Collection[str]) -> Inferred:
-    """The role of a column that `as_dates` has not taken."""
-    name, numerals = str(column.name), Numerals(path, column, missing)
-    stored = numerals.stored[np.isfinite(numerals.stored)]
-    if not len(stored) and numerals.cells.empty:
-        words = as_text(column)
-        return Inferred("empty" if words.nunique() == 1 else "category", numerals)
-    if name.startswith(UNNAMED):
-        return Inferred("no name", numerals)
-    if pd.api.types.infer_dtype(column[column != ""] if column.dtype == object else column) == "boolean":
-        return Inferred("category", numerals)
-    if numerals.marks:
-        return Inferred("id" if _counts_rows(name, numerals) else "number", numerals)
+class Date(Options):
+    kind: Literal["date"] = "date"
+    missing: tuple[str, ...] = ()
+    order: Order | None = None
+    numbers_too: bool = False
+    """Whether 20240131 and a spreadsheet's 45322 are dates."""
+    zone: str | None = None
+    """Times that name their offset are converted to this zone. Without it, they stay on their own wall clock."""
+    offsets: tuple[int, ...] = ()
+    """Where training had the winter and summer time of an unnamed zone, these are their minutes ahead of UTC."""
 
-    counts = numerals.cells.value_counts(sort=False)
-    values, sizes = counts.index.to_series(), counts.to_numpy(np.int64)
-    filled, distinct = sizes.sum() + len(stored), len(values) + len(np.unique(stored))
-    if sizes[matches(values.str.lower(), _DATE)].sum() > 0.9 * filled:
-        return Inferred("unreadable dates", numerals)
-    all_differ = distinct == len(column) >= FEW_ROWS
-    if all_differ and _is_called_id(name):
-        return Inferred("id", numerals)
-    if (
-        distinct > FEW_VALUES
-        and (unit := common_unit(values, missing))
-        and (with_unit := Numerals(path, column, missing, unit)).marks
-    ):
-        return Inferred("number", with_unit, unit)
-    useless = all_differ or distinct > max(FEW_VALUES, filled / 2)
-    words = ~matches(values, r"[-+]?[\d.,' ]*\d[.,]?(?:[eE][-+]?\d+)?%?")
-    mostly = sizes[words].sum() <= 0.2 * filled or words.sum() <= FEW_WORDS
-    if mostly and distinct - words.sum() > min(FEW_VALUES, max(filled / 2, 5)):
-        raise numerals.misfit(
-            remedy=", though many of its cells are. Mend it, or list the cell in dataset.missing, or the column in "
-            "dataset.categories or dataset.drop"
-        )
-    return Inferred("id or free text" if useless else "category", numerals)
+    def parse(self, path: Path | str, column: pd.Series) -> Dates:
+        return Dates(path, column, self.missing, self.numbers_too)
+
+    def values(self, dates: Dates) -> pd.Series:
+        """The column as datetime64 without a time zone, with NaT where missing."""
+        wall_clock = dates.values(self.order)
+        has_offset = ~np.isnan(dates.offsets)
+        if self.zone:
+            in_zone = dates.instants(self.order).dt.tz_localize("UTC").dt.tz_convert(self.zone).dt.tz_localize(None)
+            return in_zone.where(has_offset, wall_clock)
+        foreign = has_offset & ~np.isin(dates.offsets, self.offsets)
+        if self.offsets and foreign.any():
+            raise UserError(
+                f"{first_cell(dates.path, dates.column[foreign])} is in another time zone than training's times, which "
+                f"had {' and '.join(map(offset_name, self.offsets))}. Convert it, or train with a named zone, as in "
+                "dataset.time_zone=Europe/Berlin."
+            )
+        return wall_clock
 
 
-def gap_words(numerals: Numerals) -> list[str]:
-    """The words in a numeric column, such as n/a, that were read as missing values by default."""
-    if len(numerals.rows) == len(numerals.column):
-        return []
-    gaps = ~np.isfinite(numerals.stored)
-    gaps[numerals.rows] = False
-    return [word for word in as_text(numerals.column.iloc[gaps]).unique() if word and word.lower() in MISSING]
+def offset_name(minutes: int) -> str:
+    """Such as +09:00."""
+    sign = "-" if minutes < 0 else "+"
+    return f"{sign}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
 
-def likely_gap_code(numbers: pd.Series) -> float | None:
-    """A likely code for a missing value, such as -999, that occurs repeatedly and far from all other values."""
-    for code in (numbers.min(), numbers.max()):
-        if re.fullmatch(r"-?9{3,}\.0", str(code)) and (numbers == code).sum() > 1:
-            others = numbers[numbers != code]
-            if abs(code - others.median()) > 3 * (others.max() - others.min()) > 0 or code < 0 <= others.min():
-                return code
-    return None
+class Category(Options):
+    """The values themselves are the encoder's, which knows only those that its training rows can teach."""
+
+    kind: Literal["category"] = "category"
+    spelling: Literal["exact", "cased", "any", "folded"] = "folded"
+    """Which other spellings of a known value count as it. `any` takes those of `spelling_pattern`, `cased` those of
+    them in the same case, and `folded` all that `fold` makes equal."""
+    flag: bool = False
+    """Whether the values are yes and no, so that True, yes and 1 are one."""
+
+    @property
+    def keeps_case(self) -> bool:
+        return self.spelling == "cased"
+
+    def parse(self, path: Path | str, column: pd.Series) -> pd.Series:
+        return column
+
+    def by_fold(self, known: Sequence[str]) -> dict[str, str]:
+        """The known value that each folded spelling stands for."""
+        return _by_fold(self, tuple(known))
+
+    def values(self, column: pd.Series, known: Sequence[str]) -> pd.Series:
+        """The cells as `known` spells them. Any other stays as it is."""
+        exact, by_fold = set(known), self.by_fold(known)
+        restored = _as_written(column, known)
+        codes, cells = as_text(column).factorize()
+        values = []
+        for cell in cells.tolist():
+            value = cell if cell in exact else self._known_as(cell, by_fold)
+            values.append(restored.get(value, value))
+        return pd.Series(np.array(values, dtype=object)[codes], column.index, object, column.name)
+
+    def _known_as(self, cell: str, by_fold: dict[str, str]) -> str:
+        folded = fold(cell, self.keeps_case)
+        if folded not in by_fold:
+            return cell
+        if self.spelling == "folded":
+            return by_fold[folded]
+        is_ordinary = matches(pd.Series([cell], dtype=TEXT), spelling_pattern(folded, self.keeps_case))[0]
+        return by_fold[folded] if is_ordinary else cell
 
 
-def names_an_entity(name: str) -> bool:
-    """Whether a column's name says that it tells who or what a row is about, as patient and store_id do."""
-    return bool(_ENTITY.fullmatch(key(name))) or (_is_called_id(name) and "id" in key(name))
+@lru_cache(maxsize=64)
+def _by_fold(category: Category, known: tuple[str, ...]) -> dict[str, str]:
+    """A model may know very many values, and it looks them up again for each block of a file."""
+    if category.spelling == "exact":
+        return {}
+    by_fold = {fold(value, category.keeps_case): value for value in known}
+    if category.flag:
+        for words in (TRUE, FALSE):
+            meant = [value for value in known if fold(value) in words]
+            if meant:
+                by_fold = dict.fromkeys(words, meant[0]) | by_fold
+    return by_fold
 
 
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()
+def _as_written(column: pd.Series, known: Sequence[str]) -> dict[str, str]:
+    """The known values that typing has changed: a data frame may have 7 for 007, and a missing value for None."""
+    restored = {}
+    words = lost_words(column, known)
+    if len(words) == 1:
+        restored[""] = words.pop()
+    if not isinstance(column.dtype, pd.StringDtype):
+        numbers = pd.to_numeric(pd.Series(known, known, object), errors="coerce").dropna().drop_duplicates(keep=False)
+        restored |= {text: value for value, text in as_text(numbers).items() if text not in known}
+    return restored
 
 
-def _is_called_id(name: str) -> bool:
-    """Whether a column's name marks an id, as order_id and CustomerID do, and lipid and MaxBid do not."""
-    return "id" in _words(name).split() or bool(_ID.fullmatch(key(name)))
+def lost_words(column: pd.Series, known: Sequence[str]) -> set[str]:
+    """The known values that a typed column's missing values may stand for. Text from a file has none of those."""
+    if not column.hasnans:
+        return set()
+    return set(known) & {"", *MISSING_TO_PANDAS}
 
 
-def _counts_rows(name: str, numerals: Numerals) -> bool:
-    """Whether a column is a row id: whole numbers that all differ, and that count upwards or are called an id."""
-    first = Numerals(numerals.path, numerals.column.iloc[:FEW_ROWS], numerals.missing).values(numerals.evident)
-    if len(first) < FEW_ROWS or first.mod(1).ne(0).any() or not (first.is_monotonic_increasing or _is_called_id(name)):
-        return False
-    values = numerals.values()
-    dense = values.is_monotonic_increasing and values.max() - values.min() < 1.5 * len(values)
-    counts = _is_called_id(name) or (dense and not _MEASURE.search(_words(name)))
-    return bool(counts and values.is_unique and values.mod(1).eq(0).all())
+ColumnType = Number | Date | Category

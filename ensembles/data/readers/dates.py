@@ -1,5 +1,6 @@
 """One column's cells as dates and times, however they were typed."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ensembles.core.errors import UserError
-from ensembles.data.readers.cells import as_text, matches, place
-from ensembles.data.readers.numerals import MISSING
+from ensembles.data.readers.cells import as_text, first_cell, matches, name_in_words
+from ensembles.data.readers.numerals import is_missing
 
 Order = Literal["dmy", "mdy", "ymd"]
 """The order of day, month and year in a date such as 01/02/03. Only a setting chooses `ymd`."""
@@ -30,8 +31,15 @@ _DATE = (
     rf"(?P<first>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.年 ]) ?"
     rf"(?P<second>\d\d?|{_MONTH})(?:st|nd|rd|th)?[-/.月, ]+(?P<third>\d{{4}}|\d\d?)日?"
     r"(?:(?:t|,? +(?:at )?)(?P<hours>\d\d?)(?:[:.h](?P<minutes>\d\d)(?:[:.](?P<seconds>\d\d(?:\.\d+)?)(?:,\d+)?)?)?"
-    r" *(?:(?P<half>[ap])\.?m\.?)? *(?:z|[a-z]{3,4})? *(?:(?P<ahead>[-+]\d\d?):?(?P<ahead_minutes>\d\d)?)?)?"
+    r" *(?:(?P<half>[ap])\.?m\.?)? *(?P<zone>z|[a-z]{3,4})? *(?:(?P<ahead>[-+]\d\d?):?(?P<ahead_minutes>\d\d)?)?)?"
 )
+_COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ ]?(\d\d)(\d\d)(\d\d)?)?(z|[-+]\d\d:?\d\d|\.0)?$"
+"""Such as 20240131, 202401311405 or 20240131T140509Z."""
+_SERIAL = r"\d{5}(?:[.,]\d+)?"
+"""A spreadsheet's days since `SERIAL_ORIGIN`, from 1927 to 2173."""
+SERIAL_ORIGIN = np.datetime64("1899-12-30", "s")
+LIKELY_SERIALS = ("10000", "60000")
+_DATE_NAME = re.compile(r"\b(date|datum|fecha|datetime|timestamp|dob|birthday)\b|\w{4}date$|^day$|ed (at|on)$")
 _GAP = np.datetime64("NaT", "us")
 
 
@@ -71,30 +79,56 @@ class Clues:
 
 
 class Dates:
-    """A column that is taken to hold dates. A cell that is none is a gap, and `unread` names it."""
+    """A column that is taken to hold dates. A cell that is none is missing, and `unread` names it."""
 
-    def __init__(self, path: Path | str, column: pd.Series, missing: Collection[str] = ()) -> None:
-        self.path, self.column, self.typed = path, column, column.dtype.kind == "M"
+    def __init__(
+        self, path: Path | str, column: pd.Series, missing: Collection[str] = (), numbers_too: bool = False
+    ) -> None:
+        """`numbers_too` takes 20240131 and a spreadsheet's 45322 for dates."""
+        self.path = path
+        self.column = column
+        self.typed = column.dtype.kind == "M"
         self._codes, values = as_text(column.iloc[:0] if self.typed else column).factorize()
         cells = pd.Series(values).str.lower()
-        self._blank = cells.isin([*MISSING, *map(str.lower, missing)]).to_numpy(bool)
+        self._blank = is_missing(cells, missing)
+        if numbers_too:
+            cells = _spelled_out(cells)
         found = pc.extract_regex(pa.table({"cells": cells})["cells"].combine_chunks(), f"^{_DATE}$")
-        self._fields = {each.name: pc.struct_field(found, each.name).fill_null("") for each in found.type}
+        self._fields = {part.name: pc.struct_field(found, part.name).fill_null("") for part in found.type}
+
+    @property
+    def zone(self) -> str | None:
+        """The time zone of a column that was stored with one."""
+        if not self.typed:
+            return None
+        return getattr(pa.array(self.column).type, "tz", None)
 
     def values(self, order: Order | None) -> pd.Series:
-        """The column as datetime64 on the wall clock, whatever its time zone, with NaT for a gap."""
+        """The column as datetime64 on the wall clock, whatever its time zone, with NaT where missing."""
+        if self.zone:
+            return self._series(pc.local_timestamp(pa.array(self.column)))
         if self.typed:
-            stored = pa.array(self.column)
-            return self._series(pc.local_timestamp(stored) if getattr(stored.type, "tz", None) else stored)
+            return self._series(pa.array(self.column))
         return self._series(self._readings[order or "dmy"][self._codes])
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """The minutes by which each cell is ahead of universal time, or NaN if it does not say."""
+        if self.zone:
+            return ((self.values(None) - self.instants(None)) / pd.Timedelta(minutes=1)).to_numpy()
+        if self.typed:
+            return np.full(len(self.column), np.nan)
+        minutes = 60 * np.abs(self._number("ahead")) + self._number("ahead_minutes")
+        minutes[np.asarray(pc.starts_with(self._fields["ahead"], "-"))] *= -1
+        has_offset = np.asarray(pc.not_equal(self._fields["ahead"], ""))
+        is_universal = np.isin(np.asarray(self._fields["zone"]), ("z", "utc", "gmt"))
+        return np.where(has_offset | is_universal, minutes, np.nan)[self._codes]
 
     def instants(self, order: Order | None) -> pd.Series:
         """The column in universal time, where it names a time zone by its offset. This is the order of events."""
         if self.typed:
             return self._series(pa.array(self.column))
-        behind = np.asarray(pc.starts_with(self._fields["ahead"], "-"))
-        minutes = np.where(behind, -1, 1) * (60 * np.abs(self._number("ahead")) + self._number("ahead_minutes"))
-        return self.values(order) - minutes.astype(int).astype("timedelta64[m]")[self._codes]
+        return self.values(order) - np.nan_to_num(self.offsets).astype(int).astype("timedelta64[m]")
 
     def unread(self, order: Order | None) -> pd.Series:
         """The cells that are neither dates nor the usual words for a gap."""
@@ -113,14 +147,10 @@ class Dates:
         wrong = {order: self._cells((valid["dmy"] | valid["mdy"]) & ~valid[order]) for order in ORDERS}
         twofold = valid["dmy"] & valid["mdy"] & (self._readings["dmy"] != self._readings["mdy"])
         return Clues(
-            {order: self.shown(cells) for order, cells in wrong.items() if len(cells)},
-            self.shown(self._cells(twofold)) if twofold.any() else None,
+            {order: first_cell(self.path, cells) for order, cells in wrong.items() if len(cells)},
+            first_cell(self.path, self._cells(twofold)) if twofold.any() else None,
             bool(np.asarray(pc.equal(self._fields["mark"], "."))[twofold].all()),
         )
-
-    def shown(self, cells: pd.Series) -> str:
-        """The first of some of the column's cells, with its place, for a message."""
-        return f"{place(self.path, cells, cells.index[0])}: {str(cells.iloc[0])[:40]!r} in column {cells.name}"
 
     @cached_property
     def _readings(self) -> dict[Order, np.ndarray]:
@@ -169,15 +199,44 @@ class Dates:
 
 def as_dates(path: Path | str, column: pd.Series, missing: Collection[str] = ()) -> Dates | None:
     """The column's dates, if that is what it holds. A sample of its cells spares most columns a closer look."""
-    if column.dtype.kind not in "MOU":
-        return None
     if column.dtype.kind != "M":
         sample = as_text(column.iloc[:: max(len(column) // SAMPLED_CELLS, 1)]).str.lower()
-        sample = sample[~sample.isin([*MISSING, *map(str.lower, missing)])]
-        if len(sample) and matches(sample, _DATE).mean() < 0.5:
+        sample = sample[~is_missing(sample, missing)]
+        if sample.empty:
+            sample = as_text(column.dropna().drop_duplicates().iloc[:SAMPLED_CELLS]).str.lower()
+        # Any five digits are a serial date, so those need the column's name to speak for them.
+        could_be = matches(sample, _DATE) | matches(sample, _COMPACT)
+        if is_called_date(str(column.name)):
+            could_be |= matches(sample, _SERIAL) & sample.between(*LIKELY_SERIALS).to_numpy(bool)
+        if could_be.sum() < max(len(sample) / 2, 1):
             return None
-    dates = Dates(path, column, missing)
+    dates = Dates(path, column, missing, numbers_too=True)
     return dates if dates.is_mostly_dates() else None
+
+
+def is_called_date(name: str) -> bool:
+    return bool(_DATE_NAME.search(name_in_words(name)))
+
+
+def looks_like_dates(cells: pd.Series) -> np.ndarray:
+    """Whether each text cell begins as a date does, whatever follows."""
+    return matches(cells.str.lower(), rf"{_DATE}(?:[t, ].*)?")
+
+
+def _spelled_out(cells: pd.Series) -> pd.Series:
+    """The cells with each compact or serial date in the form 2024-01-31 14:05:09."""
+    cells = cells.copy()
+    compact = matches(cells, _COMPACT)
+    if compact.any():
+        parts = cells[compact].str.extract(_COMPACT).fillna("")
+        clock = parts[3].str.zfill(2) + ":" + parts[4].str.zfill(2) + ":" + parts[5].str.zfill(2)
+        cells[compact] = parts[0] + "-" + parts[1] + "-" + parts[2] + " " + clock + parts[6].replace(".0", "")
+    serial = matches(cells, _SERIAL)
+    if serial.any():
+        days = cells[serial].str.replace(",", ".").to_numpy(float)
+        moments = SERIAL_ORIGIN + (days * 86_400).round().astype("timedelta64[s]")
+        cells[serial] = np.char.lower(np.datetime_as_string(moments))
+    return cells
 
 
 def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:

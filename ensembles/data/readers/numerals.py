@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ensembles.core.errors import UserError
-from ensembles.data.readers.cells import TEXT, as_text, is_numeric, matches, place
+from ensembles.data.readers.cells import TEXT, as_text, first_cell, is_numeric, matches
 
 MISSING = frozenset(
     {"", "-", "--", "–", "—", "?", ".", "..", "...", "\\n", "<na>", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null"}
@@ -48,6 +48,7 @@ _PATTERNS = {
     for mark, (point, group) in MARKS.items()
 }
 _CURRENCY = r"(?:US|[RAC])?\$|[€£¥₹₽₩₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|zł|Kč"
+_SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "Rs": "₹", "BRL": "R$"}
 _TYPED = (
     (r'^="(.*)"$', r"\1"),
     (f"^'| *(?:{_CURRENCY}) *", ""),
@@ -60,30 +61,39 @@ _TYPED = (
 )
 """Patterns for what spreadsheets and accounts put around a number, each with its plain replacement."""
 _SIGNS = str.maketrans("−–’٫٬٪", "--'.,%")
-_UNIT = re.compile(r".*\d ?((?:°|[^\W\d_])[^\d]{0,11})")
+_NUMBER_AND_UNIT = r"^[-+]?[.,' \d]*\d ?(?P<unit>[°\pL][^\d]{0,11})$"
+_PLURAL = r"^([a-z]{2,})s$"
 
 
 class Numerals:
     """A column that is taken to hold numbers. Cells that were stored as numbers never depend on a decimal mark."""
 
     def __init__(self, path: Path | str, column: pd.Series, missing: Collection[str] = (), unit: str = "") -> None:
-        """`missing` are further cells that mean a gap, and `unit` may follow each number."""
-        self.path, self.column, self.missing = path, column, missing
+        """`missing` are further cells that mean a missing value, and `unit` may follow each number."""
+        self.path = path
+        self.column = column
+        self.missing = missing
         self.stored = _stored_numbers(column)
         """The value of each cell that the file stored as a number, and NaN for the others, with shape [N]."""
-        rows = np.flatnonzero(np.isnan(self.stored) & (not is_numeric(column)))
-        text = column if isinstance(column.dtype, pd.StringDtype) and not column.hasnans else as_text(column.iloc[rows])
+        self.currencies: list[str] = []
+        """The currencies that the cells name."""
+        rows = np.arange(0) if is_numeric(column) else np.flatnonzero(np.isnan(self.stored))
+        text = column
+        if not isinstance(column.dtype, pd.StringDtype) or column.hasnans:
+            text = as_text(column.iloc[rows])
+
         filled = np.asarray(pc.binary_length(pa.array(text, pa.large_string()))) > 0
         cells = text if filled.all() else text[filled]
         self._plain = _cast(cells)
         if self._plain is None or not np.isfinite(self._plain).all():
-            codes, values = text.factorize()
-            values = as_text(pd.Series(values))
-            filled = ~values.str.lower().isin([*MISSING, *map(str.lower, missing)]).to_numpy(bool)[codes]
+            codes, distinct = text.factorize()
+            values = as_text(pd.Series(distinct))
+            filled = ~is_missing(values, missing)[codes]
             cells = _undressed(values, unit).take(codes[filled]).set_axis(text.index[filled])
             self._plain = _cast(cells)
+            self.currencies = _currencies(values)
         self.rows = rows if filled.all() else rows[filled]
-        """The positions of the text cells that are no gaps."""
+        """The positions of the text cells that are not missing."""
         self.cells = cells
         """The text cells at `rows`, without currency signs and with a plain minus."""
         self._fits: dict[Mark, np.ndarray] = {}
@@ -117,40 +127,50 @@ class Numerals:
         """The ambiguous cells, such as 1,234, if no other cell tells a decimal mark from a thousands separator."""
         return self.cells[self._marked] if len(self.marks) == 2 else self.cells.iloc[:0]
 
-    @property
-    def mixes_per_cent(self) -> bool:
-        """Whether some cells end in a per cent sign while others are plain numbers above 1."""
-        signed = np.zeros(0, bool) if self._plain is not None else self.cells.str.endswith("%").to_numpy(bool)
-        return bool(signed.any() and (self.values().iloc[self.rows[~signed]].abs() > 1).any())
+    @cached_property
+    def in_per_cent(self) -> np.ndarray:
+        """Whether each of the column's cells ends in a per cent sign."""
+        signed = np.zeros(len(self.column), bool)
+        if self._plain is None:
+            signed[self.rows] = self.cells.str.endswith("%").to_numpy(bool)
+        return signed
 
     def values(self, mark: Mark | None = None) -> pd.Series:
-        """The column as floats, with NaN for a gap. `mark`, by default the point, applies if the cells allow both."""
+        """The column as floats, with NaN where missing. `mark`, or else the point, applies if the cells allow both."""
         if not self.marks:
             raise self.misfit()
         mark = self.evident or mark or "point"
-        plain = self._plain is not None and (mark == "point" or self.unclear.empty)
         numbers = np.where(np.isinf(self.stored), np.nan, self.stored)
-        numbers[self.rows] = self._plain if plain else _parsed(self.cells, mark)
-        if codes := gap_codes(self.missing):
-            numbers[np.isin(numbers, codes)] = np.nan
-        if (beyond := np.abs(numbers) > np.finfo(np.float32).max).any():
-            raise self._no_number(int(beyond.argmax()), " within float32's range")
-        return pd.Series(numbers, self.column.index, name=self.column.name)
+        if self._plain is not None and (mark == "point" or self.unclear.empty):
+            written = self._plain
+        else:
+            written = _parsed(self.cells, mark)
+        if len(written) == len(numbers):
+            numbers[:] = written
+        else:
+            numbers[self.rows] = written
+        for code in gap_codes(self.missing):
+            numbers[numbers == code] = np.nan
+        too_large = np.abs(numbers) > np.finfo(np.float32).max
+        if too_large.any():
+            raise self._no_number(int(too_large.argmax()), " within float32's range")
+        return pd.Series(numbers, self.column.index, name=self.column.name, copy=False)
 
     def misfit(self, mark: Mark | None = None, remedy: str = "") -> UserError:
         """The error for the first cell that is no number: under `mark`, or else under the mark that most cells fit."""
-        fit = np.stack([self.fits(each) for each in MARKS])
+        fit = np.stack([self.fits(candidate) for candidate in MARKS])
         if not fit.any(0).all():
             return self._no_number(self.rows[fit.any(0).argmin()], remedy)
         mark = mark or list(MARKS)[fit.sum(1).argmax()]
         return self._no_number(self.rows[self.fits(mark).argmin()], f" with a decimal {mark}, as others there are")
 
     def _no_number(self, position: int, remedy: str) -> UserError:
-        column = self.column
-        return UserError(
-            f"{place(self.path, column, column.index[position])}: {str(column.iloc[position])[:40]!r} in column "
-            f"{column.name} is not a number{remedy}."
-        )
+        return UserError(f"{first_cell(self.path, self.column.iloc[[position]])} is not a number{remedy}.")
+
+
+def is_missing(cells: pd.Series, missing: Collection[str] = ()) -> np.ndarray:
+    """Whether each text cell stands for a missing number or date."""
+    return cells.str.lower().isin([*MISSING, *map(str.lower, missing)]).to_numpy(bool)
 
 
 def are_numbers(cells: pd.Series) -> np.ndarray:
@@ -165,12 +185,19 @@ def gap_codes(missing: Collection[str]) -> list[float]:
     ]
 
 
-def common_unit(column: pd.Series, missing: Collection[str] = ()) -> str:
-    """The unit, such as kg, that follows the number in every cell but the gaps. It is empty if there is none."""
-    cells = as_text(column)
-    cells = cells[~cells.str.lower().isin([*MISSING, *map(str.lower, missing)])]
-    found = _UNIT.fullmatch(cells.iloc[0]) if len(cells) else None
-    return found[1] if found and cells.str.endswith(found[1]).all() else ""
+def units_of(cells: pd.Series) -> pd.Series:
+    """The unit that follows the number in each text cell: "" after a bare number, and NA if the cell is neither."""
+    plain = _undressed(cells, "")
+    parts = pc.extract_regex(pa.array(plain, pa.large_string()), _NUMBER_AND_UNIT)
+    units = pd.Series(pd.array(pc.struct_field(parts, "unit"), TEXT), cells.index)
+    units = units.mask(are_numbers(plain), "")
+    return units.str.replace(_PLURAL, r"\1", regex=True)
+
+
+def _currencies(cells: pd.Series) -> list[str]:
+    signs = pc.struct_field(pc.extract_regex(pa.array(cells, pa.large_string()), f"(?P<sign>{_CURRENCY})"), "sign")
+    written = [sign.removesuffix(".") for sign in signs.drop_null().unique().to_pylist()]
+    return list(dict.fromkeys(_SAME_CURRENCY.get(sign, sign) for sign in written))
 
 
 def _stored_numbers(column: pd.Series) -> np.ndarray:
@@ -196,7 +223,10 @@ def _undressed(cells: pd.Series, unit: str) -> pd.Series:
     )
     if not dressed.any():
         return cells
-    plain = cells[dressed].str.removesuffix(unit).str.rstrip()
+    plain = cells[dressed]
+    if re.fullmatch(_PLURAL, f"{unit}s"):
+        plain = plain.str.removesuffix(f"{unit}s")
+    plain = plain.str.removesuffix(unit).str.rstrip()
     foreign = ~matches(plain, "[ -~]*")
     plain[foreign] = pd.array([_in_ascii(cell) for cell in plain[foreign]], TEXT)
     text = pa.array(plain, pa.large_string())

@@ -1,0 +1,271 @@
+"""Inferring a table's schema from its training file. Where no reading of a column is safe, it is refused."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ensembles.core.errors import UserError
+from ensembles.data.readers.cells import as_text, first_cell, matches, name_in_words
+from ensembles.data.readers.column_types import Category, ColumnType, Date, Number, offset_name
+from ensembles.data.readers.dates import MOSTLY, Dates, as_dates, looks_like_dates
+from ensembles.data.readers.durations import are_durations, clock_of
+from ensembles.data.readers.header import UNNAMED, key
+from ensembles.data.readers.numerals import Numerals, units_of
+from ensembles.data.readers.schema import ID, Hints, Known, Parsed, Schema
+from ensembles.data.readers.sentinels import sentinels_in, usual_sentinels
+from ensembles.data.readers.sheets import Sheet
+from ensembles.data.readers.spellings import case_matters, commonest_spellings, is_flag, value_counts
+
+FEW_VALUES = 20
+"""A column with no more distinct values than this is never taken for a measurement or an id."""
+FEW_ROWS = 10
+"""In fewer rows than this, values may all differ by chance."""
+FEW_WORDS = 5
+"""Up to this many different words in a column of many numbers are likely to be units or missing values."""
+NO_SENTINELS = ("none",)
+"""With this as `dataset.missing`, a number such as -999 is a value like any other."""
+SUMMER_TIME = 60
+LOCAL = "local"
+"""With this as `dataset.time_zone`, each time stays on its own wall clock."""
+
+_ID = re.compile(
+    r"(account|case|client|customer|employee|item|member|order|passenger|patient|person|product|record|respondent|row|"
+    r"sample|session|student|subject|transaction|user|uu|gu|u)?id|index|key|no|nr|row(number)?"
+)
+_ENTITY = re.compile(
+    r"(account|author|client|customer|device|email|employee|household|member|participant|patient|person|player|"
+    r"respondent|session|speaker|student|subject|user)(id|no|nr|number|name|code|key)?"
+)
+_MEASURE = re.compile(r"\b(age|year|month|week|day|hour|minute|second|time|step|size|count|amount|price|score)s?\b")
+_EMAIL = r"[^\s@]+@[^\s@]+\.\pL+"
+_NUMERAL = r"[-+]?[\d.,' ]*\d[.,]?(?:[eE][-+]?\d+)?%?"
+_NUMBERED = r"\d+(?:\pL|st|nd|rd|th)?"
+"""Such as the seat 12A or the 3rd floor, whose letters are no units."""
+_OR_LEAVE_IT = "or list the column in dataset.categories or dataset.drop"
+_MEND_A_WORD = f". Mend it, or list the cell in dataset.missing, {_OR_LEAVE_IT}"
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What the user has said about a table."""
+
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """For some columns: number, date, category, or else the reason for leaving them out."""
+    missing: tuple[str, ...] = ()
+    merge_spellings: bool | str = "auto"
+    time_zone: str | None = None
+    hints: Hints = field(default_factory=Hints)
+    every_column: bool = False
+    """Whether ids, free text and empty columns are inputs too."""
+
+
+class Inferred(NamedTuple):
+    schema: Schema
+    parsed: Parsed
+    known: Known
+    """The commonest spelling of each category."""
+
+
+class _Typed(NamedTuple):
+    column_type: ColumnType
+    parsed: Any
+
+
+def infer_schema(sheet: Sheet, declared: Declared) -> Inferred:
+    columns, left_out, parsed, known = {}, {}, {}, {}
+    for name, column in sheet.table.items():
+        role = declared.roles.get(name) or _infer(sheet.path, column, declared)
+        if role == "number":
+            role = _Typed(*as_number(sheet.path, column, declared.missing))
+        elif role == "date":
+            role = _declared_dates(sheet.path, column, declared)
+        elif role == "category":
+            category, known[name] = _category(column, declared)
+            role = _Typed(category, column)
+        if isinstance(role, _Typed):
+            columns[name], parsed[name] = role
+        elif role != "empty" or not name.startswith(UNNAMED):  # That is only a separator too many.
+            left_out[name] = role
+    schema = Schema(columns=columns, left_out=left_out).settled([parsed], sheet.separator, declared.hints)
+    numbers = {name: _with_scale(number, parsed[name]) for name, number in schema.numbers.items()}
+    return Inferred(schema.replace(columns=schema.columns | numbers), parsed, known)
+
+
+def _infer(path: Path | str, column: pd.Series, declared: Declared) -> _Typed | str:
+    """A column of numbers or dates with its parsed cells, or else its role."""
+    name = str(column.name)
+    if name.startswith(UNNAMED) and not declared.every_column:
+        return "empty" if (as_text(column) == "").all() else "no name"
+    if pd.api.types.infer_dtype(column[column != ""] if column.dtype == object else column) == "boolean":
+        return "category"
+    dates = as_dates(path, column, declared.missing)
+    if dates:
+        return _Typed(_date(dates, declared), dates)
+
+    numerals = Numerals(path, column, declared.missing)
+    if numerals.cells.empty and not np.isfinite(numerals.stored).any():
+        is_empty = as_text(column).nunique() == 1
+        return "empty" if is_empty and not declared.every_column else "category"
+    if not numerals.marks:
+        return _infer_words(numerals, declared)
+    if not declared.every_column and _counts_rows(name, numerals):
+        return ID
+    return _Typed(Number(missing=declared.missing), numerals)
+
+
+def _infer_words(numerals: Numerals, declared: Declared) -> str:
+    """The role of a column in which some cells are no bare numbers."""
+    column = numerals.column
+    counts = numerals.cells.value_counts(sort=False)
+    values, sizes = counts.index.to_series(), counts.to_numpy(np.int64)
+    stored = numerals.stored[np.isfinite(numerals.stored)]
+    filled = sizes.sum() + len(stored)
+    distinct = len(values) + len(np.unique(stored))
+    all_differ = distinct == len(column) >= FEW_ROWS
+
+    is_id = (all_differ and _is_called_id(str(column.name))) or matches(values, _EMAIL).mean() > MOSTLY
+    if is_id:
+        return "category" if declared.every_column else ID
+    if distinct > FEW_VALUES or all_differ:
+        is_measured = are_durations(values) | _have_units(values)
+        if is_measured.any() and sizes[is_measured].sum() + len(stored) > filled / 2:
+            return "number"
+    is_word = ~matches(values, _NUMERAL)
+    mostly_numbers = sizes[is_word].sum() <= 0.2 * filled or is_word.sum() <= FEW_WORDS
+    if mostly_numbers and distinct - is_word.sum() > min(FEW_VALUES, max(filled / 2, 5)):
+        raise numerals.misfit(remedy=f", though many of its cells are{_MEND_A_WORD}")
+    if not all_differ and distinct <= max(FEW_VALUES, filled / 2):
+        return "category"
+    if sizes[looks_like_dates(values)].sum() > MOSTLY * filled:
+        return "date"  # Which is refused, with a cell that cannot be read.
+    return "category" if declared.every_column else "id or free text"
+
+
+def _have_units(values: pd.Series) -> np.ndarray:
+    """Whether each text cell is a number, in a column that has a few units."""
+    units = units_of(values)
+    named = units[units != ""].dropna()
+    is_numbered = named.nunique() > 1 and matches(values[units.notna()], _NUMBERED).all()
+    if is_numbered or len(named) <= FEW_WORDS or named.nunique() > FEW_WORDS:
+        return np.zeros(len(values), bool)
+    return units.notna().to_numpy(bool)
+
+
+def as_number(
+    path: Path | str, column: pd.Series, missing: tuple[str, ...], remedy: str = _MEND_A_WORD
+) -> tuple[Number, Numerals]:
+    """The type and the parsed cells of a column that is to hold numbers, perhaps with a unit or as lengths of time."""
+    number = Number(missing=missing)
+    numerals = number.parse(path, column)
+    if numerals.marks:
+        return number, numerals
+    cells = numerals.cells.drop_duplicates()
+    units = units_of(cells).dropna()
+    commonest = list(units.value_counts().index)
+    if len(commonest) == 1 and len(units) > len(cells) / 2:
+        number = number.replace(unit=commonest[0])
+    elif are_durations(cells).mean() > 0.5:
+        number = number.replace(clock=clock_of(cells))
+    elif len(commonest) > 1:
+        raise _mixed_units(numerals, *(unit or "no unit" for unit in commonest[:2]))
+    numerals = number.parse(path, column)
+    if not numerals.marks:
+        raise numerals.misfit(remedy=remedy)
+    return number, numerals
+
+
+def with_notation(number: Number, numerals: Numerals, values: np.ndarray) -> Number:
+    """The type with the currency and the per cent signs of these training cells, which new ones must not contradict."""
+    if len(numerals.currencies) > 1:
+        raise _mixed_units(numerals, *numerals.currencies[:2])
+    above_one = np.abs(values) > 1
+    has_bare = (above_one & ~numerals.in_per_cent).any()
+    per_cent = None
+    if numerals.in_per_cent.any():
+        if has_bare:
+            raise _mixed_units(numerals, "%", "no unit")
+        if not above_one.any():
+            per_cent = True
+    elif has_bare:
+        per_cent = False
+    return number.replace(currency="".join(numerals.currencies), per_cent=per_cent)
+
+
+def _with_scale(number: Number, numerals: Numerals) -> Number:
+    """An input loses nothing if a real value is taken for a sentinel, since a flag still tells those rows apart."""
+    values = numerals.values(number.mark).to_numpy()
+    if number.missing != NO_SENTINELS:
+        found = sentinels_in(values)
+        if found:
+            values = np.where(np.isin(values, found), np.nan, values)
+        number = number.replace(sentinels=sorted({*found, *usual_sentinels(values)}))
+    return with_notation(number, numerals, values)
+
+
+def _mixed_units(numerals: Numerals, first: str, second: str) -> UserError:
+    return UserError(
+        f"{numerals.path}: column {numerals.column.name} has numbers with {first} and numbers with {second}. "
+        f"Write them all in one unit, {_OR_LEAVE_IT}."
+    )
+
+
+def _declared_dates(path: Path | str, column: pd.Series, declared: Declared) -> _Typed:
+    dates = Dates(path, column, declared.missing, numbers_too=True)
+    if not dates.is_mostly_dates():
+        unread = dates.unread(declared.hints.order)
+        where = first_cell(path, unread if len(unread) else column)
+        raise UserError(f"{where} cannot be read as a date. Write dates as 2024-01-31 14:05, {_OR_LEAVE_IT}.")
+    return _Typed(_date(dates, declared), dates)
+
+
+def _date(dates: Dates, declared: Declared) -> Date:
+    date = Date(missing=declared.missing, numbers_too=True)
+    if declared.time_zone == LOCAL:
+        return date
+    if declared.time_zone or dates.zone:
+        return date.replace(zone=declared.time_zone or dates.zone)
+    offsets = np.unique(dates.offsets[~np.isnan(dates.offsets)]).astype(int).tolist()
+    if len(offsets) == 1:
+        return date.replace(zone=offset_name(offsets[0]))
+    if offsets and offsets[-1] - offsets[0] > SUMMER_TIME:
+        raise UserError(
+            f"{dates.path}: column {dates.column.name} has times from {offset_name(offsets[0])} to "
+            f"{offset_name(offsets[-1])}. Put them on one clock, as with dataset.time_zone=UTC, or keep each on its "
+            f"own with dataset.time_zone={LOCAL}."
+        )
+    return date.replace(offsets=offsets)
+
+
+def _category(column: pd.Series, declared: Declared) -> tuple[Category, list[str]]:
+    counts = value_counts(as_text(column))
+    if not declared.merge_spellings:
+        return Category(spelling="exact"), list(counts.index)
+    keep_case = declared.merge_spellings == "auto" and case_matters(counts)
+    category = Category(spelling="cased" if keep_case else "any", flag=is_flag(counts))
+    return category, commonest_spellings(counts, keep_case)
+
+
+def names_an_entity(name: str) -> bool:
+    """Whether a column's name says that it tells who or what a row is about, as patient and store_id do."""
+    return bool(_ENTITY.fullmatch(key(name))) or (_is_called_id(name) and "id" in key(name))
+
+
+def _is_called_id(name: str) -> bool:
+    """Whether a column's name marks an id, as order_id and CustomerID do, and lipid and MaxBid do not."""
+    return "id" in name_in_words(name).split() or bool(_ID.fullmatch(key(name)))
+
+
+def _counts_rows(name: str, numerals: Numerals) -> bool:
+    """Whether a column is a row id: whole numbers that all differ, and that count upwards or are called an id."""
+    first = Numerals(numerals.path, numerals.column.iloc[:FEW_ROWS], numerals.missing).values(numerals.evident)
+    if len(first) < FEW_ROWS or first.mod(1).ne(0).any() or not (first.is_monotonic_increasing or _is_called_id(name)):
+        return False
+    values = numerals.values()
+    dense = values.is_monotonic_increasing and values.max() - values.min() < 1.5 * len(values)
+    counts = _is_called_id(name) or (dense and not _MEASURE.search(name_in_words(name)))
+    return bool(counts and values.is_unique and values.mod(1).eq(0).all())

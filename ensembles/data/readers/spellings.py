@@ -1,0 +1,120 @@
+"""Which spellings stand for one category or class."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ensembles.data.readers.cells import fold
+from ensembles.data.readers.numerals import MISSING
+
+FEWEST_ROWS = 3
+"""A category in fewer rows than this is too rare to learn from."""
+TRUE = ("true", "yes", "1", "t", "y", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "да")
+FALSE = ("false", "no", "0", "f", "n", "falsch", "nein", "faux", "non", "falso", "нет")
+SPACE = r"[\t-\r\x1c-\x1f\x85\pZ]"
+"""In RE2's syntax, these are the characters that Python strips."""
+
+_SHORT_WORDS = frozenset({*TRUE, *FALSE, *MISSING, "ok"})
+_ALLELES = re.compile(r"((.)\2+)+")
+_FULL_WIDTH = 0xFEE0
+"""The distance from an ASCII character to its form among East Asian text."""
+
+
+def case_matters(counts: pd.Series) -> bool:
+    """Whether values with these counts hold codes that differ in case alone, such as AA and Aa, or mW and MW.
+
+    Words mean the same in any case, and a spelling that is too rare to learn from is taken for a slip.
+    """
+    cased = defaultdict(set)
+    for value in counts.index[counts.to_numpy() >= FEWEST_ROWS]:
+        cased[fold(value)].add(fold(value, keep_case=True))
+    return any(len(spellings) > 1 and _is_code(folded) for folded, spellings in cased.items())
+
+
+def _is_code(folded: str) -> bool:
+    letters = "".join(filter(str.isalpha, folded))
+    return folded not in _SHORT_WORDS and (len(letters) <= 2 or bool(_ALLELES.fullmatch(letters)))
+
+
+def is_flag(counts: pd.Series) -> bool:
+    """Whether values with these counts are yes and no in some words, with at most one other value beside them."""
+    if len(counts) > len(TRUE):
+        return False
+    folded = {fold(value) for value in counts.index} - MISSING
+    others = folded.difference(TRUE, FALSE)
+    return len(others) <= 1 and not folded.isdisjoint(TRUE) and not folded.isdisjoint(FALSE)
+
+
+def value_counts(column: pd.Series) -> pd.Series:
+    """How often each text cell occurs, with the commonest first. In a tie, the earlier one is first."""
+    codes, values = column.factorize()
+    counts = pd.Series(np.bincount(codes), pd.Index(np.asarray(values, dtype=object), dtype=object))
+    return counts.sort_values(ascending=False, kind="stable")
+
+
+def commonest_spellings(counts: pd.Series, keep_case: bool = False) -> list[str]:
+    """The commonest spelling of each category in some `value_counts`, where `fold` tells which are the same."""
+    spellings: dict[str, str] = {}
+    for value in counts.index:
+        spellings.setdefault(fold(value, keep_case), value)
+    return list(spellings.values())
+
+
+def unify_spelling(column: pd.Series) -> pd.Series:
+    """Give all values that `fold` makes equal their commonest spelling."""
+    return respell(column, commonest_spellings(value_counts(column)))
+
+
+def respell(column: pd.Series, known: Sequence[str]) -> pd.Series:
+    """Give labels the spelling that they have in `known`, where they have one. Case counts if it does there."""
+    keep_case = len({fold(value) for value in known}) < len({fold(value, keep_case=True) for value in known})
+    exact = set(known)
+    by_fold = {fold(value, keep_case): value for value in known}
+    codes, values = column.factorize()
+    spellings = [value if value in exact else by_fold.get(fold(value, keep_case), value) for value in values]
+    return pd.Series(np.array(spellings, dtype=object)[codes], column.index, object, column.name)
+
+
+def literal_pattern(text: str) -> str:
+    """A regular expression in RE2's syntax that matches just this text."""
+    return re.sub(r"[\x00-/:-@\[-`{-\x7f]", lambda sign: f"\\x{ord(sign[0]):02x}", text)
+
+
+def spelling_pattern(folded: str, keep_case: bool) -> str:
+    """A regular expression in RE2's syntax for the ordinary spellings that `fold` turns into this one.
+
+    An exported model cannot fold a string, but it can match one. So these patterns decide, there and in `predict`.
+    """
+    if re.fullmatch(r"-?[0-9]+", folded):
+        return f"{folded}(?:[.,]00?)?"
+    if re.fullmatch(r"-?[0-9]+\.[0-9][0-9]?", folded):
+        return folded.replace(".", "[.,]")
+    if re.fullmatch(r"[0-9]{4}-[0-9][0-9]-[0-9][0-9]( [0-9][0-9:]+)?", folded):
+        before_time = " " if keep_case else "[tT ]"
+        day, _, time = folded.partition(" ")
+        return f"{day}{before_time}{time}" if time else f"{day}(?:{before_time}00:00:00)?"
+
+    pieces = re.findall("." if keep_case else "ss|.", folded, re.DOTALL)
+    pattern = "".join(map(_piece_pattern, pieces))
+    if folded[-1:].isalpha():
+        pattern += r"\.?"
+    return pattern if keep_case else f"(?i:{pattern})"
+
+
+def _piece_pattern(piece: str) -> str:
+    if piece == " ":
+        return f"{SPACE}+"
+    if piece == "'":
+        return "['’]"
+    if piece == "ss":
+        return "(?:[sｓ][sｓ]|ß)"
+    if piece.isascii() and piece.isalnum():
+        return f"[{piece}{chr(ord(piece) + _FULL_WIDTH)}]"
+    decomposed = unicodedata.normalize("NFD", piece)
+    if decomposed != piece:
+        return f"(?:{piece}|{literal_pattern(decomposed)})"
+    return literal_pattern(piece)
