@@ -2,9 +2,9 @@
 defaults:
   - _self_
   - backbone: resnet18 # with its published recipe
+  - loss: full # SANE's; the user's own data sets choose full_step
   - dataset: digits # with its default backbone, and what it changes in any backbone's recipe
   - method: sane
-  - loss: full
   - recipe/published: paper+${dataset}+${backbone}+${method} # the matching cases of recipe/published.yaml
   - budget: paper
   - recipe/budget: ${budget}+${dataset}+${backbone}+${method} # and those of recipe/cpu.yaml or recipe/smoke.yaml

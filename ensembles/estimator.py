@@ -16,8 +16,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from ensembles.config.check import configure
+from ensembles.config.ignored import METHOD_FIELDS, is_ignored
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
+from ensembles.core.nested import dotted
 from ensembles.core.seeding import private_randomness
 from ensembles.data.base import Corpus, Rows
 from ensembles.data.own import stratified_hold_out
@@ -32,12 +34,28 @@ from ensembles.serving.model import Model
 from ensembles.serving.pickling import packed, unpacked
 from ensembles.serving.prediction import NumericPrediction, Prediction
 from ensembles.serving.tables import from_frame
+from ensembles.settings import RunConfig
 from ensembles.store.migrate import current_conventions, provide_pickled_names
 from ensembles.store.resources import Resources
 from ensembles.store.user_code import Code, require_imported_as_saved
 from ensembles.training.devices import resolve_device
 
 provide_pickled_names()
+
+PARAMETERS = {"K": "K", "train.epochs": "epochs", "train.batch_size": "batch_size", "train.lr": "lr"}
+"""These settings have a parameter of their own, which may be None."""
+SET_BY_PARAMETERS = {
+    "method": "method",
+    "seed": "random_state",
+    "device": "device",
+    "dataset.valid_share": "valid_share",
+}
+FOR_FILES = (
+    *("dataset", "dataset.path", "dataset.valid_path", "dataset.test_path", "dataset.test_share", "dataset.target"),
+    *("dataset.separator", "dataset.encoding", "dataset.sheet", "dataset.header", "dataset.multiline"),
+    *("dataset.classes", "dataset.blank_label", "runs_dir", "force", "refit"),
+)
+"""An estimator reads no file and keeps no run, so these settings mean nothing to it."""
 
 
 class InMemory(OwnTable):
@@ -83,7 +101,7 @@ class TableEstimator(BaseEstimator):
     Parameters
     ----------
     method : the name of any method that works on tables.
-    K, epochs, batch_size, lr : None takes the recipe's value.
+    K, epochs, batch_size, lr : None takes the recipe's value. A method refuses any that it would ignore.
     valid_share : the share of the rows on which the best epoch is chosen, and on which intervals are calibrated.
     settings : any other settings by their dotted names, such as {"backbone.width": 64}.
     device : auto, cpu, cuda, cuda:N or mps.
@@ -145,13 +163,41 @@ class TableEstimator(BaseEstimator):
         check_is_fitted(self, "model_")
         return from_frame(self.model_, self._table(X, reset=False), report=warnings.warn)
 
+    def _given_settings(self) -> dict[str, Any]:
+        """The settings that the user has chosen, by their dotted keys."""
+        given = dotted(self.settings or {})
+        for key in given:
+            if key in SET_BY_PARAMETERS:
+                raise UserError(f"Take {key} out of settings, and use the parameter {SET_BY_PARAMETERS[key]}.")
+            if key in FOR_FILES:
+                raise UserError(f"An estimator ignores {key}. Take it out of settings, or use ensembles.train.")
+        for key, parameter in PARAMETERS.items():
+            value = getattr(self, parameter)
+            if value is None:
+                continue
+            if given.setdefault(key, value) != value:
+                raise UserError(f"{parameter}={value} contradicts the setting {key}={given[key]}. Leave one out.")
+        return given
+
+    def _refuse_ignored(self, config: RunConfig, given: Mapping[str, Any]) -> None:
+        """A search over a setting without effect would look like a search, and find nothing."""
+        ignored = [PARAMETERS.get(key, key) for key, value in given.items() if is_ignored(config, key, value)]
+        if not ignored:
+            return
+        own = [
+            f"method.{name}"
+            for name in type(config.method).model_fields
+            if name not in ("name", *METHOD_FIELDS.values())
+        ]
+        choices = f" Its own settings are: {', '.join(own)}." if own else ""
+        raise UserError(f"The method {self.method} ignores {', '.join(ignored)}. Leave that out.{choices}")
+
     def _trained(self, table: pd.DataFrame, labels: np.ndarray, classes: tuple[str, ...]) -> Model:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        recipe = {"K": self.K, "train.epochs": self.epochs, "train.batch_size": self.batch_size, "train.lr": self.lr}
-        settings = {key: value for key, value in recipe.items() if value is not None} | dict(self.settings or {})
-        settings |= {"method": self.method, "seed": seed, "device": self.device, "dataset": "csv"}
+        given = self._given_settings()
+        settings = given | {"method": self.method, "seed": seed, "device": self.device, "dataset": "csv"}
         settings |= {"dataset._target_": f"{__name__}.InMemory", "dataset.valid_share": self.valid_share}
         with private_randomness(), leased(configure((), settings)) as config:
             if "oracle" in config.method.marks:
@@ -159,6 +205,7 @@ class TableEstimator(BaseEstimator):
             assert isinstance(config.dataset, InMemory)
             typed, conventions = config.dataset.typed(table)
             corpus, config = Corpus(Raw(typed), labels, classes), config.for_task(config.dataset.task_of(classes))
+            self._refuse_ignored(config, given)
             run = Run(config, Resources(Path(config.data_dir), resolve_device(config.device)), corpus, [])
             require_imported_as_saved(run.code)
             data, ensemble, training, _ = run.prepare(run.trainer())

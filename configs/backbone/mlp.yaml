@@ -8,6 +8,7 @@ backbone:
   block: glu # or relu
   embedding: 0 # the width of each number's piecewise-linear embedding, in tables
   most_embedded: null # a limit on their total width, for wide tables
+  bounded: true # beyond the training range, embeddings go on gently and then stay level
 train:
   epochs: 200
   batch_size: 128

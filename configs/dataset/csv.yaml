@@ -1,6 +1,7 @@
 # @package _global_
 defaults:
   - override /backbone: mlp
+  - override /loss: full_step
 
 dataset:
   _target_: ensembles.data.own_table.OwnTable

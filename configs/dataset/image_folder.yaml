@@ -1,6 +1,7 @@
 # @package _global_
 defaults:
   - override /backbone: resnet20
+  - override /loss: full_step
 
 dataset:
   _target_: ensembles.data.image_folder.ImageFolder

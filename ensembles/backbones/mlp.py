@@ -26,19 +26,35 @@ class Mlp(Backbone):
     """The width of the piecewise-linear embedding that each of a table's numbers gets. With 0, they have none."""
     most_embedded: PositiveInt | None = None
     """A limit on the embeddings' total width. They narrow to keep to it, and are left out if they would be under 2."""
+    bounded: bool = False
+    """Whether the embeddings have `Bounds` beyond the training range."""
+
+    def identity(self) -> dict[str, Any]:
+        identity = super().identity()
+        if not self.embedding:
+            identity.pop("bounded", None)
+        return identity
 
     def build(self, shape: Shape, outputs: int, layers: Layers = PLAIN) -> Network:
-        if (numbers := self.numbers(shape)) is None:
+        numbers = self.numbers(shape)
+        if numbers is None:
             return MlpNetwork(self, math.prod(shape.size), outputs, layers)
         inner = MlpNetwork(self, numbers.outputs, outputs, layers)
         return EmbeddedNetwork(layers.embeddings(numbers), inner)
 
     def numbers(self, shape: Shape) -> NumberEmbeddings | None:
         """New embeddings for this table's numbers, or None if they get none."""
-        if not self.embedding or not (bins := embeddable(shape)):
+        if not self.embedding:
             return None
-        width = min(self.embedding, self.most_embedded // len(bins)) if self.most_embedded else self.embedding
-        return NumberEmbeddings(bins, shape.size[0], width) if width >= min(self.embedding, 2) else None
+        bins = embeddable(shape)
+        if not bins:
+            return None
+        width = self.embedding
+        if self.most_embedded:
+            width = min(width, self.most_embedded // len(bins))
+        if width < min(self.embedding, 2):
+            return None
+        return NumberEmbeddings(bins, shape.size[0], width, self.bounded)
 
     def scaled(self, factor: float) -> Backbone:
         return self.replace(width=times(self.width, factor))

@@ -14,6 +14,10 @@ from ensembles.core.examples import Inputs, Shape
 
 NARROWEST_BIN = 1e-4
 """The least width of a bin, as a share of its distance from zero. A narrower one would amplify float32's rounding."""
+NARROW = 0.4
+"""An outer bin is narrow below this share of the mean bin's width."""
+REACH = 0.5
+"""A bounded embedding stays level from this share of the training range's width beyond either end."""
 ENCODED_VALUES = 2**21
 """A large batch is encoded in pieces of this many values, since each number becomes one value for each of its bins."""
 
@@ -39,24 +43,60 @@ def in_pieces(embed: Callable[[Tensor], Tensor], x: Tensor, values_per_row: int)
     return torch.cat([embed(piece) for piece in x.split(rows, dim=-2)], dim=-2)
 
 
+class Bounds(nn.Module):
+    """Clips numbers [..., F], since beyond the training range an embedding goes on with its outer bin's slope.
+
+    An ordinary bin's slope lets a trend continue for a while. A narrow one's, where values pile up against a limit, is
+    steep and rests on nothing, so there the embedding stays level from the range's end.
+    """
+
+    lowest: Tensor
+    highest: Tensor
+
+    def __init__(self, columns: Sequence[Sequence[float]]) -> None:
+        super().__init__()
+        lowest = [edges[0] - _margin(edges, edges[1] - edges[0]) for edges in columns]
+        highest = [edges[-1] + _margin(edges, edges[-1] - edges[-2]) for edges in columns]
+        self.register_buffer("lowest", torch.tensor(lowest), persistent=False)
+        self.register_buffer("highest", torch.tensor(highest), persistent=False)
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        return numbers.maximum(self.lowest).minimum(self.highest)
+
+
+def _margin(edges: Sequence[float], outer_bin: float) -> float:
+    span = edges[-1] - edges[0]
+    mean_bin = span / (len(edges) - 1)
+    if outer_bin < NARROW * mean_bin:
+        return 0.0
+    return REACH * span
+
+
 class NumberEmbeddings(nn.Module):
     """Maps inputs [B, F] to [B, `outputs`]: `width` values for each number in `bins`, and then the other inputs."""
 
     embedded: Tensor
     others: Tensor
 
-    def __init__(self, bins: dict[int, list[float]], inputs: int, width: int) -> None:
+    def __init__(self, bins: dict[int, list[float]], inputs: int, width: int, bounded: bool) -> None:
         from rtdl_num_embeddings import PiecewiseLinearEmbeddings
 
         super().__init__()
-        self.width, self.outputs = width, inputs + len(bins) * (width - 1)
+        self.width = width
+        self.outputs = inputs + len(bins) * (width - 1)
+        self.bounds = Bounds(list(bins.values())) if bounded else None
         with torch.device("cpu"):  # The library reads the edges' values, which the meta device does not have.
-            edges = [torch.tensor(each) for each in bins.values()]
+            edges = [torch.tensor(column) for column in bins.values()]
             self.pieces = PiecewiseLinearEmbeddings(edges, width, activation=False, version="B")
         self.pieces.to(torch.get_default_device())
         others = [position for position in range(inputs) if position not in bins]
         self.register_buffer("embedded", torch.tensor(list(bins)), persistent=False)
         self.register_buffer("others", torch.tensor(others, dtype=torch.long), persistent=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if not hasattr(self, "bounds"):  # It was pickled before there were any.
+            self.bounds = None
 
     def redrawn(self) -> Self:
         """A copy of these untrained embeddings with random weights of its own."""
@@ -68,8 +108,13 @@ class NumberEmbeddings(nn.Module):
         return in_pieces(self._embed, x, self.pieces.impl.weight.numel())
 
     def _embed(self, x: Tensor) -> Tensor:
-        numbers = self.pieces(x.index_select(1, self.embedded)).flatten(1)
-        return torch.cat((numbers, x.index_select(1, self.others)), dim=1) if len(self.others) else numbers
+        numbers = x.index_select(1, self.embedded)
+        if self.bounds is not None:
+            numbers = self.bounds(numbers)
+        embedded = self.pieces(numbers).flatten(1)
+        if not len(self.others):
+            return embedded
+        return torch.cat((embedded, x.index_select(1, self.others)), dim=1)
 
 
 class StackedNumbers(nn.Module):
@@ -78,7 +123,7 @@ class StackedNumbers(nn.Module):
     def __init__(self, members: Sequence[NumberEmbeddings]) -> None:
         super().__init__()
         first, linear = members[0], [member.pieces.linear0 for member in members]
-        self.embedded, self.others = first.embedded, first.others
+        self.embedded, self.others, self.bounds = first.embedded, first.others, first.bounds
         self.slopes, self.offsets = first.pieces.impl.weight[..., None], first.pieces.impl.bias[..., None]
         self.weight = nn.Parameter(share([member.pieces.linear for member in members], "weight"))
         self.scale, self.shift = (nn.Parameter(share(linear, name)[..., None]) for name in ("weight", "bias"))
@@ -89,7 +134,10 @@ class StackedNumbers(nn.Module):
 
     def _embed(self, x: Tensor) -> Tensor:
         """It computes with the batch as the last axis, which is how `StackedMlp` wants its input in memory."""
-        numbers = x.mT.index_select(-2, self.embedded).unsqueeze(-2)
+        numbers = x.mT.index_select(-2, self.embedded)
+        if self.bounds is not None:
+            numbers = self.bounds(numbers.mT).mT
+        numbers = numbers.unsqueeze(-2)
         bins = torch.addcmul(self.offsets, self.slopes, numbers)  # [..., numbers, bins, B]
         bins[..., :-1, :].clamp_(max=1)  # The first and the last bin go on beyond the training data.
         bins[..., 1:, :].clamp_(min=0)
@@ -117,7 +165,10 @@ class EmbeddedNetwork(Network):
         return self.inner.head(stream)
 
     def stack(self, networks: Sequence[Any]) -> nn.Module | None:
-        if not all(type(each) is EmbeddedNetwork and type(each.numbers) is NumberEmbeddings for each in networks):
+        for network in networks:
+            if type(network) is not EmbeddedNetwork or type(network.numbers) is not NumberEmbeddings:
+                return None
+        rest = self.inner.stack([network.inner for network in networks])
+        if rest is None:
             return None
-        rest = self.inner.stack([each.inner for each in networks])
-        return None if rest is None else nn.Sequential(StackedNumbers([each.numbers for each in networks]), rest)
+        return nn.Sequential(StackedNumbers([network.numbers for network in networks]), rest)

@@ -23,6 +23,8 @@ class TargetScale(Options):
     """For a long tail: the distance from the median up to which the scale stays about linear."""
     reach: tuple[float, float] = (0.0, 0.0)
     """For a long tail: the lowest and highest asinh that is undone, since an error there grows exponentially."""
+    never_negative: bool = False
+    """Whether predictions and their intervals stop at zero."""
 
     @classmethod
     def fit(cls, targets: np.ndarray, long_tail: bool | None = None) -> Self:
@@ -41,6 +43,10 @@ class TargetScale(Options):
     def slope(self, targets: np.ndarray) -> np.ndarray | float:
         """How much of the target one unit of the standardised scale is, around these values."""
         return self.sd if self.bulk is None else self.sd * np.hypot(self.bulk, targets - self.median)
+
+    def possible(self, values: Tensor) -> Tensor:
+        """The nearest values that the target can take."""
+        return values.clamp(min=0) if self.never_negative else values
 
     def in_units(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
         """The target's mean and variance, given those of a normal distribution on the standardised scale."""

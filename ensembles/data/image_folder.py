@@ -41,6 +41,7 @@ MOST_DECODED_BYTES = 16 * 2**30
 
 
 class ImageFolder(LabelledDataset, ImageDataset):
+    revision = 2
     expects = "a folder with a subfolder of images for each class"
 
     size: int | None = Field(None, ge=SMALLEST_SIDE, le=LARGEST_SIDE)

@@ -75,7 +75,8 @@ class LabelledDataset(OwnDataset):
         return "classification" if self.classes or self.blank_label else None if self.task == "auto" else self.task
 
     def fit_target(self, targets: np.ndarray) -> TargetScale:
-        return TargetScale.fit(targets, self.long_tail)
+        scale = TargetScale.fit(targets, self.long_tail)
+        return scale.replace(never_negative=bool(targets.min() >= 0))
 
     def labels(
         self, files: Files, columns: dict[str, pd.Series], marks: Callable[[str], Mark | None] = lambda part: None

@@ -21,7 +21,7 @@ ROWS_TO_JUDGE = 500
 
 
 class OwnText(SheetDataset, TextDataset):
-    revision = 2
+    revision = 3
     any_script = True
 
     text: Name | None = None

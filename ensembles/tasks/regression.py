@@ -112,13 +112,15 @@ class Regression(Task):
         weights = votes.weights.cpu().double()
         weights = weights / weights.sum(1, keepdim=True)
         means, variances = self.scale.in_units(means, (variances + self.noise).clamp(min=NO_VARIANCE))
+        means = self.scale.possible(means)
         members = {"member_mean": means, "member_variance": variances, "weights": weights}
         return self.mixed({"mean": means, "variance": variances}, weights) | members
 
     def mixed(self, answers: Mapping[str, Tensor], shares: Tensor) -> dict[str, Tensor]:
         mean, variance = mixture(answers["mean"], answers["variance"], shares)
         margin = self.reach * variance.sqrt()
-        return {"mean": mean, "variance": variance, "lower": mean - margin, "upper": mean + margin}
+        lower = self.scale.possible(mean - margin)
+        return {"mean": mean, "variance": variance, "lower": lower, "upper": mean + margin}
 
     def answers(self, predictions: Predictions) -> list[float]:
         return predictions["mean"].tolist()

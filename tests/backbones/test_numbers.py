@@ -56,8 +56,20 @@ def test_an_embedding_interpolates_between_the_edges_and_other_inputs_pass():
     assert found.shape == (9, 9) and torch.equal(found[:, 6:], inside[:, [1, 2, 4]])
 
 
+@torch.no_grad()
+def test_embeddings_stop_at_a_narrow_outer_bin_and_half_the_range_beyond_a_wide_one():
+    shape = Shape(kind="table", classes=("a", "b"), size=(1,), bins=((0.0, 5.0, 9.99, 10.0),))
+    bounded, unbounded = (MLP.replace(bounded=flag).numbers(shape) for flag in (True, False))
+    unbounded.load_state_dict(shaken(bounded).state_dict())
+    given = torch.tensor([[-1e6], [-5.0], [-2.0], [7.0], [10.5], [1e6]])
+    expected = torch.tensor([[-5.0], [-5.0], [-2.0], [7.0], [10.0], [10.0]])
+    torch.testing.assert_close(bounded(given), unbounded(expected))
+    stacked = numbers.StackedNumbers([bounded])
+    torch.testing.assert_close(stacked(given)[0], unbounded(expected), atol=1e-3, rtol=1e-3)
+
+
 def test_without_the_option_or_without_numbers_the_network_and_its_hash_are_the_plain_ones():
-    plain = Mlp(name="mlp", depth=2, width=6, block="glu")
+    plain = Mlp(name="mlp", depth=2, width=6, block="glu", bounded=True)
     assert plain.identity() == {"name": "mlp", "depth": 2, "width": 6, "block": "glu", "class": "Mlp", "revision": 1}
     ours, other = setup(plain).member(0), setup(shape=SHAPE.replace(bins=BINS[1:3])).member(0)
     assert type(ours.network) is type(other.network) is MlpNetwork

@@ -85,3 +85,17 @@ def test_what_is_unusable_is_named(tmp_path, monkeypatch):
     (tmp_path / "blue/gone.png").symlink_to("nowhere.png")
     with pytest.raises(UserError, match=r"Cannot read .*gone\.png"):
         corpus("image_folder", tmp_path)
+
+
+@pytest.mark.parametrize("faulty", ["one pixel", "a pixel of every image", "one image"])
+def test_a_few_bright_pixels_leave_deep_images_their_shades(tmp_path, faulty):
+    for number in range(10):
+        level = (1500, 1560)[number % 2]
+        pixels = np.full((8, 8), level, np.uint16)
+        if number == 8 or faulty == "a pixel of every image":
+            pixels[7, 7] = 65535
+        if number == 8 and faulty == "one image":
+            pixels[:] = 65535
+        save(tmp_path / str(level) / f"{number}.png", encoded(Image.fromarray(pixels)))
+    greys = corpus("image_folder", tmp_path).raw.values[[0, 9], 0, 0, 0]
+    assert greys.tolist() == [187, 194]  # 1,500 and 1,560 of the 2,047 that 11 bits hold.

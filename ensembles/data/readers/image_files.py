@@ -20,6 +20,11 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif"}
 )
 ROWS_PER_BLOCK = 256
+HOT_PIXELS, PIXELS_PER_HOT_PIXEL = 3, 100_000
+"""An image may have this many faulty pixels, and one more for each 100,000."""
+IMAGES_FOR_AN_ODD_ONE, IMAGES_PER_ODD_ONE = 10, 100
+"""Of ten images or more, one may be far brighter than the rest, and one more for each hundred."""
+FAR_BRIGHTER = 4
 
 
 class Picture(NamedTuple):
@@ -75,13 +80,35 @@ def opened(picture: Picture) -> Iterator[Image.Image]:
 
 
 def white_level(pictures: Iterable[Picture]) -> float | None:
-    """The level of white at the fewest bits that hold these images, such as 4,095 for 12. None if all are 8-bit."""
-    brightest = None
+    """The level of white at the fewest bits that hold these images, such as 4,095 for 12. None if all are 8-bit.
+
+    A few pixels far above all others do not count, since they would leave the rest only a few shades of grey.
+    """
+    peaks = []
     for picture in pictures:
         with opened(picture) as image:
             if _is_deep(image):
-                brightest = max(brightest or 0.0, float(_levels(image).max()))
-    return None if brightest is None else 1.0 if brightest <= 1 else 2.0 ** math.ceil(math.log2(brightest + 1)) - 1
+                peaks.append(_brightest_levels(image))
+    if not peaks:
+        return None
+    odd_images = 0
+    if len(peaks) >= IMAGES_FOR_AN_ODD_ONE:
+        odd_images = 1 + len(peaks) // IMAGES_PER_ODD_ONE
+    usual = sorted((levels.min() for levels in peaks), reverse=True)[odd_images]
+    levels = np.concatenate(peaks)
+    if usual > 0:
+        levels = levels[levels <= FAR_BRIGHTER * usual]
+    if levels.max() <= 1:
+        return 1.0
+    bits = math.ceil(math.log2(levels.max() + 1))
+    return 2.0**bits - 1
+
+
+def _brightest_levels(image: Image.Image) -> np.ndarray:
+    """The levels of an image's brightest pixels: those that may be faulty, and one more."""
+    levels = _levels(image).ravel()
+    count = min(HOT_PIXELS + len(levels) // PIXELS_PER_HOT_PIXEL + 1, len(levels))
+    return np.partition(levels, -count)[-count:].copy()
 
 
 def _is_deep(image: Image.Image) -> bool:
