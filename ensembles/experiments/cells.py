@@ -33,8 +33,14 @@ class Cell:
 
 def take_seeds(sweep: Sequence[str]) -> tuple[list[str], tuple[int, ...]]:
     """Split a sweep into its other overrides and the seeds that it names, which may be none."""
-    named = [override for override in sweep if key_of(override) == "seed"]
-    seeds = values_of(named[-1]) if named else []
-    if not all(type(seed) is int and seed >= 0 for seed in seeds):
-        raise UserError(f"{named[-1]} should be a list of seeds, such as seed=0,1,2 or seed=range(10).")
-    return [override for override in sweep if override not in named], tuple(dict.fromkeys(seeds))
+    others = [override for override in sweep if key_of(override) != "seed"]
+    seed_overrides = [override for override in sweep if key_of(override) == "seed"]
+    if not seed_overrides:
+        return others, ()
+    last = seed_overrides[-1]  # As with any key, the last override wins.
+    seeds = values_of(last)
+    for seed in seeds:
+        if type(seed) is not int or seed < 0:  # `isinstance` would let true and false pass.
+            raise UserError(f"{last} should be a list of seeds, such as seed=0,1,2 or seed=range(10).")
+    distinct_seeds = tuple(dict.fromkeys(seeds))
+    return others, distinct_seeds

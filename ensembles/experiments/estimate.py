@@ -1,7 +1,6 @@
 """Roughly how long a run takes here, from a few timed steps of its network on generated inputs."""
 
 import io
-import math
 from contextlib import redirect_stderr
 from dataclasses import replace
 from functools import cache
@@ -14,6 +13,7 @@ from ensembles.config.compose import read_yaml
 from ensembles.core.choices import CONFIG_DIR
 from ensembles.core.digest import digest
 from ensembles.core.examples import Batch
+from ensembles.methods.base import Method
 from ensembles.methods.single import Single
 from ensembles.run import Run, RunConfig
 from ensembles.store import environment
@@ -23,6 +23,7 @@ from ensembles.training.stopwatch import Stopwatch
 SECONDS_PER_RUN = 2.0
 CORE_SECONDS_PER_ROW_AND_ROUND = 4e-7
 """Boosting takes about this long."""
+DEFAULT_MAX_WORDS = 512
 TIMED_ON_A_CPU = {"table": 8192, "image": 16, "text": 512, "tags": 512}
 """At most this many examples, or tokens, of a batch are timed. The time is scaled up to the whole."""
 
@@ -37,54 +38,97 @@ def seconds(config: RunConfig, examples: int | None = None) -> float:
 
     `examples` defaults to the full training split of one of the papers' data sets. Of other data, nothing is assumed.
     """
-    workload, method = workloads().get(config.dataset.name, {}), config.method
-    if not examples and not workload:
-        return SECONDS_PER_RUN
-    examples = int(min(examples or workload["examples"], config.dataset.limit or math.inf))
+    workload = workloads().get(config.dataset.name, {})
+    if not examples:
+        if not workload:
+            return SECONDS_PER_RUN
+        examples = int(workload["examples"])
+    if config.dataset.limit:
+        examples = min(examples, config.dataset.limit)
+
+    method = config.method
+    # An outside learner that trains in epochs, such as TabNet, has a recipe of its own.
     recipe = config.train if method.neural else getattr(method, "train", None)
     if recipe is None:
-        rounds = min(getattr(method, "rounds", 1), PATIENCES_PER_RUN * (getattr(method, "patience", None) or math.inf))
-        return SECONDS_PER_RUN + examples * rounds * CORE_SECONDS_PER_ROW_AND_ROUND / torch.get_num_threads()
+        return SECONDS_PER_RUN + _boosting_seconds(method, examples)
+
     recipe = recipe.for_rows(examples)
-    length = 1 if config.dataset.stand_in else min(workload.get("length", 1), getattr(config.dataset, "max_words", 512))
     steps = method.networks() * recipe.likely_epochs * recipe.steps_per_epoch(examples)
-    return SECONDS_PER_RUN + steps * _step_seconds(config, min(recipe.batch_size, examples), length)
+    batch_size = min(recipe.batch_size, examples)
+    length = _sequence_length(config, workload)
+    return SECONDS_PER_RUN + steps * _step_seconds(config, batch_size, length)
+
+
+def _boosting_seconds(method: Method, examples: int) -> float:
+    """A learner without rounds, such as a linear model, counts as one round."""
+    rounds = getattr(method, "rounds", 1)
+    patience = getattr(method, "patience", None)
+    if patience:
+        rounds = min(rounds, PATIENCES_PER_RUN * patience)
+    return examples * rounds * CORE_SECONDS_PER_ROW_AND_ROUND / torch.get_num_threads()
+
+
+def _sequence_length(config: RunConfig, workload: dict[str, Any]) -> int:
+    """The number of tokens in an example. It is 1 for tables and images, and for generated data."""
+    if config.dataset.stand_in:
+        return 1
+    max_words = getattr(config.dataset, "max_words", DEFAULT_MAX_WORDS)
+    return min(workload.get("length", 1), max_words)
 
 
 def _step_seconds(config: RunConfig, batch_size: int, length: int) -> float:
     """The time of a step, which is measured once for each network and machine, and then read from the cache."""
-    method = Single(name="single") if config.method.neural else config.method
-    known = config.dataset.name in workloads()
-    dataset = config.dataset.replace(stand_in=True, limit=None) if known else config.dataset
-    run = Run.of(config.replace(method=method, dataset=dataset))
+    if config.method.neural:
+        # One network is timed for all neural methods. The caller multiplies by the number that a method trains.
+        config = config.replace(method=Single(name="single"))
+        network = config.backbone.identity()
+    else:
+        network = config.method.identity()
+
+    is_papers_dataset = config.dataset.name in workloads()
+    if is_papers_dataset:  # Generated data stand in, so that a plan needs no download.
+        config = config.replace(dataset=config.dataset.replace(stand_in=True, limit=None))
+    run = Run.of(config)
+
+    inputs: object
+    if is_papers_dataset:
+        image_shape = run.corpus.raw.values[:1].shape if config.dataset.kind == "image" else 0
+        inputs = (config.dataset.kind, image_shape, length)
+    else:
+        inputs = run.corpus.fingerprint
     machine = environment.describe(run.resources.device, "")
-    network = config.backbone.identity() if method.neural else method.identity()
-    sizes = (config.dataset.kind, run.corpus.raw.values[:1].shape if config.dataset.kind == "image" else 0, length)
-    key = digest(
-        network,
-        sizes if known else run.corpus.fingerprint,
-        batch_size,
-        run.acceleration.precision,
-        machine["hardware"],
-        machine["threads"],
-    )
-    timing = run.resources.arrays("timings", key, lambda: {"seconds": np.array(_time(run, batch_size, length))})
+    key = digest(network, inputs, batch_size, run.acceleration.precision, machine["hardware"], machine["threads"])
+
+    def measure() -> dict[str, np.ndarray]:
+        return {"seconds": np.array(_time(run, batch_size, length))}
+
+    timing = run.resources.arrays("timings", key, measure)
     torch.cuda.empty_cache()  # The jobs, which may be other processes, need that memory.
     return float(timing["seconds"])
 
 
 def _time(run: Run, batch_size: int, length: int) -> float:
-    config, device = run.config, run.resources.device
+    """Time a few steps, and return the seconds of one."""
+    kind = run.config.dataset.kind
+    device = run.resources.device
     watch = Stopwatch(device, acceleration=run.acceleration, warm_up=3, steps=5)
-    timed = batch_size
-    if device.type == "cpu":
-        timed = min(batch_size, max(TIMED_ON_A_CPU[config.dataset.kind] // length, 2))
-        watch.warm_up, watch.steps = (2, 5) if config.dataset.kind == "table" else (1, 1)
+    timed_examples = batch_size
+    if device.type == "cpu":  # Whole steps of a large network would hold up the plan for minutes.
+        most_examples = max(TIMED_ON_A_CPU[kind] // length, 2)
+        timed_examples = min(batch_size, most_examples)
+        if kind == "table":
+            watch.warm_up = 2
+        else:
+            watch.warm_up = 1
+            watch.steps = 1
+
     with redirect_stderr(io.StringIO()):  # What it says of the stand-in's features would mislead in a plan.
-        _, ensemble, training, _ = run.prepare(watch)
-    watch.batch = stretched(training.train.batch(np.arange(timed) % len(training.train), augment=True), length)
-    config.method.fit(ensemble, training)
-    return watch.seconds[0] * batch_size / timed
+        prepared = run.prepare(watch)
+    train = prepared.training.train
+    rows = np.arange(timed_examples) % len(train)
+    watch.batch = stretched(train.batch(rows, augment=True), length)
+    run.config.method.fit(prepared.ensemble, prepared.training)
+    return watch.seconds[0] * batch_size / timed_examples
 
 
 def stretched(batch: Batch, length: int) -> Batch:
@@ -93,8 +137,10 @@ def stretched(batch: Batch, length: int) -> Batch:
         return batch
 
     def stretch(tensor: torch.Tensor) -> torch.Tensor:
-        return tensor if tensor.ndim == 1 else tensor[:, torch.arange(length) % tensor.shape[1]]
+        if tensor.ndim == 1:  # It has one value for the whole sentence, such as its label.
+            return tensor
+        repeated_positions = torch.arange(length) % tensor.shape[1]
+        return tensor[:, repeated_positions]
 
-    return replace(
-        batch, inputs={name: stretch(each) for name, each in batch.inputs.items()}, labels=stretch(batch.labels)
-    )
+    inputs = {name: stretch(tensor) for name, tensor in batch.inputs.items()}
+    return replace(batch, inputs=inputs, labels=stretch(batch.labels))

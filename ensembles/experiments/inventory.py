@@ -46,7 +46,9 @@ class StoredRun:
 
     @property
     def id(self) -> str:
-        return self.record["id"] if self.record else self.name.rpartition("-")[2]
+        if self.record:
+            return self.record["id"]
+        return self.name.rpartition("-")[2]  # A run's folder ends with its id.
 
     def size(self) -> int:
         """The bytes in its folder. A running job may remove a file at any moment."""
@@ -59,8 +61,8 @@ class StoredRun:
 
     def delete(self) -> bool:
         """Remove all that is the run's, unless a job is at work on it. Its folder stays if it holds other files."""
-        path, lock = self.folder.path, lock_of(self.folder.path)
-        with writing(path):
+        lock = lock_of(self.folder.path)
+        with writing(self.folder.path):
             try:
                 with lock.acquire(blocking=False):
                     self._remove_files()
@@ -87,21 +89,36 @@ class StoredRun:
 
 def data_name(config: Mapping[str, Any]) -> str:
     """The name of the user's file or folder, or else of the data set."""
-    return PureWindowsPath(config["dataset"].get("path") or "").name or config["dataset"]["name"]
+    dataset = config["dataset"]
+    path = PureWindowsPath(dataset.get("path") or "")  # It splits at both kinds of slash, wherever the run was made.
+    return path.name or dataset["name"]
 
 
 def used_settings(config: Mapping[str, Any], name: str) -> dict[str, Any]:
     """The settings that a run uses, by the keys that users type. Its name tells whether it has a backbone."""
     method = dict(config["method"])
-    groups = {"dataset": config["dataset"], "loss": method.pop("loss", {}), "gate_encoder": method.pop("encoder", {})}
-    groups["method"] = {key: value for key, value in method.items() if key not in ("K", "candidates")}
+    # A method holds copies of these, which users set at the top level.
+    loss = method.pop("loss", {})
+    gate_encoder = method.pop("encoder", {})
+    method.pop("K", None)
+    method.pop("candidates", None)  # These follow from `method.among`.
+    groups = {"dataset": config["dataset"], "loss": loss, "gate_encoder": gate_encoder, "method": method}
+
     backbone = config.get("backbone", {})
-    if name.startswith(folder_name(config["dataset"]["name"], method["name"], backbone.get("name"), "K")):
-        groups |= {"backbone": backbone, "train": config["train"]}
-    flat = dotted(groups)
-    names = {group: flat.pop(f"{group}.name") for group in ("dataset", "method", "backbone") if group in groups}
-    general = {key: config.get(key) for key in ("K", "seed", "budget")}
-    return names | general | {"refit": config.get("refit", False)} | flat
+    start_with_backbone = folder_name(config["dataset"]["name"], method["name"], backbone.get("name"), "K")
+    if name.startswith(start_with_backbone):
+        groups["backbone"] = backbone
+        groups["train"] = config["train"]
+    details = dotted(groups)
+
+    settings = {}
+    for group in ("dataset", "method", "backbone"):
+        if group in groups:
+            settings[group] = details.pop(f"{group}.name")  # Users type method=sane, and not method.name=sane.
+    for key in ("K", "seed", "budget"):
+        settings[key] = config.get(key)
+    settings["refit"] = config.get("refit", False)
+    return settings | details
 
 
 def stored_runs(runs_dir: Path) -> list[StoredRun]:
@@ -119,36 +136,58 @@ def _is_run(path: Path) -> bool:
     if not FOLDER_NAME.fullmatch(path.name):
         return (path / RECORD_FILE).exists() and (path / PREDICTIONS_FILE).exists()
     folder = RunFolder(path)
-    if any(mark.exists() for mark in (path / RECORD_FILE, folder.partial, folder.error_file)):
+    if (path / RECORD_FILE).exists() or folder.partial.exists() or folder.error_file.exists():
         return True
-    return bool(run_files(path)) or not any(path.iterdir())
+    if run_files(path):
+        return True
+    is_empty = not any(path.iterdir())
+    return is_empty
 
 
 def inspected(path: Path) -> StoredRun:
     """A run with its state. Its weights are looked for, and not read."""
-    folder, named = RunFolder(path), FOLDER_NAME.fullmatch(path.name)
-    settings: dict[str, Any] = {
-        key: int(text) if key in ("K", "seed") else text
-        for key, text in (named.groupdict() if named else {}).items()
-        if text
-    }
-    settings["refit"] = path.parent.name == REFITS
-    running, record = folder.partial.exists() and _is_locked(path), None
+    folder = RunFolder(path)
+    settings = _settings_in_path(path)
+    running = folder.partial.exists() and _is_locked(path)
+
     try:
-        if record := folder.record():
-            with reading(path / "record.json"):
+        record = folder.record()
+        if record:
+            with reading(path / RECORD_FILE):
                 settings = used_settings(record["config"], record["group"])
-            if not running:
-                folder.check(record, [DESCRIPTION_FILE, PREDICTIONS_FILE], contents=False)
-            return StoredRun(folder, "running" if running else "finished", settings, record)
+            if running:  # It is being trained anew, so its files may be replaced at any moment.
+                return StoredRun(folder, "running", settings, record)
+            folder.check(record, [DESCRIPTION_FILE, PREDICTIONS_FILE], contents=False)
+            return StoredRun(folder, "finished", settings, record)
     except UserError as error:
-        return StoredRun(folder, "running" if running else "damaged", settings, problem=str(error))
+        state: State = "running" if running else "damaged"
+        return StoredRun(folder, state, settings, problem=str(error))
+
+    # The run is unfinished. If it has not stored its settings, those in its folder's name must do.
     with suppress(UserError), reading(folder.settings_file):
         settings = used_settings(read_json(folder.settings_file), path.name)
-    if not running and folder.error_file.exists():
-        last_line = folder.error_file.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+    if running:
+        return StoredRun(folder, "running", settings)
+    if folder.error_file.exists():
+        traceback = folder.error_file.read_text(encoding="utf-8", errors="replace")
+        last_line = traceback.strip().split("\n")[-1]
         return StoredRun(folder, "failed", settings, problem=last_line)
-    return StoredRun(folder, "running" if running else "interrupted", settings)
+    return StoredRun(folder, "interrupted", settings)
+
+
+def _settings_in_path(path: Path) -> dict[str, Any]:
+    """The few settings that the name and the place of a run's folder tell."""
+    settings: dict[str, Any] = {}
+    match = FOLDER_NAME.fullmatch(path.name)
+    if match:
+        settings["dataset"] = match["dataset"]
+        settings["method"] = match["method"]
+        if match["backbone"]:
+            settings["backbone"] = match["backbone"]
+        settings["K"] = int(match["K"])
+        settings["seed"] = int(match["seed"])
+    settings["refit"] = path.parent.name == REFITS
+    return settings
 
 
 def _is_locked(path: Path) -> bool:
@@ -165,25 +204,42 @@ def chosen(runs: Sequence[StoredRun], filters: Sequence[str]) -> list[StoredRun]
     """The runs that match all the filters, which are overrides. A word without "=" names one run."""
     names = [word for word in filters if "=" not in word]
     overrides = [word for word in filters if "=" in word]
-    known = {*ALWAYS_KNOWN, *(key for run in runs for key in run.settings)}
-    if runs and (unknown := [key_of(word) for word in overrides if key_of(word) not in known]):
-        close = get_close_matches(unknown[0], known, 1)
-        raise UserError(f"No run has a setting {unknown[0]}." + "".join(f" Did you mean {key}?" for key in close))
-    return [
-        run
-        for run in ({each.name: each for each in (named_run(runs, name) for name in names)}.values() if names else runs)
-        if fits(run.settings | {"state": run.state}, overrides)
-    ]
+    if runs:
+        _check_keys(runs, overrides)
+    if names:
+        by_folder_name = {}  # Two words may name the same run.
+        for name in names:
+            run = named_run(runs, name)
+            by_folder_name[run.name] = run
+        runs = list(by_folder_name.values())
+    return [run for run in runs if fits(run.settings | {"state": run.state}, overrides)]
+
+
+def _check_keys(runs: Sequence[StoredRun], overrides: Sequence[str]) -> None:
+    """Refuse a filter on a key that no run has. It is most likely mistyped, and would quietly match nothing."""
+    known = set(ALWAYS_KNOWN)
+    for run in runs:
+        known.update(run.settings)
+    unknown = [key_of(override) for override in overrides if key_of(override) not in known]
+    if not unknown:
+        return
+    message = f"No run has a setting {unknown[0]}."
+    close = get_close_matches(unknown[0], known, n=1)
+    if close:
+        message += f" Did you mean {close[0]}?"
+    raise UserError(message)
 
 
 def named_run(runs: Sequence[StoredRun], name: str) -> StoredRun:
     """The one run with this folder, this name, or an id that begins like this."""
-    path = Path(name).expanduser()
-    found = [run for run in runs if path.resolve() == run.folder.path.resolve() or name == run.name]
-    found = found or [run for run in runs if name and run.id.startswith(name)]
-    if len(found) != 1:
-        many = f"{len(found)} runs have an id that begins with {name}. Give more of it."
-        raise UserError(many if found else f"There is no run {name}. `ensembles runs` lists them; a filter needs an =.")
+    path = Path(name).expanduser().resolve()
+    found = [run for run in runs if run.folder.path.resolve() == path or run.name == name]
+    if name and not found:
+        found = [run for run in runs if run.id.startswith(name)]
+    if not found:
+        raise UserError(f"There is no run {name}. `ensembles runs` lists them; a filter needs an =.")
+    if len(found) > 1:
+        raise UserError(f"{len(found)} runs have an id that begins with {name}. Give more of it.")
     return found[0]
 
 
@@ -193,14 +249,26 @@ def fits(settings: Mapping[str, Any], filters: Sequence[str]) -> bool:
 
 
 def _fits(settings: Mapping[str, Any], override: str) -> bool:
-    if (key := key_of(override)) == "loss" and override[0] != "~":  # A run stores the loss's values, and not its name.
-        ours = _loss("full") | {key: value for key, value in settings.items() if key.startswith("loss.")}
-        return "loss.s_b" in settings and any(ours == _loss(str(name)) for name in values_of(override))
-    if key == "dataset.path" and (path := settings.get(key)):  # Its last part is enough, since that is what is listed.
-        return any(matches({key: each}, [override]) for each in (path, PureWindowsPath(path).name))
+    key = key_of(override)
+    if key == "loss" and not override.startswith("~"):  # `matches` explains that a filter cannot be negated.
+        return _has_loss(settings, values_of(override))
+    if key == "dataset.path" and settings.get(key):
+        # The path's last part is enough, since that is what is listed.
+        file_name = PureWindowsPath(settings[key]).name
+        return matches(settings, [override]) or matches({key: file_name}, [override])
     return matches(settings, [override])
 
 
+def _has_loss(settings: Mapping[str, Any], names: Sequence[Any]) -> bool:
+    """Whether a run has one of the losses of these names. It stores the loss's values, and not its name."""
+    if "loss.s_b" not in settings:  # Its method has no such loss.
+        return False
+    stored = {key: value for key, value in settings.items() if key.startswith("loss.")}
+    values = _loss_values("full") | stored  # An older run lacks the keys that were added since.
+    return any(values == _loss_values(str(name)) for name in names)
+
+
 @cache
-def _loss(name: str) -> dict[str, Any]:
-    return dotted({"loss": compose([f"loss={name}"])["loss"]})
+def _loss_values(name: str) -> dict[str, Any]:
+    loss = compose([f"loss={name}"])["loss"]
+    return dotted({"loss": loss})

@@ -2,7 +2,6 @@
 
 import math
 import multiprocessing
-import re
 import sys
 import time
 import traceback
@@ -51,29 +50,42 @@ class Job(Options):
 
     def work(self, config: RunConfig, outcome: Outcome, launched: float) -> None:
         """Do the job with a config that has its leased device, and tell the outcome what is known as it goes."""
-        if self.deadline and time.time() >= self.deadline:
+        deadline = self.deadline or math.inf
+        if time.time() >= deadline:
             raise OutOfTime("The time limit was reached before this run began.")
+
         untuned = config
-        if tuning := self.tuning:
-            search = Search.of(self.overrides, tuning, config.device)
-            anew = config.force and search.split_of(config.seed) == config.seed
-            with working_on(replace(search.run, config=config, swept=self.swept).title):
-                outcome.tuned = search.tuned(config.seed, anew, self.deadline or math.inf)
-            if not tuning.then_train:
+        if self.tuning:
+            search = Search.of(self.overrides, self.tuning, config.device)
+            # Seeds may share one search. Only the seed whose split it uses starts it anew.
+            restart = config.force and search.split_of(config.seed) == config.seed
+            title = replace(search.run, config=config, swept=self.swept).title
+            with working_on(title):
+                outcome.tuned = search.tuned(config.seed, restart, deadline)
+            if not self.tuning.then_train:
                 return
             config = search.config(config.seed, outcome.tuned)
+
         run = Run.of(config)
         outcome.folder = str(run.folder.path)
-        run = replace(run, deadline=self.deadline or math.inf, sweep_runs=self._alike(run, launched), swept=self.swept)
-        run.result(min(launched, self.planned_at or math.inf))
+        sweep_runs = self._seeds_to_train(run, launched)
+        run = replace(run, deadline=deadline, sweep_runs=sweep_runs, swept=self.swept)
+        command_began = min(launched, self.planned_at or math.inf)
+        run.result(command_began)
+
         if self.recording:
-            group = Run.of(untuned).group if tuning else run.group
+            # Each seed may choose other settings, so a tuned cell's records go by its untuned ones.
+            group = Run.of(untuned).group if self.tuning else run.group
             self.recording.store(outcome, group)
 
-    def _alike(self, run: Run, launched: float) -> int:
+    def _seeds_to_train(self, run: Run, launched: float) -> int:
         """How many of this run's seeds the sweep had to train when it was launched. All its jobs count the same."""
-        others = map(run.folder_of, set(self.values.get(SWEPT_SEEDS, ())) - {run.config.seed})
-        return 1 + sum(run.config.force or not folder.finished_before(launched) for folder in others)
+        other_seeds = set(self.values.get(SWEPT_SEEDS, ())) - {run.config.seed}
+        count = 1
+        for seed in other_seeds:
+            if run.config.force or not run.folder_of(seed).finished_before(launched):
+                count += 1
+        return count
 
 
 def run_job(job: Job, job_dir: Path | None, pool: int | None) -> Outcome:
@@ -81,7 +93,7 @@ def run_job(job: Job, job_dir: Path | None, pool: int | None) -> Outcome:
 
     `job_dir` is the job's own folder in a sweep. `pool` is joblib's `n_jobs`, if that is the launcher.
     """
-    if job_dir:
+    if job_dir:  # This outcome remains if the job gets no chance to write another.
         error = "Unfinished: its process was killed, or is still at work."
         Outcome(overrides=job.overrides, error=error, ended=False).save(job_dir)
     if job_dir is None or pool is None or sys.platform != "linux":
@@ -108,8 +120,9 @@ def run_job(job: Job, job_dir: Path | None, pool: int | None) -> Outcome:
 def _attempt(job: Job, job_dir: Path | None, pool: int | None) -> Outcome:
     outcome = Outcome(overrides=job.overrides)
     try:
-        with leased(parse_config(job.settings), pool) as config:
-            job.work(config, outcome, (job_dir.parent / LAUNCH_FILE).stat().st_mtime if job_dir else math.inf)
+        config = parse_config(job.settings)
+        with leased(config, pool) as config_with_device:
+            job.work(config_with_device, outcome, _launch_time(job_dir))
     except KeyboardInterrupt:
         if job_dir:
             Outcome(overrides=job.overrides, error="Interrupted.").save(job_dir)
@@ -117,35 +130,70 @@ def _attempt(job: Job, job_dir: Path | None, pool: int | None) -> Outcome:
     except (Exception, SystemExit) as error:
         if _from_launcher(error):
             raise
-        outcome.error, outcome.out_of_time = _describe(error), isinstance(error, OutOfTime)
-        if outcome.folder and (file := RunFolder(Path(outcome.folder)).error_file).exists():
-            outcome.traceback_file = str(file)
-        elif job_dir:
-            outcome.traceback_file = str(job_dir / "error.txt")
-            with suppress(UserError):  # The error may be that the disk is full.
-                write_bytes(job_dir / "error.txt", traceback.format_exc().encode())
-        if not isinstance(error, UserError) and not _out_of_memory(error):
-            traceback.print_exc()
-        if not outcome.out_of_time:
-            say(f"Error{' in ' + ' '.join(job.overrides) if job_dir else ''}: {outcome.error}")
+        _report_failure(error, outcome, job_dir)
     if job_dir:
         outcome.save(job_dir)
     return outcome
 
 
+def _launch_time(job_dir: Path | None) -> float:
+    """When the job's sweep was launched. Outside a sweep, every finished run counts as older than the launch."""
+    if job_dir is None:
+        return math.inf
+    launch_file = job_dir.parent / LAUNCH_FILE
+    return launch_file.stat().st_mtime
+
+
+def _report_failure(error: BaseException, outcome: Outcome, job_dir: Path | None) -> None:
+    """Tell the outcome and the user of the error that is being handled."""
+    outcome.error = _describe(error)
+    outcome.out_of_time = isinstance(error, OutOfTime)
+    outcome.traceback_file = _traceback_file(outcome, job_dir)
+
+    is_expected = isinstance(error, UserError) or _out_of_memory(error)
+    if not is_expected:
+        traceback.print_exc()
+    if outcome.out_of_time:
+        return
+    if job_dir:
+        say(f"Error in {' '.join(outcome.overrides)}: {outcome.error}")
+    else:
+        say(f"Error: {outcome.error}")
+
+
+def _traceback_file(outcome: Outcome, job_dir: Path | None) -> str | None:
+    """The file with the traceback: the run's own if it has written one, or else a new one in the job's folder."""
+    if outcome.folder:
+        file = RunFolder(Path(outcome.folder)).error_file
+        if file.exists():
+            return str(file)
+    if job_dir is None:
+        return None
+    file = job_dir / "error.txt"
+    with suppress(UserError):  # The error may be that the disk is full.
+        write_bytes(file, traceback.format_exc().encode())
+    return str(file)
+
+
 def _from_launcher(error: BaseException) -> bool:
     """Whether a launcher's signal handler raised this to end or requeue the job, which is no failure of the run."""
-    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return modules[-1].partition(".")[0] in ("submitit", "ray")
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    raising_module = frames[-1].f_globals.get("__name__", "")
+    package = raising_module.split(".")[0]
+    return package in ("submitit", "ray")
 
 
 def _out_of_memory(error: BaseException) -> bool:
-    """On the CPU and on MPS, torch raises a plain RuntimeError."""
-    said = isinstance(error, RuntimeError) and re.search("can't allocate memory|out of memory", str(error))
-    return bool(said) or isinstance(error, torch.OutOfMemoryError | MemoryError)
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    if isinstance(error, RuntimeError):  # On the CPU and on MPS, torch has no class of its own for it.
+        return "can't allocate memory" in str(error) or "out of memory" in str(error)
+    return False
 
 
 def _describe(error: BaseException) -> str:
     if _out_of_memory(error):
         return "Memory ran out. Lower train.batch_size, K, the backbone's size, or jobs_per_gpu."
-    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, UserError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"

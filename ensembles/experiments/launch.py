@@ -32,13 +32,17 @@ def _dispatch(launching_process: int, launched: Launched) -> Outcome:
     Such a job forks. Planning has started CUDA or OpenMP's threads in that process, and neither survives a fork.
     """
     if launched.pool is not None and os.getpid() == launching_process:
-        return _fresh_worker(Path.cwd()).submit(_job, launched).result()
+        worker = _fresh_worker(Path.cwd())
+        return worker.submit(_job, launched).result()
     return _job(launched)
 
 
 @cache
 def _fresh_worker(directory: Path) -> Executor:
-    """One worker like those of joblib's larger pools. It starts in the working directory, which is this one."""
+    """One worker like those of joblib's larger pools.
+
+    A worker stays in the working directory in which it starts, so `directory` makes the cache keep one for each.
+    """
     from joblib.externals.loky import ProcessPoolExecutor
 
     return ProcessPoolExecutor(1, timeout=IDLE_WORKER_SECONDS)
@@ -48,8 +52,10 @@ def _job(launched: Launched) -> Outcome:
     """A plan's jobs form no grid, so they come in numbered files. Any other job is what Hydra has composed."""
     from ensembles.experiments.job import Job, run_job
 
-    if planned := launched.values.get("planned"):
-        job = Job(**read_json(Path(planned["folder"]) / f"{planned['job']}.json"))
+    planned = launched.values.get("planned")
+    if planned:
+        job_file = Path(planned["folder"]) / f"{planned['job']}.json"
+        job = Job(**read_json(job_file))
     else:
         job = Job(overrides=launched.overrides, values=launched.values, swept=launched.swept)
     return run_job(job, launched.job_dir, launched.pool)
@@ -64,12 +70,14 @@ class Launch:
         self.sweep: SweepStart | None = None
         self._reported: set[Path] = set()
         self._reporting = threading.Lock()
-        self._lone: list[Outcome] = []
+        self._returned: list[Outcome] = []
+        """A job outside a sweep has no folder, and returns its outcome directly."""
         self._over = threading.Event()
 
     def run(self, arguments: Sequence[str]) -> None:
+        do_job = partial(_dispatch, os.getpid())
         try:
-            self._lone = run_application(arguments, partial(_dispatch, os.getpid()), self._begin)
+            self._returned = run_application(arguments, do_job, self._begin)
         except UserError:
             raise
         except Exception as error:
@@ -86,7 +94,9 @@ class Launch:
 
     def outcomes(self) -> list[Outcome]:
         """The outcomes of the jobs that have started, also after an interrupt."""
-        return [Outcome.load(path) for path in self._job_dirs()] if self.sweep else self._lone
+        if self.sweep is None:
+            return self._returned
+        return [Outcome.load(job_dir) for job_dir in self._job_dirs()]
 
     def _begin(self, sweep: SweepStart) -> None:
         from ensembles.experiments.leases import parallel_jobs
@@ -102,14 +112,21 @@ class Launch:
             threading.Thread(target=self._relay_outcomes, daemon=True).start()
 
     def _job_dirs(self) -> list[Path]:
-        files = self.sweep.folder.glob(f"*/{OUTCOME_FILE}") if self.sweep else ()
-        return sorted((file.parent for file in files), key=lambda path: (len(path.name), path.name))
+        """The folders of the jobs that have started, in the order of their numbers."""
+        if self.sweep is None:
+            return []
+        job_dirs = [file.parent for file in self.sweep.folder.glob(f"*/{OUTCOME_FILE}")]
+        # Shorter names go first, which puts 9 before 10. The user's settings may make names that are no numbers.
+        return sorted(job_dirs, key=lambda job_dir: (len(job_dir.name), job_dir.name))
 
     def _wait_for_checkpoints(self, number: int, frame: FrameType | None) -> None:
         """joblib kills its workers on Ctrl-C. The running jobs get it too, and may write their checkpoints first."""
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        started, deadline = self._job_dirs(), time.monotonic() + INTERRUPT_SECONDS
-        while not all(Outcome.load(path).ended for path in started) and time.monotonic() < deadline:
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A second Ctrl-C ends the wait.
+        job_dirs = self._job_dirs()
+        deadline = time.monotonic() + INTERRUPT_SECONDS
+        while time.monotonic() < deadline:
+            if all(Outcome.load(job_dir).ended for job_dir in job_dirs):
+                break
             time.sleep(0.1)
         raise KeyboardInterrupt
 
@@ -120,15 +137,18 @@ class Launch:
     def _report_ended(self) -> None:
         """Report the jobs that have ended since the last call. Some launchers keep a job's own output in a log file."""
         with self._reporting:
-            for path in self._job_dirs():
-                if path in self._reported:
+            for job_dir in self._job_dirs():
+                if job_dir in self._reported:
                     continue
-                outcome = Outcome.load(path)
+                outcome = Outcome.load(job_dir)
                 if not outcome.ended:
                     continue
-                self._reported.add(path)
+                self._reported.add(job_dir)
                 if self.sweep and self.sweep.keeps_logs:
                     job = " ".join(outcome.overrides)
-                    say(f"Error in {job}: {outcome.error}" if outcome.error else f"Finished {job}")
+                    if outcome.error:
+                        say(f"Error in {job}: {outcome.error}")
+                    else:
+                        say(f"Finished {job}")
                 if self.on_end:
                     self.on_end(outcome)

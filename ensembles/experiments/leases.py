@@ -23,14 +23,21 @@ def cores() -> int:
 
 def _gpus(device: str) -> dict[str, str]:
     """The accelerators that jobs may lease, as a map from each one's machine-wide name to its `device` setting."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
     gpus = {}
     for gpu in candidates(device):
         if gpu.type == "cuda":
-            gpus[visible[gpu.index].strip() if visible[0] else str(gpu.index)] = str(gpu)
+            gpus[_machine_wide_name(gpu.index)] = str(gpu)
         elif gpu.type != "cpu":
             gpus[gpu.type] = gpu.type
     return gpus
+
+
+def _machine_wide_name(index: int) -> str:
+    """Each process numbers the GPUs that it may see from 0, so two commands may mean different ones by cuda:0."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    if visible[0]:
+        return visible[index].strip()
+    return str(index)
 
 
 def parallel_jobs(asked: int, device: str, jobs_per_gpu: int) -> int:
@@ -46,13 +53,16 @@ def parallel_jobs(asked: int, device: str, jobs_per_gpu: int) -> int:
 def leased(config: RunConfig, pool: int | None = None) -> Iterator[RunConfig]:
     """Set the job's threads, lease a GPU, and yield the config with it. `pool` is `n_jobs` if joblib launched it."""
     with ExitStack() as stack:
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        threads_before = torch.get_num_threads()
+        stack.callback(torch.set_num_threads, threads_before)
         if config.threads:
             torch.set_num_threads(config.threads)
         elif pool is not None:
-            torch.set_num_threads(max(cores() // parallel_jobs(pool, config.device, config.jobs_per_gpu), 1))
+            jobs = parallel_jobs(pool, config.device, config.jobs_per_gpu)
+            torch.set_num_threads(max(cores() // jobs, 1))
         if pool is not None:
-            config = config.replace(device=stack.enter_context(_leased_device(config.device, config.jobs_per_gpu)))
+            device = stack.enter_context(_leased_device(config.device, config.jobs_per_gpu))
+            config = config.replace(device=device)
         yield config
 
 
@@ -63,6 +73,7 @@ def _leased_device(device: str, places: int) -> Iterator[str]:
     while gpus:
         with lease(list(gpus), places, _lease_folder()) as name:
             gpu = torch.device(gpus.pop(name))
+            # `auto` passes over a GPU that does not work. One that was asked for is used, and reports its own error.
             if device != "auto" or first_working([gpu]) == gpu:
                 yield str(gpu)
                 return
@@ -77,7 +88,8 @@ def lease(gpus: Sequence[str], places: int, folder: Path) -> Iterator[str]:
     while True:
         for place in range(places):
             for gpu in gpus:
-                lock = FileLock(folder / f"{gpu.replace('/', '_')}.{place}")
+                file_name = gpu.replace("/", "_")  # The name of a MIG slice may hold slashes.
+                lock = FileLock(folder / f"{file_name}.{place}")
                 try:
                     lock.acquire(blocking=False)
                 except Timeout:

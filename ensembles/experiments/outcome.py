@@ -48,10 +48,13 @@ class Outcome(BaseModel):
 def report_failures(outcomes: Sequence[Outcome]) -> int:
     """List the jobs that failed, and return the exit code."""
     failed = [outcome for outcome in outcomes if outcome.error and not outcome.out_of_time]
-    if failed:
-        say(f"\n{len(failed)} of {len(outcomes)} jobs failed:")
+    if not failed:
+        return 0
+    say(f"\n{len(failed)} of {len(outcomes)} jobs failed:")
     for outcome in failed:
-        say(f"  {' '.join(outcome.overrides)}\n    {' '.join(str(outcome.error).splitlines())}")
+        job = " ".join(outcome.overrides)
+        error_in_one_line = " ".join(str(outcome.error).splitlines())
+        say(f"  {job}\n    {error_in_one_line}")
         if outcome.traceback_file:
             say(f"    Traceback: {outcome.traceback_file}")
-    return 1 if failed else 0
+    return 1

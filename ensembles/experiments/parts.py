@@ -13,11 +13,12 @@ from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
 
 def predictions_to_cut(folder: RunFolder) -> Predictions:
     """A run's predictions for its test rows, with the cut of a test set that has groups or times."""
-    test = parts_of(folder.predictions())[0]
+    test, _ = parts_of(folder.predictions())
     dataset = folder.finished()["config"]["dataset"]
-    if test and PART not in test and (dataset.get("group") or dataset.get("time")):
+    has_groups_or_times = dataset.get("group") or dataset.get("time")
+    if test and has_groups_or_times and PART not in test:
         # The run has not stored its cut. Files mostly keep a group's rows together, and follow the order of time.
-        examples = len(test.get("lengths", test["labels"]))
+        examples = len(test.get("lengths", test["labels"]))  # A tagger has a length per example, and a label per word.
         test[PART] = cut(examples, times=np.arange(examples))
     return test
 

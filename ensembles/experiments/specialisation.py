@@ -15,7 +15,9 @@ def true_confidence(member_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def specialists(member_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each example's specialist [N] (Definition 2.1): the member surest of the true class, or NOBODY if it is wrong."""
     surest = true_confidence(member_probs, labels).argmax(1)
-    return np.where(member_probs[np.arange(len(labels)), surest].argmax(1) == labels, surest, NOBODY)
+    surest_probs = member_probs[np.arange(len(labels)), surest]
+    is_right = surest_probs.argmax(1) == labels
+    return np.where(is_right, surest, NOBODY)
 
 
 def unexpressed(specialist: np.ndarray, probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -28,10 +30,11 @@ def count_by_superclass(
 ) -> dict[int, list[int]]:
     """Figure 3: for each superclass among the labels, how many of its examples each member is the specialist of."""
     superclasses = np.array([superclass_of_class[label] for label in labels])
-    return {
-        int(superclass): [int((specialist[superclasses == superclass] == k).sum()) for k in range(members)]
-        for superclass in np.unique(superclasses)
-    }
+    counts = {}
+    for superclass in np.unique(superclasses):
+        its_specialists = specialist[superclasses == superclass]
+        counts[int(superclass)] = [int((its_specialists == member).sum()) for member in range(members)]
+    return counts
 
 
 def angles(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,7 +43,8 @@ def angles(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> tuple[n
     θ is an example's angle in the plot of the second member's confidence over the first's. At 45° they are equal.
     """
     theta = np.degrees(np.arctan2(second.max(1), first.max(1), dtype=np.float64))
-    first_right, second_right = first.argmax(1) == labels, second.argmax(1) == labels
+    first_right = first.argmax(1) == labels
+    second_right = second.argmax(1) == labels
     return theta[first_right & ~second_right], theta[second_right & ~first_right]
 
 
@@ -51,10 +55,13 @@ def weighted_by_true_confidence(member_probs: np.ndarray, labels: np.ndarray) ->
     """
     weights = true_confidence(member_probs, labels).astype(np.float64)
     weights[weights.sum(1) == 0] = 1
-    return np.einsum("nk,nkc->nc", weights / weights.sum(1, keepdims=True), member_probs)
+    weights /= weights.sum(1, keepdims=True)
+    return np.einsum("nk,nkc->nc", weights, member_probs)
 
 
 def gate_shares(params: dict[str, int], members: int) -> dict[str, float]:
     """The gate's parameters as a share of an average member's, and of all trainable ones (Section 4.4)."""
-    gate, trainable = params["gate"], params["trainable"]
-    return {"of_one_member": gate * members / (trainable - gate), "of_all_trainable": gate / trainable}
+    gate = params["gate"]
+    trainable = params["trainable"]
+    all_members = trainable - gate
+    return {"of_one_member": gate * members / all_members, "of_all_trainable": gate / trainable}

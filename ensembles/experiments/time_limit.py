@@ -15,10 +15,10 @@ OVERESTIMATE = 3.0
 
 def seconds_in(text: str) -> float:
     """The seconds in a duration such as 90, 90s, 10m or 1.5h."""
-    found = re.fullmatch(r"(\d+\.?\d*) ?([a-z]*)", text.strip().lower())
-    if not found or found[2] not in UNITS or not float(found[1]):
+    match = re.fullmatch(r"(?P<number>\d+\.?\d*) ?(?P<unit>[a-z]*)", text.strip().lower())
+    if not match or match["unit"] not in UNITS or float(match["number"]) == 0:
         raise UserError(f"--time-limit {text} should be a number of seconds, or a duration such as 10m or 2h.")
-    return float(found[1]) * UNITS[found[2]]
+    return float(match["number"]) * UNITS[match["unit"]]
 
 
 def launch_until(cells: Sequence[PlannedCell], deadline: float) -> tuple[list[Outcome], list[PlannedCell]]:
@@ -26,12 +26,25 @@ def launch_until(cells: Sequence[PlannedCell], deadline: float) -> tuple[list[Ou
 
     A run that is under way at the deadline saves a checkpoint and stops.
     """
-    outcomes, cut = list[Outcome](), []
-    waiting = [each for each in cells if each.pending]
-    for each in sorted(waiting, key=lambda each: each.seconds if time.time() < deadline else 0):
-        if time.time() >= deadline or (outcomes and each.seconds > OVERESTIMATE * (deadline - time.time())):
-            cut.append(each)
+
+    def estimated_seconds(cell: PlannedCell) -> float:
+        if time.time() >= deadline:  # An estimate takes time itself, and nothing will be launched any more.
+            return 0
+        return cell.seconds
+
+    outcomes: list[Outcome] = []
+    unfinished = []
+    waiting = [cell for cell in cells if cell.pending]
+    for cell in sorted(waiting, key=estimated_seconds):
+        if time.time() >= deadline:
+            unfinished.append(cell)
             continue
-        outcomes += (own := launch([each], deadline))
-        cut += [each] * any(outcome.out_of_time for outcome in own)
-    return outcomes, cut
+        # The quickest cell is begun whatever its estimate, so that the command has something to show.
+        if outcomes and cell.seconds > OVERESTIMATE * (deadline - time.time()):
+            unfinished.append(cell)
+            continue
+        cell_outcomes = launch([cell], deadline)
+        outcomes += cell_outcomes
+        if any(outcome.out_of_time for outcome in cell_outcomes):
+            unfinished.append(cell)
+    return outcomes, unfinished

@@ -1,7 +1,7 @@
 """The cells that a table's file describes at a budget. Nothing here imports torch."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PureWindowsPath
@@ -14,6 +14,7 @@ from ensembles.experiments.tables.spec import (
     NETWORK,
     PUBLISHED,
     Budget,
+    Rule,
     Table,
     TableBlock,
     TableColumn,
@@ -81,8 +82,11 @@ class TableCell:
         if not file:
             return load_budget("paper").datasets.get(self.dataset, self.dataset)
         path = PureWindowsPath(str(file))
+        # An absolute path would show the folders of one machine.
         title = path.name if path.anchor else path.as_posix()
-        return title if target is None else f"{title} ({target})"
+        if target is None:
+            return title
+        return f"{title} ({target})"
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -96,12 +100,21 @@ class TableCell:
 
     @property
     def variant(self) -> str:
-        """Which of its block's variants, or of its method's readings, it is. It is empty where there is only one."""
-        rows = (row for block in self.table.blocks for row in block.rows)
-        if self.row.reading_of or any(row.reading_of == self.row.key for row in rows):
-            name = self.names[0] if self.row.id and self.names else self.row.name
-            return ", ".join(filter(None, (name.rpartition(", ")[2], self.block.variant)))
-        return self.block.variant
+        """Which variant of its method, and of its block, it is. It is empty where there is only one."""
+        if not self._method_has_variants():
+            return self.block.variant
+        if self.row.id and self.names:  # Such a row has namesakes in other blocks, so its block's name tells it apart.
+            name = self.names[0]
+        else:
+            name = self.row.name
+        method_variant = name.split(", ")[-1]  # Of "SANE, as printed", this is "as printed".
+        parts = [part for part in (method_variant, self.block.variant) if part]
+        return ", ".join(parts)
+
+    def _method_has_variants(self) -> bool:
+        if self.row.reading_of:
+            return True
+        return any(row.reading_of == self.row.key for row in self.table.rows)
 
     @property
     def reduced(self) -> bool:
@@ -115,15 +128,20 @@ class TableCell:
 
     @property
     def printed(self) -> str | None:
-        """The published value as the paper prints it."""
-        rows = (row for row in self.block.rows if row.name == self.row.reading_of)
-        published = next(rows, self.row).published
-        return published[self.table.columns.index(self.column)] if published else None
+        """The published value as the paper prints it. A variant has that of the row which it varies."""
+        published = self.row.published
+        for row in self.block.rows:
+            if row.name == self.row.reading_of:
+                published = row.published
+                break
+        if not published:
+            return None
+        return published[self.table.columns.index(self.column)]
 
     @property
     def published(self) -> float | None:
-        found = PUBLISHED.fullmatch(self.printed or "")
-        return float(found["value"]) if found else None
+        match = PUBLISHED.fullmatch(self.printed or "")
+        return float(match["value"]) if match else None
 
     @property
     def published_on(self) -> str:
@@ -136,31 +154,50 @@ def cells(table: Table, budget: Budget) -> Iterator[TableCell]:
     """The table's cells, row by row."""
     for block in table.blocks:
         for row in block.rows:
-            yield from filter(None, (_cell(table, budget, block, row, column) for column in table.columns))
+            for column in table.columns:
+                cell = _cell(table, budget, block, row, column)
+                if cell:
+                    yield cell
 
 
 def dataset_of(settings: Mapping[str, Any]) -> str:
-    return PureWindowsPath(str(settings.get("dataset.path") or settings["dataset"])).name
+    """The name of the user's file or folder, or else of the data set."""
+    path_or_name = settings.get("dataset.path") or settings["dataset"]
+    return PureWindowsPath(str(path_or_name)).name  # This splits at both kinds of slash.
 
 
 def needed_cells(table: Table, budget: Budget) -> list[TableCell]:
     """A table's own cells and, where its main claims rest on reduced recipes, the positive control on the same data."""
     own = list(cells(table, budget))
-    claimed = {claim.row for claim in table.claims if claim.main}
-    resting = [cell for cell in own if cell.headline and cell.reduced and cell.row.key in claimed]
-    return [*own, *(side for cell in resting for side in control(cell))]
+    claimed_rows = {claim.row for claim in table.claims if claim.main}
+    controls = []
+    for cell in own:
+        if cell.headline and cell.reduced and cell.row.key in claimed_rows:
+            controls += control(cell)
+    return own + controls
 
 
 def control(cell: TableCell) -> list[TableCell]:
     """A cell's positive control: the deep ensemble and the single model, on its data and with its network."""
+    # A row's other overrides, such as a learning rate, belong to its method.
     of_the_row = [word for word in words(cell.row.run) if family_of(word) in ("dataset", "backbone")]
-    shared = _by_key(cell.table.run, cell.block.run, *of_the_row, cell.column.run).values()
-    run = " ".join(word for word in shared if family_of(word) not in ("method", "loss", "K"))
-    metric = cell.column.metric.replace("coverage", "nll")
-    metric = metric if metric in CONTROL_METRICS else "accuracy"
+    overrides = _by_key(cell.table.run, cell.block.run, *of_the_row, cell.column.run).values()
+    run = " ".join(word for word in overrides if family_of(word) not in ("method", "loss", "K"))
+
+    metric = _control_metric(cell.column.metric)
     column = TableColumn(name=metric, metric=metric, run=run, seeds=cell.column.seeds, tune=cell.column.tune)
-    table, block = cell.table.model_copy(update={"run": "", "columns": (column,)}), TableBlock(rows=CONTROL_ROWS)
-    return list(filter(None, (_cell(table, cell.budget, block, row, column) for row in CONTROL_ROWS)))
+    table = cell.table.model_copy(update={"run": "", "columns": (column,)})
+    block = TableBlock(rows=CONTROL_ROWS)
+    sides = [_cell(table, cell.budget, block, row, column) for row in CONTROL_ROWS]
+    return [side for side in sides if side]
+
+
+def _control_metric(metric: str) -> str:
+    if metric == "coverage":  # More of it is not always better. The NLL judges the same intervals.
+        return "nll"
+    if metric in CONTROL_METRICS:
+        return metric
+    return "accuracy"
 
 
 def overrides_of(experiment: str) -> list[str]:
@@ -184,59 +221,103 @@ def _by_key(*texts: str) -> dict[str, str]:
 
 
 def _cell(table: Table, budget: Budget, block: TableBlock, row: TableRow, column: TableColumn) -> TableCell | None:
+    """The cell at this place, unless the budget omits it."""
     run = [table.run, block.run, row.run, column.run]
-    needs = ("dataset", "method") if table.trains else ("dataset",)
-    if lacking := [key for key in needs if key not in settings_of(*run)]:
-        place = f"the table {table.name}, the row {row.name} and the column {column.name}"
-        raise UserError(f"A cell needs {lacking[0]}=NAME in the `run` of one of {place}.")
-    paper_network = load_budget("paper", budget.config_dir).network(settings_of(*run).get("backbone", ""))
-    view: str = column.view or row.view
-    if column.members and row.nested:
-        view = nested_view(column.members)
-    elif column.members:
+    settings = settings_of(*run)
+    required_keys = ("dataset", "method") if table.trains else ("dataset",)
+    for key in required_keys:
+        if key not in settings:
+            place = f"the table {table.name}, the row {row.name} and the column {column.name}"
+            raise UserError(f"A cell needs {key}=NAME in the `run` of one of {place}.")
+    # This is read before the budget's rules can replace the backbone.
+    paper_network = load_budget("paper", budget.config_dir).network(settings.get("backbone", ""))
+
+    if column.members and not row.nested:
         run.append(f"K={column.members}")
     if column.tune and budget.config_dir:  # The user's tables may show the same runs tuned and untuned.
         run.append(f"{TUNE}={column.tune}")
-    rules, settings = [], settings_of(*run)
-    for rule in budget.rules:
-        if matches(settings | {"table": table.name}, words(rule.where)):
-            run.append(rule.run)
-            settings |= settings_of(rule.run)
-            rules.append(rule)
+    rules = _matching_rules(budget, table, settings_of(*run))
     if any(rule.omit for rule in rules):
         return None
+    run += [rule.run for rule in rules]
+    settings = settings_of(*run)
+
+    experiments = [_experiment_key(*run)]
+    if row.alternative:
+        experiments.append(_experiment_key(*run, row.alternative))
+    needed = experiments
+    if any(rule.optional_alternative for rule in rules):
+        needed = experiments[:1]
 
     dataset = dataset_of(settings)
-    optional = table.trains and any(rule.optional for rule in rules)
     headline = table.is_headline(row) and table.pool.holds(dataset)
-    first, seeds = 0, column.seeds or table.seeds
+    seed_count = column.seeds or table.seeds
     if headline:
-        seeds = table.pool.datasets.get(dataset, seeds)
-    if table.kind == "choice":
-        first, view = CHOICE_SEED, valid_view(view)
-    else:
-        seeds = next((rule.seeds for rule in reversed(rules) if rule.seeds), seeds)
-    seconds = next((rule.seconds for rule in reversed(rules) if rule.seconds), None)
-    experiments = tuple(
-        " ".join(word for _, word in sorted(_by_key(*run, alternative).items()))
-        for alternative in ("", *filter(None, [row.alternative]))
-    )
+        seed_count = table.pool.datasets.get(dataset, seed_count)
+
+    trial_limits = [rule.most_trials for rule in rules if rule.most_trials]
+    gate_trial_limits = [rule.most_gate_trials for rule in rules if rule.most_gate_trials]
     return TableCell(
-        table,
-        budget,
-        block,
-        row,
-        column,
-        experiments,
-        needed=experiments[:1] if any(rule.optional_alternative for rule in rules) else experiments,
-        view=view,
-        seeds=range(first, first + seeds),
-        trials=min([column.tune, *(rule.most_trials for rule in rules if rule.most_trials)]),
-        most_gate_trials=min((rule.most_gate_trials for rule in rules if rule.most_gate_trials), default=None),
-        optional=optional,
+        table=table,
+        budget=budget,
+        block=block,
+        row=row,
+        column=column,
+        experiments=tuple(experiments),
+        needed=tuple(needed),
+        view=_view(table, row, column),
+        seeds=_seeds(table, rules, seed_count),
+        trials=min([column.tune, *trial_limits]),
+        most_gate_trials=min(gate_trial_limits, default=None),
+        optional=table.trains and any(rule.optional for rule in rules),
         notes=tuple(rule.note for rule in rules if rule.note),
         network=budget.network(settings.get("backbone", "")),
         paper_network=paper_network,
         headline=headline,
-        seconds=seconds and seconds * math.prod(rule.times for rule in rules),
+        seconds=_seconds(rules),
     )
+
+
+def _matching_rules(budget: Budget, table: Table, settings: Mapping[str, Any]) -> list[Rule]:
+    """The budget's rules for a cell with these settings. Each rule sees what the earlier ones have changed."""
+    settings = dict(settings)
+    rules = []
+    for rule in budget.rules:
+        if matches(settings | {"table": table.name}, words(rule.where)):
+            rules.append(rule)
+            settings |= settings_of(rule.run)
+    return rules
+
+
+def _experiment_key(*texts: str) -> str:
+    """The overrides in the order of their keys, so that tables which write them in another order share records."""
+    by_key = _by_key(*texts)
+    return " ".join(by_key[key] for key in sorted(by_key))
+
+
+def _view(table: Table, row: TableRow, column: TableColumn) -> str:
+    """Which of a record's scores the cell shows."""
+    view: str = column.view or row.view
+    if column.members and row.nested:
+        view = nested_view(column.members)
+    if table.kind == "choice":
+        view = valid_view(view)
+    return view
+
+
+def _seeds(table: Table, rules: Sequence[Rule], count: int) -> range:
+    """A cell's seeds. The last rule that gives their number replaces `count`, except in a table that chooses."""
+    if table.kind == "choice":
+        return range(CHOICE_SEED, CHOICE_SEED + count)
+    for rule in rules:
+        if rule.seeds:
+            count = rule.seeds
+    return range(count)
+
+
+def _seconds(rules: Sequence[Rule]) -> float | None:
+    """The time of one run: that of one network, from the last rule that gives it, times all the rules' factors."""
+    given = [rule.seconds for rule in rules if rule.seconds]
+    if not given:
+        return None
+    return given[-1] * math.prod(rule.times for rule in rules)

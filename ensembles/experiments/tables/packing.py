@@ -7,8 +7,11 @@ import numpy as np
 
 
 def pack(values: np.ndarray) -> str:
-    return base64.b64encode(zlib.compress(values.astype(np.uint8).tobytes(), 9)).decode()
+    content = values.astype(np.uint8).tobytes()
+    compressed = zlib.compress(content, level=9)
+    return base64.b64encode(compressed).decode()
 
 
 def unpack(text: str) -> np.ndarray:
-    return np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8)
+    compressed = base64.b64decode(text)
+    return np.frombuffer(zlib.decompress(compressed), np.uint8)

@@ -10,6 +10,9 @@ from ensembles.experiments.tables import work
 from ensembles.experiments.tables.cells import TableCell, cells, needed_cells, overrides_of
 from ensembles.experiments.tables.spec import Budget, Table, load_table, table_names
 
+Bundle = tuple[str, str, int]
+"""A data set, a backbone and a seed."""
+
 
 @dataclass(frozen=True)
 class Shard:
@@ -31,21 +34,32 @@ class Wanted:
 
     @property
     def seeds(self) -> list[int]:
-        return sorted(set().union(*self.seeds_by_table.values()))
+        seeds: set[int] = set()
+        for seeds_of_table in self.seeds_by_table.values():
+            seeds |= seeds_of_table
+        return sorted(seeds)
+
+    @property
+    def trials(self) -> int:
+        return self.tuning.trials if self.tuning else 0
 
     @property
     def trainings(self) -> int:
         """How many trainings one run takes, with its tuning."""
-        return 1 + (self.tuning.trials if self.tuning else 0)
+        return 1 + self.trials
 
     @property
     def cost(self) -> float:
         """Roughly the seconds of one run. It follows from the configs alone, and so is the same on every machine."""
-        return self.trainings * (self.example.seconds or work.gpu_seconds(self.example.budget, self.key) or 1.0)
+        seconds = self.example.seconds or work.gpu_seconds(self.example.budget, self.key)
+        if not seconds:  # Without any estimate, all trainings count alike.
+            seconds = 1.0
+        return self.trainings * seconds
 
-    def bundle(self, seed: int) -> tuple[str, str, int]:
+    def bundle(self, seed: int) -> Bundle:
         """Runs with the same bundle may share members, and are compared as pairs, so one machine trains them all."""
-        return self.example.dataset, str(self.example.settings.get("backbone", "")), seed
+        backbone = str(self.example.settings.get("backbone", ""))
+        return self.example.dataset, backbone, seed
 
 
 @dataclass(frozen=True)
@@ -74,9 +88,13 @@ class Request:
         """The experiments by the key of their records. Those on one data set follow each other."""
         found: dict[str, Wanted] = {}
         for table in self.tables:
-            for cell in self.cells(table) if table.trains else ():
+            if not table.trains:
+                continue
+            for cell in self.cells(table):
                 for key in self._keys(cell):
-                    self._add(found.setdefault(key, Wanted(key, cell)), cell)
+                    if key not in found:
+                        found[key] = Wanted(key, cell)
+                    self._add(found[key], cell)
         if self.shard:
             _keep_shard(list(found.values()), self.shard)
         keys = sorted(found, key=lambda key: found[key].example.dataset)
@@ -95,13 +113,14 @@ class Request:
             if not any(column.members for column in table.columns):
                 continue
             for cell in cells(table, self.budget):
-                for key in cell.experiments if cell.row.nested and cell.column.members else ():
-                    sizes.setdefault(key, set()).add(cell.column.members or 0)
-        return {key: sorted(found) for key, found in sizes.items()}
+                if cell.row.nested and cell.column.members:
+                    for key in cell.experiments:
+                        sizes.setdefault(key, set()).add(cell.column.members)
+        return {key: sorted(sizes[key]) for key in sizes}
 
     def _keys(self, cell: TableCell) -> Sequence[str]:
         """The cell's experiments that are asked for."""
-        filters = take_seeds(words(self.only))[0]
+        filters, _ = take_seeds(words(self.only))
         if self.headline and not cell.headline:
             return []
         if self.exact:
@@ -110,13 +129,19 @@ class Request:
             return []
         if self.optional:
             return cell.experiments
-        return [] if cell.optional else cell.needed
+        if cell.optional:
+            return []
+        return cell.needed
 
     def _seeds(self, cell: TableCell) -> set[int]:
-        listed = take_seeds(words(self.only))[1]
-        if listed and self.exact:
+        """The cell's seeds that are asked for."""
+        _, listed = take_seeds(words(self.only))
+        seeds = set(cell.seeds[: self.most_seeds])
+        if not listed:
+            return seeds
+        if self.exact:  # One experiment may get further seeds than its table has.
             return set(listed)
-        return {seed for seed in cell.seeds[: self.most_seeds] if not listed or seed in listed}
+        return seeds.intersection(listed)
 
     def _add(self, wanted: Wanted, cell: TableCell) -> None:
         """Let an experiment serve one more cell: with the seeds of both, and the longer of their searches."""
@@ -124,26 +149,42 @@ class Request:
         wanted.seeds_by_table.setdefault(cell.table.name, set()).update(seeds)
         if cell.headline:
             wanted.headline_seeds.update(seeds)
-        tuning = Tuning(trials=cell.trials, gate_trials=cell.most_gate_trials)
-        if self.trials is not None:
+        if self.trials is None:
+            tuning = Tuning(trials=cell.trials, gate_trials=cell.most_gate_trials)
+        else:
             tuning = Tuning(trials=self.trials)
-        if tuning.trials > (wanted.tuning.trials if wanted.tuning else 0):
+        if tuning.trials > wanted.trials:
             wanted.tuning = tuning
 
 
-def _keep_shard(everything: Sequence[Wanted], shard: Shard) -> None:
-    """Take the other shards' seeds away. From the dearest bundle on, each goes to the shard that has least so far."""
-    costs: dict[tuple[str, str, int], float] = {}
-    for wanted in sorted(everything, key=lambda wanted: wanted.key):
+def _keep_shard(experiments: Sequence[Wanted], shard: Shard) -> None:
+    """Take the other shards' seeds away."""
+    our_bundles = _bundles_of(shard, _bundle_costs(experiments))
+    for wanted in experiments:
+        kept = {seed for seed in wanted.seeds if wanted.bundle(seed) in our_bundles}
+        wanted.headline_seeds &= kept
+        for seeds in wanted.seeds_by_table.values():
+            seeds.intersection_update(kept)
+
+
+def _bundle_costs(experiments: Sequence[Wanted]) -> dict[Bundle, float]:
+    costs: dict[Bundle, float] = {}
+    # The order is fixed, so that every machine rounds the sums alike and arrives at the same shards.
+    for wanted in sorted(experiments, key=lambda wanted: wanted.key):
         for seed in wanted.seeds:
-            costs[wanted.bundle(seed)] = costs.get(wanted.bundle(seed), 0.0) + wanted.cost
-    loads, ours = [0.0] * min(shard.count, len(costs)), set()
-    for bundle in sorted(costs, key=lambda bundle: (-costs[bundle], bundle)):
+            bundle = wanted.bundle(seed)
+            costs[bundle] = costs.get(bundle, 0.0) + wanted.cost
+    return costs
+
+
+def _bundles_of(shard: Shard, costs: dict[Bundle, float]) -> set[Bundle]:
+    """From the dearest bundle on, each goes to the shard that has least so far. These are the ones that this gets."""
+    loads = [0.0] * min(shard.count, len(costs))
+    dearest_first = sorted(costs, key=lambda bundle: (-costs[bundle], bundle))
+    bundles = set()
+    for bundle in dearest_first:
         lightest = loads.index(min(loads))
         loads[lightest] += costs[bundle]
         if lightest + 1 == shard.number:
-            ours.add(bundle)
-    for wanted in everything:
-        kept = {seed for seed in wanted.seeds if wanted.bundle(seed) in ours}
-        for seeds in (wanted.headline_seeds, *wanted.seeds_by_table.values()):
-            seeds.intersection_update(kept)
+            bundles.add(bundle)
+    return bundles

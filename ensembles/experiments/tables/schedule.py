@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ensembles.experiments.tables.request import Request, Wanted
+from ensembles.experiments.tables.request import Bundle, Request
 from ensembles.experiments.tables.spec import Table
 
 HEADLINE = "headline"
@@ -35,7 +35,11 @@ class Backlog:
     """It is false if the records were taken as they are, and not compared with today's settings and data."""
 
     def cost(self, slots: Sequence[Slot]) -> float:
-        return sum(self.timed.get(slot.key) or self.request.wanted[slot.key].cost for slot in slots)
+        """Roughly the seconds that these runs take."""
+        return sum(self._seconds_per_run(slot.key) for slot in slots)
+
+    def _seconds_per_run(self, key: str) -> float:
+        return self.timed.get(key) or self.request.wanted[key].cost
 
     def slots(self, table: Table | None = None) -> list[Slot]:
         """The runs that one table asks for, or all tables, be they pending or not."""
@@ -54,25 +58,30 @@ class Backlog:
 
         def rank(table: Table) -> tuple[int, float]:
             position = order.index(table.name) if table.name in order else len(order)
-            return position, self.cost([slot for slot in self.slots(table) if slot in self.pending])
+            pending = [slot for slot in self.slots(table) if slot in self.pending]
+            return position, self.cost(pending)
 
         return sorted(self.request.tables, key=rank)
 
     def stages(self) -> list[tuple[str, list[Slot]]]:
         """The pending runs, each once: those of the headline, and then those that each table adds."""
-        left, stages = set(self.pending), []
-        named = [(HEADLINE, self.headline()), *((table.name, self.slots(table)) for table in self.tables())]
-        for name, slots in named:
-            own = [slot for slot in slots if slot in left]
-            left.difference_update(own)
-            if own:
-                stages.append((name, sorted(own, key=self._turn)))
+        slots_by_name = [(HEADLINE, self.headline())]
+        for table in self.tables():
+            slots_by_name.append((table.name, self.slots(table)))
+
+        unassigned = set(self.pending)
+        stages = []
+        for name, slots in slots_by_name:
+            added = [slot for slot in slots if slot in unassigned]
+            unassigned.difference_update(added)
+            if added:
+                stages.append((name, sorted(added, key=self._turn)))
         return stages
 
-    def _turn(self, slot: Slot) -> tuple[int, tuple[str, str, int], float]:
+    def _turn(self, slot: Slot) -> tuple[int, Bundle, float]:
         """Seed by seed across the data sets, so that a campaign that stops early has whole pairs everywhere.
 
         The cheapest run of a bundle goes first, which lets the deep ensemble take the single model as a member.
         """
-        wanted: Wanted = self.request.wanted[slot.key]
+        wanted = self.request.wanted[slot.key]
         return slot.seed, wanted.bundle(slot.seed), self.cost([slot])

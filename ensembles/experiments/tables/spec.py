@@ -1,6 +1,7 @@
 """The YAML files that describe tables and budgets: ours in configs/tables/, or the user's in their own folder."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -40,11 +41,16 @@ OUR_FAMILIES = ("controls", "extensions")
 CHOICE_SEED = 100
 """Settings are chosen on this seed and those after it. No test score of theirs is reported."""
 PUBLISHED = re.compile(
-    r"(?P<value>-?\d+\.?\d*)(?P<mark>[^\s\d]?)(?P<spread> ± \d+\.?\d*)?(?: \((?P<gain>[-+][\d.]+)\))?"
+    r"(?P<value>-?\d+\.?\d*)"
+    r"(?P<mark>[^\s\d]?)"
+    r"(?P<spread> ± \d+\.?\d*)?"
+    r"(?: \((?P<gain>[-+][\d.]+)\))?"
 )
+"""A value as a paper prints it, such as 81.2* ± 0.3 (+1.4). All but the first number may be absent."""
 
 
 def _one_run(text: str) -> str:
+    """Check that these overrides describe one run. pydantic adds the place in the file to a ValueError."""
     try:
         for word in words(text):
             if key_of(word) in ("seed", "budget"):
@@ -85,13 +91,20 @@ class TableColumn(Written):
 
     @property
     def factor(self) -> float:
-        return self.scale or (1 if self.metric in ("nll", "brier", "r2", *IN_TARGET_UNITS) else 100)
+        if self.scale:
+            return self.scale
+        if self.metric in ("nll", "brier", "r2", *IN_TARGET_UNITS):
+            return 1
+        return 100
 
     @property
     def digits(self) -> int:
         """How many decimals are shown."""
-        usual = 4 if self.factor == 1 and self.metric != "theta_gap" else 2
-        return usual if self.decimals is None else self.decimals
+        if self.decimals is not None:
+            return self.decimals
+        if self.factor == 1 and self.metric != "theta_gap":  # That one is in degrees.
+            return 4
+        return 2
 
 
 class TableRow(Written):
@@ -112,7 +125,7 @@ class TableRow(Written):
     published_on: str = NETWORK
     """This network gave the published values, and is named beside them wherever ours is another."""
     reading_of: str | None = None
-    """The row is another reading of this one. It shares its claims and, within a block, its published effects."""
+    """The row is a variant of this one. It shares its claims and, within a block, its published effects."""
     added: bool = False
     """The paper has no such row, as with a control. It is shown after the paper's rows, below a rule."""
 
@@ -160,7 +173,7 @@ class Pool(Written):
     datasets: dict[str, Annotated[int, Field(gt=0, le=CHOICE_SEED)]] = Field(default_factory=dict)
     """The claims are pooled over these data sets, the main ones with this many seeds. By default, over all."""
     variant: str = ""
-    """Where a claim is measured in several readings or variants, this one gives its answer."""
+    """Where a claim is measured in several variants, this one gives its answer."""
     variant_note: str = ""
     """The opening answer says this of that variant, in plain words."""
     opening_claims: PositiveInt | None = None
@@ -202,6 +215,11 @@ class Table(Written):
     claims: tuple[Claim, ...] = ()
 
     @property
+    def rows(self) -> list[TableRow]:
+        """The rows of all its blocks."""
+        return [row for block in self.blocks for row in block.rows]
+
+    @property
     def trains(self) -> bool:
         return self.kind in ("scores", "choice", "tuning")
 
@@ -215,42 +233,72 @@ class Table(Written):
             return False
         if row.run in ("method=single", "method=deep_ensemble"):  # They are the positive control.
             return True
-        claims = [claim for claim in self.claims if claim.main or claim.family == "controls"]
-        named = {name for claim in claims for name in (claim.row, *claim.than)}
-        return row.key in named or row.reading_of in named
+        for claim in self.claims:
+            if claim.main or claim.family == "controls":
+                named = (claim.row, *claim.than)
+                if row.key in named or row.reading_of in named:
+                    return True
+        return False
 
     @model_validator(mode="after")
-    def _names_fit(self) -> Self:
-        rows, columns = [row for block in self.blocks for row in block.rows], [each.name for each in self.columns]
-        for block in self.blocks:
-            _distinct("rows of a block", [row.id or row.name for row in block.rows])
-            if len(self.labels) != len(block.names) + 1:
-                raise ValueError(f"`labels` needs {len(block.names) + 1} headings: the block's names, and the rows'")
-        _distinct("blocks", [block.names for block in self.blocks if NETWORK not in block.names])
-        _distinct("columns", [name for name in columns if NETWORK not in name])
-        if wrong := [row.name for row in rows if row.published and len(row.published) != len(columns)]:
-            raise ValueError(f"the row {wrong[0]} needs {len(columns)} published values, one for each column, or null")
-        printed = (text for row in rows for text in row.published or () if text and self.has_scores)
-        if odd := [text for text in printed if not PUBLISHED.fullmatch(text)]:
-            raise ValueError(f"the published value {odd[0]} should be one number, such as 81.2")
+    def _check(self) -> Self:
+        self._check_layout()
+        self._check_published_values()
         if self.name == "tables":
             raise ValueError("tables.tex gathers all tables, so this file needs another name")
-        _among("metric", [column.metric for column in self.columns if self.has_scores], METRICS)
-        _among("row", [self.baseline], [row.name for row in rows])
-        named = [name for claim in self.claims for name in (claim.row, *claim.than)]
-        _among("row", [*named, *(row.reading_of for row in rows)], [row.id or row.name for row in rows])
-        _among("column", [name for claim in self.claims for name in (claim.column, claim.than_column)], columns)
+        if self.has_scores:
+            _check_known("metric", [column.metric for column in self.columns], METRICS)
+        self._check_references()
         return self
 
+    def _check_layout(self) -> None:
+        for block in self.blocks:
+            _check_distinct("rows of a block", [row.key for row in block.rows])
+            headings = len(block.names) + 1
+            if len(self.labels) != headings:
+                raise ValueError(f"`labels` needs {headings} headings: the block's names, and the rows'")
+        # Names with a placeholder may repeat, since each gets its own network's name.
+        _check_distinct("blocks", [block.names for block in self.blocks if NETWORK not in block.names])
+        _check_distinct("columns", [column.name for column in self.columns if NETWORK not in column.name])
 
-def _distinct(what: str, found: list[Any]) -> None:
-    if repeated := [name for name in found if found.count(name) > 1]:
-        raise ValueError(f"two {what} have the same name{f', {repeated[0]}' if repeated[0] else ''}")
+    def _check_published_values(self) -> None:
+        count = len(self.columns)
+        for row in self.rows:
+            if row.published and len(row.published) != count:
+                raise ValueError(f"the row {row.name} needs {count} published values, one for each column, or null")
+        if not self.has_scores:  # Other tables print texts, such as a setting's values.
+            return
+        for row in self.rows:
+            for text in row.published or ():
+                if text and not PUBLISHED.fullmatch(text):
+                    raise ValueError(f"the published value {text} should be one number, such as 81.2")
+
+    def _check_references(self) -> None:
+        """The rows and columns that the baseline, the claims and the variants name must exist."""
+        row_keys = [row.key for row in self.rows]
+        column_names = [column.name for column in self.columns]
+        _check_known("row", [self.baseline], [row.name for row in self.rows])
+        for claim in self.claims:
+            _check_known("row", [claim.row, *claim.than], row_keys)
+        _check_known("row", [row.reading_of for row in self.rows], row_keys)
+        for claim in self.claims:
+            _check_known("column", [claim.column, claim.than_column], column_names)
 
 
-def _among(what: str, named: list[Any], known: Any) -> None:
-    if unknown := [name for name in named if name is not None and name not in known]:
-        raise ValueError(f"there is no {what} {unknown[0]}. Choose from: {'; '.join(dict.fromkeys(known))}")
+def _check_distinct(what: str, given: Sequence[Any]) -> None:
+    for name in given:
+        if given.count(name) > 1:
+            message = f"two {what} have the same name"
+            if name:  # A block may have none.
+                message += f", {name}"
+            raise ValueError(message)
+
+
+def _check_known(what: str, given: Sequence[str | None], known: Sequence[str]) -> None:
+    for name in given:
+        if name is not None and name not in known:
+            choices = "; ".join(dict.fromkeys(known))
+            raise ValueError(f"there is no {what} {name}. Choose from: {choices}")
 
 
 class Rule(Written):
@@ -301,7 +349,11 @@ class Budget(Written):
         return [f"budget={self.name}", *search_path(self.config_dir)]
 
     def network(self, backbone: str) -> str:
-        return self.networks.get(backbone) or load_budget("paper").networks.get(backbone, backbone)
+        """What a table calls this backbone."""
+        own_name = self.networks.get(backbone)
+        if own_name:
+            return own_name
+        return load_budget("paper").networks.get(backbone, backbone)
 
 
 W = TypeVar("W", bound=Written)
@@ -311,7 +363,8 @@ def table_names(config_dir: Path | None = None) -> list[str]:
     """The user's tables, or ours paper by paper."""
     if config_dir is None:
         pooled = [name for pool in _our_pools() for name in pool.tables]
-        return [*pooled, *(name for name in names("tables") if name not in pooled)]
+        others = [name for name in names("tables") if name not in pooled]
+        return pooled + others
     own = names("tables", config_dir)
     if not own:
         example = config_dir / "tables" / "my_table.yaml"
@@ -339,10 +392,17 @@ def _table(name: str, config_dir: Path, pools: list[Pool]) -> Table:
         table = _read(Table, path, name=name, pool=Pool(name=name, title=name, tables=(name,)))
         table = table.model_copy(update={"pool": table.pool.replace(title=table.title)})
     if config_dir != CONFIG_DIR and not any(claim.main for claim in table.claims):
-        main = [claim for claim in table.claims if claim.family not in OUR_FAMILIES] or table.claims
-        claims = tuple(claim.replace(main=claim in main) for claim in table.claims)
-        table = table.model_copy(update={"claims": claims})
+        table = _with_main_claims(table)
     return table
+
+
+def _with_main_claims(table: Table) -> Table:
+    """A user who marks no claim as main means all of them, apart from any controls and extensions beside them."""
+    main_claims = [claim for claim in table.claims if claim.family not in OUR_FAMILIES]
+    if not main_claims:
+        main_claims = list(table.claims)
+    claims = tuple(claim.replace(main=claim in main_claims) for claim in table.claims)
+    return table.model_copy(update={"claims": claims})
 
 
 def _users_pools(config_dir: Path) -> list[Pool]:
@@ -351,10 +411,9 @@ def _users_pools(config_dir: Path) -> list[Pool]:
         path = config_dir / "tables" / "pools" / f"{name}.yaml"
         pool = _read(Pool, path, name=name)
         for table in pool.tables:
-            if table not in table_names(config_dir):
-                raise UserError(
-                    f"In {path}: there is no table {table}. Choose from: {', '.join(table_names(config_dir))}."
-                )
+            known = table_names(config_dir)
+            if table not in known:
+                raise UserError(f"In {path}: there is no table {table}. Choose from: {', '.join(known)}.")
         pools.append(pool)
     return pools
 
@@ -381,17 +440,38 @@ def load_budget(name: str, config_dir: Path | None = None) -> Budget:
         raise UserError(f"There is no budget {name}. Choose from: {', '.join(BUDGETS)}.")
     if config_dir is None:
         return _our_budget(name)
-    path, given = config_dir / "tables" / "budgets" / f"{name}.yaml", {"config_dir": config_dir, "about": BUDGETS[name]}
-    return _read(Budget, path, name=name, **given) if path.exists() else Budget.model_validate({"name": name, **given})
+    path = config_dir / "tables" / "budgets" / f"{name}.yaml"
+    if not path.exists():
+        return Budget(name=name, config_dir=config_dir, about=BUDGETS[name])
+    return _read(Budget, path, name=name, config_dir=config_dir, about=BUDGETS[name])
 
 
-def _read(kind: type[W], path: Path, **given: Any) -> W:
+def _read(kind: type[W], path: Path, name: str, **defaults: Any) -> W:
+    """Read and check a file. Its content may replace the defaults, but not the name, which is the file's own."""
     with reading(path, "docs/extending.md has an example of a table."):
         try:
-            return kind.model_validate({**given, **read_yaml(path), "name": given["name"]})
+            return kind.model_validate({**defaults, **read_yaml(path), "name": name})
         except ValidationError as error:
-            problem = error.errors()[0]
-            place = " ".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
-            cause = {"extra_forbidden": "there is no such key", "missing": "it is missing"}.get(problem["type"])
-            cause = cause or problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list in brackets")
-            raise UserError(f"In {', '.join(filter(None, (str(path), place)))}: {cause}.") from error
+            raise UserError(_explain(error, path)) from error
+
+
+def _explain(error: ValidationError, path: Path) -> str:
+    """The first problem with a file, and where in the file it is."""
+    problem = error.errors()[0]
+    steps = []
+    for step in problem["loc"]:
+        if isinstance(step, int):
+            step += 1  # People count a list's entries from 1.
+        steps.append(str(step))
+    place = " ".join(steps)
+
+    if problem["type"] == "extra_forbidden":
+        cause = "there is no such key"
+    elif problem["type"] == "missing":
+        cause = "it is missing"
+    else:
+        cause = problem["msg"].removeprefix("Value error, ").replace("valid tuple", "list in brackets")
+
+    if place:
+        return f"In {path}, {place}: {cause}."
+    return f"In {path}: {cause}."

@@ -24,8 +24,9 @@ def is_complete(record: Record) -> bool:
 def survey(request: Request, records: Records, missing_only: bool) -> Backlog:
     """A run counts as finished if it has a record and, unless `missing_only` is set, that record's folder."""
     settings = compose(request.overrides)
-    folders = Path(settings["runs_dir"]).expanduser().glob("*/record.json")
-    run_ids = set() if settings["force"] else {path.parent.name.rpartition("-")[2] for path in folders}
+    run_ids = set()
+    if not settings["force"]:
+        run_ids = _finished_run_ids(Path(settings["runs_dir"]).expanduser())
     pending = set()
     for key, wanted in request.wanted.items():
         for seed in wanted.seeds:
@@ -43,6 +44,11 @@ def survey(request: Request, records: Records, missing_only: bool) -> Backlog:
     return Backlog(request, frozenset(pending), lacking, copies.subsets, checked=False)
 
 
+def _finished_run_ids(runs_dir: Path) -> set[str]:
+    folder_names = [record_file.parent.name for record_file in runs_dir.glob("*/record.json")]
+    return {name.rpartition("-")[2] for name in folder_names}  # A run's folder ends with its id.
+
+
 class LocalCopies(NamedTuple):
     subsets: list[str]
     problems: dict[str, str]
@@ -51,11 +57,14 @@ class LocalCopies(NamedTuple):
 
 def local_copies(request: Request) -> LocalCopies:
     """What their files' names and sizes tell of the papers' data sets that a request needs."""
-    resources = Resources(Path(compose(request.overrides)["data_dir"]).expanduser(), download=False)
+    data_dir = Path(compose(request.overrides)["data_dir"]).expanduser()
+    resources = Resources(data_dir, download=False)
     cells = [wanted.example for wanted in request.wanted.values()]
     needed = {cell.dataset for cell in cells if not cell.settings.get("dataset.stand_in")}
-    copies, classes = LocalCopies([], {}), targets("dataset")
-    for name in sorted(needed & workloads().keys()):
+    papers_datasets = workloads().keys()
+    classes = targets("dataset")
+    copies = LocalCopies(subsets=[], problems={})
+    for name in sorted(needed & papers_datasets):
         source = locate(classes[name], Dataset).source
         try:
             if source and is_too_small(name, resources.find(source)):
@@ -67,15 +76,17 @@ def local_copies(request: Request) -> LocalCopies:
 
 def fewest_bytes(dataset: str) -> float:
     """No whole copy of this large data set is smaller, in any format. It is 0 for the sets that are quickly read."""
-    return 1e6 * workloads().get(dataset, {}).get("fewest_megabytes", 0)
+    workload = workloads().get(dataset, {})
+    return 1e6 * workload.get("fewest_megabytes", 0)
 
 
 def is_too_small(dataset: str, paths: list[Path]) -> bool:
     """Whether these files and folders are too small to hold all of the data set."""
     lacking = fewest_bytes(dataset)
     for path in paths:
-        for file in path.rglob("*") if path.is_dir() else [path]:
-            if lacking <= 0:
+        files = path.rglob("*") if path.is_dir() else [path]
+        for file in files:
+            if lacking <= 0:  # A folder of images may have a hundred thousand more.
                 return False
             lacking -= file.stat().st_size
     return lacking > 0

@@ -27,7 +27,11 @@ from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
 from ensembles.tasks import Classification, Tagging, task_for
 from ensembles.tasks.base import Predictions, Task, Votes
 
-MAP_SIDE, MAP_RANGE, POINTS = 200, (-0.6, SIDE - 0.4), 1000
+MAP_SIDE = 200
+"""A map of the checkerboard has this many pixels each way."""
+MAP_RANGE = (-0.6, SIDE - 0.4)
+POINTS = 1000
+"""This many test points are drawn on a map."""
 ANGLE_BINS = 30
 ViewScores = dict[str, dict[str, Any]]
 """Scores by view and metric. One that is None is undefined."""
@@ -39,43 +43,63 @@ def detailed_record(folder: RunFolder, redrawn: bool, nested_sizes: Sequence[int
     For each of `nested_sizes`, that many of the first members are scored as an ensemble of their own.
     """
     run = folder.finished()
-    config, record = RunConfig.model_validate(run["config"]), record_of(run, redrawn)
-    test, valid = predictions_to_cut(folder), parts_of(folder.predictions())[1]
+    config = RunConfig.model_validate(run["config"])
+    record = record_of(run, redrawn)
+    test = predictions_to_cut(folder)
+    _, valid = parts_of(folder.predictions())
     task = _task_of(folder, test)
     views = Views(config, task, run["data"].get("superclass_of_class"))
-    smaller = {nested_view(size): first_members(test, size, task) for size in nested_sizes}
+    smaller_ensembles = {nested_view(size): first_members(test, size, task) for size in nested_sizes}
 
-    further = views.of_test(test) | {view: task.metrics(predictions) for view, predictions in smaller.items()}
+    for view, scores in views.of_test(test).items():
+        _add_scores(record, view, scores)
+    for view, predictions in smaller_ensembles.items():
+        _add_scores(record, view, task.metrics(predictions))
     if valid:
-        further |= {valid_view(view): scores for view, scores in views.of_any(valid).items()}
+        for view, scores in views.of_any(valid).items():
+            _add_scores(record, valid_view(view), scores)
         for size in nested_sizes:
-            further[valid_view(nested_view(size))] = task.metrics(first_members(valid, size, task))
-    for view, scores in further.items():
-        scores = record["scores"].get(view, {}) | scores
-        record["scores"][view] = {name: _rounded(name, value) for name, value in scores.items() if value is not None}
+            predictions = first_members(valid, size, task)
+            _add_scores(record, valid_view(nested_view(size)), task.metrics(predictions))
 
     if not redrawn:
         record["parts"] = _parts(test, views.with_metrics)
-        for view, predictions in smaller.items():
-            alone = _parts(predictions | {PART: cut_of(test)}, lambda some: {"test": task.metrics(some)})
-            record["parts"][view] = alone.get("test", {})
-    warnings = [note.removeprefix(WARNING) for note in run["data"].get("notes", ()) if note.startswith(WARNING)]
+        for view, predictions in smaller_ensembles.items():
+            with_same_cut = predictions | {PART: cut_of(test)}
+            parts = _parts(with_same_cut, lambda subset: {"test": task.metrics(subset)})
+            record["parts"][view] = parts.get("test", {})
+
+    notes = run["data"].get("notes", ())
+    warnings = [note.removeprefix(WARNING) for note in notes if note.startswith(WARNING)]
     if warnings:
         record["warnings"] = warnings
+
     if views.has_superclasses(test):
-        record["superclasses"] = _superclasses(test, views.superclass_of_class)[0]
+        record["superclasses"] = _specialist_counts(test, views.superclass_of_class)
     if views.has_angles(test):
-        record["angles"] = _angles(test)[0]
-    if config.dataset.name == "checkerboard" and config.seed == 0 and test["weights"].shape[1] == 2:
-        record["regions"] = _regions(Run.of(config.replace(device="cpu", precision="auto")), folder)
+        record["angles"] = _angle_histograms(test)
+    if config.dataset.name == "checkerboard" and config.seed == 0 and _members(test) == 2:
+        on_the_cpu = config.replace(device="cpu", precision="auto")
+        record["regions"] = _regions(Run.of(on_the_cpu), folder)
     return record
+
+
+def _add_scores(record: Record, view: str, scores: Mapping[str, Any]) -> None:
+    """Add scores to those of a view. All of them are rounded, and the undefined ones are left out."""
+    together = {**record["scores"].get(view, {}), **scores}
+    record["scores"][view] = {name: _rounded(name, value) for name, value in together.items() if value is not None}
+
+
+def _members(predictions: Predictions) -> int:
+    return predictions["weights"].shape[1]
 
 
 def _task_of(folder: RunFolder, predictions: Predictions) -> Task:
     """The task that made these predictions of a run, with its thresholds and its intervals."""
     description = folder.description()
     with reading(folder.path / DESCRIPTION_FILE):
-        classes, calibration = tuple(description["classes"]), description.get("calibration", {})
+        classes = tuple(description["classes"])
+        calibration = description.get("calibration", {})
     # Combining members does not depend on the kind of input.
     shape = Shape(kind="table", classes=classes, task=scoring_behind(predictions).task)
     return task_for(shape).calibrated(calibration)
@@ -91,10 +115,10 @@ class Views:
 
     def of_any(self, predictions: Predictions) -> ViewScores:
         """Those that the validation rows get too."""
-        members = predictions["weights"].shape[1]
         scores: ViewScores = {"test": {}}
-        if members > 1 and not isinstance(self.task, Tagging):
-            scores["test"]["weight_sd"] = float(predictions["weights"].std(0, dtype=np.float64).mean())
+        if _members(predictions) > 1 and not isinstance(self.task, Tagging):
+            sd_by_member = predictions["weights"].std(0, dtype=np.float64)
+            scores["test"]["weight_sd"] = float(sd_by_member.mean())
         if self._has_class_members(predictions):
             scores["mixed_logits"] = _accuracy(mixed_logits(predictions), predictions["labels"])
         return scores
@@ -102,13 +126,16 @@ class Views:
     def of_test(self, test: Predictions) -> ViewScores:
         scores = self.of_any(test)
         if self._has_class_members(test):
-            labels, member_probs = test["labels"], test["member_probs"]
+            labels = test["labels"]
+            member_probs = test["member_probs"]
             scores["averaged"] = _accuracy(member_probs.mean(1), labels)
-            scores["oracle"] = _accuracy(specialisation.weighted_by_true_confidence(member_probs, labels), labels)
+            oracle_probs = specialisation.weighted_by_true_confidence(member_probs, labels)
+            scores["oracle"] = _accuracy(oracle_probs, labels)
         if self.has_superclasses(test):
-            scores["test"]["dominance"] = _superclasses(test, self.superclass_of_class)[1]
+            counts = _specialist_counts(test, self.superclass_of_class)
+            scores["test"]["dominance"] = _dominance(counts)
         if self.has_angles(test):
-            scores["test"]["theta_gap"] = _angles(test)[1]
+            scores["test"]["theta_gap"] = _theta_gap(test)
         return scores
 
     def with_metrics(self, test: Predictions) -> ViewScores:
@@ -121,23 +148,27 @@ class Views:
 
     def has_angles(self, test: Predictions) -> bool:
         mixed = self.config.method.neural and isinstance(self.config.backbone, Mixed)
-        return mixed and self._has_class_members(test) and test["weights"].shape[1] > 2
+        return mixed and self._has_class_members(test) and _members(test) > 2
 
     def _has_class_members(self, predictions: Predictions) -> bool:
-        return isinstance(self.task, Classification) and predictions["weights"].shape[1] > 1
+        return isinstance(self.task, Classification) and _members(predictions) > 1
 
 
 def _accuracy(scores: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    return {"accuracy": float((scores.argmax(1) == labels).mean())}
+    is_right = scores.argmax(1) == labels
+    return {"accuracy": float(is_right.mean())}
 
 
 def _parts(test: Predictions, score: Callable[[Predictions], ViewScores]) -> dict[str, Mapping[str, list[float]]]:
     """The pseudo-values of these scores, by view and metric."""
 
-    def flat_scores(some: Predictions) -> dict[str, float]:
+    def flat_scores(subset: Predictions) -> dict[str, float]:
+        """The jackknife takes one level of names."""
         flat: dict[str, float] = {}
-        for view, scores in score(some).items():
-            flat |= {f"{view} {metric}": value for metric, value in scores.items() if value is not None}
+        for view, scores in score(subset).items():
+            for metric, value in scores.items():
+                if value is not None:
+                    flat[f"{view} {metric}"] = value
         return flat
 
     parts: dict[str, Any] = {}
@@ -149,12 +180,15 @@ def _parts(test: Predictions, score: Callable[[Predictions], ViewScores]) -> dic
 
 def _rounded(metric: str, value: float) -> float:
     """Six decimals or, in the target's units, which may have any size, seven significant digits."""
-    return float(f"{value:.7g}") if metric in IN_TARGET_UNITS else round(value, 6)
+    if metric in IN_TARGET_UNITS:
+        return float(f"{value:.7g}")
+    return round(value, 6)
 
 
 def mixed_logits(predictions: Predictions) -> np.ndarray:
     """The members' logits under their weights, [N, C], up to a constant in each row."""
-    log_probs = np.log(np.maximum(predictions["member_probs"], np.finfo(np.float32).tiny))
+    smallest = np.finfo(np.float32).tiny  # A probability of 0 has no logarithm.
+    log_probs = np.log(np.maximum(predictions["member_probs"], smallest))
     return np.einsum("nk,nkc->nc", predictions["weights"], log_probs)
 
 
@@ -174,56 +208,101 @@ def _first_taggers(predictions: Predictions, size: int, task: Task) -> Predictio
     lengths = torch.from_numpy(predictions["lengths"])
 
     def by_sentence(name: str) -> torch.Tensor:
-        sentences = torch.from_numpy(predictions[name][:, :size]).split(lengths.tolist())
-        return torch.nn.utils.rnn.pad_sequence(list(sentences), batch_first=True).transpose(1, 2)
+        """From the stored [words, members, ...] to the padded [sentences, members, words, ...] that tasks combine."""
+        by_word = torch.from_numpy(predictions[name][:, :size])
+        sentences = by_word.split(lengths.tolist())
+        padded = torch.nn.utils.rnn.pad_sequence(list(sentences), batch_first=True)
+        return padded.transpose(1, 2)
 
     probs = by_sentence("member_probs")
-    votes = Votes(probs, probs.new_full(probs.shape[:2], 1 / size), by_sentence("member_tags"))
+    equal_weights = probs.new_full(probs.shape[:2], 1 / size)
+    votes = Votes(probs, equal_weights, by_sentence("member_tags"))
     mask = torch.arange(int(lengths.max())) < lengths[:, None]
     return task.combine(votes, {"mask": mask}) | {"labels": predictions["labels"]}
 
 
-def _superclasses(test: Predictions, superclass_of_class: list[int | None]) -> tuple[dict[int, list[int]], Any]:
-    """The counts of expressed specialists, and the leading member's mean share of them."""
-    labels, members = test["labels"], test["member_probs"].shape[1]
+def _specialist_counts(test: Predictions, superclass_of_class: list[int | None]) -> dict[int, list[int]]:
+    """For each superclass, how often each member is the specialist of an example that the ensemble gets right."""
+    labels = test["labels"]
     specialist = specialisation.specialists(test["member_probs"], labels)
-    specialist[specialisation.unexpressed(specialist, test["probs"], labels)] = specialisation.NOBODY
-    counts = specialisation.count_by_superclass(specialist, labels, superclass_of_class, members)
-    shares = [max(row) / sum(row) for row in counts.values() if sum(row)]
-    return counts, float(np.mean(shares)) if shares else None
+    unexpressed = specialisation.unexpressed(specialist, test["probs"], labels)
+    specialist[unexpressed] = specialisation.NOBODY
+    members = test["member_probs"].shape[1]
+    return specialisation.count_by_superclass(specialist, labels, superclass_of_class, members)
 
 
-def _angles(test: Predictions) -> tuple[list[dict[str, Any]], Any]:
+def _dominance(counts: dict[int, list[int]]) -> float | None:
+    """The leading member's share of a superclass's specialists, as a mean over the superclasses that have any."""
+    shares = [max(by_member) / sum(by_member) for by_member in counts.values() if sum(by_member) > 0]
+    if not shares:
+        return None
+    return float(np.mean(shares))
+
+
+def _angles(test: Predictions) -> tuple[np.ndarray, np.ndarray]:
     """The angles between the second and third members, where only the one is right and where only the other is."""
-    cases = specialisation.angles(test["member_probs"][:, 1], test["member_probs"][:, 2], test["labels"])
-    means = [round(float(theta.mean()), 3) if len(theta) else None for theta in cases]
-    counts = [np.histogram(theta, ANGLE_BINS, (0, 90))[0].tolist() for theta in cases]
-    gap = None if means[0] is None or means[1] is None else means[1] - means[0]
-    return [{"mean": mean, "counts": row} for mean, row in zip(means, counts, strict=True)], gap
+    member_probs = test["member_probs"]
+    return specialisation.angles(member_probs[:, 1], member_probs[:, 2], test["labels"])
+
+
+def _mean_angle(angles: np.ndarray) -> float | None:
+    if len(angles) == 0:
+        return None
+    return round(float(angles.mean()), 3)
+
+
+def _angle_histograms(test: Predictions) -> list[dict[str, Any]]:
+    histograms = []
+    for angles in _angles(test):
+        counts, _ = np.histogram(angles, bins=ANGLE_BINS, range=(0, 90))
+        histograms.append({"mean": _mean_angle(angles), "counts": counts.tolist()})
+    return histograms
+
+
+def _theta_gap(test: Predictions) -> float | None:
+    """How far the mean angle moves with the member that is right."""
+    where_second_is_right, where_third_is_right = _angles(test)
+    second_mean = _mean_angle(where_second_is_right)
+    third_mean = _mean_angle(where_third_is_right)
+    if second_mean is None or third_mean is None:
+        return None
+    return third_mean - second_mean
 
 
 @torch.no_grad()
 def _regions(run: Run, folder: RunFolder) -> dict[str, Any]:
     """Maps of both members' classes, the ensemble's, and the heavier member; and test points, with who is right."""
-    (data, ensemble, training, _), axis = run.restored(folder), np.linspace(*MAP_RANGE, MAP_SIDE)
+    prepared = run.restored(folder)
+    ensemble = prepared.ensemble.eval()
 
-    def votes(points: np.ndarray, labels: np.ndarray) -> Votes:
-        column = data.preprocessor.column(Raw(pd.DataFrame(points, columns=["x", "y"])), torch.device("cpu"))
-        return ensemble.eval()(column.take(np.arange(len(points)), False) | {"labels": torch.tensor(labels)})
+    def votes_at(points: np.ndarray, labels: np.ndarray) -> Votes:
+        raw = Raw(pd.DataFrame(points, columns=["x", "y"]))
+        column = prepared.data.preprocessor.column(raw, torch.device("cpu"))
+        inputs = column.take(np.arange(len(points)), False)
+        return ensemble(inputs | {"labels": torch.tensor(labels)})
 
+    axis = np.linspace(*MAP_RANGE, MAP_SIDE)
     grid = np.stack(np.meshgrid(axis, axis), axis=2).reshape(-1, 2)
-    nearest_blobs_class = grid.round().clip(0, SIDE - 1).sum(1).astype(np.int64) % 2  # An oracle needs labels.
-    found = votes(grid, nearest_blobs_class)
-    combined = training.setup.task.tensors(found, {})["probs"]
-    maps = np.stack([*found.probs.argmax(2).T.numpy(), combined.argmax(1).numpy(), found.weights.argmax(1).numpy()])
+    # An oracle needs labels, so each pixel gets that of the nearest square.
+    nearest_square = grid.round().clip(0, SIDE - 1)
+    grid_labels = nearest_square.sum(1).astype(np.int64) % 2
+    votes = votes_at(grid, grid_labels)
+    members_classes = votes.probs.argmax(2).T.numpy()
+    ensemble_probs = prepared.training.setup.task.tensors(votes, {})["probs"]
+    ensemble_class = ensemble_probs.argmax(1).numpy()
+    heavier_member = votes.weights.argmax(1).numpy()
+    maps = np.stack([*members_classes, ensemble_class, heavier_member])
 
     rows = run.corpus.parts["test"][:POINTS]
-    points, labels = run.corpus.raw.take(rows).values.to_numpy(), run.corpus.labels[rows]
-    places = ((points - MAP_RANGE[0]) / np.ptp(MAP_RANGE) * 255).round().clip(0, 255)
-    right = votes(points, labels).probs.argmax(2).numpy() == labels[:, None]
+    points = run.corpus.raw.take(rows).values.to_numpy()
+    labels = run.corpus.labels[rows]
+    from_zero_to_one = (points - MAP_RANGE[0]) / np.ptp(MAP_RANGE)
+    places = (from_zero_to_one * 255).round().clip(0, 255)  # Each coordinate is stored in one byte.
+    answers = votes_at(points, labels).probs.argmax(2).numpy()
+    is_right = answers == labels[:, None]
     return {
         "range": MAP_RANGE,
         "side": MAP_SIDE,
         "maps": pack(maps),
-        "points": pack(np.vstack([places.T, labels, right.T])),
+        "points": pack(np.vstack([places.T, labels, is_right.T])),
     }

@@ -8,7 +8,9 @@ from ensembles.store.atomic import read_json
 
 WORK_FILE = CONFIG_DIR / "tables" / "budgets" / "work.json"
 """scripts/count_work.py writes it, with each experiment's steps and FLOPs per step."""
-GPU_FLOPS, SHORTEST_STEP = 3e13, 0.002
+GPU_FLOPS = 3e13
+SHORTEST_STEP = 0.002
+"""In seconds. A small network's step waits for its kernels to be launched, however few its FLOPs."""
 METHOD = (
     "No GPU was measured. The hours are arithmetic: each lacking run's steps and FLOPs are counted from its config, "
     f"and a step of one network is assumed to run at {GPU_FLOPS / 1e12:g} TFLOP/s and to take at least "
@@ -19,6 +21,7 @@ METHOD = (
 
 
 def applies_to(budget: Budget) -> bool:
+    """The work is counted for our own tables at the paper budget alone."""
     return not budget.reduced and budget.config_dir is None
 
 
@@ -32,10 +35,13 @@ def gpu_seconds(budget: Budget, experiment: str) -> float:
 
 def hours_text(seconds: float) -> str:
     """Hours, with the two digits that an estimate deserves."""
+    if seconds == 0:
+        return "0"
     hours = seconds / 3600
     if hours < 1:
-        return "under 1" if seconds else "0"
-    return f"{float(f'{hours:.2g}'):,.0f}"
+        return "under 1"
+    rounded = float(f"{hours:.2g}")
+    return f"{rounded:,.0f}"
 
 
 @cache

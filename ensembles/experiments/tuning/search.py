@@ -1,11 +1,11 @@
 """What to search for some overrides, and which split's trials a seed may use."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from ensembles.config.check import parse_config
 from ensembles.config.compose import Resolve, composer
@@ -35,19 +35,25 @@ class Search:
 
     @classmethod
     def of(cls, overrides: Sequence[str], tuning: Tuning, device: str) -> Self:
-        overrides = [*(override for override in overrides if key_of(override) != "device"), f"device={device}"]
+        overrides = [override for override in overrides if key_of(override) != "device"]
+        overrides.append(f"device={device}")
         resolve = composer(overrides)
         values = resolve({})
         run = Run.of(parse_config(values))
         select = values["train"]["select"]  # As the data set has it, so that all methods are chosen alike.
-        metric, space = run.ranking(tuning.metric, select), _free_space(run, overrides)
+        metric = run.ranking(tuning.metric, select)
+        space = _free_space(run, overrides)
         if not run.config.dataset.has_validation():
             name = run.config.dataset.name
             raise UserError(f"{name} has no validation rows to tune on. Hold some out with dataset.valid_share=0.1.")
-        base, fixed = None, set(map(key_of, overrides))
-        if tuning.base_first and run.config.method.tunes_base_first and not fixed >= OPTIMISER_SPACE.keys():
+
+        fixed_keys = {key_of(override) for override in overrides}
+        base_has_free_keys = any(key not in fixed_keys for key in OPTIMISER_SPACE)
+        base = None
+        if tuning.base_first and run.config.method.tunes_base_first and base_has_free_keys:
             common = [override for override in overrides if family_of(override) != "method"]
-            base = cls.of([*common, "method=single"], tuning.replace(metric=metric, gate_trials=None), device)
+            base_tuning = tuning.replace(metric=metric, gate_trials=None)
+            base = cls.of([*common, "method=single"], base_tuning, device)
         return cls(resolve, run, space, metric, tuning, base)
 
     @property
@@ -56,15 +62,16 @@ class Search:
 
     @cached_property
     def folder(self) -> Path:
-        config, key = self.run.config, digest(self.run.group, repr(self.space), self.metric)[:12]
+        config = self.run.config
+        key = digest(self.run.group, repr(self.space), self.metric)[:12]
         return config.runs / "tuning" / folder_name(config.dataset.name, config.method.name, key)
 
     def facts(self) -> SearchFacts:
         """The search as a record describes it, without what it chose."""
-        space = {
-            key: f"{values.low:g} to {values.high:g}" if isinstance(values, LogUniform) else ", ".join(map(str, values))
-            for key, values in {**(self.base.space if self.base else {}), **self.space}.items()
-        }
+        space: dict[str, str] = {}
+        if self.base:
+            space |= _in_words(self.base.space)
+        space |= _in_words(self.space)
         facts: SearchFacts = {"trials": self.tuning.trials, "metric": self.metric, "space": space}
         if self.base:
             facts["gate_trials"] = self.trials
@@ -72,16 +79,26 @@ class Search:
 
     def tuned(self, seed: int, restart: bool = False, deadline: float = math.inf) -> Tuned:
         """Search for this seed's settings, training the trials that are not stored yet."""
-        base = self.base.tuned(seed, restart, deadline).settings if self.base else {}
-        study = self._study(seed, base)
-        return self._best(study, study.search(self.trials, restart, deadline), base)
+        base_settings: Settings = {}
+        if self.base:
+            base_settings = self.base.tuned(seed, restart, deadline).settings
+        study = self._study(seed, base_settings)
+        trials = study.search(self.trials, restart, deadline)
+        return self._best(study, trials, base_settings)
 
     def stored(self, seed: int) -> Tuned | None:
         """What `tuned` would give for this seed, if all its trials are stored."""
-        base = self.base.stored(seed) if self.base else None
-        study = self._study(seed, settings := base.settings if base else {})
+        base_settings: Settings = {}
+        if self.base:
+            base_result = self.base.stored(seed)
+            if base_result is None:
+                return None
+            base_settings = base_result.settings
+        study = self._study(seed, base_settings)
         trials = study.stored()[: self.trials]
-        return self._best(study, trials, settings) if len(trials) == self.trials and (base or not self.base) else None
+        if len(trials) < self.trials:
+            return None
+        return self._best(study, trials, base_settings)
 
     def config(self, seed: int, tuned: Tuned) -> RunConfig:
         return parse_config(self.resolve({"seed": seed} | tuned.settings))
@@ -91,23 +108,32 @@ class Search:
 
         Where seeds redraw the test set, one seed's validation rows are test rows of another, so each has its own.
         """
-        return 0 if self.tuning.then_train and not self.run.redraws_test_set else seed
+        if self.tuning.then_train and not self.run.redraws_test_set:
+            return 0
+        return seed
 
-    def _study(self, seed: int, base: Settings) -> Study:
+    def _study(self, seed: int, base_settings: Settings) -> Study:
         """The trials for a seed, given what the single model's search chose. Other choices have other trials."""
-        seed = self.split_of(seed)
-        folder = self.folder / (f"seed{seed}-{digest(base)[:8]}" if base else f"seed{seed}")
-        return Study(
-            lambda tried: self.resolve(base | dict(tried)), seed, self.space, self.metric, self.run.source, folder
-        )
+        split_seed = self.split_of(seed)
+        name = f"seed{split_seed}"
+        if base_settings:
+            name += "-" + digest(base_settings)[:8]
 
-    def _best(self, study: Study, trials: list[Trial], base: Settings) -> Tuned:
-        best, (first, *_) = study.winner(trials), trials
+        def resolve(tried: Mapping[str, Any]) -> dict[str, Any]:
+            return self.resolve(base_settings | dict(tried))
+
+        return Study(resolve, split_seed, self.space, self.metric, self.run.source, self.folder / name)
+
+    def _best(self, study: Study, trials: list[Trial], base_settings: Settings) -> Tuned:
+        number = study.winner(trials)
+        best = trials[number]
+        assert best.valid is not None  # A trial that diverged never wins.
+        untuned = trials[0]
         return Tuned(
-            settings=base | trials[best].settings,
-            trial=best,
-            score=(trials[best].valid or {})[self.metric],
-            untuned_score=first.valid[self.metric] if first.valid else None,
+            settings=base_settings | best.settings,
+            trial=number,
+            score=best.valid[self.metric],
+            untuned_score=untuned.valid[self.metric] if untuned.valid else None,
             folder=str(self.folder),
         )
 
@@ -115,9 +141,24 @@ class Search:
 def _free_space(run: Run, overrides: Sequence[str]) -> SearchSpace:
     """The method's search space, without the keys that the command line sets. A loss that is switched off stays off."""
     method = run.config.method
-    fixed = {*map(key_of, overrides), *(f"loss.{name}" for name, weight in run.config.loss if weight == 0)}
     if not method.search_space:
         raise UserError(f"method={method.name} declares no search_space, so there is nothing to tune.")
-    if space := {key: values for key, values in method.search_space.items() if key not in fixed}:
-        return space
-    raise UserError(f"There is nothing to tune: the command line fixes {', '.join(method.search_space)}.")
+    fixed_keys = {key_of(override) for override in overrides}
+    for name, weight in run.config.loss:
+        if weight == 0:
+            fixed_keys.add(f"loss.{name}")
+    space = {key: values for key, values in method.search_space.items() if key not in fixed_keys}
+    if not space:
+        raise UserError(f"There is nothing to tune: the command line fixes {', '.join(method.search_space)}.")
+    return space
+
+
+def _in_words(space: SearchSpace) -> dict[str, str]:
+    """Each key's range or choices, as a page shows them."""
+    texts = {}
+    for key, values in space.items():
+        if isinstance(values, LogUniform):
+            texts[key] = f"{values.low:g} to {values.high:g}"
+        else:
+            texts[key] = ", ".join(str(value) for value in values)
+    return texts

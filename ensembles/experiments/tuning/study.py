@@ -4,8 +4,6 @@ import math
 import shutil
 import time
 from dataclasses import asdict, dataclass, replace
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +42,9 @@ class Study:
             while len(trials) < count:
                 if time.time() >= deadline:
                     raise OutOfTime("The time limit is reached. With more time, the same command goes on from here.")
-                settings = propose(self.space, trials, self.metric, self.seed) if trials else self._untuned()
-                trials.append(Trial(settings, self._validate(settings, deadline)))
+                settings = self._next_settings(trials)
+                valid_metrics = self._validate(settings, deadline)
+                trials.append(Trial(settings, valid_metrics))
                 write_json(self.file, {"source": self.source, "trials": [asdict(trial) for trial in trials]})
                 shutil.rmtree(self.folder / "checkpoints", ignore_errors=True)
                 self._report(trials, count)
@@ -67,7 +66,8 @@ class Study:
             return [Trial(**trial) for trial in read_json(self.file)["trials"]]
 
     def _load(self) -> list[Trial]:
-        if trials := self.stored():
+        trials = self.stored()
+        if trials:
             say(f"seed {self.seed}: {len(trials)} finished trials are stored in {self.folder}.")
             if read_json(self.file)["source"] != self.source:
                 warn("The source code has changed since the last of them; force=true starts the search anew.")
@@ -76,11 +76,15 @@ class Study:
     def _values(self, settings: Settings) -> dict[str, Any]:
         return self.resolve({"seed": self.seed} | settings)
 
-    def _untuned(self) -> Settings:
-        values = self._values({})
-        return {key: reduce(getitem, key.split("."), values) for key in self.space}
+    def _next_settings(self, trials: list[Trial]) -> Settings:
+        if trials:
+            return propose(self.space, trials, self.metric, self.seed)
+        # The untuned settings go first, so that a search never ends below them on validation data.
+        untuned = self._values({})
+        return {key: _look_up(untuned, key) for key in self.space}
 
     def _validate(self, settings: Settings, deadline: float) -> dict[str, float] | None:
+        """Train with these settings, and return the validation metrics. A trial that cannot finish has none."""
         try:
             proposed = parse_config(self._values(settings))
         except UserError as error:  # It clashes with a setting on the command line.
@@ -88,12 +92,16 @@ class Study:
             return None
         with leased(proposed) as config:
             run = replace(Run.of(config), deadline=deadline)
-            prepared = run.prepare(run.trainer(self.folder / "checkpoints" / run.id))
-            ensemble, training = prepared.ensemble, prepared.training
+            trainer = run.trainer(self.folder / "checkpoints" / run.id)
+            prepared = run.prepare(trainer)
+            ensemble = prepared.ensemble
+            training = prepared.training
             try:
                 config.method.fit(ensemble, training)
-                task = training.setup.task.calibrated(training.calibration(ensemble))
-                metrics = task.metrics(training.predict(ensemble, training.valid, task))
+                calibration = training.calibration(ensemble)
+                task = training.setup.task.calibrated(calibration)
+                predictions = training.predict(ensemble, training.valid, task)
+                metrics = task.metrics(predictions)
             except Diverged:
                 return None
         if self.metric not in metrics:
@@ -102,16 +110,28 @@ class Study:
 
     def _report(self, trials: list[Trial], count: int) -> None:
         last = trials[-1]
-        outcome = (
-            f"valid {self.metric} {written(last.valid[self.metric], self.metric)}"
-            if last.valid
-            else "diverged or skipped"
-        )
-        best = ", the best so far" if best_trial(trials, self.metric) == len(trials) - 1 else ""
-        say(f"seed {self.seed}, trial {len(trials)}/{count}: {outcome}{best} ({describe(last.settings)})")
+        if last.valid:
+            score = written(last.valid[self.metric], self.metric)
+            outcome = f"valid {self.metric} {score}"
+        else:
+            outcome = "diverged or skipped"
+        if best_trial(trials, self.metric) == len(trials) - 1:
+            outcome += ", the best so far"
+        say(f"seed {self.seed}, trial {len(trials)}/{count}: {outcome} ({describe(last.settings)})")
+
+
+def _look_up(values: Any, dotted_key: str) -> Any:
+    """The value of a key such as `train.lr` in nested settings."""
+    for part in dotted_key.split("."):
+        values = values[part]
+    return values
 
 
 def describe(settings: Settings) -> str:
-    return " ".join(
-        f"{key}={value:.3g}" if type(value) is float else f"{key}={value}" for key, value in settings.items()
-    )
+    words = []
+    for key, value in settings.items():
+        if type(value) is float:
+            words.append(f"{key}={value:.3g}")
+        else:
+            words.append(f"{key}={value}")
+    return " ".join(words)

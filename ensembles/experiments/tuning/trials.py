@@ -32,27 +32,41 @@ class Trial:
 
 def best_trial(trials: Sequence[Trial], metric: str) -> int | None:
     """The number of the best trial, or None if all of them diverged."""
-    costs = {number: cost for number, trial in enumerate(trials) if (cost := trial.cost(metric)) is not None}
-    return min(costs, key=costs.__getitem__, default=None)
+    costs = {}
+    for number, trial in enumerate(trials):
+        cost = trial.cost(metric)
+        if cost is not None:
+            costs[number] = cost
+    if not costs:
+        return None
+    return min(costs, key=lambda number: costs[number])
 
 
 def propose(space: SearchSpace, trials: Sequence[Trial], metric: str, seed: int) -> Settings:
     """The next settings to try, from Optuna's tree-structured Parzen estimator."""
     optuna = require("optuna", "tune")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    distributions = {
-        key: optuna.distributions.FloatDistribution(values.low, values.high, log=True)
-        if isinstance(values, LogUniform)
-        else optuna.distributions.CategoricalDistribution(values)
-        for key, values in space.items()
-    }
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=derive(seed, "tune", len(trials)) % 2**32))
+
+    distributions = {}
+    for key, values in space.items():
+        if isinstance(values, LogUniform):
+            distributions[key] = optuna.distributions.FloatDistribution(values.low, values.high, log=True)
+        else:
+            distributions[key] = optuna.distributions.CategoricalDistribution(values)
+
+    sampler_seed = derive(seed, "tune", len(trials)) % 2**32  # The sampler takes 32 bits.
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=sampler_seed))
     for trial in trials:
-        if all(_holds(values, trial.settings[key]) for key, values in space.items()):
-            cost = trial.cost(metric)
+        is_in_space = all(_holds(values, trial.settings[key]) for key, values in space.items())
+        if not is_in_space:
+            continue
+        cost = trial.cost(metric)
+        if cost is None:
             # The sampler counts a pruned trial among the worst, and would ignore a failed one.
-            outcome = {"value": cost[0]} if cost else {"state": optuna.trial.TrialState.PRUNED}
-            study.add_trial(optuna.trial.create_trial(params=trial.settings, distributions=distributions, **outcome))
+            outcome = {"state": optuna.trial.TrialState.PRUNED}
+        else:
+            outcome = {"value": cost[0]}
+        study.add_trial(optuna.trial.create_trial(params=trial.settings, distributions=distributions, **outcome))
     return study.ask(distributions).params
 
 
