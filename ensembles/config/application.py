@@ -65,40 +65,58 @@ class RememberSweep(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         # Jobs may start in another directory, so they are told the sweep's folder by its absolute path.
-        folder, launcher = Path(config.hydra.sweep.dir).expanduser().absolute(), config.hydra.launcher
+        folder = Path(config.hydra.sweep.dir).expanduser().absolute()
         with read_write(config.hydra):
             config.hydra.sweep.dir = str(folder)
             config.hydra.overrides.hydra.append(f"hydra.sweep.dir={quoted(str(folder))}")
-        places = config.device, config.jobs_per_gpu, launcher.get("n_jobs")
-        runs_dir, keeps_logs = Path(config.runs_dir).expanduser(), "submitit" in launcher["_target_"]
-        start = SweepStart(folder, runs_dir, resolved(config.wandb), *places, keeps_logs)
-        _listeners[-1](start)
+
+        launcher = config.hydra.launcher
+        start = SweepStart(
+            folder=folder,
+            runs_dir=Path(config.runs_dir).expanduser(),
+            wandb=resolved(config.wandb),
+            device=config.device,
+            jobs_per_gpu=config.jobs_per_gpu,
+            pool=launcher.get("n_jobs"),
+            keeps_logs="submitit" in launcher["_target_"],
+        )
+        on_sweep = _listeners[-1]
+        on_sweep(start)
         if start.pool is not None:
             launcher.n_jobs = start.pool
 
 
 def job_values(config: DictConfig, context: Any) -> dict[str, Any]:
     """A job's resolved settings, given its config and Hydra's own settings for it."""
-    sources = context.runtime.config_sources
-    folders = [each.path for each in sources if each.provider == "command-line" or "searchpath" in each.provider]
-    return with_candidates(
-        resolved(config), list(context.overrides.task), lambda words, _: compose([*words, *search_path(*folders)])
-    )
+    users_folders = []
+    for source in context.runtime.config_sources:
+        if source.provider == "command-line" or "searchpath" in source.provider:  # --config-dir, or hydra.searchpath
+            users_folders.append(source.path)
+
+    def compose_candidate(overrides: Sequence[str], own_overrides: Sequence[str]) -> dict[str, Any]:
+        return compose([*overrides, *search_path(*users_folders)])
+
+    return with_candidates(resolved(config), list(context.overrides.task), compose_candidate)
 
 
 def _swept_seeds(arguments: Sequence[str]) -> list[int]:
     """The seeds that a command line lists. Other sweepers than Hydra's own may draw theirs, and then it lists none."""
-    with contextlib.suppress(UserError):
-        seeds = next((values_of(word) for word in reversed(arguments) if word.startswith("seed=")), [])
-        return [seed for seed in seeds if type(seed) is int]
-    return []
+    seed_overrides = [word for word in arguments if word.startswith("seed=")]
+    if not seed_overrides:
+        return []
+    try:
+        seeds = values_of(seed_overrides[-1])
+    except UserError:
+        return []
+    return [seed for seed in seeds if type(seed) is int]
 
 
 def _swept(arguments: Sequence[str], context: Any) -> tuple[str, ...]:
     """A job's overrides of the keys that are swept on the command line, or in `hydra.sweeper.params`."""
     typed = get_args_parser().parse_args(hydra_arguments(arguments)).overrides
     keys = {key_of(word) for word in typed if parse(word).is_sweep_override()}
-    keys.update(key.lstrip("+") for key in context.sweeper.get("params") or ())
+    sweeper_params = context.sweeper.get("params") or ()
+    keys.update(key.lstrip("+") for key in sweeper_params)
     return tuple(word for word in context.overrides.task if key_of(word) in keys)
 
 
@@ -110,24 +128,35 @@ def run_application(
 
     def task(config: DictConfig) -> None:
         context = HydraConfig.get()
-        job_dir = Path(context.runtime.output_dir) if context.mode == RunMode.MULTIRUN else None
-        pool = context.launcher.get("n_jobs") if job_dir else None
+        job_dir = None
+        pool = None
+        if context.mode == RunMode.MULTIRUN:
+            job_dir = Path(context.runtime.output_dir)
+            pool = context.launcher.get("n_jobs")
+        # A launcher may start the job elsewhere, and the user's relative paths are meant from where they typed them.
         with contextlib.chdir(context.runtime.cwd):
-            values = job_values(config, context) | {SWEPT_SEEDS: _swept_seeds(arguments)}
-            results.append(
-                job(Launched(values, list(context.overrides.task), job_dir, pool, _swept(arguments, context)))
+            launched = Launched(
+                values=job_values(config, context) | {SWEPT_SEEDS: _swept_seeds(arguments)},
+                overrides=list(context.overrides.task),
+                job_dir=job_dir,
+                pool=pool,
+                swept=_swept(arguments, context),
             )
+            results.append(job(launched))
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Makes Hydra raise its errors, so that they can be put briefly.
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     OmegaConf.register_new_resolver("ensembles.choices", listing, replace=True)
     recipes.register()
-    given, sys.argv = sys.argv, [sys.argv[0], *hydra_arguments(arguments)]
+    original_argv = sys.argv
+    sys.argv = [sys.argv[0], *hydra_arguments(arguments)]  # Hydra reads its arguments from nowhere else.
     _listeners.append(on_sweep)
     try:
         with explained(), remembering():
-            hydra.main(str(CONFIG_DIR), "train", version_base="1.3")(task)()
+            as_application = hydra.main(str(CONFIG_DIR), "train", version_base="1.3")
+            application = as_application(task)
+            application()
     finally:
-        sys.argv = given
+        sys.argv = original_argv
         _listeners.pop()
     return results

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from ensembles.backbones.base import Backbone
 from ensembles.config.compose import compose, composer
 from ensembles.config.limits import check_sizes
-from ensembles.config.overrides import search_path
+from ensembles.config.overrides import search_path, without_references
 from ensembles.core.choices import targets
 from ensembles.core.component import Component, locate
 from ensembles.core.errors import UserError
@@ -32,33 +32,51 @@ def parse_config(values: Mapping[str, Any], any_task: bool = False) -> RunConfig
     try:
         config = RunConfig.model_validate(_with_checked_candidates(values))
         check_sizes(config.dump())
-        if config.tuned_seed not in (None, config.seed):
-            raise UserError(
-                f"These settings were tuned on seed {config.tuned_seed}'s validation rows, some of which are test rows "
-                f"of seed {config.seed}. Tune each seed: ensembles tune ... seed=0,1,2."
-            )
-        if config.plain and (config.precision == "bfloat16" or config.compile is True):
-            raise UserError("plain=true means float32 and no compiling. Drop precision=bfloat16 and compile=true.")
-        method, train = config.method, config.train
-        method.check(config.dataset.kind)
-        if train.select in get_args(Decided) and config.dataset.kind != "tags":
-            train = train.replace(threshold=train.threshold or train.select)
+        _check_combinations(config)
+        config = _as_the_method_uses_it(config)
         task = config.dataset.task_name()  # It is None if the user's file decides, once it is read.
-        config = config.replace(
-            K=getattr(method, "K", 1), backbone=method.backbone(config.backbone), train=method.recipe(train)
-        )
-        return config.for_task(task) if task and not any_task else config
+        if task and not any_task:
+            config = config.for_task(task)
     except ValidationError as error:
         raise UserError(_explain(error)) from error
+    return config
+
+
+def _check_combinations(config: RunConfig) -> None:
+    """Refuse settings that are valid each by itself, but not together."""
+    if config.tuned_seed is not None and config.tuned_seed != config.seed:
+        raise UserError(
+            f"These settings were tuned on seed {config.tuned_seed}'s validation rows, some of which are test rows "
+            f"of seed {config.seed}. Tune each seed: ensembles tune ... seed=0,1,2."
+        )
+    if config.plain and (config.precision == "bfloat16" or config.compile is True):
+        raise UserError("plain=true means float32 and no compiling. Drop precision=bfloat16 and compile=true.")
+    config.method.check(config.dataset.kind)
+
+
+def _as_the_method_uses_it(config: RunConfig) -> RunConfig:
+    method = config.method
+    train = config.train
+    # If a metric of the decisions chooses the epoch, then by default it chooses their thresholds too.
+    if train.select in get_args(Decided) and config.dataset.kind != "tags":
+        train = train.replace(threshold=train.threshold or train.select)
+    return config.replace(
+        K=getattr(method, "K", 1),
+        backbone=method.backbone(config.backbone),
+        train=method.recipe(train),
+    )
 
 
 def _with_checked_candidates(values: Mapping[str, Any]) -> Mapping[str, Any]:
     """The settings, with each of a blend's candidates as its own run has it. A task sorts them out later."""
     if "candidates" not in values["method"]:
         return values
-    configs = [parse_config(each, any_task=True) for each in values["method"]["candidates"]]
-    candidates = [{name: getattr(each, name) for name in Candidate.model_fields} for each in configs]
-    return {**values, "method": {**values["method"], "candidates": candidates}}
+    candidates = []
+    for candidate_values in values["method"]["candidates"]:
+        config = parse_config(candidate_values, any_task=True)
+        candidates.append({name: getattr(config, name) for name in Candidate.model_fields})
+    method = {**values["method"], "candidates": candidates}
+    return {**values, "method": method}
 
 
 def configure(
@@ -66,36 +84,52 @@ def configure(
 ) -> RunConfig:
     """The checked config for some overrides and for `settings`, which are Python's values under nested keys."""
     values = {key: _literal(value) for key, value in dotted(settings).items()}
-    chosen = [f"{group}={values.pop(key)}" for group in GROUPS for key in (group, f"{group}.name") if key in values]
-    everything = (*chosen, *overrides, *search_path(config_dir))
-    return parse_config(composer(everything)(values))
+    # A group's name picks a file, which only an override can do. The other values are set once the files are merged.
+    group_choices = []
+    for group in GROUPS:
+        for key in (group, f"{group}.name"):
+            if key in values:
+                name = values.pop(key)
+                group_choices.append(f"{group}={name}")
+    resolve = composer([*group_choices, *overrides, *search_path(config_dir)])
+    return parse_config(resolve(values))
 
 
 def changes(config: RunConfig, reference: Sequence[str]) -> dict[str, tuple[Any, Any]]:
     """Each setting that this run uses with another value than the `reference` overrides give: theirs, then ours."""
-    theirs, ours = _used(parse_config(compose(reference))), _used(config)
+    reference_config = parse_config(compose(reference))
+    theirs = _used(reference_config)
+    ours = _used(config)
     return {key: (theirs.get(key), value) for key, value in ours.items() if value != theirs.get(key)}
 
 
 def _used(config: RunConfig) -> dict[str, Any]:
-    used = ("method", "dataset", *("backbone", "train") * config.method.neural)
-    groups = {group: getattr(config, group).dump() for group in used}
-    groups["method"].pop("candidates", None)
+    """The settings that bear on a run's result, by the keys that users type."""
+    groups = {"method": config.method.dump(), "dataset": config.dataset.dump()}
+    if config.method.neural:
+        groups["backbone"] = config.backbone.dump()
+        groups["train"] = config.train.dump()
+    groups["method"].pop("candidates", None)  # These follow from `method.among`.
     return {_users_name(key): value for key, value in dotted(groups).items()}
 
 
 def _users_name(key: str) -> str:
-    inner = next((inner for inner in SHARED if f"{key}.".startswith(f"{inner}.")), None)
-    return SHARED[inner] + key.removeprefix(inner) if inner else key
+    """The key as users type it, which is `loss.s_b` for `method.loss.s_b`."""
+    for inner, outer in SHARED.items():
+        if key == inner or key.startswith(f"{inner}."):
+            return outer + key.removeprefix(inner)
+    return key
 
 
 def _literal(value: Any) -> Any:
-    """The value as a config holds it. There, `${` would start a reference to another setting."""
+    """A value from Python, as a config holds it."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple):
-        return [_literal(each) for each in value]
-    return os.fspath(value).replace("${", "\\${") if isinstance(value, str | os.PathLike) else value
+        return [_literal(item) for item in value]
+    if isinstance(value, str | os.PathLike):
+        return without_references(os.fspath(value))
+    return value
 
 
 def _class_of(group: str, base: type[Component], values: Mapping[str, Any]) -> Any:
@@ -118,14 +152,16 @@ def _check_kinds(values: Mapping[str, Any]) -> None:
 
 
 def _explain(error: ValidationError) -> str:
-    lines: dict[str, None] = {}
+    lines = []
     for problem in error.errors():
-        key = _users_name(".".join(map(str, problem["loc"])))
+        key = _users_name(".".join(str(step) for step in problem["loc"]))
         message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
         if problem["type"] == "extra_forbidden":
-            lines[f"{key} is not a known setting."] = None
-        elif isinstance(problem["input"], Mapping):
-            lines[f"{key}: {message}."] = None
+            line = f"{key} is not a known setting."
+        elif isinstance(problem["input"], Mapping):  # A whole group is too long to show.
+            line = f"{key}: {message}."
         else:
-            lines[f"{key}={problem['input']} {message}."] = None
+            line = f"{key}={problem['input']} {message}."
+        if line not in lines:  # A shared setting, such as K, is checked in two places.
+            lines.append(line)
     return "\n".join(lines)

@@ -3,7 +3,8 @@
 import contextlib
 import copy
 import difflib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from yaml import MarkedYAMLError
 from ensembles.config import recipes
 from ensembles.config.blending import with_candidates
 from ensembles.config.loader import remembering
-from ensembles.config.overrides import as_one_value, as_typed, key_of, search_path
+from ensembles.config.overrides import as_one_value, as_typed, config_folder, key_of
 from ensembles.core.choices import CONFIG_DIR
 from ensembles.core.errors import UserError, missing_extra
 
@@ -32,7 +33,8 @@ Resolve = Callable[[Mapping[str, Any]], dict[str, Any]]
 
 def compose(overrides: Sequence[str]) -> dict[str, Any]:
     """The resolved settings that these overrides give on the command line."""
-    return composer(overrides)({})
+    resolve = composer(overrides)
+    return resolve({})
 
 
 def composer(overrides: Sequence[str]) -> Resolve:
@@ -49,22 +51,31 @@ def composer(overrides: Sequence[str]) -> Resolve:
                 except ConfigAttributeError as error:
                     raise UserError(f"There is no setting {error.full_key}.") from error
             values = resolved(config)
-        shared = {key: value for key, value in settings.items() if not key.startswith("method.")}
-        return with_candidates(values, as_typed(overrides), lambda words, own: composer(words)(_without(shared, own)))
+        return with_candidates(values, as_typed(overrides), partial(_compose_candidate, settings))
 
     return resolve
 
 
-def _without(settings: Mapping[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
-    """The settings whose keys these overrides do not set."""
-    return {key: value for key, value in settings.items() if key not in map(key_of, overrides)}
+def _compose_candidate(
+    blend_settings: Mapping[str, Any], overrides: Sequence[str], own_overrides: Sequence[str]
+) -> dict[str, Any]:
+    """A blend's candidate gets the blend's settings, but for those of the method and those that it sets itself."""
+    own_keys = {key_of(override) for override in own_overrides}
+    settings = {}
+    for key, value in blend_settings.items():
+        if not key.startswith("method.") and key not in own_keys:
+            settings[key] = value
+    resolve = composer(overrides)
+    return resolve(settings)
 
 
 def combinations(sweep: Sequence[str]) -> list[tuple[str, ...]]:
     """The overrides of each job that `-m` would make of these, as Hydra's own sweeper lists them."""
     with own_hydra() as loader:
-        (jobs,) = BasicSweeper.split_arguments(OverridesParser.create(loader).parse_overrides(list(sweep)), None)
-    return list(dict.fromkeys(map(tuple, jobs)))
+        parsed = OverridesParser.create(loader).parse_overrides(list(sweep))
+        batches = BasicSweeper.split_arguments(parsed, max_batch_size=None)
+    jobs = [tuple(overrides) for overrides in batches[0]]  # Without a size, there is one batch.
+    return list(dict.fromkeys(jobs))
 
 
 def resolved(config: DictConfig) -> Any:
@@ -75,8 +86,10 @@ def read_yaml(path: Path) -> Any:
     try:
         return OmegaConf.to_container(OmegaConf.load(path))
     except MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{path}{line} is not valid YAML: {error.problem}. Quote a text that holds : or ,") from error
+        place = str(path)
+        if error.problem_mark:
+            place += f", line {error.problem_mark.line + 1}"
+        raise UserError(f"{place} is not valid YAML: {error.problem}. Quote a text that holds : or ,") from error
 
 
 def as_yaml(settings: Mapping[str, Any]) -> str:
@@ -99,8 +112,8 @@ def own_hydra(config_dir: Path | None = None) -> Iterator[ConfigLoader]:
     try:
         with explained(), remembering(), hydra.initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
             loader: Any = GlobalHydra.instance().config_loader()
-            if config_dir and search_path(config_dir):
-                folder = f"file://{config_dir.expanduser().resolve()}"
+            if config_dir:
+                folder = f"file://{config_folder(config_dir)}"
                 loader.get_search_path().prepend("command-line", folder, SearchPathQuery(provider="schema"))
                 loader.repository.initialize_sources(loader.get_search_path())
             yield loader
@@ -123,14 +136,31 @@ def _explain(error: Exception) -> str:
         if group == "hydra/launcher" and name in LAUNCHER_EXTRAS:
             return missing_extra(f"The {name} launcher", LAUNCHER_EXTRAS[name])
         if error.options:
-            guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, error.options, 1))
-            return f"There is no {group}={name}.{guess}\nChoose from: {', '.join(error.options)}."
-    cause = error.__cause__
-    if "Could not override" in str(error) and (key := getattr(cause, "full_key", None)):
-        known = ", ".join(name for name in getattr(cause, "parent_node", ()) if name not in ("_target_", "hydra"))
-        return f"There is no setting {key}." + (f"\nChoose from: {known}." if known else "")
+            return _no_such_choice(group, name, error.options)
+
+    # Hydra's message does not name the valid keys, but OmegaConf's error behind it knows the group that lacks this one.
+    key = getattr(error.__cause__, "full_key", None)
+    if key and "Could not override" in str(error):
+        return _no_such_setting(key, getattr(error.__cause__, "parent_node", ()))
+
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    if "Ambiguous value" in lines[0]:
+    if "Ambiguous value" in lines[0]:  # As in: Ambiguous value for argument 'K=2,3'
         override = lines[0].partition("'")[2].removesuffix("'")
         return f"{lines[0]}. To sweep over the values, add -m. {as_one_value(override)}"
     return "\n".join(lines[:2])
+
+
+def _no_such_choice(group: str, name: str, choices: Sequence[str]) -> str:
+    message = f"There is no {group}={name}."
+    close = difflib.get_close_matches(name, choices, n=1)
+    if close:
+        message += f" Did you mean {close[0]}?"
+    return f"{message}\nChoose from: {', '.join(choices)}."
+
+
+def _no_such_setting(key: str, keys_of_group: Iterable[str]) -> str:
+    message = f"There is no setting {key}."
+    choices = [name for name in keys_of_group if name not in ("_target_", "hydra")]
+    if choices:
+        message += f"\nChoose from: {', '.join(choices)}."
+    return message

@@ -14,19 +14,28 @@ from ensembles.config.overrides import as_typed, key_of
 ON_THIS_MACHINE = ("BasicLauncher", "JoblibLauncher", "LocalLauncher")
 GPU_COUNT = re.compile(r"(num_)?gpus([-_]per[-_]\w+)?")
 """Slurm's and Ray's names for a number of GPUs."""
+GPU_RESOURCE = re.compile(r"(gres[/:])?(gpu|shard|mps)\b")
+"""Slurm's generic resources that are a GPU, or a share of one."""
+LAUNCHER_KEY = re.compile(r"launcher|hydra[./](launcher|searchpath)")
+"""Only overrides of such keys bear on the launcher. The search path may hold the user's own."""
 
 
 def asks_for_gpus(overrides: Sequence[str]) -> bool | None:
     """Whether the launcher asks a cluster for GPUs. It is None if the jobs stay on this machine."""
-    chosen = tuple(word for word in overrides if re.match(r"launcher|hydra[./](launcher|searchpath)", key_of(word)))
-    return _asks_for_gpus(chosen) if any("launcher" in key_of(word) for word in chosen) else None
+    relevant = tuple(word for word in overrides if LAUNCHER_KEY.match(key_of(word)))
+    names_a_launcher = any("launcher" in key_of(word) for word in relevant)
+    if not names_a_launcher:
+        return None
+    return _asks_for_gpus(relevant)
 
 
 @cache
 def _asks_for_gpus(overrides: tuple[str, ...]) -> bool | None:
     with own_hydra():
-        launcher = hydra.compose("train", as_typed(overrides), return_hydra_config=True).hydra.launcher
-    if launcher["_target_"].rpartition(".")[2] in ON_THIS_MACHINE:
+        config = hydra.compose("train", as_typed(overrides), return_hydra_config=True)
+    launcher = config.hydra.launcher
+    class_name = launcher["_target_"].split(".")[-1]
+    if class_name in ON_THIS_MACHINE:
         return None
     return _names_gpus("launcher", OmegaConf.to_container(launcher))
 
@@ -34,7 +43,8 @@ def _asks_for_gpus(overrides: tuple[str, ...]) -> bool | None:
 def _names_gpus(key: str, value: Any) -> bool:
     """Whether a setting, or one inside it, is such as `gres: gpu:a100:1` or `num_gpus: 0.5`."""
     if isinstance(value, Mapping):
-        return any(_names_gpus(*item) for item in value.items())
+        return any(_names_gpus(inner_key, inner_value) for inner_key, inner_value in value.items())
     if key == "gres":
-        return any(re.match(r"(gres[/:])?(gpu|shard|mps)\b(?!.*:0$)", each) for each in str(value).split(","))
+        resources = str(value).split(",")
+        return any(GPU_RESOURCE.match(resource) and not resource.endswith(":0") for resource in resources)
     return bool(GPU_COUNT.fullmatch(key) and value)

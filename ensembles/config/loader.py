@@ -31,16 +31,18 @@ _shipped_files: dict[str, bytes] = {}
 
 
 class _Repository(ConfigRepository):
+    """Hydra's reader of config files, which here parses each shipped file once."""
+
     def has_only_shipped_files(self) -> bool:
-        own = ("hydra", "schema", "ensembles")
-        return all(each.provider in own or each.path == str(CONFIG_DIR) for each in self.sources)
+        built_in = ("hydra", "schema", "ensembles")
+        return all(source.provider in built_in or source.path == str(CONFIG_DIR) for source in self.sources)
 
     def load_config(self, config_path: str) -> ConfigResult | None:
         if not self.has_only_shipped_files():
             return super().load_config(config_path)
         if config_path not in _shipped_files:
             _shipped_files[config_path] = cloudpickle.dumps(super().load_config(config_path))
-        return cloudpickle.loads(_shipped_files[config_path])
+        return cloudpickle.loads(_shipped_files[config_path])  # Each caller gets a copy, since Hydra changes it.
 
 
 class RememberingLoader(ConfigLoaderImpl):
@@ -58,30 +60,46 @@ class RememberingLoader(ConfigLoaderImpl):
         from_shell: bool = True,
         validate_sweep_overrides: bool = True,
     ) -> DictConfig:
-        given = list(map(parse, overrides))
+        given = [parse(override) for override in overrides]
         if validate_sweep_overrides:
             self.validate_sweep_overrides_legal(given, run_mode, from_shell)
-        fixed = [each for each in given if not each.is_sweep_override()]
-        paths = [str(each.input_line) for each in fixed if each.key_or_group == SEARCH_PATH]
-        shipped = config_name == "train" and not paths and self.repository.has_only_shipped_files()
-        repository = self.repository if shipped else self._repository(config_name, paths)
-        values = [each for each in fixed if _sets_a_value(each, repository)]
-        chosen = tuple(str(each.input_line) for each in fixed if each not in values)
+        fixed = [override for override in given if not override.is_sweep_override()]
+        search_paths = [str(override.input_line) for override in fixed if override.key_or_group == SEARCH_PATH]
 
-        # The mode matters only to a list of defaults with a mandatory choice, which no shipped file has.
-        merged, mode = (_shipped, RunMode.RUN) if shipped else (self._merged, run_mode)
-        if (key := (config_name, mode, chosen)) not in merged:
+        repository: IConfigRepository
+        if config_name == "train" and not search_paths and self.repository.has_only_shipped_files():
+            repository = self.repository
+            remembered = _shipped
+            # The mode matters only to a list of defaults with a mandatory choice, which no shipped file has.
+            run_mode = RunMode.RUN
+        else:
+            repository = self._repository(config_name, search_paths)
+            remembered = self._merged
+
+        value_overrides = []
+        choices = []
+        for override in fixed:
+            if _sets_a_value(override, repository):
+                value_overrides.append(override)
+            else:
+                choices.append(str(override.input_line))
+
+        key = (config_name, run_mode, tuple(choices))
+        if key not in remembered:
+            merged = super().load_configuration(config_name, choices, run_mode, from_shell)
             # Hydra runs its plugins' modules twice, after which the plain pickle cannot find their classes.
-            merged[key] = cloudpickle.dumps(super().load_configuration(config_name, list(chosen), mode, from_shell))
-        config = cloudpickle.loads(merged[key])  # This is several times as fast as `copy.deepcopy`.
-        self._apply_overrides_to_config(values, config)
+            remembered[key] = cloudpickle.dumps(merged)
+        config = cloudpickle.loads(remembered[key])  # This is several times as fast as `copy.deepcopy`.
+        self._apply_overrides_to_config(value_overrides, config)
         _describe_command(config.hydra, given)
         return config
 
-    def _repository(self, config_name: str | None, paths: list[str]) -> IConfigRepository:
+    def _repository(self, config_name: str | None, search_paths: list[str]) -> IConfigRepository:
         """The configs on the whole search path, to which the primary config and an override may add."""
-        if (key := (config_name, *paths)) not in self._repositories:
-            self._repositories[key] = self._parse_overrides_and_create_caching_repo(config_name, paths)[1].delegate
+        key = (config_name, *search_paths)
+        if key not in self._repositories:
+            _, caching_repository = self._parse_overrides_and_create_caching_repo(config_name, search_paths)
+            self._repositories[key] = caching_repository.delegate
         return self._repositories[key]
 
 
@@ -90,15 +108,19 @@ def _sets_a_value(override: Override, repository: IConfigRepository) -> bool:
     key = override.key_or_group
     if key in ("hydra", "hydra.job", SEARCH_PATH) or key.startswith("hydra.job."):
         return False
-    return isinstance(override.value(), dict) or not repository.group_exists(key)
+    if isinstance(override.value(), dict):  # Even under a group's key, this names no file.
+        return True
+    return not repository.group_exists(key)
 
 
 def _describe_command(context: Any, given: list[Override]) -> None:
     """Fill in what Hydra's own settings say about the command, as its loader does."""
-    task, naming = [each for each in given if not each.is_hydra_override()], context.job.config.override_dirname
-    context.overrides.task = [each.input_line for each in task]
-    context.overrides.hydra = [each.input_line for each in given if each.is_hydra_override()]
-    context.job.override_dirname = get_overrides_dirname(task, naming.exclude_keys, naming.item_sep, naming.kv_sep)
+    of_task = [override for override in given if not override.is_hydra_override()]
+    of_hydra = [override for override in given if override.is_hydra_override()]
+    context.overrides.task = [override.input_line for override in of_task]
+    context.overrides.hydra = [override.input_line for override in of_hydra]
+    naming = context.job.config.override_dirname
+    context.job.override_dirname = get_overrides_dirname(of_task, naming.exclude_keys, naming.item_sep, naming.kv_sep)
     context.runtime.cwd = str(Path.cwd())
     for name in context.job.env_copy:
         context.job.env_set[name] = os.environ[name]
@@ -107,8 +129,10 @@ def _describe_command(context: Any, given: list[Override]) -> None:
 @contextmanager
 def remembering() -> Iterator[None]:
     """A Hydra that starts in this block gets our loader. Hydra has no setting for that."""
-    usual, vars(application)["ConfigLoaderImpl"] = vars(application)["ConfigLoaderImpl"], RememberingLoader
+    hydras_globals = vars(application)
+    usual_loader = hydras_globals["ConfigLoaderImpl"]
+    hydras_globals["ConfigLoaderImpl"] = RememberingLoader
     try:
         yield
     finally:
-        vars(application)["ConfigLoaderImpl"] = usual
+        hydras_globals["ConfigLoaderImpl"] = usual_loader

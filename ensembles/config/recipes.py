@@ -34,28 +34,52 @@ OWN_FILES = {
 def cases(file: str) -> Any:
     """The cases in one of the lists. Each has settings, and a filter `where` that says to which runs they apply."""
     path = CONFIG_DIR / "recipe" / f"{file}.yaml"
-    return OmegaConf.to_container(OmegaConf.load(path)) if path.exists() else []
+    if not path.exists():
+        return []
+    return OmegaConf.to_container(OmegaConf.load(path))
+
+
+def _case_named(name: re.Match[str]) -> dict[str, Any]:
+    """The case whose name has matched `CASE`."""
+    number = int(name["number"])
+    return cases(name["file"])[number]
 
 
 def origin(config_path: str) -> str | None:
     """The file and the filter of a case, given the name under which Hydra loaded it. Other configs have none."""
-    case = CASE.fullmatch(config_path)
-    return case and f"recipe/{case['file']}.yaml, where {cases(case['file'])[int(case['number'])]['where']}"
+    name = CASE.fullmatch(config_path)
+    if not name:
+        return None
+    case = _case_named(name)
+    return f"recipe/{name['file']}.yaml, where {case['where']}"
 
 
 def _content(config_path: str) -> dict[str, Any] | None:
+    """What a file at this path would hold, if the path names a case or a layer."""
     name = config_path.removesuffix(".yaml")
-    if case := CASE.fullmatch(name):
-        return {key: value for key, value in cases(case["file"])[int(case["number"])].items() if key != "where"}
-    if not (asked := LAYER.fullmatch(name)):
-        return None
-    file = asked["budget"] if asked["layer"] == "budget" else "published"
-    fitting = [number for number, case in enumerate(cases(file)) if matches(asked.groupdict(), words(case["where"]))]
-    own = [
-        {f"optional /recipe/{groups}": "-".join(asked[group] for group in groups.split("_"))}
-        for groups in OWN_FILES[asked["layer"]]
-    ]
-    return {"defaults": [*(f"/recipe/case/{file}/{number}" for number in fitting), *own, "_self_"]}
+    case_name = CASE.fullmatch(name)
+    if case_name:
+        case = _case_named(case_name)
+        return {key: value for key, value in case.items() if key != "where"}
+    layer_name = LAYER.fullmatch(name)
+    if layer_name:
+        return {"defaults": _defaults(layer_name.groupdict())}
+    return None
+
+
+def _defaults(chosen: dict[str, str]) -> list[Any]:
+    """Hydra's list of defaults for a layer, given its name and the chosen budget, data set, backbone and method."""
+    file = chosen["budget"] if chosen["layer"] == "budget" else "published"
+    defaults: list[Any] = []
+    for number, case in enumerate(cases(file)):
+        if matches(chosen, words(case["where"])):
+            defaults.append(f"/recipe/case/{file}/{number}")
+    for folder in OWN_FILES[chosen["layer"]]:
+        groups = folder.split("_")
+        file_name = "-".join(chosen[group] for group in groups)
+        defaults.append({f"optional /recipe/{folder}": file_name})
+    defaults.append("_self_")
+    return defaults
 
 
 class RecipeSource(ConfigSource):
@@ -64,9 +88,9 @@ class RecipeSource(ConfigSource):
         return SCHEME
 
     def load_config(self, config_path: str) -> ConfigResult:
-        return ConfigResult(
-            self.provider, self.full_path(), OmegaConf.create(_content(config_path)), {"package": "_global_"}
-        )
+        config = OmegaConf.create(_content(config_path))
+        header = {"package": "_global_"}  # A case's keys start at the top level, and not under `recipe`.
+        return ConfigResult(self.provider, self.full_path(), config, header)
 
     def is_config(self, config_path: str) -> bool:
         return _content(config_path) is not None
