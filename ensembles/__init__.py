@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from ensembles.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from ensembles.api import load, train
+    from ensembles.api import load, splits, train
     from ensembles.core.errors import UserError
     from ensembles.estimator import EnsembleClassifier, EnsembleRegressor
+    from ensembles.report.judgement.result import judge
     from ensembles.serving.prediction import NumericPrediction, Prediction
     from ensembles.serving.trained import TrainedRun
 
@@ -19,7 +20,9 @@ __all__ = [
     "Prediction",
     "TrainedRun",
     "UserError",
+    "judge",
     "load",
+    "splits",
     "train",
 ]
 
@@ -30,7 +33,9 @@ _MODULES = {
     "Prediction": "serving.prediction",
     "TrainedRun": "serving.trained",
     "UserError": "core.errors",
+    "judge": "report.judgement.result",
     "load": "api",
+    "splits": "api",
     "train": "api",
 }
 

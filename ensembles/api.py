@@ -1,16 +1,22 @@
-"""`ensembles.train` and `ensembles.load`: the command line's runs, from Python."""
+"""`ensembles.train`, `ensembles.load` and `ensembles.splits`: the command line's runs and data, from Python."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
 
 from ensembles.config.check import configure
+from ensembles.core.console import say
 from ensembles.core.seeding import private_randomness
+from ensembles.data.base import PARTS
 from ensembles.experiments.leases import leased
 from ensembles.run import Run
 from ensembles.serving.model import Allowed
 from ensembles.serving.trained import TrainedRun
+from ensembles.store.resources import Resources
 from ensembles.store.user_code import require_imported_as_saved
 
 Choice = str | Mapping[str, Any]
@@ -60,3 +66,42 @@ def load(
     code has changed since it was trained.
     """
     return TrainedRun.load(Path(run), device, data_dir, Allowed(allow_download, allow_changed_code))
+
+
+class Examples(NamedTuple):
+    """One split, as it was read and before any preprocessing."""
+
+    inputs: Any
+    """A data frame or an array [N, F] for a table, an array [N, H, W, C] of images, or a list of texts or sentences."""
+    labels: np.ndarray
+    """Each example's position in `classes` [N], its number [N], or its tags' positions [N, T] padded with -1."""
+    classes: tuple[str, ...]
+
+
+class Splits(NamedTuple):
+    train: Examples
+    valid: Examples
+    test: Examples
+
+
+@private_randomness()
+def splits(
+    *overrides: str,
+    dataset: Choice | None = None,
+    seed: int | None = None,
+    budget: str | None = None,
+    config_dir: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Splits:
+    """The examples that `train` with the same arguments gives a method, in the order of a run's stored predictions."""
+    named = {"dataset": dataset, "seed": seed, "budget": budget}
+    given = {key: value for key, value in named.items() if value is not None} | settings
+    config, device = configure(overrides, given, config_dir), torch.device("cpu")
+    corpus = config.dataset.corpus(Resources(Path(config.data_dir).expanduser(), device, config.dataset.stand_in))
+    data = config.dataset.prepare(corpus, config.seed, device)
+    if config.dataset.stand_in and config.dataset.source:
+        say(f"These examples are a generated stand-in for {config.dataset.name}.")
+    for note in data.notes:
+        say(note)
+    chosen = [data.splits[part] for part in PARTS]
+    return Splits(*(Examples(data.raw.take(split.rows).values, split.truth, corpus.classes) for split in chosen))

@@ -17,6 +17,7 @@ COMMANDS = {
     "export": "Write a finished run's model as ONNX.",
     "compare": "Train several methods or settings on a data set, and rank them.",
     "report": "Rank finished runs, and draw their learning curves.",
+    "judge": "Rank any methods by their predictions, and give verdicts.",
     "tune": "Search a method's settings on validation data.",
     "analyse": "Describe how a finished run's members specialise.",
     "reproduce": "Train the cells of the papers' tables, or of your own, and write the tables.",

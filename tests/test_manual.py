@@ -58,6 +58,10 @@ def write_users_files():
     save(Path("reviews.csv"), reviews())
     save(Path("entities.txt"), sentences())
     photos(Path("photos"))
+    for method in ("forest", "mine"):
+        for seed in range(3):
+            table = pd.DataFrame(generator.dirichlet([1, 1], 40), columns=["p_no", "p_yes"])
+            save(Path(f"predictions/{method}/{seed}.csv"), table.assign(label=["no", "yes"] * 20).to_csv(index=False))
 
 
 def shrunk(name, words):

@@ -97,6 +97,28 @@ def record_of(run: RunRecord, redrawn: bool) -> Record:
     )
 
 
+def bare_record(method: str, seed: int) -> Record:
+    """The record of a model that is known by its predictions alone. Its scores and its data are yet to be filled in."""
+    return Record(
+        format=FORMAT,
+        experiment=method,
+        setting=method,
+        seed=seed,
+        run="",
+        marks=[],
+        scores={},
+        data=DataFacts(sizes={}, subset=False, fingerprint="", redrawn=False),
+        pretrained=[],
+        params={},
+        best_step=0,
+        seconds=0.0,
+        machine="",
+        commit=None,
+        tuning=None,
+        reductions=[],
+    )
+
+
 Stored = dict[str, dict[int, Record]]
 """Records by experiment and seed."""
 

@@ -102,12 +102,15 @@ class Grid:
         )
 
     def show(self, title: str) -> None:
-        """Print the table on the terminal, however wide it is, so that no number is ever cut."""
+        print(f"\n{self.text(title)}")
+
+    def text(self, title: str) -> str:
+        """The table for a terminal, however wide it is, so that no number is ever cut."""
         lines = [[" ".join(text.split()) for text in row] for row in (self.flat_header, *self.rows)]
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         padded = ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
         rule = "─" * (sum(widths) + 2 * (len(widths) - 1))
-        print("", title, padded[0], rule, *padded[1:], *filter(None, [self.legend]), sep="\n")
+        return "\n".join([title, padded[0], rule, *padded[1:], *filter(None, [self.legend])])
 
     def markdown(self) -> str:
         header = [_markdown_cell(text) for text in self.flat_header]

@@ -4,7 +4,7 @@ import html
 import re
 from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jinja2 import Environment, PackageLoader
 
@@ -75,6 +75,12 @@ class Contents:
 Part = str | Prose | Heading | Bullets | Code | Markdown | Grid | Illustration | Fold | Contents
 """A string is a paragraph."""
 FEWEST_SECTIONS_FOR_CONTENTS = 5
+
+
+def section(title: str, parts: Sequence[Part]) -> list[Part]:
+    """The parts under a heading of their own, with their headings one level down."""
+    lowered = [replace(part, level=part.level + 1) if isinstance(part, Heading) else part for part in parts]
+    return [Heading(title), *lowered]
 
 
 def with_contents(parts: Sequence[Part]) -> list[Part]:

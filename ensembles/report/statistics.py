@@ -41,6 +41,8 @@ class Difference:
     """This much of the mean's variance comes from the choice of rows, and no number of seeds removes it."""
     seeds_only: bool = False
     """It is true if the test set is fixed and its parts are unknown, so that the error leaves out the test rows."""
+    rows_only: bool = False
+    """It is true if the error leaves out the seeds, so that it is about the models at hand and not their methods."""
     trimmed: bool = False
     """It is true if `mean` is a trimmed mean."""
     tied: bool = False
@@ -81,6 +83,27 @@ def compared(first: Scores, second: Scores) -> Difference | None:
     """The first scores less the second, over the seeds that both have. It is None unless they saw the same data."""
     pairs = pairs_of(first, second)
     return tested(pairs) if pairs else None
+
+
+def compared_at_any_seeds(first: Scores, second: Scores) -> Difference | None:
+    """`compared`, except that too few seeds still get a test, which is over the parts of the test rows alone."""
+    pairs = pairs_of(first, second)
+    if pairs is None:
+        return None
+    found = tested(pairs)
+    parts = None if found.interval else _paired_parts(first, second, list(pairs.differences))
+    if parts is None:
+        return found
+    table = np.array(list(parts.values()))
+    count = table.shape[1]
+    if not first.data["redrawn"]:
+        table = table.mean(axis=0, keepdims=True)
+    # Redrawn test sets overlap to an unknown degree. The mean of their errors is the most that any overlap gives.
+    error = float(table.std(axis=1, ddof=1).mean()) / math.sqrt(count)
+    if np.ptp(table, axis=1).max() <= pairs.rounding:
+        tie = _as_sign_test(found.mean if abs(found.mean) > pairs.rounding else 0.0, count)
+        return _with_test(replace(tie, n=found.n, rows_only=True))
+    return _with_test(replace(found, error=error, freedom=count - 1, floor=error**2, rows_only=True))
 
 
 def pairs_of(first: Scores, second: Scores) -> Pairs | None:
@@ -205,10 +228,17 @@ def pooled(differences: Sequence[Difference]) -> Difference:
         freedom=_satterthwaite(variances),
         floor=sum(difference.floor for difference in differences) / count**2,
         seeds_only=any(difference.seeds_only for difference in differences),
+        rows_only=any(difference.rows_only for difference in differences),
         trimmed=any(difference.trimmed for difference in differences),
         tied=all(difference.tied for difference in differences),
     )
     return _with_test(found)
+
+
+def rescaled(difference: Difference, factor: float) -> Difference:
+    """A tested difference in another unit."""
+    mean, error, floor = difference.mean * factor, difference.error * factor, difference.floor * factor**2
+    return _with_test(replace(difference, mean=mean, error=error, floor=floor))
 
 
 def _satterthwaite(terms: Sequence[tuple[float, float]]) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -105,6 +105,9 @@ class BoardFacts:
 
 @dataclass(frozen=True)
 class Board:
+    constant_from: ClassVar[str] = "validation"
+    """The constant row takes its answer from these rows."""
+
     contenders: Sequence[Contender]
     metric: str
     facts: BoardFacts
@@ -209,13 +212,21 @@ class Board:
         """Each other contender less one of the references, the metric's leader or the chosen one, on shared seeds."""
         if metric not in self._families:
             rivals = [contender for contender in self.ranked if contender.has(metric)]
-            wanted = (*self.references, self.leader(metric), self.chosen)
+            wanted = self.tested_against(metric)
             self._families[metric] = Family(
                 rivals,
                 [contender for contender in rivals if contender in wanted],
-                lambda first, second: compared(first.scores.on(metric), second.scores.on(metric)),
+                lambda first, second: self.difference(first, second, metric),
             )
         return self._families[metric].against(reference)
+
+    def tested_against(self, metric: str) -> Sequence[Contender]:
+        """The contenders that all others are tested against. The correction covers all those pairs."""
+        return [*self.references, *filter(None, [self.leader(metric)]), self.chosen]
+
+    def difference(self, first: Contender, second: Contender, metric: str) -> Difference | None:
+        """The one less the other, before any correction."""
+        return compared(first.scores.on(metric), second.scores.on(metric))
 
     @cached_property
     def _families(self) -> dict[str, Family[Contender]]:

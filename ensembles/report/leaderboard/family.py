@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from ensembles.report.statistics import LEVEL, TRIMMED_SHARE, Difference, corrected
+from ensembles.report.statistics import FEWEST_SEEDS, LEVEL, TRIMMED_SHARE, Difference, corrected
 
 Rival = TypeVar("Rival")
 
@@ -12,6 +12,10 @@ FAMILY = (
     f"The verdicts and their {LEVEL:.0%} intervals allow for the number of pairs that the page compares on a score "
     "(Holm), so an interval excludes zero just where the verdict is better or worse. “Cannot separate” does not mean "
     "equal: the interval says how large a difference may hide."
+)
+ROWS_ONLY = (
+    f"With fewer than {FEWEST_SEEDS} shared seeds, an interval covers the noise of the test rows alone. Its verdict is "
+    "about these models, and not about the methods: another seed may give another."
 )
 
 
@@ -56,7 +60,10 @@ def _reversed(test: Difference) -> Difference:
 
 def noise_covered(tests: Iterable[Difference], redrawn: bool) -> str:
     """What the intervals of these differences on one set of examples cover."""
-    tested = [test for test in tests if test.interval]
+    with_interval = [test for test in tests if test.interval]
+    tested = [test for test in with_interval if not test.rows_only]
+    if with_interval and not tested:
+        return ROWS_ONLY
     lacking = [test for test in tested if test.seeds_only]
     if redrawn:
         said = "Seeds redraw the test set and their training sets overlap, so this is the corrected resampled t-test."
@@ -73,4 +80,6 @@ def noise_covered(tests: Iterable[Difference], redrawn: bool) -> str:
             f" A difference in NLL is a {TRIMMED_SHARE:.0%} trimmed mean over the seeds, since one diverged split "
             "could swamp the others. It need not equal the difference of the means."
         )
+    if len(tested) < len(with_interval):
+        said += f" {ROWS_ONLY}"
     return said

@@ -67,9 +67,10 @@ def reliability(board: Board) -> bytes:
             count, confidence, right = sums[:, sums[0] >= FEWEST_IN_BIN]
             axes.plot(confidence / count, right / count, marker="o", color=colour_of(contender.method), **line)
 
+    with_doubt = [contender for contender in board.listed if contender.has("nll")]
     if board.numeric:
-        return _panels(board, draw, labels, "level of the normal interval", "share of targets inside", shared=True)
-    return _panels(board, draw, labels, "confidence", "share of right answers", shared=True)
+        return _panels(with_doubt, draw, labels, "level of the normal interval", "share of targets inside", shared=True)
+    return _panels(with_doubt, draw, labels, "confidence", "share of right answers", shared=True)
 
 
 def curves(board: Board) -> bytes:
@@ -87,14 +88,19 @@ def curves(board: Board) -> bytes:
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
 
     labels = ["validation NLL", "training loss"]
-    return _panels(board, draw, labels, "epoch, or round of boosting", "loss", shared=False)
+    trained_here = [contender for contender in board.listed if contender.has("parameters")]
+    return _panels(trained_here, draw, labels, "epoch, or round of boosting", "loss", shared=False)
 
 
 def _panels(
-    board: Board, draw_one: Callable[[Axes, Contender], None], labels: Sequence[str], x: str, y: str, shared: bool
+    contenders: Sequence[Contender],
+    draw_one: Callable[[Axes, Contender], None],
+    labels: Sequence[str],
+    x: str,
+    y: str,
+    shared: bool,
 ) -> bytes:
     """A figure with a small panel for each contender."""
-    contenders = board.listed
     columns, rows = min(len(contenders), COLUMNS), math.ceil(len(contenders) / COLUMNS)
 
     def draw(figure: Figure) -> None:

@@ -6,13 +6,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ensembles.report.grid import csv_text
+from ensembles.report.grid import Grid, csv_text
 from ensembles.report.leaderboard.board import Board, Contender
 from ensembles.report.leaderboard.measure import blend_shares
 from ensembles.report.leaderboard.page import caption, leaderboard, numbered, page, title_of
 from ensembles.report.leaderboard.provenance import Provenance
-from ensembles.report.leaderboard.recommendation import ChosenModel, Recommendation, recommend
-from ensembles.report.page import Illustration, as_html, as_markdown
+from ensembles.report.leaderboard.recommendation import ChosenModel, recommend
+from ensembles.report.page import Illustration, Part, as_html, as_markdown
 from ensembles.store import released
 from ensembles.store.owned import Content, OwnFolder
 from ensembles.store.run_files import RECORD_FILE, run_files
@@ -31,10 +31,10 @@ def check_folder(out: Path, boards: int, with_models: bool) -> None:
         if with_models:
             best = numbered(BEST, number)
             names += [f"{best}/{name}" for name in (RECORD_FILE, *run_files(out / best))]
-    _folder(out).check(names)
+    own_folder(out).check(names)
 
 
-def _folder(out: Path) -> OwnFolder:
+def own_folder(out: Path) -> OwnFolder:
     return OwnFolder(out, "leaderboard", "--out", released.leaderboard_files)
 
 
@@ -55,11 +55,17 @@ def publish(boards: Sequence[Board], made: Provenance, out: Path, models: Mappin
             about = [f"It is the run of {board.chosen.name} with seed {seed}.", *made.kept[number - 1 : number]]
             model = ChosenModel(folder, " ".join(about), blend_shares(folder))
         advice.append(recommend(board, model))
-    _folder(out).write(copies | files(boards, made, advice), keep=lambda name: models is None and "/" in name)
+    title = f"Ensembles on {', '.join(dict.fromkeys(board.facts.dataset for board in boards))}"
+    report = files(title, page(boards, made, advice), boards, made)
+    own_folder(out).write(copies | report, keep=lambda name: models is None and is_of_a_model(name))
     for board, recommendation in zip(boards, advice, strict=True):
         leaderboard(board).show(caption(board))
         print("", *recommendation.lines(), f"Predict: {recommendation.command}", sep="\n")
     print(f"\nReport: {out / 'leaderboard.html'}")
+
+
+def is_of_a_model(name: str) -> bool:
+    return "/" in name
 
 
 def absent(boards: Sequence[Board], against: Sequence[str]) -> str | None:
@@ -69,13 +75,15 @@ def absent(boards: Sequence[Board], against: Sequence[str]) -> str | None:
     return next((f"--against {text} matches none of: {names}." for text in unknown), None)
 
 
-def files(boards: Sequence[Board], made: Provenance, advice: Sequence[Recommendation]) -> dict[str, bytes]:
-    title = f"Ensembles on {', '.join(dict.fromkeys(board.facts.dataset for board in boards))}"
-    parts = page(boards, made, advice)
+def files(
+    title: str, parts: Sequence[Part], boards: Sequence[Board], made: Provenance, overall: Sequence[Grid] = ()
+) -> dict[str, bytes]:
+    """A page and its boards in every format. In LaTeX, the `overall` tables follow the boards' own."""
+    tables = [*(_titled(board, boards) for board in boards), *overall]
     texts = {
         "leaderboard.md": as_markdown(title, parts),
         "leaderboard.html": as_html(title, parts),
-        "leaderboard.tex": "\n\\medskip\n\n".join(_latex(board, boards) for board in boards),
+        "leaderboard.tex": "\n\\medskip\n\n".join(f"{table.fitted_latex()}\n" for table in tables),
         "leaderboard.csv": _csv(boards),
         "leaderboard.json": _json(boards, made),
     }
@@ -83,12 +91,12 @@ def files(boards: Sequence[Board], made: Provenance, advice: Sequence[Recommenda
     return {name: text.encode() for name, text in texts.items()} | pictures
 
 
-def _latex(board: Board, boards: Sequence[Board]) -> str:
+def _titled(board: Board, boards: Sequence[Board]) -> Grid:
     """The main table. Among several, it is headed by its data's name."""
     grid = leaderboard(board)
     if len(boards) > 1:
         grid = replace(grid, header=[title_of(board, boards), *grid.header[1:]])
-    return grid.fitted_latex() + "\n"
+    return grid
 
 
 def _values(contender: Contender) -> dict[str, list[float]]:

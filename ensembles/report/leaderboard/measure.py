@@ -1,19 +1,22 @@
 """From groups of finished runs to boards, with one board for each data set. Only the runs' folders are read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ensembles.core.console import warn
 from ensembles.core.digest import digest
 from ensembles.core.errors import reading
+from ensembles.core.metrics import CALIBRATION_BINS
 from ensembles.core.parts import LazyParts, cut_of, jackknife
-from ensembles.core.predictions import PART, parts_of
-from ensembles.core.scoring import scoring_behind
+from ensembles.core.predictions import PART, Predictions, parts_of
+from ensembles.core.scoring import Scoring, scoring_behind
 from ensembles.experiments.inventory import data_name, used_settings
 from ensembles.experiments.parts import predictions_to_cut, scoring_of
 from ensembles.experiments.records import record_of
@@ -21,7 +24,7 @@ from ensembles.experiments.scores import RunGroup, Scores
 from ensembles.report.leaderboard.board import Board, Contender
 from ensembles.report.leaderboard.provenance import board_facts
 from ensembles.store.atomic import read_json
-from ensembles.store.runs import BLEND_FILE, RunFolder
+from ensembles.store.runs import BLEND_FILE, RunFolder, RunRecord
 
 LEADING_KEYS = ("backbone", "budget", "K")
 """Contenders are told apart by these keys if they can be, and only then by the others."""
@@ -129,22 +132,16 @@ def _contender(group: RunGroup, shown: dict[str, str], cut: np.ndarray | None, p
     scores, bins, curves = group.scores(redrawn=cut is None), [], []
     for seed, (folder, record, _) in group.runs.items():
         test, valid = parts_of(folder.predictions())
-        scoring = scoring_behind(test)
-        temperature = scoring.temperature(valid) if valid else None
-        bins.append([scoring.reliability(some) for some in (test, scoring.scaled(test, temperature or 1.0))])
+        calibration = calibration_of(test, valid)
+        bins.append(calibration.reliability)
         measured = scores.records[seed]["scores"]["test"]
-        if temperature:
-            measured |= scoring.scaled_metrics(test, temperature)
+        measured |= calibration.scores
         if cut is not None:
-            scores.records[seed]["parts"] = {"test": _parts(folder, dict(measured), cut, temperature)}
-        if temperature:
-            measured["temperature"] = temperature
-        measured["parameters"] = record["params"]["trainable"]
-        if record["cost"].get("flops") is not None:
-            measured["flops"] = record["cost"]["flops"]
-        measured["train_seconds"] = record["cost"]["seconds"]
-        stage = itemgetter("stage")
-        curves += [list(rows) for _, rows in groupby(sorted(folder.curves(), key=stage), stage)]
+            load = partial(_test_predictions, folder, cut)
+            parts = lazy_parts(measured, load, scoring_of(folder, test), calibration.temperature)
+            scores.records[seed]["parts"] = {"test": parts}
+        measured |= costs_of(record)
+        curves += curves_of(folder)
     if planned:
         next(iter(scores.records.values()))["scores"]["test"]["predict_seconds"] = planned.predict_seconds
     config = group.first["config"]
@@ -161,17 +158,59 @@ def _shared_cut(groups: Sequence[RunGroup]) -> np.ndarray:
     return cut_of(predictions_to_cut(next(knowing, folders[0])))
 
 
-def _parts(folder: RunFolder, metrics: Mapping[str, float], cut: np.ndarray, temperature: float | None) -> LazyParts:
-    """The pseudo-values of a run's test metrics, the scaled ones among them."""
+def _test_predictions(folder: RunFolder, cut: np.ndarray) -> Predictions:
+    return parts_of(folder.predictions())[0] | {PART: cut}
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How well one model's confidence fits its errors, before and after temperature scaling."""
+
+    reliability: np.ndarray
+    """These are the `bin_sums` before and after, with the shape [2, 3, bins]."""
+    temperature: float | None = None
+    """It needs validation rows."""
+    scores: Mapping[str, float] = field(default_factory=dict)
+
+
+def calibration_of(test: Predictions, valid: Predictions) -> Calibration:
+    if "mean" in test and "variance" not in test:
+        return Calibration(np.zeros((2, 3, CALIBRATION_BINS)))
+    scoring = scoring_behind(test)
+    before = scoring.reliability(test)
+    if "probs" not in valid and "variance" not in valid:
+        return Calibration(np.stack([before, before]))
+    temperature = scoring.temperature(valid)
+    after = scoring.reliability(scoring.scaled(test, temperature))
+    scores = scoring.scaled_metrics(test, temperature) | {"temperature": temperature}
+    return Calibration(np.stack([before, after]), temperature, scores)
+
+
+def lazy_parts(
+    metrics: Collection[str], load: Callable[[], Predictions], scoring: Scoring, temperature: float | None
+) -> LazyParts:
+    """The pseudo-values of a model's test metrics, the scaled ones among them."""
 
     def compute(metric: str) -> dict[str, list[float]]:
-        test = parts_of(folder.predictions())[0] | {PART: cut}
-        scoring = scoring_of(folder, test)
         if temperature and metric.endswith("_scaled"):
-            return jackknife(test, lambda some: scoring.scaled_metrics(some, temperature))
-        return scoring.pseudo_values(test, metric)
+            return jackknife(load(), lambda some: scoring.scaled_metrics(some, temperature))
+        return scoring.pseudo_values(load(), metric)
 
-    return LazyParts(metrics, compute)
+    return LazyParts([metric for metric in metrics if metric != "temperature"], compute)
+
+
+def costs_of(record: RunRecord) -> dict[str, float]:
+    costs: dict[str, float] = {"parameters": record["params"]["trainable"]}
+    if record["cost"].get("flops") is not None:
+        costs["flops"] = record["cost"]["flops"]
+    costs["train_seconds"] = record["cost"]["seconds"]
+    return costs
+
+
+def curves_of(folder: RunFolder) -> list[list[dict[str, Any]]]:
+    """A run's rows of history, stage by stage."""
+    stage = itemgetter("stage")
+    return [list(rows) for _, rows in groupby(sorted(folder.curves(), key=stage), stage)]
 
 
 def blend_shares(run: Path) -> dict[str, float]:

@@ -1,7 +1,6 @@
 """A leaderboard's tables and sentences."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from matplotlib.ticker import EngFormatter
 
@@ -13,8 +12,8 @@ from ensembles.report.leaderboard.board import COSTS, NAMES, Board, Contender, s
 from ensembles.report.leaderboard.family import FAMILY, noise_covered
 from ensembles.report.leaderboard.provenance import Provenance, unequal_recipes
 from ensembles.report.leaderboard.recommendation import Recommendation
-from ensembles.report.page import Bullets, Code, Heading, Illustration, Part
-from ensembles.report.statistics import LEVEL, Difference
+from ensembles.report.page import Bullets, Code, Heading, Illustration, Part, section
+from ensembles.report.statistics import FEWEST_SEEDS, LEVEL, Difference
 from ensembles.report.summary import mean_and_sd
 
 DETAILS = {
@@ -31,15 +30,24 @@ def page(boards: Sequence[Board], made: Provenance, advice: Sequence[Recommendat
     """The whole report. Where there are several data sets, each has a section, and its figures have its number."""
     parts: list[Part] = []
     for number, (board, recommendation) in enumerate(zip(boards, advice, strict=True), 1):
-        section = [*recommendation.parts(), *_section(board, number)]
-        if len(boards) > 1:
-            lowered = [replace(part, level=3) if isinstance(part, Heading) else part for part in section]
-            section = [Heading(title_of(board, boards)), *lowered]
-        parts += section
-    facts = [left_out(made.left_out)] if made.left_out else []
-    facts += [f"Prediction was timed on {made.timed_on}."] if made.timed_on else []
-    facts += [f"Run the command in a folder that holds {', '.join(made.elsewhere)}."] if made.elsewhere else []
-    return [*parts, Heading("How this was made"), Code(made.command), *([Bullets(facts)] if facts else [])]
+        own = [*recommendation.parts(), *_sections(board, number)]
+        parts += section(title_of(board, boards), own) if len(boards) > 1 else own
+    return [*parts, *how_made(made)]
+
+
+def how_made(made: Provenance) -> list[Part]:
+    """The end of a report, with the command that repeats it."""
+    parts: list[Part] = [Heading("How this was made"), Code(made.command)]
+    facts = []
+    if made.left_out:
+        facts.append(left_out(made.left_out))
+    if made.timed_on:
+        facts.append(f"Prediction was timed on {made.timed_on}.")
+    if made.elsewhere:
+        facts.append(f"Run the command in a folder that holds {', '.join(made.elsewhere)}.")
+    if facts:
+        parts.append(Bullets(facts))
+    return parts
 
 
 def numbered(name: str, number: int) -> str:
@@ -49,43 +57,71 @@ def numbered(name: str, number: int) -> str:
 
 def title_of(board: Board, boards: Sequence[Board]) -> str:
     """The name of a board's data, with its number and size if another board's data has the same name."""
-    namesakes = [each for each in boards if each.facts.dataset == board.facts.dataset]
-    detail = f" ({namesakes.index(board) + 1}: {board.facts.sizes['train']:,} training examples)"
-    return board.facts.dataset + detail * (len(namesakes) > 1)
+    namesakes = [other for other in boards if other.facts.dataset == board.facts.dataset]
+    if len(namesakes) == 1:
+        return board.facts.dataset
+    return f"{board.facts.dataset} ({namesakes.index(board) + 1}: {board.facts.sizes['train']:,} training examples)"
 
 
-def _section(board: Board, number: int) -> Iterator[Part]:
-    name, suffix = NAMES[board.metric], numbered("", number)
-    yield from (Heading("Leaderboard"), f"{caption(board)}, ordered by {name}.", leaderboard(board))
+def _sections(board: Board, number: int) -> Iterator[Part]:
+    yield from ranking(board)
+    yield Heading("Data and training")
+    yield Bullets(_facts(board))
+    yield from cost(board, number)
+    yield from calibration(board, number)
+    yield from learning_curves(board, number)
+
+
+def ranking(board: Board) -> Iterator[Part]:
+    yield Heading("Leaderboard")
+    yield f"{caption(board)}, ordered by {NAMES[board.metric]}."
+    yield leaderboard(board)
     yield from _paired(board)
-    yield from (Heading("Data and training"), Bullets(_facts(board)), Heading("Cost"))
+
+
+def cost(board: Board, number: int) -> Iterator[Part]:
+    yield Heading("Cost")
     yield (
         "A method is on a Pareto front when no other has a better mean score at no more cost. The fronts take no "
         "account of noise. Parameters are the trainable ones, or the leaves of trees. FLOPs count matrix products and "
         "convolutions, and are not known for outside learners."
     )
-    yield from (_costs(board), Illustration(f"cost{suffix}.png", figures.costs(board), f"Test {name} against cost"))
-    yield from _calibration(board)
-    yield Illustration(f"reliability{suffix}.png", figures.reliability(board), "A reliability diagram for each method")
+    yield _costs(board)
+    description = f"Test {NAMES[board.metric]} against cost"
+    yield Illustration(f"{numbered('cost', number)}.png", figures.costs(board), description)
+
+
+def calibration(board: Board, number: int) -> Iterator[Part]:
+    said = []
+    if _present(board, ["coverage"]):
+        said.append(
+            "Coverage is the share of test targets inside their 90% interval, which is calibrated on validation rows "
+            "where a run has some."
+        )
+    if _present(board, ["temperature"]):
+        said.append("Scaled scores come after temperature scaling, fitted for each run on its validation data.")
+        if board.numeric:
+            said.append("The temperature multiplies the variance.")
+    if _present(board, ["disagreement"]):
+        said.append("Disagreement is the share of examples on which two members choose differently.")
+        yield Heading("Calibration and diversity")
+    else:
+        yield Heading("Calibration")
+    if said:
+        yield " ".join(said)
+        yield _scores(board, ["crps", "nll_scaled", "ece_scaled", *DETAILS], board.listed)
+    if board.numeric:
+        yield "The diagrams pool all seeds."
+    else:
+        yield f"The diagrams pool all seeds, and leave out bins with under {figures.FEWEST_IN_BIN} examples."
+    description = "A reliability diagram for each method"
+    yield Illustration(f"{numbered('reliability', number)}.png", figures.reliability(board), description)
+
+
+def learning_curves(board: Board, number: int) -> Iterator[Part]:
     yield Heading("Learning curves")
     yield "Each stage of each seed has its lines. A method's training loss is its own objective, with its own scale."
-    yield Illustration(f"curves{suffix}.png", figures.curves(board), "Each method's losses by epoch")
-
-
-def _calibration(board: Board) -> Iterator[Part]:
-    scaling = "Scaled scores come after temperature scaling, fitted for each run on its validation data."
-    if board.numeric:
-        yield Heading("Calibration")
-        yield (
-            "Coverage is the share of test targets inside their 90% interval, which is calibrated on validation rows "
-            f"where there are some. {scaling} The temperature multiplies the variance."
-        )
-    else:
-        yield Heading("Calibration and diversity")
-        yield f"{scaling} Disagreement is the share of examples on which two members choose differently."
-    yield _scores(board, ["crps", "nll_scaled", "ece_scaled", *DETAILS], board.listed)
-    sparse = f", and leave out bins with under {figures.FEWEST_IN_BIN} examples" * (not board.numeric)
-    yield f"The diagrams pool all seeds{sparse}."
+    yield Illustration(f"{numbered('curves', number)}.png", figures.curves(board), "Each method's losses by epoch")
 
 
 def caption(board: Board) -> str:
@@ -96,25 +132,33 @@ def caption(board: Board) -> str:
 
 def leaderboard(board: Board) -> Grid:
     """The main table. Each column has its best mean in bold, and marks those that the data cannot separate from it."""
-    keys = _present(
-        board, [board.metric, "accuracy", *RARE_CLASSES * board.uneven, "auc", "rmse", "mae", "r2", "nll", "ece"]
-    )
-    grid, bold = _scores(board, keys, board.rows), set()
+    for_rare_classes = RARE_CLASSES if board.uneven else ()
+    keys = _present(board, [board.metric, "accuracy", *for_rare_classes, "auc", "rmse", "mae", "r2", "nll", "ece"])
+    grid = _scores(board, keys, board.rows)
     rows = list(map(list, grid.rows))
+    bold = set()
+    shown: list[Difference] = []
     for column, key in enumerate(keys, len(grid.header) - len(keys)):
-        rivals = {each: board.quality(each, key) for each in board.ranked if each.has(key)}
-        if len(rivals) > 1:
-            tests = board.against(best := max(rivals, key=rivals.__getitem__), key)
-            for row, each in enumerate(board.ranked):
-                if rivals.get(each) == rivals[best]:
-                    bold.add((row, column))
-                elif each in rivals and not separated(tests.get(each)):
-                    rows[row][column] = f"{TIE} {rows[row][column]}"
-    legend = f"Bold: the best mean. {TIE} Not separated from it (paired test, Holm, {1 - LEVEL:.0%})." * bool(bold)
-    if plain := board.constant:
+        quality = {contender: board.quality(contender, key) for contender in board.ranked if contender.has(key)}
+        if len(quality) < 2:
+            continue
+        best = max(quality, key=quality.__getitem__)
+        tests = board.against(best, key)
+        shown += tests.values()
+        for row, contender in enumerate(board.ranked):
+            if quality.get(contender) == quality[best]:
+                bold.add((row, column))
+            elif contender in quality and not separated(tests.get(contender)):
+                rows[row][column] = f"{TIE} {rows[row][column]}"
+    legend = []
+    if bold:
+        legend.append(f"Bold: the best mean. {TIE} Not separated from it (paired test, Holm, {1 - LEVEL:.0%}).")
+    if any(test.rows_only for test in shown):
+        legend.append(f"Under {FEWEST_SEEDS} seeds, tests are about the models and not the methods.")
+    if board.constant:
         what = "mean" if board.numeric else "commonest label"
-        legend += f" The row {plain.name} always answers the validation rows' {what}."
-    return Grid(grid.header, rows, bold=frozenset(bold), legend=legend.strip())
+        legend.append(f"The row {board.constant.name} always answers the {board.constant_from} rows' {what}.")
+    return Grid(grid.header, rows, bold=frozenset(bold), legend=" ".join(legend))
 
 
 def left_out(reasons: Mapping[str, str]) -> str:
@@ -123,21 +167,21 @@ def left_out(reasons: Mapping[str, str]) -> str:
 
 
 def _present(board: Board, keys: Sequence[str]) -> list[str]:
-    return [key for key in dict.fromkeys(keys) if any(each.has(key) for each in board.contenders)]
+    return [key for key in dict.fromkeys(keys) if any(contender.has(key) for contender in board.contenders)]
 
 
 def _scores(board: Board, keys: Sequence[str], listed: Sequence[Contender]) -> Grid:
-    keys, counted = _present(board, keys), not board.same_seeds
-    rows = [
-        [
-            each.label,
-            str(each.K or ""),
-            *[str(len(each.scores.records))] * counted,
-            *(mean_and_sd(each.scores.on(key)) for key in keys),
-        ]
-        for each in listed
-    ]
-    return Grid(["method", "K", *["n"] * counted, *((NAMES | DETAILS)[key] for key in keys)], rows)
+    keys = _present(board, keys)
+    rows = []
+    for contender in listed:
+        scores = [mean_and_sd(contender.scores.on(key)) for key in keys]
+        rows.append([contender.label, str(contender.K or ""), str(len(contender.scores.records)), *scores])
+    grid = Grid(["method", "K", "n", *((NAMES | DETAILS)[key] for key in keys)], rows)
+    if board.same_seeds:
+        grid = grid.without("n")
+    if not any(contender.K for contender in listed):
+        grid = grid.without("K")
+    return grid
 
 
 def _paired(board: Board) -> Iterator[Part]:
@@ -149,6 +193,8 @@ def _paired(board: Board) -> Iterator[Part]:
     grids = []
     shown: list[Difference] = []
     for metric in (board.metric, second):
+        if not any(reference.has(metric) for reference in board.references):
+            continue
         header, rows = ["method"], [[contender.label] for contender in board.ranked]
         for reference in board.references:
             tests = board.against(reference, metric)
@@ -168,21 +214,37 @@ def _paired(board: Board) -> Iterator[Part]:
 def _difference(test: Difference | None, metric: str) -> tuple[str, str]:
     if test is None:
         return "", ""
-    mean, *ends = (written(value, metric, signed=True) for value in (test.mean, *(test.interval or ())))
-    return (mean + (f" ({' to '.join(ends)})" if ends else "")).replace("-", "−"), verdict(test, metric)
+    numbers = signed(test.mean, metric)
+    if test.interval:
+        low, high = test.interval
+        numbers += f" ({signed(low, metric)} to {signed(high, metric)})"
+    return numbers, marked_verdict(test, metric)
+
+
+def signed(value: float, metric: str) -> str:
+    return written(value, metric, signed=True).replace("-", "−")
+
+
+def marked_verdict(test: Difference, metric: str) -> str:
+    if test.rows_only:
+        return f"{verdict(test, metric)} (these models)"
+    return verdict(test, metric)
 
 
 def _costs(board: Board) -> Grid:
-    fronts, timed = {cost: board.front(cost) for cost in COSTS}, bool(board.front("predict_seconds"))
+    fronts = {name: board.front(name) for name in COSTS}
+    prediction = "prediction, µs per example"
 
-    def row(each: Contender) -> list[str]:
-        flops = EngFormatter(places=1)(each.mean("flops")) if each.has("flops") else ""
-        times = [f"{each.scores.seconds:,.1f}", *([f"{each.mean('predict_seconds') * 1e6:,.2f}"] if timed else [])]
-        best_for = ", ".join(COSTS[cost] for cost, front in fronts.items() if each in front)
-        return [each.label, f"{each.mean('parameters'):,.0f}", flops, *times, best_for]
+    def row(contender: Contender) -> list[str]:
+        flops = EngFormatter(places=1)(contender.mean("flops")) if contender.has("flops") else ""
+        microseconds = f"{contender.mean('predict_seconds') * 1e6:,.2f}" if contender.has("predict_seconds") else ""
+        best_for = ", ".join(COSTS[name] for name, front in fronts.items() if contender in front)
+        parameters = f"{contender.mean('parameters'):,.0f}"
+        return [contender.label, parameters, flops, f"{contender.scores.seconds:,.1f}", microseconds, best_for]
 
-    header = ["method", "parameters", "training FLOPs", "training, s", *["prediction, µs per example"] * timed]
-    return Grid([*header, "Pareto front of"], [row(each) for each in board.listed])
+    header = ["method", "parameters", "training FLOPs", "training, s", prediction, "Pareto front of"]
+    grid = Grid(header, [row(contender) for contender in board.listed if contender.has("parameters")])
+    return grid if fronts["predict_seconds"] else grid.without(prediction)
 
 
 def _facts(board: Board) -> list[str]:

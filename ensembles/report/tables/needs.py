@@ -39,18 +39,22 @@ def _with_seeds(difference: Difference, seeds: int) -> Difference:
     return replace(difference, n=seeds, error=math.sqrt(of_the_seeds + difference.floor), freedom=seeds - 1)
 
 
-def needs(differences: Sequence[Difference], seconds_per_seed: Sequence[float], published: float | None) -> str:
+def needs(differences: Sequence[Difference], seconds_per_seed: Sequence[float] | None, published: float | None) -> str:
     """What the mean of these data sets' differences needs. Without a published effect, the measured one stands in."""
     effect = published or pooled(differences).mean
     what = "the published effect" if published else "an effect of this size"
     seeds = seeds_to_settle(differences, effect)
     if seeds is None:
         return f"no number of seeds can tell {what} from zero on these test rows"
-    added = [max(seeds - difference.n, 0) for difference in differences]
-    hours = sum(count * seconds for count, seconds in zip(added, seconds_per_seed, strict=True)) / 3600
-    time = "under 1 hour" if hours < 1 else f"{_roughly(hours)} hours"
-    where = " on each data set" if len(differences) > 1 else ""
-    return f"about {_roughly(seeds)} seeds{where} ({time} more) to tell {what} from zero"
+    wanted = f"about {_roughly(seeds)} seeds"
+    if len(differences) > 1:
+        wanted += " on each data set"
+    if seconds_per_seed is not None:
+        added = [max(seeds - difference.n, 0) for difference in differences]
+        hours = sum(count * seconds for count, seconds in zip(added, seconds_per_seed, strict=True)) / 3600
+        time = "under 1 hour" if hours < 1 else f"{_roughly(hours)} hours"
+        wanted += f" ({time} more)"
+    return f"{wanted} to tell {what} from zero"
 
 
 def _roughly(number: float) -> str:

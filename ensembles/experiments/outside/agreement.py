@@ -1,0 +1,125 @@
+"""Reading one data set's predictions in turn, and making sure that they are about the same classes and rows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ensembles.core.digest import digest
+from ensembles.core.errors import UserError
+from ensembles.core.predictions import Predictions
+from ensembles.data.readers.header import listed
+from ensembles.experiments.outside.arrays import Checked, position_of
+from ensembles.experiments.outside.sources import OurRun, Source
+
+ROUNDED_SPREAD, ROUNDED_SIZE = 1e-3, 1e-5
+"""Two files may round a numeric label differently: by these shares of the labels' sd and of the label itself."""
+
+
+@dataclass
+class Agreement:
+    """What the predictions that were read so far have settled. The first to say something is followed."""
+
+    numbers_asked: bool = False
+    """Whether the user has chosen a metric for numbers."""
+    classes: tuple[str, ...] = ()
+    labels: dict[int, np.ndarray] = field(default_factory=dict)
+    """These are each seed's."""
+    _named_by: str = ""
+    _labelled_by: dict[int, str] = field(default_factory=dict)
+    _kind: tuple[str, str] | None = None
+    _contents: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def read(self, source: Source, seed: int) -> Checked:
+        found = source.read()
+        self._check_kind(source, found.test)
+        found = self._with_the_same_classes(source, found)
+        self._check_labels(source, seed, found.test["labels"])
+        found.test["labels"] = self.labels[seed]
+        return found
+
+    def refuse_copy(self, source: Source, method: str, test: Predictions) -> None:
+        """A copy under another seed would hide the noise between seeds. Our runs are told apart by their ids."""
+        if isinstance(source, OurRun):
+            content = source.record["id"]
+        else:
+            answers = test["probs"] if "probs" in test else test["mean"]
+            content = digest(test["labels"], answers.astype(np.float32))
+        earlier = self._contents.setdefault((method, content), source.place)
+        if earlier != source.place:
+            raise UserError(
+                f"{source.place} is a copy of {earlier}, so it is no further seed.\n"
+                "Train with another seed or, if the method has no randomness, keep just one of them."
+            )
+
+    def differing_seeds(self) -> tuple[str, str] | None:
+        """Two places whose labels show that the seeds have different test rows, if there are any."""
+        first, *others = self.labels
+        for seed in others:
+            if _first_difference(self.labels[seed], self.labels[first]) is not None:
+                return self._labelled_by[first], self._labelled_by[seed]
+        return None
+
+    def _check_kind(self, source: Source, test: Predictions) -> None:
+        kind = f"{test['probs'].shape[1]} classes" if "probs" in test else "numbers"
+        if kind == "numbers" and not self.numbers_asked and _look_like_classes(test):
+            raise UserError(
+                f"{source.place} seems to hold predicted classes: each prediction is one of the labels.\n"
+                "Give each class's probability or, if these are numbers, name a metric for them, such as rmse."
+            )
+        if self._kind is None:
+            self._kind = kind, source.place
+        elif kind != self._kind[0]:
+            raise UserError(f"{source.place} predicts {kind}, but {self._kind[1]} predicts {self._kind[0]}.")
+
+    def _with_the_same_classes(self, source: Source, found: Checked) -> Checked:
+        if not found.classes:
+            return found
+        if not self.classes:
+            self.classes, self._named_by = found.classes, source.place
+        positions = [position_of(name, found.classes) for name in self.classes]
+        order = [position for position in positions if position is not None]
+        if len(set(order)) < len(self.classes):
+            raise UserError(
+                f"{source.place} has the classes {listed(found.classes)}, "
+                f"but {self._named_by} has {listed(self.classes)}."
+            )
+        return found.with_classes(self.classes, order)
+
+    def _check_labels(self, source: Source, seed: int, labels: np.ndarray) -> None:
+        if seed not in self.labels:
+            self.labels[seed], self._labelled_by[seed] = labels, source.place
+        known, other = self.labels[seed], self._labelled_by[seed]
+        row = _first_difference(labels, known)
+        if row is None:
+            return
+        if len(labels) != len(known):
+            problem = f"{source.place} has {len(labels):,} labels, but {other} has {len(known):,}."
+        else:
+            problem = (
+                f"{source.place} has other labels than {other}: "
+                f"that of example {row + 1:,} is {self._name(labels[row])}, and there it is {self._name(known[row])}."
+            )
+        raise UserError(f"{problem}\nFor one seed, all methods must predict the same test rows in the same order.")
+
+    def _name(self, label: np.number) -> str:
+        return repr(self.classes[int(label)]) if self.classes else f"{label:.7g}"
+
+
+def _first_difference(labels: np.ndarray, known: np.ndarray) -> int | None:
+    if len(labels) != len(known):
+        return 0
+    if known.dtype.kind == "f":
+        differ = ~np.isclose(labels, known, rtol=ROUNDED_SIZE, atol=ROUNDED_SPREAD * known.std())
+    else:
+        differ = labels != known
+    return int(differ.argmax()) if differ.any() else None
+
+
+def _look_like_classes(test: Predictions) -> bool:
+    """Such predictions come from `predict` where `predict_proba` was meant, and their RMSE would mean nothing."""
+    labels, mean = test["labels"], test["mean"]
+    if "variance" in test or not (mean == mean.round()).all() or not (labels == labels.round()).all():
+        return False
+    distinct = np.unique(labels)
+    consecutive = len(distinct) == 2 or distinct[-1] - distinct[0] + 1 == len(distinct)
+    return bool(consecutive and np.isin(mean, distinct).all())

@@ -1,0 +1,175 @@
+"""Where one model's predictions are: in a table, an .npz file, a run's folder or memory. Each is read when needed."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ensembles.core.errors import UserError, reading
+from ensembles.core.predictions import PART
+from ensembles.data.readers.conventions import Conventions, numbers
+from ensembles.data.readers.header import key, listed
+from ensembles.data.readers.sheets import Layout, Sheet, joined, read_blocks
+from ensembles.experiments.outside.arrays import Checked, checked
+from ensembles.experiments.parts import predictions_to_cut
+from ensembles.store.runs import DESCRIPTION_FILE, RunFolder, RunRecord
+
+CLASS_COLUMN = re.compile(r"[pP]\s*[_ ]\s*(.+)", re.DOTALL)
+NPZ_REMEDY = "Write it with numpy.savez. Labels that are text need labels.astype(str), since pickles are not loaded."
+
+
+class Source(ABC):
+    @property
+    @abstractmethod
+    def place(self) -> str:
+        """What an error calls it."""
+
+    @abstractmethod
+    def read(self) -> Checked: ...
+
+    def stored_cut(self) -> np.ndarray | None:
+        """Each row's part of the test set, where groups or times have decided it."""
+        return None
+
+
+Seeds = dict[int, Source]
+Methods = dict[str, Seeds]
+"""One data set's predictions, by method and seed."""
+
+
+@dataclass(frozen=True)
+class TableFile(Source):
+    path: Path
+
+    @property
+    def place(self) -> str:
+        return str(self.path)
+
+    def read(self) -> Checked:
+        sheet = joined(list(read_blocks(self.path, ["label"], Layout(), every=True)))
+        header = list(sheet.table.columns)
+        class_columns = [name for name in header if CLASS_COLUMN.fullmatch(name)]
+        keys = [key(name) for name in header]
+        if class_columns:
+            arrays = self._of_classes(sheet, class_columns)
+        elif "prediction" in keys:
+            arrays = self._of_numbers(sheet, with_sd="sd" in keys)
+        else:
+            raise UserError(
+                f"{self.path} needs a column p_<class> for each class or, for numbers, a column prediction. "
+                f"It has {listed(header)}."
+            )
+        return replace(checked(self.place, arrays, sheet.table.index), notes=sheet.notes)
+
+    def _of_classes(self, sheet: Sheet, class_columns: list[str]) -> dict[str, Any]:
+        if len(class_columns) == 1:
+            raise UserError(f"{self.path} needs a column p_<class> for each class, and has only {class_columns[0]}.")
+        labels = sheet.text("label")
+        return {
+            "labels": labels.mask(labels == "").to_numpy(object),
+            "probs": np.stack(_numbers(sheet, class_columns), axis=1),
+            "classes": class_names(class_columns),
+        }
+
+    def _of_numbers(self, sheet: Sheet, with_sd: bool) -> dict[str, Any]:
+        columns = {"labels": "label", "mean": "prediction"}
+        if with_sd:
+            columns["sd"] = "sd"
+        try:
+            arrays = dict(zip(columns, _numbers(sheet, list(columns.values())), strict=True))
+        except UserError as error:
+            raise UserError(f"{error}\nFor classes, give a column p_<class> for each, with its probability.") from error
+        return arrays
+
+
+def _numbers(sheet: Sheet, names: list[str]) -> list[np.ndarray]:
+    conventions = Conventions()
+    columns = conventions.numerals(sheet, names)
+    marks = conventions.marks_in([columns], sheet.separator, None, None)
+    return [column.to_numpy() for column in numbers(columns, marks).values()]
+
+
+@dataclass(frozen=True)
+class NpzFile(Source):
+    path: Path
+
+    @property
+    def place(self) -> str:
+        return str(self.path)
+
+    def read(self) -> Checked:
+        with reading(self.path, NPZ_REMEDY), np.load(self.path) as file:
+            arrays = dict(file)
+        return checked(self.place, arrays)
+
+    def stored_cut(self) -> np.ndarray | None:
+        with reading(self.path, NPZ_REMEDY), np.load(self.path) as file:
+            has_cut = PART in file
+        return self.read().test[PART] if has_cut else None
+
+
+@dataclass(frozen=True)
+class OurRun(Source):
+    folder: RunFolder
+
+    @property
+    def place(self) -> str:
+        return str(self.folder.path)
+
+    @cached_property
+    def record(self) -> RunRecord:
+        record = self.folder.finished()
+        if not record["metrics"]["test"]:
+            raise UserError(f"{self.place} was trained on its test rows too, and so has no predictions to judge.")
+        return record
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        with reading(self.folder.path / DESCRIPTION_FILE):
+            return tuple(self.folder.description()["classes"])
+
+    def read(self) -> Checked:
+        return replace(checked(self.place, self.folder.predictions()), classes=self.classes)
+
+    def stored_cut(self) -> np.ndarray | None:
+        return predictions_to_cut(self.folder).get(PART)
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory(Source):
+    name: str
+    arrays: Mapping[str, Any]
+
+    @property
+    def place(self) -> str:
+        return self.name
+
+    def read(self) -> Checked:
+        return checked(self.place, self.arrays)
+
+    def stored_cut(self) -> np.ndarray | None:
+        return self.read().test[PART] if PART in self.arrays else None
+
+
+def source_at(path: Path) -> Source:
+    if not path.exists():
+        problem = "is a link that leads nowhere" if path.is_symlink() else "does not exist"
+        raise UserError(f"{path} {problem}.")
+    if path.is_dir():
+        return OurRun(RunFolder(path))
+    if path.suffix.lower() == ".npz":
+        return NpzFile(path)
+    return TableFile(path)
+
+
+def class_names(columns: Iterable[object]) -> list[str]:
+    """The classes that some columns stand for, with or without p_ in front."""
+    names = [str(name) for name in columns]
+    if all(CLASS_COLUMN.fullmatch(name) for name in names):
+        return [CLASS_COLUMN.sub(r"\1", name) for name in names]
+    return names

@@ -1,0 +1,41 @@
+"""A board whose contenders are known by their predictions alone."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ensembles.core.predictions import Predictions
+from ensembles.report.leaderboard.board import USUAL_REFERENCES, Board, Contender
+from ensembles.report.statistics import Difference, compared_at_any_seeds
+
+
+@dataclass(frozen=True)
+class JudgedBoard(Board):
+    constant_from = "test"
+
+    load: Callable[[Contender, int], Predictions] = field(kw_only=True, compare=False)
+    """This reads a contender's predictions for a seed again."""
+    remarks: Sequence[str] = ()
+    """These sentences say what was left out or assumed."""
+
+    def matching(self, reference: str) -> list[Contender]:
+        return [contender for contender in self.ranked if contender.method == reference]
+
+    @cached_property
+    def named_references(self) -> list[Contender]:
+        """The references that were fixed before any score was seen."""
+        names = dict.fromkeys(self.asked or USUAL_REFERENCES)
+        return [contender for name in names for contender in self.matching(name)]
+
+    @cached_property
+    def references(self) -> list[Contender]:
+        return self.named_references or self.ranked[:1]
+
+    def tested_against(self, metric: str) -> Sequence[Contender]:
+        """Without a named reference, the scores choose one, and the correction must allow for every pair."""
+        if self.named_references:
+            return super().tested_against(metric)
+        return self.ranked
+
+    def difference(self, first: Contender, second: Contender, metric: str) -> Difference | None:
+        return compared_at_any_seeds(first.scores.on(metric), second.scores.on(metric))

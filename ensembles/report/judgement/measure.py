@@ -1,0 +1,253 @@
+"""From one data set's predictions to its board. One model's predictions are in memory at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from ensembles.core.errors import UserError
+from ensembles.core.parts import PARTS, cut
+from ensembles.core.predictions import PART, Predictions
+from ensembles.core.scoring import ClassScoring, NumberScoring, Scoring
+from ensembles.experiments.outside.agreement import Agreement
+from ensembles.experiments.outside.arguments import NUMBER_METRICS
+from ensembles.experiments.outside.sources import Methods, OurRun, Source
+from ensembles.experiments.parts import scoring_of
+from ensembles.experiments.records import DataFacts, Record, bare_record, record_of
+from ensembles.experiments.scores import Scores
+from ensembles.report.judgement.board import JudgedBoard
+from ensembles.report.leaderboard.board import NAMES, BoardFacts, Contender
+from ensembles.report.leaderboard.measure import calibration_of, costs_of, curves_of, lazy_parts
+from ensembles.report.statistics import FEWEST_SEEDS
+from ensembles.report.tables.lists import joined
+
+MOST_PARTS = 1000
+JACKKNIFE_ROWS = 20_000_000
+"""A finer cut has as many parts as keep the rows that a jackknife scores under this."""
+
+
+@dataclass(frozen=True)
+class Options:
+    against: Sequence[str] = ()
+    metric: str | None = None
+    train_rows: int | None = None
+    train_rows_flag: str = "--train-rows N"
+    """An error asks for the number of training rows in these words."""
+
+
+@dataclass(frozen=True)
+class _Model:
+    """What is kept of one seed of one method."""
+
+    record: Record
+    members: int
+    """It is 0 if the members are not given."""
+    reliability: np.ndarray
+
+
+def judged_board(dataset: str, methods: Methods, options: Options) -> JudgedBoard:
+    reader = _Reader(methods, options)
+    models: dict[str, dict[int, _Model]] = {method: {} for method in methods}
+    for seed, method in reader.order:
+        models[method][seed] = reader.measure(method, seed)
+    train_rows = reader.train_rows_if_redrawn()
+
+    def scores_of(records: dict[int, Record]) -> Scores:
+        for seed, record in records.items():
+            sizes = {"train": train_rows.get(seed, 0), "test": len(reader.agreement.labels[seed])}
+            # The labels have shown that the methods saw the same test rows, whatever a run says of its data.
+            record["data"] = DataFacts(sizes=sizes, subset=False, fingerprint="", redrawn=bool(train_rows))
+        return Scores(dict(sorted(records.items())))
+
+    contenders = []
+    for method, by_seed in models.items():
+        scores = scores_of({seed: model.record for seed, model in by_seed.items()})
+        runs = [source for source in methods[method].values() if isinstance(source, OurRun)]
+        contenders.append(
+            Contender(
+                method,
+                scores,
+                K=min(model.members for model in by_seed.values()),
+                reliability=np.sum([model.reliability for model in by_seed.values()], axis=0),
+                curves=[rows for run in runs for rows in curves_of(run.folder)],
+            )
+        )
+    numeric = contenders[0].has("rmse")
+    constant = Contender("mean" if numeric else "majority", scores_of(reader.constant), K=0)
+    board = JudgedBoard(
+        contenders,
+        _metric(dataset, contenders, options.metric),
+        reader.facts(dataset, contenders[0].scores.data["sizes"]),
+        constant,
+        options.against,
+        load=lambda contender, seed: reader.test_predictions(contender.method, seed),
+        remarks=[*reader.remarks, *_unpaired(methods)],
+    )
+    if not board.ranked:
+        raise UserError(f"An oracle reads the test labels, so it is not ranked. Add another method on {dataset}.")
+    return board
+
+
+def _metric(dataset: str, contenders: Sequence[Contender], asked: str | None) -> str:
+    if asked is None:
+        return "rmse" if contenders[0].has("rmse") else "accuracy"
+    shared = [metric for metric in NAMES if all(contender.has(metric) for contender in contenders)]
+    if asked in shared:
+        return asked
+    lacking = [contender.name for contender in contenders if asked not in NAMES or not contender.has(asked)]
+    raise UserError(f"On {dataset}, there is no {asked} for {joined(lacking)}. Choose from: {', '.join(shared)}.")
+
+
+def _unpaired(methods: Methods) -> Iterator[str]:
+    every_seed = sorted({seed for seeds in methods.values() for seed in seeds})
+    for method, seeds in methods.items():
+        lacking = [str(seed) for seed in every_seed if seed not in seeds]
+        if len(lacking) == 1:
+            yield f"{method} lacks seed {lacking[0]}, which is left out of its pairs."
+        elif lacking:
+            yield f"{method} lacks seeds {joined(lacking)}, which are left out of its pairs."
+    for first, second in combinations(methods, 2):
+        if not methods[first].keys() & methods[second].keys():
+            yield f"{first} and {second} share no seed, so they get no verdict."
+
+
+class _Reader:
+    """Reads and scores the models of one data set."""
+
+    def __init__(self, methods: Methods, options: Options) -> None:
+        self.methods = methods
+        self.options = options
+        self.agreement = Agreement(numbers_asked=options.metric in NUMBER_METRICS)
+        self.remarks: list[str] = []
+        self.constant: dict[int, Record] = {}
+        """These are the records of the row that ignores its inputs."""
+        self._shares: list[float] = []
+        self._even_cuts: dict[int, np.ndarray] = {}
+
+        def is_outside(seed_and_method: tuple[int, str]) -> bool:
+            seed, method = seed_and_method
+            return not isinstance(methods[method][seed], OurRun)
+
+        everything = sorted((seed, method) for method, seeds in methods.items() for seed in seeds)
+        self.order = sorted(everything, key=is_outside)
+        """Our runs come first, so that the others' classes are put in their order."""
+        sources = [(seed, methods[method][seed]) for seed, method in self.order]
+        self.runs = [(seed, source) for seed, source in sources if isinstance(source, OurRun) and source.record]
+        self._stored_cuts: dict[int, np.ndarray] = {}
+        for seed, source in sources:
+            stored = None if seed in self._stored_cuts else source.stored_cut()
+            if stored is not None:
+                self._stored_cuts[seed] = stored
+
+    def measure(self, method: str, seed: int) -> _Model:
+        source = self.methods[method][seed]
+        found = self.agreement.read(source, seed)
+        self.agreement.refuse_copy(source, method, found.test)
+        self.remarks += [f"Reading {method}, seed {seed}: {note}" for note in found.notes]
+        test = found.test | {PART: self._cut(seed)}
+        scoring = self._scoring(source, test)
+        if seed not in self.constant:
+            self.constant[seed] = self._constant_record(seed, scoring, test)
+
+        calibration = calibration_of(test, found.valid)
+        scores = scoring.metrics(test) | calibration.scores
+        parts = lazy_parts(scores, lambda: self.test_predictions(method, seed), scoring, calibration.temperature)
+        # The page is certain to test these, so the file need not be read again for them.
+        parts.add(scoring.pseudo_values(test, "nll"))
+        if "auc" in scores:
+            parts.add(scoring.pseudo_values(test, "auc"))
+            parts.add(scoring.pseudo_values(test, "pr_auc"))
+
+        record = bare_record(method, seed)
+        if isinstance(source, OurRun):
+            record = record_of(source.record, redrawn=False)
+            scores |= costs_of(source.record)
+        record["scores"] = {"test": scores, "valid": scoring.metrics(found.valid) if found.valid else {}}
+        record["parts"] = {"test": parts}
+        members = test.get("member_probs", test.get("member_mean"))
+        return _Model(record, 0 if members is None else members.shape[1], calibration.reliability)
+
+    def test_predictions(self, method: str, seed: int) -> Predictions:
+        return self.agreement.read(self.methods[method][seed], seed).test | {PART: self._cut(seed)}
+
+    def _scoring(self, source: Source, test: Predictions) -> Scoring:
+        """All methods have the same rare class, and a run keeps its own threshold."""
+        if "mean" in test:
+            return NumberScoring()
+        own = scoring_of(source.folder, test) if isinstance(source, OurRun) else ClassScoring()
+        assert isinstance(own, ClassScoring)
+        if not self._shares:
+            counts = np.bincount(test["labels"], minlength=test["probs"].shape[1])
+            self._shares = list(own.shares) or (counts / counts.sum()).tolist()
+        return replace(own, shares=self._shares)
+
+    def _constant_record(self, seed: int, scoring: Scoring, test: Predictions) -> Record:
+        record = bare_record("constant", seed)
+        for other_seed, other in self.constant.items():
+            if np.array_equal(self.agreement.labels[other_seed], test["labels"]):
+                record["scores"] = other["scores"]
+                return record
+        scores = scoring.constant(test["labels"], test)
+        scores.pop("ece", None)  # The row is fitted to these very labels, so that would always be 0.
+        record["scores"] = {"test": scores}
+        return record
+
+    def _cut(self, seed: int) -> np.ndarray:
+        """Each test row's part. A cut that keeps groups whole or follows time serves all methods, if any has one."""
+        rows = len(self.agreement.labels[seed])
+        for stored in (self._stored_cuts.get(seed), *self._stored_cuts.values()):
+            if stored is not None and len(stored) == rows:
+                return stored
+        if rows not in self._even_cuts:
+            parts = PARTS
+            if max(map(len, self.methods.values())) < FEWEST_SEEDS:
+                # The rows alone then give the error, and more parts measure it more closely.
+                parts = min(max(JACKKNIFE_ROWS // rows, PARTS), MOST_PARTS)
+            self._even_cuts[rows] = cut(rows, parts=parts)
+        return self._even_cuts[rows]
+
+    def train_rows_if_redrawn(self) -> dict[int, int]:
+        """Each seed's number of training rows if the seeds have different test rows, and otherwise nothing."""
+        given, differing = self.options.train_rows, self.agreement.differing_seeds()
+        seeds = list(self.agreement.labels)
+        by_runs = any(run.record["data"].get("redrawn") for _, run in self.runs)
+        if len(seeds) == 1:
+            return {}
+        if not differing and not by_runs:
+            if given is None:
+                return {}
+            if not _are_sorted(self.agreement.labels[seeds[0]]):
+                self.remarks.append("All seeds have the same test rows, so the number of training rows is not used.")
+                return {}
+            self.remarks.append(
+                "The labels are sorted, and so cannot show whether the seeds have the same test rows. Since the "
+                "number of training rows is given, the rows are taken to differ."
+            )
+        if given is not None:
+            return dict.fromkeys(seeds, given)
+        known = {seed: run.record["data"]["sizes"]["train"] for seed, run in self.runs}
+        if known:
+            return {seed: known.get(seed, min(known.values())) for seed in seeds}
+        assert differing
+        raise UserError(
+            f"{differing[0]} and {differing[1]} have different labels, so the seeds have different test rows.\n"
+            "Their training rows then overlap, and the test must know how many there are: add "
+            f"{self.options.train_rows_flag}. If the test rows are the same, put them in the same order."
+        )
+
+    def facts(self, dataset: str, sizes: dict[str, int]) -> BoardFacts:
+        records = [run.record for _, run in self.runs]
+        return BoardFacts(
+            dataset,
+            sizes={name: size for name, size in sizes.items() if size},
+            subset=any(record["data"]["subset"] for record in records),
+            stand_in=any(record["config"]["dataset"]["stand_in"] for record in records),
+            budget=", ".join(sorted({record["config"]["budget"] for record in records})),
+            notes=list(dict.fromkeys(note for record in records for note in record["data"].get("notes", ()))),
+        )
+
+
+def _are_sorted(labels: np.ndarray) -> bool:
+    """Whether each class's rows stand together, as in stratified folds of a sorted file."""
+    return labels.dtype.kind != "f" and np.count_nonzero(np.diff(labels)) < len(np.unique(labels))

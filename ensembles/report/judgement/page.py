@@ -1,0 +1,155 @@
+"""The page of `ensembles judge`: the verdicts, and then the sections of a leaderboard that predictions can fill."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from ensembles.core.console import WARNING
+from ensembles.core.metrics import sign, written
+from ensembles.report.grid import Grid, Marked
+from ensembles.report.judgement.board import JudgedBoard
+from ensembles.report.judgement.claims import Claim, ranks, unranked
+from ensembles.report.leaderboard import page as leaderboard
+from ensembles.report.leaderboard.board import NAMES, verdict
+from ensembles.report.leaderboard.family import ROWS_ONLY
+from ensembles.report.leaderboard.provenance import Provenance
+from ensembles.report.leaderboard.recommendation import meaningless
+from ensembles.report.page import Bullets, Heading, Part, Prose, section
+from ensembles.report.statistics import FEWEST_SEEDS, LEVEL, Difference
+from ensembles.report.summary import mean_and_sd
+from ensembles.report.tables.lists import counted, grouped, joined
+
+POOLING = (
+    "A pooled difference is the plain mean over the data sets. Its interval covers their seeds and test rows, and "
+    "allows for the number of pairs (Holm). It is about these data sets, and says nothing of others."
+)
+RELATIVE = "Each data set has its own unit, so its difference is first divided by the score of predicting its mean."
+
+
+def page(boards: Sequence[JudgedBoard], claims: Sequence[Claim], made: Provenance) -> list[Part]:
+    parts: list[Part] = []
+    if len(boards) > 1:
+        parts += _over_datasets(boards, claims)
+    for number, board in enumerate(boards, 1):
+        own = list(_of_dataset(board, number))
+        parts += section(board.facts.dataset, own) if len(boards) > 1 else own
+    return [*parts, *leaderboard.how_made(made)]
+
+
+def _over_datasets(boards: Sequence[JudgedBoard], claims: Sequence[Claim]) -> Iterator[Part]:
+    pooled = [claim for claim in claims if claim.is_pooled]
+    if pooled:
+        yield Heading("Pooled verdicts")
+        yield from pooled_grids(pooled)
+        yield POOLING
+    if any(claim.is_relative for claim in pooled):
+        yield RELATIVE
+    if any(claim.difference.rows_only for claim in pooled):
+        yield ROWS_ONLY
+    yield Heading("Mean ranks")
+    yield rank_grid(boards)
+    yield "Rank 1 has the best mean score. Ranks take no account of noise, or of how large a difference is."
+    if unranked(boards):
+        yield f"Without a rank, for lack of some data sets: {joined(unranked(boards))}."
+
+
+def pooled_grids(claims: Sequence[Claim]) -> list[Grid]:
+    """A table for each metric that was pooled."""
+    grids = []
+    for metric, alike in grouped([claim for claim in claims if claim.is_pooled], lambda claim: claim.metric).items():
+        rows = []
+        for claim in alike:
+            mean, interval = _numbers(claim.difference, "" if claim.is_relative else metric)
+            outcome = leaderboard.marked_verdict(claim.difference, metric)
+            rows.append([claim.first, claim.second, outcome, mean, interval, joined(claim.datasets)])
+        name = f"relative {NAMES[metric]}" if alike[0].is_relative else NAMES[metric]
+        header = ["method", "against", "verdict", f"difference in {name}", f"{LEVEL:.0%} interval", "pooled over"]
+        grids.append(Grid(header, rows, labels=3, prose=frozenset({5})))
+    return grids
+
+
+def rank_grid(boards: Sequence[JudgedBoard]) -> Grid:
+    rows = []
+    for method, own in ranks(boards).items():
+        rows.append([method, f"{fmean(own):.2f}", *(f"{rank:g}" for rank in own)])
+    return Grid(["method", "mean rank", *(board.facts.dataset for board in boards)], rows)
+
+
+def _of_dataset(board: JudgedBoard, number: int) -> Iterator[Part]:
+    yield Prose([Marked(headline(board), tag="strong")])
+    if findings(board):
+        yield Bullets(findings(board))
+    yield from (note for note in board.facts.notes if note.startswith(WARNING))
+    yield from leaderboard.ranking(board)
+    yield Heading("Data")
+    yield Bullets(_facts(board))
+    if any(contender.has("parameters") for contender in board.ranked):
+        yield from leaderboard.cost(board, number)
+    if any(contender.has("nll") for contender in board.ranked):
+        yield from leaderboard.calibration(board, number)
+    if any(contender.has("parameters") and contender.curves for contender in board.ranked):
+        yield from leaderboard.learning_curves(board, number)
+
+
+def headline(board: JudgedBoard) -> str:
+    leader, metric = board.ranked[0], board.metric
+    score = mean_and_sd(leader.scores.on(metric))
+    best = [rival.name for rival in board.ranked if board.quality(rival, metric) == board.quality(leader, metric)]
+    if len(board.ranked) == 1:
+        said = f"{leader.name} is the only method here, and its test {NAMES[metric]} is {score}."
+    elif len(best) > 1:
+        said = f"{joined(best)} share the best mean test {NAMES[metric]}, {written(leader.mean(metric), metric)}."
+    else:
+        said = f"{leader.name} has the best mean test {NAMES[metric]}, {score}."
+    plain = board.constant
+    if plain and plain.has(metric) and board.quality(plain, metric) >= board.quality(leader, metric):
+        said += " That is no better than ignoring the inputs."
+    caveat = meaningless(board)
+    return f"{caveat} {said}" if caveat else said
+
+
+def findings(board: JudgedBoard) -> list[str]:
+    """A sentence for each method against each reference."""
+    sentences = []
+    for place, reference in enumerate(board.references):
+        for rival, test in board.against(reference, board.metric).items():
+            if rival not in board.references[:place]:
+                sentences.append(_finding(rival.name, reference.name, test, board.metric))
+    return sentences
+
+
+def _finding(rival: str, reference: str, test: Difference, metric: str) -> str:
+    mean, interval = _numbers(test, metric)
+    if test.interval is None:
+        return f"{rival} differs from {reference} by {mean} in {NAMES[metric]}. A test needs {FEWEST_SEEDS} seeds."
+    relation = {"better": "is better than", "worse": "is worse than", "cannot separate": "cannot be separated from"}
+    direction = "" if sign(metric) > 0 else ", where lower is better"
+    said = (
+        f"{rival} {relation[verdict(test, metric)]} {reference}: {mean} in {NAMES[metric]}{direction} "
+        f"({LEVEL:.0%} interval {interval}, {counted(test.n, 'seed')})."
+    )
+    if test.rows_only:
+        models = "these two models" if test.n == 1 else "these models"
+        said += f" This comes from the test rows alone, so it is about {models} and not about the methods."
+    return said
+
+
+def _numbers(test: Difference, metric: str) -> tuple[str, str]:
+    """The mean difference and its interval, as text."""
+    ends = [leaderboard.signed(end, metric) for end in test.interval or ()]
+    return leaderboard.signed(test.mean, metric), " to ".join(ends)
+
+
+def _facts(board: JudgedBoard) -> list[str]:
+    sizes = board.facts.sizes
+    if "train" in sizes:
+        rows = (
+            f"Each seed has its own test rows. The first has {sizes['test']:,}, and {sizes['train']:,} training rows."
+        )
+    else:
+        rows = f"All methods and seeds have the same labels on {sizes['test']:,} test rows."
+    facts = [rows, f"Seeds: {', '.join(map(str, sorted(board.seeds)))}.", *board.remarks]
+    if board.facts.subset:
+        facts.append("The runs had a subset of their data set.")
+    if board.facts.budget:
+        facts.append(f"The runs' budget: {board.facts.budget}.")
+    return facts
