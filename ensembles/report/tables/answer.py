@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ensembles.report.grid import Marked
 from ensembles.report.leaderboard.board import NAMES
 from ensembles.report.page import Prose
-from ensembles.report.tables.lists import counted, joined
+from ensembles.report.tables.lists import counted, joined, unique
 from ensembles.report.tables.numbers import signed
 from ensembles.report.tables.pooling import PooledClaim, Share, Subject
 from ensembles.report.tables.verdicts import Verdict, of_claim
@@ -28,13 +28,16 @@ IN_PLAIN_WORDS = {
 
 
 def opening_lines(subjects: Sequence[Subject]) -> list[Prose]:
-    told = [subject for subject in subjects if subject.main]
-    lines = [answer(subject) for subject in told]
-    scale = _scale(told)
-    return [*lines, scale] if scale else lines
+    with_main_claims = [subject for subject in subjects if subject.main]
+    lines = [answer(subject) for subject in with_main_claims]
+    scale = _scale(with_main_claims)
+    if scale:
+        lines.append(scale)
+    return lines
 
 
 def _told_claims(subject: Subject) -> list[PooledClaim]:
+    """The main claims that the opening tells, each in the variant that gives its answer."""
     answers = [claim for claim in subject.main if subject.answers(claim)]
     return answers[: subject.pool.opening_claims]
 
@@ -45,8 +48,12 @@ def answer(subject: Subject) -> Prose:
     pieces: list[str] = []
     for claim in claims:
         verdict = of_claim(claim, subject)
-        pieces.append(Marked(f"{question_of(claim, claims)}: {IN_PLAIN_WORDS[verdict.outcome]}.", tag="strong"))
-        pieces.append(f" {_effect(verdict, claim.counted)} " if verdict.difference else " ")
+        question = question_of(claim, claims)
+        pieces.append(Marked(f"{question}: {IN_PLAIN_WORDS[verdict.outcome]}.", tag="strong"))
+        if verdict.difference:
+            pieces.append(f" {_effect(verdict, claim.counted)} ")
+        else:
+            pieces.append(" ")
     if subject.pool.variant_note and any(claim.difference for claim in claims):
         pieces.append(f"This is {subject.pool.variant_note}.")
     return Prose(pieces)
@@ -55,7 +62,8 @@ def answer(subject: Subject) -> Prose:
 def question_of(claim: PooledClaim, told: Sequence[PooledClaim]) -> str:
     """A claim's text, with what tells it from others that have the same."""
     text = claim.claim.text.rstrip(".")
-    if sum(other.claim.text == claim.claim.text for other in told) > 1:
+    with_same_text = [other for other in told if other.claim.text == claim.claim.text]
+    if len(with_same_text) > 1:
         return f"{text} ({claim.name})"
     return text
 
@@ -64,10 +72,10 @@ def _effect(verdict: Verdict, shares: Sequence[Share]) -> str:
     assert verdict.difference is not None
     column = verdict.comparisons[0].more.cell.column
     mean = signed(verdict.difference.mean, verdict.digits)
-    unit = "points"
-    if column.factor != 100:
-        unit = f"in {NAMES.get(column.metric, column.metric)}"
-    text = f"{mean} {unit}"
+    if column.factor == 100:
+        text = f"{mean} points"
+    else:
+        text = f"{mean} in {NAMES.get(column.metric, column.metric)}"
     if len(shares) == 1:
         text += f" on {_names(shares)}"
     else:
@@ -91,7 +99,9 @@ def _scale(subjects: Sequence[Subject]) -> Prose | None:
     reduced = [share for share in shares if share.reduced]
     if reduced:
         sentences.append(f"{_names(reduced)} ran with smaller networks or less data, so full scale may differ.")
-    begun = [share for claim in claims for share in claim.shares if share.used and share not in claim.counted]
+    begun = []
+    for claim in claims:
+        begun += [share for share in claim.shares if share.used and share not in claim.counted]
     if begun:
         sentences.append(f"Too few seeds have run on {_names(begun)} to count.")
     seeds_only = [share for share in shares if share.difference and share.difference.seeds_only]
@@ -106,10 +116,14 @@ def _scale(subjects: Sequence[Subject]) -> Prose | None:
 
 
 def _names(shares: Sequence[Share]) -> str:
-    return joined(dict.fromkeys(share.cell.dataset_title for share in shares))
+    return joined(unique(share.cell.dataset_title for share in shares))
 
 
 def caveats(subjects: Sequence[Subject]) -> list[str]:
     """What the measured tables ask a reader to know beside the answer."""
-    tables = (filled.table for subject in subjects for filled in subject.tables if filled.trained)
-    return list(dict.fromkeys(table.caveat for table in tables if table.caveat))
+    found = []
+    for subject in subjects:
+        for filled in subject.tables:
+            if filled.trained and filled.table.caveat:
+                found.append(filled.table.caveat)
+    return unique(found)

@@ -19,27 +19,31 @@ SUMMARIES = ("report.html", "tables.tex")
 def budget_files(tables: Sequence[MergedTable], subjects: Sequence[Subject], folder: Path) -> dict[str, bytes]:
     """The files by their names. Each table's `plan` is the table at this budget."""
     budget = tables[0].plan.budget
-    by_pool = {subject.pool.name: subject for subject in subjects}
-    measured = [merged for merged in tables if merged.plan.has_content]
+    subject_of_pool = {subject.pool.name: subject for subject in subjects}
+    with_content = [merged for merged in tables if merged.plan.has_content]
     files: dict[str, bytes] = {}
     report: list[Part] = [budget.about]
-    for merged in measured:
+    for merged in with_content:
         table = merged.table
-        subject = by_pool[table.pool.name]
-        judged = [*verdicts.pooled_lines(subject, merged.plan), *verdicts.own_lines(subject, table.name, [budget.name])]
+        subject = subject_of_pool[table.pool.name]
+        judged = verdicts.pooled_lines(subject, merged.plan)
+        judged += verdicts.own_lines(subject, table.name, [budget.name])
         pictures = _pictures(merged.plan, folder)
         parts = _parts(merged, judged, pictures)
         # A paper's table stands alone, as it does there. A user's brings its verdicts, for their own paper.
         in_latex = judged if budget.config_dir else []
+
         files |= pictures
         files[f"{table.name}.md"] = as_markdown(table.title, parts).encode()
         files[f"{table.name}.csv"] = _csv(merged).encode()
         files[f"{table.name}.tex"] = latex.table_file(merged, bool(pictures), in_latex).encode()
-        report += [Heading(Marked(table.title, anchor=anchor_of(table))), *parts]
+        report.append(Heading(Marked(table.title, anchor=anchor_of(table))))
+        report += parts
+
     report += [Heading("How claims are judged"), Bullets(verdicts.METHOD)]
     whose = "Results" if budget.config_dir else "The papers' tables"
     files["report.html"] = as_html(f"{whose} at the {budget.name} budget", report).encode()
-    files["tables.tex"] = latex.document([merged.table.name for merged in measured]).encode()
+    files["tables.tex"] = latex.document([merged.table.name for merged in with_content]).encode()
     return files
 
 
@@ -52,10 +56,14 @@ def _pictures(filled: FilledTable, folder: Path) -> dict[str, bytes]:
 
 def _parts(merged: MergedTable, judged: Sequence[verdicts.Verdict], pictures: dict[str, bytes]) -> list[Part]:
     table = merged.table
-    parts: list[Part] = [table.about] if table.about else []
-    parts += [layouts.grid(merged), *notes(merged)]
+    parts: list[Part] = []
+    if table.about:
+        parts.append(table.about)
+    parts.append(layouts.grid(merged))
+    parts += notes(merged)
     if pictures:
-        parts.append(Illustration(f"{table.name}.png", pictures[f"{table.name}.png"], table.title))
+        file = f"{table.name}.png"
+        parts.append(Illustration(file, pictures[file], table.title))
     if judged:
         parts += [Heading("The claims, and then each comparison by itself", 3), verdicts.grid(judged)]
     parts.append(Fold("Data, settings and hardware", [Bullets(details(merged.plan))]))

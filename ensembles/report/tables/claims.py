@@ -6,8 +6,9 @@ from functools import cached_property
 
 from ensembles.core.errors import UserError
 from ensembles.experiments.tables.cells import TableCell, control
-from ensembles.experiments.tables.spec import NETWORK, Claim
+from ensembles.experiments.tables.spec import NETWORK, Claim, TableBlock
 from ensembles.report.statistics import Difference, compared
+from ensembles.report.tables.lists import with_commas
 from ensembles.report.tables.measured import FilledTable, Measured
 
 POSITIVE_CONTROL = Claim(
@@ -34,38 +35,43 @@ class Comparison:
     @property
     def sides(self) -> tuple[str, str]:
         """The names of what is compared, without the data set and the network."""
-        more, less = self.more.cell, self.less.cell
+        more = self.more.cell
+        less = self.less.cell
         if self.claim is POSITIVE_CONTROL:
             return "Deep ensemble", "Single model"
         if more.column != less.column:
             return f"{more.row.name} at {more.heading}", less.heading
-        if more.row.id:
+        if more.row.id:  # The rows are of different blocks, and may have the same name.
             return _with_block(more), _with_block(less)
         return more.row.name, less.row.name
 
     @property
     def place(self) -> str:
         """Which cells are compared."""
-        more, less = self.more.cell, self.less.cell
+        more = self.more.cell
+        less = self.less.cell
+        difference = " − ".join(self.sides)
         if self.claim is POSITIVE_CONTROL:
-            where = [more.dataset_title, more.network, more.column.metric]
+            where = with_commas(more.dataset_title, more.network, more.column.metric)
         elif more.column != less.column:
-            return f"{', '.join((*more.names, more.row.name))}: {more.heading} − {less.heading}"
-        elif more.row.id:
-            where = [more.heading]
+            where = ", ".join([*more.names, more.row.name])
+            difference = f"{more.heading} − {less.heading}"
+        elif more.row.id:  # The sides name their blocks.
+            where = more.heading
         else:
-            where = [*more.names, more.heading]
-        return f"{', '.join(filter(None, where))}: {' − '.join(self.sides)}"
+            where = with_commas(*more.names, more.heading)
+        return f"{where}: {difference}"
 
     @property
     def key(self) -> Hashable:
         """One run can fill several cells, and comparing it again is no new comparison."""
-        return tuple((side.cell.experiments[0], side.cell.view, side.metric) for side in (self.more, self.less))
+        return _source_of(self.more), _source_of(self.less)
 
     @property
     def effect(self) -> float | None:
         """The published difference."""
-        high, low = self.more.cell.published, self.less.cell.published
+        high = self.more.cell.published
+        low = self.less.cell.published
         if high is None or low is None:
             return self.claim.effect
         return round(high - low, self.more.cell.column.digits)
@@ -82,8 +88,16 @@ class Comparison:
         return self.more.reduced or self.less.reduced
 
 
+def _source_of(side: Measured) -> tuple[str, str, str]:
+    """Which records a cell's scores come from, and which of their scores they are."""
+    return side.cell.experiments[0], side.cell.view, side.metric
+
+
 def _with_block(cell: TableCell) -> str:
-    return ", ".join((*cell.names[:1], cell.row.name.lower()))
+    row_name = cell.row.name.lower()
+    if not cell.names:
+        return row_name
+    return f"{cell.names[0]}, {row_name}"
 
 
 def comparisons(filled: FilledTable) -> list[Comparison]:
@@ -91,7 +105,7 @@ def comparisons(filled: FilledTable) -> list[Comparison]:
     found = []
     for claim in filled.table.claims:
         own = [Comparison(claim, more, less, filled) for more, less in _compared(filled, claim)]
-        if not own and filled.budget.config_dir:
+        if not own and filled.budget.config_dir:  # Of our own tables, a budget may omit the cells.
             raise UserError(
                 f"In the table {filled.table.name}, the claim {claim.text!r} compares nothing. Check its `blocks`. "
                 "Rows of different blocks need an `id` each, by which the claim names them."
@@ -105,51 +119,79 @@ def distinct(found: Sequence[Comparison]) -> list[Comparison]:
     kept: dict[Hashable, Comparison] = {}
     for comparison in found:
         key = comparison.budget, comparison.claim.text, comparison.key
-        if key not in kept or (kept[key].effect is None and comparison.effect is not None):
+        earlier = kept.setdefault(key, comparison)
+        if earlier.effect is None and comparison.effect is not None:
             kept[key] = comparison
     return list(kept.values())
 
 
 def control_of(comparison: Comparison) -> Comparison | None:
     """The deep ensemble against the single model, on a comparison's data and with its network."""
-    filled, claimed, sides = comparison.filled, comparison.more.cell, []
-    for cell in control(claimed):
-        # The table's own row, where it has one, brings the published value.
-        rows = (side for side in filled.as_published if side.cell.block == claimed.block)
-        same = (side for side in rows if side.cell.experiments[0] == cell.experiments[0] and side.view == "test")
-        own = next((side for side in same if side.metric == cell.column.metric), None)
-        sides.append(own or filled.measured(cell))
+    filled = comparison.filled
+    claimed = comparison.more.cell
+    sides = [_control_side(filled, cell, claimed.block) for cell in control(claimed)]
     if len(sides) < 2:  # A budget may omit either.
         return None
-    return Comparison(POSITIVE_CONTROL, sides[0], sides[1], filled)
+    deep_ensemble, single_model = sides
+    return Comparison(POSITIVE_CONTROL, deep_ensemble, single_model, filled)
 
 
-def _is(cell: TableCell, rows: Sequence[str]) -> bool:
-    """Whether the cell is in one of these rows, or in another reading of one."""
+def _control_side(filled: FilledTable, cell: TableCell, block: TableBlock) -> Measured:
+    """A control's cell with its records. The block's own cell of the same runs, if any, brings the published value."""
+    source = (cell.experiments[0], "test", cell.column.metric)
+    for measured in filled.as_published:
+        if measured.cell.block == block and _source_of(measured) == source:
+            return measured
+    return filled.measured(cell)
+
+
+def _is_in(cell: TableCell, rows: Sequence[str]) -> bool:
+    """Whether the cell is in one of these rows, or in a variant of one."""
     return cell.row.key in rows or cell.row.reading_of in rows
 
 
 def _compared(filled: FilledTable, claim: Claim) -> Iterator[tuple[Measured, Measured]]:
+    """Each pair of cells of which the claim says that the first is the better."""
     for more in filled.as_published:
-        cell = more.cell
-        if not _is(cell, [claim.row]) or claim.column not in (None, cell.column.name):
-            continue
-        block = ", ".join(cell.block.names).replace(NETWORK, cell.paper_network)
-        if claim.blocks is not None and block not in claim.blocks:
+        if not _is_claimed(more.cell, claim):
             continue
         for less in filled.as_published:
-            other = less.cell
-            if not _is(other, claim.than) or (other.row.id is None and other.block != cell.block):
-                continue
-            # Several columns may have the name "{network}", so only a claim about another column goes by the name.
-            in_column = other.column.name == claim.than_column if claim.than_column else other.column == cell.column
-            if in_column and _read_alike(cell, other):
+            if _is_rival(less.cell, more.cell, claim):
                 yield more, less
 
 
-def _read_alike(first: TableCell, second: TableCell) -> bool:
-    """Where two rows both have a second reading, the first is compared with the first, the second with the second."""
-    with_readings = {row.reading_of for block in first.table.blocks for row in block.rows}
-    if all((cell.row.reading_of or cell.row.key) in with_readings for cell in (first, second)):
-        return bool(first.row.reading_of) == bool(second.row.reading_of)
-    return True
+def _is_claimed(cell: TableCell, claim: Claim) -> bool:
+    """Whether the claim says that this cell is better than some other."""
+    if not _is_in(cell, [claim.row]):
+        return False
+    if claim.column is not None and claim.column != cell.column.name:
+        return False
+    if claim.blocks is None:
+        return True
+    # A claim names its blocks by the paper's networks, whichever the budget trains.
+    block = ", ".join(cell.block.names).replace(NETWORK, cell.paper_network)
+    return block in claim.blocks
+
+
+def _is_rival(cell: TableCell, claimed: TableCell, claim: Claim) -> bool:
+    """Whether the claim says that `claimed` is better than this cell."""
+    if not _is_in(cell, claim.than):
+        return False
+    if cell.row.id is None and cell.block != claimed.block:  # Only a row with an id is compared across blocks.
+        return False
+    # Several columns may have the name "{network}", so only a claim about another column goes by the name.
+    if claim.than_column:
+        in_column = cell.column.name == claim.than_column
+    else:
+        in_column = cell.column == claimed.column
+    return in_column and _variants_match(claimed, cell)
+
+
+def _variants_match(first: TableCell, second: TableCell) -> bool:
+    """Where two methods both have a variant, the original is compared with the original, and variant with variant."""
+    rows_with_variants = {row.reading_of for row in first.table.rows}
+    for cell in (first, second):
+        original = cell.row.reading_of or cell.row.key
+        if original not in rows_with_variants:
+            return True
+    return bool(first.row.reading_of) == bool(second.row.reading_of)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from ensembles.experiments.tables.cells import TableCell
 from ensembles.report.paths import public_path
+from ensembles.report.tables.lists import unique
 from ensembles.report.tables.measured import FilledTable
 
 Flags = Mapping[str, str | int | bool | None]
@@ -18,29 +19,39 @@ def reproducing(filled: FilledTable, **flags: str | int | bool | None) -> str:
     given = {"budget": budget.name, "tables": filled.table.name, **flags}
     if budget.config_dir is None:
         return with_make(given)
-    folders = {"config-dir": public_path(budget.config_dir), "results": public_path(filled.records.folder.parents[1])}
+    results_folder = filled.records.folder.parents[1]  # The records are in <results>/<budget>/records.
+    folders = {"config-dir": public_path(budget.config_dir), "results": public_path(results_folder)}
     return without_make(folders | given)
 
 
 def with_make(flags: Flags) -> str:
     words = ["make reproduce-tables"]
-    for name, value in _set(flags).items():
+    for name, value in _given(flags).items():
         variable = MAKE_NAMES.get(name, name.upper())
-        words.append(f"{variable}={shlex.quote('1' if value is True else str(value))}")
+        text = "1" if value is True else str(value)
+        words.append(f"{variable}={shlex.quote(text)}")
     return " ".join(words)
 
 
 def without_make(flags: Flags) -> str:
     words = ["ensembles", "reproduce"]
-    for name, value in _set(flags).items():
-        words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
+    for name, value in _given(flags).items():
+        words.append(f"--{name}")
+        if value is not True:
+            words.append(str(value))
     return shlex.join(words)
 
 
-def _set(flags: Flags) -> Flags:
-    return {name: value for name, value in flags.items() if value is not None and value is not False and value != ""}
+def _given(flags: Flags) -> Flags:
+    given = {}
+    for name, value in flags.items():
+        if value is None or value is False or value == "":  # 0 is a value, as in --tune 0.
+            continue
+        given[name] = value
+    return given
 
 
 def on_datasets(cells: Iterable[TableCell]) -> str:
     """The filter for these cells' data sets."""
-    return "dataset=" + ",".join(dict.fromkeys(cell.settings["dataset"] for cell in cells))
+    datasets = unique(cell.settings["dataset"] for cell in cells)
+    return "dataset=" + ",".join(datasets)

@@ -13,6 +13,7 @@ WITHOUT_BOOKTABS = (
     r"\providecommand{\toprule}{\hline}\providecommand{\midrule}{\hline}\providecommand{\bottomrule}{\hline}"
     r"\ifdefined\cmidrule\else\def\cmidrule(#1)#2{\cline{#2}}\fi"
 )
+"""With these stand-ins for its rules, a table also compiles in a paper that does not load booktabs."""
 PREAMBLE = r"""\documentclass[twocolumn]{article}
 \usepackage[T1]{fontenc}
 \usepackage[a4paper,margin=25mm]{geometry}
@@ -24,7 +25,8 @@ PREAMBLE = r"""\documentclass[twocolumn]{article}
 def table_file(merged: MergedTable, has_figure: bool, judged: Sequence[verdicts.Verdict] = ()) -> str:
     """The table, and then its figure and these verdicts."""
     table = merged.table
-    lines = _table(f"{table.title}. {table.about}", table.name, layouts.grid(merged), notes(merged))
+    caption = f"{table.title}. {table.about}"
+    lines = _table(caption, table.name, layouts.grid(merged), notes(merged))
     if has_figure:
         lines += _figure(table.title, table.name)
     if judged:
@@ -41,13 +43,18 @@ def document(names: Sequence[str]) -> str:
 
 def _table(caption: str, label: str, grid: Grid, remarks: Sequence[str]) -> list[str]:
     kind = "table" if grid.latex_letters() <= COLUMN_LETTERS else "table*"
-    lines = [rf"\begin{{{kind}}}[tp]\centering", WITHOUT_BOOKTABS, _caption(caption, label) + r"\smallskip"]
-    lines.append(grid.fitted_latex())
+    lines = [
+        rf"\begin{{{kind}}}[tp]\centering",
+        WITHOUT_BOOKTABS,
+        _caption(caption, label) + r"\smallskip",
+        grid.fitted_latex(),
+    ]
     if remarks:
         lines.append(r"\par\smallskip{\footnotesize\raggedright")
         lines += [rf"{latex_text(remark)}\par" for remark in remarks]
         lines.append("}")
-    return [*lines, rf"\end{{{kind}}}"]
+    lines.append(rf"\end{{{kind}}}")
+    return lines
 
 
 def _figure(caption: str, name: str) -> list[str]:
@@ -64,4 +71,5 @@ def _figure(caption: str, name: str) -> list[str]:
 
 
 def _caption(text: str, label: str) -> str:
-    return rf"\caption{{{latex_text(text.strip())}}}\label{{{label}}}"
+    escaped = latex_text(text.strip())
+    return rf"\caption{{{escaped}}}\label{{{label}}}"

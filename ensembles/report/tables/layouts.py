@@ -7,12 +7,13 @@ Where those differ, ours therefore gets a block or a column of its own.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ensembles.experiments.tables.cells import TableCell
 from ensembles.experiments.tables.spec import Table, TableRow
 from ensembles.report.grid import Grid, Marked
 from ensembles.report.tables import texts
-from ensembles.report.tables.lists import grouped
+from ensembles.report.tables.lists import grouped, unique
 from ensembles.report.tables.measured import Measured
 from ensembles.report.tables.merged import MergedTable, records_anchor
 from ensembles.report.tables.numbers import NONE, weights
@@ -30,6 +31,13 @@ class Spot:
     ours: str = ""
     measured: Measured | None = None
 
+    @property
+    def trained(self) -> Measured | None:
+        """Our measurement, if it comes from runs."""
+        if self.measured and self.measured.records:
+            return self.measured
+        return None
+
 
 @dataclass
 class Line:
@@ -39,20 +47,39 @@ class Line:
     added: bool = False
 
 
+class Column(NamedTuple):
+    heading: str
+    source: str
+    """This stands under the heading, and says whose values they are."""
+    texts: list[str]
+
+
+class Position(NamedTuple):
+    """Where a block or a column stands. Positions sort in the order in which they are shown."""
+
+    number: int
+    """This is the number of the block or column in the table's file."""
+    is_ours: bool
+    """It has a network that the paper does not."""
+
+
 def usual_seeds(merged: MergedTable) -> int:
     """The commonest number of seeds, which the notes state so that the cells need not."""
     counts = Counter(len(measured.values) for _, measured in merged.cells if measured.values)
-    return max(counts, key=lambda seeds: (counts[seeds], seeds), default=0)
+    return max(counts, key=lambda seeds: (counts[seeds], seeds), default=0)  # A tie goes to the larger number.
 
 
 def grid(merged: MergedTable, linked: bool = False) -> Grid:
     """With `linked`, each of our numbers links to its line among the table's records."""
     table = merged.table
     if table.kind == "tuning":
-        return texts.tuning_grid(merged.used[0] if merged.used else merged.plan)
+        filled = merged.used[0] if merged.used else merged.plan
+        return texts.tuning_grid(filled)
     spots = _spots(merged, linked)
-    everything = [*merged.as_in_the_paper, *(side.cell for filled in merged.budgets for side in filled.as_published)]
-    order = _Order(table, merged.as_in_the_paper, everything)
+    all_cells = list(merged.as_in_the_paper)
+    for filled in merged.budgets:
+        all_cells += [measured.cell for measured in filled.as_published]
+    order = _Order(table, merged.as_in_the_paper, all_cells)
     if table.transposed:
         lines, headings = _transposed(spots, order)
         return _grid(tuple(reversed(table.labels)), lines, headings)
@@ -60,7 +87,8 @@ def grid(merged: MergedTable, linked: bool = False) -> Grid:
     return _grid(table.labels, lines, headings)
 
 
-def _spots(merged: MergedTable, linked: bool) -> dict[Place, Spot]:
+def _spots(merged: MergedTable, linked: bool) -> list[Spot]:
+    """A spot for each place that has a value of ours, lacks one, or has a published one."""
     spots: dict[Place, Spot] = {}
     seeds = usual_seeds(merged)
     for filled, measured in merged.cells:
@@ -76,29 +104,33 @@ def _spots(merged: MergedTable, linked: bool) -> dict[Place, Spot]:
             spot.published = texts.published(cell, merged.as_in_the_paper)
             if spot.measured and spot.measured.cell.published_on:
                 spot.published += f" on {spot.measured.cell.published_on}"
-    return spots
+    return list(spots.values())
 
 
 class _Order:
     """Where blocks, rows and columns stand. One of ours follows the last of the paper's that it stands in for."""
 
-    def __init__(self, table: Table, papers: Sequence[TableCell], everything: Sequence[TableCell]) -> None:
+    def __init__(self, table: Table, papers_cells: Sequence[TableCell], all_cells: Sequence[TableCell]) -> None:
         self.table = table
-        self.blocks: dict[tuple[str, ...], tuple[int, bool]] = {}
-        self.columns: dict[str, tuple[int, bool]] = {}
-        own_blocks, own_columns = {cell.names for cell in papers}, {cell.heading for cell in papers}
-        for cell in everything:
-            block = table.blocks.index(cell.block), cell.names not in own_blocks
-            column = table.columns.index(cell.column), cell.heading not in own_columns
-            self.blocks[cell.names] = max(block, self.blocks.get(cell.names, block))
-            self.columns[cell.heading] = max(column, self.columns.get(cell.heading, column))
-        self._everything = everything
+        self._all_cells = all_cells
+        self.blocks: dict[tuple[str, ...], Position] = {}
+        self.columns: dict[str, Position] = {}
+        papers_blocks = {cell.names for cell in papers_cells}
+        papers_columns = {cell.heading for cell in papers_cells}
+        for cell in all_cells:
+            block = Position(table.blocks.index(cell.block), is_ours=cell.names not in papers_blocks)
+            if cell.names not in self.blocks or block > self.blocks[cell.names]:
+                self.blocks[cell.names] = block
+            column = Position(table.columns.index(cell.column), is_ours=cell.heading not in papers_columns)
+            if cell.heading not in self.columns or column > self.columns[cell.heading]:
+                self.columns[cell.heading] = column
 
     def rows(self, names: tuple[str, ...] | None = None) -> list[TableRow]:
         """The rows of all blocks with these names, or of all blocks, in their order. Those that we add are last."""
-        blocks = dict.fromkeys(cell.block for cell in self._everything if names in (None, cell.names))
+        blocks = unique(cell.block for cell in self._all_cells if names is None or cell.names == names)
         merged: list[TableRow] = []
         for block in blocks:
+            # Going backwards, a row that is new goes before the one that follows it in its own block.
             position = len(merged)
             for row in reversed(block.rows):
                 keys = [known.key for known in merged]
@@ -109,107 +141,142 @@ class _Order:
         return sorted(merged, key=lambda row: row.added)
 
 
-def _upright(spots: dict[Place, Spot], order: _Order) -> tuple[list[Line], list[str]]:
+def _upright(spots: Sequence[Spot], order: _Order) -> tuple[list[Line], list[str]]:
+    """A line for each row of each block, and the columns' headings."""
     lines = []
-    by_block = grouped(spots.items(), lambda item: item[0][0])
+    by_block = grouped(spots, lambda spot: spot.cell.names)
     for names in sorted(by_block, key=lambda names: order.blocks[names]):
         for row in order.rows(names):
-            own = {heading: spot for (_, key, heading), spot in by_block[names] if key == row.key}
-            if own:
-                lines.append(Line((*names, _row_label(row, list(own.values()), order.table)), own, row.added))
-    headings = sorted(dict.fromkeys(heading for _, _, heading in spots), key=lambda heading: order.columns[heading])
+            in_row = [spot for spot in by_block[names] if spot.cell.row.key == row.key]
+            if in_row:
+                labels = (*names, _row_label(row, in_row, order.table))
+                by_heading = {spot.cell.heading: spot for spot in in_row}
+                lines.append(Line(labels, by_heading, row.added))
+    headings = unique(spot.cell.heading for spot in spots)
+    headings.sort(key=lambda heading: order.columns[heading])
     return lines, headings
 
 
-def _transposed(spots: dict[Place, Spot], order: _Order) -> tuple[list[Line], list[str]]:
+def _transposed(spots: Sequence[Spot], order: _Order) -> tuple[list[Line], list[str]]:
     """The rows go across. Each column becomes a block, with a line for each of the table's blocks."""
-    labels = {}
+    heading_of_row = {}
     for row in order.rows():
-        own = [spot for (_, key, _), spot in spots.items() if key == row.key]
-        if own:
-            labels[row.key] = _row_label(row, own, order.table)
-    variants = list(dict.fromkeys(block.variant for block in order.table.blocks))
+        in_row = [spot for spot in spots if spot.cell.row.key == row.key]
+        if in_row:
+            heading_of_row[row.key] = _row_label(row, in_row, order.table)
+    variants = unique(block.variant for block in order.table.blocks)
 
-    def position(item: tuple[Place, Spot]) -> tuple[object, ...]:
-        (names, _, heading), spot = item
-        column, is_ours = order.columns[heading]
-        return is_ours, column, variants.index(spot.cell.block.variant), order.blocks[names]
+    def rank(spot: Spot) -> tuple[bool, int, int, Position]:
+        """All that is the paper's comes first. Then the order is by column, by variant and by block."""
+        column = order.columns[spot.cell.heading]
+        variant = variants.index(spot.cell.block.variant)
+        return column.is_ours, column.number, variant, order.blocks[spot.cell.names]
 
     lines: dict[tuple[str, ...], Line] = {}
-    for (names, key, heading), spot in sorted(spots.items(), key=position):
-        line_labels = (heading, *reversed(names))
-        lines.setdefault(line_labels, Line(line_labels)).spots[labels[key]] = spot
-    return list(lines.values()), list(labels.values())
+    for spot in sorted(spots, key=rank):
+        labels = (spot.cell.heading, *reversed(spot.cell.names))
+        line = lines.setdefault(labels, Line(labels))
+        heading = heading_of_row[spot.cell.row.key]
+        line.spots[heading] = spot
+    return list(lines.values()), list(heading_of_row.values())
 
 
 def _row_label(row: TableRow, spots: Sequence[Spot], table: Table) -> str:
-    has_readings = any(other.reading_of == row.key for block in table.blocks for other in block.rows)
-    if has_readings and not any(spot.ours for spot in spots):
-        return row.name.rpartition(", ")[0] or row.name  # The paper has one "SANE", which we read in several ways.
+    has_variants = any(other.reading_of == row.key for other in table.rows)
+    is_only_published = not any(spot.ours for spot in spots)
+    if has_variants and is_only_published:
+        # The paper has one "SANE". What follows the comma, as in "SANE, as printed", tells our variants apart.
+        method, _, _ = row.name.rpartition(", ")
+        return method or row.name
     return texts.label(row.name, [spot.measured for spot in spots if spot.measured])
 
 
 def _grid(labels: Sequence[str], lines: Sequence[Line], headings: Sequence[str]) -> Grid:
+    columns = _columns(lines, headings)
+    rows = []
+    rules = set()
+    light_rules = set()
+    above = None
+    for number, line in enumerate(lines):
+        if above and above.labels[:-1] != line.labels[:-1]:  # A new block begins.
+            rules.add(number)
+        elif above and line.added and not above.added:
+            light_rules.add(number)
+        values = [column.texts[number] for column in columns]
+        rows.append(_fresh_labels(line, above) + values)
+        above = line
+
+    header = list(labels) + [column.source for column in columns]
+    groups = [""] * len(labels) + [column.heading for column in columns]
+    return Grid(header, rows, len(labels), frozenset(rules), groups=groups, light_rules=frozenset(light_rules))
+
+
+def _columns(lines: Sequence[Line], headings: Sequence[str]) -> list[Column]:
     """Each heading spans a column of published values and one of ours, where there are any."""
-    columns: list[tuple[str, str, list[str]]] = []
-    if any(spot.cell.row.params for line in lines for spot in line.spots.values()):
+    columns = []
+    all_spots = [spot for line in lines for spot in line.spots.values()]
+    if any(spot.cell.row.params for spot in all_spots):
         columns += _weight_columns(lines)
     for heading in headings:
         spots = [line.spots.get(heading) for line in lines]
         if any(spot and spot.published for spot in spots):
-            columns.append(
-                (heading, "Paper", [_published(spot, line) for spot, line in zip(spots, lines, strict=True)])
-            )
+            columns.append(Column(heading, "Paper", [_published(line, heading) for line in lines]))
         if any(spot and spot.ours for spot in spots):
-            columns.append((heading, *_our_column(spots)))
-
-    rows, rules, light_rules = [], set(), set()
-    for number, line in enumerate(lines):
-        above = lines[number - 1] if number else None
-        if above and above.labels[:-1] != line.labels[:-1]:
-            rules.add(number)
-        elif above and line.added and not above.added:
-            light_rules.add(number)
-        rows.append([*_fresh_labels(line, above), *(column[number] for _, _, column in columns)])
-    header = [*labels, *(source for _, source, _ in columns)]
-    groups = [*("" for _ in labels), *(heading for heading, _, _ in columns)]
-    return Grid(header, rows, len(labels), frozenset(rules), groups=groups, light_rules=frozenset(light_rules))
+            columns.append(_our_column(heading, spots))
+    return columns
 
 
-def _published(spot: Spot | None, line: Line) -> str:
+def _published(line: Line, heading: str) -> str:
     """As in the paper, a dash marks a value that one of its rows lacks."""
+    spot = line.spots.get(heading)
     if spot and spot.published:
         return spot.published
-    return NONE if any(other.published for other in line.spots.values()) else ""
+    is_in_the_paper = any(other.published for other in line.spots.values())
+    return NONE if is_in_the_paper else ""
 
 
-def _our_column(spots: Sequence[Spot | None]) -> tuple[str, list[str]]:
-    """Its heading and its texts. What ran at reduced scale says so, in the heading if all of it did."""
-    scores = [spot.measured for spot in spots if spot and spot.measured and spot.measured.records]
-    if scores and all(measured.reduced for measured in scores):
-        return "Ours, reduced", [spot.ours if spot else "" for spot in spots]
-    column: list[str] = []
+def _our_column(heading: str, spots: Sequence[Spot | None]) -> Column:
+    """What ran at reduced scale says so, at the top of the column if all of it did."""
+    trained = [spot.trained for spot in spots if spot and spot.trained]
+    all_reduced = bool(trained) and all(measured.reduced for measured in trained)
+    values: list[str] = []
     for spot in spots:
-        if spot and spot.measured and spot.measured.records and spot.measured.reduced:
-            column.append(Marked(f"{spot.ours}, reduced", getattr(spot.ours, "href", "")))
+        if spot is None:
+            values.append("")
+        elif spot.trained and spot.trained.reduced and not all_reduced:
+            link = getattr(spot.ours, "href", "")
+            values.append(Marked(f"{spot.ours}, reduced", link))
         else:
-            column.append(spot.ours if spot else "")
-    return "Ours", column
+            values.append(spot.ours)
+    source = "Ours, reduced" if all_reduced else "Ours"
+    return Column(heading, source, values)
 
 
-def _weight_columns(lines: Sequence[Line]) -> list[tuple[str, str, list[str]]]:
-    published, ours = [], []
+def _weight_columns(lines: Sequence[Line]) -> list[Column]:
+    """The published numbers of weights and ours, from each line's first spot."""
+    published = []
+    ours = []
     for line in lines:
         spot = next(iter(line.spots.values()))
-        published.append((spot.cell.row.params or NONE) if spot.published else "")
-        ours.append(weights(spot.measured.weights) if spot.measured else "")
-    return [("# params", source, column) for source, column in (("Paper", published), ("Ours", ours)) if any(column)]
+        if spot.published:
+            published.append(spot.cell.row.params or NONE)
+        else:
+            published.append("")
+        if spot.measured:
+            ours.append(weights(spot.measured.weights))
+        else:
+            ours.append("")
+    columns = [Column("# params", "Paper", published), Column("# params", "Ours", ours)]
+    return [column for column in columns if any(column.texts)]
 
 
 def _fresh_labels(line: Line, above: Line | None) -> list[str]:
     """A line's labels, without the names of its block that the line above has shown."""
     labels = list(line.labels)
-    for position in range(len(labels) - 1):
-        if above and above.labels[: position + 1] == line.labels[: position + 1]:
-            labels[position] = ""
+    if above is None:
+        return labels
+    for position, name in enumerate(line.labels[:-1]):  # The last label is the row's own.
+        if name != above.labels[position]:
+            break
+        labels[position] = ""
     return labels

@@ -9,6 +9,7 @@ from ensembles.experiments.scores import Scores
 from ensembles.experiments.tables.cells import TableCell, cells, valid_view
 from ensembles.experiments.tables.spec import CHOICE_SEED, Budget, Table
 from ensembles.report.tables import numbers
+from ensembles.report.tables.lists import unique
 
 FLAT_GATE = 0.02
 """A gate is flat if the sd of a member's weight over the examples is under this."""
@@ -30,22 +31,33 @@ class Measured(Scores):
     @property
     def warnings(self) -> list[str]:
         """What its runs have said of their data that casts doubt on the scores."""
-        return list(dict.fromkeys(text for record in self.records.values() for text in record.get("warnings", ())))
+        warnings: list[str] = []
+        for record in self.records.values():
+            warnings += record.get("warnings", ())
+        return unique(warnings)
 
     @property
     def weights_text(self) -> str:
+        text = numbers.weights(self.weights)
         frozen = self.first["params"]["frozen"]
-        trainable = numbers.weights(self.weights)
-        return f"{trainable} + {numbers.weights(frozen)} frozen" if frozen else trainable
+        if frozen:
+            text += f" + {numbers.weights(frozen)} frozen"
+        return text
 
     @property
     def flat_gates(self) -> int:
         """On how many seeds a learned gate gave all examples nearly the same weights."""
-        gated = (
-            record for record in self.records.values() if "gate" in record["params"] and self.cell.view != "averaged"
-        )
-        part = "valid" if self.cell.view.startswith("valid") else "test"
-        return sum(record["scores"][part].get("weight_sd", 1) < FLAT_GATE for record in gated)
+        if self.cell.view == "averaged":  # This view does not use the gate.
+            return 0
+        split = "valid" if self.cell.view.startswith("valid") else "test"
+        count = 0
+        for record in self.records.values():
+            if "gate" not in record["params"]:
+                continue
+            weight_sd = record["scores"][split].get("weight_sd")
+            if weight_sd is not None and weight_sd < FLAT_GATE:
+                count += 1
+        return count
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,25 +77,34 @@ class FilledTable:
     def rows(self) -> list[list[Measured]]:
         """The cells that are shown: each place once, with the first published network that has a value for it."""
         blocks: dict[tuple[str, ...], dict[str, dict[str, Measured]]] = {}
-        for each in self.as_published:
-            names, row, heading = each.cell.place
-            line = blocks.setdefault(names, {}).setdefault(row, {})
-            if heading not in line or (each.cell.printed and not line[heading].cell.printed):
-                line[heading] = each
-        return [list(line.values()) for block in blocks.values() for line in block.values()]
+        for measured in self.as_published:
+            block_names, row_key, heading = measured.cell.place
+            block = blocks.setdefault(block_names, {})
+            row = block.setdefault(row_key, {})
+            earlier = row.setdefault(heading, measured)
+            if measured.cell.printed and not earlier.cell.printed:
+                row[heading] = measured
+
+        rows = []
+        for block in blocks.values():
+            for row in block.values():
+                rows.append(list(row.values()))
+        return rows
 
     @property
     def cells(self) -> list[Measured]:
-        return [each for line in self.rows for each in line]
+        return [measured for row in self.rows for measured in row]
 
     @property
     def trained(self) -> list[Measured]:
-        return [each for each in self.cells if each.records]
+        return [measured for measured in self.cells if measured.records]
 
     def is_measured(self, measured: Measured) -> bool:
         if self.table.kind == "sizes":
             return measured.cell.dataset in self.records.sizes
-        return self.table.kind == "settings" or bool(measured.records)
+        if self.table.kind == "settings":  # Such a table is read from the configs.
+            return True
+        return bool(measured.records)
 
     @property
     def has_content(self) -> bool:
@@ -96,48 +117,70 @@ class FilledTable:
         found: dict[str, list[Measured]] = {}
         for measured in self.cells:
             if not self.is_measured(measured):
-                found.setdefault(self._reason(measured.cell), []).append(measured)
+                reason = self._reason(measured.cell)
+                found.setdefault(reason, []).append(measured)
         return found
 
     def _reason(self, cell: TableCell) -> str:
-        for key in (cell.dataset,) if self.table.kind == "sizes" else cell.experiments:
-            if key in self.records.obstacles:
-                return self.records.obstacles[key]
+        obstacles = self.records.obstacles
         if self.table.kind == "sizes":
-            return "has not been counted yet"
+            return obstacles.get(cell.dataset, "has not been counted yet")
+        for experiment in cell.experiments:
+            if experiment in obstacles:
+                return obstacles[experiment]
         if cell.optional:
             return f"is outside the {self.budget.name} budget's list"
         return self.budget.unmeasured
 
     def baseline(self, cell: TableCell) -> Measured | None:
         """The cell that this one's gain is measured from."""
-        place = (cell.block, self.table.baseline, cell.column)
-        same = (each for each in self.as_published if (each.cell.block, each.cell.row.name, each.cell.column) == place)
-        return next(same, None) if cell.row.name != self.table.baseline else None
+        if cell.row.name == self.table.baseline:
+            return None
+        for measured in self.as_published:
+            other = measured.cell
+            if other.row.name == self.table.baseline and other.block == cell.block and other.column == cell.column:
+                return measured
+        return None
 
     def measured(self, cell: TableCell) -> Measured:
         """A cell with its records. An optional alternative counts once it has all the seeds of the first."""
-        first, *others = (self._stored(cell, experiment).keys() for experiment in cell.experiments)
-        experiments = cell.experiments if all(seeds >= first for seeds in others) else cell.needed
-        reading = cell.column.metric, cell.view, cell.column.factor
-        return Measured(self._chosen(cell, experiments), *reading, cell=cell, experiments=experiments)
+        seeds_by_alternative = [set(self._stored(experiment)) for experiment in cell.experiments]
+        seeds_of_first = seeds_by_alternative[0]
+        if all(seeds >= seeds_of_first for seeds in seeds_by_alternative):
+            experiments = cell.experiments
+        else:
+            experiments = cell.needed
+        return Measured(
+            records=self._chosen(cell, experiments),
+            metric=cell.column.metric,
+            view=cell.view,
+            scale=cell.column.factor,
+            cell=cell,
+            experiments=experiments,
+        )
 
-    def _stored(self, cell: TableCell, experiment: str) -> dict[int, Record]:
+    def _stored(self, experiment: str) -> dict[int, Record]:
         """An experiment's records, without the seeds that chose a setting unless this table is that choice."""
         if not self.table.trains:
             return {}
-        found = self.records.stored.get(experiment, {})
-        return {
-            seed: record for seed, record in found.items() if (seed >= CHOICE_SEED) == (self.table.kind == "choice")
-        }
+        by_seed = self.records.stored.get(experiment, {})
+        if self.table.kind == "choice":
+            return {seed: record for seed, record in by_seed.items() if seed >= CHOICE_SEED}
+        return {seed: record for seed, record in by_seed.items() if seed < CHOICE_SEED}
 
     def _chosen(self, cell: TableCell, experiments: tuple[str, ...]) -> dict[int, Record]:
         """For each seed that all alternatives have, the best on its validation data. A tie goes to the first."""
-        stored = [self._stored(cell, experiment) for experiment in experiments]
-        if len(stored) == 1:
-            return stored[0]
-        view, metric = valid_view(cell.view), cell.column.metric
-        return {
-            seed: max((each[seed] for each in stored), key=lambda record: sign(metric) * record["scores"][view][metric])
-            for seed in sorted(set(stored[0]).intersection(*stored))
-        }
+        alternatives = [self._stored(experiment) for experiment in experiments]
+        if len(alternatives) == 1:
+            return alternatives[0]
+
+        def merit(record: Record) -> float:
+            metric = cell.column.metric
+            return sign(metric) * record["scores"][valid_view(cell.view)][metric]
+
+        common_seeds = set(alternatives[0]).intersection(*alternatives)
+        chosen = {}
+        for seed in sorted(common_seeds):
+            records = [by_seed[seed] for by_seed in alternatives]
+            chosen[seed] = max(records, key=merit)
+        return chosen

@@ -13,7 +13,7 @@ from ensembles.experiments.tables.spec import Table, load_budget
 from ensembles.report.grid import Grid, Marked
 from ensembles.report.tables import numbers
 from ensembles.report.tables.commands import reproducing
-from ensembles.report.tables.lists import grouped, stretches
+from ensembles.report.tables.lists import grouped, stretches, unique
 from ensembles.report.tables.measured import FilledTable, Measured
 
 Placed = tuple[FilledTable, Measured]
@@ -73,30 +73,39 @@ class MergedTable:
     @property
     def used(self) -> list[FilledTable]:
         """The budgets that it shows something of."""
-        return list(dict.fromkeys(filled for filled, _ in self.cells))
+        return unique(filled for filled, _ in self.cells)
 
     def records(self) -> Grid:
         """A line for each number of the table, with the records that it comes from and the command for those runs."""
-        rows = [row for filled, measured in self.cells for row in _provenance(filled, measured)]
+        rows = []
+        for filled, measured in self.cells:
+            rows += _provenance(filled, measured)
         header = ["Cell", "Seeds", "Scores", "Weights", "Training, s", "Records", "Command"]
         return Grid(header, rows, labels=len(header))
 
 
 def _provenance(filled: FilledTable, measured: Measured) -> list[list[str]]:
     """One line or, where seeds chose different alternatives of the cell, one for each unbroken run of records."""
-    cell = measured.cell
-    used = [record for seed, record in measured.records.items() if seed in measured.values or not measured.values]
-    by_line = {filled.records.lines[record["experiment"], record["seed"]]: record for record in used}
+    seeds = measured.values or measured.records  # A table of tuned settings has records, and no scores.
+    by_place = {}
+    for seed in seeds:
+        record = measured.records[seed]
+        file_and_line = filled.records.lines[record["experiment"], record["seed"]]
+        by_place[file_and_line] = record
+
     rows = []
-    for lines in grouped(sorted(by_line), lambda line: by_line[line]["experiment"]).values():
-        file = lines[0][0]
-        for first, last in stretches(number for _, number in lines):
-            records = [by_line[file, number] for number in range(first, last + 1)]
+    places_by_experiment = grouped(sorted(by_place), lambda place: by_place[place]["experiment"])
+    for places in places_by_experiment.values():
+        file, _ = places[0]  # All of an experiment's records are in one file.
+        for first, last in stretches(line for _, line in places):
+            records = [by_place[file, line] for line in range(first, last + 1)]
             href = f"{filled.budget.name}/records/{quote(file)}#L{first}-L{last}"
             link = Marked(f"{filled.budget.name}/{file}: {_span(first, last)}", href)
             rows.append(["", *_facts(measured, records), link, _command(filled, measured, records)])
-    if rows:
-        name = ", ".join(dict.fromkeys((*cell.names, cell.row.name, cell.heading)))
+
+    if rows:  # Only the first line names the cell.
+        cell = measured.cell
+        name = ", ".join(unique([*cell.names, cell.row.name, cell.heading]))
         rows[0][0] = Marked(name, anchor=records_anchor(measured))
     return rows
 
@@ -105,7 +114,7 @@ def _facts(measured: Measured, records: Sequence[Record]) -> list[str]:
     seeds = [record["seed"] for record in records]
     scores = [measured.values[seed] for seed in seeds if seed in measured.values]
     return [
-        ", ".join(_span(*stretch) for stretch in stretches(seeds)),
+        ", ".join(_span(first, last) for first, last in stretches(seeds)),
         ", ".join(numbers.plain(score, measured.cell.column.digits) for score in scores),
         measured.weights_text,
         numbers.seconds(measured.seconds),
@@ -116,7 +125,7 @@ def _command(filled: FilledTable, measured: Measured, records: Sequence[Record])
     seeds = ",".join(str(record["seed"]) for record in records)
     search = records[0]["tuning"]
     trials = search["trials"] if search else 0
-    tune = None if trials == measured.cell.trials else trials
+    tune = None if trials == measured.cell.trials else trials  # The table's own number needs no flag.
     command = reproducing(filled, only=f"{records[0]['experiment']} seed={seeds}", exact=True, tune=tune)
     return Marked(command, tag="code")
 

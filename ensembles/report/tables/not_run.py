@@ -13,110 +13,152 @@ from ensembles.report.tables.lists import grouped
 from ensembles.report.tables.measured import FilledTable, Measured
 
 
-def command_for(filled: FilledTable, some: Sequence[Measured], everything: bool = False) -> str:
+def command_for(filled: FilledTable, lacking: Sequence[Measured], everything: bool = False) -> str:
     """The command that trains what these cells lack. `everything` includes their optional alternatives."""
-    cells = [measured.cell for measured in some]
+    cells = [measured.cell for measured in lacking]
     optional = everything or any(cell.optional for cell in cells)
     return reproducing(filled, only=on_datasets(cells), missing=True, all=optional)
 
 
+def _by_budget(everything: Sequence[FilledTable]) -> list[list[FilledTable]]:
+    """The tables of each budget, from the best budget on."""
+    return list(grouped(everything, lambda filled: filled.budget.name).values())
+
+
+def _cells_to_train(tables: Sequence[FilledTable]) -> list[TableCell]:
+    cells = []
+    for filled in tables:
+        if filled.table.trains:
+            cells += [measured.cell for measured in filled.as_published]
+    return cells
+
+
 def section(everything: Sequence[FilledTable]) -> list[Part]:
     """What the best budget lacks, by data set, and how many runs the others lack."""
-    best, *lower = grouped(everything, lambda filled: filled.budget.name).values()
-    grid = _by_dataset(best, everything)
+    at_best_budget, *at_lower_budgets = _by_budget(everything)
+    budget = at_best_budget[0].budget
+    grid = _by_dataset(at_best_budget, everything)
     opening = "These runs are" if grid.rows else "Nothing is"
     link = Marked("not_run.md", "not_run.md")
     parts: list[Part] = [
         Heading(Marked("What is not run", anchor="not-run")),
-        Prose([f"{opening} lacking at the {best[0].budget.name} budget. ", link, " goes through every table."]),
+        Prose([f"{opening} lacking at the {budget.name} budget. ", link, " goes through every table."]),
     ]
     if grid.rows:
         parts.append(grid)
-    if grid.rows and work.applies_to(best[0].budget):
-        parts.append(work.METHOD)
-    return [*parts, *_lacking_at_lower_budgets(lower)]
+        if work.applies_to(budget):
+            parts.append(work.METHOD)
+    parts += _lacking_at_lower_budgets(at_lower_budgets)
+    return parts
 
 
-def _by_dataset(best: Sequence[FilledTable], everything: Sequence[FilledTable]) -> Grid:
-    filled, budget = best[0], best[0].budget
+def _by_dataset(at_best_budget: Sequence[FilledTable], everything: Sequence[FilledTable]) -> Grid:
+    filled = at_best_budget[0]  # Any table will do, since those of one budget share their records.
+    budget = filled.budget
     so_far = {}
-    for other in reversed(everything):
+    for other in reversed(everything):  # What comes first is written last, and so stands.
         for measured in other.trained:
             so_far[measured.cell.dataset] = "some" if other.budget == budget else "reduced only"
-    cells = [measured.cell for table in best if table.table.trains for measured in table.as_published]
-    short = [cell for cell in cells if _runs_lacking(filled, [cell])]
+
+    incomplete = [cell for cell in _cells_to_train(at_best_budget) if _runs_lacking(filled, [cell])]
     rows: list[list[str]] = []
-    for dataset, own in grouped(short, lambda cell: cell.dataset).items():
-        runs = _runs_lacking(filled, own)
-        optional = any(cell.optional for cell in own)
-        command = reproducing(filled, tables=None, only=on_datasets(own), missing=True, all=optional)
-        hours = work.hours_text(sum(work.gpu_seconds(budget, key) for key, _ in sorted(runs)))
-        rows.append(
-            [own[0].dataset_title, so_far.get(dataset, "none"), f"{len(runs):,}", hours, Marked(command, tag="code")]
-        )
+    for dataset, cells in grouped(incomplete, lambda cell: cell.dataset).items():
+        runs = _runs_lacking(filled, cells)
+        seconds = sum(work.gpu_seconds(budget, experiment) for experiment, _ in sorted(runs))
+        optional = any(cell.optional for cell in cells)
+        command = reproducing(filled, tables=None, only=on_datasets(cells), missing=True, all=optional)
+        row = [
+            cells[0].dataset_title,
+            so_far.get(dataset, "none"),
+            f"{len(runs):,}",
+            work.hours_text(seconds),
+            Marked(command, tag="code"),
+        ]
+        rows.append(row)
+
     grid = Grid(["Data set", "Measurements so far", "Runs lacking", "GPU hours, estimated", "Command"], rows, labels=5)
-    return grid if work.applies_to(budget) else grid.without("GPU hours, estimated")
+    if not work.applies_to(budget):
+        return grid.without("GPU hours, estimated")
+    return grid
 
 
 def _lacking_at_lower_budgets(budgets: Sequence[Sequence[FilledTable]]) -> Iterator[Prose]:
     """For each budget, how many of the runs that it trains by default have no record, and the command for them."""
     for tables in budgets:
-        cells = [measured.cell for filled in tables if filled.table.trains for measured in filled.as_published]
-        runs = _runs_lacking(tables[0], [cell for cell in cells if not cell.optional])
+        filled = tables[0]
+        planned = [cell for cell in _cells_to_train(tables) if not cell.optional]
+        runs = _runs_lacking(filled, planned)
         if runs:
-            command = Marked(reproducing(tables[0], tables=None, missing=True), tag="code")
-            yield Prose(
-                [f"The {tables[0].budget.name} budget lacks {len(runs):,} of its runs too. ", command, " trains them."]
-            )
+            sentence = f"The {filled.budget.name} budget lacks {len(runs):,} of its runs too. "
+            command = reproducing(filled, tables=None, missing=True)
+            yield Prose([sentence, Marked(command, tag="code"), " trains them."])
 
 
 def _runs_lacking(filled: FilledTable, cells: Iterable[TableCell]) -> set[tuple[str, int]]:
-    runs = ((key, seed) for cell in cells for key in cell.needed for seed in cell.seeds)
-    return {(key, seed) for key, seed in runs if seed not in filled.records.stored.get(key, {})}
+    """The experiments and seeds that these cells need, and that have no record."""
+    lacking = set()
+    for cell in cells:
+        for experiment in cell.needed:
+            stored = filled.records.stored.get(experiment, {})
+            lacking |= {(experiment, seed) for seed in cell.seeds if seed not in stored}
+    return lacking
 
 
 def page(everything: Sequence[FilledTable]) -> str:
     parts: list[Part] = ["These cells have no measurement, or lack some seeds."]
-    for filled_tables in grouped(everything, lambda filled: filled.budget.name).values():
-        rows = [row for filled in filled_tables for row in _lacking(filled)]
-        parts.append(Heading(f"At the {filled_tables[0].budget.name} budget"))
-        parts.append(
-            Grid(["Table", "Cells", "Each cell", "Command"], rows, labels=4) if rows else "Nothing is lacking."
-        )
-        if strays := _unused(filled_tables):
-            parts += [
-                "These stored runs belong to none of today's cells.",
-                Grid(["Runs", "n", "Test scores"], strays, 3),
-            ]
+    for tables in _by_budget(everything):
+        parts.append(Heading(f"At the {tables[0].budget.name} budget"))
+        lacking = []
+        for filled in tables:
+            lacking += _lacking(filled)
+        if lacking:
+            parts.append(Grid(["Table", "Cells", "Each cell", "Command"], lacking, labels=4))
+        else:
+            parts.append("Nothing is lacking.")
+        unused = _unused(tables)
+        if unused:
+            parts.append("These stored runs belong to none of today's cells.")
+            parts.append(Grid(["Runs", "n", "Test scores"], unused, labels=3))
     return as_markdown("What is not run", parts)
 
 
 def _lacking(filled: FilledTable) -> list[list[str]]:
-    """Cells outside a budget's list are not lacking: a better budget has them."""
-    short = [measured for measured in filled.trained if not measured.records.keys() >= set(measured.cell.seeds)]
+    """A line for each reason why some of a table's cells are empty or incomplete."""
+    incomplete = []
+    for measured in filled.trained:
+        if any(seed not in measured.records for seed in measured.cell.seeds):
+            incomplete.append(measured)
+    by_reason = filled.reasons | {"lacks some of its seeds": incomplete}
+
     rows = []
-    for why, some in (filled.reasons | {"lacks some of its seeds": short}).items():
-        planned = [measured for measured in some if not measured.cell.optional]
+    for reason, cells in by_reason.items():
+        # Cells outside a budget's list are not lacking: a better budget has them.
+        planned = [measured for measured in cells if not measured.cell.optional]
         if planned:
-            rows.append(
-                [filled.table.title, f"{len(planned)} of {len(filled.cells)}", why, command_for(filled, planned)]
-            )
+            count = f"{len(planned)} of {len(filled.cells)}"
+            rows.append([filled.table.title, count, reason, command_for(filled, planned)])
     return rows
 
 
-def _unused(filled_tables: Sequence[FilledTable]) -> list[list[str]]:
+def _unused(tables: Sequence[FilledTable]) -> list[list[str]]:
     """Records of an earlier version's cells stay stored, and are listed with their mean scores."""
-    used = {
-        key
-        for filled in filled_tables
-        for cell in needed_cells(filled.table, filled.budget)
-        for key in cell.experiments
-    }
+    used: set[str] = set()
+    for filled in tables:
+        for cell in needed_cells(filled.table, filled.budget):
+            used.update(cell.experiments)
+
     rows = []
-    for key, records in sorted(filled_tables[0].records.stored.items()):
-        scores = [record["scores"]["test"] for seed, record in records.items() if seed < CHOICE_SEED]
-        if scores and key not in used:
-            names = [name for name in ("accuracy", "auc", "f1") if all(name in each for each in scores)]
-            means = (f"{name} {100 * statistics.fmean(each[name] for each in scores):.2f}" for name in names)
-            rows.append([key, str(len(scores)), ", ".join(means)])
+    for experiment, records in sorted(tables[0].records.stored.items()):
+        test_scores = [record["scores"]["test"] for seed, record in records.items() if seed < CHOICE_SEED]
+        if test_scores and experiment not in used:
+            rows.append([experiment, str(len(test_scores)), _means(test_scores)])
     return rows
+
+
+def _means(scores_by_seed: Sequence[dict[str, float]]) -> str:
+    means = []
+    for metric in ("accuracy", "auc", "f1"):
+        if all(metric in scores for scores in scores_by_seed):
+            mean = statistics.fmean(scores[metric] for scores in scores_by_seed)
+            means.append(f"{metric} {100 * mean:.2f}")
+    return ", ".join(means)

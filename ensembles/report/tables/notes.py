@@ -1,10 +1,10 @@
 """What a reader must know beside a table: three notes at most, and the details that a page folds away."""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ensembles.report.tables.layouts import usual_seeds
-from ensembles.report.tables.lists import counted, grouped, joined
+from ensembles.report.tables.lists import counted, grouped, joined, unique
 from ensembles.report.tables.measured import FLAT_GATE, FilledTable, Measured
 from ensembles.report.tables.merged import MergedTable
 from ensembles.report.tables.not_run import command_for
@@ -13,32 +13,45 @@ from ensembles.report.tables.texts import FLAT_MARK
 
 def notes(merged: MergedTable) -> list[str]:
     """One note on our numbers, one on the marks, and the table's own."""
-    return [note for note in (_on_our_numbers(merged), _on_the_marks(merged), merged.table.note) if note]
+    candidates = [_on_our_numbers(merged), _on_the_marks(merged), merged.table.note]
+    return [note for note in candidates if note]
 
 
 def _on_our_numbers(merged: MergedTable) -> str:
     trained = [measured for _, measured in merged.cells if measured.records]
-    warnings = dict.fromkeys(warning for measured in trained for warning in measured.warnings)
+    warnings = unique(warning for measured in trained for warning in measured.warnings)
     sentences = [f"Warning: {warning.rstrip('.')}." for warning in warnings]
-    if not merged.plan.budget.keep_runs:
+    if not merged.plan.budget.keep_runs:  # That is the smoke budget, whose scores mean nothing.
         sentences.append(merged.plan.budget.about)
     seeds = usual_seeds(merged)
     if merged.table.has_scores and seeds:
-        sentence = f"Ours: mean ± sd over {counted(seeds, 'seed')}" if seeds > 1 else "Ours: one seed"
-        if any(len(measured.values) != seeds for measured in trained):
-            sentence += ", or over n where it is given"
-        sentences.append(sentence + ".")
+        sentences.append(_on_seeds(trained, seeds))
     reduced = [measured for measured in trained if measured.reduced]
     if reduced:
-        sentence = "Reduced means a smaller network or recipe than the published one"
-        subsets = grouped(
-            (measured for measured in reduced if measured.data["subset"]), lambda one: one.cell.dataset_title
-        )
-        sizes = [f"{name} ({some[0].data['sizes']['train']:,} training examples)" for name, some in subsets.items()]
-        if sizes:
-            sentence += f", or a subset of the data, as of {joined(sizes)}"
-        sentences.append(sentence + ".")
+        sentences.append(_on_reduced(reduced))
     return " ".join(sentences)
+
+
+def _on_seeds(trained: list[Measured], usual: int) -> str:
+    if usual > 1:
+        sentence = f"Ours: mean ± sd over {counted(usual, 'seed')}"
+    else:
+        sentence = "Ours: one seed"
+    if any(len(measured.values) != usual for measured in trained):
+        sentence += ", or over n where it is given"
+    return sentence + "."
+
+
+def _on_reduced(reduced: list[Measured]) -> str:
+    sentence = "Reduced means a smaller network or recipe than the published one"
+    training_examples: dict[str, int] = {}
+    for measured in reduced:
+        if measured.data["subset"]:
+            training_examples.setdefault(measured.cell.dataset_title, measured.data["sizes"]["train"])
+    if training_examples:
+        subsets = [f"{dataset} ({count:,} training examples)" for dataset, count in training_examples.items()]
+        sentence += f", or a subset of the data, as of {joined(subsets)}"
+    return sentence + "."
 
 
 def _on_the_marks(merged: MergedTable) -> str:
@@ -59,119 +72,176 @@ def details(filled: FilledTable) -> list[str]:
             "Weights are the trainable ones, a gate's included, or the leaves of trees. Training is the median wall "
             "time of one run, with the members that it took from another run, and without tuning or frozen features."
         )
-    if any(each.flat_gates for each in filled.trained) and table.has_scores:
+    if table.has_scores and any(measured.flat_gates for measured in filled.trained):
         found.append(f"A gate is flat if the sd of a member's weight over the examples is under {FLAT_GATE}.")
-    readings = (
-        each.cell for each in filled.cells if each.cell.row.reading_of and each.cell.settings["method"] == "sane"
-    )
-    if not filled.budget.config_dir and (best := next(readings, None)):
-        found.append(
-            f"SANE's best reading is {best.row.run}. It had the highest validation accuracy on the CIFAR-100 subset, "
-            "on a seed that no table reports (sane_reading_choice at the cpu budget)."
-        )
-    found += dict.fromkeys(note for each in filled.trained for note in each.cell.notes)
+    if not filled.budget.config_dir:
+        found += _sanes_variant(filled)
+    found += unique(note for measured in filled.trained for note in measured.cell.notes)
     if table.kind == "settings":
         return found
-    for some in grouped(filled.trained, lambda measured: measured.cell.problem).values():
-        name = some[0].cell.dataset_title
-        found += dict.fromkeys(_data(name, each) for each in some)
-        found += [*_tuning(name, some), *_reductions(name, some), *_alternatives(filled, name, some)]
-        found += _members(name, some) if table.kind == "scores" else ()
+
+    by_problem = grouped(filled.trained, lambda measured: measured.cell.problem)
+    for cells in by_problem.values():
+        dataset = cells[0].cell.dataset_title
+        found += unique(_data(dataset, measured) for measured in cells)
+        found += _tuning(dataset, cells)
+        found += _reductions(dataset, cells)
+        found += _alternatives(filled, dataset, cells)
+        if table.kind == "scores":
+            found += _members(dataset, cells)
     if table.kind == "sizes":
         found += [f"{name} is a subset." for name, sizes in filled.records.sizes.items() if sizes["subset"]]
-    if any(each.cell.row.params for each in filled.trained):
+    if any(measured.cell.row.params for measured in filled.trained):
         found.append(
             "A frozen encoder counts once here, and for each member in the paper. Word vectors count for each."
         )
         found += _steps(filled)
-    return [*found, *_hardware(filled), *_unmeasured(filled)]
+    found += _hardware(filled)
+    found += _unmeasured(filled)
+    return found
 
 
-def _data(name: str, each: Measured) -> str:
-    data = each.data
+def _sanes_variant(filled: FilledTable) -> list[str]:
+    """What our variant of SANE is, if the table has it."""
+    for measured in filled.cells:
+        row = measured.cell.row
+        if row.reading_of and measured.cell.settings["method"] == "sane":
+            return [
+                f"SANE's best reading is {row.run}. It had the highest validation accuracy on the CIFAR-100 subset, "
+                "on a seed that no table reports (sane_reading_choice at the cpu budget)."
+            ]
+    return []
+
+
+def _data(dataset: str, measured: Measured) -> str:
+    data = measured.data
+    if data["subset"]:
+        dataset += ", a subset"
     sizes = " / ".join(f"{size:,}" for size in data["sizes"].values())
     test = "Each seed redraws the split." if data["redrawn"] else "The test set is fixed."
-    return f"{name}{', a subset' if data['subset'] else ''}: {sizes} examples to train / validate / test. {test}"
+    return f"{dataset}: {sizes} examples to train / validate / test. {test}"
 
 
-def _by_methods(name: str, some: list[Measured], facts: list[list[str]]) -> Iterator[tuple[str, list[str]]]:
-    """Facts about these cells, grouped by the methods that they hold for."""
-    methods = [each.cell.settings["method"] for each in some]
-    holders: dict[str, dict[str, None]] = {}
-    for method, own in zip(methods, facts, strict=True):
-        for fact in own:
-            holders.setdefault(fact, {})[method] = None
-    groups: dict[str, list[str]] = {}
-    for fact, those in holders.items():
-        groups.setdefault(name if set(those) == set(methods) else f"{name} ({', '.join(those)})", []).append(fact)
-    yield from groups.items()
+def _by_methods(dataset: str, cells: list[Measured], facts_of: Callable[[Measured], list[str]]) -> dict[str, list[str]]:
+    """Facts about one data set's cells, by what they hold for: "IMDB" as a whole, or "IMDB (sane, single)"."""
+    methods_by_fact: dict[str, list[str]] = {}
+    for measured in cells:
+        for fact in facts_of(measured):
+            methods_by_fact.setdefault(fact, []).append(measured.cell.settings["method"])
+
+    all_methods = {measured.cell.settings["method"] for measured in cells}
+    facts_by_scope: dict[str, list[str]] = {}
+    for fact, methods in methods_by_fact.items():
+        scope = dataset
+        if set(methods) != all_methods:
+            scope += f" ({', '.join(unique(methods))})"
+        facts_by_scope.setdefault(scope, []).append(fact)
+    return facts_by_scope
 
 
-def _tuning(name: str, some: list[Measured]) -> Iterator[str]:
-    def fact(each: Measured) -> str:
-        if not (tuning := each.first["tuning"]):
-            return "untuned"
-        where = "inside each split" if each.data["redrawn"] else "on the first seed"
-        stages = (
-            f"for the base model and then {gate} for the gate" if (gate := tuning.get("gate_trials")) else "per method"
-        )
-        return f"{tuning['trials']} tuning trials {stages} {where}, chosen by validation {tuning['metric']}"
-
-    facts = [[fact(each), *(f"pretrained weights {weights}" for weights in each.first["pretrained"])] for each in some]
-    return (f"{who}: {'; '.join(found)}." for who, found in _by_methods(name, some, facts))
+def _tuning(dataset: str, cells: list[Measured]) -> Iterator[str]:
+    for scope, facts in _by_methods(dataset, cells, _search_and_pretraining).items():
+        yield f"{scope}: {'; '.join(facts)}."
 
 
-def _reductions(name: str, some: list[Measured]) -> Iterator[str]:
-    groups = _by_methods(name, some, [each.first["reductions"] for each in some])
-    return (
-        f"Reduced on {who}, with the paper budget's value in brackets: {', '.join(found)}." for who, found in groups
-    )
+def _search_and_pretraining(measured: Measured) -> list[str]:
+    pretrained = [f"pretrained weights {weights}" for weights in measured.first["pretrained"]]
+    return [_search(measured), *pretrained]
 
 
-def _alternatives(filled: FilledTable, name: str, some: list[Measured]) -> Iterator[str]:
-    left_out = {
-        each.cell.row.name: each.cell.row.alternative for each in some if each.experiments != each.cell.experiments
-    }
-    for alternative in dict.fromkeys(left_out.values()):
-        rows = ", ".join(row for row, own in left_out.items() if own == alternative)
-        yield f"Reduced on {name} ({rows}): {alternative} was not tried. To try it: {command_for(filled, some, True)}"
+def _search(measured: Measured) -> str:
+    tuning = measured.first["tuning"]
+    if not tuning:
+        return "untuned"
+    if tuning.get("gate_trials"):
+        stages = f"for the base model and then {tuning['gate_trials']} for the gate"
+    else:
+        stages = "per method"
+    where = "inside each split" if measured.data["redrawn"] else "on the first seed"
+    return f"{tuning['trials']} tuning trials {stages} {where}, chosen by validation {tuning['metric']}"
 
 
-def _members(name: str, some: list[Measured]) -> Iterator[str]:
+def _reductions(dataset: str, cells: list[Measured]) -> Iterator[str]:
+    by_scope = _by_methods(dataset, cells, lambda measured: measured.first["reductions"])
+    for scope, reductions in by_scope.items():
+        yield f"Reduced on {scope}, with the paper budget's value in brackets: {', '.join(reductions)}."
+
+
+def _alternatives(filled: FilledTable, dataset: str, cells: list[Measured]) -> Iterator[str]:
+    """Say which rows' optional alternatives were not trained."""
+    untried_by_row = {}
+    for measured in cells:
+        if measured.experiments != measured.cell.experiments:
+            untried_by_row[measured.cell.row.name] = measured.cell.row.alternative
+    for alternative in unique(untried_by_row.values()):
+        rows = [row for row, untried in untried_by_row.items() if untried == alternative]
+        command = command_for(filled, cells, everything=True)
+        yield f"Reduced on {dataset} ({', '.join(rows)}): {alternative} was not tried. To try it: {command}"
+
+
+def _members(dataset: str, cells: list[Measured]) -> Iterator[str]:
     """Say whether an ensemble's members differ, and whether its gate tells them apart, at a curve's last point."""
-    last = {each.cell.row.name: each for each in some if each.cell.view == "test" and not each.cell.row.id}
-    whole = {f"{row} at {e.cell.heading}" if "=" in e.cell.heading else row: e for row, e in last.items()}
+    last_of_row = {}
+    for measured in cells:
+        if measured.cell.view == "test" and not measured.cell.row.id:
+            last_of_row[measured.cell.row.name] = measured
 
-    def listed(metric: str, shown: str, least: float) -> str:
-        scores = {row: [record["scores"]["test"] for record in each.records.values()] for row, each in whole.items()}
-        means = {row: statistics.fmean(seed.get(metric, -1) for seed in seeds) for row, seeds in scores.items()}
-        return "; ".join(f"{row} {mean:{shown}}" for row, mean in means.items() if mean >= least)
+    disagreements = []
+    spreads = []
+    for name, measured in last_of_row.items():
+        if "=" in measured.cell.heading:  # It is a point of a curve, such as K=9.
+            name += f" at {measured.cell.heading}"
+        disagreement = _mean_test_score(measured, "disagreement")
+        if disagreement is not None:
+            disagreements.append(f"{name} {disagreement:.2%}")
+        weight_sd = _mean_test_score(measured, "weight_sd")
+        if weight_sd is not None and weight_sd >= 1e-6:
+            spreads.append(f"{name} {weight_sd:.2g}")
 
-    if disagreements := listed("disagreement", ".2%", least=0):
-        yield f"{name}: the share of test predictions on which two members disagree: {disagreements}."
-    if spreads := listed("weight_sd", ".2g", least=1e-6):
-        yield f"{name}: the sd of a member's weight over the test examples, which is 0 for plain averaging: {spreads}."
+    if disagreements:
+        what = "the share of test predictions on which two members disagree"
+        yield f"{dataset}: {what}: {'; '.join(disagreements)}."
+    if spreads:
+        what = "the sd of a member's weight over the test examples, which is 0 for plain averaging"
+        yield f"{dataset}: {what}: {'; '.join(spreads)}."
+
+
+def _mean_test_score(measured: Measured, metric: str) -> float | None:
+    """The mean over the seeds, as a fraction. It is None unless all have the metric, which a single model lacks."""
+    scores_by_seed = [record["scores"]["test"] for record in measured.records.values()]
+    if any(metric not in scores for scores in scores_by_seed):
+        return None
+    return statistics.fmean(scores[metric] for scores in scores_by_seed)
 
 
 def _steps(filled: FilledTable) -> Iterator[str]:
-    for each in filled.trained:
-        single = filled.baseline(each.cell)
-        if each.cell.settings["method"] == "single_ens" and single and single.records:
-            ours, base = (statistics.fmean(e["best_step"] for e in one.records.values()) for one in (each, single))
+    for measured in filled.trained:
+        single = filled.baseline(measured.cell)
+        if measured.cell.settings["method"] == "single_ens" and single and single.records:
+            ratio = _mean_best_step(measured) / _mean_best_step(single)
             yield (
-                f"{', '.join(each.cell.names)}: SingleEns took {ours / base:.2f} times the single model's steps "
+                f"{', '.join(measured.cell.names)}: SingleEns took {ratio:.2f} times the single model's steps "
                 "to its best validation score. The paper reports 1.0 to 1.5."
             )
 
 
-def _hardware(filled: FilledTable) -> Iterator[str]:
-    records = [record for each in filled.trained for record in each.records.values()]
-    if records:
-        machines = sorted({record["machine"] for record in records})
-        unequal = " Times from different machines, or from a busy one, cannot be compared." * (len(machines) > 1)
-        yield f"Trained on {'; '.join(machines)}.{unequal}"
+def _mean_best_step(measured: Measured) -> float:
+    return statistics.fmean(record["best_step"] for record in measured.records.values())
+
+
+def _hardware(filled: FilledTable) -> list[str]:
+    machines = set()
+    for measured in filled.trained:
+        machines |= {record["machine"] for record in measured.records.values()}
+    if not machines:
+        return []
+    text = f"Trained on {'; '.join(sorted(machines))}."
+    if len(machines) > 1:
+        text += " Times from different machines, or from a busy one, cannot be compared."
+    return [text]
 
 
 def _unmeasured(filled: FilledTable) -> Iterator[str]:
-    for why, some in filled.reasons.items():
-        yield f"Not run: {counted(len(some), 'cell')}, of which each {why}. To fill them: {command_for(filled, some)}"
+    for reason, cells in filled.reasons.items():
+        command = command_for(filled, cells)
+        yield f"Not run: {counted(len(cells), 'cell')}, of which each {reason}. To fill them: {command}"

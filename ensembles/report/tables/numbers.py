@@ -13,8 +13,12 @@ def signed(value: float, digits: int = 2) -> str:
 
 
 def weights(count: float) -> str:
-    return f"{count:,.0f}" if count < 1e6 else f"{count / 1e6:,.2f} M"
+    if count < 1e6:
+        return f"{count:,.0f}"
+    return f"{count / 1e6:,.2f} M"
 
 
 def seconds(time: float) -> str:
-    return f"{time:,.0f}" if time >= 10 else f"{time:.2g}"
+    if time >= 10:
+        return f"{time:,.0f}"
+    return f"{time:.2g}"

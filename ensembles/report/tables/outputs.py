@@ -30,7 +30,8 @@ from ensembles.store.owned import OwnFolder
 
 COMMITTED = ("paper", "cpu")
 SUMMARIES = ("README.md", "index.html", FIGURE, "claims.md", "claims.csv", "not_run.md")
-QUOTE_MARKS = ("<!-- answer from {} -->", "<!-- end of the answer from {} -->")
+QUOTE_START = "<!-- answer from {} -->"
+QUOTE_END = "<!-- end of the answer from {} -->"
 OWN_MARK = ".own-tables"
 """This file marks a folder of results as that of a user's tables, so that ours are never written over them."""
 
@@ -56,23 +57,36 @@ class Results:
         return Records(self.folder / budget / "records")
 
     def tables(self, budget: str) -> list[FilledTable]:
-        records, rules = self.records(budget), load_budget(budget, self.config_dir)
-        return [FilledTable(load_table(name, self.config_dir), rules, records) for name in table_names(self.config_dir)]
+        records = self.records(budget)
+        rules = load_budget(budget, self.config_dir)
+        tables = [load_table(name, self.config_dir) for name in table_names(self.config_dir)]
+        return [FilledTable(table, rules, records) for table in tables]
 
     def front_page(self) -> FrontPage:
         """The page that sums up all budgets but smoke. Of the user's, it has those that exist."""
-        budgets = [name for name in COMMITTED if not self.config_dir or (self.folder / name).exists()]
-        by_budget = [self.tables(name) for name in budgets]
-        return FrontPage(self.folder, [filled for same in zip(*by_budget, strict=True) for filled in same])
+        by_budget = [self.tables(budget) for budget in self._shown(COMMITTED)]
+        everything: list[FilledTable] = []
+        for table_at_each_budget in zip(*by_budget, strict=True):
+            everything += table_at_each_budget
+        return FrontPage(self.folder, everything)
+
+    def _shown(self, budgets: Sequence[str]) -> Sequence[str]:
+        """Our tables have pages at any budget, and the user's only at those that have a folder."""
+        if not self.config_dir:
+            return budgets
+        return [budget for budget in budgets if (self.folder / budget).exists()]
 
     def check(self, budget: str) -> None:
         """Refuse before any training if a file that is not ours has a name that this budget's results may need."""
         self.check_whose()
         tables = table_names(self.config_dir)
-        names = [*budget_files.SUMMARIES, *(f"{name}.{end}" for name in tables for end in budget_files.TABLE_ENDINGS)]
+        names: list[str] = list(budget_files.SUMMARIES)
+        for table in tables:
+            names += [f"{table}.{ending}" for ending in budget_files.TABLE_ENDINGS]
         if budget in COMMITTED:
-            figures = [f"cost/{name}.png" for name in tables]
-            self._owner().check([*SUMMARIES, *figures, *(f"{budget}/{name}" for name in names)])
+            cost_figures = [f"cost/{table}.png" for table in tables]
+            in_budgets_folder = [f"{budget}/{name}" for name in names]
+            self._owner().check([*SUMMARIES, *cost_figures, *in_budgets_folder])
         else:
             self._owner_apart(budget).check(names)
 
@@ -99,7 +113,9 @@ class Results:
         """The files that differ from what the records give."""
         self.check_whose()
         outputs, quoting = self._render(budgets)
-        paths = [owner.folder / name for owner, files, keep in outputs for name in owner.stale(files, keep)]
+        paths = []
+        for owner, files, keep in outputs:
+            paths += [owner.folder / name for name in owner.stale(files, keep)]
         return [*paths, *quoting]
 
     def write(self, budgets: Sequence[str]) -> list[Path]:
@@ -118,30 +134,30 @@ class Results:
 
     def _render(self, budgets: Sequence[str]) -> tuple[list[Output], dict[Path, bytes]]:
         """The outputs, and the README beside the folder if its answer has changed."""
-        if self.config_dir:
-            budgets = [budget for budget in budgets if (self.folder / budget).exists()]
+        budgets = self._shown(budgets)
         outputs = [self._apart(budget) for budget in budgets if budget not in COMMITTED]
-        if not set(budgets) & set(COMMITTED):
+        committed = [budget for budget in budgets if budget in COMMITTED]
+        if not committed:
             return outputs, {}
+
         front = self.front_page()
         files = _summaries(front)
-        for budget in budgets:
-            if budget in COMMITTED:
-                own = budget_files.budget_files(
-                    _at_budget(front.everything, budget), front.subjects, self.folder / budget
-                )
-                files |= {f"{budget}/{name}": content for name, content in own.items()}
+        for budget in committed:
+            tables = _at_budget(front.everything, budget)
+            for name, content in budget_files.budget_files(tables, front.subjects, self.folder / budget).items():
+                files[f"{budget}/{name}"] = content
 
         def is_of_another_budget(name: str) -> bool:
-            folder = name.partition("/")[0]
-            return folder not in (name, "cost", *budgets)
+            folder, slash, _ = name.partition("/")
+            return bool(slash) and folder != "cost" and folder not in budgets
 
-        return [*outputs, Output(self._owner(), files, is_of_another_budget)], self._quoting(front)
+        outputs.append(Output(self._owner(), files, keep=is_of_another_budget))
+        return outputs, self._quoting(front)
 
     def _apart(self, budget: str) -> Output:
         tables = self.tables(budget)
         files = budget_files.budget_files(_at_budget(tables, budget), subjects(tables), self.folder / budget)
-        return Output(self._owner_apart(budget), files, lambda name: False)
+        return Output(self._owner_apart(budget), files, keep=lambda name: False)
 
     def _quoting(self, front: FrontPage) -> dict[Path, bytes]:
         """The README.md beside the folder, if it has the two comments between which the answer belongs."""
@@ -149,32 +165,37 @@ class Results:
         path = folder.parent / "README.md"
         if not path.is_file():
             return {}
-        start, end = (mark.format(folder.name).encode() for mark in QUOTE_MARKS)
+        # The file is handled as bytes, so that the rest of it keeps its encoding and its line ends.
         old = path.read_bytes()
-        before, found, rest = old.partition(start)
-        if not found or end not in rest:
+        before, start, rest = old.partition(QUOTE_START.format(folder.name).encode())
+        _old_answer, end, after = rest.partition(QUOTE_END.format(folder.name).encode())
+        if not start or not end:
             return {}
-        opening = markdown_parts(front.opening(quote(folder.name))).encode()
-        new = b"\n\n".join([before + start, opening.rstrip(), rest[rest.index(end) :]])
-        return {} if new == old else {path: new}
+        opening = front.opening(quote(folder.name))
+        answer = markdown_parts(opening).encode().rstrip()
+        new = b"\n\n".join([before + start, answer, end + after])
+        if new == old:
+            return {}
+        return {path: new}
 
 
 def _at_budget(everything: Iterable[FilledTable], budget: str) -> list[MergedTable]:
     """Each table at one budget. A cell that this budget leaves to a better one is shown from there."""
     tables = []
-    better: dict[str, list[FilledTable]] = {}
-    for filled in everything:
-        earlier = better.setdefault(filled.table.name, [])
+    seen: dict[str, list[FilledTable]] = {}
+    for filled in everything:  # Each table comes at its best budget first.
+        at_better_budgets = seen.setdefault(filled.table.name, [])
         if filled.budget.name == budget:
-            tables.append(MergedTable([filled, *earlier], plan=filled, borrows_planned=False))
-        earlier.append(filled)
+            tables.append(MergedTable([filled, *at_better_budgets], plan=filled, borrows_planned=False))
+        at_better_budgets.append(filled)
     return tables
 
 
 def _summaries(front: FrontPage) -> dict[str, bytes]:
     parts = front.parts()
+    claims_title = "The papers' claims" if front.ours else "The claims"
     pages = {
-        "claims.md": as_markdown("The papers' claims" if front.ours else "The claims", _claims(front.subjects)),
+        "claims.md": as_markdown(claims_title, _claims(front.subjects)),
         "claims.csv": verdicts.as_csv(front.subjects),
         "not_run.md": not_run.page(front.everything),
         "README.md": as_markdown(front.title, with_contents(parts)),
@@ -193,5 +214,6 @@ def _claims(all_subjects: Sequence[Subject]) -> list[Part]:
         for filled in subject.tables:
             lines = verdicts.own_lines(subject, filled.table.name, [filled.budget.name])
             if lines:
-                parts += [Heading(f"{filled.table.title}, at the {filled.budget.name} budget", 3), verdicts.grid(lines)]
+                parts.append(Heading(f"{filled.table.title}, at the {filled.budget.name} budget", 3))
+                parts.append(verdicts.grid(lines))
     return parts

@@ -17,14 +17,16 @@ from ensembles.report.tables.measured import FilledTable
 
 def kept_or_drawn(path: Path, code: ModuleType, facts: object, drawing: Callable[[], plotting.Drawing]) -> bytes:
     """The stored PNG or PDF if this code drew it from these facts, since matplotlib's versions differ in bytes."""
-    stamp = digest([inspect.getsource(source) for source in (code, plotting, _with_palette)], facts)
+    sources = [inspect.getsource(code), inspect.getsource(plotting), inspect.getsource(_with_palette)]
+    stamp = digest(sources, facts)
     if path.is_file():
         stored = path.read_bytes()
         if stamp.encode() in stored:  # Both formats keep their metadata as plain text.
             return stored
+    draw, size = drawing()
     if path.suffix == ".pdf":
-        return plotting.pdf(*drawing(), source=stamp)
-    return _with_palette(plotting.png(*drawing()), stamp)
+        return plotting.pdf(draw, size, source=stamp)
+    return _with_palette(plotting.png(draw, size), stamp)
 
 
 def table_figure(filled: FilledTable, path: Path) -> bytes:
@@ -38,7 +40,8 @@ def table_figure(filled: FilledTable, path: Path) -> bytes:
         title += ", data subset"
 
     def drawing() -> plotting.Drawing:
-        draw, size = getattr(figures, str(filled.table.figure))(filled)
+        drawing_of = getattr(figures, str(filled.table.figure))  # A table names its figure by the function's name.
+        draw, size = drawing_of(filled)
 
         def draw_with_title(figure: Figure) -> None:
             draw(figure)

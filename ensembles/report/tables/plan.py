@@ -8,51 +8,71 @@ from ensembles.experiments.records import Records
 from ensembles.experiments.tables import work
 from ensembles.experiments.tables.schedule import Backlog, Slot
 from ensembles.report.grid import Grid
-from ensembles.report.tables.lists import joined
+from ensembles.report.tables.lists import joined, unique
 from ensembles.report.tables.numbers import NONE
 
 
 def show_plan(backlog: Backlog, records: Records) -> None:
     request = backlog.request
-    groups = [(table.name, backlog.slots(table)) for table in backlog.tables()]
-    groups = [(name, slots) for name, slots in groups if slots]
-    if 0 < len(backlog.headline()) < len(backlog.slots()):
-        groups.insert(0, ("the headline, first", backlog.headline()))
-    groups.append(("all, each run once", backlog.slots()))
+    title = f"The plan at budget={request.budget.name}, for one job at a time"
+    if request.shard:
+        title += f", in shard {request.shard.number} of {request.shard.count}"
     header = ["table", "runs", "finished", "lack data", "tuning trials"]
     if work.applies_to(request.budget):
         header += ["GPU hours, estimated", "time, as recorded"]
     else:
         header.append("time, roughly")
-    title = f"The plan at budget={request.budget.name}, for one job at a time"
-    if request.shard:
-        title += f", in shard {request.shard.number} of {request.shard.count}"
-    rows = [[name, *_counts(backlog, slots), *_times(backlog, slots, records)] for name, slots in groups]
+    rows = []
+    for name, slots in _groups(backlog):
+        rows.append([name, *_counts(backlog, slots), *_times(backlog, slots, records)])
+
     Grid(header, rows, legend=_legend(backlog)).show(title)
     for remark in _remarks(backlog):
         print(f"\n{remark}")
     print(flush=True)
 
 
+def _groups(backlog: Backlog) -> list[tuple[str, list[Slot]]]:
+    """The name and the runs of each line of the plan."""
+    headline = backlog.headline()
+    all_slots = backlog.slots()
+    groups = []
+    if 0 < len(headline) < len(all_slots):
+        groups.append(("the headline, first", headline))
+    for table in backlog.tables():
+        slots = backlog.slots(table)
+        if slots:
+            groups.append((table.name, slots))
+    groups.append(("all, each run once", all_slots))
+    return groups
+
+
 def _counts(backlog: Backlog, slots: Sequence[Slot]) -> list[str]:
     pending = [slot for slot in slots if slot in backlog.pending]
     lacking = [slot for slot in pending if slot.key in backlog.lacking]
-    trials = sorted({backlog.request.wanted[slot.key].trainings - 1 for slot in slots})
-    tuning = ", ".join(str(count or "untuned") for count in trials)
-    return [str(len(slots)), str(len(slots) - len(pending)), str(len(lacking)), tuning]
+    finished = len(slots) - len(pending)
+    trial_counts = {backlog.request.wanted[slot.key].trials for slot in slots}
+    tuning = ", ".join(str(count) if count else "untuned" for count in sorted(trial_counts))
+    return [str(len(slots)), str(finished), str(len(lacking)), tuning]
 
 
 def _times(backlog: Backlog, slots: Sequence[Slot], records: Records) -> list[str]:
     pending = [slot for slot in slots if slot in backlog.pending]
     if not work.applies_to(backlog.request.budget):
         return [duration(backlog.cost(pending))]
-    gpu_hours, seconds = work.hours_text(backlog.cost(pending)), 0.0
-    for slot in pending:
+    gpu_hours = work.hours_text(backlog.cost(pending))
+    return [gpu_hours, _time_as_recorded(backlog, pending, records)]
+
+
+def _time_as_recorded(backlog: Backlog, slots: Sequence[Slot], records: Records) -> str:
+    """How long these runs take, if every one of them has other seeds' records to tell by."""
+    seconds = 0.0
+    for slot in slots:
         recorded = [record["seconds"] for record in records.newest(slot.key).values()]
         if not recorded:
-            return [gpu_hours, NONE]
+            return NONE
         seconds += statistics.median(recorded) * backlog.request.wanted[slot.key].trainings
-    return [gpu_hours, duration(seconds)]
+    return duration(seconds)
 
 
 def _legend(backlog: Backlog) -> str:
@@ -71,16 +91,13 @@ def _remarks(backlog: Backlog) -> list[str]:
     remarks = []
     if backlog.subsets:
         remarks.append(f"A subset, and not the whole data set, is here of: {joined(backlog.subsets)}.")
-    lacking = dict.fromkeys(
-        backlog.lacking[slot.key] for slot in sorted(backlog.pending) if slot.key in backlog.lacking
-    )
-    if lacking:
-        messages = ["  " + message.replace("\n", "\n    ") for message in lacking]
-        remarks.append("\n".join(["Lacking; `ensembles data` downloads what it can:", *messages]))
+    pending_keys = sorted({slot.key for slot in backlog.pending})
+    messages = unique(backlog.lacking[key] for key in pending_keys if key in backlog.lacking)
+    if messages:
+        indented = [message.replace("\n", "\n    ") for message in messages]
+        remarks.append(_listed("Lacking; `ensembles data` downloads what it can:", indented))
     if backlog.outdated:
-        remarks.append(
-            "\n  ".join(["Recorded with other settings, data or search, and so not finished:", *backlog.outdated])
-        )
+        remarks.append(_listed("Recorded with other settings, data or search, and so not finished:", backlog.outdated))
     if not backlog.checked:
         remarks.append(
             "This quick plan takes the records as they are. Before it trains, the command also checks them against "
@@ -89,3 +106,7 @@ def _remarks(backlog: Backlog) -> list[str]:
     if not backlog.pending:
         remarks.append("There is nothing to train.")
     return remarks
+
+
+def _listed(heading: str, items: Sequence[str]) -> str:
+    return heading + "".join(f"\n  {item}" for item in items)

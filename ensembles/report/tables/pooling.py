@@ -12,7 +12,7 @@ from ensembles.experiments.tables.spec import Claim, Pool
 from ensembles.report.leaderboard.board import NAMES
 from ensembles.report.statistics import FEWEST_SEEDS, Difference, Pairs, averaged, pairs_of, pooled, tested
 from ensembles.report.tables.claims import Comparison, comparisons, control_of, distinct
-from ensembles.report.tables.lists import grouped
+from ensembles.report.tables.lists import grouped, unique, with_commas
 from ensembles.report.tables.measured import FilledTable
 
 
@@ -33,7 +33,8 @@ class Share:
         for comparison in self.networks:
             seeds = planned_seeds(comparison)
             records = {seed: record for seed, record in comparison.more.records.items() if seed in seeds}
-            pairs = pairs_of(replace(comparison.more, records=records), comparison.less)
+            on_planned_seeds = replace(comparison.more, records=records)
+            pairs = pairs_of(on_planned_seeds, comparison.less)
             if pairs:
                 measured.append((comparison, pairs))
         enough = [(comparison, pairs) for comparison, pairs in measured if len(pairs.differences) >= FEWEST_SEEDS]
@@ -47,7 +48,8 @@ class Share:
     def difference(self) -> Difference | None:
         if not self._pairs:
             return None
-        return tested(averaged([pairs for _, pairs in self._pairs]))
+        by_network = [pairs for _, pairs in self._pairs]
+        return tested(averaged(by_network))
 
     @property
     def is_tested(self) -> bool:
@@ -72,11 +74,11 @@ class Share:
         missing = set()
         for comparison in self.networks:
             for side in (comparison.more, comparison.less):
-                if side.cell.optional and not side.records:
+                if side.cell.optional and not side.records:  # Nobody has asked for it.
                     continue
-                for key in side.cell.needed:
-                    stored = comparison.filled.records.stored.get(key, {})
-                    missing |= {(key, seed) for seed in planned_seeds(comparison) if seed not in stored}
+                for experiment in side.cell.needed:
+                    stored = comparison.filled.records.stored.get(experiment, {})
+                    missing |= {(experiment, seed) for seed in planned_seeds(comparison) if seed not in stored}
         return missing
 
 
@@ -99,44 +101,55 @@ class PooledClaim:
         return self.shares[0].networks[0]
 
     @property
+    def comparisons(self) -> list[Comparison]:
+        """Those of all its data sets and networks, measured or not."""
+        return [comparison for share in self.shares for comparison in share.networks]
+
+    @property
     def sign(self) -> int:
         return sign(self.first.more.metric)
 
     @property
     def name(self) -> str:
         """What is compared, such as "SANE, best reading − Single model"."""
-        parts = " − ".join(self.first.sides), self.first.more.cell.block.variant, self.qualifier
-        return ", ".join(filter(None, parts))
+        sides = " − ".join(self.first.sides)
+        return with_commas(sides, self.first.more.cell.block.variant, self.qualifier)
 
     @property
     def counted(self) -> list[Share]:
         """The data sets with enough seeds for a test or, while none has, those with any."""
-        return [share for share in self.shares if share.is_tested] or [share for share in self.shares if share.used]
+        with_enough_seeds = [share for share in self.shares if share.is_tested]
+        if with_enough_seeds:
+            return with_enough_seeds
+        return [share for share in self.shares if share.used]
 
     @cached_property
     def difference(self) -> Difference | None:
         differences = [share.difference for share in self.counted if share.difference]
         if not differences:
             return None
-        if differences[0].interval is None:
-            return Difference(
-                statistics.fmean(found.mean for found in differences), sum(found.n for found in differences)
-            )
+        if differences[0].interval is None:  # No data set has enough seeds, so there is a mean and no test.
+            mean = statistics.fmean(difference.mean for difference in differences)
+            seeds = sum(difference.n for difference in differences)
+            return Difference(mean, seeds)
         return pooled(differences)
 
     @property
     def effect(self) -> float | None:
         """The published effect, pooled over the same data sets as ours."""
-        effects = [share.effect for share in self.counted or self.shares]
-        known = [effect for effect in effects if effect is not None]
-        return statistics.fmean(known) if len(known) == len(effects) else None
+        effects = []
+        for share in self.counted or self.shares:
+            if share.effect is None:
+                return None
+            effects.append(share.effect)
+        return statistics.fmean(effects)
 
     @property
     def reduced(self) -> bool:
         return any(share.reduced for share in self.counted)
 
     def holds(self, comparison: Comparison) -> bool:
-        return any(comparison.key == network.key for share in self.shares for network in share.networks)
+        return any(own.key == comparison.key for own in self.comparisons)
 
     @property
     def missing_runs(self) -> set[tuple[str, int]]:
@@ -164,11 +177,18 @@ class Subject:
             is_side_study = comparison.claim.text in main_texts and not comparison.claim.main
             if self.pool.holds(comparison.more.cell.dataset) and not is_side_study:
                 held.append(comparison)
-        found = [claim for some in grouped(distinct(held), _question).values() for claim in _pool(some)]
-        texts = list(dict.fromkeys(claim.claim.text for claim in found))
-        return sorted(
-            found, key=lambda claim: (not claim.claim.main, texts.index(claim.claim.text), not self.answers(claim))
-        )
+
+        claims = []
+        for question in grouped(distinct(held), _question).values():
+            claims += _pool(question)
+        texts = unique(claim.claim.text for claim in claims)
+
+        def rank(claim: PooledClaim) -> tuple[bool, int, bool]:
+            is_minor = not claim.claim.main
+            is_second_line = not self.answers(claim)
+            return is_minor, texts.index(claim.claim.text), is_second_line
+
+        return sorted(claims, key=rank)
 
     @property
     def main(self) -> list[PooledClaim]:
@@ -177,7 +197,9 @@ class Subject:
     def answers(self, claim: PooledClaim) -> bool:
         """Whether this variant of a claim gives its answer. Any other is a second line."""
         variant = claim.first.more.cell.variant
-        return not variant or not self.pool.variant or variant == self.pool.variant
+        if not variant or not self.pool.variant:
+            return True
+        return variant == self.pool.variant
 
     @cached_property
     def controls(self) -> list[PooledClaim]:
@@ -192,19 +214,28 @@ class Subject:
                 # At full scale nothing trains a control, but the table may have its two rows.
                 if control and (comparison.reduced or control.difference):
                     found.append(control)
+        controls = _pool(distinct(found))
+        # A control without a measurement is worth showing only if some verdict waits for it.
         is_needed = any(comparison.reduced and comparison.difference for comparison in self.comparisons)
-        return [control for control in _pool(distinct(found)) if is_needed or control.difference]
+        return [control for control in controls if is_needed or control.difference]
 
     def passes_control(self, comparison: Comparison) -> bool:
         """Whether the reduced recipes around this comparison show a gain that is known to exist, and so can test it."""
-        deciding = self.controls[:1]
-        own = control_of(comparison) if len(self.controls) > 1 else None
-        if own:
-            deciding = [control for control in self.controls if control.holds(own)] or deciding
-        for control in deciding:
+        for control in self._controls_for(comparison):
             if control.difference and control.difference.direction(control.sign) == "supported":
                 return True
         return False
+
+    def _controls_for(self, comparison: Comparison) -> list[PooledClaim]:
+        """Of several controls, those that hold the comparison's own data decide. Failing that, the first does."""
+        if len(self.controls) <= 1:
+            return self.controls
+        own = control_of(comparison)
+        if own:
+            holding = [control for control in self.controls if control.holds(own)]
+            if holding:
+                return holding
+        return self.controls[:1]
 
 
 def subjects(everything: Sequence[FilledTable]) -> list[Subject]:
@@ -217,13 +248,14 @@ def subjects(everything: Sequence[FilledTable]) -> list[Subject]:
 
 
 def _check_datasets(subject: Subject) -> None:
-    known = dict.fromkeys(measured.cell.dataset for filled in subject.tables for measured in filled.as_published)
+    known = unique(measured.cell.dataset for filled in subject.tables for measured in filled.as_published)
     for name in subject.pool.datasets:
         if name not in known:
             raise UserError(f"The pool {subject.pool.name} has no data set {name}. Choose from: {', '.join(known)}.")
 
 
 def _question(comparison: Comparison) -> Hashable:
+    """Comparisons ask the same question if they differ only in their data, network, metric or budget."""
     return comparison.claim.text, comparison.sides, comparison.more.cell.block.variant
 
 
@@ -232,25 +264,32 @@ def _pool(question: Sequence[Comparison]) -> list[PooledClaim]:
     claims = []
     for comparable in _by_measure(question):
         by_problem = grouped(comparable, lambda comparison: comparison.more.cell.problem)
-        shares = [_share(some) for some in by_problem.values()]
+        shares = [_share(on_one_dataset) for on_one_dataset in by_problem.values()]
         published = [share for share in shares if share.effect is not None]
-        if published and not question[0].filled.budget.config_dir:
+        if published and not _is_users(question):
             shares = published  # The paper makes the claim only where it has both numbers.
-        claims += [PooledClaim(question[0].claim, some) for some in grouped(shares, _unit).values()]
+        for in_one_unit in grouped(shares, _unit).values():
+            claims.append(PooledClaim(question[0].claim, in_one_unit))
     if len(claims) == 1:
         return claims
     return [replace(claim, qualifier=_qualifier(claim)) for claim in claims]
 
 
+def _is_users(question: Sequence[Comparison]) -> bool:
+    return question[0].filled.budget.config_dir is not None
+
+
 def _measure(comparison: Comparison) -> Hashable:
-    return comparison.more.metric, comparison.more.cell.column.tune > 0
+    is_tuned = comparison.more.cell.column.tune > 0
+    return comparison.more.metric, is_tuned
 
 
 def _by_measure(question: Sequence[Comparison]) -> list[Sequence[Comparison]]:
     """A user's claim is about every column, so each metric of a data set gets an answer, and so does tuning."""
     problems = {comparison.more.cell.problem for comparison in question}
     measures = {(comparison.more.cell.problem, _measure(comparison)) for comparison in question}
-    if len(measures) > len(problems) and question[0].filled.budget.config_dir:
+    some_problem_has_several = len(measures) > len(problems)
+    if some_problem_has_several and _is_users(question):
         return list(grouped(question, _measure).values())
     return [question]
 
@@ -263,16 +302,35 @@ def _qualifier(claim: PooledClaim) -> str:
 
 def _share(on_one_dataset: Sequence[Comparison]) -> Share:
     """The metric is the first that is published and not in the target's units. The budget is the best measured."""
-    preferred = min(on_one_dataset, key=lambda one: (one.more.metric in IN_TARGET_UNITS, one.effect is None))
-    in_metric = [comparison for comparison in on_one_dataset if comparison.more.metric == preferred.more.metric]
-    by_budget = [Share(some) for some in grouped(in_metric, lambda comparison: comparison.budget).values()]
-    tested_shares = [share for share in by_budget if share.is_tested]
-    begun = [share for share in by_budget if share.used]
-    cheapest = [share for share in reversed(by_budget) if any(not one.more.cell.optional for one in share.networks)]
-    return (tested_shares or begun or cheapest or by_budget)[0]
+
+    def drawbacks(comparison: Comparison) -> tuple[bool, bool]:
+        in_target_units = comparison.more.metric in IN_TARGET_UNITS
+        is_unpublished = comparison.effect is None
+        return in_target_units, is_unpublished
+
+    metric = min(on_one_dataset, key=drawbacks).more.metric
+    in_metric = [comparison for comparison in on_one_dataset if comparison.more.metric == metric]
+    by_budget = grouped(in_metric, lambda comparison: comparison.budget)
+    return _at_best_budget([Share(networks) for networks in by_budget.values()])
+
+
+def _at_best_budget(shares: Sequence[Share]) -> Share:
+    """The share that counts, of one data set's shares from the best budget on."""
+    for share in shares:
+        if share.is_tested:
+            return share
+    for share in shares:
+        if share.used:
+            return share
+    # Nothing is measured. The cheapest budget that plans these runs tells what is missing.
+    for share in reversed(shares):
+        if any(not comparison.more.cell.optional for comparison in share.networks):
+            return share
+    return shares[0]
 
 
 def _unit(share: Share) -> Hashable:
+    """Differences can be added up if they have the same unit."""
     column = share.cell.column
     if column.metric in IN_TARGET_UNITS:
         return column.metric, share.cell.problem

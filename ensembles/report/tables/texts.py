@@ -21,46 +21,75 @@ FLAT_MARK = "♭"
 WIDE_SPREAD = 100
 """From this standard deviation on, decimals say nothing."""
 TIDY_HEADER = (
-    *("block", "row", "column", "budget", "mean", "sd", "gain", "n", "published", "published_note", "note"),
-    *("overrides", "network", "published_network", "weights", "seconds"),
+    "block",
+    "row",
+    "column",
+    "budget",
+    "mean",
+    "sd",
+    "gain",
+    "n",
+    "published",
+    "published_note",
+    "note",
+    "overrides",
+    "network",
+    "published_network",
+    "weights",
+    "seconds",
 )
 
 
 def label(name: str, row: Sequence[Measured]) -> str:
     """A row's name with its caveats, such as "oracle"."""
-    marks = {mark for measured in row for record in measured.records.values() for mark in record["marks"]}
+    marks: set[str] = set()
+    for measured in row:
+        for record in measured.records.values():
+            marks.update(record["marks"])
     views = {measured.view for measured in row}
     if "averaged" in views:  # Averaging reads no labels, however the members were weighted in training.
         marks.discard("oracle")
     if "oracle" in views:
         marks.add("oracle")
-    return f"{name} ({', '.join(sorted(marks))})" if marks else name
+    if not marks:
+        return name
+    return f"{name} ({', '.join(sorted(marks))})"
 
 
 def gain(filled: FilledTable, measured: Measured) -> float | None:
     """The mean gain over the table's baseline, on the seeds that both have."""
     baseline = filled.baseline(measured.cell)
-    pairs = pairs_of(measured, baseline) if baseline else None
-    return statistics.fmean(pairs.differences.values()) if pairs else None
+    if baseline is None:
+        return None
+    pairs = pairs_of(measured, baseline)
+    if not pairs:
+        return None
+    return statistics.fmean(pairs.differences.values())
 
 
 def ours(filled: FilledTable, measured: Measured, usual_seeds: int) -> str:
+    """Our value, such as 81.20 ± 0.31 (+1.40), n=3. The number of seeds is given where it is not the usual one."""
     if filled.table.kind == "settings":
         return _setting(filled, measured.cell)
     if filled.table.kind == "sizes":
-        return f"{filled.records.sizes[measured.cell.dataset][measured.cell.column.metric]:,}"
+        sizes = filled.records.sizes[measured.cell.dataset]
+        split = measured.cell.column.metric  # In such a table, a column's `metric` names a split.
+        return f"{sizes[split]:,}"
     if not measured.values:
         return "undefined"
+
     digits = measured.cell.column.digits
-    shown = 0 if (measured.sd or 0) >= WIDE_SPREAD else digits
-    text = plain(measured.mean, shown)
-    if measured.sd is not None:
-        text += f" ± {measured.sd:.{shown}f}"
+    if measured.sd is None:
+        text = plain(measured.mean, digits)
+    elif measured.sd >= WIDE_SPREAD:
+        text = f"{plain(measured.mean, 0)} ± {measured.sd:.0f}"
+    else:
+        text = f"{plain(measured.mean, digits)} ± {measured.sd:.{digits}f}"
     if measured.flat_gates:
         text += FLAT_MARK
-    more = gain(filled, measured)
-    if more is not None and filled.table.show_gains:
-        text += f" ({signed(more, digits)})"
+    our_gain = gain(filled, measured)
+    if our_gain is not None and filled.table.show_gains:
+        text += f" ({signed(our_gain, digits)})"
     if len(measured.values) != usual_seeds:
         text += f", n={len(measured.values)}"
     return text
@@ -68,33 +97,52 @@ def ours(filled: FilledTable, measured: Measured, usual_seeds: int) -> str:
 
 def published(cell: TableCell, others: Sequence[TableCell]) -> str:
     """The value as the paper prints it. `others` are all of the table's cells."""
-    found = PUBLISHED.fullmatch(cell.printed or "")
-    if not found or not cell.table.has_scores:
+    match = PUBLISHED.fullmatch(cell.printed or "")
+    if not match or not cell.table.has_scores:
         return cell.printed or NONE
-    text = found["value"].replace("-", "−") + found["mark"] + (found["spread"] or "")
-    more = float(found["gain"]) if found["gain"] else None
+    text = match["value"].replace("-", "−") + match["mark"]
+    if match["spread"]:
+        text += match["spread"]
+
+    # A gain that follows from the printed values goes before one that is printed itself.
+    published_gain = float(match["gain"]) if match["gain"] else None
     for other in others:
-        is_baseline = (other.block, other.column, other.row.name) == (cell.block, cell.column, cell.table.baseline)
-        if is_baseline and other.row != cell.row and other.published is not None:
-            more = float(found["value"]) - other.published
-    if more is not None and cell.table.show_gains:
-        text += f" ({signed(more, cell.column.digits)})"
+        if _is_baseline_of(other, cell) and other.published is not None:
+            published_gain = float(match["value"]) - other.published
+    if published_gain is not None and cell.table.show_gains:
+        text += f" ({signed(published_gain, cell.column.digits)})"
     return text
+
+
+def _is_baseline_of(other: TableCell, cell: TableCell) -> bool:
+    if other.row.name != cell.table.baseline or other.row == cell.row:
+        return False
+    return other.block == cell.block and other.column == cell.column
 
 
 @cache
 def _composed(*overrides: str) -> dict[str, Any]:
+    """A run's settings, with one that the paper lists and that follows from the task: taggers vote."""
     values = compose(overrides)
-    return values | {"aggregation": "voting" if values["train"]["select"] == "f1" else "averaging"}
+    is_tagging = values["train"]["select"] == "f1"
+    aggregation = "voting" if is_tagging else "averaging"
+    return values | {"aggregation": aggregation}
 
 
 def _setting(filled: FilledTable, cell: TableCell) -> str:
-    values, shown = _composed(*words(cell.experiments[0]), *filled.budget.overrides), []
+    """What a table of settings shows: the values of the row's keys, of those that are set."""
+    values = _composed(*words(cell.experiments[0]), *filled.budget.overrides)
+    shown = []
     for key in cell.row.setting.split():
         group, _, name = key.rpartition(".")
-        value = values.get(group, values).get(name)
-        if value:
-            shown.append(f"GloVe {value}" if key == "backbone.glove" else str(value).rpartition("/")[2])
+        values_of_group = values.get(group, values)  # A key without a group is at the top level.
+        value = values_of_group.get(name)
+        if not value:
+            continue
+        if key == "backbone.glove":
+            shown.append(f"GloVe {value}")
+        else:
+            shown.append(str(value).split("/")[-1])  # A pretrained model's name goes without its owner's.
     return ", ".join(shown) or NONE
 
 
@@ -102,50 +150,80 @@ def tuning_grid(filled: FilledTable) -> Grid:
     header = [*filled.table.labels, "Published range", "Our range"]
     header += [f"Chosen on {column.name}" for column in filled.table.columns]
     lines = []
-    for line in filled.rows:
-        cell = line[0].cell
-        searches = [measured.first["tuning"] for measured in line if measured.records]
-        spaces = [search["space"].get(cell.row.setting) for search in searches if search]
-        chosen = [_choices(measured, cell.row.setting) if measured.records else "not run" for measured in line]
-        lines.append([cell.row.name, cell.printed or NONE, next(iter(spaces), None) or NONE, *chosen])
-    return Grid(header, lines, len(header))
+    for row in filled.rows:
+        cell = row[0].cell
+        key = cell.row.setting
+        chosen = [_choices(measured, key) for measured in row]
+        lines.append([cell.row.name, cell.printed or NONE, _our_range(row, key), *chosen])
+    return Grid(header, lines, labels=len(header))
+
+
+def _our_range(row: Sequence[Measured], key: str) -> str:
+    """The values of a key that the row's first search could choose from."""
+    for measured in row:
+        search = measured.first["tuning"] if measured.records else None
+        if search:
+            return search["space"].get(key) or NONE
+    return NONE
 
 
 def _choices(measured: Measured, key: str) -> str:
+    """What the seeds' searches chose for a key."""
+    if not measured.records:
+        return "not run"
     searches = [record["tuning"] for record in measured.records.values() if record["tuning"]]
     values = [search["chosen"][key] for search in searches if key in search["chosen"]]
     if not values:
         return "untuned"
-    if " to " in searches[0]["space"][key]:
+    is_continuous = " to " in searches[0]["space"][key]
+    if is_continuous:
         return f"median {statistics.median(values):.2g}, from {min(values):.2g} to {max(values):.2g}"
-    return ", ".join(f"{value:g} ({count}×)" for value, count in sorted(Counter(values).items()))
+    counts = Counter(values)
+    return ", ".join(f"{value:g} ({counts[value]}×)" for value in sorted(counts))
 
 
 def tidy(filled: FilledTable) -> Grid:
     """A table of scores for CSV, with a line for each cell, with numbers as numbers."""
-    why = {measured.cell: reason for reason, some in filled.reasons.items() for measured in some}
-    lines = [_tidy_line(filled, measured, row, why.get(measured.cell)) for row in filled.rows for measured in row]
+    why_not_run = {}
+    for reason, cells in filled.reasons.items():
+        for measured in cells:
+            why_not_run[measured.cell] = reason
+    lines = []
+    for row in filled.rows:
+        for measured in row:
+            lines.append(_tidy_line(filled, measured, row, why_not_run.get(measured.cell)))
     return Grid(TIDY_HEADER, lines)
 
 
-def _tidy_line(filled: FilledTable, measured: Measured, row: Sequence[Measured], why_not: str | None) -> list[str]:
+def _tidy_line(filled: FilledTable, measured: Measured, row: Sequence[Measured], why_not_run: str | None) -> list[str]:
     cell = measured.cell
-    line = dict.fromkeys(TIDY_HEADER, "")
-    line |= {"block": ", ".join(cell.names), "row": label(cell.row.name, row), "column": cell.heading}
-    line |= {"budget": filled.budget.name, "n": str(len(measured.values)), "network": cell.network}
+    line = {
+        "block": ", ".join(cell.names),
+        "row": label(cell.row.name, row),
+        "column": cell.heading,
+        "budget": filled.budget.name,
+        "n": str(len(measured.values)),
+        "network": cell.network,
+    }
     if measured.values:
         scores = {"mean": measured.mean, "sd": measured.sd, "gain": gain(filled, measured)}
-        line |= {name: written(value, measured.metric) for name, value in scores.items() if value is not None}
-    found = PUBLISHED.fullmatch(cell.printed or "")
-    if found:
-        line |= {"published": found["value"], "published_note": filled.table.marks.get(found["mark"], "")}
+        for name, value in scores.items():
+            if value is not None:
+                line[name] = written(value, measured.metric)
+    match = PUBLISHED.fullmatch(cell.printed or "")
+    if match:
+        line["published"] = match["value"]
+        line["published_note"] = filled.table.marks.get(match["mark"], "")
         line["published_network"] = cell.published_on or cell.network
     if measured.records:
-        line |= {"note": "; ".join(_caveats(measured)), "overrides": " | ".join(measured.experiments)}
-        line |= {"weights": f"{measured.weights:.0f}", "seconds": f"{measured.seconds:.3f}"}
+        line["note"] = "; ".join(_caveats(measured))
+        line["overrides"] = " | ".join(measured.experiments)
+        line["weights"] = f"{measured.weights:.0f}"
+        line["seconds"] = f"{measured.seconds:.3f}"
     else:
-        line |= {"note": f"not run: {why_not}", "overrides": " | ".join(cell.needed)}
-    return list(line.values())
+        line["note"] = f"not run: {why_not_run}"
+        line["overrides"] = " | ".join(cell.needed)
+    return [line.get(name, "") for name in TIDY_HEADER]
 
 
 def _caveats(measured: Measured) -> list[str]:
@@ -157,4 +235,5 @@ def _caveats(measured: Measured) -> list[str]:
     caveats += measured.cell.notes
     if measured.data["subset"]:
         caveats.append("data subset")
-    return [*caveats, *measured.first["reductions"]]
+    caveats += measured.first["reductions"]
+    return caveats

@@ -8,7 +8,7 @@ from ensembles.experiments.tables.spec import OUR_FAMILIES, Claim
 from ensembles.report.grid import Grid, csv_text
 from ensembles.report.statistics import FEWEST_SEEDS, Difference
 from ensembles.report.tables.claims import POSITIVE_CONTROL, Comparison
-from ensembles.report.tables.lists import counted, joined
+from ensembles.report.tables.lists import counted, joined, unique
 from ensembles.report.tables.measured import FilledTable
 from ensembles.report.tables.needs import needs
 from ensembles.report.tables.numbers import NONE, signed
@@ -89,18 +89,30 @@ def of_comparison(comparison: Comparison, subject: Subject) -> Verdict:
     if comparison.effect_on:
         name += f" (published on {comparison.effect_on})"
     verdict = Verdict(
-        comparison.claim, name, [comparison], comparison.difference, comparison.effect, comparison.reduced
+        claim=comparison.claim,
+        name=name,
+        comparisons=[comparison],
+        difference=comparison.difference,
+        effect=comparison.effect,
+        reduced=comparison.reduced,
     )
     if comparison.difference is None:
-        both_ran = comparison.more.values.keys() & comparison.less.values.keys()
-        return replace(verdict, outcome="other data" if both_ran else "not run")
+        common_seeds = comparison.more.values.keys() & comparison.less.values.keys()
+        if common_seeds:  # Both have run, and still cannot be paired.
+            return replace(verdict, outcome="other data")
+        return verdict
     return _judged(verdict, subject, [comparison.difference], [_seconds([comparison])])
 
 
 def of_share(share: Share, subject: Subject) -> Verdict:
     comparisons = share.used or share.networks
     verdict = Verdict(
-        comparisons[0].claim, share.cell.dataset_title, comparisons, share.difference, share.effect, share.reduced
+        claim=comparisons[0].claim,
+        name=share.cell.dataset_title,
+        comparisons=comparisons,
+        difference=share.difference,
+        effect=share.effect,
+        reduced=share.reduced,
     )
     if share.difference is None:
         return verdict
@@ -109,14 +121,25 @@ def of_share(share: Share, subject: Subject) -> Verdict:
 
 def of_claim(claim: PooledClaim, subject: Subject) -> Verdict:
     shares = claim.counted
-    comparisons = [comparison for share in shares for comparison in share.used] or [claim.first]
-    datasets = joined(share.cell.dataset_title for share in shares or claim.shares)
-    name = f"Pooled over {datasets}: {claim.name}"
-    verdict = Verdict(claim.claim, name, comparisons, claim.difference, claim.effect, claim.reduced)
+    if shares:
+        comparisons = [comparison for share in shares for comparison in share.used]
+        datasets = [share.cell.dataset_title for share in shares]
+    else:  # Nothing is measured yet, so the line names what is planned.
+        comparisons = [claim.first]
+        datasets = [share.cell.dataset_title for share in claim.shares]
+    verdict = Verdict(
+        claim=claim.claim,
+        name=f"Pooled over {joined(datasets)}: {claim.name}",
+        comparisons=comparisons,
+        difference=claim.difference,
+        effect=claim.effect,
+        reduced=claim.reduced,
+    )
     if claim.difference:
         differences = [share.difference for share in shares if share.difference]
-        verdict = _judged(verdict, subject, differences, [_seconds(share.used) for share in shares])
-    elif any(of_comparison(one, subject).outcome == "other data" for share in claim.shares for one in share.networks):
+        seconds = [_seconds(share.used) for share in shares]
+        verdict = _judged(verdict, subject, differences, seconds)
+    elif any(of_comparison(comparison, subject).outcome == "other data" for comparison in claim.comparisons):
         return replace(verdict, outcome="other data")
     if claim.missing_runs:
         # The seeds are fixed beforehand, so even a verdict that looks settled waits for them.
@@ -126,18 +149,25 @@ def of_claim(claim: PooledClaim, subject: Subject) -> Verdict:
 
 def _judged(verdict: Verdict, subject: Subject, differences: Sequence[Difference], seconds: Sequence[float]) -> Verdict:
     """The verdict with its outcome and its needs, given each data set's difference and the seconds of one more seed."""
-    found = verdict.difference
-    if found is None or found.interval is None:
+    difference = verdict.difference
+    if difference is None or difference.interval is None:
         return replace(verdict, outcome="too few seeds", needs=f"at least {FEWEST_SEEDS} seeds")
-    reduced = [comparison for comparison in verdict.comparisons if comparison.reduced]
-    if verdict.claim is not POSITIVE_CONTROL and not all(map(subject.passes_control, reduced)):
+    if _lacks_control(verdict, subject):
         return replace(verdict, outcome="cannot test", needs="a supported positive control, or runs at full scale")
-    direction = found.direction(verdict.sign)
+    direction = difference.direction(verdict.sign)
     if direction != "inconclusive":
         return replace(verdict, outcome=direction)
-    if verdict.effect is not None and not found.tied and not found.covers(verdict.effect):
+    if verdict.effect is not None and not difference.tied and not difference.covers(verdict.effect):
         return replace(verdict, outcome="published effect excluded")
     return replace(verdict, outcome="cannot tell", needs=needs(differences, seconds, verdict.effect))
+
+
+def _lacks_control(verdict: Verdict, subject: Subject) -> bool:
+    """Whether it rests on reduced recipes that have not shown that they can find a gain."""
+    if verdict.claim is POSITIVE_CONTROL:
+        return False
+    reduced = [comparison for comparison in verdict.comparisons if comparison.reduced]
+    return not all(subject.passes_control(comparison) for comparison in reduced)
 
 
 def _seconds(comparisons: Iterable[Comparison]) -> float:
@@ -146,7 +176,9 @@ def _seconds(comparisons: Iterable[Comparison]) -> float:
     for comparison in comparisons:
         for side in (comparison.more, comparison.less):
             search = side.first["tuning"]
-            trials = search["trials"] if search and side.data["redrawn"] else 0
+            trials = 0
+            if search and side.data["redrawn"]:  # On a fixed test set, all seeds share one search.
+                trials = search["trials"]
             total += side.seconds * len(side.experiments) * (1 + trials)
     return total
 
@@ -158,26 +190,40 @@ def pooled_verdicts(subject: Subject) -> list[Verdict]:
 
 def concerning(subject: Subject, tables: Collection[str]) -> list[Verdict]:
     """The measured main claims that these tables add to or, where there is none, the tables' own lines."""
-    main = [of_claim(claim, subject) for claim in subject.main if claim.difference]
-    found = [verdict for verdict in main if any(one.filled.table.name in tables for one in verdict.comparisons)]
-    own = [of_comparison(one, subject) for one in subject.comparisons if one.filled.table.name in tables]
-    return found or [verdict for verdict in own if verdict.outcome != "not run"]
+    main = []
+    for verdict in _of_measured_claims(subject.main, subject):
+        if any(comparison.filled.table.name in tables for comparison in verdict.comparisons):
+            main.append(verdict)
+    if main:
+        return main
+    own = [comparison for comparison in subject.comparisons if comparison.filled.table.name in tables]
+    return _of_run_comparisons(own, subject)
 
 
 def pooled_lines(subject: Subject, filled: FilledTable) -> list[Verdict]:
     """The measured claims that this table adds to at its budget."""
-    measured = [of_claim(claim, subject) for claim in subject.claims if claim.difference]
-    place = filled.table.name, filled.budget.name
-    return [
-        verdict
-        for verdict in measured
-        if any((one.filled.table.name, one.budget) == place for one in verdict.comparisons)
-    ]
+    lines = []
+    for verdict in _of_measured_claims(subject.claims, subject):
+        if any(_is_of(comparison, filled.table.name, [filled.budget.name]) for comparison in verdict.comparisons):
+            lines.append(verdict)
+    return lines
 
 
 def own_lines(subject: Subject, table: str, budgets: Sequence[str]) -> list[Verdict]:
     """A table's measured comparisons at these budgets."""
-    comparisons = [one for one in subject.comparisons if one.filled.table.name == table and one.budget in budgets]
+    comparisons = [comparison for comparison in subject.comparisons if _is_of(comparison, table, budgets)]
+    return _of_run_comparisons(comparisons, subject)
+
+
+def _is_of(comparison: Comparison, table: str, budgets: Sequence[str]) -> bool:
+    return comparison.filled.table.name == table and comparison.budget in budgets
+
+
+def _of_measured_claims(claims: Sequence[PooledClaim], subject: Subject) -> list[Verdict]:
+    return [of_claim(claim, subject) for claim in claims if claim.difference]
+
+
+def _of_run_comparisons(comparisons: Sequence[Comparison], subject: Subject) -> list[Verdict]:
     verdicts = [of_comparison(comparison, subject) for comparison in comparisons]
     return [verdict for verdict in verdicts if verdict.outcome != "not run"]
 
@@ -185,48 +231,67 @@ def own_lines(subject: Subject, table: str, budgets: Sequence[str]) -> list[Verd
 def grid(verdicts: Sequence[Verdict]) -> Grid:
     """Some verdicts, with each claim's text once. A column that all leave empty is left out."""
     header = ["Claim", "Comparison", "Verdict", "Ours", "95% interval", "Published", "n", "Scale", "Needs"]
-    rows, rules = [], set()
+    rows = []
+    rules = set()
+    text_above = None
     for number, verdict in enumerate(verdicts):
-        opens = number == 0 or verdict.claim.text != verdicts[number - 1].claim.text
-        if opens and number:
+        is_new_claim = verdict.claim.text != text_above
+        if is_new_claim and number > 0:
             rules.add(number)
-        rows.append([verdict.claim.text if opens else "", verdict.name, verdict.outcome, *_facts(verdict)])
-    used = [column for column in range(len(header)) if any(row[column] not in ("", NONE) for row in rows)]
-    rows = [[row[column] for column in used] for row in rows]
-    header = [header[column] for column in used]
+        shown_text = verdict.claim.text if is_new_claim else ""
+        rows.append([shown_text, verdict.name, verdict.outcome, *_facts(verdict)])
+        text_above = verdict.claim.text
+
+    used_columns = []
+    for column in range(len(header)):
+        if any(row[column] not in ("", NONE) for row in rows):
+            used_columns.append(column)
+    rows = [[row[column] for column in used_columns] for row in rows]
+    header = [header[column] for column in used_columns]
     prose = frozenset(column for column, name in enumerate(header) if name in ("Scale", "Needs"))
     return Grid(header, rows, labels=3, rules=frozenset(rules), prose=prose)
 
 
 def _facts(verdict: Verdict) -> list[str]:
+    """A verdict's columns from "Ours" on."""
     published = NONE if verdict.effect is None else signed(verdict.effect, verdict.digits)
-    found = verdict.difference
-    if found is None:
+    difference = verdict.difference
+    if difference is None:
         return [NONE, NONE, published, NONE, NONE, verdict.needs]
     scale = "reduced" if verdict.reduced else "full"
-    if found.seeds_only:
+    if difference.seeds_only:
         scale += "; seed noise only"
-    if found.trimmed:
+    if difference.trimmed:
         scale += "; trimmed mean"
-    return [signed(found.mean, verdict.digits), verdict.interval, published, str(found.n), scale, verdict.needs]
+    ours = signed(difference.mean, verdict.digits)
+    return [ours, verdict.interval, published, str(difference.n), scale, verdict.needs]
 
 
 def as_csv(subjects: Sequence[Subject]) -> str:
     """A line for each measured claim, and then for each measured comparison, in its table's unit."""
-    verdicts = [verdict for subject in subjects for verdict in pooled_verdicts(subject)]
+    verdicts = []
     for subject in subjects:
-        shares = [share for control in subject.controls for share in control.shares]
-        controls = [comparison for share in shares for comparison in share.networks]
-        verdicts += [of_comparison(comparison, subject) for comparison in (*subject.comparisons, *controls)]
+        verdicts += pooled_verdicts(subject)
+    for subject in subjects:
+        comparisons = list(subject.comparisons)
+        for control in subject.controls:
+            comparisons += control.comparisons
+        verdicts += [of_comparison(comparison, subject) for comparison in comparisons]
+
     lines: list[Sequence[str]] = [CSV_COLUMNS]
     for verdict in verdicts:
-        found = verdict.difference
-        if found is None:
-            continue
-        budgets = "+".join(dict.fromkeys(comparison.budget for comparison in verdict.comparisons))
-        tables = "+".join(dict.fromkeys(comparison.filled.table.name for comparison in verdict.comparisons))
-        name = f"{verdict.name} (seed noise only)" if found.seeds_only else verdict.name
-        values = (verdict.effect, found.mean, *(found.interval or (None, None)), found.n, found.p)
-        numbers = ["" if value is None else f"{value:.6g}" for value in values]
-        lines.append([budgets, tables, verdict.claim.text, name, *numbers, verdict.outcome, verdict.needs])
+        if verdict.difference is not None:
+            lines.append(_csv_line(verdict, verdict.difference))
     return csv_text(lines)
+
+
+def _csv_line(verdict: Verdict, difference: Difference) -> list[str]:
+    budgets = "+".join(unique(comparison.budget for comparison in verdict.comparisons))
+    tables = "+".join(unique(comparison.filled.table.name for comparison in verdict.comparisons))
+    name = verdict.name
+    if difference.seeds_only:
+        name += " (seed noise only)"
+    low, high = difference.interval or (None, None)
+    values = [verdict.effect, difference.mean, low, high, difference.n, difference.p]
+    numbers = ["" if value is None else f"{value:.6g}" for value in values]
+    return [budgets, tables, verdict.claim.text, name, *numbers, verdict.outcome, verdict.needs]
