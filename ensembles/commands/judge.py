@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from ensembles.core.metric_table import RANKING
 from ensembles.experiments.outside.folders import in_folder
 from ensembles.report.judgement.measure import Options
 from ensembles.report.judgement.result import CLAIMS_FILE, judged
-from ensembles.report.leaderboard.board import NAMES
 from ensembles.report.leaderboard.files import TEXTS, own_folder
 from ensembles.report.leaderboard.provenance import Provenance, repeating
 
@@ -51,8 +51,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--out", type=Path, required=True, metavar="OUT", help="the folder for the report")
     reference = "the method to test the others against; may be repeated (default: single and deep_ensemble, or all)"
     parser.add_argument("--against", action="append", default=[], metavar="NAME", help=reference)
-    metric = f"what to judge by: {', '.join(NAMES)} (default: accuracy, or rmse for numbers)"
-    parser.add_argument("--metric", choices=NAMES, metavar="M", help=metric)
+    metric = f"what to judge by: {', '.join(RANKING)} (default: accuracy, or rmse for numbers)"
+    parser.add_argument("--metric", choices=RANKING, metavar="M", help=metric)
     rows = "how many rows a model was trained on; needed only if the seeds have different test rows"
     parser.add_argument("--train-rows", type=int, metavar="N", help=rows)
     return parser.parse_args(arguments)

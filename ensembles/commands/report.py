@@ -9,10 +9,10 @@ from ensembles.commands.runs import FILTERS, take_runs_dir
 from ensembles.config.overrides import as_typed
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError, reading
+from ensembles.core.metric_table import RANKING
 from ensembles.core.scoring import scoring_behind
 from ensembles.experiments.inventory import StoredRun, chosen, stored_runs
 from ensembles.experiments.scores import Finished, grouped
-from ensembles.report.leaderboard.board import NAMES
 from ensembles.report.leaderboard.files import absent, check_folder, publish
 from ensembles.report.leaderboard.measure import boards
 from ensembles.report.leaderboard.provenance import Provenance, repeating
@@ -21,7 +21,9 @@ from ensembles.report.paths import public_path
 
 def add_ranking(parser: argparse.ArgumentParser) -> None:
     """Add the flags that `report` and `compare` share."""
-    parser.add_argument("--metric", choices=NAMES, help="what to rank by (default: train.select, or rmse for numbers)")
+    parser.add_argument(
+        "--metric", choices=RANKING, help="what to rank by (default: train.select, or rmse for numbers)"
+    )
     reference = 'a method, or overrides such as "sane K=2"; may be repeated (default: single and deep_ensemble)'
     parser.add_argument("--against", action="append", default=[], metavar="REFERENCE", help=reference)
 

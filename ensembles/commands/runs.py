@@ -14,7 +14,7 @@ from rich.filesize import decimal
 from ensembles.config.overrides import as_typed, key_of, values_of
 from ensembles.core.console import say
 from ensembles.core.errors import UserError
-from ensembles.core.metrics import written
+from ensembles.core.metric_table import written
 from ensembles.core.nested import dotted
 from ensembles.experiments.inventory import StoredRun, chosen, inspected, named_run, stored_runs
 from ensembles.report.grid import Grid

@@ -10,7 +10,7 @@ from ensembles.config.overrides import as_typed, key_of, search_path
 from ensembles.core.choices import CONFIG_DIR
 from ensembles.core.console import say
 from ensembles.core.errors import UserError, require
-from ensembles.core.metrics import written
+from ensembles.core.metric_table import RANKING, RECORDED, written
 from ensembles.experiments.cells import Cell, Tuning, take_seeds
 from ensembles.experiments.outcome import Tuned
 from ensembles.experiments.plan import PlannedCell, launch, plan, require_data
@@ -19,7 +19,7 @@ from ensembles.store import released
 from ensembles.store.owned import OwnFolder
 
 GROUP = "tuned"
-METRICS = ("accuracy", "balanced_accuracy", "auc", "pr_auc", "f1", "nll", "brier", "ece", "rmse", "mae", "r2", "crps")
+METRICS = [name for name in RANKING if name in RECORDED]
 
 
 def command(arguments: Sequence[str]) -> int:

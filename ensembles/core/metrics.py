@@ -6,15 +6,8 @@ pieces, and since that is quicker on many rows. SciPy is slow to import, so it w
 
 import numpy as np
 
-IN_TARGET_UNITS = frozenset({"rmse", "mae", "crps"})
-LOWER_IS_BETTER = frozenset({"nll", "brier", "ece"}) | IN_TARGET_UNITS
 CALIBRATION_BINS = 15
 SMALLEST_PROBABILITY = 1e-12
-
-
-def sign(metric: str) -> int:
-    """1 for a metric whose higher values are better, and -1 for one whose lower values are."""
-    return -1 if metric.removesuffix("_scaled") in LOWER_IS_BETTER else 1
 
 
 def true_probabilities(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -165,8 +158,3 @@ def regression_metrics(mean: np.ndarray, variance: np.ndarray, labels: np.ndarra
     z = errors / sd
     crps = sd * (z * (2 * ndtr(z) - 1) + np.sqrt(2 / np.pi) * np.exp(-np.square(z) / 2) - 1 / np.sqrt(np.pi))
     return error_metrics(mean, labels) | {"nll": gaussian_nll(errors, variance), "crps": float(crps.mean())}
-
-
-def written(value: float, metric: str, signed: bool = False) -> str:
-    """A score as text: four decimals or, in the target's units, which may have any size, four significant digits."""
-    return format(value, "+" * signed + ("#.4g" if metric in IN_TARGET_UNITS else ".4f")).removesuffix(".")

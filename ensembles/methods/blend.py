@@ -17,7 +17,7 @@ from ensembles.core.console import say
 from ensembles.core.digest import digest
 from ensembles.core.errors import Diverged, UserError, reading
 from ensembles.core.examples import Column, Inputs, Kind, Raw, TaskName
-from ensembles.core.metrics import sign
+from ensembles.core.metric_table import sign
 from ensembles.core.predictions import parts_of
 from ensembles.frozen import Pretrained
 from ensembles.methods.base import Candidate, Method, Setup, Training

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from scipy import stats
 
-from ensembles.core.metrics import IN_TARGET_UNITS
+from ensembles.core.metric_table import in_target_units
 from ensembles.experiments.scores import Scores
 
 ROUNDING = 2.1e-6
@@ -114,7 +114,7 @@ def pairs_of(first: Scores, second: Scores) -> Pairs | None:
     if any(first.records[seed]["data"] != second.records[seed]["data"] for seed in seeds):
         return None
     differences = {seed: first.values[seed] - second.values[seed] for seed in seeds}
-    unit = abs(first.mean) if first.metric in IN_TARGET_UNITS else first.scale
+    unit = abs(first.mean) if in_target_units(first.metric) else first.scale
     pairs = Pairs(differences, rounding=ROUNDING * unit)
     if first.data["redrawn"]:
         # A regression's NLL has no upper bound, so one diverged split could swamp twenty others.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ensembles.core.metrics import written
+from ensembles.core.metric_table import written
 from ensembles.experiments.scores import Finished, Scores, grouped
 from ensembles.report.grid import Grid
 from ensembles.store.runs import caveats

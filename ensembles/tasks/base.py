@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Inputs, Shape
+from ensembles.core.metric_table import rankings
 from ensembles.core.metrics import entropy, mutual_information
 from ensembles.core.predictions import Predictions
 from ensembles.core.scoring import Scoring
@@ -133,9 +134,9 @@ class Task(ABC):
         return len(shape.classes)
 
     @property
-    def rankings(self) -> tuple[str, ...]:
+    def rankings(self) -> list[str]:
         """The metrics by which methods can be ranked."""
-        return "accuracy", "f1", "nll", "brier", "ece"
+        return [name for name in rankings(self.scoring.task) if name != "auc" or len(self.classes) == 2]
 
     @abstractmethod
     def likelihood(self) -> Likelihood: ...

@@ -58,10 +58,6 @@ class Classification(Task):
         return cls(loss.label_smoothing, shape.classes, loss.balanced, loss.threshold, loss.shares)
 
     @property
-    def rankings(self) -> tuple[str, ...]:
-        return *super().rankings, "balanced_accuracy", "pr_auc", *["auc"] * (len(self.classes) == 2)
-
-    @property
     def class_weights(self) -> list[float]:
         """Under these, each class in the training rows has the same total weight, and a row the mean weight 1."""
         present = sum(share > 0 for share in self.shares)

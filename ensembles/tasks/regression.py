@@ -99,10 +99,6 @@ class Regression(Task):
     def outputs(self, shape: Shape) -> int:
         return 1 if self.squared_error else 2
 
-    @property
-    def rankings(self) -> tuple[str, ...]:
-        return "rmse", "mae", "r2", "nll", "crps"
-
     def likelihood(self) -> Likelihood:
         return SquaredError() if self.squared_error else Gaussian()
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from ensembles.core.metrics import LOWER_IS_BETTER
+from ensembles.core import metric_table
 from ensembles.training.recipe import Recipe
 
 
@@ -21,7 +21,7 @@ class Best:
         if recipe.select == "last":
             self.epoch = self.gain_epoch = epoch
             return
-        sign = -1 if recipe.select in LOWER_IS_BETTER else 1
+        sign = metric_table.sign(recipe.select)
         score = (sign * metrics[recipe.select], -metrics.get("nll", 0.0))
         if self.score is None or score > self.score:
             if self.score is None or score[0] - self.score[0] >= recipe.min_gain * abs(self.score[0]):

@@ -11,7 +11,7 @@ from torch import nn
 
 from ensembles.core.console import progress, say
 from ensembles.core.errors import OutOfTime
-from ensembles.core.metrics import written
+from ensembles.core.metric_table import written
 from ensembles.training.acceleration import Acceleration
 from ensembles.training.checkpoints import Checkpoints, HeldSignals
 from ensembles.training.stage import Stage

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ensembles.core.errors import UserError
+from ensembles.core.metric_table import METRICS, NUMBERS
 from ensembles.experiments.outside.sources import InMemory, Methods, Source, class_names, source_at
 
 UNNAMED = "your data"
-NUMBER_METRICS = ("rmse", "mae", "r2", "crps")
+NUMBER_METRICS = [name for name, metric in METRICS.items() if metric.ranks == NUMBERS]
 EXAMPLE = 'Give each method a list with one array for each seed, as in {"mine": [probs_0, probs_1]}.'
 
 

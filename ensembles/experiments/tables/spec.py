@@ -19,10 +19,10 @@ from pydantic import (
 
 from ensembles.config.compose import read_yaml
 from ensembles.config.overrides import key_of, search_path, values_of, words
+from ensembles.core import metric_table
 from ensembles.core.choices import CONFIG_DIR, names
 from ensembles.core.component import Options
 from ensembles.core.errors import UserError, reading
-from ensembles.core.metrics import IN_TARGET_UNITS
 
 BUDGETS = {
     "paper": "The recipes are those that the configs give.",
@@ -30,11 +30,6 @@ BUDGETS = {
     "smoke": "Each run takes a few steps, to prove that it works. The scores mean nothing.",
 }
 """Each budget has the sentence that describes it where its folder of tables has no file for it."""
-METRICS = (
-    *("accuracy", "auc", "f1", "precision", "recall", "nll", "brier", "ece"),
-    *("balanced_accuracy", "pr_auc", "rmse", "mae", "r2", "crps", "coverage"),
-    *("member_accuracy", "disagreement", "weight_sd", "dominance", "theta_gap"),
-)
 NETWORK = "{network}"
 OUR_FAMILIES = ("controls", "extensions")
 """Claims of these families are questions that we add. They never count as a paper's."""
@@ -93,7 +88,7 @@ class TableColumn(Written):
     def factor(self) -> float:
         if self.scale:
             return self.scale
-        if self.metric in ("nll", "brier", "r2", *IN_TARGET_UNITS):
+        if metric_table.about(self.metric).unit != "share":
             return 1
         return 100
 
@@ -247,7 +242,7 @@ class Table(Written):
         if self.name == "tables":
             raise ValueError("tables.tex gathers all tables, so this file needs another name")
         if self.has_scores:
-            _check_known("metric", [column.metric for column in self.columns], METRICS)
+            _check_known("metric", [column.metric for column in self.columns], metric_table.RECORDED)
         self._check_references()
         return self
 

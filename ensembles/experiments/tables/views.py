@@ -12,7 +12,7 @@ from ensembles.backbones.mixed import Mixed
 from ensembles.core.console import WARNING
 from ensembles.core.errors import reading
 from ensembles.core.examples import Raw, Shape
-from ensembles.core.metrics import IN_TARGET_UNITS
+from ensembles.core.metric_table import in_target_units
 from ensembles.core.parts import cut_of, jackknife
 from ensembles.core.predictions import PART, parts_of
 from ensembles.core.scoring import scoring_behind
@@ -180,7 +180,7 @@ def _parts(test: Predictions, score: Callable[[Predictions], ViewScores]) -> dic
 
 def _rounded(metric: str, value: float) -> float:
     """Six decimals or, in the target's units, which may have any size, seven significant digits."""
-    if metric in IN_TARGET_UNITS:
+    if in_target_units(metric):
         return float(f"{value:.7g}")
     return round(value, 6)
 

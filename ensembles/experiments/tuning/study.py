@@ -11,7 +11,7 @@ from ensembles.config.check import parse_config
 from ensembles.config.compose import Resolve
 from ensembles.core.console import say, warn
 from ensembles.core.errors import Diverged, OutOfTime, UserError, reading
-from ensembles.core.metrics import written
+from ensembles.core.metric_table import written
 from ensembles.experiments.leases import leased
 from ensembles.experiments.tuning.trials import Settings, Trial, best_trial, propose
 from ensembles.methods.search import SearchSpace

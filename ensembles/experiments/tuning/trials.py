@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ensembles.core.errors import require
-from ensembles.core.metrics import sign
+from ensembles.core.metric_table import sign
 from ensembles.core.seeding import derive
 from ensembles.methods.search import LogUniform, SearchSpace
 

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from ensembles.core.console import Progress, progress, warn
 from ensembles.core.errors import Diverged, UserError, reading, require
 from ensembles.core.examples import Inputs
-from ensembles.core.metrics import sign
+from ensembles.core.metric_table import sign
 from ensembles.core.seeding import derive
 from ensembles.methods.base import ALL_TASKS, BY_THE_LOSS, Setup, Training
 from ensembles.methods.ensemble import Ensemble

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from ensembles.core.metrics import written
+from ensembles.core.metric_table import metric_title, written
 from ensembles.report.evaluation import questions
-from ensembles.report.evaluation.study import NAMES, Quantity, Study, has_verdicts
+from ensembles.report.evaluation.study import Quantity, Study, has_verdicts
 from ensembles.report.leaderboard.board import Contender, verdict
 from ensembles.report.leaderboard.recommendation import joined, meaningless
 from ensembles.report.statistics import FEWEST_SEEDS
@@ -42,9 +42,9 @@ def _findings(study: Study) -> Iterator[str]:
         changes = sorted(study.means(change).values())
         ends = dict.fromkeys(_number(study, change, end, signed=True) for end in (changes[0], changes[-1]))
         size = f"between {' and '.join(ends)}" if len(ends) > 1 else next(iter(ends))
-        yield f"The change in {NAMES[study.metric]} from clean to shifted is {size}."
+        yield f"The change in {metric_title(study.metric)} from clean to shifted is {size}."
     if len(study.shifts) > 1 and (verdicts := list(_verdicts(study, questions.by_shift(study), "under"))):
-        yield " ".join([f"Each shift is also judged alone, by {NAMES[study.metric]}.", *verdicts])
+        yield " ".join([f"Each shift is also judged alone, by {metric_title(study.metric)}.", *verdicts])
     for condition in study.of_kind("data"):
         yield _finding(study, f"On {study.sources[condition]}", questions.on_labelled(study, (condition,)))
     for condition in study.of_kind("strangers"):
@@ -76,7 +76,7 @@ def _verdicts(study: Study, quantities: Sequence[Quantity], preposition: str) ->
     for quantity in quantities:
         for (first, second), test in study.family(quantity).pairs.items():
             seeds_only |= test.seeds_only
-            match verdict(test, study.ruled_as(quantity)):
+            match verdict(test, study.metric_of(quantity)):
                 case "better":
                     wins.setdefault((first, second), []).append(quantity.title)
                 case "worse":
@@ -107,11 +107,11 @@ def _scaling(study: Study) -> Iterator[str]:
             start, end = (_number(study, before, fmean(means[each] for each in scaled)) for means in (plain, scaled))
             changes.append(f"from {start} to {end} {where}")
     if changes:
-        what = f"{'mean ' * (len(names) > 1)}{NAMES[metric]} of {joined(names)}"
-        what = f"methods' mean {NAMES[metric]}" if len(names) == len(study.rivals) > 1 else what
+        what = f"{'mean ' * (len(names) > 1)}{metric_title(metric)} of {joined(names)}"
+        what = f"methods' mean {metric_title(metric)}" if len(names) == len(study.rivals) > 1 else what
         yield f"Temperature scaling takes the {what} {', and '.join(changes)}."
 
 
 def _number(study: Study, quantity: Quantity, value: float, signed: bool = False) -> str:
-    text = written(value, study.ruled_as(quantity), signed)
+    text = written(value, study.metric_of(quantity), signed)
     return text.replace("-", "−", 1) if text.startswith("-") else text

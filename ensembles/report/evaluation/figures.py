@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ensembles.core.calibration import COVERAGE
-from ensembles.report.evaluation.study import NAMES, Quantity, Study
+from ensembles.core.metric_table import metric_title
+from ensembles.report.evaluation.study import Quantity, Study
 from ensembles.report.leaderboard.board import Contender
 from ensembles.report.leaderboard.figures import MARKERS
 from ensembles.report.plotting import colour_of, png
@@ -36,7 +37,7 @@ def mean_over_shifts(study: Study) -> bytes:
             if metric.endswith("_scaled"):
                 axes.sharey(panels[0, column - 1])
             _against_severity(axes, study, metric, study.shifts)
-            axes.set(title=NAMES[metric], xlabel="severity (0 is clean)")
+            axes.set(title=metric_title(metric), xlabel="severity (0 is clean)")
 
     return _figure(study, draw, 1, len(metrics), (2.4, 2.7))
 
@@ -46,7 +47,7 @@ def each_shift(study: Study) -> bytes:
         for row, metric in zip(panels, study.main_metrics, strict=True):
             for axes, name in zip(row, study.shifts, strict=True):
                 _against_severity(axes, study, metric, [name])
-            row[0].set_ylabel(NAMES[metric])
+            row[0].set_ylabel(metric_title(metric))
         for top, bottom, name in zip(panels[0], panels[-1], study.shifts, strict=True):
             top.set_title(name)
             bottom.set_xlabel("severity")

@@ -102,4 +102,4 @@ def _verdicts(study: Study) -> Iterator[dict[str, Any]]:
                     numbers = {"difference": test.mean, "low": low, "high": high, "n": test.n, "p": test.p}
                     numbers |= {"seeds_only": test.seeds_only, "trimmed": test.trimmed}
                     who = {"method": each.name, "against": reference.name}
-                    yield what | who | numbers | {"verdict": verdict(test, study.ruled_as(quantity))}
+                    yield what | who | numbers | {"verdict": verdict(test, study.metric_of(quantity))}

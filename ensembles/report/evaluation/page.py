@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ensembles.core.metrics import written
+from ensembles.core.metric_table import NEITHER, about, metric_title, written
 from ensembles.data.readers.header import listed
 from ensembles.report.evaluation import figures, questions
 from ensembles.report.evaluation.conclusion import all_shifts, conclusion
-from ensembles.report.evaluation.study import NAMES, Quantity, Study, has_verdicts
+from ensembles.report.evaluation.study import Quantity, Study, has_verdicts
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard.board import verdict
 from ensembles.report.leaderboard.family import FAMILY, noise_covered
@@ -19,9 +19,6 @@ from ensembles.report.statistics import Difference
 from ensembles.report.summary import mean_and_sd
 from ensembles.serving.evaluation import TEST, Condition
 from ensembles.serving.shifts import SEVERITIES
-
-UNRANKED = frozenset({"coverage", "coverage_scaled", "temperature", "disagreement"})
-"""Neither the highest nor the lowest of these is the best."""
 
 
 def titles(studies: Sequence[Study]) -> list[str]:
@@ -50,7 +47,7 @@ def overview(study: Study) -> Grid:
     columns = questions.quantities([*study.main_metrics, "aurc"], (TEST,)) * study.tested
     others = {"shifted": study.shifted()} if study.shifts else {}
     others |= {study.sources[each]: (each,) for each in study.of_kind("data")}
-    columns += [Quantity(f"{NAMES[study.metric]}, {name}", study.metric, each) for name, each in others.items()]
+    columns += [Quantity(f"{metric_title(study.metric)}, {name}", study.metric, each) for name, each in others.items()]
     columns += [Quantity(f"AUROC, {study.sources[each]}", "ood_auroc", (each,)) for each in study.of_kind("strangers")]
     return _scores(study, columns)
 
@@ -93,7 +90,7 @@ def _labelled(study: Study, condition: Condition) -> Iterator[Part]:
 
 
 def _shift(study: Study) -> Iterator[Part]:
-    name, judged = NAMES[study.metric], questions.under_shift(study)
+    name, judged = metric_title(study.metric), questions.under_shift(study)
     further = [each for each in ("coverage", "nll_scaled", "ece_scaled") if each in study.metrics_on(TEST)]
     yield Heading("Under shift")
     yield (
@@ -161,7 +158,7 @@ def _scores(study: Study, columns: Sequence[Quantity]) -> Grid:
     cells = {each: [_minus(mean_and_sd(study.scores(each, one))) for one in columns] for each in study.contenders}
     shown = [each for each in study.contenders if any(cells[each])]
     rows = [[each.label, str(len(each.scores.records)), *cells[each]] for each in shown]
-    ranked = {at: column for at, column in enumerate(columns, 2) if column.metric not in UNRANKED}
+    ranked = {at: column for at, column in enumerate(columns, 2) if about(column.metric).better != NEITHER}
     bold = {
         (shown.index(each), at)
         for at, column in ranked.items()
@@ -176,7 +173,7 @@ def _paired(study: Study, columns: Sequence[Quantity], intervals: bool = True) -
     if not has_verdicts(study.board):
         return
     for reference in study.references:
-        tests = [(study.family(column).against(reference), study.ruled_as(column)) for column in columns]
+        tests = [(study.family(column).against(reference), study.metric_of(column)) for column in columns]
         rows = [
             [each.label, *(_difference(found.get(each), metric, intervals) for found, metric in tests)]
             for each in study.rivals

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from ensembles.report.evaluation.study import NAMES, Quantity, Study
+from ensembles.core.metric_table import metric_title
+from ensembles.report.evaluation.study import Quantity, Study
 from ensembles.serving.evaluation import Condition
 
 
 def quantities(metrics: Sequence[str], conditions: tuple[Condition, ...]) -> list[Quantity]:
-    return [Quantity(NAMES.get(metric, metric), metric, conditions) for metric in metrics]
+    return [Quantity(metric_title(metric), metric, conditions) for metric in metrics]
 
 
 def on_labelled(study: Study, conditions: tuple[Condition, ...]) -> list[Quantity]:
@@ -17,7 +18,9 @@ def on_labelled(study: Study, conditions: tuple[Condition, ...]) -> list[Quantit
 
 def change_under_shift(study: Study) -> Quantity:
     """What shift does to a method's answers, apart from how good they were before."""
-    return Quantity(f"change in {NAMES[study.metric]} from clean", study.metric, study.shifted(), less_clean=True)
+    return Quantity(
+        f"change in {metric_title(study.metric)} from clean", study.metric, study.shifted(), less_clean=True
+    )
 
 
 def under_shift(study: Study) -> list[Quantity]:
@@ -31,7 +34,7 @@ def by_shift(study: Study) -> list[Quantity]:
 
 def on_strangers(study: Study, condition: Condition, metrics: tuple[str, ...] = ("ood_auroc",)) -> list[Quantity]:
     return [
-        Quantity(f"{NAMES[metric]} by {doubt}", metric + suffix, (condition,))
+        Quantity(f"{metric_title(metric)} by {doubt}", metric + suffix, (condition,))
         for suffix, doubt in study.doubts.items()
         for metric in metrics
     ]

@@ -7,10 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
-from ensembles.core.metrics import sign
+from ensembles.core.metric_table import sign
 from ensembles.experiments.inventory import used_settings
 from ensembles.experiments.scores import RunGroup, Scores
-from ensembles.report.leaderboard import board as leaderboard
 from ensembles.report.leaderboard.board import Board, Contender
 from ensembles.report.leaderboard.family import Family
 from ensembles.report.leaderboard.provenance import board_facts
@@ -18,16 +17,6 @@ from ensembles.report.statistics import FEWEST_SEEDS, Difference, pairs_of, test
 from ensembles.serving.evaluation import TEST, Condition, Cuts, Measurements
 from ensembles.serving.shifts import SEVERITIES
 
-NAMES = leaderboard.NAMES | {
-    "coverage": "90% coverage",
-    "coverage_scaled": "scaled 90% coverage",
-    "aurc": "AURC",
-    "ood_auroc": "AUROC",
-    "ood_aupr": "AUPR",
-    "ood_fpr95": "FPR95",
-    "member_accuracy": "member accuracy",
-}
-"""A metric that is not here has its own name on a page."""
 DOUBTS = {"": "1 − max p", "_entropy": "entropy", "_information": "mutual information"}
 NUMERIC_DOUBTS = {"": "predicted sd", "_model_sd": "members' disagreement"}
 """These are the scores of strangeness, by their metrics' suffixes."""
@@ -169,15 +158,15 @@ class Study:
     def size(self, condition: Condition) -> int:
         return next(iter(self.runs(self.rivals[0]).values()))[condition].size
 
-    def ruled_as(self, quantity: Quantity) -> str:
-        """The metric of the records whose direction, digits and rounding a quantity shares."""
-        if quantity.metric == "aurc":
-            return "rmse" if self.board.numeric else "brier"
-        return "brier" if quantity.metric.startswith("ood_fpr95") else quantity.metric
+    def metric_of(self, quantity: Quantity) -> str:
+        """The quantity's row in the table of metrics."""
+        if quantity.metric == "aurc" and self.board.numeric:
+            return "aurc_of_numbers"
+        return quantity.metric
 
     def scores(self, contender: Contender, quantity: Quantity) -> Scores:
         """The contender's records, with the quantity as a further view among their scores."""
-        name, records = self.ruled_as(quantity), {}
+        name, records = self.metric_of(quantity), {}
         for seed, run in self.runs(contender).items():
             record, value = contender.scores.records[seed].copy(), quantity.of(run)
             record["scores"] = record["scores"] | {VIEW: {} if value is None else {name: value}}
@@ -190,7 +179,7 @@ class Study:
 
     def best(self, quantity: Quantity) -> list[Contender]:
         """The rivals that share the best mean, up to rounding."""
-        direction = sign(self.ruled_as(quantity))
+        direction = sign(self.metric_of(quantity))
         quality = {each: float(f"{direction * mean:.12g}") for each, mean in self.means(quantity).items()}
         return [each for each in quality if quality[each] == max(quality.values())]
 

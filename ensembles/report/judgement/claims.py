@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from ensembles.core.metrics import IN_TARGET_UNITS, sign
+from ensembles.core.metric_table import in_target_units, sign
 from ensembles.report.judgement.board import JudgedBoard
 from ensembles.report.leaderboard.board import USUAL_REFERENCES, Contender
 from ensembles.report.statistics import FEWEST_SEEDS, Difference, corrected, pooled, rescaled
@@ -36,7 +36,7 @@ class Claim:
     @property
     def is_relative(self) -> bool:
         """Whether each data set's difference was divided by the error of always predicting its mean."""
-        return self.is_pooled and self.metric in IN_TARGET_UNITS
+        return self.is_pooled and in_target_units(self.metric)
 
     @property
     def verdict(self) -> str:
@@ -148,7 +148,7 @@ def _piece(board: JudgedBoard, first: str, second: str) -> Difference | None:
     test = board.difference(rival, reference, board.metric)
     if test is None or test.interval is None:
         return None
-    if board.metric in IN_TARGET_UNITS:
+    if in_target_units(board.metric):
         # Otherwise the data set with the smallest unit would decide alone.
         assert board.constant
         return rescaled(test, 1 / (board.constant.mean(board.metric) or 1.0))

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from ensembles.core.errors import UserError
+from ensembles.core.metric_table import RANKING
 from ensembles.core.parts import PARTS, cut
 from ensembles.core.predictions import PART, Predictions
 from ensembles.core.scoring import ClassScoring, NumberScoring, Scoring
@@ -17,7 +18,7 @@ from ensembles.experiments.parts import scoring_of
 from ensembles.experiments.records import DataFacts, Record, bare_record, record_of
 from ensembles.experiments.scores import Scores
 from ensembles.report.judgement.board import JudgedBoard
-from ensembles.report.leaderboard.board import NAMES, BoardFacts, Contender
+from ensembles.report.leaderboard.board import BoardFacts, Contender
 from ensembles.report.leaderboard.measure import calibration_of, costs_of, curves_of, lazy_parts
 from ensembles.report.statistics import FEWEST_SEEDS
 from ensembles.report.tables.lists import joined
@@ -92,10 +93,10 @@ def judged_board(dataset: str, methods: Methods, options: Options) -> JudgedBoar
 def _metric(dataset: str, contenders: Sequence[Contender], asked: str | None) -> str:
     if asked is None:
         return "rmse" if contenders[0].has("rmse") else "accuracy"
-    shared = [metric for metric in NAMES if all(contender.has(metric) for contender in contenders)]
+    shared = [metric for metric in RANKING if all(contender.has(metric) for contender in contenders)]
     if asked in shared:
         return asked
-    lacking = [contender.name for contender in contenders if asked not in NAMES or not contender.has(asked)]
+    lacking = [contender.name for contender in contenders if asked not in RANKING or not contender.has(asked)]
     raise UserError(f"On {dataset}, there is no {asked} for {joined(lacking)}. Choose from: {', '.join(shared)}.")
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from ensembles.core.console import WARNING
-from ensembles.core.metrics import sign, written
+from ensembles.core.metric_table import metric_title, sign, written
 from ensembles.report.grid import Grid, Marked
 from ensembles.report.judgement.board import JudgedBoard
 from ensembles.report.judgement.claims import Claim, ranks, unranked
 from ensembles.report.leaderboard import page as leaderboard
-from ensembles.report.leaderboard.board import NAMES, verdict
+from ensembles.report.leaderboard.board import verdict
 from ensembles.report.leaderboard.family import ROWS_ONLY
 from ensembles.report.leaderboard.provenance import Provenance
 from ensembles.report.leaderboard.recommendation import meaningless
@@ -61,7 +61,7 @@ def pooled_grids(claims: Sequence[Claim]) -> list[Grid]:
             mean, interval = _numbers(claim.difference, "" if claim.is_relative else metric)
             outcome = leaderboard.marked_verdict(claim.difference, metric)
             rows.append([claim.first, claim.second, outcome, mean, interval, joined(claim.datasets)])
-        name = f"relative {NAMES[metric]}" if alike[0].is_relative else NAMES[metric]
+        name = f"relative {metric_title(metric)}" if alike[0].is_relative else metric_title(metric)
         header = ["method", "against", "verdict", f"difference in {name}", f"{LEVEL:.0%} interval", "pooled over"]
         grids.append(Grid(header, rows, labels=3, prose=frozenset({5})))
     return grids
@@ -95,11 +95,13 @@ def headline(board: JudgedBoard) -> str:
     score = mean_and_sd(leader.scores.on(metric))
     best = [rival.name for rival in board.ranked if board.quality(rival, metric) == board.quality(leader, metric)]
     if len(board.ranked) == 1:
-        said = f"{leader.name} is the only method here, and its test {NAMES[metric]} is {score}."
+        said = f"{leader.name} is the only method here, and its test {metric_title(metric)} is {score}."
     elif len(best) > 1:
-        said = f"{joined(best)} share the best mean test {NAMES[metric]}, {written(leader.mean(metric), metric)}."
+        said = (
+            f"{joined(best)} share the best mean test {metric_title(metric)}, {written(leader.mean(metric), metric)}."
+        )
     else:
-        said = f"{leader.name} has the best mean test {NAMES[metric]}, {score}."
+        said = f"{leader.name} has the best mean test {metric_title(metric)}, {score}."
     plain = board.constant
     if plain and plain.has(metric) and board.quality(plain, metric) >= board.quality(leader, metric):
         said += " That is no better than ignoring the inputs."
@@ -120,11 +122,13 @@ def findings(board: JudgedBoard) -> list[str]:
 def _finding(rival: str, reference: str, test: Difference, metric: str) -> str:
     mean, interval = _numbers(test, metric)
     if test.interval is None:
-        return f"{rival} differs from {reference} by {mean} in {NAMES[metric]}. A test needs {FEWEST_SEEDS} seeds."
+        return (
+            f"{rival} differs from {reference} by {mean} in {metric_title(metric)}. A test needs {FEWEST_SEEDS} seeds."
+        )
     relation = {"better": "is better than", "worse": "is worse than", "cannot separate": "cannot be separated from"}
     direction = "" if sign(metric) > 0 else ", where lower is better"
     said = (
-        f"{rival} {relation[verdict(test, metric)]} {reference}: {mean} in {NAMES[metric]}{direction} "
+        f"{rival} {relation[verdict(test, metric)]} {reference}: {mean} in {metric_title(metric)}{direction} "
         f"({LEVEL:.0%} interval {interval}, {counted(test.n, 'seed')})."
     )
     if test.rows_only:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ensembles.config.overrides import words
-from ensembles.core.metrics import sign
+from ensembles.core.metric_table import sign
 from ensembles.experiments.inventory import fits
 from ensembles.experiments.scores import Scores
 from ensembles.report.leaderboard.family import Family
@@ -19,23 +19,6 @@ USUAL_REFERENCES = ("single", "deep_ensemble")
 COSTS = {"parameters": "parameters", "flops": "training FLOPs", "predict_seconds": "prediction time"}
 UNEVEN = 1.2
 """Classes are uneven if the commonest has this many times its even share."""
-NAMES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "auc": "AUC",
-    "pr_auc": "PR-AUC",
-    "f1": "F1",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-    "crps": "CRPS",
-    "nll": "NLL",
-    "brier": "Brier score",
-    "ece": "ECE",
-    "nll_scaled": "scaled NLL",
-    "ece_scaled": "scaled ECE",
-}
-"""These are the scores that can rank a leaderboard, with their names on a page."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from ensembles.core.metrics import sign
-from ensembles.report.leaderboard.board import COSTS, NAMES, Board, Contender
+from ensembles.core.metric_table import metric_title, sign
+from ensembles.report.leaderboard.board import COSTS, Board, Contender
 from ensembles.report.plotting import colour_of, png
 
 MARKERS = "os^DvP<X>p*h"
@@ -47,7 +47,7 @@ def costs(board: Board) -> bytes:
             steps = (1,) if high > 50 * low else (1, 2, 5) if high > 4 * low else tuple(range(1, 10))
             axes.xaxis.set(major_locator=LogLocator(subs=steps), minor_formatter=NullFormatter())
             axes.xaxis.set_major_formatter(EngFormatter(UNITS[cost]))
-        panels[0].set_ylabel(f"mean test {NAMES[board.metric]} (better is up)")
+        panels[0].set_ylabel(f"mean test {metric_title(board.metric)} (better is up)")
         panels[0].ticklabel_format(axis="y", useOffset=False)
         panels[0].yaxis.set_inverted(sign(board.metric) < 0)
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from matplotlib.ticker import EngFormatter
 
 from ensembles.core.console import WARNING
-from ensembles.core.metrics import written
+from ensembles.core.metric_table import metric_title, written
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard import figures
-from ensembles.report.leaderboard.board import COSTS, NAMES, Board, Contender, separated, verdict
+from ensembles.report.leaderboard.board import COSTS, Board, Contender, separated, verdict
 from ensembles.report.leaderboard.family import FAMILY, noise_covered
 from ensembles.report.leaderboard.provenance import Provenance, unequal_recipes
 from ensembles.report.leaderboard.recommendation import Recommendation
@@ -16,12 +16,7 @@ from ensembles.report.page import Bullets, Code, Heading, Illustration, Part, se
 from ensembles.report.statistics import FEWEST_SEEDS, LEVEL, Difference
 from ensembles.report.summary import mean_and_sd
 
-DETAILS = {
-    "coverage": "90% coverage",
-    "temperature": "temperature",
-    "member_accuracy": "member accuracy",
-    "disagreement": "disagreement",
-}
+DETAILS = ("crps", "nll_scaled", "ece_scaled", "coverage", "temperature", "member_accuracy", "disagreement")
 RARE_CLASSES = ("balanced_accuracy", "pr_auc")
 TIE = "†"
 
@@ -74,7 +69,7 @@ def _sections(board: Board, number: int) -> Iterator[Part]:
 
 def ranking(board: Board) -> Iterator[Part]:
     yield Heading("Leaderboard")
-    yield f"{caption(board)}, ordered by {NAMES[board.metric]}."
+    yield f"{caption(board)}, ordered by {metric_title(board.metric)}."
     yield leaderboard(board)
     yield from _paired(board)
 
@@ -87,7 +82,7 @@ def cost(board: Board, number: int) -> Iterator[Part]:
         "convolutions, and are not known for outside learners."
     )
     yield _costs(board)
-    description = f"Test {NAMES[board.metric]} against cost"
+    description = f"Test {metric_title(board.metric)} against cost"
     yield Illustration(f"{numbered('cost', number)}.png", figures.costs(board), description)
 
 
@@ -109,7 +104,7 @@ def calibration(board: Board, number: int) -> Iterator[Part]:
         yield Heading("Calibration")
     if said:
         yield " ".join(said)
-        yield _scores(board, ["crps", "nll_scaled", "ece_scaled", *DETAILS], board.listed)
+        yield _scores(board, DETAILS, board.listed)
     if board.numeric:
         yield "The diagrams pool all seeds."
     else:
@@ -176,7 +171,7 @@ def _scores(board: Board, keys: Sequence[str], listed: Sequence[Contender]) -> G
     for contender in listed:
         scores = [mean_and_sd(contender.scores.on(key)) for key in keys]
         rows.append([contender.label, str(contender.K or ""), str(len(contender.scores.records)), *scores])
-    grid = Grid(["method", "K", "n", *((NAMES | DETAILS)[key] for key in keys)], rows)
+    grid = Grid(["method", "K", "n", *map(metric_title, keys)], rows)
     if board.same_seeds:
         grid = grid.without("n")
     if not any(contender.K for contender in listed):
@@ -199,7 +194,7 @@ def _paired(board: Board) -> Iterator[Part]:
         for reference in board.references:
             tests = board.against(reference, metric)
             shown += tests.values()
-            header += [f"{NAMES[metric]} − {reference.name}", "verdict"]
+            header += [f"{metric_title(metric)} − {reference.name}", "verdict"]
             for row, contender in zip(rows, board.ranked, strict=True):
                 row += _difference(tests.get(contender), metric)
         grids.append(Grid(header, rows))

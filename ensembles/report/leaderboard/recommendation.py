@@ -8,9 +8,9 @@ from pathlib import Path
 from matplotlib.ticker import EngFormatter
 
 from ensembles.core.console import WARNING
-from ensembles.core.metrics import sign, written
+from ensembles.core.metric_table import metric_title, sign, written
 from ensembles.report.grid import Marked
-from ensembles.report.leaderboard.board import NAMES, Board, Contender, verdict
+from ensembles.report.leaderboard.board import Board, Contender, verdict
 from ensembles.report.page import Bullets, Code, Part, Prose
 from ensembles.report.paths import is_near, public_path
 from ensembles.report.statistics import FEWEST_SEEDS, Difference
@@ -105,12 +105,12 @@ def _reason(board: Board) -> Iterator[str]:
     chosen, metric = board.chosen, board.metric
     score = mean_and_sd(chosen.scores.on(metric))
     if len(board.ranked) == 1:
-        yield f"It is the only method here, and its test {NAMES[metric]} is {score}."
+        yield f"It is the only method here, and its test {metric_title(metric)} is {score}."
     elif board.validated:
-        chosen_by = NAMES[board.validation_metric]
-        yield f"It has the best mean validation {chosen_by}, and its test {NAMES[metric]} is {score}."
+        chosen_by = metric_title(board.validation_metric)
+        yield f"It has the best mean validation {chosen_by}, and its test {metric_title(metric)} is {score}."
     else:
-        yield f"It has the best mean test {NAMES[metric]}, {score}."
+        yield f"It has the best mean test {metric_title(metric)}, {score}."
         yield "That is a little optimistic: some runs have no validation rows, so the test rows had to choose."
     plain = board.constant
     if plain and plain.has(metric) and board.quality(plain, metric) >= board.quality(chosen, metric):
@@ -129,7 +129,7 @@ def _sureness(board: Board) -> Iterator[str]:
         yield from _verdicts(board, others)
     if board.quality(leader, metric) > board.quality(chosen, metric):
         score = written(leader.mean(metric), metric)
-        yield f"{leader.name} has the best mean test {NAMES[metric]}, {score}, but validation decides."
+        yield f"{leader.name} has the best mean test {metric_title(metric)}, {score}, but validation decides."
 
 
 def _verdicts(board: Board, others: Sequence[Contender]) -> Iterator[str]:
@@ -171,7 +171,7 @@ def _cost(board: Board) -> Iterator[str]:
             difference = f"{mean}, from {low} to {high}".replace("-", "−")
             yield (
                 f"{other.name} trains {ratio:,.0f} times as fast and is not shown to be worse: "
-                f"its test {NAMES[board.metric]} differs by {difference}."
+                f"its test {metric_title(board.metric)} differs by {difference}."
             )
             return
 

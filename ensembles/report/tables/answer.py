@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ensembles.core.metric_table import metric_title
 from ensembles.report.grid import Marked
-from ensembles.report.leaderboard.board import NAMES
 from ensembles.report.page import Prose
 from ensembles.report.tables.lists import counted, joined, unique
 from ensembles.report.tables.numbers import signed
@@ -75,7 +75,7 @@ def _effect(verdict: Verdict, shares: Sequence[Share]) -> str:
     if column.factor == 100:
         text = f"{mean} points"
     else:
-        text = f"{mean} in {NAMES.get(column.metric, column.metric)}"
+        text = f"{mean} in {metric_title(column.metric)}"
     if len(shares) == 1:
         text += f" on {_names(shares)}"
     else:

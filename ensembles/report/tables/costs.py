@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
-from ensembles.core.metrics import sign
-from ensembles.report.leaderboard.board import NAMES
+from ensembles.core.metric_table import metric_title, sign
 from ensembles.report.plotting import Drawing, colour_of
 from ensembles.report.tables.lists import grouped
 from ensembles.report.tables.measured import Measured
@@ -57,7 +56,7 @@ def panels(merged: MergedTable) -> list[Panel]:
         title = ", ".join(filter(None, (last.cell.dataset_title, last.cell.network, last.cell.block.variant)))
         machines = len({record["machine"] for measured in shown for record in measured.records.values()})
         if len(shown) > 1:
-            metric = NAMES.get(last.metric, last.metric)
+            metric = metric_title(last.metric)
             found.append(Panel(f"{title}\n{scale}", metric, sign(last.metric), machines, list(map(_point, shown))))
     return found
 

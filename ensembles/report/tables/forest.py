@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ensembles.report.leaderboard.board import NAMES
+from ensembles.core.metric_table import metric_title
 from ensembles.report.plotting import Drawing, colour_of
 from ensembles.report.tables.answer import question_of
 from ensembles.report.tables.lists import grouped
@@ -83,7 +83,7 @@ def _panel(title: str, claim: PooledClaim, seconds: Sequence[PooledClaim], subje
             lines.append(_line(share.cell.dataset_title, of_share(share, subject), remark, is_pooled=False))
     lines += [_pooled_line(other, subject) for other in seconds]
     cell = claim.first.more.cell
-    unit = "points" if cell.column.factor == 100 else NAMES.get(cell.column.metric, cell.column.metric)
+    unit = "points" if cell.column.factor == 100 else metric_title(cell.column.metric)
     if claim.difference and claim.difference.trimmed:
         title += " (ours: trimmed means)"
     title = textwrap.shorten(title, HEADING_LETTERS, placeholder="…")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from ensembles.core.metrics import sign
+from ensembles.core.metric_table import sign
 from ensembles.experiments.records import Record, Records
 from ensembles.experiments.scores import Scores
 from ensembles.experiments.tables.cells import TableCell, cells, valid_view

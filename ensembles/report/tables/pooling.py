@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ensembles.core.errors import UserError
-from ensembles.core.metrics import IN_TARGET_UNITS, sign
+from ensembles.core.metric_table import in_target_units, metric_title, sign
 from ensembles.experiments.tables.cells import TableCell
 from ensembles.experiments.tables.spec import Claim, Pool
-from ensembles.report.leaderboard.board import NAMES
 from ensembles.report.statistics import FEWEST_SEEDS, Difference, Pairs, averaged, pairs_of, pooled, tested
 from ensembles.report.tables.claims import Comparison, comparisons, control_of, distinct
 from ensembles.report.tables.lists import grouped, unique, with_commas
@@ -296,7 +295,7 @@ def _by_measure(question: Sequence[Comparison]) -> list[Sequence[Comparison]]:
 
 def _qualifier(claim: PooledClaim) -> str:
     column = claim.first.more.cell.column
-    metric = NAMES.get(column.metric, column.metric)
+    metric = metric_title(column.metric)
     return f"tuned, {metric}" if column.tune else metric
 
 
@@ -304,9 +303,8 @@ def _share(on_one_dataset: Sequence[Comparison]) -> Share:
     """The metric is the first that is published and not in the target's units. The budget is the best measured."""
 
     def drawbacks(comparison: Comparison) -> tuple[bool, bool]:
-        in_target_units = comparison.more.metric in IN_TARGET_UNITS
         is_unpublished = comparison.effect is None
-        return in_target_units, is_unpublished
+        return in_target_units(comparison.more.metric), is_unpublished
 
     metric = min(on_one_dataset, key=drawbacks).more.metric
     in_metric = [comparison for comparison in on_one_dataset if comparison.more.metric == metric]
@@ -332,7 +330,7 @@ def _at_best_budget(shares: Sequence[Share]) -> Share:
 def _unit(share: Share) -> Hashable:
     """Differences can be added up if they have the same unit."""
     column = share.cell.column
-    if column.metric in IN_TARGET_UNITS:
+    if in_target_units(column.metric):
         return column.metric, share.cell.problem
     if column.factor == 100:  # Points of accuracy and of F1 are pooled alike.
         return "points", sign(column.metric)

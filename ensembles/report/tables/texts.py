@@ -8,7 +8,7 @@ from typing import Any
 
 from ensembles.config.compose import compose
 from ensembles.config.overrides import words
-from ensembles.core.metrics import written
+from ensembles.core.metric_table import written
 from ensembles.experiments.tables.cells import TableCell
 from ensembles.experiments.tables.spec import PUBLISHED
 from ensembles.report.grid import Grid

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ensembles.core.metrics import sign
+from ensembles.core.metric_table import sign
 from ensembles.experiments.tables.spec import OUR_FAMILIES, Claim
 from ensembles.report.grid import Grid, csv_text
 from ensembles.report.statistics import FEWEST_SEEDS, Difference
