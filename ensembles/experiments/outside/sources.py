@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ensembles.core.errors import UserError, reading
 from ensembles.core.predictions import PART
-from ensembles.data.readers.conventions import Conventions, numbers
+from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.header import key, listed
+from ensembles.data.readers.schema import Hints, Schema
 from ensembles.data.readers.sheets import Layout, Sheet, joined, read_blocks
 from ensembles.experiments.outside.arrays import Checked, checked
 from ensembles.experiments.parts import predictions_to_cut
@@ -72,7 +74,7 @@ class TableFile(Source):
         labels = sheet.text("label")
         return {
             "labels": labels.mask(labels == "").to_numpy(object),
-            "probs": np.stack(_numbers(sheet, class_columns), axis=1),
+            "probs": _numbers(sheet, class_columns).to_numpy(),
             "classes": class_names(class_columns),
         }
 
@@ -81,17 +83,17 @@ class TableFile(Source):
         if with_sd:
             columns["sd"] = "sd"
         try:
-            arrays = dict(zip(columns, _numbers(sheet, list(columns.values())), strict=True))
+            table = _numbers(sheet, list(columns.values()))
         except UserError as error:
             raise UserError(f"{error}\nFor classes, give a column p_<class> for each, with its probability.") from error
-        return arrays
+        return {array: table[column].to_numpy() for array, column in columns.items()}
 
 
-def _numbers(sheet: Sheet, names: list[str]) -> list[np.ndarray]:
-    conventions = Conventions()
-    columns = conventions.numerals(sheet, names)
-    marks = conventions.marks_in([columns], sheet.separator, None, None)
-    return [column.to_numpy() for column in numbers(columns, marks).values()]
+def _numbers(sheet: Sheet, names: list[str]) -> pd.DataFrame:
+    schema = Schema(columns=dict.fromkeys(names, Number()))
+    return schema.read(
+        sheet, {}, Hints(name_the_mark="Save the file with decimal points, and no thousands separators.")
+    )
 
 
 @dataclass(frozen=True)
