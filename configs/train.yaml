@@ -30,7 +30,7 @@ train:
   momentum_epochs: 1 # over this many epochs
   nesterov: true # sgd only
   weight_decay: 0.0
-  schedule: constant # constant, step, cosine or exponential
+  schedule: constant # constant, step, cosine, linear or exponential
   milestones: [] # step: the shares of the run at which the rate is multiplied by `decay`
   decay: 0.1
   decay_steps: 1 # exponential: the rate falls smoothly, by the factor `decay` in this many steps

@@ -16,6 +16,7 @@ from ensembles.core.errors import Diverged, OutOfTime, UserError
 from ensembles.core.examples import Shape, Split
 from ensembles.core.predictions import PART
 from ensembles.data.base import PARTS, Corpus, Data, Preprocessor
+from ensembles.data.pieces import in_pieces
 from ensembles.frozen import Pretrained
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.ensemble import Ensemble
@@ -208,6 +209,10 @@ class Run:
         activate(resources.device)
         refit = {"refit": True} if config.refit else {}  # An extension's own `prepare` need not know the word.
         data = config.dataset.prepare(self.corpus, config.seed, resources.device, **refit)
+        reader = method.reading_backbone(config.backbone)
+        blueprint = reader.blueprint(resources) if reader else None
+        if blueprint:
+            data = in_pieces(data, blueprint, resources.device)
         if not quiet:
             self._announce(data)
         setup = Setup(

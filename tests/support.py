@@ -49,6 +49,8 @@ def methods_for(kind, neural=False, task="classification"):
     del classes["blend"]  # It is made of other runs, and has tests of its own.
     if kind == "image":
         del classes["tabm"]  # It takes images through the MLP only.
+    if kind in ("text", "tags"):
+        del classes["mc_dropout"]  # It takes sequences through backbone=hf only.
     suitable = {name: method for name, method in classes.items() if kind in method.kinds and task in method.tasks}
     return [name for name, method in suitable.items() if method.neural or not neural]
 

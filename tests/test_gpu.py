@@ -29,6 +29,9 @@ RUNS += [
     f"dataset=rotten {STAND_IN} method=single_ens backbone=tfm_glove {SMALL}",
     f"dataset=conll2003 {STAND_IN} method=single_ens backbone=tfm_elmo {SMALL}",
 ]
+ENCODER = "backbone=hf backbone.max_pieces=16 dataset.stand_in=true dataset.limit=16"
+RUNS += [f"dataset=rotten {ENCODER} method={method}" for method in ("sane", "single_ens", "mc_dropout")]
+RUNS += [f"dataset=conll2003 {ENCODER} method={method}" for method in ("deep_ensemble", "single_ens", "mc_dropout")]
 
 
 def test_the_simulation_keeps_to_cudas_rules(gpu):

@@ -8,6 +8,7 @@ dataset:
   _target_: ensembles.data.own_conll.OwnConll
   name: conll
   path: null # a word and its tag on each line and an empty line between sentences, or a hub id
+  config: null # a hub data set's configuration, where it has several
   words: null # the words' column, by default the first, or the second after the words' numbers
   target: null # the tags' column, by default the last, or CoNLL-U's parts of speech
   tags: [] # the names of tags that the file has as the numbers 0, 1, 2 and so on

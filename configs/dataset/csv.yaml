@@ -7,6 +7,7 @@ dataset:
   _target_: ensembles.data.own_table.OwnTable
   name: csv
   path: null # a CSV, TSV, Parquet, JSON lines or xlsx file, or a hub id
+  config: null # a hub data set's configuration, where it has several
   target: null # the column to predict
   task: auto # classification or regression; auto means regression if the target is continuous
   long_tail: null # true learns a numeric target on a logarithmic scale; by default its values decide

@@ -7,6 +7,7 @@ dataset:
   _target_: ensembles.data.image_folder.ImageFolder
   name: image_folder
   path: null # a subfolder for each class, or images with a metadata.csv; either may be under train/, val/ and test/; or a hub id
+  config: null # a hub data set's configuration, where it has several
   target: label # the labels' column, for a metadata.csv or a hub id
   task: auto # classification or regression; auto means regression if the target is continuous
   long_tail: null # true learns a numeric target on a logarithmic scale; by default its values decide

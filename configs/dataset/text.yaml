@@ -7,8 +7,9 @@ dataset:
   _target_: ensembles.data.own_text.OwnText
   name: text
   path: null # a CSV, TSV, Parquet, JSON lines or xlsx file, or a hub id
+  config: null # a hub data set's configuration, where it has several
   target: null # the labels' column
-  text: null # the texts' column; by default the one with the most words
+  text: null # the texts' column, or [a,b] for pairs; by default the one with the most words
   task: auto # classification or regression; auto means regression if the target is continuous
   long_tail: null # true learns a numeric target on a logarithmic scale; by default its values decide
   valid_path: null # your own splits; without them, the seed draws these shares from `path`

@@ -29,6 +29,10 @@
 - where: dataset=image_folder backbone=timm # Fine-tuning, at the size of most pretrained models.
   dataset: {size: 224, padding: 14}
   train: {epochs: 10, lr: 3e-4, weight_decay: 0.05}
+- where: dataset=toy_text,toy_tags,conll,conll2000,conll2003 backbone=hf # Their recipes are for training from scratch.
+  defaults: [/recipe/fine_tuning, _self_]
+- where: dataset=toy_tags,conll,conll2000,conll2003 backbone=hf
+  train: {select: f1}
 
 # The user's own tables, texts and tags. These recipes suit a laptop, and cpu.yaml must not enlarge them.
 - where: dataset=csv
@@ -56,8 +60,10 @@
 # A method with a backbone.
 - where: method=fge backbone=vgg19 # Garipov et al.'s cycle for VGG: 0.01 to 0.0005 at a rate of 0.1.
   method: {cycle_epochs: 2, high: 0.1}
-- where: method=sane,stacking backbone=tfm,tfm_glove,tfm_bert # The gate's own Transformer needs the members' rate.
+- where: method=sane,stacking backbone=tfm,tfm_glove,tfm_bert,hf # The gate's own Transformer needs the members' rate.
   method: {gate_lr: "${train.lr}"}
+- where: method=swa backbone=hf # The last two of three epochs. The usual share would average one.
+  method: {start: 0.3}
 - where: method=tabm backbone=mlp # Its authors' defaults. The batch size and the length stay the data set's.
   backbone: {depth: 3, width: 512, block: relu}
   train: {lr: 2e-3, optimizer: adamw, weight_decay: 3e-4, clip: 1.0}

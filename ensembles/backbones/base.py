@@ -12,6 +12,7 @@ from ensembles.core.component import Component
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Column, Inputs, Kind, Raw, Shape
 from ensembles.frozen import Pretrained
+from ensembles.frozen.hugging_face import Blueprint
 from ensembles.store.resources import Resources
 
 
@@ -148,6 +149,10 @@ class Backbone(Component):
     def scalable(self) -> bool:
         """Whether this backbone's class says how to widen and narrow it."""
         return type(self).scaled is not Backbone.scaled
+
+    def blueprint(self, resources: Resources) -> Blueprint | None:
+        """The encoder whose tokenizer takes the place of the data set's own, if this backbone fine-tunes one."""
+        return None
 
     def load_pretrained(self, network: Network, shape: Shape, resources: Resources) -> None:
         """Copy pretrained weights into a network that is about to be trained."""

@@ -55,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("reading the files of --data and --strangers").add_argument
     add("--target", metavar="COLUMN", help="the labels' column; default: the one that the run was trained on")
     add("--labels", action="append", default=[], metavar="LABEL=CLASS,...", help="as in 0=neg,1=pos; LABEL= drops rows")
-    add("--column", help="the texts' column; default: the one that the run was trained on")
+    add("--column", help="the texts' column, or A,B for pairs; default: what the run was trained on")
     add("--no-header", dest="header", action="store_false", default=None, help="the columns are called 1, 2 and so on")
     add("--lines", choices=("words", "sentences"), help="for a tagger's strangers: what each line holds")
     add("--separator", choices=("comma", "semicolon", "tab", "bar", "space"))

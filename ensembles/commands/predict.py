@@ -15,7 +15,7 @@ def command(arguments: Sequence[str]) -> int:
     add("input", metavar="INPUT", help="a table, a text file, an image or a folder of images")
     add("--out", metavar="FILE", help="CSV, or TSV if so named; for tagging, any other name gives tagged text")
     add("--keep", metavar="COLUMN", action="append", default=[], help="copy this column of a table; may be repeated")
-    add("--column", help="the texts' column; default: the one that the run was trained on")
+    add("--column", help="the texts' column, or A,B for pairs; default: what the run was trained on")
     add("--lines", choices=("words", "sentences"), help="for tagging: what each line holds")
     add("--separator", choices=("comma", "semicolon", "tab", "bar", "space"))
     add("--decimal", choices=("point", "comma"), help="for columns that do not show their decimal mark")

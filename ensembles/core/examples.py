@@ -22,6 +22,8 @@ Kind = Literal["table", "image", "text", "tags"]
 KIND_NAMES: dict[Kind, str] = {"table": "tables", "image": "images", "text": "texts", "tags": "tag sequences"}
 Inputs = Mapping[str, Tensor]
 """A batch's input tensors by name. Always "x"; sequences add "mask" [B, T]; frozen encoders add their outputs."""
+PAIR_SEPARATOR = "\x1f"
+"""A pair of texts is one string with this between them. It counts as white space, so no cleaned text holds it."""
 SHARE_OF_FREE_MEMORY = 0.4
 """The largest share of a GPU's free memory that one column of inputs may take."""
 
@@ -33,7 +35,7 @@ class Shape(Options):
     classes: tuple[str, ...]
     """There are none in regression."""
     size: tuple[int, ...] = ()
-    """The size of one example: (features,) for tables and (channels, height, width) for images."""
+    """The size of one example: (features,) for tables, (channels, height, width) for images, and (most,) for pieces."""
     vocabulary: tuple[str, ...] = ()
     """For sequences, this is the word of each id."""
     task: TaskName = "classification"
@@ -41,6 +43,8 @@ class Shape(Options):
     """A table's first inputs are its numbers. Each has its distinct quantiles over the training rows here, rising."""
     target: TargetScale | None = None
     """In regression, this is the scale on which the target is learned."""
+    architecture: dict[str, Any] | None = None
+    """Where the inputs are a pretrained encoder's pieces, these are that encoder's settings."""
 
     @model_validator(mode="before")
     @classmethod

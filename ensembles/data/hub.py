@@ -2,11 +2,14 @@
 
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 from ensembles.store.downloads import from_hub_dataset
 from ensembles.store.resources import Resources, Source
 
-SPLITS = {"train": "train.parquet", "validation": "valid.parquet", "test": "test.parquet"}
+FILES = TRAIN, VALID, TEST = "train.parquet", "valid.parquet", "test.parquet"
+SPLITS = {"train": TRAIN, "validation_matched": VALID, "validation": VALID, "test": TEST}
+"""The file of each of the hub's splits. MNLI's usual validation split has a name of its own."""
 FILE_SUFFIXES = {".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".xlsx", ".xls", ".conll", ".json", ".jsonl", ".zip"}
 
 
@@ -17,13 +20,17 @@ def is_hub_id(path: str) -> bool:
     return bool(shaped) and not local.parent.exists() and local.suffix.lower() not in FILE_SUFFIXES
 
 
-def hub_files(repository: str, resources: Resources) -> dict[str, Path]:
-    train, valid, test = SPLITS.values()
+def hub_files(repository: str, config: str | None, resources: Resources) -> dict[str, Path]:
+    """The files of one of a data set's configurations, or of its default one."""
+    name = f"hub--{repository.replace('/', '--')}"
+    if config is not None:
+        name += f"--{quote(config, safe='')}"  # It may hold a slash, or a character that patterns use.
     source = Source(
-        f"hub--{repository.replace('/', '--')}",
-        layouts=[[train]],
+        name,
+        layouts=[[TRAIN]],
         origin=f"https://huggingface.co/datasets/{repository}; for a local path, check its spelling",
-        download=from_hub_dataset(repository, SPLITS),
+        download=from_hub_dataset(repository, SPLITS, config),
     )
     folder = resources.find(source)[0].parent
-    return {path.stem: path for name in (train, valid, test) if (path := folder / name).exists()}
+    paths = [folder / file for file in FILES]
+    return {path.stem: path for path in paths if path.exists()}

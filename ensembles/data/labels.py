@@ -85,12 +85,20 @@ class LabelledDataset(OwnDataset):
 
         `marks` gives the decimal mark of a part's other cells, for a target that does not show its own.
         """
+        columns = {part: self._unless_hidden(part, column) for part, column in columns.items()}
         if self.task == "regression":
             return self._numbers(files, columns, marks)
         texts = {part: as_text(column) for part, column in columns.items()}
         if self.task_name() is None and self._is_continuous(texts["train"]):
             return self._numbers(files, columns, marks)
         return self._classified(files, texts)
+
+    def _unless_hidden(self, part: str, column: pd.Series) -> pd.Series:
+        """The hub hides a split's labels by giving -1 for all of them, also where they are numbers to predict."""
+        is_from_the_hub = part != "train" and not getattr(self, f"{part}_path")
+        if is_from_the_hub and column.eq(-1).all():
+            return pd.Series("", column.index, dtype=object, name=column.name)
+        return column
 
     def _counts(self, written: pd.Series) -> pd.Series:
         """How often each label occurs, under its commonest spelling."""

@@ -44,12 +44,14 @@ class OwnDataset(Dataset):
     reading: ClassVar[frozenset[str]] = frozenset(
         {"path", "valid_path", "test_path", "target", "classes", "blank_label", "encoding", "separator", "decimal"}
         | {"sheet", "numbers", "categories", "drop", "text", "words", "merge_spellings", "header", "multiline", "tags"}
-        | {"task", "group", "time", "date_order", "dates", "time_zone"}
+        | {"task", "group", "time", "date_order", "dates", "time_zone", "config"}
     )
     """Settings whose whole effect is in the corpus, and which therefore stay out of a run's identity."""
     expects: ClassVar[str]
 
     path: Name | None = None
+    config: Name | None = None
+    """The configuration of a data set on the hub, such as one of GLUE's tasks."""
     valid_path: Name | None = None
     test_path: Name | None = None
     test_share: float = Field(gt=0, lt=1)
@@ -68,7 +70,9 @@ class OwnDataset(Dataset):
         files = {part: Path(path).expanduser() for part, path in given.items() if path is not None}
         if is_hub_id(self.path):
             del files["train"]
-            files = hub_files(self.path, resources) | files
+            files = hub_files(self.path, self.config, resources) | files
+        elif self.config is not None:
+            raise UserError(f"dataset.config is for a data set on the hub, and {self.path} is a local path. Drop it.")
         for path in files.values():
             if not path.exists():
                 raise MissingData(f"{path.absolute()} does not exist. dataset={self.name} reads {self.expects}.")

@@ -72,8 +72,8 @@ class SheetDataset(LabelledDataset, Layout):
         columns = sheet.table.shape[1] + 1 if self.header is False else None
         return Conventions.of_settings(self).replace(encoding=sheet.encoding, columns=columns, target=labels.written)
 
-    def with_splits(self, corpus: OwnCorpus, sheets: Mapping[str, Sheet], text: str | None = None) -> OwnCorpus:
-        """The corpus of these sheets, with what its splits go by. `text` names a column of texts, which is no id."""
+    def with_splits(self, corpus: OwnCorpus, sheets: Mapping[str, Sheet], texts: Sequence[str] = ()) -> OwnCorpus:
+        """The corpus of these sheets, with what its splits go by. `texts` name columns of texts, which are no ids."""
         conventions = corpus.conventions
         assert isinstance(conventions, Conventions)
         if self.folds and "test" in sheets:
@@ -102,7 +102,9 @@ class SheetDataset(LabelledDataset, Layout):
             notes=(*corpus.notes, *notes),
             groups=groups,
             times=times,
-            ids={} if self.group else repeated_ids(sheets, [name for name in sheets["train"].table if name != text]),
+            ids={}
+            if self.group
+            else repeated_ids(sheets, [name for name in sheets["train"].table if name not in texts]),
         )
 
     def split(self, corpus: Corpus, seed: int) -> Rows:

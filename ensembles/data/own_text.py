@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
@@ -11,9 +11,9 @@ from ensembles.data.base import Corpus
 from ensembles.data.own import Name, OwnCorpus, note
 from ensembles.data.own_sheet import SheetDataset
 from ensembles.data.readers.cells import fold
-from ensembles.data.readers.header import UNNAMED
+from ensembles.data.readers.header import UNNAMED, key
 from ensembles.data.readers.sheets import Sheet
-from ensembles.data.text import TextDataset, clean_text, tokenize
+from ensembles.data.text import CUT_TO_WORDS, TextDataset, as_examples, tokenize
 from ensembles.store.resources import Resources
 
 MOST_WORDS = 4096
@@ -24,27 +24,42 @@ class OwnText(SheetDataset, TextDataset):
     revision = 3
     any_script = True
 
-    text: Name | None = None
-    """The texts' column. By default, the one with the most words."""
+    text: Name | tuple[Name, ...] | None = None
+    """The texts' column, or the two columns of a pair. By default, the one with the most words."""
     max_words: int = Field(gt=0, le=MOST_WORDS)
 
+    @field_validator("text")
+    @classmethod
+    def _one_text_or_a_pair(cls, text: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        if isinstance(text, tuple) and (len(text) not in (1, 2) or len(set(map(key, text))) < len(text)):
+            raise ValueError("should name one column, or two different ones as in dataset.text=[premise,hypothesis]")
+        return text
+
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        sheets, labels = self.labelled_rows(self.parts(resources), [self.text] if self.text else [])
-        splitting = sheets["train"].find([each for each in (self.group, self.time) if each])
-        name = sheets["train"].find([self.text])[0] if self.text else _wordiest(sheets["train"], splitting)
-        texts = [clean_text(text) for sheet in sheets.values() for text in sheet.text(name)]
-        if not any(character.isalpha() for text in texts for character in text):
-            path = sheets["train"].path
-            raise UserError(f"{path}: column {name} holds no words. Name the texts' column in dataset.text.")
-        others = [
-            each for each in sheets["train"].table if each not in (name, *splitting) and not each.startswith(UNNAMED)
-        ]
-        notes = [f"texts (dataset.text): column {name}", *note("other columns, left out", others), *labels.notes]
-        if long := sum(len(text) > self.max_words and len(tokenize(text, True)) > self.max_words for text in texts):
-            notes.append(f"cut to their first {self.max_words} words (dataset.max_words): {long:,} texts")
-        about, conventions = {"text": fold(name)}, self.conventions(sheets["train"], labels)
+        asked = [self.text] if isinstance(self.text, str) else list(self.text or ())
+        sheets, labels = self.labelled_rows(self.parts(resources), asked)
+        train = sheets["train"]
+        splitting = train.find([name for name in (self.group, self.time) if name])
+        names = train.find(asked) if asked else [_wordiest(train, splitting)]
+        columns = []
+        for name in names:
+            column = [text for sheet in sheets.values() for text in sheet.text(name)]
+            if not any(character.isalpha() for text in column for character in text):
+                raise UserError(f"{train.path}: column {name} holds no words. Name the texts' column in dataset.text.")
+            columns.append(column)
+        texts = as_examples(*columns)
+
+        others = [name for name in train.table if name not in (*names, *splitting) and not name.startswith(UNNAMED)]
+        notes = [f"texts (dataset.text): column {' paired with '.join(names)}"]
+        notes += note("other columns, left out", others)
+        notes += labels.notes
+        long = sum(len(text) > self.max_words and len(tokenize(text, True)) > self.max_words for text in texts)
+        if long:
+            notes.append(f"cut to their first {self.max_words} words {CUT_TO_WORDS}: {long:,} texts")
+        about = {"text": fold(names[0]) if len(names) == 1 else [fold(name) for name in names]}
+        conventions = self.conventions(train, labels)
         corpus = OwnCorpus(Raw(texts), labels.ids, labels.classes, labels.parts, about, tuple(notes), conventions)
-        return self.with_splits(corpus, sheets, name)
+        return self.with_splits(corpus, sheets, names)
 
 
 def _wordiest(sheet: Sheet, splitting: Sequence[str]) -> str:

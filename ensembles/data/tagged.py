@@ -30,10 +30,14 @@ class SentenceEncoder(Preprocessor):
         return Shape(kind=kind, classes=classes, vocabulary=self.vocabulary)
 
     def column(self, raw: Raw, device: torch.device) -> Column:
-        for number, words in enumerate(raw.values, 1):
-            if isinstance(words, str) or not len(words):
-                raise UserError(f"Sentence {number} is {words!r}, where a tagger needs a list of one or more words.")
+        check_sentences(raw)
         return WordColumn(_lower_cased(raw), self.vocabulary, device)
+
+
+def check_sentences(raw: Raw) -> None:
+    for number, words in enumerate(raw.values, 1):
+        if isinstance(words, str) or not len(words):
+            raise UserError(f"Sentence {number} is {words!r}, where a tagger needs a list of one or more words.")
 
 
 class TaggedDataset(Dataset):

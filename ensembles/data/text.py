@@ -13,12 +13,16 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
-from ensembles.core.examples import Column, Kind, Raw, Shape, gather
+from ensembles.core.examples import PAIR_SEPARATOR, Column, Kind, Raw, Shape, gather
 from ensembles.core.seeding import generator
 from ensembles.data.base import Corpus, Dataset, Preprocessor
 
 SPECIAL = ("<pad>", "<unknown>")
 PAD, UNKNOWN = range(len(SPECIAL))
+SECOND_TEXT = "<second text>"
+"""The word that opens the second text of a pair. No text yields it, since it holds a space."""
+CUT_TO_WORDS = "(dataset.max_words)"
+"""It marks the note on texts that were cut, which does not hold for a backbone with its own tokenizer."""
 # Clitics are split off, as in the Penn Treebank and so in GloVe: "doesn't" is "does" and "n't".
 _WORD = re.compile(r"\w+(?=n't\b)|n't\b|(?<=\w)'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -30,6 +34,21 @@ def tokenize(text: str, any_script: bool = False) -> list[str]:
     """With `any_script`, vowel signs stay in their words, and a script without spaces is cut into its characters."""
     pattern = _WORD_IN_ANY_SCRIPT if any_script and not text.isascii() else _WORD
     return pattern.findall(text.lower().replace("’", "'"))
+
+
+def first_words(example: str, most: int, any_script: bool) -> list[str]:
+    """The words of a text or a pair, up to `most`. In a pair, the longer text gives way first."""
+    if PAIR_SEPARATOR not in example:
+        return tokenize(example, any_script)[:most]
+    first, second = (tokenize(text, any_script) for text in example.split(PAIR_SEPARATOR, 1))
+    room = most - 1
+    first = first[: max(room // 2, room - len(second))]
+    return [*first, SECOND_TEXT, *second[: room - len(first)]]
+
+
+def as_examples(*columns: Iterable[str]) -> list[str]:
+    """The cleaned texts of one column, or the pairs of two."""
+    return [PAIR_SEPARATOR.join(map(clean_text, texts)) for texts in zip(*columns, strict=True)]
 
 
 def clean_text(text: str) -> str:
@@ -70,7 +89,7 @@ class TextEncoder(Preprocessor):
         return Shape(kind=kind, classes=classes, vocabulary=self.vocabulary)
 
     def column(self, raw: Raw, device: torch.device) -> Column:
-        sentences = [tokenize(text, self.any_script)[: self.max_words] for text in raw.values]
+        sentences = [first_words(text, self.max_words, self.any_script) for text in raw.values]
         return WordColumn(sentences, self.vocabulary, device)
 
 
@@ -84,7 +103,7 @@ class TextDataset(Dataset):
     """Longer texts are cut to their first words."""
 
     def fit_preprocessor(self, raw: Raw, train: np.ndarray) -> Preprocessor:
-        sentences = (tokenize(text, self.any_script)[: self.max_words] for text in raw.take(train).values)
+        sentences = (first_words(text, self.max_words, self.any_script) for text in raw.take(train).values)
         vocabulary = build_vocabulary(sentences, self.vocabulary_size)
         return TextEncoder(vocabulary=vocabulary, max_words=self.max_words, any_script=self.any_script)
 

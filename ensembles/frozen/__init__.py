@@ -1,4 +1,4 @@
-"""Pretrained models that are never trained here."""
+"""Pretrained models: frozen encoders, and the weights from which fine-tuning starts."""
 
 from dataclasses import dataclass, field
 

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from ensembles.core.console import say
 from ensembles.core.digest import digest, stamp
 from ensembles.core.errors import MissingData, UserError, reading, require
+from ensembles.core.examples import PAIR_SEPARATOR
 from ensembles.core.seeding import seeded
 from ensembles.frozen import Pretrained
 from ensembles.frozen.features import Encoder
@@ -29,7 +30,11 @@ WIDTHS = {
     "google/bert_uncased_L-2_H-128_A-2": 128,
 }
 """A network is built without reading any file, so it has to be told the width of any other encoder."""
-FILES = (("config.json",), ("model.safetensors", "pytorch_model.bin"), ("vocab.txt", "tokenizer.json", "vocab.json"))
+FILES = (
+    ("config.json",),
+    ("model.safetensors", "pytorch_model.bin"),
+    ("vocab.txt", "tokenizer.json", "vocab.json", "spm.model", "spiece.model", "sentencepiece.bpe.model"),
+)
 """A model's folder needs one file of each group."""
 CAPITALISED_SHARE = 0.01
 """A vocabulary is cased if at least this share of it is capitalised words."""
@@ -48,7 +53,17 @@ class Bert:
 
     @cached_property
     def tokenizer(self) -> Any:
-        return self._tokenizer(do_lower_case=False) if self._keeps_capitals_untold else self._tokenizer()
+        """It reads the first word as it would any other, so that it suits single words too."""
+        return self._tokenizer(add_prefix_space=True, **self._casing_settings)
+
+    @cached_property
+    def text_tokenizer(self) -> Any:
+        """The tokenizer as the model's authors made it."""
+        return self._tokenizer(**self._casing_settings)
+
+    @property
+    def _casing_settings(self) -> dict[str, bool]:
+        return {"do_lower_case": False} if self._keeps_capitals_untold else {}
 
     @cached_property
     def _keeps_capitals_untold(self) -> bool:
@@ -59,17 +74,32 @@ class Bert:
 
     def _tokenizer(self, **settings: bool) -> Any:
         with reading(self.folder):
-            return _from_pretrained("AutoTokenizer", self.folder, add_prefix_space=True, **settings)
+            return _from_pretrained("AutoTokenizer", self.folder, **settings)
+
+    @property
+    def module(self) -> Any:
+        """The encoder without its pooler."""
+        return self._loaded[0]
+
+    @property
+    def pooler(self) -> nn.Linear | None:
+        """The linear layer over [CLS], if one was pretrained."""
+        return self._loaded[1]
 
     @cached_property
-    def module(self) -> Any:
+    def _loaded(self) -> tuple[Any, nn.Linear | None]:
         with reading(self.folder), seeded("bert"):
             module, report = _from_pretrained("AutoModel", self.folder, output_loading_info=True)
-            if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+            missing = sorted(key for key in report["missing_keys"] if not key.startswith("pooler."))
+            if missing:
                 raise ValueError(f"its weights lack {missing[0]}")
-        if hasattr(module, "pooler"):
+        module.float().eval().requires_grad_(False)
+        pooler = None
+        if getattr(module, "pooler", None) is not None:
+            if not report["missing_keys"]:
+                pooler = getattr(module.pooler, "dense", module.pooler)  # ALBERT's is the layer itself.
             module.pooler = None
-        return module.float().eval().requires_grad_(False)
+        return module, pooler
 
     def read(self, pieces: Sequence[Sequence[int]], device: torch.device, keep_layers: bool = False) -> Any:
         """The model's output for [CLS], the pieces and [SEP]."""
@@ -121,8 +151,9 @@ class PieceEncoder(Encoder):
         return [states[: len(row) + 2] for states, row in zip(last, pieces, strict=True)]
 
     def _pieces(self, texts: Sequence[str]) -> list[list[int]]:
-        limit = self.max_pieces - 2
-        return self.bert.tokenizer(list(texts), add_special_tokens=False, truncation=True, max_length=limit).input_ids
+        tokenizer, limit = self.bert.tokenizer, self.max_pieces - 2
+        texts = [text.replace(PAIR_SEPARATOR, f" {tokenizer.sep_token} ") for text in texts]
+        return tokenizer(texts, add_special_tokens=False, truncation=True, max_length=limit).input_ids
 
 
 class WordEncoder(Encoder):
@@ -168,10 +199,14 @@ class WordEncoder(Encoder):
         return windows
 
 
-def load_bert(name: str, width: int, resources: Resources) -> Bert:
-    """From `<data_dir>/pretrained/<the name's last part>/`, else the Hugging Face cache, else the hub."""
+def find_model(name: str, resources: Resources) -> Path:
+    """The folder `<data_dir>/pretrained/<the name's last part>/`, else the Hugging Face cache's, else a download."""
     local = resources.data_dir / "pretrained" / PureWindowsPath(name).name  # Either slash ends a folder's name.
-    folder = local if _is_complete(local) else _from_hub(name, local, resources.may_download())
+    return local if _is_complete(local) else _from_hub(name, local, resources.may_download())
+
+
+def load_bert(name: str, width: int, resources: Resources) -> Bert:
+    folder = find_model(name, resources)
     bert = _load(name, folder, stamp(folder), resources)
     if bert.width != width:
         raise UserError(f"{name} has width {bert.width}, not {width}. Set backbone.encoder_width={bert.width}.")
@@ -183,7 +218,7 @@ def _load(name: str, folder: Path, version: str, resources: Resources) -> Bert:
     return Bert(name, folder, resources)
 
 
-def _transformers() -> Any:
+def quiet_transformers() -> Any:
     transformers = require("transformers", "text")
     transformers.logging.set_verbosity_error()  # It would list the weights of the unused pre-training heads.
     transformers.logging.disable_progress_bar()
@@ -193,7 +228,7 @@ def _transformers() -> Any:
 def _from_pretrained(loader: str, model: str | Path, **options: Any) -> Any:
     """Load with one of transformers' Auto classes. Left to itself, it would offer to run a model's own code."""
     try:
-        return getattr(_transformers(), loader).from_pretrained(model, trust_remote_code=False, **options)
+        return getattr(quiet_transformers(), loader).from_pretrained(model, trust_remote_code=False, **options)
     except ValueError as error:
         if "trust_remote_code" not in str(error):
             raise

@@ -210,6 +210,10 @@ class Method(Component, Generic[E]):
         """The backbone as this method uses it."""
         return given
 
+    def reading_backbone(self, given: Backbone) -> Backbone | None:
+        """The backbone for which the examples are prepared. An outside learner has none."""
+        return given if self.neural else None
+
     def for_task(self, task: TaskName) -> Self:
         """This method as it is used for one of its `tasks`. Raise a `UserError` if its options do not suit that."""
         return self

@@ -129,6 +129,11 @@ class Blend(Method[Blended]):
         distinct = {(each.method.name, digest(each.training())): each for each in fitting}
         return self.replace(candidates=[distinct[key] for key in sorted(distinct)])
 
+    def reading_backbone(self, given: Backbone) -> Backbone | None:
+        """It matters for texts alone, which all candidates read with one backbone."""
+        first = self.candidates[0]
+        return first.method.reading_backbone(first.backbone)
+
     def others(self) -> Sequence[Candidate]:
         return self.candidates
 

@@ -6,15 +6,23 @@ from typing import ClassVar
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from ensembles.backbones.base import Layers
+from ensembles.backbones.base import Backbone, Layers
+from ensembles.backbones.hugging_face import HuggingFace
+from ensembles.backbones.mlp import Mlp
+from ensembles.backbones.resnet import ResNet
+from ensembles.core.examples import Inputs
 from ensembles.core.seeding import seeded
 from ensembles.methods.base import Setup
 from ensembles.methods.search import OPTIMISER_SPACE, SearchSpace
 from ensembles.methods.shared.layered import LayeredMethod, RepeatedBatch, member_from
-from ensembles.methods.shared.one_network import OneNetwork
+from ensembles.methods.shared.one_network import OneNetwork, by_member, copies
 from ensembles.methods.single import MemberLoss
 from ensembles.training.stage import Objective
+
+MASK_PERIOD = 4093
+"""A mask over a sequence repeats after this many entries. It is prime, so that no two pieces get the same mask."""
 
 
 class MemberDropout(nn.Module):
@@ -67,16 +75,57 @@ class DropoutLayers(Layers):
         return layer
 
 
+class SequenceDropout(nn.Dropout):
+    """Takes the place of an encoder's own dropout. As in `MemberDropout`, each member predicts with a fixed mask.
+
+    Dropout of attention's weights stays as the encoder has it: at the rate `p`, and in training alone.
+    """
+
+    masks: Tensor
+
+    def __init__(self, own: nn.Dropout, rate: float, members: int) -> None:
+        super().__init__(own.p)
+        self.rate = rate
+        self.register_buffer("masks", torch.rand(members, MASK_PERIOD) >= rate)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.ndim > 3:
+            return super().forward(x)
+        if self.training:
+            return F.dropout(x, self.rate)
+        entries = torch.arange(x[0].numel(), device=x.device).view(x.shape[1:])
+        masks = self.masks[:, entries % MASK_PERIOD]
+        return (x.unflatten(0, (len(masks), -1)) * masks[:, None]).flatten(0, 1) / (1 - self.rate)
+
+
+class RepeatedSequences(OneNetwork):
+    def logits(self, inputs: Inputs) -> Tensor:
+        repeated = {name: copies(value, self.count) for name, value in inputs.items()}
+        return by_member(self.member(repeated), self.count)
+
+
 class McDropout(LayeredMethod):
+    kinds = frozenset({"table", "image", "text", "tags"})
+    backbones: ClassVar[tuple[type[Backbone], ...]] = (Mlp, ResNet, HuggingFace)
     search_space: ClassVar[SearchSpace] = {**OPTIMISER_SPACE, "method.rate": (0.05, 0.1, 0.2, 0.3, 0.5)}
 
     rate: float = Field(ge=0, lt=1)
 
     def build(self, setup: Setup) -> OneNetwork:
+        if isinstance(setup.backbone, HuggingFace):
+            return self._on_encoder(setup)
         ensemble = RepeatedBatch(member_from(DropoutLayers(self.rate), setup), self.K)
         with seeded(setup.seed, "masks"), torch.no_grad():
             ensemble.eval().logits({"x": torch.zeros(1, *setup.shape.size)})
         return ensemble.train()
+
+    def _on_encoder(self, setup: Setup) -> OneNetwork:
+        member = setup.member(0)
+        with seeded(setup.seed, "masks"):
+            for name, module in list(member.named_modules()):
+                if isinstance(module, nn.Dropout):
+                    member.set_submodule(name, SequenceDropout(module, self.rate, self.K))
+        return RepeatedSequences(member, self.K)
 
     def objective(self, ensemble: OneNetwork) -> Objective:
         return MemberLoss(ensemble.member)

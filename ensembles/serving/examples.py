@@ -12,8 +12,9 @@ from ensembles.core.errors import UserError
 from ensembles.data.images import ImageEncoder
 from ensembles.data.own_conll import check_length
 from ensembles.data.readers.cells import as_text
+from ensembles.data.readers.header import key
 from ensembles.data.readers.image_files import Picture, as_pixels, load_picture
-from ensembles.data.text import clean_text
+from ensembles.data.text import as_examples
 from ensembles.serving.model import Model
 from ensembles.serving.tables import column_names, from_frame
 
@@ -26,17 +27,47 @@ def from_python(model: Model, examples: Any) -> Any:
         raise UserError("predict takes several examples, so put a single one in a list. For a file, use predict_file.")
     if kind == "table":
         return _table(model, examples)
+    if kind == "text" and len(text_columns(model)) == 2:
+        return _pairs(model, examples)
     if isinstance(examples, pd.DataFrame):
         raise UserError("This model does not read tables. Pass the column that holds the examples.")
     if kind == "image":
         return np.array([_image(model, each) for each in examples])
     if kind == "text":
-        return [clean_text(text) for text in as_text(pd.Series(list(examples), dtype=object))]
+        texts = list(examples)
+        if any(isinstance(text, list | tuple) for text in texts):
+            raise UserError("This model reads single texts, not pairs. Pass a list of strings.")
+        return as_examples(as_text(pd.Series(texts, dtype=object)))
     known = set(model.shape.vocabulary)
     sentences = [split_words(each, known) if isinstance(each, str) else [*each] for each in examples]
     for number, words in enumerate(sentences, 1):
         check_length(f"Sentence {number}", len(words))
     return sentences
+
+
+def text_columns(model: Model, given: str | None = None) -> list[str]:
+    """The column of a model's texts, or the two of its pairs. `given` is what the user names in their place."""
+    trained = model.about.get("text", "text")
+    if isinstance(trained, str):
+        return [given or trained]
+    names = [name.strip() for name in given.split(",")] if given else list(trained)
+    if len(names) != 2:
+        raise UserError("This model reads pairs of texts. Name both columns, as in --column premise,hypothesis.")
+    return names
+
+
+def _pairs(model: Model, examples: Any) -> list[str]:
+    names = text_columns(model)
+    remedy = f"Pass a list of pairs, or a data frame with the columns {' and '.join(names)}."
+    if isinstance(examples, pd.DataFrame):
+        found = [column for name in names for column in examples if key(str(column)) == key(name)]
+        examples = examples[found].to_numpy()
+    pairs = list(examples)
+    if not all(isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2 for pair in pairs):
+        raise UserError(f"This model reads pairs of texts. {remedy}")
+    first = as_text(pd.Series([pair[0] for pair in pairs], dtype=object))
+    second = as_text(pd.Series([pair[1] for pair in pairs], dtype=object))
+    return as_examples(first, second)
 
 
 def split_words(sentence: str, vocabulary: Container[str]) -> list[str]:

@@ -28,8 +28,8 @@ from ensembles.data.readers.parquet import is_parquet
 from ensembles.data.readers.schemes import in_scheme
 from ensembles.data.readers.sheets import Layout, Sheet, read_blocks
 from ensembles.data.readers.workbooks import is_workbook
-from ensembles.data.text import clean_text
-from ensembles.serving.examples import image_size, split_words
+from ensembles.data.text import as_examples
+from ensembles.serving.examples import image_size, split_words, text_columns
 from ensembles.serving.model import Model
 from ensembles.serving.tables import column_names, typed_blocks
 from ensembles.store.textfiles import detect_encoding, stream_lines
@@ -72,15 +72,15 @@ def read_input(model: Model, path: Path, options: Reading, target: str | None = 
         return _tables(model, path, options, labels)
     if kind != "image" and not (options.encoding or is_parquet(path) or is_workbook(path)):
         options = options.replace(encoding=detect_encoding(path, model.conventions.encoding))
-    column = options.column or model.about.get("text", "text")
+    columns = text_columns(model, options.column)
     if kind == "text" and options.header is False and not options.separator and _has_tabs(path, options.encoding):
         options = options.replace(separator="tab")
-    if kind == "text" and (labels or not _one_text_a_line(path, column, options)):
-        return _text_tables(model, path, column, options, labels)
+    if kind == "text" and (labels or len(columns) == 2 or not _one_text_a_line(path, columns[0], options)):
+        return _text_tables(model, path, columns, options, labels)
     if options.keep:
         raise UserError(f"{path} is not read as a table, so it has no columns for --keep.")
     if kind == "text":
-        return (Chunk([*map(clean_text, lines)]) for lines in _batched(stream_lines(path, options.encoding)))
+        return (Chunk(as_examples(lines)) for lines in _batched(stream_lines(path, options.encoding)))
     return _images(model, path) if kind == "image" else _sentences(model, path, options)
 
 
@@ -135,12 +135,12 @@ def _has_tabs(path: Path, encoding: str | None) -> bool:
     return all("\t" in line for line in islice(stream_lines(path, encoding), LINES_TO_JUDGE) if line.strip())
 
 
-def _text_tables(model: Model, path: Path, column: str, options: Reading, labels: list[str]) -> Iterator[Chunk]:
+def _text_tables(model: Model, path: Path, columns: list[str], options: Reading, labels: list[str]) -> Iterator[Chunk]:
     said = set[str]()
-    for whole in _sheets(model, path, [column, *labels], options):
+    for whole in _sheets(model, path, [*columns, *labels], options):
         for start in range(0, len(whole.table), EXAMPLES_PER_BLOCK):
             sheet = replace(whole, table=whole.table.iloc[start : start + EXAMPLES_PER_BLOCK])
-            yield Chunk([clean_text(text) for text in sheet.text(column)], _kept(sheet, options, said), sheet=sheet)
+            yield Chunk(as_examples(*map(sheet.text, columns)), _kept(sheet, options, said), sheet=sheet)
 
 
 def _images(model: Model, path: Path) -> Iterator[Chunk]:

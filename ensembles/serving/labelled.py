@@ -23,6 +23,7 @@ from ensembles.data.readers.parquet import is_parquet
 from ensembles.data.readers.schema import read_number, usual_mark
 from ensembles.data.readers.sheets import Layout, Sheet, joined, read_blocks
 from ensembles.data.readers.spellings import respell
+from ensembles.serving.examples import text_columns
 from ensembles.serving.inputs import Chunk, Reading, check_input, read_input
 from ensembles.serving.known_data import named_dataset
 from ensembles.serving.model import Model
@@ -103,6 +104,11 @@ def _columns(model: Model, options: Reading, labelling: Labelling) -> tuple[Read
     """The reading, and the labels' column. Without a header, texts and labels are by default the first two columns."""
     dataset, target = model.config.dataset, labelling.target
     if model.shape.kind == "text" and options.header is False and model.conventions.header is not False:
+        if len(text_columns(model)) == 2:
+            numbers = [number for number in "123" if number != target]
+            columns = text_columns(model, options.column) if options.column else numbers[:2]
+            unused = [number for number in "123" if number not in columns]
+            return options.replace(column=",".join(columns)), target or unused[0]
         column = options.column or ("2" if target == "1" else "1")
         return options.replace(column=column), target or ("1" if column == "2" else "2")
     return options, target or str(getattr(dataset, "target", None) or getattr(dataset, "label", USUAL_TARGET))
@@ -112,7 +118,7 @@ def _rows(model: Model, path: Path, options: Reading, labelling: Labelling) -> t
     """A table's examples, its labels as they are written, and its first rows."""
     options, target = _columns(model, options, labelling)
     is_text = model.shape.kind == "text"
-    inputs = [options.column or model.about.get("text", "text")] if is_text else column_names(model)
+    inputs = text_columns(model, options.column) if is_text else column_names(model)
     if key(target) in map(key, inputs):
         raise UserError(f"The column {target} is an input of this run. Name the labels' column with --target.")
     try:

@@ -5,7 +5,6 @@ The image corruptions and their constants are CIFAR-10-C's (Hendrycks and Diette
 
 import io
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from ensembles.core.errors import UserError
-from ensembles.core.examples import KIND_NAMES, Kind
+from ensembles.core.examples import KIND_NAMES, PAIR_SEPARATOR, Kind
 from ensembles.core.seeding import generator
 
 SEVERITIES = (1, 2, 3, 4, 5)
@@ -26,7 +25,7 @@ VALUES_PER_BLOCK = 4_000_000
 KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _NEIGHBOURS = {key: row[max(at - 1, 0) : at] + row[at + 1 : at + 2] for row in KEYBOARD for at, key in enumerate(row)}
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[^\s{_UNSPACED}]+")
+_WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[^\s{PAIR_SEPARATOR}{_UNSPACED}]+")
 """A word is what stands between spaces or, in a script without them, one character."""
 
 
@@ -168,7 +167,11 @@ def _typos_in_words(sentences: Sequence[Sequence[str]], share: float, random: Ge
 
 
 def _dropped_words(texts: Sequence[str], share: float, random: Generator) -> list[str]:
-    return list(map(partial(_with_fewer_words, share=share, random=random), texts))
+    shortened = []
+    for example in texts:
+        sides = [_with_fewer_words(text, share, random) for text in example.split(PAIR_SEPARATOR)]
+        shortened.append(PAIR_SEPARATOR.join(sides))
+    return shortened
 
 
 def _with_fewer_words(text: str, share: float, random: Generator) -> str:

@@ -43,7 +43,7 @@ def from_url(url: str, name: str, checksum: str) -> Callable[[Path], None]:
     return fill
 
 
-def from_hub_dataset(repository: str, files: Mapping[str, str]) -> Callable[[Path], None]:
+def from_hub_dataset(repository: str, files: Mapping[str, str], config: str | None = None) -> Callable[[Path], None]:
     """Save a Hugging Face data set's splits as Parquet files. `files` maps a split to its file name."""
 
     def fill(folder: Path) -> None:
@@ -54,7 +54,7 @@ def from_hub_dataset(repository: str, files: Mapping[str, str]) -> Callable[[Pat
         huggingface_hub.dataset_info(repository, timeout=CONNECT_SECONDS)
         import datasets
 
-        loaded = datasets.load_dataset(repository, cache_dir=str(folder.parent / "hub"))
+        loaded = datasets.load_dataset(repository, name=config, cache_dir=str(folder.parent / "hub"))
         for split, name in files.items():
             if split in loaded:
                 _with_files_inside(loaded[split]).to_parquet(folder / name)

@@ -36,7 +36,7 @@ class Recipe(Options):
     momentum_epochs: PositiveInt = 1
     nesterov: bool = True
     weight_decay: NonNegativeFloat = 0.0
-    schedule: Literal["constant", "step", "cosine", "exponential"] = "constant"
+    schedule: Literal["constant", "step", "cosine", "linear", "exponential"] = "constant"
     milestones: tuple[Share, ...] = ()
     decay: float = Field(default=0.1, gt=0, le=1)
     decay_steps: PositiveInt = 1
@@ -94,6 +94,8 @@ class Recipe(Options):
         rate = self.lr * min(1, (step + 1) / max(self.warmup * steps, 1))
         if self.schedule == "cosine":
             return rate * (1 + math.cos(math.pi * step / steps)) / 2
+        if self.schedule == "linear":
+            return rate * min(1, (steps - step) / ((1 - self.warmup) * steps))
         if self.schedule == "step":
             return rate * self.decay ** sum(step >= round(share * steps) for share in self.milestones)
         if self.schedule == "exponential":

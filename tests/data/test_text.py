@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from ensembles.core.examples import Raw
-from ensembles.data.text import SPECIAL, build_vocabulary, tokenize
+from ensembles.data.text import SECOND_TEXT, SPECIAL, as_examples, build_vocabulary, first_words, tokenize
 from tests.support import config
 
 
@@ -46,3 +46,12 @@ def test_only_training_words_are_known_and_long_or_empty_texts_still_fit():
     assert batch["x"].tolist() == [[3, 2, 2], [2, 1, 0], [1, 0, 0]]
     assert batch["mask"].sum(1).tolist() == [3, 2, 1]
     assert column.take(np.array([1, 2]), augment=False)["x"].shape == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [("A b", "c", "a b | c"), ("a b c d e", "f", "a b c | f"), ("a b c d e", "f g h i", "a b | f g"), ("", "a", "| a")],
+)
+def test_a_pair_keeps_its_border_and_its_longer_text_is_cut_first(first, second, expected):
+    (pair,) = as_examples([first], [second])
+    assert " ".join(first_words(pair, 5, any_script=True)).replace(SECOND_TEXT, "|") == expected

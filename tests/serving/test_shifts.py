@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from ensembles.core.errors import UserError
-from ensembles.core.examples import Raw
+from ensembles.core.examples import PAIR_SEPARATOR, Raw
+from ensembles.data.text import as_examples
 from ensembles.serving import shifts
 from ensembles.serving.shifts import SEVERITIES, SHIFTS, chosen_shifts, shifted
 
@@ -121,3 +122,11 @@ def test_shifts_come_in_a_fixed_order_and_must_suit_the_input():
     assert chosen_shifts(["gaps", "noise", "gaps"], "table") == chosen_shifts(["all"], "table") == ["noise", "gaps"]
     with pytest.raises(UserError, match=r"'dropped_words' for tag sequences. Choose from: all, typos\.$"):
         chosen_shifts(["all", "dropped_words"], "tags")
+
+
+@pytest.mark.parametrize("name", ["typos", "dropped_words"])
+def test_a_pair_of_texts_stays_a_pair(name):
+    pairs = as_examples(["the cat sat"] * 50, ["on mats"] * 50)
+    found = shifted(pairs, "text", name, 5)
+    assert found != pairs
+    assert all([bool(text) for text in pair.split(PAIR_SEPARATOR)] == [True, True] for pair in found)

@@ -17,6 +17,11 @@ def test_cosine_with_warm_up():
     )
 
 
+def test_the_linear_schedule_rises_and_then_falls_to_zero():
+    linear = PLAIN.replace(schedule="linear", warmup=0.2)
+    assert [linear.rate(step, 10) for step in (9, 19, 20, 60, 100)] == pytest.approx([0.05, 0.1, 0.1, 0.05, 0])
+
+
 def test_baldis_rate_and_momentum():
     recipe, epoch = config("dataset=higgs").train, 100_000
     assert recipe.lr == 0.01

@@ -12,7 +12,7 @@ from ensembles.backbones.numbers import EmbeddedNetwork
 from ensembles.backbones.resnet import ResNet
 from ensembles.core.choices import targets
 from ensembles.core.component import locate
-from ensembles.core.examples import Batch, Inputs
+from ensembles.core.examples import Batch, Inputs, Kind
 from ensembles.core.seeding import seeded
 from ensembles.methods.base import ALL_TASKS, Method, Setup, Training
 from ensembles.methods.ensemble import Member
@@ -49,15 +49,17 @@ class LayeredMethod(Method[OneNetwork]):
     K: PositiveInt
 
     @classmethod
-    def backbone_names(cls) -> list[str]:
+    def backbone_names(cls, kinds: frozenset[Kind] | None = None) -> list[str]:
+        """The backbones that this method takes, for any of these kinds of input."""
         found = {name: locate(target, Backbone) for name, target in targets("backbone").items()}
-        return [name for name, backbone in found.items() if issubclass(backbone, cls.backbones)]
+        taken = {name: backbone for name, backbone in found.items() if issubclass(backbone, cls.backbones)}
+        return [name for name, backbone in taken.items() if backbone.kinds & (kinds or cls.kinds)]
 
     def backbone(self, given: Backbone) -> Backbone:
         if not isinstance(given, self.backbones):
             raise UnsuitableBackbone(
                 f"method={self.name} changes a network's layers, and so does not work with backbone={given.name}. "
-                f"Choose from: {', '.join(self.backbone_names())}.",
+                f"Choose from: {', '.join(self.backbone_names(given.kinds))}.",
                 f"not for backbone={given.name}",
             )
         return given
