@@ -21,7 +21,7 @@ from tests.support import ROOT
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 WITH_EXAMPLES = {name for name, path in PAGES.items() if BLOCK.search(path.read_text(encoding="utf-8"))}
-TOO_LARGE = re.compile(r"cifar|rotten|blastchar|launcher=|timm|resnet18")
+TOO_LARGE = re.compile(r"cifar|rotten|blastchar|launcher=|timm|backbone=hf|resnet18")
 """A command that needs a download, a large network or a launcher is checked, and not run."""
 
 

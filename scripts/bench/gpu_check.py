@@ -36,7 +36,11 @@ TINY = {
     "text": "dataset=toy_text",
     "tags": "dataset=toy_tags",
 }
-ON_THE_MLP = {("tabm", "image"): "dataset=digits backbone=mlp"}
+ON_ANOTHER_BACKBONE = {
+    ("tabm", "image"): "dataset=digits backbone=mlp",
+    ("mc_dropout", "text"): "dataset=toy_text dataset.stand_in=true backbone=hf",
+    ("mc_dropout", "tags"): "dataset=toy_tags dataset.stand_in=true backbone=hf",
+}
 NUMBERS = "dataset=yacht dataset.stand_in=true"
 """This is for a method that does not classify."""
 SHORT = "budget=smoke K=2"
@@ -113,7 +117,7 @@ def methods(device: str, folder: Path) -> Checks:
     for name, target in targets("method").items():
         method = locate(target, Method)
         for kind in (kind for kind in TINY if kind in method.kinds):
-            data = NUMBERS if method.tasks == {"regression"} else ON_THE_MLP.get((name, kind), TINY[kind])
+            data = NUMBERS if method.tasks == {"regression"} else ON_ANOTHER_BACKBONE.get((name, kind), TINY[kind])
             yield f"{name}, {kind}", partial(check, f"{data} method={name}")
 
 
