@@ -2,19 +2,34 @@
 
 import ast
 import dis
-import inspect
+import re
+import sys
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from enum import Enum
 from functools import cached_property, lru_cache, partial
-from pathlib import PurePath
-from types import CodeType, FunctionType, ModuleType
+from itertools import zip_longest
+from pathlib import Path, PurePath
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+import pandas as pd
+import torch
 from pydantic import BaseModel
+from torch import nn
 
+from ensembles.core.component import is_ours
 from ensembles.core.digest import digest
+from ensembles.store.extensions import is_library
 
 LENGTH = 16
+MAIN = "__main__"
 PLAIN_TYPES = (type(None), bool, int, float, complex, str, bytes, range, PurePath)
+Array = np.ndarray | torch.Tensor | pd.Series | pd.DataFrame
+RECORDING = ("append", "extend", "update")
+"""Code that calls one of these on a global, such as a list of losses, writes to it and does not depend on it."""
 
 
 @lru_cache(maxsize=1024)
@@ -62,12 +77,29 @@ class _Definitions:
         self._within: list[int] = []
         """The ids of the objects that are being described, since a method refers back to its class."""
 
-    def add(self, name: str) -> None:
-        if name in self.program and name not in self.digests:
-            self.digests[name] = ""
-            outer, self._within = self._within, []
-            self.digests[name] = digest(self._describe(self.program[name]))[:LENGTH]
-            self._within = outer
+    def add(self, name: str, attribute: str | None = None) -> None:
+        """Add a global. `attribute` is what the code takes from it, if it does not use it as a whole."""
+        if name not in self.program:
+            return
+        value = self.program[name]
+        if attribute in RECORDING and not isinstance(value, ModuleType | type):
+            self._add(f"{name}.{attribute}", type(value))
+        elif attribute == "shape" and isinstance(value, Array):
+            self._add(f"{name}.shape", value.shape)
+        elif attribute and _holds_settings(value) and attribute in vars(value):
+            # A script's other arguments, such as its seed, have no bearing on the model's code.
+            self._add(f"{name}.{attribute}", vars(value)[attribute])
+        else:
+            self._add(name, value)
+
+    def _add(self, name: str, value: Any) -> None:
+        if name in self.digests:
+            return
+        self.digests[name] = ""
+        outer = self._within
+        self._within = []
+        self.digests[name] = digest(self._describe(value))[:LENGTH]
+        self._within = outer
 
     def _describe(self, value: Any) -> Any:
         if isinstance(value, PLAIN_TYPES):
@@ -89,6 +121,8 @@ class _Definitions:
             return sorted(digest(self._describe(item)) for item in value)
         if isinstance(value, dict):
             return self._describe(list(value.items()))
+        if isinstance(value, Array):
+            return self._describe_array(value)
         if isinstance(value, partial):
             return self._describe([value.func, value.args, value.keywords])
         if isinstance(value, property):
@@ -97,32 +131,55 @@ class _Definitions:
             return self._describe(value.func)
         if isinstance(value, staticmethod | classmethod):
             return self._describe(value.__func__)
-        if isinstance(value, type | FunctionType):
-            return self._describe_definition(value)
-        # Of any other object, such as an array or a data frame, only the class counts.
-        return self._describe(type(value))
+        if isinstance(value, MethodType):
+            return self._describe([value.__func__, value.__self__])
+        if isinstance(value, BuiltinFunctionType | np.ufunc):
+            return value.__name__
+        if isinstance(value, FunctionType):
+            return self._describe_function(value)
+        if isinstance(value, type):
+            return self._describe_class(value)
+        return self._describe([type(value), _state(value)])
 
-    def _describe_definition(self, value: type | FunctionType) -> Any:
-        if value.__module__ != "__main__":
+    def _describe_array(self, value: Array) -> Any:
+        if isinstance(value, pd.DataFrame):
+            return self._describe(list(value.items()))
+        if isinstance(value, torch.Tensor):
+            if nn.parameter.is_lazy(value):
+                return "lazy"
+            content = value.detach().cpu().to_dense().flatten().contiguous().view(torch.uint8)
+            return digest(str(value.dtype), list(value.shape), content.numpy())
+        array = np.asarray(value)
+        if array.dtype.hasobject:
+            return self._describe(array.tolist())
+        return digest(array)
+
+    def _describe_class(self, value: type) -> Any:
+        if value.__module__ != MAIN:
             self.modules.append(str(value.__module__))
             return value.__qualname__  # Without its module, since our own code may move.
-        if isinstance(value, type):
-            members = {name: member for name, member in vars(value).items() if _is_written(name, member)}
-            fields = value.model_fields if issubclass(value, BaseModel) else {}
-            defaults = {name: field.default for name, field in fields.items()}
-            return self._describe([value.__bases__, members, defaults])
-        function = inspect.unwrap(value)
-        enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-        given = self._describe([function.__defaults__, function.__kwdefaults__, enclosed])
-        return [list(self._steps(function.__code__)), given]
+        members = {name: member for name, member in vars(value).items() if _is_written(name, member)}
+        fields = value.model_fields if issubclass(value, BaseModel) else {}
+        defaults = {name: field.default for name, field in fields.items()}
+        return self._describe([value.__bases__, members, defaults])
+
+    def _describe_function(self, function: FunctionType) -> Any:
+        home = str(function.__globals__.get("__name__"))  # A decorator's wrapper has the `__module__` of another.
+        if home == MAIN:
+            return [list(self._steps(function.__code__)), self._describe(_given(function))]
+        self.modules.append(home)
+        if _is_users(home):  # Its source counts with its module's, but the main program may have filled its closure.
+            return [function.__qualname__, self._describe(_given(function))]
+        return [function.__qualname__, self._describe(vars(function).get("__wrapped__"))]
 
     def _steps(self, code: CodeType) -> Iterator[Any]:
         """A function's instructions. The globals that it reads are added, unless it also sets them, like a counter."""
         steps = list(dis.get_instructions(code))
         assigned = {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
-        for step in steps:
+        for step, following in zip_longest(steps, steps[1:]):
             if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval not in assigned:
-                self.add(step.argval)
+                takes_attribute = following.opname in ("LOAD_ATTR", "LOAD_METHOD")
+                self.add(step.argval, following.argval if takes_attribute else None)
             if step.opname == "IMPORT_NAME":
                 self.modules.append(step.argval)
             if isinstance(step.argval, CodeType):
@@ -131,8 +188,55 @@ class _Definitions:
                 yield step.opname, self._describe(step.argval)
 
 
+def _given(function: FunctionType) -> list[Any]:
+    """The values that a function was made with."""
+    enclosed = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # The variable has no value.
+            enclosed.append(cell.cell_contents)
+    return [function.__defaults__, function.__kwdefaults__, enclosed]
+
+
+def _state(value: Any) -> Any:
+    """What tells an object from the others of its class."""
+    if isinstance(value, nn.Module):
+        options = {name: option for name, option in vars(value).items() if name[0] != "_" and name != "training"}
+        weights = [*value.named_parameters(recurse=False), *value.named_buffers(recurse=False)]
+        return [options, weights, list(value.named_children())]
+    if isinstance(value, Enum):
+        return value.name
+    if _holds_settings(value):
+        return vars(value)
+    if "__wrapped__" in getattr(value, "__dict__", ()):  # A function behind a cache, for example.
+        return value.__wrapped__
+    text = repr(value)
+    # By convention, angle brackets mean that the text is not the object's value: it is a file or a logger, say.
+    if text.startswith("<") or isinstance(value, torch.device):
+        return None
+    return re.sub(r" at 0x[0-9A-Fa-f]+", "", text)
+
+
+def _holds_settings(value: Any) -> bool:
+    """Whether an object is just its attributes, like a script's arguments or an object of one of the user's classes."""
+    if isinstance(value, type) or not hasattr(value, "__dict__"):
+        return False
+    return isinstance(value, Namespace | SimpleNamespace) or _is_users(type(value).__module__)
+
+
+def _is_users(module: str) -> bool:
+    if module == MAIN:
+        return True
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return file is not None and not is_ours(module) and _is_users_file(file)
+
+
+@lru_cache(maxsize=1024)
+def _is_users_file(file: str) -> bool:
+    return not is_library(Path(file))
+
+
 def _is_written(name: str, member: Any) -> bool:
     """Whether a class's attribute comes from its body, as opposed to what Python and pydantic keep there."""
     if name.startswith(("__", "_abc_")):
-        return isinstance(member, FunctionType) and member.__module__ == "__main__"
+        return isinstance(member, FunctionType) and member.__module__ == MAIN
     return True

@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 
 from ensembles.core.component import PACKAGE, is_ours
 from ensembles.core.errors import UserError
-from ensembles.store.code_digest import definition_digests, source_digest
+from ensembles.store.code_digest import MAIN, definition_digests, source_digest
 from ensembles.store.extensions import home_of, is_library, named_code, package_specs
 
 Code = dict[str, str]
 """The hash of each module, by its name. The main program's are those of its definitions, as `__main__.build`."""
-MAIN = "__main__"
 
 
 class Imported(NamedTuple):

@@ -35,6 +35,7 @@ def build(shape, outputs):
     "parts/__init__.py": "",
     "parts/activations.py": "from torch import nn\nSecond = nn.ReLU\n",
     "parts/signs.py": "SIGN = +1\n",
+    "parts/makers.py": "def scaling(factor):\n    return lambda x: factor * x\n",
     "parts/losses.py": """
 from ensembles.methods.single import MemberLoss
 from . import signs
@@ -287,6 +288,81 @@ def test_of_a_notebook_or_a_script_only_what_the_model_uses_counts(old, new, cou
     before = in_a_notebook(NOTEBOOK, monkeypatch)
     assert "parts.signs" in before
     assert (in_a_notebook(NOTEBOOK.replace(old, new), monkeypatch) != before) == counts
+
+
+SCRIPT = """
+import argparse, dataclasses, functools, logging
+import numpy as np, pandas as pd, torch
+from torch import nn
+from parts.makers import scaling
+
+@dataclasses.dataclass
+class Config:
+    depth: int = 2
+
+def repeated(function):
+    @functools.wraps(function)
+    def wrapper():
+        return 2 * function()
+    return wrapper
+
+@repeated
+def decorated():
+    return 1
+
+@functools.cache
+def cached():
+    return 10
+
+@torch.no_grad()
+def guarded():
+    return 100
+
+args = argparse.Namespace(width=8, seed=0)
+config = Config(depth=3)
+criterion = nn.CrossEntropyLoss(label_smoothing=0.1)
+teacher = nn.Sequential(nn.PReLU(init=0.25), nn.LazyLinear(2))
+activation, kind, scale = torch.tanh, torch.float32, scaling(5)
+weights, edges, frame = torch.tensor([1.0, 4.0]), np.array([0.5]), pd.DataFrame({"name": ["a"]})
+rows = np.zeros((5, 2))
+losses, log, device, random = [], logging.getLogger("first"), torch.device("cpu"), np.random.default_rng()
+
+def build(shape, outputs):
+    losses.append(log.info(device, random))
+    used = criterion, teacher, activation, kind, scale, weights, edges, frame, rows.shape[1]
+    return args.width, config, used, decorated(), cached(), guarded()
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ("width=8", "width=9", "args.width"),
+        ("depth=3", "depth=4", "config"),
+        ("smoothing=0.1", "smoothing=0.2", "criterion"),
+        ("init=0.25", "init=0.5", "teacher"),
+        ("torch.tanh", "torch.relu", "activation"),
+        ("torch.float32", "torch.float64", "kind"),
+        ("scaling(5)", "scaling(6)", "scale"),
+        ("4.0]", "5.0]", "weights"),
+        ("[0.5]", "[0.6]", "edges"),
+        ('["a"]', '["b"]', "frame"),
+        ("2 * function", "3 * function", "decorated"),
+        ("return 10\n", "return 11\n", "cached"),
+        ("return 100", "return 101", "guarded"),
+        ("(5, 2)", "(5, 3)", "rows.shape"),
+        ("np.zeros", "np.ones", None),
+        ("seed=0", "seed=1", None),
+        ("= [], log", "= [0.7], log", None),
+        ('"first"', '"second"', None),
+        ('"cpu"', '"cuda"', None),
+    ],
+)
+def test_a_scripts_objects_count_by_their_content_unless_they_only_record(old, new, name, monkeypatch):
+    before = in_a_notebook(SCRIPT, monkeypatch)
+    assert old in SCRIPT
+    after = in_a_notebook(SCRIPT.replace(old, new), monkeypatch)
+    assert [key for key in before if before[key] != after[key]] == ([f"__main__.{name}"] if name else [])
 
 
 def test_a_method_in_a_notebook_trains_loads_and_is_followed(monkeypatch):
