@@ -4,6 +4,7 @@ import math
 import time
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -186,9 +187,23 @@ class Run:
         if self.config.force and not self.folder.finished_since(launched):
             return None
         record = self.folder.record()
-        if record:
-            self.folder.check(record, [DESCRIPTION_FILE, PREDICTIONS_FILE])
+        if record is None or self.is_behind_its_parts(record):
+            return None
+        self.folder.check(record, [DESCRIPTION_FILE, PREDICTIONS_FILE])
         return record
+
+    def is_behind_its_parts(self, record: RunRecord) -> bool:
+        """Whether a run that this one builds on has other weights by now, as it may after `force`."""
+        today = self._built_on()
+        return any(today.get(run, then) != then for run, then in record.get("built_on", {}).items())
+
+    def _built_on(self) -> dict[str, str]:
+        """A hash of the model of each of the `others` that is finished, by its id."""
+        found = {}
+        for other in self.others:
+            with suppress(UserError):  # A blend has its own copy of a part that was deleted or damaged.
+                found[other.id] = digest(other.folder.finished().get("checksums"))[:16]
+        return found
 
     def _finished(self, launched: float) -> RunRecord | None:
         record = self._stored(launched)
@@ -311,6 +326,7 @@ class Run:
             "metrics": {part: task.metrics(found[part]) if part in found else {} for part in splits},
             "cost": _cost(trainer, seconds, [RunFolder(other).finished()["cost"] for other in others if other]),
             "checksums": self.folder.new_checksums(),
+            "built_on": self._built_on(),
             "members": shared.offered if shared else {},
             "environment": environment.describe(device, source) | {"precision": self.acceleration.precision},
         }

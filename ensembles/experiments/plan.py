@@ -79,6 +79,8 @@ class PlannedCell:
         if not search or search.tuning.then_train:
             run = replace(run, config=config)
             run.folder.check(record := run.folder.finished(), [DESCRIPTION_FILE, PREDICTIONS_FILE])
+            if run.is_behind_its_parts(record):
+                return
             outcome.folder = str(run.folder.path)
             self.outdated_source |= record["environment"]["source"] != run.source
         self.finished[seed] = outcome

@@ -63,6 +63,8 @@ class RunRecord(TypedDict):
     """The commit, source hash, versions, device, hardware, threads and precision."""
     checksums: NotRequired[dict[str, str]]
     """The SHA-256 of model.json and of each file of weights. Files that an older run lacks here load unchecked."""
+    built_on: NotRequired[dict[str, str]]
+    """A hash of the model of each of a blend's candidates. If one gets other weights, the blend is chosen again."""
     members: NotRequired[dict[str, Any]]
     """The checksum and cost of each member that another run may copy."""
 
@@ -231,6 +233,14 @@ class RunFolder:
         write_json(self.partial / "complete.json", record)
         self.recover()
 
+    def _remove_old_result(self) -> None:
+        """Remove the record, and then the files that it lists. A new blend, for one, may have fewer parts."""
+        older: dict[str, str] = {}
+        with suppress(UserError):
+            older = self._checksums(self.finished())
+        for name in ("record.json", *older):
+            (self.path / name).unlink(missing_ok=True)
+
     def recover(self) -> None:
         """Finish a `publish` that was cut short. Every step can be repeated."""
         complete = self.partial / "complete.json"
@@ -239,7 +249,7 @@ class RunFolder:
         with writing(self.path):
             shutil.rmtree(self.checkpoints, ignore_errors=True)
             (self.partial / "attempt.json").unlink(missing_ok=True)
-            (self.path / "record.json").unlink(missing_ok=True)
+            self._remove_old_result()
             for file in list(self.result.iterdir()):
                 file.replace(self.path / file.name)
             complete.replace(self.path / "record.json")

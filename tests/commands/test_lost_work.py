@@ -208,3 +208,27 @@ def test_refits_are_listed_and_deleted_and_the_users_files_stay(command, train):
     assert set(contents("runs")) == {f"{plain.path.name}/notes.txt", "survey/record.json"}
     assert json.loads(command("runs --json")[1]) == [] and not refit.path.exists()
     assert RunFolder(train(BOARD).folder.path).record() and (plain.path / "notes.txt").exists()
+
+
+def test_a_forced_run_removes_the_old_weights_that_it_lacks_and_no_file_of_the_users(train):
+    folder = train(BOARD).folder
+    names = set(put(folder.path, "notes.txt"))
+    put(folder.path, "part1.model.safetensors")
+    record = folder.finished()
+    record["checksums"]["part1.model.safetensors"] = "of an older result"
+    (folder.path / "record.json").write_text(json.dumps(record))
+    train(BOARD, "force=true")
+    assert set(contents(folder.path)) == names
+
+
+def test_a_budget_that_keeps_no_runs_keeps_the_users_files_in_their_folders(command):
+    Path("mine/tables/budgets").mkdir(parents=True)
+    Path("mine/tables/budgets/smoke.yaml").write_text("keep_runs: false")
+    rows = "blocks: [{rows: [{name: B, run: method=logistic}]}]"
+    Path("mine/tables/t.yaml").write_text(
+        f"title: T\nseeds: 1\ncolumns: [{{name: A, run: dataset=checkerboard}}]\n{rows}"
+    )
+    folder = ensembles.train("dataset=checkerboard", "method=logistic", "budget=smoke").folder
+    put(folder, "notes.txt")
+    assert command("reproduce --config-dir mine --budget smoke force=true")[0] == 0
+    assert list(contents(folder)) == ["notes.txt"]

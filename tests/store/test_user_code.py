@@ -7,6 +7,8 @@ import importlib
 import json
 import os
 import pickle
+import re
+import shutil
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +19,9 @@ from PIL import Image
 
 import ensembles
 from ensembles.core.errors import UserError
+from ensembles.experiments.cells import Cell
+from ensembles.experiments.plan import plan
+from ensembles.experiments.records import Records
 from ensembles.store.code_digest import source_digest
 from ensembles.store.runs import list_records
 from ensembles.store.user_code import user_code
@@ -56,6 +61,14 @@ class Own(Method):
     def fit(self, ensemble, training):
         training.fit("own", Loss(ensemble.members[0]), ensemble)
 """,
+    "own_reader.py": """
+from pathlib import Path
+from torch import nn
+
+def build(shape, outputs):
+    activation = getattr(nn, Path("activation.txt").read_text())
+    return nn.Sequential(nn.Linear(shape[0], 8), activation(), nn.Linear(8, outputs))
+""",
     "own_data.py": """
 from dataclasses import replace
 from ensembles.data.checkerboard import Checkerboard
@@ -67,12 +80,13 @@ class Own(Checkerboard):
 """,
 }
 OWN_METHOD = f"{QUICK} method=single method._target_=own_method.Own"
+READER = f"{QUICK} backbone=module backbone.factory=own_reader.build"
 IN_THE_FACTORY = ("nets.py", "nn.ReLU()", "nn.Sigmoid()")
 
 
 def forget_modules():
     for name in list(sys.modules):
-        if name.partition(".")[0] in ("nets", "parts", "own_method", "own_data"):
+        if name.partition(".")[0] in ("nets", "parts", "own_method", "own_data", "own_reader"):
             del sys.modules[name]
 
 
@@ -161,7 +175,23 @@ def test_no_report_pools_two_codes(command):
     for _, record in list_records(Path("runs")):
         seeds.setdefault(record["group"], []).append(record["config"]["seed"])
     assert sorted(map(sorted, seeds.values())) == [[0], [0, 1]]
-    assert all(f"group={group[-6:]}" in output for group in seeds)
+    assert len(set(re.findall(r"single code=(\w+)", output))) == 2
+
+
+def test_a_report_marks_rows_of_different_code_whatever_else_differs(train, command, monkeypatch):
+    monkeypatch.setattr("ensembles.report.leaderboard.figures.png", lambda draw, size: b"a figure")
+    train(FACTORY, "method=single")
+    train(QUICK, "method=logistic")
+    edit(*IN_THE_FACTORY)
+    train(FACTORY, "method=single train.epochs=2")
+    train(FACTORY, "method=deep_ensemble K=2")
+    assert command("report")[0] == 0
+    rows = json.loads(Path("runs/report/leaderboard.json").read_text())["rows"]
+    methods = {}
+    for row in rows:
+        methods.setdefault(row["name"].partition("code=")[2][:6], set()).add(row["method"])
+    assert "logistic" in methods.pop("")
+    assert sorted(map(sorted, methods.values())) == [["deep_ensemble", "single"], ["single"]]
 
 
 def test_comments_layout_unused_files_and_the_folders_place_change_nothing(train, tmp_path, monkeypatch, capsys):
@@ -390,6 +420,41 @@ def test_force_trains_each_of_a_blends_parts_anew_and_once(words, command, monke
     code, _, errors = command(words, QUICK, "force=true")
     assert code == 0
     assert [errors.count(f"Training {name} ") for name in ("single", "logistic", "blend")] == [1, 1, 1]
+
+
+def test_a_blend_follows_a_part_that_was_forced_alone_and_outlives_a_deleted_one(train):
+    blend = "method=blend method.among=[single,logistic]"
+    Path("activation.txt").write_text("ReLU")
+    before = nll(train(READER, blend))
+
+    def pending():
+        return plan([Cell(tuple(f"{READER} {blend} device=cpu".split()), (0,))])[0].pending
+
+    train(READER, "method=single force=true")
+    assert pending() == []
+    Path("activation.txt").write_text("Tanh")
+    part = train(READER, "method=single force=true")
+    assert pending() == [0]
+    assert nll(train(READER, blend)) == nll(from_scratch(READER, blend)) != before
+    shutil.rmtree(part.folder.path)
+    assert pending() == []
+
+
+def test_a_table_follows_a_run_that_was_forced_outside_it(train, command):
+    Path("mine/tables").mkdir()
+    rows = "blocks: [{rows: [{name: B, run: method=single}]}]"
+    Path("mine/tables/t.yaml").write_text(f"title: T\nseeds: 1\ncolumns: [{{name: A, run: {READER}}}]\n{rows}")
+
+    def recorded():
+        assert command("reproduce --config-dir mine device=cpu")[0] == 0
+        (seeds,) = Records(Path("mine/results/paper/records")).stored.values()
+        return seeds[0]["scores"]["valid"]["nll"]
+
+    Path("activation.txt").write_text("ReLU")
+    before = recorded()
+    Path("activation.txt").write_text("Tanh")
+    after = nll(train(READER, "method=single force=true"))
+    assert recorded() == pytest.approx(after, abs=1e-6) != before
 
 
 def test_a_test_folder_that_is_added_gives_a_new_run(command):

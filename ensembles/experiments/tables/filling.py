@@ -1,6 +1,5 @@
 """Filling tables: planning their cells, fetching their data, and training the runs that they lack, stage by stage."""
 
-import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from ensembles.config.overrides import words
 from ensembles.core.console import duration, say
 from ensembles.core.errors import MissingData, UserError
 from ensembles.experiments.cluster import follow_jobs
+from ensembles.experiments.inventory import inspected
 from ensembles.experiments.outcome import Outcome
 from ensembles.experiments.plan import launch_runs, plan
 from ensembles.experiments.records import Records
@@ -129,7 +129,7 @@ class Filling:
             if outcome.error and not outcome.out_of_time:
                 self.records.update(obstacles={slot_of[tuple(outcome.overrides)].key: "failed in training"})
             if outcome.folder and not outcome.error and not self.request.budget.keep_runs:
-                shutil.rmtree(outcome.folder, ignore_errors=True)
+                inspected(Path(outcome.folder)).delete()
 
     def _show_progress(self, slot: Slot) -> None:
         self._done.add(slot)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ensembles.config.check import changes
@@ -10,10 +11,11 @@ from ensembles.core.errors import UserError
 from ensembles.experiments.plan import PlannedCell
 from ensembles.experiments.records import Record, Records, identity, identity_of
 from ensembles.experiments.tables.cells import nested_view, overrides_of
-from ensembles.experiments.tables.recording import Recording, setting_of
+from ensembles.experiments.tables.recording import Recording, describes, setting_of
 from ensembles.experiments.tables.request import Request
 from ensembles.experiments.tables.survey import is_complete
 from ensembles.methods.deep_ensemble import DeepEnsemble
+from ensembles.store.runs import RunFolder
 
 
 @dataclass(eq=False)
@@ -56,7 +58,7 @@ class RecordedCell:
         """Records for the finished runs that have none yet."""
         current, made = self.current(), []
         for seed, outcome in self.planned.finished.items():
-            if seed not in current or not str(outcome.folder).endswith(current[seed]["run"]):
+            if seed not in current or not describes(current[seed], RunFolder(Path(str(outcome.folder)))):
                 made.append(self.recording().record(outcome, str(self.planned.group)))
         return made
 

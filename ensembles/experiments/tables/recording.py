@@ -18,6 +18,20 @@ def setting_of(group: str, search: Mapping[str, Any] | None) -> str:
     return digest(group, search["trials"] if search else 0)[:12]
 
 
+def describes(record: Record, folder: RunFolder) -> bool:
+    """Whether a record is of the run in this folder, and that has not been trained anew since, as `force` does."""
+    if not folder.path.name.endswith(record["run"]):
+        return False
+    if _finished_at(folder) < record.get("finished", ""):  # The record came from another machine.
+        return True
+    return folder.finished()["cost"]["seconds"] == record["seconds"]
+
+
+def _finished_at(folder: RunFolder) -> str:
+    ended = datetime.fromtimestamp((folder.path / "record.json").stat().st_mtime, UTC)
+    return ended.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 class Recording(Options):
     """All that a record needs beyond the run's folder. It travels with the job, to whichever machine trains it."""
 
@@ -35,8 +49,7 @@ class Recording(Options):
         record["experiment"] = self.experiment
         record["setting"] = setting_of(group, self.search)
         record["reductions"] = self.reductions
-        ended = datetime.fromtimestamp((folder.path / "record.json").stat().st_mtime, UTC)
-        record["finished"] = ended.strftime("%Y-%m-%dT%H:%M:%SZ")
+        record["finished"] = _finished_at(folder)
         if self.search and outcome.tuned:
             record["tuning"] = cast(SearchFacts, self.search | {"chosen": outcome.tuned.settings})
         return record

@@ -105,8 +105,12 @@ def _redrawn(groups: Sequence[RunGroup]) -> bool:
 def _distinctions(groups: Sequence[RunGroup]) -> list[dict[str, str]]:
     """For each group, a few of the settings that asked for it, which tell it from the other groups of its method."""
     asked = [{**group.asked, "group": group.first["group"][-6:]} for group in groups]
+    for own, version in zip(asked, _code_versions(groups), strict=True):
+        if version:
+            own["code"] = version
     keys = sorted({key for each in asked for key in each}, key=lambda key: (key == "group", _rank(key), key))
-    everywhere = [key for key in ("backbone", "budget") if len({each[key] for each in asked if key in each}) > 1]
+    always = ("backbone", "budget", "code")
+    everywhere = [key for key in always if len({each[key] for each in asked if key in each}) > 1]
     found = []
     for group, own in zip(groups, asked, strict=True):
         rivals, chosen = (
@@ -118,6 +122,19 @@ def _distinctions(groups: Sequence[RunGroup]) -> list[dict[str, str]]:
                 chosen.append(key)
         found.append({key: own[key] for key in chosen if key in own})
     return found
+
+
+def _code_versions(groups: Sequence[RunGroup]) -> list[str | None]:
+    """For each group, a name for its version of those of the user's modules that were edited between these runs."""
+    hashes: dict[str, set[str]] = {}
+    for group in groups:
+        for module, code_hash in group.first["code"].items():
+            hashes.setdefault(module, set()).add(code_hash)
+    versions = []
+    for group in groups:
+        edited = {module: code_hash for module, code_hash in group.first["code"].items() if len(hashes[module]) > 1}
+        versions.append(digest(edited)[:6] if edited else None)
+    return versions
 
 
 def _rank(key: str) -> int:
