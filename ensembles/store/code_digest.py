@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache, partial
 from itertools import zip_longest
 from pathlib import Path, PurePath
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from ensembles.store.extensions import is_library
 LENGTH = 16
 MAIN = "__main__"
 PLAIN_TYPES = (type(None), bool, int, float, complex, str, bytes, range, PurePath)
-Array = np.ndarray | torch.Tensor | pd.Series | pd.DataFrame
+Array: TypeAlias = np.ndarray | torch.Tensor | pd.Series | pd.DataFrame
 RECORDING = ("append", "extend", "update")
 """Code that calls one of these on a global, such as a list of losses, writes to it and does not depend on it."""
 

@@ -18,6 +18,7 @@ from ensembles.report.tables.notes import details, notes
 from ensembles.report.tables.outputs import Results
 from ensembles.report.tables.texts import tidy
 from tests.report.made_up import cifar, entries, higgs, sheet
+from tests.write_support import Killed, contents, killed_at
 
 
 def alone(filled):
@@ -227,6 +228,31 @@ def test_pages_replace_and_remove_only_their_own_files(records, tmp_path):
     Results(tmp_path).write(["paper"])
     assert not (tmp_path / "paper/sane_table1.csv").exists()
     assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+def test_a_kill_halfway_leaves_whole_pages_and_the_next_write_finishes_them(tmp_path):
+    (tmp_path / "tables").mkdir()
+    cell = "columns: [{name: A, run: dataset=higgs}]\nblocks: [{rows: [{name: B, run: method=sane}]}]"
+    (tmp_path / "tables/t.yaml").write_text(f"title: T\n{cell}")
+    results = Results(tmp_path / "results", tmp_path)
+    results.records("paper").update(higgs("sane", [0.7]))
+
+    def pages():
+        return {name: content for name, content in contents(results.folder).items() if not name.startswith(".")}
+
+    results.write(["paper"])
+    old = pages()
+    results.records("paper").update(higgs("sane", [0.8]))
+    for step in range(20):
+        with pytest.raises(Killed), killed_at(step, results.folder):
+            results.write(["paper"])
+        left = pages()
+        if left != old:
+            break
+    results.write(["paper"])
+    new = pages()
+    assert left not in (old, new) and not results.stale(["paper"])
+    assert all(content in (old.get(name), new.get(name)) for name, content in left.items())
 
 
 @pytest.mark.parametrize(("line", "message"), [("{oops", "Cannot read"), ('{"format": 2}', "needs a newer")])
