@@ -19,7 +19,7 @@ COMMANDS = {
     "report": "Rank finished runs, and draw their learning curves.",
     "judge": "Rank any methods by their predictions, and give verdicts.",
     "tune": "Search a method's settings on validation data.",
-    "analyse": "Describe how a finished run's members specialise.",
+    "analyse": "Explain finished runs by their members: diversity, specialists and the gate.",
     "reproduce": "Train the cells of the papers' tables, or of your own, and write the tables.",
     "tables": "Write the tables from stored records.",
     "data": "Show which data sets are present, and download the rest.",

@@ -1,17 +1,15 @@
 """`ensembles evaluate RUN... --out DIR`: finished runs on new data, under shift and against strangers."""
 
 import argparse
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ensembles.commands.loading import add_permissions
-from ensembles.commands.run_names import RUN_HELP, folders_of, paths_of
+from ensembles.commands.run_names import RUN_HELP, folders_of
 from ensembles.commands.runs import take_runs_dir
-from ensembles.core.console import say, warn
-from ensembles.core.errors import UserError, reading
-from ensembles.experiments.inventory import StoredRun, inspected
+from ensembles.core.console import say
+from ensembles.core.errors import UserError
 from ensembles.report.paths import public_path
 
 if TYPE_CHECKING:
@@ -71,6 +69,7 @@ def command(arguments: Sequence[str]) -> int:
     runs_dir, _ = take_runs_dir([word for word in options.runs if word.startswith("runs_dir=")])
     named = folders_of(options.runs)
 
+    from ensembles.commands.finished_runs import as_paths, refuse_inside_a_run, usable_runs
     from ensembles.experiments.scores import grouped
     from ensembles.report.evaluation.files import check_folder, publish
     from ensembles.report.evaluation.study import Study, cuts_of, refitted_board
@@ -80,7 +79,7 @@ def command(arguments: Sequence[str]) -> int:
     from ensembles.serving.evaluation import evaluate
 
     request = _request(options)
-    runs, left_out = _usable([inspected(folder) for some in named.values() for folder in some])
+    runs, left_out = usable_runs(named)
     found = boards(grouped([run for run in runs if run.record["metrics"]["test"]]), None, options.against)
     refitted = grouped([run for run in runs if not run.record["metrics"]["test"]])
     if not found and not refitted:
@@ -88,8 +87,7 @@ def command(arguments: Sequence[str]) -> int:
     if found and (problem := absent(found, options.against)):
         raise UserError(problem)
     out = (options.out or runs_dir / "evaluation").expanduser()
-    if any(out.resolve().is_relative_to(run.folder.path.resolve()) for run in runs):
-        raise UserError(f"--out {out} lies in a run's folder, which stays as it is. Choose another folder.")
+    refuse_inside_a_run(out, runs)
     check_folder(out)
     say(f"Evaluating {len(runs):,} run{'s' * (len(runs) > 1)}.")
     measured = evaluate([run.folder for run in runs], request, cuts_of(found))
@@ -101,46 +99,10 @@ def command(arguments: Sequence[str]) -> int:
         for condition, source in some.items()
     }
     sources = {condition: condition.data.partition(":")[2] or Path(name).name for condition, name in given.items()}
-    folders = [Path(word) if paths_of(word) else some[0] for word, some in named.items()]
-    made = Provenance(*repeating("evaluate", [], [*folders, *_flags(options)]), left_out=left_out)
+    made = Provenance(*repeating("evaluate", [], [*as_paths(named), *_flags(options)]), left_out=left_out)
     names = {run.record["id"]: _name(run) for run in runs}
     publish([Study(board, measured, sources) for board in found], names, made, out)
     return 0
-
-
-def _usable(stored: Sequence[StoredRun]) -> tuple[list["Finished"], dict[str, str]]:
-    """The finished runs, each once and in a fixed order, and why each of the other folders is left out."""
-    runs: dict[str, Finished] = {}
-    problems: dict[str, str] = {}
-    for run in sorted(stored, key=lambda run: (run.settings.get("seed", 0), not run.name.endswith(run.id), run.name)):
-        try:
-            finished = _finished(run)
-            runs.setdefault(finished.record["id"], finished)
-        except UserError as error:
-            problems[run.name] = str(error)
-    if problems and not runs:
-        raise UserError(next(iter(problems.values())))
-    for name, problem in problems.items():
-        warn(f"Leaving out {name}. {problem}")
-    return list(runs.values()), dict.fromkeys(problems, "unfinished, damaged or no run")
-
-
-def _finished(run: StoredRun) -> "Finished":
-    from ensembles.core.predictions import parts_of
-    from ensembles.core.scoring import scoring_behind
-    from ensembles.experiments.scores import Finished
-
-    if run.state == "damaged":
-        raise UserError(run.problem)
-    record, arrays = run.folder.finished(), run.folder.predictions()
-    run.folder.curves()
-    with reading(run.folder.path, "Its predictions lack something."):
-        for part, found in zip(("test", "valid"), parts_of(arrays), strict=True):
-            _ = [found[name] for name in ("labels", *scoring_behind(found).arrays) if record["metrics"][part]]
-    asked = {
-        key: public_path(each) if isinstance(each, str) else json.dumps(each) for key, each in run.settings.items()
-    }
-    return Finished(run.folder, record, asked)
 
 
 def _name(run: "Finished") -> str:

@@ -10,6 +10,7 @@ from ensembles.report.judgement.measure import Options
 from ensembles.report.judgement.result import CLAIMS_FILE, judged
 from ensembles.report.leaderboard.files import TEXTS, own_folder
 from ensembles.report.leaderboard.provenance import Provenance, repeating
+from ensembles.report.paths import public_path
 
 FILES = """DIR holds METHOD/SEED.csv or .npz, or DATA_SET/METHOD/SEED.csv or .npz for several data sets.
 A CSV has the columns label and p_<class> for each class or, for numbers, label, prediction and perhaps sd.
@@ -32,7 +33,7 @@ def command(arguments: Sequence[str]) -> int:
         flags += ["--metric", given.metric]
     if given.train_rows:
         flags += ["--train-rows", str(given.train_rows)]
-    made = Provenance(*repeating("judge", [], [*flags, "--out", "report"]))
+    made = Provenance(*repeating("judge", [], [*flags, "--out", public_path(out)]))
 
     judgement = judged(datasets, Options(given.against, given.metric, given.train_rows), made)
     page = judgement.save(out)

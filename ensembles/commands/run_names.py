@@ -16,8 +16,8 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", nargs="+", metavar="RUN", help=f"{RUN_HELP}; it must name just one run")
 
 
-def one_run(words: Sequence[str]) -> Path:
-    """The folder of the run that these words name, for a command that takes just one."""
+def one_run(words: Sequence[str], otherwise: str = "") -> Path:
+    """The folder of the run that these words name, for a command that takes just one. `otherwise` is further advice."""
     folders = list(dict.fromkeys(folder for some in folders_of(words).values() for folder in some))
     if not folders:
         raise UserError("Name a run by its folder or its id. `ensembles runs` lists the runs.")
@@ -25,7 +25,7 @@ def one_run(words: Sequence[str]) -> Path:
         listed = ", ".join(map(str, folders[:MOST_LISTED])) + ", ..." * (len(folders) > MOST_LISTED)
         raise UserError(
             f"This command takes one run, and got {len(folders)}: {listed}.\n"
-            "Name one by its folder or its id. `ensembles runs` shows how they differ."
+            f"Name one by its folder or its id. `ensembles runs` shows how they differ. {otherwise}".rstrip()
         )
     return folders[0]
 

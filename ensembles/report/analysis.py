@@ -15,7 +15,7 @@ from ensembles.store.runs import RunFolder, RunRecord, caveats
 
 
 def analyse(run: str | Path, split: str = "test") -> dict[str, Any]:
-    """Every measure for a run's folder, as plain data. docs/evaluating.md describes the keys."""
+    """Every measure for a run's folder, as plain data. docs/analysing.md describes the keys."""
     folder = RunFolder(Path(run).expanduser())
     record = folder.finished()
     stored, prefix = folder.predictions(), "" if split == "test" else f"{split}_"

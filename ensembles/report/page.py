@@ -153,3 +153,9 @@ def _as_markdown(part: Part) -> str:
 
 def as_html(title: str, parts: Sequence[Part]) -> str:
     return TEMPLATES.get_template("page.html").render(title=title, parts=with_contents(parts))
+
+
+def page_files(name: str, title: str, parts: Sequence[Part]) -> dict[str, bytes]:
+    """A report's page as Markdown with its figures, and as HTML."""
+    figures = {part.file: part.png for part in parts if isinstance(part, Illustration)}
+    return figures | {f"{name}.md": as_markdown(title, parts).encode(), f"{name}.html": as_html(title, parts).encode()}

@@ -2,7 +2,7 @@
 
 import io
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import matplotlib.rcsetup
 import matplotlib.style
@@ -57,6 +57,15 @@ STYLE = {
 def colour_of(method: str) -> str:
     """A method's colour in every figure. That of a user's method follows from its name."""
     return METHOD_COLOURS.get(method) or COLOURS[zlib.crc32(method.encode()) % len(COLOURS)]
+
+
+def distinct_colours(methods: Sequence[str]) -> list[str]:
+    """A colour for each line in one panel: its method's own unless that is taken, for as long as others are free."""
+    colours: list[str] = []
+    for method in methods:
+        free = [colour for colour in (colour_of(method), *COLOURS) if colour not in colours]
+        colours.append(free[0] if free else colour_of(method))
+    return colours
 
 
 def png(draw: Callable[[Figure], object], size: tuple[float, float], source: str | None = None) -> bytes:

@@ -1,10 +1,10 @@
 """A board whose contenders are known by their predictions alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ensembles.core.predictions import Predictions
+from ensembles.report.explanation.study import Explanation, Load, explain
 from ensembles.report.leaderboard.board import USUAL_REFERENCES, Board, Contender
 from ensembles.report.statistics import Difference, compared_at_any_seeds
 
@@ -13,10 +13,18 @@ from ensembles.report.statistics import Difference, compared_at_any_seeds
 class JudgedBoard(Board):
     constant_from = "test"
 
-    load: Callable[[Contender, int], Predictions] = field(kw_only=True, compare=False)
+    load: Load = field(kw_only=True, compare=False)
     """This reads a contender's predictions for a seed again."""
+    classes: Sequence[str] = ()
     remarks: Sequence[str] = ()
     """These sentences say what was left out or assumed."""
+
+    @cached_property
+    def explanation(self) -> Explanation | None:
+        """It reads the predictions once more, and needs the members of some method."""
+        if all(contender.K < 2 for contender in self.ranked):
+            return None
+        return explain(self, self.load, self.classes)
 
     def matching(self, reference: str) -> list[Contender]:
         return [contender for contender in self.ranked if contender.method == reference]

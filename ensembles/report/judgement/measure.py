@@ -83,6 +83,7 @@ def judged_board(dataset: str, methods: Methods, options: Options) -> JudgedBoar
         constant,
         options.against,
         load=lambda contender, seed: reader.test_predictions(contender.method, seed),
+        classes=reader.agreement.classes or [str(number) for number in range(len(reader.shares))],
         remarks=[*reader.remarks, *_unpaired(methods)],
     )
     if not board.ranked:
@@ -123,7 +124,7 @@ class _Reader:
         self.remarks: list[str] = []
         self.constant: dict[int, Record] = {}
         """These are the records of the row that ignores its inputs."""
-        self._shares: list[float] = []
+        self.shares: list[float] = []
         self._even_cuts: dict[int, np.ndarray] = {}
 
         def is_outside(seed_and_method: tuple[int, str]) -> bool:
@@ -178,10 +179,10 @@ class _Reader:
             return NumberScoring()
         own = scoring_of(source.folder, test) if isinstance(source, OurRun) else ClassScoring()
         assert isinstance(own, ClassScoring)
-        if not self._shares:
+        if not self.shares:
             counts = np.bincount(test["labels"], minlength=test["probs"].shape[1])
-            self._shares = list(own.shares) or (counts / counts.sum()).tolist()
-        return replace(own, shares=self._shares)
+            self.shares = list(own.shares) or (counts / counts.sum()).tolist()
+        return replace(own, shares=self.shares)
 
     def _constant_record(self, seed: int, scoring: Scoring, test: Predictions) -> Record:
         record = bare_record("constant", seed)

@@ -5,6 +5,7 @@ from statistics import fmean
 
 from ensembles.core.console import WARNING
 from ensembles.core.metric_table import metric_title, sign, written
+from ensembles.report.explanation import page as explanation
 from ensembles.report.grid import Grid, Marked
 from ensembles.report.judgement.board import JudgedBoard
 from ensembles.report.judgement.claims import Claim, ranks, unranked
@@ -80,6 +81,8 @@ def _of_dataset(board: JudgedBoard, number: int) -> Iterator[Part]:
         yield Bullets(findings(board))
     yield from (note for note in board.facts.notes if note.startswith(WARNING))
     yield from leaderboard.ranking(board)
+    if board.explanation:
+        yield from explanation.sections(board.explanation, number)
     yield Heading("Data")
     yield Bullets(_facts(board))
     if any(contender.has("parameters") for contender in board.ranked):

@@ -15,6 +15,7 @@ from ensembles.core.errors import UserError
 from ensembles.experiments.outside.arguments import in_arguments
 from ensembles.experiments.outside.folders import in_folder
 from ensembles.experiments.outside.sources import Methods
+from ensembles.report.explanation.files import NUMBERS_FILE, as_json
 from ensembles.report.grid import csv_text
 from ensembles.report.judgement import page
 from ensembles.report.judgement.board import JudgedBoard
@@ -72,6 +73,9 @@ class Judgement:
         overall = [*page.pooled_grids(self.claims), page.rank_grid(self.boards)] if len(self.boards) > 1 else []
         contents = files.files(title, parts, self.boards, self.made, overall)
         contents[CLAIMS_FILE] = self._claims_csv().encode()
+        explanations = [board.explanation for board in self.boards if board.explanation]
+        if explanations:
+            contents[NUMBERS_FILE] = as_json(explanations, self.made)
         files.own_folder(folder).write(contents, keep=files.is_of_a_model)
         return folder / "leaderboard.html"
 

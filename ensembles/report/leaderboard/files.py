@@ -12,7 +12,7 @@ from ensembles.report.leaderboard.measure import blend_shares
 from ensembles.report.leaderboard.page import caption, leaderboard, numbered, page, title_of
 from ensembles.report.leaderboard.provenance import Provenance
 from ensembles.report.leaderboard.recommendation import ChosenModel, recommend
-from ensembles.report.page import Illustration, Part, as_html, as_markdown
+from ensembles.report.page import Part, page_files
 from ensembles.store import released
 from ensembles.store.owned import Content, OwnFolder
 from ensembles.store.run_files import RECORD_FILE, run_files
@@ -81,14 +81,11 @@ def files(
     """A page and its boards in every format. In LaTeX, the `overall` tables follow the boards' own."""
     tables = [*(_titled(board, boards) for board in boards), *overall]
     texts = {
-        "leaderboard.md": as_markdown(title, parts),
-        "leaderboard.html": as_html(title, parts),
         "leaderboard.tex": "\n\\medskip\n\n".join(f"{table.fitted_latex()}\n" for table in tables),
         "leaderboard.csv": _csv(boards),
         "leaderboard.json": _json(boards, made),
     }
-    pictures = {part.file: part.png for part in parts if isinstance(part, Illustration)}
-    return {name: text.encode() for name, text in texts.items()} | pictures
+    return page_files("leaderboard", title, parts) | {name: text.encode() for name, text in texts.items()}
 
 
 def _titled(board: Board, boards: Sequence[Board]) -> Grid:

@@ -61,7 +61,7 @@ def title_of(board: Board, boards: Sequence[Board]) -> str:
 def _sections(board: Board, number: int) -> Iterator[Part]:
     yield from ranking(board)
     yield Heading("Data and training")
-    yield Bullets(_facts(board))
+    yield Bullets(run_facts(board))
     yield from cost(board, number)
     yield from calibration(board, number)
     yield from learning_curves(board, number)
@@ -209,11 +209,14 @@ def _paired(board: Board) -> Iterator[Part]:
 def _difference(test: Difference | None, metric: str) -> tuple[str, str]:
     if test is None:
         return "", ""
-    numbers = signed(test.mean, metric)
-    if test.interval:
-        low, high = test.interval
-        numbers += f" ({signed(low, metric)} to {signed(high, metric)})"
-    return numbers, marked_verdict(test, metric)
+    return with_interval(test, metric), marked_verdict(test, metric)
+
+
+def with_interval(test: Difference, metric: str) -> str:
+    if test.interval is None:
+        return signed(test.mean, metric)
+    low, high = test.interval
+    return f"{signed(test.mean, metric)} ({signed(low, metric)} to {signed(high, metric)})"
 
 
 def signed(value: float, metric: str) -> str:
@@ -242,7 +245,7 @@ def _costs(board: Board) -> Grid:
     return grid if fronts["predict_seconds"] else grid.without(prediction)
 
 
-def _facts(board: Board) -> list[str]:
+def run_facts(board: Board) -> list[str]:
     facts = board.facts
     sizes = " / ".join(f"{size:,}" for size in facts.sizes.values())
     what = "a generated stand-in for " if facts.stand_in else "a subset of " if facts.subset else ""

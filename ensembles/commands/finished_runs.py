@@ -1,0 +1,65 @@
+"""The finished runs that a command was given, for those that report on several."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ensembles.commands.run_names import paths_of
+from ensembles.core.console import warn
+from ensembles.core.errors import UserError, reading
+from ensembles.core.predictions import parts_of
+from ensembles.core.scoring import scoring_behind
+from ensembles.experiments.inventory import StoredRun, inspected
+from ensembles.experiments.scores import Finished
+from ensembles.report.paths import public_path
+
+Named = Mapping[str, Sequence[Path]]
+"""The folders that each word of the command line names."""
+
+
+def usable_runs(named: Named) -> tuple[list[Finished], dict[str, str]]:
+    """The finished runs, each once and in a fixed order, and why each of the other folders is left out."""
+
+    def place(run: StoredRun) -> tuple[int, bool, str]:
+        is_a_copy = not run.name.endswith(run.id)
+        return run.settings.get("seed", 0), is_a_copy, run.name
+
+    runs: dict[str, Finished] = {}
+    problems: dict[str, str] = {}
+    for run in sorted((inspected(folder) for folders in named.values() for folder in folders), key=place):
+        try:
+            finished = readable(run)
+            runs.setdefault(finished.record["id"], finished)
+        except UserError as error:
+            problems[run.name] = str(error)
+    if problems and not runs:
+        raise UserError(next(iter(problems.values())))
+    for name, problem in problems.items():
+        warn(f"Leaving out {name}. {problem}")
+    return list(runs.values()), dict.fromkeys(problems, "unfinished, damaged or no run")
+
+
+def readable(run: StoredRun) -> Finished:
+    """A finished run, once it is certain that its predictions and its history can be read."""
+    if run.state == "damaged":
+        raise UserError(run.problem)
+    record, arrays = run.folder.finished(), run.folder.predictions()
+    run.folder.curves()
+    with reading(run.folder.path, "Its predictions lack something."):
+        for part, found in zip(("test", "valid"), parts_of(arrays), strict=True):
+            if record["metrics"][part]:
+                _ = [found[name] for name in ("labels", *scoring_behind(found).arrays)]
+    asked = {}
+    for key, value in run.settings.items():
+        asked[key] = public_path(value) if isinstance(value, str) else json.dumps(value)
+    return Finished(run.folder, record, asked)
+
+
+def as_paths(named: Named) -> list[Path]:
+    """The words again, for the command that repeats a page. An id gives way to its folder."""
+    return [Path(word) if paths_of(word) else folders[0] for word, folders in named.items()]
+
+
+def refuse_inside_a_run(out: Path, runs: Sequence[Finished]) -> None:
+    if any(out.resolve().is_relative_to(run.folder.path.resolve()) for run in runs):
+        raise UserError(f"--out {out} lies in a run's folder, which stays as it is. Choose another folder.")

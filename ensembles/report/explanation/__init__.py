@@ -1,0 +1,1 @@
+"""Why ensembles score as they do, over several seeds: for `ensembles analyse --out`, and for `ensembles judge`."""

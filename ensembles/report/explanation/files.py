@@ -1,0 +1,116 @@
+"""The files that explanations are written to."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ensembles.report.explanation import page
+from ensembles.report.explanation.study import TERMS, Explained, Explanation
+from ensembles.report.leaderboard.page import how_made, numbered, run_facts, title_of
+from ensembles.report.leaderboard.provenance import Provenance
+from ensembles.report.page import Bullets, Heading, Part, page_files, section
+from ensembles.report.statistics import Difference
+from ensembles.store.owned import OwnFolder
+
+FORMAT = 1
+NAME = "analysis"
+NUMBERS_FILE = f"{NAME}.json"
+
+
+def check_folder(out: Path, datasets: int) -> None:
+    """Refuse a folder that cannot take the report, before the work on it begins."""
+    figures = [f"{numbered(name, number)}.png" for name in page.FIGURES for number in range(1, datasets + 1)]
+    _folder(out).check([f"{NAME}.md", f"{NAME}.html", NUMBERS_FILE, *figures])
+
+
+def _folder(out: Path) -> OwnFolder:
+    return OwnFolder(out, NAME, "--out", lambda folder: ())
+
+
+def publish(explanations: Sequence[Explanation], made: Provenance, out: Path) -> None:
+    """Write the page of `ensembles analyse` into a folder, and print each data set's terms and conclusion."""
+    boards = [explanation.board for explanation in explanations]
+    parts: list[Part] = []
+    for number, explanation in enumerate(explanations, 1):
+        own = [*page.sections(explanation, number), Heading("Data and training"), Bullets(_facts(explanation))]
+        parts += section(title_of(explanation.board, boards), own) if len(boards) > 1 else own
+    title = f"Members on {', '.join(dict.fromkeys(board.facts.dataset for board in boards))}"
+    files = page_files(NAME, title, [*parts, *how_made(made)])
+    _folder(out).write(files | {NUMBERS_FILE: as_json(explanations, made)})
+    for explanation in explanations:
+        page.terms_grid(explanation).show(f"The {explanation.loss} on {title_of(explanation.board, boards)}")
+        print("", *page.conclusion(explanation), sep="\n")
+    print(f"\nReport: {out / f'{NAME}.html'}")
+
+
+def _facts(explanation: Explanation) -> list[str]:
+    facts = run_facts(explanation.board)
+    if explanation.board.contenders[0].has("recall"):
+        facts.append("An example is a word, and its answer the likeliest tag, without decoding the sentence.")
+    return facts
+
+
+def as_json(explanations: Sequence[Explanation], made: Provenance) -> bytes:
+    datasets = []
+    for explanation in explanations:
+        datasets.append(
+            {
+                "dataset": explanation.board.facts.dataset,
+                "loss": explanation.loss,
+                "classes": list(explanation.classes),
+                "conclusion": page.conclusion(explanation),
+                "methods": [_of_method(explanation, method) for method in explanation.methods],
+            }
+        )
+    content = {"format": FORMAT, "command": made.command, "datasets": datasets}
+    return (json.dumps(_rounded(content), ensure_ascii=False, indent=1) + "\n").encode()
+
+
+def _of_method(explanation: Explanation, method: Explained) -> dict[str, Any]:
+    """Its numbers, as means over its seeds."""
+
+    def means(view: str | int) -> dict[str, float]:
+        return {metric: method.scores(view, metric).mean for metric in explanation.metrics}
+
+    against = {}
+    for reference in explanation.references:
+        if method in explanation.differences[TERMS[0]].against(reference):
+            tests = {term: explanation.differences[term].against(reference)[method] for term in TERMS}
+            against[reference.name] = {term: _of_test(test) for term, test in tests.items()}
+    found = {
+        "name": method.name,
+        "members": method.members,
+        "runs": {seed: record["run"] for seed, record in method.records.items()},
+        "terms": {"bias": method.bias, "variance": method.variance} | {term: method.term(term) for term in TERMS},
+        "terms_minus": against,
+        "own": means("own"),
+        "by_members": {size: means(size) for size in method.sizes(explanation.metrics[0])},
+    }
+    if method.members > 1:
+        found |= {"averaged": means("averaged"), "oracle": means("oracle")}
+    if method in explanation.gate_gains[explanation.metrics[0]]:
+        gains = {metric: _of_test(tests[method]) for metric, tests in explanation.gate_gains.items()}
+        found["own_minus_averaged"] = gains
+    if method.routing:
+        found["weight_sd"] = method.scores("own", "weight_sd").mean
+        found["weights_by_class"] = {seed: weights.tolist() for seed, weights in method.routing.items()}
+    return found
+
+
+def _of_test(test: Difference) -> dict[str, Any]:
+    low, high = test.interval or (None, None)
+    return {"mean": test.mean, "low": low, "high": high, "n": test.n, "p": test.p, "rows_only": test.rows_only}
+
+
+def _rounded(value: Any) -> Any:
+    """Floats with eight significant digits, and None for NaN, which JSON lacks."""
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_rounded(item) for item in value]
+    if isinstance(value, float):
+        return None if np.isnan(value) else float(f"{value:.8g}")
+    return value

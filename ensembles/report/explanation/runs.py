@@ -1,0 +1,23 @@
+"""The explanation of a board of our own runs."""
+
+from ensembles.core.errors import reading
+from ensembles.core.parts import cut_of
+from ensembles.core.predictions import PART, Predictions
+from ensembles.experiments.parts import predictions_to_cut
+from ensembles.report.explanation.study import Explanation, explain
+from ensembles.report.leaderboard.board import Board, Contender
+from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
+
+
+def explain_runs(board: Board) -> Explanation:
+    def load(contender: Contender, seed: int) -> Predictions:
+        test = predictions_to_cut(RunFolder(contender.folders[seed]))
+        part = cut_of(test) if board.cut is None else board.cut
+        if "lengths" in test:
+            part = part.repeat(test.pop("lengths"))  # Words are then the examples, and a sentence stays in one part.
+        return test | {PART: part}
+
+    folder = RunFolder(next(iter(board.ranked[0].folders.values())))
+    with reading(folder.path / DESCRIPTION_FILE):
+        classes = folder.description()["classes"]
+    return explain(board, load, classes)
