@@ -41,6 +41,8 @@ class Shape(Options):
     task: TaskName = "classification"
     bins: tuple[tuple[float, ...], ...] = ()
     """A table's first inputs are its numbers. Each has its distinct quantiles over the training rows here, rising."""
+    tails: tuple[tuple[int, float, float, float], ...] = ()
+    """The position of each number that has a long tail, with the `low`, `high` and `softness` of its `Bend`."""
     target: TargetScale | None = None
     """In regression, this is the scale on which the target is learned."""
     architecture: dict[str, Any] | None = None

@@ -19,12 +19,16 @@ DAY = 86_400
 DAYS_BEFORE_1970 = 719_468
 """They are counted from 1 March of the year 0, a Wednesday. Years that begin in March have their leap day last."""
 DAYS_IN_400_YEARS, DAYS_IN_4_YEARS, DAYS_IN_5_MONTHS = 146_097, 1461, 153
-NEARLY_A_YEAR = 360 * DAY
+WEEK, MONTH, NEARLY_A_YEAR = 7 * DAY, 30 * DAY, 360 * DAY
 Cycle = Literal["day", "month", "year"]
 
 
 class Calendar(Options):
-    """The inputs that one column of dates gives. What does not vary among the training rows gives none."""
+    """The inputs that one column of dates gives. What does not vary among the training rows gives none.
+
+    Nor does a period that those rows have not been through twice. Its inputs would take up the trend, and mislead about
+    any later date.
+    """
 
     centre: float
     scale: float
@@ -42,19 +46,27 @@ class Calendar(Options):
     @classmethod
     def fit(cls, seconds: np.ndarray) -> Self:
         known = seconds[~np.isnan(seconds)]
+        span = np.ptp(known) if len(known) else 0.0
         seen = {name: np.unique(part.numpy()).tolist() for name, part in fields(torch.from_numpy(known)).items()}
-        seen = {name: values if len(values) > 1 else [] for name, values in seen.items()}
-        # Within less than a year, a season cannot be told from the trend.
-        seasons = len(known) > 0 and np.ptp(known) >= NEARLY_A_YEAR and seen["month"]
-        varying: dict[Cycle, object] = {"day": seen["second"], "month": seen["day"], "year": seasons}
+
+        def repeats(name: str, period: int) -> bool:
+            return len(seen[name]) > 1 and span >= 2 * period
+
+        cycles: list[Cycle] = []
+        if repeats("second", DAY):
+            cycles.append("day")
+        if repeats("day", MONTH):
+            cycles.append("month")
+        if repeats("month", NEARLY_A_YEAR // 2):  # One smooth wave cannot imitate a trend over a whole year.
+            cycles.append("year")
         centre, scale, bend = fit_scale(known)
         return cls(
             centre=centre,
             scale=scale,
             bend=bend,
-            cycles=tuple(cycle for cycle, varies in varying.items() if varies),
-            weekdays=seen["weekday"],
-            months=seen["month"],
+            cycles=tuple(cycles),
+            weekdays=seen["weekday"] if repeats("weekday", WEEK) else (),
+            months=seen["month"] if repeats("month", NEARLY_A_YEAR) else (),
             flagged=len(known) < len(seconds),
         )
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ensembles.core.console import warn
+from ensembles.core.console import progress, warn
 from ensembles.core.digest import digest, stamp
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
@@ -75,10 +75,15 @@ def _convert(source: Path, cache: Path) -> None:
     labels = bytearray()
     for abandoned in cache.parent.glob(f".{cache.name[:40]}.*.tmp"):  # The caller holds the cache's lock.
         abandoned.unlink()
-    with replacing(cache) as scratch, scratch.open("wb") as file:
+    with (
+        replacing(cache) as scratch,
+        scratch.open("wb") as file,
+        progress(f"Converting {source.name}, once", ROWS) as bar,
+    ):
         for block in read_labelled_rows(source, 1 + FEATURES):
             file.write(block[:, 1:].astype("<f4").tobytes())
             labels += block[:, 0].astype(np.uint8).tobytes()
+            bar.advance(len(block))
         file.write(labels + len(labels).to_bytes(COUNT_BYTES, "little"))
 
 

@@ -8,6 +8,7 @@ from ensembles.data.bins import edges, sampled
 from ensembles.data.date_inputs import Calendar, as_seconds
 from ensembles.data.profiles import Profiles, folds_of, signals_of
 from ensembles.data.readers.cells import fold
+from ensembles.data.readers.spellings import FEWEST_ROWS
 from ensembles.data.scaling import fit_scale
 from ensembles.data.tables import TableEncoder
 
@@ -23,7 +24,7 @@ def fit_encoder(table: pd.DataFrame, max_categories: int) -> TableEncoder:
             centre, scale, bends[name] = fit_scale(column.to_numpy(np.float64, na_value=np.nan))
             numbers[name] = (centre, scale)
         else:
-            categories[name] = _commonest(column)[:max_categories]
+            categories[name] = _learnable(column)[:max_categories]
     flagged = tuple(name for name in numbers if table[name].hasnans)
     encoder = TableEncoder(numbers=numbers, categories=categories, flagged=flagged, bends=bends, dates=dates)
     some = table.iloc[sampled(np.arange(len(table)))]
@@ -41,12 +42,21 @@ def with_profiles(
     `targets` and `groups` are those of the rows `train`, whose inputs are made without their own labels.
     """
     columns = {name: table[name].iloc[train] for name in encoder.categories}
-    columns = {name: column for name, column in columns.items() if column.nunique() > len(encoder.categories[name])}
-    if not columns:
+    common, rare = {}, {}
+    for name, column in columns.items():
+        values = _learnable(column, groups)
+        common[name] = values[: len(encoder.categories[name])]
+        if len(values) > len(common[name]):
+            rare[name] = sorted(values[len(common[name]) :])
+    encoder = encoder.replace(categories=common)
+    if not rare:
         return encoder, encoder.inputs(table)
-    signals, folds = signals_of(targets), folds_of(len(train), groups)
-    fitted = {name: Profiles.fit(column, encoder.categories[name], signals, folds) for name, column in columns.items()}
-    own, start = np.hstack([inputs for _, inputs in fitted.values()]), len(encoder.bins)
+
+    signals = signals_of(targets)
+    folds = folds_of(len(train), groups)
+    fitted = {name: Profiles.fit(columns[name], common[name], rare[name], signals, folds) for name in rare}
+    own = np.hstack([inputs for _, inputs in fitted.values()])
+    start = len(encoder.bins)
     encoder = encoder.replace(
         profiles={name: profiles for name, (profiles, _) in fitted.items()},
         bins=(*encoder.bins, *map(edges, own[sampled(np.arange(len(own)))].T)),
@@ -56,6 +66,12 @@ def with_profiles(
     return encoder, inputs
 
 
-def _commonest(column: pd.Series) -> tuple[str, ...]:
-    counts = column.value_counts().to_dict()
-    return tuple(sorted(counts, key=lambda value: (-counts[value], fold(value), value)))
+def _learnable(column: pd.Series, groups: np.ndarray | None = None) -> tuple[str, ...]:
+    """The values that can tell of new rows, with the commonest first. No other is stored, as it may name a person."""
+    counts = column.value_counts()
+    counts = counts[counts >= FEWEST_ROWS]
+    if groups is not None:
+        spread = pd.Series(groups).groupby(column.to_numpy()).nunique()
+        counts = counts[spread[counts.index].to_numpy() > 1]
+    sizes = counts.to_dict()
+    return tuple(sorted(sizes, key=lambda value: (-sizes[value], fold(value), value)))

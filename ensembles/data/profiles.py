@@ -25,18 +25,19 @@ class Profiles(Options):
     rare: tuple[str, ...]
     """The column's training values that have no indicator."""
     numbers: tuple[tuple[float, ...], ...]
-    """A row for each value with an indicator, then for each rare one, and last for any that training lacks."""
+    """A row for each value with an indicator, then for each rare one, and last for any other value."""
 
     @classmethod
     def fit(
-        cls, column: pd.Series, common: Sequence[str], signals: np.ndarray, folds: np.ndarray
+        cls, column: pd.Series, common: Sequence[str], rare: Sequence[str], signals: np.ndarray, folds: np.ndarray
     ) -> tuple[Self, np.ndarray]:
         """The profiles of a column's training rows, and the inputs that those rows themselves get [N, W]."""
-        rare = sorted(set(column.unique()) - set(common))
-        slots, size = pd.Index([*common, *rare]).get_indexer(column), len(common) + len(rare) + 1
+        size = len(common) + len(rare) + 1
+        slots = pd.Index([*common, *rare]).get_indexer(column) % size
         own = np.zeros((len(slots), 1 + signals.shape[1]))
         for fold in np.unique(folds):
-            if (others := folds != fold).any():
+            others = folds != fold
+            if others.any():
                 own[~others] = _summary(slots[others], signals[others], size, others.mean())[slots[~others]]
         mean, scale = own.mean(0), np.maximum(own.std(0), LEAST_SCALE)
         numbers = ((_summary(slots, signals, size, 1.0) - mean) / scale).round(5)
@@ -73,4 +74,6 @@ def _summary(slots: np.ndarray, signals: np.ndarray, size: int, share: float) ->
     """Each slot's log count and shrunken means, from rows that are this `share` of the training rows."""
     counts = np.bincount(slots, minlength=size)
     sums = np.stack([np.bincount(slots, signal - signal.mean(), size) for signal in signals.T], axis=1)
-    return np.column_stack((np.log1p(counts / share), sums / (counts + PRIOR_ROWS)[:, None]))
+    summary = np.column_stack((np.log1p(counts / share), sums / (counts + PRIOR_ROWS)[:, None]))
+    summary[-1] = 0  # A value that is too rare to be stored is like one that training lacks.
+    return summary

@@ -28,6 +28,11 @@ class Bend(Options):
     largest: float = 0.0
     """The largest magnitude among the training values, in their own unit."""
 
+    @property
+    def is_early(self) -> bool:
+        """Whether it is that of a column with a long tail."""
+        return (self.low, self.high) != (-FAR, FAR)
+
     def __call__(self, values: Tensor) -> Tensor:
         return bent(values, *values.new_tensor([self.low, self.high, self.softness]))
 
@@ -36,6 +41,13 @@ def bent(values: Tensor, low: Tensor, high: Tensor, softness: Tensor) -> Tensor:
     """What a `Bend` does, for one column or for several [N, F] with a bend for each [F]."""
     above, below = torch.maximum(values, high) - high, low - torch.minimum(values, low)
     return values.maximum(low).minimum(high) + softness * ((above / softness).log1p() - (below / softness).log1p())
+
+
+def straightened(values: Tensor, low: Tensor, high: Tensor, softness: Tensor) -> Tensor:
+    """The values that `bent` turns into these."""
+    above = (torch.maximum(values, high) - high) / softness
+    below = (low - torch.minimum(values, low)) / softness
+    return values.maximum(low).minimum(high) + softness * (above.exp() - below.exp())
 
 
 def fit_scale(values: np.ndarray) -> tuple[float, float, Bend]:

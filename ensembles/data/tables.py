@@ -78,7 +78,9 @@ class TableEncoder(Preprocessor):
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
         width = len(self.numbers) + len(self.flagged) + sum(len(values) + 1 for values in self.categories.values())
         width += sum(each.width for each in self.dates.values()) + sum(each.width for each in self.profiles.values())
-        return Shape(kind=kind, classes=classes, size=(width,), bins=self.bins)
+        bends = enumerate(self.bends.values())
+        tails = tuple((position, bend.low, bend.high, bend.softness) for position, bend in bends if bend.is_early)
+        return Shape(kind=kind, classes=classes, size=(width,), bins=self.bins, tails=tails)
 
     def column(self, raw: Raw, device: torch.device) -> Column:
         return TensorColumn("x", torch.from_numpy(self.inputs(raw.values)), device)
@@ -95,7 +97,7 @@ class TableEncoder(Preprocessor):
             raise UserError(f"The table lacks the columns {', '.join(missing)}.")
         dates = [calendar.inputs(torch.from_numpy(as_seconds(table[name]))) for name, calendar in self.dates.items()]
         slots = {
-            name: pd.Index(values).get_indexer(table[name].astype(str)) % (len(values) + 1)
+            name: pd.Index(values, dtype=object).get_indexer(table[name].astype(str)) % (len(values) + 1)
             for name, values in self.known.items()
         }
         blocks = [np.nan_to_num(self.scaled(table[name]))[:, None] for name in self.numbers]

@@ -1,28 +1,84 @@
 """Ridge regression from scikit-learn: a sanity row, which any method on a table of numbers should match."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+import safetensors.torch
 import torch
 from pydantic import PositiveFloat
-from torch import nn
+from torch import Tensor, nn
 
-from ensembles.core.examples import Inputs
+from ensembles.core.errors import reading
+from ensembles.core.examples import Inputs, Shape
+from ensembles.data.scaling import straightened
 from ensembles.methods.base import Setup, Training
-from ensembles.methods.ensemble import Ensemble
+from ensembles.methods.ensemble import WEIGHTS_FILE, Ensemble
 from ensembles.methods.search import LogUniform, SearchSpace
 from ensembles.methods.shared.outside import OutsideLearner, as_arrays, log_pass
-from ensembles.tasks.base import Votes
-from ensembles.tasks.regression import point_vote
+from ensembles.tasks.base import Predictions, Task, Vote, Votes
+from ensembles.tasks.regression import Regression, point_vote
+
+CLEAR_GAIN = 0.95
+"""A straight line follows any wild value, so it must have at most this share of the bent one's validation RMSE."""
 
 
 class Line(Ensemble):
-    def __init__(self, features: int) -> None:
+    """A line on the scales that a network gets, where a long tail is logarithmic."""
+
+    is_straight = False
+    """Whether it is a line in the target's own unit instead, which also sees each long tail as it is."""
+    variance: Tensor
+
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.weight, self.bias = nn.Parameter(torch.zeros(features)), nn.Parameter(torch.zeros(()))
+        self.weight = nn.Parameter(torch.zeros(shape.size[0]))
+        self.bias = nn.Parameter(torch.zeros(()))
+        self.tails = shape.tails
+
+    def straighten(self) -> None:
+        self.is_straight = True
+        self.weight = nn.Parameter(self.weight.new_zeros(len(self.weight) + len(self.tails)))
+        self.register_buffer("variance", self.weight.new_zeros(()))
+
+    def features(self, inputs: Tensor) -> Tensor:
+        if not (self.is_straight and self.tails):
+            return inputs
+        positions = [tail[0] for tail in self.tails]
+        low, high, softness = inputs.new_tensor([tail[1:] for tail in self.tails]).unbind(1)
+        return torch.cat((inputs, straightened(inputs[:, positions], low, high, softness)), dim=1)
+
+    def own_task(self, task: Task) -> Regression:
+        """The task's noise is measured on the bent scale, so a straight line brings a variance of its own."""
+        assert isinstance(task, Regression)
+        if not self.is_straight:
+            return task
+        scale = task.scale
+        if scale.bulk:
+            scale = scale.replace(mean=scale.median, sd=scale.bulk, bulk=None)
+        return replace(task, scale=scale, noise=0.0)
 
     def forward(self, inputs: Inputs) -> Votes:
-        return Votes.stack([point_vote(inputs["x"] @ self.weight + self.bias)])
+        mean = self.features(inputs["x"]) @ self.weight + self.bias
+        if not self.is_straight:
+            return Votes.stack([point_vote(mean)])
+        return Votes.stack([Vote(torch.stack((mean, self.variance.expand_as(mean)), dim=1))])
+
+    def predict(self, inputs: Inputs, task: Task) -> Predictions:
+        return super().predict(inputs, self.own_task(task))
+
+    def tensors(self, inputs: Inputs, task: Task) -> dict[str, Tensor]:
+        return super().tensors(inputs, self.own_task(task))
+
+    def load(self, folder: Path) -> None:
+        with reading(folder / WEIGHTS_FILE):
+            self.take(safetensors.torch.load_file(folder / WEIGHTS_FILE))
+
+    def take(self, weights: dict[str, Tensor]) -> None:
+        if "variance" in weights and not self.is_straight:
+            self.straighten()
+        self.load_state_dict(weights)
 
 
 class Linear(OutsideLearner[Line]):
@@ -33,15 +89,32 @@ class Linear(OutsideLearner[Line]):
     """The strength of the penalty on the squared weights."""
 
     def build(self, setup: Setup) -> Line:
-        return Line(setup.shape.size[0])
+        return Line(setup.shape)
 
     def fit(self, ensemble: Line, training: Training) -> None:
+        shape = training.setup.shape
+        loss = self._fit_line(ensemble, training)
+        if shape.tails or (shape.target and shape.target.bulk):
+            straight = Line(shape).to(training.trainer.device)
+            straight.straighten()
+            straight_loss = self._fit_line(straight, training)
+            rmse = training.progress(straight, "rmse")["rmse"]
+            if rmse < CLEAR_GAIN * training.progress(ensemble, "rmse")["rmse"]:
+                straight.variance.fill_((rmse / straight.own_task(training.setup.task).scale.sd) ** 2)
+                ensemble.take(straight.state_dict())
+                loss = straight_loss
+        log_pass(training, "ridge", 1, 0.0, loss, training.progress(ensemble, "nll"))
+
+    def _fit_line(self, line: Line, training: Training) -> float:
+        """Returns the mean squared error on the training rows, on the line's own scale."""
         from sklearn.linear_model import Ridge
         from threadpoolctl import threadpool_limits
 
-        features, labels = as_arrays(training.train)
+        inputs, labels = as_arrays(training.train)
+        features = line.features(torch.from_numpy(inputs).double()).numpy()
+        if line.is_straight:
+            labels = line.own_task(training.setup.task).scale.standardised(training.train.truth)
         with threadpool_limits(torch.get_num_threads()):
-            model = Ridge(self.l2).fit(features.astype(np.float64), labels)
-        ensemble.load_state_dict({"weight": torch.tensor(model.coef_), "bias": torch.tensor(model.intercept_)})
-        loss = float(np.square(model.predict(features) - labels).mean())
-        log_pass(training, "ridge", 1, 0.0, loss, training.progress(ensemble, "nll"))
+            model = Ridge(self.l2).fit(features, labels)
+        line.take(line.state_dict() | {"weight": torch.tensor(model.coef_), "bias": torch.tensor(model.intercept_)})
+        return float(np.square(model.predict(features) - labels).mean())

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
@@ -45,6 +45,13 @@ class Reading(Layout):
     """The texts' column, if it is not the one that the model was trained on."""
     lines: Literal["words", "sentences"] | None = None
     """For tagging: what one line holds."""
+    every_row: ClassVar[bool] = False
+
+
+class EveryRow(Reading):
+    """For predictions, which must line up with their table. To score one, blank rows and totals are left out."""
+
+    every_row = True
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,7 @@ def _sheets(model: Model, path: Path, names: list[str], options: Reading) -> Ite
     usual, target = model.conventions, getattr(model.config.dataset, "target", None)
     if options.header is False and not options.column and not all(name.isdigit() for name in names):
         raise UserError(f"This model finds its columns by name. Give {path} a header line with {listed(names, 30)}.")
-    for sheet in read_blocks(path, names, options, bool(options.keep) or not names, usual):
+    for sheet in read_blocks(path, names, options, bool(options.keep) or not names, usual, options.every_row):
         if usual.columns == sheet.table.shape[1] + 1 and sheet.table.columns[0] == "1" and not options.column:
             numbers = [name for number in range(sheet.table.shape[1] + 1) if (name := str(number + 1)) != target]
             sheet = replace(sheet, table=sheet.table.set_axis(numbers, axis=1))
@@ -138,8 +145,7 @@ def _has_tabs(path: Path, encoding: str | None) -> bool:
 def _text_tables(model: Model, path: Path, columns: list[str], options: Reading, labels: list[str]) -> Iterator[Chunk]:
     said = set[str]()
     for whole in _sheets(model, path, [*columns, *labels], options):
-        for start in range(0, len(whole.table), EXAMPLES_PER_BLOCK):
-            sheet = replace(whole, table=whole.table.iloc[start : start + EXAMPLES_PER_BLOCK])
+        for sheet in whole.pieces(EXAMPLES_PER_BLOCK):
             yield Chunk(as_examples(*map(sheet.text, columns)), _kept(sheet, options, said), sheet=sheet)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterable
 from typing import TextIO
 
@@ -19,22 +20,41 @@ def inert(cell: str) -> str:
 
 
 def write_table(file: TextIO, answers: Answers, separator: str) -> int:
-    """Write a row for each example, or for each word. Return the number of examples."""
-    writer, count = csv.writer(file, delimiter=separator, lineterminator="\n"), 0
+    """Write a row for each example, or for each word. Return the number of examples.
+
+    The rows line up with the input's. An empty line stays one, and a note or a repeated header gets empty cells.
+    """
+    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+    count = 0
+    header: list[str] = []
+    skipped: deque[tuple[int, bool]] = deque()
+
+    def write_skipped(before: float) -> None:
+        while skipped and skipped[0][0] < before:
+            _, is_empty_line = skipped.popleft()
+            writer.writerow([] if is_empty_line else [""] * len(header))
+
     for block, prediction in answers:
         beside, frame = block.beside, prediction.to_frame()
         if prediction.words is not None:
             words = [(str(number), word) for number, words in enumerate(prediction.words, count + 1) for word in words]
             beside = {"sentence": [number for number, _ in words], "word": [word for _, word in words]}
-        if not count:
-            kept = [f"input_{name}" if name in frame else name for name in beside]
-            writer.writerow(map(inert, (*kept, *frame.columns)))
-        rows = zip(*beside.values(), *(column.tolist() for _, column in frame.items()), strict=True)
+        if not header:
+            header = [*(f"input_{name}" if name in frame else name for name in beside), *frame.columns]
+            writer.writerow(map(inert, header))
         style = f".{prediction.digits}g"
-        writer.writerows(
-            [inert(cell) if isinstance(cell, str) else format(cell, style) for cell in row] for row in rows
-        )
+        cells = zip(*beside.values(), *(column.tolist() for _, column in frame.items()), strict=True)
+        rows = ([inert(cell) if isinstance(cell, str) else format(cell, style) for cell in row] for row in cells)
         count += len(prediction.labels)
+        if block.sheet is None:
+            writer.writerows(rows)
+            continue
+        skipped.extend(sorted(block.sheet.skipped.items()))
+        for number, row in zip(block.sheet.table.index.tolist(), rows, strict=True):
+            write_skipped(number)
+            writer.writerow(row)
+    # Empty lines at the very end are no rows.
+    write_skipped(max((number + 1 for number, empty in skipped if not empty), default=0))
     return count
 
 

@@ -1,7 +1,7 @@
 """New rows, from a file or a data frame, as the typed columns that the model was trained on."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
@@ -74,8 +74,7 @@ def typed_blocks(
     oddities = Oddities()
     size = block_rows(model.shape.size[0])
     for whole in first if len(first) == 1 else read():
-        for start in range(0, len(whole.table), size):
-            sheet = replace(whole, table=whole.table.iloc[start : start + size])
+        for sheet in whole.pieces(size):
             parsed = _parse(model, sheet)
             if isinstance(encoder, TableEncoder):
                 table = schema.table(parsed, encoder.known)

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from ensembles.core.console import SECONDS_BETWEEN_LINES, say
 from ensembles.core.errors import UserError
 from ensembles.serving.examples import from_python
-from ensembles.serving.inputs import Chunk, Reading, read_input
+from ensembles.serving.inputs import Chunk, EveryRow, read_input
 from ensembles.serving.model import NOTHING_MORE, Allowed, Model, load_model
 from ensembles.serving.outputs import write_table, write_tagged
 from ensembles.serving.prediction import Answer, answer
@@ -69,7 +69,7 @@ class TrainedRun:
         if target and target.exists() and path.exists() and target.samefile(path):
             raise UserError(f"{target} is the input. Write the predictions to another file.")
         try:
-            reading = Reading(**options)
+            reading = EveryRow(**options)
         except ValidationError as error:
             problem = error.errors()[0]
             raise UserError(f"{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}.") from error

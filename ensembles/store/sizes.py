@@ -8,9 +8,9 @@ import pyarrow.parquet
 
 from ensembles.core.digest import stamp
 from ensembles.core.errors import reading
-from ensembles.store.textfiles import BLOCK_BYTES, GZIP_MAGIC, open_bytes
+from ensembles.store.textfiles import BLOCK_BYTES, GZIP_MAGIC, ZIP_MAGIC, open_bytes
 
-ZIP_MAGIC, PARQUET_MAGIC = b"PK\x03\x04", b"PAR1"
+PARQUET_MAGIC = b"PAR1"
 BEST_GZIP_RATIO = 1032
 
 

@@ -1,14 +1,15 @@
-"""Text files, plain or gzipped, in whichever encoding and with whichever line ends they were saved."""
+"""Text files, plain or packed, in whichever encoding and with whichever line ends they were saved."""
 
 import codecs
 import gzip
 import io
 import math
 import re
+import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any
 
 from charset_normalizer import from_bytes
 
@@ -17,28 +18,32 @@ from ensembles.core.errors import UserError, reading
 BLOCK_BYTES = 1 << 22
 LONGEST_LINE = 10_000_000
 GZIP_MAGIC = b"\x1f\x8b"
+ZIP_MAGIC = b"PK\x03\x04"
 _LINE_END = re.compile(r"(?<!\r)\r+\n|\r")
 
 
-def is_gzipped(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == GZIP_MAGIC
-
-
-def open_bytes(path: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path)) if is_gzipped(path) else path.open("rb")
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """The file's content, unpacked. That of a zip archive is its largest file's."""
+    with ExitStack() as stack:
+        file: Any = stack.enter_context(path.open("rb"))
+        if file.peek(4).startswith(ZIP_MAGIC):
+            archive = stack.enter_context(zipfile.ZipFile(file))
+            file = stack.enter_context(archive.open(max(archive.infolist(), key=lambda member: member.file_size)))
+        if file.peek(2).startswith(GZIP_MAGIC):
+            file = stack.enter_context(gzip.open(file))
+        yield file
 
 
 def _encoding_of(content: bytes, other: str = "cp1252") -> str:
-    """The first of UTF-8, `other` and UTF-16 that gives text. The library's own ranking misjudges short tables."""
-    found = from_bytes(content, cp_isolation=["utf_8", other, "utf_16", "utf_16_le", "utf_16_be"], threshold=math.inf)
-    rank = {"utf-8": 0, codecs.lookup(other).name: 1}
-    names = [
-        codecs.lookup(each.encoding).name for each in found if str(each)[:200].count("\0") <= len(str(each)[:200]) / 4
-    ]
-    if not names:
-        raise UnicodeError(f"it is not text in UTF-8, UTF-16 or {other}")
-    return min(names, key=lambda name: rank.get(name, 2))
+    """The Unicode encoding of these bytes, or else `other`.
+
+    The library is offered only encodings that the bytes can rule out. Given the choice, it takes the UTF-8 of a short
+    table for cp1252, and any even number of bytes may pass for UTF-16 without a byte-order mark.
+    """
+    unmarked = ["utf_16_le", "utf_16_be"] if content.count(0, 0, 200) > 1 else ["utf_8"]
+    found = from_bytes(content, cp_isolation=["utf_16", *unmarked], threshold=math.inf).best()
+    return codecs.lookup(found.encoding if found else other).name
 
 
 def detect_encoding(path: Path, expected: str | None = None) -> str:
@@ -47,9 +52,11 @@ def detect_encoding(path: Path, expected: str | None = None) -> str:
     with reading(path), open_bytes(path) as file:
         blocks = iter(lambda: file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES), b"")
         block = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    # In UTF-16, a line may end in the middle of a character.
-    with _decoding(path):
-        return _encoding_of(block.removesuffix(b"\n") if len(block) % 2 else block, other) if block else "utf-8"
+    if not block:
+        return "utf-8"
+    if len(block) % 2:  # In UTF-16, a line may end in the middle of a character.
+        block = block.removesuffix(b"\n")
+    return _encoding_of(block, other)
 
 
 def decode(content: bytes) -> str:
@@ -59,7 +66,8 @@ def decode(content: bytes) -> str:
 def text_blocks(path: Path, encoding: str | None = None, size: int | None = None) -> Iterator[str]:
     """The text in blocks of whole lines that each end in "\\n", without a byte-order mark or DOS's end-of-file mark."""
     encoding = encoding or detect_encoding(path)
-    with reading(path), _decoding(path), io.TextIOWrapper(open_bytes(path), encoding, newline="") as file:
+    with reading(path), _decoding(path), open_bytes(path) as content:
+        file = io.TextIOWrapper(content, encoding, newline="")
         rest = file.read(1).removeprefix("\ufeff")
         number = 1
         while block := file.read(size or BLOCK_BYTES):

@@ -110,16 +110,22 @@ def test_the_calendar_agrees_with_pandas():
 
 
 def test_hours_with_the_same_sine_get_the_very_same_input():
-    seconds = 3600 * np.arange(24.0)
+    seconds = 3600 * np.arange(72.0)
     _, _, sine, cosine = Calendar.fit(seconds).inputs(torch.from_numpy(seconds))[0].T
     assert sine[[0, 2, 6, 10, 12]].tolist() == [0, 0.5, 1, 0.5, 0] and cosine[[4, 12, 20]].tolist() == [0.5, -1, 0.5]
 
 
 def test_only_what_varies_in_training_is_an_input():
-    days = as_seconds(pd.Series(pd.to_datetime(["2024-01-01", "2024-01-06", None])))  # A Monday and a Saturday.
+    days = as_seconds(pd.Series(pd.to_datetime(["2024-01-01", "2024-03-09", None])))  # A Monday and a Saturday.
     calendar = Calendar.fit(days)
     numbers, indicators = calendar.inputs(torch.from_numpy(days))
     assert (calendar.cycles, calendar.width) == (("month",), 5) and numbers[:, 0].tolist() == [-1, 1, 0]
     assert indicators.tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1]] and not numbers[2].any()
     assert Calendar.fit(as_seconds(MOMENTS)).cycles == ("day", "month", "year")
     assert Calendar.fit(days[2:]).width == 2
+
+
+@pytest.mark.parametrize(("days", "cycles", "weekdays", "months"), [(10, 0, 0, 0), (300, 1, 7, 0), (800, 2, 7, 12)])
+def test_a_period_is_an_input_once_training_has_been_through_it_twice(days, cycles, weekdays, months):
+    calendar = Calendar.fit(as_seconds(pd.Series(pd.date_range("2023-01-01", periods=days))))
+    assert (len(calendar.cycles), len(calendar.weekdays), len(calendar.months)) == (cycles, weekdays, months)

@@ -10,8 +10,8 @@ import torch
 from ensembles.core.errors import UserError
 from ensembles.data import higgs
 from ensembles.data.higgs import Higgs, count_test_rows
-from ensembles.data.readers import numeric_rows
 from ensembles.serving.model import load_model
+from ensembles.store import textfiles
 from ensembles.store.resources import Resources
 from tests.support import real_data
 
@@ -32,7 +32,7 @@ HEADER = ",".join(["label", *(f"jet {number} pt" for number in range(28))]) + "\
 @pytest.fixture
 def read(tmp_path, monkeypatch):
     """read(content) writes the file and reads it, a few lines to a block. read() reads it again."""
-    monkeypatch.setattr(numeric_rows, "BLOCK_CHARACTERS", 3000)
+    monkeypatch.setattr(textfiles, "BLOCK_BYTES", 3000)
     path = tmp_path / "HIGGS.csv.gz"
 
     def read(content=None):
@@ -91,16 +91,16 @@ def with_line(number, change):
 
 DAMAGED = {
     "Cannot read .*HIGGS.csv.gz .*truncated": gzip.compress(TEXT.encode())[:-500],
-    "line 31: 28 fields where 29": with_line(31, lambda cells: cells[:-1]),
-    "line 1: 10 fields where 29": with_line(1, lambda cells: cells[:10]),
-    "line 1: 'x' in column 2": with_line(1, lambda cells: [cells[0], *["x"] * 28]),
+    "line 31: 28 fields where the header has 29": with_line(31, lambda cells: cells[:-1]),
+    "line 1 has a label, but not 28 numbers": with_line(1, lambda cells: cells[:10]),
+    "line 1 has a label": with_line(1, lambda cells: [cells[0], *["x"] * 28]),
     "line 17: 'nan' in column 29": with_line(17, lambda cells: [*cells[:-1], "nan"]),
     "line 18: '1e99' in column 29": with_line(18, lambda cells: [*cells[:-1], "1e99"]),
     "line 6: 'x' in column 1": with_line(6, lambda cells: ["x"] * 29),
-    "line 22: .*label 0 or 1, not 2": with_line(22, lambda cells: ["2", *cells[1:]]),
+    "line 22: .*'2' in column 1 is not the label 0 or 1": with_line(22, lambda cells: ["2", *cells[1:]]),
     "the label is 0 in every row": as_text(ROWS[::2]),
     "no rows of 29 numbers": HEADER,
-    "has no rows": "",
+    "it is empty": "",
 }
 
 

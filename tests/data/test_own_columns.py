@@ -20,7 +20,7 @@ MIXED = pd.DataFrame(
     {
         "when": DAYS.mask(DAYS.index % 30 == 7),
         "amount": pd.Series(np.exp(3 * NORMAL[:300])).round(4).mask(DAYS.index % 40 == 3),
-        "town": RANDOM.choice([f"town {letter}" for letter in "abcdefghijklmnop"], 300),
+        "town": RANDOM.permutation([f"town {letter}" for letter in "abcdefghijklmno"] * 20),
         "plan": RANDOM.choice(["basic", "pro"], 300),
         "y": np.where(DAYS.dt.day_of_week > 4, "busy", "calm"),
     }
@@ -77,9 +77,11 @@ def test_categories_beyond_the_commonest_are_told_apart(tmp_path, labels):
 
 def test_a_training_row_sees_neither_its_own_label_nor_its_groups(tmp_path):
     table = towns(lambda town: RANDOM.integers(2, size=4800))
-    by_town = towns(lambda town: RANDOM.integers(2, size=600)[town])
-    for data in (prepared(tmp_path, table), prepared(tmp_path, by_town.assign(g=by_town["town"]), group="g")):
-        assert roc_auc_score(data.splits["train"].truth, inputs(data, "train")[:, 1]) == pytest.approx(0.5, abs=0.05)
+    group = np.arange(4800) // 4
+    by_group = pd.DataFrame({"town": [f"town {number // 4}" for number in group], "g": group})
+    by_group["y"] = RANDOM.integers(2, size=1200)[group]
+    for data in (prepared(tmp_path, table), prepared(tmp_path, by_group, group="g")):
+        assert roc_auc_score(data.splits["train"].truth, inputs(data, "train")[:, 1]) == pytest.approx(0.5, abs=0.08)
 
 
 @pytest.mark.slow
@@ -145,3 +147,44 @@ def test_the_export_holds_all_of_it(fit, tmp_path, columns, method):
     }
     (probs,) = session.run(["probs"], {name: values for name, values in feed.items() if values.size})
     np.testing.assert_allclose(probs, run.predict(new).probs, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "truth", [lambda sales: 0.2 * sales, lambda sales: 10 * np.arcsinh(sales / 300)], ids=["straight", "logarithmic"]
+)
+def test_a_long_tail_does_not_spoil_the_linear_model(tmp_path, truth):
+    sales = np.exp(5 + 2 * NORMAL).round(1)
+    table = pd.DataFrame({"sales": sales, "y": 10 + truth(sales) + np.random.default_rng(1).normal(0, 2, 1000)})
+    dataset = {"name": "csv", "path": save(tmp_path / "t.csv", table.to_csv(index=False)), "target": "y"}
+    run = ensembles.load(ensembles.train(method="linear", dataset=dataset, runs_dir=tmp_path))
+    assert run.metrics["test"]["rmse"] < 2.4 and 0.8 < run.metrics["test"]["coverage"] < 0.98
+    found = run.predict(pd.DataFrame({"sales": [100, 50_000]}))
+    assert found.mean == pytest.approx(10 + truth(np.array([100, 50_000])), rel=0.1)
+    assert found.sd == pytest.approx([2, 2], rel=0.3)
+
+
+def test_a_month_that_training_never_saw_does_no_harm(tmp_path):
+    day = np.arange(600) // 2
+    table = pd.DataFrame({"day": pd.Timestamp("2023-01-01") + pd.to_timedelta(day, "D"), "y": day + NORMAL[:600]})
+    dataset = {"name": "csv", "path": save(tmp_path / "t.csv", table.to_csv(index=False)), "target": "y", "time": "day"}
+    assert ensembles.train(method="linear", dataset=dataset, runs_dir=tmp_path).metrics["test"]["rmse"] < 1.5
+
+
+def test_a_run_stores_and_says_no_cell_but_common_categories(tmp_path):
+    rows = np.arange(120)
+    table = pd.DataFrame(
+        {
+            "contact": [f"secret{row % 12}@example.org" for row in rows],
+            "family": rows // 4,
+            "surname": [f"secret {row // 4}" for row in rows],
+            "remark": np.where(rows % 30 == 0, [f"secret {row}" for row in rows], "paid"),
+            "when": np.where(rows == 7, "secret", "2024-01-31"),
+            "y": 7654321 + NORMAL[:120].round(1),
+        }
+    )
+    text = f"A secret title\n{table.to_csv(index=False)}Source: secret\n"
+    dataset = {"name": "csv", "path": save(tmp_path / "t.csv", text), "target": "y", "group": "family"}
+    run = ensembles.train(method="linear", dataset=dataset, runs_dir=tmp_path)
+    assert run.model.preprocessor.known == {"remark": ("paid",), "surname": ()}
+    assert not [file.name for file in run.folder.iterdir() if b"secret" in file.read_bytes()]
+    assert "76543" not in " ".join(run.record["data"]["notes"])

@@ -53,10 +53,10 @@ def book_of(rows):
 @pytest.mark.parametrize(
     ("content", "note"),
     [
-        (CLEAN + "Total,180,,20\n", "line 32 ('Total, 180, 20')"),
-        (CLEAN + "\nGrand total,180\n\nSource: our shop\n", "line 33 ('Grand total, 180'), 35 ('Source: our shop')"),
-        (CLEAN + "Prices are in euros,,,\n", "line 32 ('Prices are in euros')"),
-        (CLEAN.replace("\n7,", "\n# checked\nSubtotal,9,,\n7,", 1), "line 3 ('# checked'), 4 ('Subtotal, 9')"),
+        (CLEAN + "Total,180,,20\n", "notes: t.csv, line 32"),
+        (CLEAN + "\nGrand total,180\n\nSource: our shop\n", "notes: t.csv, line 33, 35"),
+        (CLEAN + "Prices are in euros,,,\n", "notes: t.csv, line 32"),
+        (CLEAN.replace("\n7,", "\n# checked\nSubtotal,9,,\n7,", 1), "notes: t.csv, line 3, 4"),
         (CLEAN.replace("\n7,", "\n,,,\n7,", 1), "blank: 1, first t.csv, line 3"),
         ("a,b,c,y\nkg,cm,,yes/no\n" + BODY, "part of the header: line 2"),
         ("Sizes,,Look,y\na,b,c,\n" + BODY, "part of the header: line 2"),
@@ -261,3 +261,19 @@ def test_a_title_of_two_cells_that_holds_the_targets_name_is_no_header(read):
 def test_texts_without_spaces_are_found_beside_a_column_with_some(read):
     rows = "".join(f"Li Ming{row},这部电影非常好看{row},{row % 2}\n" for row in range(20))
     assert read("user,review,y\n" + rows, kind="text").about["text"] == "review"
+
+
+@pytest.mark.parametrize("blanks", [("   ", "  ", "\t"), (" ", " ", " "), ("\t\t", " \t", "    ")])
+@pytest.mark.parametrize("settings", [{}, {"separator": "space"}])
+def test_columns_between_spaces_and_tabs_read_as_they_look(read, blanks, settings):
+    rows = [["y", "a", "b", "c"], *([y, a.rjust(2), b, f'"dark  {c}"'] for a, b, c, y in ROWS)]
+    text = "".join(" " + "".join(map("".join, zip(row, (*blanks, " \n"), strict=True))) for row in rows)
+    assert read(text, **settings).raw.values.values.tolist() == [
+        [float(a), float(b), f"dark  {c}"] for a, b, c, _ in ROWS
+    ]
+
+
+@pytest.mark.parametrize("separator", ["\t", " , ", "  |  "])
+def test_spaces_within_or_around_cells_are_no_separator(read, separator):
+    text = f"full name{separator}y\n" + f"Ann Lee{separator}a\nBo Li{separator}b\n" * 3
+    assert read(text).raw.values["full name"].tolist() == ["Ann Lee", "Bo Li"] * 3

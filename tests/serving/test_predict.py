@@ -99,6 +99,23 @@ def test_any_order_spelling_format_and_block_size_give_the_same(churn, tmp_path,
     np.testing.assert_allclose(ensembles.load(churn).predict(table).probs, expected.iloc[:, 1:3], atol=1e-6)
 
 
+@pytest.mark.parametrize("block", [64, 1 << 22])
+def test_the_output_lines_up_with_the_input(churn, tmp_path, monkeypatch, block):
+    monkeypatch.setattr(textfiles, "BLOCK_BYTES", block)
+    monkeypatch.setattr(sheets, "ROWS_PER_BLOCK", 4)
+    header, *rows = customers(9).splitlines()
+    examples = [*rows, ",,,,,", "Subtotal,pro,,1,,", "Total Care,basic,,,,"]
+    lines = [*rows[:2], ",,,,,", "", *rows[2:5], "# checked", header, *rows[5:], *examples[-2:], "", "Source: our shop"]
+    predicted(churn, save(tmp_path / "a.csv", "\n".join([header, *lines, "", ""])), "--keep", "customerID")
+    written = (tmp_path / "out.csv").read_text().splitlines()[1:]
+    for line, answer in zip(lines, written, strict=True):
+        if line in examples:
+            kept, label = answer.split(",")[:2]
+            assert kept == line.partition(",")[0] and label
+        else:
+            assert answer == (",,,,," if line else "")
+
+
 def test_a_late_error_leaves_no_output_and_unknown_categories_are_named(churn, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(textfiles, "BLOCK_BYTES", 100)
     path = save(tmp_path / "a.csv", customers(99) + "cut,off\n")

@@ -24,3 +24,10 @@ def test_a_line_is_measured_wherever_the_blocks_end(size, end, after, tmp_path, 
     path.write_bytes(f"one{end}two{end}{'x' * 21}{after}".encode())
     with pytest.raises(UserError, match="line 3: it is longer than the limit of 20 characters"):
         read_lines(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("cell", ["£5", "12 °C", "Zürich"])
+def test_a_short_table_keeps_its_signs(cell, encoding, tmp_path):
+    (tmp_path / "file").write_bytes(f"x\n{cell}\n".encode(encoding))
+    assert read_lines(tmp_path / "file") == ["x", cell]

@@ -38,8 +38,9 @@ class Header:
     notes: list[str]
 
     @cached_property
-    def has_numbers(self) -> bool:
-        return bool(numeric_columns([cells for _, cells in self.body]))
+    def numeric(self) -> list[int]:
+        """The positions of the columns whose first rows hold numbers."""
+        return numeric_columns([cells for _, cells in self.body])
 
 
 def key(name: str) -> str:
@@ -122,8 +123,15 @@ def _rank(rows: Sequence[Row], at: int) -> tuple[bool, bool, int, int, int]:
 def _first_full_row(readings: Sequence[Sequence[Row]], any_row: bool) -> tuple[int, int]:
     """The reading with the most columns, and its first row about as full as most. `any_row` counts empty cells too."""
     size = len if any_row else _filled
-    usual = [sorted(size(cells) for _, cells in rows)[len(rows) // 2] if rows else 0 for rows in readings]
-    chosen, width = usual.index(max(usual)), max(usual)
+    typical = [sorted((cells for _, cells in rows), key=size)[len(rows) // 2] if rows else [] for rows in readings]
+
+    def merit(cells: list[str]) -> tuple[bool, int]:
+        # Decimal commas would give more columns than the semicolons or tabs between them do.
+        is_clean = size(cells) > 1 and not regex.search(r"\d[;\t|][-+]?\d", ",".join(cells))
+        return is_clean, size(cells)
+
+    chosen = typical.index(max(typical, key=merit))
+    width = size(typical[chosen])
     return chosen, next(at for at, (_, cells) in enumerate(readings[chosen]) if size(cells) >= width - width // 4)
 
 
@@ -227,8 +235,8 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _shown(rows: Sequence[Row]) -> str:
-    more = f" and {len(rows) - 1} more" * (len(rows) > 1)
-    return f"line {rows[0][0]} ({', '.join(filter(None, rows[0][1]))[:40]!r}){more}"
+    """Where these rows are. Reports show this, so it quotes no cell."""
+    return f"line {listed([str(number) for number, _ in rows], 3)}"
 
 
 def _instead(name: str, header: Sequence[str]) -> str:

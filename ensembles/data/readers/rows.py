@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import TEXT, as_text, cell_text, matches, place
-from ensembles.data.readers.header import Header, key, numeric_columns
+from ensembles.data.readers.header import Header, key, listed, numeric_columns
 from ensembles.data.readers.numerals import are_numbers
 
 FOOTER_ROWS = 30
@@ -27,6 +27,9 @@ _SUBTOTAL = r"(?i)(?:sub[- ]?total|zwischensumme)(?:[ :(-]+[^ ]+){0,2}:?"
 _GROUP_TOTAL = " Total"
 """A spreadsheet's subtotal has this after the name of its group."""
 
+Skipped = dict[int, bool]
+"""The number of each row below the header that is no example, and whether it is an empty line."""
+
 
 @dataclass(frozen=True)
 class RawRows:
@@ -34,9 +37,15 @@ class RawRows:
 
     table: pd.DataFrame
     ragged: dict[int, int] = field(default_factory=dict)
-    """The number of fields in each row that has too few or too many."""
+    """The number of fields in each row that has too few or too many. An empty line has none."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the user about doubtful choices in reading these rows."""
+
+
+class Examples(NamedTuple):
+    table: pd.DataFrame
+    notes: list[str]
+    skipped: Skipped
 
 
 def padded_rows(rows: Sequence[tuple[int, list[Any]]], width: int, unit: str, dtype: Any) -> RawRows:
@@ -47,75 +56,108 @@ def padded_rows(rows: Sequence[tuple[int, list[Any]]], width: int, unit: str, dt
     return RawRows(pd.DataFrame(cells, index, range(width), dtype=dtype), ragged)
 
 
-def data_rows(path: Path, header: Header, blocks: Iterable[RawRows]) -> Iterator[tuple[pd.DataFrame, list[str]]]:
-    """Each block's examples, with a sentence about each row of it that holds something else."""
-    table, ragged, notes = None, dict[int, int](), list[str]()
+def data_rows(path: Path, header: Header, blocks: Iterable[RawRows], every_row: bool = False) -> Iterator[Examples]:
+    """Each block's examples, and what else it holds.
+
+    With `every_row`, all that could be an example is one, be it a row of empty cells or one that looks like a total.
+    """
+    table = None
+    ragged: dict[int, int] = {}
+    notes: list[str] = []
+    skipped: Skipped = {}
     for block in blocks:
+        # The last rows wait, since they may turn out to be the footer.
         if table is not None and len(table) > FOOTER_ROWS and len(block.table) >= FOOTER_ROWS:
-            yield _whole_rows(path, header, table, ragged), notes
-            table, notes = None, []
+            yield Examples(_whole_rows(path, header, table, ragged), notes, skipped)
+            table, notes, skipped = None, [], {}
         ragged |= block.ragged
-        kept, blank, remarks = _without_filler(block, header)
+        blank, headers, remarks = _filler(block, header, every_row)
+        if every_row:
+            for number in blank:
+                if ragged.get(number):  # Too few separators in a row of nothing else are no damage.
+                    del ragged[number]
+            blank = [number for number in blank if number in ragged]
+        skipped |= dict.fromkeys(blank, True) | dict.fromkeys(headers + remarks, False)
+        kept = block.table
+        if blank or headers or remarks:
+            kept = kept.drop(index=blank + headers + remarks)
+
         notes += [*block.notes, *_left_out(path, block.table, remarks)]
-        if len(kept) and len(inner := [number for number in blank if number < kept.index[-1]]):
+        inner = [number for number in blank if len(kept) and number < kept.index[-1]]
+        if inner and not every_row:
             notes.append(f"left out as blank: {len(inner):,}, first {place(path.name, kept, inner[0])}")
         table = kept if table is None else pd.concat([table, kept])
-    if table is not None:
-        footer = _footer(table, ragged)
-        notes += _left_out(path, table, footer) if table.shape[1] > 1 else []
-        yield _whole_rows(path, header, table.iloc[: len(table) - len(footer)], ragged), notes
+    if table is None:
+        return
+    if table.shape[1] == 1:  # Empty lines, unlike lines that hold "".
+        footer = list(takewhile(lambda number: ragged.get(number) == 0, table.index[::-1]))
+    else:
+        footer = _footer(table, ragged, every_row)
+        notes += _left_out(path, table, footer)
+        skipped |= dict.fromkeys(footer, False)
+    if footer:
+        table = table.drop(index=footer)
+    yield Examples(_whole_rows(path, header, table, ragged), notes, skipped)
 
 
-def _without_filler(block: RawRows, header: Header) -> tuple[pd.DataFrame, list[int], list[int]]:
-    """A block without its filler rows, the numbers of its blank rows, and those of its comments and subtotals.
-
-    Repeats of the header are left out too.
-    """
+def _filler(block: RawRows, header: Header, every_row: bool) -> tuple[list[int], list[int], list[int]]:
+    """The numbers of a block's blank rows, of its repeats of the header, and of its comments and subtotals."""
     table = block.table
     if table.shape[1] == 1:  # In a single column, an empty cell or the column's own name is an example.
-        return table, [], []
+        return [], [], []
     first = as_text(table[0])
-    blank = np.flatnonzero((first == "").to_numpy(bool))
+    rows = np.flatnonzero((first == "").to_numpy(bool))
     for position in range(1, table.shape[1]):
-        if len(blank):
-            blank = blank[(as_text(table[position].iloc[blank]) == "").to_numpy(bool)]
-    empty = [number for number in table.index[blank] if block.ragged.get(number, 0) <= table.shape[1]]
-    skipped = list(empty)
+        if len(rows):
+            rows = rows[(as_text(table[position].iloc[rows]) == "").to_numpy(bool)]
+    blank = [number for number in table.index[rows] if block.ragged.get(number, 0) <= table.shape[1]]
+
+    headers = []
     for written in header.rows:
         at = next(position for position, cell in enumerate(written) if cell)
         same = (as_text(table[at]) if at else first).str.lower() == written[at].lower()
-        skipped += [number for number in same.index[same.to_numpy(bool)] if _keys(table.loc[number]) == _keys(written)]
-    remarks = [number for number in block.ragged if first[number].startswith(("#", "//"))]
-    if header.has_numbers:
+        headers += [number for number in same.index[same.to_numpy(bool)] if _keys(table.loc[number]) == _keys(written)]
+
+    remarks = {number for number in block.ragged if first[number].startswith(("#", "//"))}
+    if header.numeric:
+        subtotals = set(table.index[matches(first, _SUBTOTAL)])
         of_groups = first[first.str.endswith(_GROUP_TOTAL).to_numpy(bool)].str.removesuffix(_GROUP_TOTAL)
-        groups = {*first.unique(), "Grand"} if len(of_groups) else set()
-        remarks = sorted({*remarks, *table.index[matches(first, _SUBTOTAL)], *of_groups.index[of_groups.isin(groups)]})
-    return (table.drop(index=skipped + remarks) if skipped or remarks else table), empty, remarks
+        if len(of_groups):
+            subtotals.update(of_groups.index[of_groups.isin({*first.unique(), "Grand"})])
+        if every_row and 0 not in header.numeric:
+            subtotals &= block.ragged.keys()
+        remarks |= subtotals
+    return blank, headers, sorted(remarks)
 
 
 def _keys(cells: Iterable[Any]) -> list[str]:
-    return [key(text) for cell in cells if (text := cell_text(cell))]
+    return [key(text) for text in map(cell_text, cells) if text]
 
 
-def _footer(table: pd.DataFrame, ragged: dict[int, int]) -> list[int]:
+def _footer(table: pd.DataFrame, ragged: dict[int, int], every_row: bool) -> list[int]:
     """The row numbers of the totals and notes that end the table."""
     rows = [(number, [*map(cell_text, cells)]) for number, *cells in table.iloc[-2 * FOOTER_ROWS :].itertuples()]
-    if table.shape[1] == 1:  # Empty lines, unlike lines that hold "".
-        return [*takewhile(lambda number: ragged.get(number) == 0, table.index[::-1])][::-1]
+    rows = [(number, cells) for number, cells in rows if any(cells)]
     if len(rows) < 2:
         return []
-    above = [cells for _, cells in rows[: max(len(rows) // 2, 1)]]
-    numeric, footer = numeric_columns(above), list[int]()
+    above = [cells for _, cells in rows[: len(rows) // 2]]
+    numeric = numeric_columns(above)
+    footer: list[int] = []
     for number, cells in reversed(rows[len(above) :]):
         filled = [position for position, cell in enumerate(cells) if cell]
-        at, opening = filled[0] if filled else 0, cells[filled[0]] if filled else ""
-        new = all(opening != row[at] for row in above)
-        misplaced = at in numeric and not are_numbers(pd.Series([opening], dtype=TEXT))[0]
-        holes = any(not cell and all(row[position] for row in above) for position, cell in enumerate(cells))
-        total = numeric and _TOTAL.fullmatch(opening) and (misplaced or holes)
-        lone = len(filled) == 1 and (number in ragged or (misplaced and " " in opening))
-        remark = _REMARK.match(opening) and (number in ragged or (len(filled) == 1 and len(cells) > 2))
-        if not (new and (total or lone or remark)):
+        at = filled[0]
+        opening = cells[at]
+        if any(opening == row[at] for row in above):
+            break
+        is_ragged = number in ragged
+        is_misplaced = at in numeric and not are_numbers(pd.Series([opening], dtype=TEXT))[0]
+        if every_row and not (is_ragged or is_misplaced):
+            break
+        has_holes = any(not cell and all(row[position] for row in above) for position, cell in enumerate(cells))
+        is_total = numeric and _TOTAL.fullmatch(opening) and (is_misplaced or has_holes)
+        is_alone = len(filled) == 1 and (is_ragged or (is_misplaced and " " in opening))
+        is_remark = _REMARK.match(opening) and (is_ragged or (len(filled) == 1 and len(cells) > 2))
+        if not (is_total or is_alone or is_remark):
             break
         footer.insert(0, number)
     return footer
@@ -124,15 +166,12 @@ def _footer(table: pd.DataFrame, ragged: dict[int, int]) -> list[int]:
 def _left_out(path: Path, table: pd.DataFrame, numbers: Sequence[int]) -> list[str]:
     if not numbers:
         return []
-    shown = [
-        f"{number} ({', '.join(filter(None, map(cell_text, table.loc[number])))[:40]!r})" for number in numbers[:5]
-    ]
-    more = f" and {len(numbers) - 5:,} more" * (len(numbers) > 5)
-    return [f"left out as totals or notes: {place(path.name, table, ', '.join(shown))}{more}"]
+    return [f"left out as totals or notes: {place(path.name, table, listed([*map(str, numbers)], 5))}"]
 
 
 def _whole_rows(path: Path, header: Header, table: pd.DataFrame, ragged: dict[int, int]) -> pd.DataFrame:
-    if len(wrong := table.index.intersection(pd.Index([number for number in ragged if ragged[number]], np.int64))):
+    wrong = table.index.intersection(pd.Index([number for number in ragged if ragged[number]], np.int64))
+    if len(wrong):
         raise UserError(
             f"{path}, line {wrong.min()}: {ragged[wrong.min()]} fields where the header has {len(header.names)}. "
             "Mend or remove the line, and put quotes around a cell that holds the separator. "

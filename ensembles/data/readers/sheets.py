@@ -13,18 +13,19 @@ from pydantic import field_validator
 from ensembles.core.component import Options
 from ensembles.core.errors import UserError, reading
 from ensembles.data.readers.cells import as_text, cell_text
-from ensembles.data.readers.delimited import SEPARATORS, Delimited, first_lines
+from ensembles.data.readers.delimited import BLANKS, SEPARATORS, Delimited, first_lines, is_aligned
 from ensembles.data.readers.header import HEAD_ROWS, Header, find_columns, find_header, key, listed
 from ensembles.data.readers.json_lines import is_json_lines, json_columns, json_frames
 from ensembles.data.readers.numerals import Mark
 from ensembles.data.readers.parquet import is_parquet, parquet_columns, parquet_frames
-from ensembles.data.readers.rows import RawRows, data_rows, padded_rows
+from ensembles.data.readers.quotes import Quotes
+from ensembles.data.readers.rows import RawRows, Skipped, data_rows, padded_rows
 from ensembles.data.readers.workbooks import is_workbook, read_workbook
 from ensembles.store.textfiles import BLOCK_BYTES, detect_encoding, open_bytes
 
 ROWS_PER_BLOCK, CELLS_PER_BLOCK = 8192, 4_000_000
 MOST_COLUMNS = 20_000
-SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": BLANKS}
 
 
 class Encoded(Options):
@@ -67,6 +68,13 @@ class Sheet:
     encoding: str | None = None
     notes: list[str] = field(default_factory=list)
     """Sentences for the user about what was left out of the file, up to these rows."""
+    skipped: Skipped = field(default_factory=dict)
+
+    def pieces(self, rows: int) -> Iterator["Sheet"]:
+        """This sheet, some rows at a time. The first piece has the notes and the skipped rows."""
+        for start in range(0, len(self.table), rows):
+            piece = replace(self, table=self.table.iloc[start : start + rows])
+            yield replace(piece, notes=[], skipped={}) if start else piece
 
     def find(self, names: Sequence[str]) -> list[str]:
         """The names of these columns as the header spells them."""
@@ -85,33 +93,40 @@ class Sheet:
 
 
 def read_blocks(
-    path: Path, names: Sequence[str], layout: Layout, every: bool = False, usual: Layout | None = None
+    path: Path,
+    names: Sequence[str],
+    layout: Layout,
+    every: bool = False,
+    usual: Layout | None = None,
+    every_row: bool = False,
 ) -> Iterator[Sheet]:
     """Read in blocks the table with these columns, in any order, case and spacing. `every` ensures the others too.
 
-    What `layout` leaves open is taken to be as `usual` has it, unless the file plainly differs.
+    What `layout` leaves open is taken to be as `usual` has it, unless the file plainly differs. `every_row` keeps
+    blank rows, and those that only look like totals.
     """
     usual = usual or layout
-    layout = layout.replace(
-        **{name: getattr(usual, name) for name in ("header", "multiline") if getattr(layout, name) is None}
-    )
+    if layout.header is None:
+        layout = layout.replace(header=usual.header)
+    if layout.multiline is None:
+        layout = layout.replace(multiline=usual.multiline)
+
+    blocks: Iterator[Sheet]
     if is_parquet(path):
-        header = parquet_columns(path)
-        columns = _wanted(path, header, names, every)
-        blocks: Iterator[Sheet] = (
-            Sheet(path, each) for each in parquet_frames(path, columns, block_rows(len(columns)))
-        )
+        columns = _wanted(path, parquet_columns(path), names, every)
+        blocks = (Sheet(path, frame) for frame in parquet_frames(path, columns, block_rows(len(columns))))
     elif is_workbook(path):
-        blocks = _workbook_blocks(path, names, layout, usual.sheet)
-    elif is_json_lines(path, encoding := layout.encoding or detect_encoding(path, usual.encoding)):
-        columns = _wanted(path, json_columns(path, encoding), names, every)
-        frames = json_frames(path, encoding, columns, block_rows(len(columns)))
-        blocks = (Sheet(path, frame, None, encoding) for frame in frames)
+        blocks = _workbook_blocks(path, names, layout, usual.sheet, every_row)
     else:
-        expected = SEPARATOR_NAMES.get(layout.separator or usual.separator or "", "")
-        separators = expected if layout.separator else expected + SEPARATORS.replace(expected, "")
-        blocks = _delimited_blocks(path, names, layout, encoding, separators)
-    if (first := next(blocks, None)) is None or first.table.empty:
+        encoding = layout.encoding or detect_encoding(path, usual.encoding)
+        if is_json_lines(path, encoding):
+            columns = _wanted(path, json_columns(path, encoding), names, every)
+            frames = json_frames(path, encoding, columns, block_rows(len(columns)))
+            blocks = (Sheet(path, frame, None, encoding) for frame in frames)
+        else:
+            blocks = text_sheets(path, names, layout.replace(encoding=encoding), usual.separator, every_row)
+    first = next(blocks, None)
+    if first is None or first.table.empty:
         raise UserError(f"{path} has a header but no rows.")
     yield first
     yield from blocks
@@ -153,29 +168,37 @@ def _check_width(path: Path, columns: int) -> None:
         raise UserError(f"{path} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Save fewer of them.")
 
 
-def _sheets(form: Sheet, header: Header, blocks: Iterable[RawRows]) -> Iterator[Sheet]:
+def _sheets(form: Sheet, header: Header, blocks: Iterable[RawRows], every_row: bool) -> Iterator[Sheet]:
     """Yield each block's examples as a sheet. `form` is an empty sheet that gives the path, separator and encoding."""
     notes = [*form.notes, *header.notes]
-    for table, left_out in data_rows(Path(form.path), header, blocks):
-        yield replace(form, table=table.set_axis(header.names, axis=1), notes=[*notes, *left_out])
+    for table, left_out, skipped in data_rows(Path(form.path), header, blocks, every_row):
+        yield replace(form, table=table.set_axis(header.names, axis=1), notes=[*notes, *left_out], skipped=skipped)
         notes = []
 
 
-def _delimited_blocks(
-    path: Path, names: Sequence[str], layout: Layout, encoding: str, separators: str
+def text_sheets(
+    path: Path, names: Sequence[str], layout: Layout, usual: str | None = None, every_row: bool = False
 ) -> Iterator[Sheet]:
-    lines, files = (
-        first_lines(path, encoding),
-        [Delimited(path, encoding, separator, layout.multiline) for separator in separators],
-    )
-    heads = [file.head(lines) for file in files]
+    """The blocks of delimited text. `usual` names the separator to prefer."""
+    encoding = layout.encoding or detect_encoding(path)
+    lines = first_lines(path, encoding)
+    expected = SEPARATOR_NAMES.get(layout.separator or usual or "", "")
+    files, heads = [], []
+    for separator in expected if layout.separator else dict.fromkeys(expected + SEPARATORS + BLANKS):
+        file = Delimited(encoding, Quotes(path, separator, layout.multiline))
+        head = file.head(lines)
+        if separator != BLANKS or separator == expected or is_aligned(lines, head):
+            files.append(file)
+            heads.append(head)
     _check_width(path, max((len(cells) for head in heads for _, cells in head[:2]), default=0))
     chosen, header = find_header(path, heads, names, layout.header)
     file = files[chosen].with_rows(len(header.names), header.body)
-    return _sheets(Sheet(path, pd.DataFrame(), file.separator, encoding), header, file.blocks(header.start))
+    return _sheets(Sheet(path, pd.DataFrame(), file.separator, encoding), header, file.blocks(header.start), every_row)
 
 
-def _workbook_blocks(path: Path, names: Sequence[str], layout: Layout, usual: str | None) -> Iterator[Sheet]:
+def _workbook_blocks(
+    path: Path, names: Sequence[str], layout: Layout, usual: str | None, every_row: bool
+) -> Iterator[Sheet]:
     sheets, notes = read_workbook(path, layout.sheet)
     sheets = {title: rows for title, rows in sheets.items() if usual and key(title) == key(usual)} or sheets
     heads = [list(enumerate(([*map(cell_text, row)] for row in rows[:HEAD_ROWS]), 1)) for rows in sheets.values()]
@@ -188,6 +211,9 @@ def _workbook_blocks(path: Path, names: Sequence[str], layout: Layout, usual: st
             f"{path} has such a table on the sheets {listed(rivals)}. Name one with dataset.sheet, or with "
             "--sheet when predicting."
         )
-    _check_width(path, width := len(header.names))
+    width = len(header.names)
+    _check_width(path, width)
     rows = list(enumerate(list(sheets.values())[chosen], 1))[header.start - 1 :]
-    return _sheets(Sheet(path, pd.DataFrame(), notes=notes), header, [padded_rows(rows, width, "row", object)])
+    return _sheets(
+        Sheet(path, pd.DataFrame(), notes=notes), header, [padded_rows(rows, width, "row", object)], every_row
+    )

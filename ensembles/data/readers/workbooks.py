@@ -9,7 +9,8 @@ from python_calamine import CalamineWorkbook
 
 from ensembles.core.errors import UserError, reading
 from ensembles.data.readers.header import key, listed
-from ensembles.store.sizes import ZIP_MAGIC, exceeds
+from ensembles.store.sizes import exceeds
+from ensembles.store.textfiles import ZIP_MAGIC
 
 MOST_BYTES = 4 * 2**30
 MOST_SPANNED_CELLS = 100_000_000
