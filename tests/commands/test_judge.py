@@ -122,6 +122,15 @@ def test_one_seeds_interval_is_that_of_a_paired_bootstrap_and_is_marked(metric):
     assert "about these two models and not about the methods" in repr(result)
 
 
+def test_rows_of_one_group_count_as_one():
+    """Ten copies of each row are no further evidence."""
+    pair = {"a": probs(1.5, 0), "b": probs(1, 0)}
+    groups = np.char.add("patient ", np.arange(300).astype(str))
+    once = ensembles.judge({name: [{"probs": p, "groups": groups}] for name, p in pair.items()}, LABELS).verdicts
+    copies = {"a": [{"probs": pair["a"].repeat(10, 0), "groups": groups.repeat(10)}], "b": [pair["b"].repeat(10, 0)]}
+    pd.testing.assert_frame_equal(ensembles.judge(copies, LABELS.repeat(10)).verdicts, once)
+
+
 def test_equal_models_are_not_separated():
     line = ensembles.judge({"a": seeds(1, 2), "b": seeds(1, 2)}, LABELS).verdicts.iloc[0]
     assert (line["ours"], line["n"], line["p"], line["verdict"]) == (0, 2, 1, "cannot tell")

@@ -51,13 +51,13 @@ class Agreement:
                 "Train with another seed or, if the method has no randomness, keep just one of them."
             )
 
-    def differing_seeds(self) -> tuple[str, str] | None:
+    def differing_seeds(self) -> list[str]:
         """Two places whose labels show that the seeds have different test rows, if there are any."""
         first, *others = self.labels
         for seed in others:
             if _first_difference(self.labels[seed], self.labels[first]) is not None:
-                return self._labelled_by[first], self._labelled_by[seed]
-        return None
+                return [self._labelled_by[first], self._labelled_by[seed]]
+        return []
 
     def _check_kind(self, source: Source, test: Predictions) -> None:
         kind = f"{test['probs'].shape[1]} classes" if "probs" in test else "numbers"

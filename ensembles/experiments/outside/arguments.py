@@ -76,7 +76,7 @@ def _is_one_model(models: Any, labels: Any) -> bool:
         return True
     if not hasattr(models, "shape") or labels is None or _are_by_seed(labels):
         return False
-    return len(models) == len(labels)
+    return models.shape[:1] == np.shape(labels)[:1]
 
 
 def _are_by_seed(labels: Any) -> bool:
@@ -109,7 +109,7 @@ def _source(place: str, model: Any, labels: Any, metric: str | None) -> Source:
         return InMemory(place, arrays | dict(model))
     if labels is None:
         raise UserError(f"{place} needs labels, which are the second argument.")
-    if isinstance(model, pd.DataFrame) and model.shape[1] > 1:
+    if isinstance(model, pd.DataFrame) and model.shape[1] > 1 and not isinstance(model.columns, pd.RangeIndex):
         return InMemory(place, arrays | {"probs": model, "classes": class_names(model.columns)})
     try:
         values = np.asarray(model)

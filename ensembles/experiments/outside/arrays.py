@@ -9,6 +9,7 @@ import pandas as pd
 
 from ensembles.core.calibration import NORMAL_REACH
 from ensembles.core.errors import UserError
+from ensembles.core.parts import PARTS, cut
 from ensembles.core.predictions import PART, Predictions, parts_of
 from ensembles.data.readers.cells import cell_text, fold
 from ensembles.data.readers.header import listed
@@ -17,6 +18,8 @@ FLOAT_NOISE = 1e-4
 ROUNDING_PER_CLASS = 0.005
 """A probability with two decimals may be off by this much."""
 MOST_ROUNDING = 0.05
+CUT_BY = ("groups", PART)
+"""These arrays tell which rows are not independent. A run stores the second."""
 BY_CLASS = ("probs", "member_probs")
 """These arrays have the classes on their last axis."""
 
@@ -141,9 +144,19 @@ class _Rows:
         self._refuse(pd.isna(labels), "the label is missing")
         self.arrays = self.arrays | {"labels": labels}
         found = self._of_numbers() if "mean" in self.arrays else self._of_classes(classes)
-        if PART in self.arrays:
-            found[PART] = np.unique(self._numbers(PART, ()), return_inverse=True)[1]
+        for name in CUT_BY:
+            if name in self.arrays:
+                found[PART] = self._cut(name)
         return found
+
+    def _cut(self, name: str) -> np.ndarray:
+        """Each row's part of the test set. Rows with the same value in this array stay together."""
+        groups = _flat(self.arrays[name])
+        if groups.shape != self.arrays["labels"].shape:
+            raise UserError(f"{self.place}: {name} needs one value for each label, and has the shape {groups.shape}.")
+        self._refuse(pd.isna(groups), f"{name} has a missing value")
+        numbered, distinct = pd.factorize(groups, sort=True)
+        return numbered if len(distinct) <= PARTS else cut(len(groups), groups=numbered)
 
     def _of_classes(self, classes: Sequence[str]) -> Predictions:
         if _flat(self.arrays["probs"]).ndim == 1:

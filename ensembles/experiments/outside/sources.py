@@ -17,7 +17,7 @@ from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.header import key, listed
 from ensembles.data.readers.schema import Hints, Schema
 from ensembles.data.readers.sheets import Layout, Sheet, joined, read_blocks
-from ensembles.experiments.outside.arrays import Checked, checked
+from ensembles.experiments.outside.arrays import CUT_BY, Checked, checked
 from ensembles.experiments.parts import predictions_to_cut
 from ensembles.store.runs import DESCRIPTION_FILE, RunFolder, RunRecord
 
@@ -111,7 +111,7 @@ class NpzFile(Source):
 
     def stored_cut(self) -> np.ndarray | None:
         with reading(self.path, NPZ_REMEDY), np.load(self.path) as file:
-            has_cut = PART in file
+            has_cut = any(name in file for name in CUT_BY)
         return self.read().test[PART] if has_cut else None
 
 
@@ -155,7 +155,8 @@ class InMemory(Source):
         return checked(self.place, self.arrays)
 
     def stored_cut(self) -> np.ndarray | None:
-        return self.read().test[PART] if PART in self.arrays else None
+        has_cut = any(name in self.arrays for name in CUT_BY)
+        return self.read().test[PART] if has_cut else None
 
 
 def source_at(path: Path) -> Source:

@@ -211,32 +211,36 @@ class _Reader:
 
     def train_rows_if_redrawn(self) -> dict[int, int]:
         """Each seed's number of training rows if the seeds have different test rows, and otherwise nothing."""
-        given, differing = self.options.train_rows, self.agreement.differing_seeds()
         seeds = list(self.agreement.labels)
-        by_runs = any(run.record["data"].get("redrawn") for _, run in self.runs)
-        if len(seeds) == 1:
+        if len(seeds) == 1 or not self._are_redrawn():
             return {}
-        if not differing and not by_runs:
-            if given is None:
-                return {}
-            if not _are_sorted(self.agreement.labels[seeds[0]]):
-                self.remarks.append("All seeds have the same test rows, so the number of training rows is not used.")
-                return {}
-            self.remarks.append(
-                "The labels are sorted, and so cannot show whether the seeds have the same test rows. Since the "
-                "number of training rows is given, the rows are taken to differ."
-            )
-        if given is not None:
-            return dict.fromkeys(seeds, given)
+        if self.options.train_rows is not None:
+            return dict.fromkeys(seeds, self.options.train_rows)
         known = {seed: run.record["data"]["sizes"]["train"] for seed, run in self.runs}
         if known:
             return {seed: known.get(seed, min(known.values())) for seed in seeds}
-        assert differing
+        first, second = self.agreement.differing_seeds()
         raise UserError(
-            f"{differing[0]} and {differing[1]} have different labels, so the seeds have different test rows.\n"
+            f"{first} and {second} have different labels, so the seeds have different test rows.\n"
             "Their training rows then overlap, and the test must know how many there are: add "
             f"{self.options.train_rows_flag}. If the test rows are the same, put them in the same order."
         )
+
+    def _are_redrawn(self) -> bool:
+        """The labels tell, or else our runs do. Where neither can, it is the user's word."""
+        if self.agreement.differing_seeds() or any(run.record["data"].get("redrawn") for _, run in self.runs):
+            return True
+        has_train_rows = self.options.train_rows is not None
+        if self.runs or not _are_sorted(next(iter(self.agreement.labels.values()))):
+            if has_train_rows:
+                self.remarks.append("All seeds have the same test rows, so the number of training rows is not used.")
+            return False
+        doubt = "The labels are sorted by class, so they cannot show whether the seeds have the same test rows."
+        if has_train_rows:
+            self.remarks.append(f"{doubt} Since the number of training rows is given, the rows are taken to differ.")
+        else:
+            self.remarks.append(f"{doubt} They are taken to be the same. If not, add {self.options.train_rows_flag}.")
+        return has_train_rows
 
     def facts(self, dataset: str, sizes: dict[str, int]) -> BoardFacts:
         records = [run.record for _, run in self.runs]
