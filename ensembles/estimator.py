@@ -22,12 +22,13 @@ from ensembles.core.examples import Raw
 from ensembles.core.nested import dotted
 from ensembles.core.seeding import private_randomness
 from ensembles.data.base import Corpus, Rows
-from ensembles.data.own import stratified_hold_out
+from ensembles.data.own import OwnCorpus
 from ensembles.data.own_table import OwnTable
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.inference import infer_schema
 from ensembles.data.readers.numerals import Numerals
 from ensembles.data.readers.sheets import Sheet
+from ensembles.data.splits import Splitter
 from ensembles.experiments.leases import leased
 from ensembles.run import Run
 from ensembles.serving.model import Model
@@ -62,12 +63,13 @@ class InMemory(OwnTable):
     """Testing is left to the caller, so no rows are set aside for it."""
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
-        if self.group or self.time or self.folds:
+        if self.named_for_splits or self.folds:
             raise UserError(
                 "An estimator takes no dataset.group, dataset.time or dataset.folds. Test it with scikit-learn's "
                 "splitters, or use ensembles.train."
             )
-        train, valid = stratified_hold_out(np.arange(len(corpus.raw)), corpus.labels, self.valid_share, seed, "valid")
+        splitter = Splitter(corpus.labels, corpus.groups, times=None)
+        train, valid = splitter.hold_out(np.arange(len(corpus.raw)), self.valid_share, 1, seed, "valid")
         return {"train": train, "valid": valid, "test": valid}
 
     def doubts(self, corpus: Corpus, rows: Rows) -> list[str]:
@@ -204,7 +206,8 @@ class TableEstimator(BaseEstimator):
                 raise UserError(f"{self.method} is an oracle: it needs the true labels, so it cannot predict.")
             assert isinstance(config.dataset, InMemory)
             typed, conventions = config.dataset.typed(table)
-            corpus, config = Corpus(Raw(typed), labels, classes), config.for_task(config.dataset.task_of(classes))
+            corpus = config.dataset.with_copies_together(OwnCorpus(Raw(typed), labels, classes))
+            config = config.for_task(config.dataset.task_of(classes))
             self._refuse_ignored(config, given)
             run = Run(config, Resources(Path(config.data_dir), resolve_device(config.device)), corpus, [])
             require_imported_as_saved(run.code)

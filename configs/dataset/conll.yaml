@@ -16,6 +16,7 @@ dataset:
   test_path: null
   test_share: 0.2
   valid_share: 0.125 # of the rest
+  group: null # none lets an example's copies be in several splits
   vocabulary_size: 30000
   # Worked out from the file, unless they are set:
   scheme: null # iob2, iob1, ioe2, io, bioes, bilou, bmes, or plain for tags that mark no spans

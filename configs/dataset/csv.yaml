@@ -15,8 +15,8 @@ dataset:
   test_path: null
   test_share: 0.2
   valid_share: 0.125 # of the rest
-  group: null # a column, such as a person's id, whose equal values stay in one split
-  time: null # a column by which training, validation and test rows follow each other
+  group: null # a column, such as a person's id, whose equal values stay in one split; by default repeated ids and copies do; or none
+  time: null # a column by which training, validation and test rows follow each other; by default that of a series; or none
   folds: null # with n, seed s tests on fold s mod n, in place of test_share; so seeds 0 to n-1 test every row once
   classes: null # keep only these, in this order; `all` accepts labels that look like measurements
   blank_label: null # the class of examples without a label, which are otherwise left out

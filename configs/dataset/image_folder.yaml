@@ -15,6 +15,7 @@ dataset:
   test_path: null
   test_share: 0.2
   valid_share: 0.125 # of the rest
+  group: null # none lets an example's copies be in several splits
   classes: null # keep only these, in this order; `all` accepts labels that look like measurements
   blank_label: null # the class of examples without a label, which are otherwise left out
   merge_spellings: false # true makes one class of the folders Cat and cat

@@ -103,9 +103,9 @@ class ImageFolder(LabelledDataset, ImageDataset):
             *note(f"left out as no images, {len(others):,} in all", others[:3]),
         )
         raw = Raw(_decoded(pictures, side, white))
-        return OwnCorpus(
-            raw, labels.ids, labels.classes, labels.parts, {}, notes, Conventions(white=white, target=labels.written)
-        )
+        conventions = Conventions(white=white, target=labels.written)
+        corpus = OwnCorpus(raw, labels.ids, labels.classes, labels.parts, {}, notes, conventions)
+        return self.with_copies_together(corpus)
 
     def _listed(self, folder: Path) -> tuple[pd.Series, list[Picture]]:
         """The labels in a folder's table, and the image that each of its rows names."""

@@ -1,24 +1,31 @@
 """What the user's own data sets share: their paths and their splits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from ensembles.core.digest import digest
 from ensembles.core.errors import MissingData, UserError
-from ensembles.core.seeding import generator
-from ensembles.data.base import Corpus, Dataset, Rows, hold_out
+from ensembles.data.base import PARTS, WARNING, Corpus, Dataset, Rows
+from ensembles.data.copies import find_copies, united
 from ensembles.data.hub import hub_files, is_hub_id
 from ensembles.data.readers.header import listed
+from ensembles.data.splits import Splitter
 from ensembles.store.resources import Resources
 from ensembles.store.sizes import exceeds
 
 MOST_BYTES = 4 * 2**30
+NONE = "none"
+"""As `dataset.group` or `dataset.time`, this keeps a random split where the data would call for another."""
+FEWEST_GROUPS = 10
+"""Copies are kept together only if that leaves more groups than this."""
+LARGEST_GROUP = 0.5
+"""Nor may they join the user's groups into one with more than this share of the rows."""
 
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float | Path) else value)]
 """The command line reads a name such as 2024 as a number."""
@@ -31,9 +38,6 @@ Files = dict[str, Path]
 
 @dataclass(frozen=True, eq=False)
 class OwnCorpus(Corpus):
-    ids: dict[str, np.ndarray] = field(default_factory=dict)
-    """The file's columns that may be repeated ids, whether they are inputs or not, with their values numbered."""
-
     @cached_property
     def fingerprint(self) -> str:
         """`about` says how to read new examples and how to write their labels, so it is part of the content."""
@@ -48,6 +52,7 @@ class OwnDataset(Dataset):
     )
     """Settings whose whole effect is in the corpus, and which therefore stay out of a run's identity."""
     expects: ClassVar[str]
+    has_columns: ClassVar[bool] = False
 
     path: Name | None = None
     config: Name | None = None
@@ -57,6 +62,17 @@ class OwnDataset(Dataset):
     test_share: float = Field(gt=0, lt=1)
     valid_share: float = Field(gt=0, lt=1)
     """Of the rows that are left after the test split."""
+    group: Name | None = None
+    """A column whose equal values stay in one split, and which is no input. With `none`, not even copies do."""
+
+    @field_validator("group")
+    @classmethod
+    def _group_has_a_meaning(cls, name: str | None) -> str | None:
+        if name is not None and name.lower() == NONE:
+            return NONE
+        if name is not None and not cls.has_columns:
+            raise ValueError(f"can only be {NONE}, since this data set has no columns to group by")
+        return name
 
     def identity(self) -> dict[str, Any]:
         return {name: value for name, value in super().identity().items() if name not in self.reading}
@@ -93,33 +109,62 @@ class OwnDataset(Dataset):
         except OSError as error:
             raise UserError(f"Cannot read {error.filename}: {error.strerror}. Mend or remove it.") from error
 
+    def with_copies_together(self, corpus: OwnCorpus) -> OwnCorpus:
+        """The corpus, with groups that keep the copies of each example in one split."""
+        copies = find_copies(corpus.raw.values)
+        if copies is None or corpus.times is not None:  # What recurs at a later time will recur in new rows too.
+            return corpus
+        repeats = f"{len(copies) - copies.max() - 1:,} of {len(copies):,} examples repeat an earlier one"
+        if self.group == NONE:
+            return _noted(corpus, f"copies may be in several splits (dataset.group={NONE}): {repeats}")
+        groups = copies if corpus.groups is None else united(corpus.groups, copies)
+        are_merged = corpus.groups is not None and groups.max() < corpus.groups.max()
+        if groups.max() < FEWEST_GROUPS or (are_merged and np.bincount(groups).max() > LARGEST_GROUP * len(groups)):
+            doubt = f"{WARNING}Test examples also occur in training: {repeats}, which is too many to keep together."
+            return _noted(corpus, doubt)
+
+        notes = [f"copies stay in one split (dataset.group={NONE} parts them): {repeats}"]
+        parts = _without_later_copies(corpus.parts, copies)
+        if not all(len(rows) for rows in parts.values()):
+            raise UserError(
+                f"One of the splits of {self.path} holds only copies of another's examples. Give each split examples "
+                f"of its own, or accept such scores with dataset.group={NONE}."
+            )
+        lost = sum(len(corpus.parts[part]) - len(rows) for part, rows in parts.items())
+        if lost:
+            notes.append(f"left out as copies of your own validation or test examples: {lost:,}")
+        corpus = replace(corpus, parts=parts, groups=groups, about=corpus.about | {"grouped": True})
+        return _noted(corpus, *notes)
+
     def split(self, corpus: Corpus, seed: int) -> Rows:
         """Draw the splits for which the user has no file from the training file."""
         rows = dict(corpus.parts)
-        for part, share in (("test", self.test_share), ("valid", self.valid_share)):
-            if part not in rows:
-                rows["train"], rows[part] = stratified_hold_out(rows["train"], corpus.labels, share, seed, part)
-        return {part: rows[part] for part in ("train", "valid", "test")}
+        splitter = Splitter(corpus.labels, corpus.groups, corpus.times)
+        if "test" not in rows:
+            rows["train"], rows["test"] = self.test_rows(splitter, rows, seed)
+        if "valid" not in rows and len(rows["train"]):
+            rows["train"], rows["valid"] = splitter.hold_out(rows["train"], self.valid_share, 1, seed, "valid")
+        return {part: rows.get(part, rows["train"]) for part in PARTS}
+
+    def test_rows(self, splitter: Splitter, rows: Rows, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rest of the training file, and the test rows that are drawn from it."""
+        spare = 1 if "valid" in rows else 2
+        return splitter.hold_out(rows["train"], self.test_share, spare, seed, "test")
 
 
-def stratified_hold_out(
-    rows: np.ndarray, labels: np.ndarray, share: float, *key: int | str
-) -> tuple[np.ndarray, np.ndarray]:
-    """The remaining rows, and a share drawn in the classes' proportions. Every class keeps a row among the first.
+def _noted(corpus: OwnCorpus, *notes: str) -> OwnCorpus:
+    return replace(corpus, notes=(*corpus.notes, *notes))
 
-    Tags and numbers are drawn at random, which is what the guarantee of a conformal interval rests on.
-    """
-    count = max(round(len(rows) * share), 1)
-    if labels.ndim > 1 or labels.dtype.kind == "f":
-        return hold_out(rows, count, *key)
-    random = generator(*key)
-    shuffled = random.permutation(rows)
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    drawn = by_class[((np.arange(count) + random.random()) * len(rows) / count).astype(int)]
-    emptied = ~np.isin(labels[drawn], labels[np.setdiff1d(rows, drawn, assume_unique=True)])
-    returned = drawn[emptied][np.unique(labels[drawn[emptied]], return_index=True)[1]]
-    drawn = np.setdiff1d(drawn, returned, assume_unique=True)
-    return np.sort(np.setdiff1d(rows, drawn, assume_unique=True)), np.sort(drawn)
+
+def _without_later_copies(parts: Rows, copies: np.ndarray) -> Rows:
+    """The user's own splits, with each example in the last one that has it. So the test set stays as it is."""
+    kept = dict(parts)
+    is_taken = np.zeros(copies.max() + 1, bool)
+    for part in reversed(PARTS):
+        if part in parts:
+            kept[part] = parts[part][~is_taken[copies[parts[part]]]]
+            is_taken[copies[parts[part]]] = True
+    return kept
 
 
 def note(title: str, names: Sequence[str], most: int = 12) -> list[str]:

@@ -89,9 +89,10 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
         )
         corpus = tagged_corpus(parts, kinds)
         about = {"scheme": scheme, "words": read["train"].words} | ({"form": form} if form in ("X-B", "B") else {})
-        return OwnCorpus(
+        own = OwnCorpus(
             corpus.raw, corpus.labels, corpus.classes, corpus.parts, about, notes, read["train"].conventions
         )
+        return self.with_copies_together(own)
 
     def _form(self, path: Path, tags: Counter[str]) -> tuple[Form, Scheme | None]:
         """How the tags are written, and their scheme if the settings or the form tell it."""

@@ -3,50 +3,69 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+import pandas as pd
+from pydantic import Field, field_validator, model_validator
 
 from ensembles.core.errors import UserError
-from ensembles.data.base import PARTS, WARNING, Corpus, Rows
+from ensembles.data.base import WARNING, Corpus, Rows
 from ensembles.data.labels import LabelledDataset, Labels
-from ensembles.data.leaks import leak_notes, repeated_ids
-from ensembles.data.own import Files, Name, OwnCorpus
+from ensembles.data.leaks import leak_notes
+from ensembles.data.own import NONE, Files, Name, OwnCorpus
 from ensembles.data.readers.conventions import Conventions
-from ensembles.data.readers.dates import Order
+from ensembles.data.readers.dates import Order, as_dates
 from ensembles.data.readers.header import find_columns, key, listed
 from ensembles.data.readers.schema import usual_mark
 from ensembles.data.readers.sheets import Layout, Sheet, count_rows, joined, read_blocks
+from ensembles.data.split_clues import SOME, outlast_a_split, possible_times, repeated_ids, time_of_series
 from ensembles.data.split_columns import read_groups, read_times
 from ensembles.data.splits import Splitter
 
 MOST_CELLS = 100_000_000
 
 
+class SplitBy(NamedTuple):
+    """The columns that the splits go by, whether the user has named them or not."""
+
+    group: str | None
+    time: str | None
+    notes: list[str]
+
+
 class SheetDataset(LabelledDataset, Layout):
     """Examples in the rows of a table, with their labels in one column."""
 
     expects = "a CSV, TSV, Parquet, JSON lines or xlsx file"
+    has_columns = True
 
     target: Name | None = None
-    group: Name | None = None
-    """A column whose equal values stay in one split. It is no input."""
     time: Name | None = None
-    """A column by which training, validation and test rows follow each other."""
+    """A column by which training, validation and test rows follow each other, or `none`."""
     folds: int | None = Field(None, ge=2)
     """Seed s tests on fold s mod n of the partition s div n, in place of `test_share`."""
     date_order: Order | None = None
     """How to read dates such as 01/02/03, where a column does not show it."""
 
+    @field_validator("time")
+    @classmethod
+    def _none_in_any_case(cls, name: str | None) -> str | None:
+        return NONE if name is not None and name.lower() == NONE else name
+
     @model_validator(mode="after")
     def _splits_have_a_meaning(self) -> Self:
         if self.folds and self.test_path:
             raise ValueError("dataset.folds tests on every row of dataset.path, so drop it or dataset.test_path")
-        names = [key(name) for name in (self.target, self.group, self.time) if name is not None]
+        names = [key(name) for name in (self.target, *self.named_for_splits) if name is not None]
         if len(set(names)) < len(names):
             raise ValueError("dataset.target, dataset.group and dataset.time must name different columns")
         return self
+
+    @property
+    def named_for_splits(self) -> list[str]:
+        """The columns that `group` and `time` name."""
+        return [name for name in (self.group, self.time) if name not in (None, NONE) and name]
 
     def labelled_rows(self, files: Files, names: Sequence[str]) -> tuple[dict[str, Sheet], Labels]:
         """Each part's rows that have a label, without the labels' column. `names` are other columns that must exist."""
@@ -72,65 +91,121 @@ class SheetDataset(LabelledDataset, Layout):
         columns = sheet.table.shape[1] + 1 if self.header is False else None
         return Conventions.of_settings(self).replace(encoding=sheet.encoding, columns=columns, target=labels.written)
 
-    def with_splits(self, corpus: OwnCorpus, sheets: Mapping[str, Sheet], texts: Sequence[str] = ()) -> OwnCorpus:
-        """The corpus of these sheets, with what its splits go by. `texts` name columns of texts, which are no ids."""
+    def split_by(
+        self, sheets: Mapping[str, Sheet], labels: Labels, inputs: pd.DataFrame | None, no_ids: Sequence[str]
+    ) -> SplitBy:
+        """The columns that the user has named, or else those that the training file calls for.
+
+        `inputs` are that file's typed columns, if it is a table. `no_ids` are columns that are known to be inputs.
+        """
+        sheet = sheets["train"]
+        targets = labels.ids[labels.parts["train"]]
+        group, time = (sheet.find([name])[0] if name and name != NONE else None for name in (self.group, self.time))
+        cells = sheet.table.drop(columns=[name for name in (group, time) if name]).reset_index(drop=True)
+        if inputs is None:
+            cells = cells.drop(columns=list(no_ids), errors="ignore")
+            inputs = self._dates_in(sheet.path, cells)
+        inputs = inputs.reset_index(drop=True)
+
+        dates = {str(name): column for name, column in inputs.items() if column.dtype.kind == "M" and name != group}
+        times = possible_times(cells, inputs, dates)
+        series = time_of_series(times, targets) if self.time is None else None
+        ids = []
+        if self.group is None:
+            ids = repeated_ids(cells.drop(columns=[*no_ids, *times], errors="ignore"), inputs, targets)
+            ids = [found for found in ids if list(inputs) != [found.name]]
+            if len(sheets) > 1:  # A name alone is too little to refuse the user's own splits for.
+                ids = [found for found in ids if found.agreement >= SOME]
+
+        notes = []
+        wanted_group = group or (ids[0].name if ids else None)
+        wanted_time = time or series
+        if wanted_group and wanted_time and not (group and time):
+            moments = times[series] if series else self._times({"train": sheet}, wanted_time, inputs)
+            if outlast_a_split(sheet.text(wanted_group).factorize()[0], np.asarray(moments)):
+                # Both together would leave few rows. Unless the user says, new rows are these ids' later ones.
+                if group:
+                    wanted_time = None
+                else:
+                    wanted_group = None
+        if wanted_group and not group:
+            notes.append(f"column {wanted_group} holds repeated ids, so it is no input (dataset.group={NONE} keeps it)")
+        if wanted_time and not time:
+            notes.append(f"the target drifts with column {wanted_time} (dataset.time={NONE} splits at random)")
+        others = [found.name for found in ids if found.agreement >= SOME]
+        if others and not wanted_group:
+            notes.append(
+                f"{WARNING}Column {listed(others)} looks like a repeated id, with the same values in training and test "
+                f"rows. If the model is meant for new ones, its scores are too good: set dataset.group={others[0]}."
+            )
+        return SplitBy(wanted_group, wanted_time, notes)
+
+    def _dates_in(self, path: Path | str, cells: pd.DataFrame) -> pd.DataFrame:
+        """The dates beside some texts, as far as their order of day and month is known."""
+        found = pd.DataFrame(index=cells.index)
+        for name, column in cells.items():
+            dates = as_dates(path, column)
+            if dates and (self.date_order or dates.clues.shown or not dates.clues.unclear):
+                found[name] = dates.instants(dates.clues.shown or self.date_order)
+        return found
+
+    def _times(self, sheets: Mapping[str, Sheet], name: str, inputs: pd.DataFrame) -> np.ndarray:
+        if name in inputs and inputs[name].dtype.kind in "fM":
+            return inputs[name].to_numpy()
+        return read_times(sheets, name, Conventions.of_settings(self), self.date_order, strict=True)[0]
+
+    def with_splits(self, corpus: OwnCorpus, sheets: Mapping[str, Sheet], by: SplitBy) -> OwnCorpus:
+        """The corpus of these sheets, with the groups and the times that its splits go by."""
         conventions = corpus.conventions
         assert isinstance(conventions, Conventions)
         if self.folds and "test" in sheets:
             raise UserError(f"{self.path} has a test split of its own, so drop dataset.folds.")
-        if self.time and "valid" in sheets and "test" not in sheets:
+        if by.time and "valid" in sheets and "test" not in sheets:
             raise UserError(
-                "With dataset.time, test rows come after the validation rows, so they cannot be drawn from the "
-                "training file. Give dataset.test_path too, or drop dataset.valid_path."
+                f"In a split by time (column {by.time}), test rows come after the validation rows, so they cannot be "
+                f"drawn from the training file. Give dataset.test_path too, or set dataset.time={NONE}."
             )
-        groups, times, parts, notes = None, None, corpus.parts, list[str]()
-        if self.group:
-            groups, notes = read_groups(sheets, sheets["train"].find([self.group])[0], bool(self.merge_spellings))
-        if self.time:
-            (name,) = sheets["train"].find([self.time])
-            date = conventions.inputs.dates.get(name)
-            times, more = read_times(sheets, name, conventions, date.order if date else self.date_order)
-            parts = {part: rows[~np.isnan(times[rows])] for part, rows in parts.items()}
-            notes += more + ["a group that spans splits keeps its rows in one, and loses the others"] * bool(self.group)
+        notes = [*corpus.notes, *by.notes]
+        if by.group:
+            groups, about_groups = read_groups(sheets, by.group, bool(self.merge_spellings))
+            notes += about_groups
+            corpus = replace(corpus, groups=groups, about=corpus.about | {"grouped": True, "group": by.group})
+        if by.time:
+            date = conventions.inputs.dates.get(by.time)
+            order = date.order if date else self.date_order
+            times, about_times = read_times(sheets, by.time, conventions, order, strict=self.time is not None)
+            notes += about_times
+            parts = {part: rows[~np.isnan(times[rows])] for part, rows in corpus.parts.items()}
+            corpus = replace(corpus, times=times, parts=parts, about=corpus.about | {"time": by.time})
+        if by.group and by.time:
+            notes.append("a group that spans splits keeps its rows in one, and loses the others")
         if self.folds:
-            how = "a period, after training on what came before" if self.time else "one"
+            how = "a period, after training on what came before" if by.time else "one"
             notes.append(f"{self.folds} folds (dataset.folds): each of the seeds 0 to {self.folds - 1} tests on {how}")
-        return replace(
-            corpus,
-            parts=parts,
-            about=corpus.about | ({"folds": self.folds} if self.folds else {}),
-            notes=(*corpus.notes, *notes),
-            groups=groups,
-            times=times,
-            ids={}
-            if self.group
-            else repeated_ids(sheets, [name for name in sheets["train"].table if name not in texts]),
-        )
+            corpus = replace(corpus, about=corpus.about | {"folds": self.folds})
+        return self.with_copies_together(replace(corpus, notes=tuple(notes)))
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
-        if not (self.group or self.time or self.folds):
-            return super().split(corpus, seed)
-        rows, splitter = dict(corpus.parts), Splitter(corpus.labels, corpus.groups, corpus.times)
-        for part, share in (("test", self.test_share), ("valid", self.valid_share)):
-            if part in rows:
-                continue
-            if part == "test" and self.folds:
-                rows["train"], rows[part] = splitter.fold(rows["train"], self.folds, seed)
-            else:
-                spare = 2 if part == "test" and "valid" not in rows else 1
-                rows["train"], rows[part] = splitter.hold_out(rows["train"], share, spare, seed, part)
-            if not (len(rows["train"]) and len(rows[part])):
-                raise self._too_few(corpus)
-        return {part: rows[part] for part in PARTS}
+        rows = super().split(corpus, seed)
+        is_plain = corpus.groups is None and corpus.times is None and not self.folds
+        if not is_plain and not all(map(len, rows.values())):
+            raise self._too_few(corpus)
+        return rows
+
+    def test_rows(self, splitter: Splitter, rows: Rows, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        if self.folds:
+            return splitter.fold(rows["train"], self.folds, seed)
+        return super().test_rows(splitter, rows, seed)
 
     def redraws_test_set(self, corpus: Corpus) -> bool:
         """With few groups, some seeds draw the same ones by chance, so that a look at them would not tell."""
-        return "test" not in corpus.parts and bool(self.folds or not self.time)
+        return "test" not in corpus.parts and bool(self.folds or corpus.times is None)
 
     def doubts(self, corpus: Corpus, rows: Rows) -> list[str]:
-        notes = leak_notes(corpus, rows) if isinstance(corpus, OwnCorpus) else []
+        notes = leak_notes(corpus, rows["train"])
         trained = np.bincount(corpus.labels[rows["train"]], minlength=len(corpus.classes)) if corpus.classes else ()
-        if absent := [name for name, count in zip(corpus.classes, trained, strict=True) if not count]:
+        absent = [name for name, count in zip(corpus.classes, trained, strict=True) if not count]
+        if absent:
             notes.append(f"{WARNING}The split leaves no training row of the class {listed(absent)}.")
         return notes
 
@@ -138,7 +213,7 @@ class SheetDataset(LabelledDataset, Layout):
         rows = corpus.parts["train"]
         kinds = (("groups (dataset.group)", corpus.groups), ("distinct times (dataset.time)", corpus.times))
         counts = [f"{len(np.unique(values[rows])):,} {what}" for what, values in kinds if values is not None]
-        remedy = "Lower dataset.folds." if self.folds else "Name a column with more values."
+        remedy = "Lower dataset.folds." if self.folds else f"Name a column with more values, or {NONE}."
         return UserError(
             f"{self.path} has {' and '.join(counts) or f'{len(rows):,} rows'}, too few for training, validation and "
             f"test rows{f' in each of {self.folds} folds' if self.folds else ''}. {remedy}"

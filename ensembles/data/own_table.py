@@ -14,7 +14,7 @@ from ensembles.core.errors import UserError
 from ensembles.core.examples import Column, Raw, TensorColumn
 from ensembles.data.base import Corpus, Preprocessor
 from ensembles.data.date_inputs import as_seconds
-from ensembles.data.own import Name, Names, OwnCorpus, note
+from ensembles.data.own import NONE, Name, Names, OwnCorpus, note
 from ensembles.data.own_encoder import fit_encoder, with_profiles
 from ensembles.data.own_sheet import SheetDataset
 from ensembles.data.readers.header import key, listed
@@ -80,7 +80,14 @@ class OwnTable(SheetDataset, TableDataset):
                 f"{sheets['train'].path} has no column to learn from{besides}. "
                 "Name some in dataset.numbers or dataset.categories, or use dataset=text for free text."
             )
-        tables = [schema.table(inferred.parsed, inferred.known)]
+        train = schema.table(inferred.parsed, inferred.known)
+        known_inputs = [name for name, role in declared.roles.items() if role in ("number", "category", "date")]
+        split_by = self.split_by(sheets, labels, train, known_inputs)
+        if split_by.group in schema.columns:
+            schema = schema.without(split_by.group, "dataset.group")
+            known = {name: values for name, values in inferred.known.items() if name in schema.columns}
+            inferred = inferred._replace(schema=schema, known=known)
+        tables = [train[list(schema.columns)]]
         tables += [
             schema.read(sheet, inferred.known, declared.hints) for part, sheet in sheets.items() if part != "train"
         ]
@@ -102,7 +109,7 @@ class OwnTable(SheetDataset, TableDataset):
         about = {"time_zones": zones} if zones else {}
         conventions = self.conventions(sheets["train"], labels).replace(inputs=schema)
         corpus = OwnCorpus(TableRaw(table), labels.ids, labels.classes, labels.parts, about, notes, conventions)
-        return self.with_splits(corpus, sheets)
+        return self.with_splits(corpus, sheets, split_by)
 
     def declared(self, sheet: Sheet) -> Declared:
         """What these settings say about a table's columns."""
@@ -135,7 +142,7 @@ class OwnTable(SheetDataset, TableDataset):
                     raise UserError(
                         f"{name} is in two of dataset.numbers, dataset.categories, dataset.dates and dataset.drop."
                     )
-        for name in sheet.find([self.group] if self.group else []):
+        for name in sheet.find([self.group] if self.group and self.group != NONE else []):
             if given.get(name, "dataset.drop") != "dataset.drop":
                 raise UserError(f"{name} is dataset.group, which is no input. Take it out of the list of columns.")
             given[name] = "dataset.group"

@@ -39,7 +39,7 @@ class OwnText(SheetDataset, TextDataset):
         asked = [self.text] if isinstance(self.text, str) else list(self.text or ())
         sheets, labels = self.labelled_rows(self.parts(resources), asked)
         train = sheets["train"]
-        splitting = train.find([name for name in (self.group, self.time) if name])
+        splitting = train.find(self.named_for_splits)
         names = train.find(asked) if asked else [_wordiest(train, splitting)]
         columns = []
         for name in names:
@@ -59,7 +59,7 @@ class OwnText(SheetDataset, TextDataset):
         about = {"text": fold(names[0]) if len(names) == 1 else [fold(name) for name in names]}
         conventions = self.conventions(train, labels)
         corpus = OwnCorpus(Raw(texts), labels.ids, labels.classes, labels.parts, about, tuple(notes), conventions)
-        return self.with_splits(corpus, sheets, names)
+        return self.with_splits(corpus, sheets, self.split_by(sheets, labels, None, names))
 
 
 def _wordiest(sheet: Sheet, splitting: Sequence[str]) -> str:

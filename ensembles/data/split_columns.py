@@ -39,18 +39,19 @@ def read_groups(sheets: Mapping[str, Sheet], name: str, merge_spellings: bool) -
         if len(shared := columns[second][np.isin(by_part[second], by_part[first])]):
             raise UserError(
                 f"{place(sheets[second].path, shared, shared.index[0])}: the group {shared.iloc[0][:40]!r} is in "
-                f"{Path(sheets[first].path).name} too. Keep each group in one file, or drop dataset.group."
+                f"{Path(sheets[first].path).name} too. Keep each group in one file, or set dataset.group=none."
             )
     notes = [f"no group is in two splits (dataset.group): {groups.max() + 1:,} groups by column {name}"]
     return groups, notes + [f"rows without a group, each taken as one of its own: {empty.sum():,}"] * bool(empty.any())
 
 
 def read_times(
-    sheets: Mapping[str, Sheet], name: str, conventions: Conventions, order: Order | None
+    sheets: Mapping[str, Sheet], name: str, conventions: Conventions, order: Order | None, strict: bool
 ) -> tuple[np.ndarray, list[str]]:
     """A number for each row's time, over all parts in their order, and notes for the user. A gap is NaN.
 
     The user's files must follow each other in time. `order` is the one to assume where the dates show none.
+    Unless it is `strict`, a cell that is no time counts as missing.
     """
     kind, times, notes = _kind(sheets["train"].column(name), conventions), {}, []
     for part, sheet in sheets.items():
@@ -60,8 +61,7 @@ def read_times(
             order = dates.clues.order(order, NAME_THE_ORDER)
             times[part], unread = as_seconds(dates.instants(order)), dates.unread(order)
         elif kind == "periods":
-            fields = as_text(column).str.lower().str.extract(f"^{_PERIOD}$").astype(float)
-            times[part] = (100 * fields[0] + fields[1]).to_numpy()
+            times[part] = as_periods(column).to_numpy()
             unread = column[np.isnan(times[part]) & _filled(column, conventions)]
         else:
             numerals = Numerals(sheet.path, column, conventions.missing)
@@ -70,7 +70,7 @@ def read_times(
             number = conventions.inputs.numbers.get(name, Number())
             _, values = read_number(number, numerals, sheet.separator, Hints(conventions.decimal))
             times[part], unread = values.to_numpy(), column.iloc[:0]
-        if len(unread):
+        if strict and len(unread):
             raise UserError(
                 f"{place(sheet.path, unread, unread.index[0])}: {str(unread.iloc[0])[:40]!r} in column {name} is no "
                 "time. dataset.time takes a column of dates, of numbers, or of periods such as 2024-03."
@@ -85,10 +85,17 @@ def read_times(
             column = sheets[later].column(name)
             raise UserError(
                 f"{place(sheets[later].path, column, column.index[np.nanargmin(times[later])])} is not later than all "
-                f"of {Path(sheets[earlier].path).name}. Let the files follow each other in time, or drop dataset.time."
+                f"of {Path(sheets[earlier].path).name}. Let the files follow each other in time, or set "
+                "dataset.time=none."
             )
     summary = f"training, validation and test follow each other in time (dataset.time): by column {name}"
     return np.concatenate(list(times.values())), [summary, *notes]
+
+
+def as_periods(column: pd.Series) -> pd.Series:
+    """Numbers in the order of a column's periods, with NaN for any other cell."""
+    fields = as_text(column).str.lower().str.extract(f"^{_PERIOD}$").astype(float)
+    return 100 * fields[0] + fields[1]
 
 
 def _filled(column: pd.Series, conventions: Conventions) -> np.ndarray:

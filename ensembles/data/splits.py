@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ensembles.core.seeding import derive, generator
-from ensembles.data.own import stratified_hold_out
+from ensembles.data.base import hold_out
 
 Parted = tuple[np.ndarray, np.ndarray]
 """The rows that remain for training, and those that are held out. Either is empty if the rows cannot be parted."""
@@ -14,14 +14,14 @@ Parted = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class Splitter:
-    """Parts rows of a corpus. scikit-learn's splitters get whole groups or whole times, so that neither is cut."""
+    """Parts rows of a corpus, and cuts neither a group nor a moment in time."""
 
     labels: np.ndarray
     groups: np.ndarray | None
     times: np.ndarray | None
 
     def hold_out(self, rows: np.ndarray, share: float, spare: int, *key: int | str) -> Parted:
-        """Hold out about this share of the groups, or else of the rows. At least `spare` groups or times remain."""
+        """Hold out about this share of the rows. At least `spare` groups or times remain."""
         if self.times is not None:
             moments, counts = np.unique(self.times[rows], return_counts=True)
             if len(moments) <= spare:
@@ -32,9 +32,9 @@ class Splitter:
         if self.groups is None:
             return stratified_hold_out(rows, self.labels, share, *key)
         units = self._units(rows)
-        if (count := min(max(round((units.max() + 1) * share), 1), units.max() + 1 - spare)) < 1:
+        if units.max() + 1 <= spare:
             return rows, rows[:0]
-        held = self._drawn(units, self.labels[rows], count, _state(*key))
+        held = self._drawn(units, self.labels[rows], share, spare, *key)
         return rows[~held], rows[held]
 
     def fold(self, rows: np.ndarray, folds: int, seed: int) -> Parted:
@@ -44,18 +44,23 @@ class Splitter:
         partition, fold = divmod(seed, folds)
         if self.times is not None:
             times = self.times[rows]
-            if len(moments := np.unique(times)) <= folds:
+            moments = np.unique(times)
+            if len(moments) <= folds:
                 return rows, rows[:0]
             period = moments[list(TimeSeriesSplit(folds).split(moments))[fold][1]]
             rows = rows[times <= period[-1]]
             return self._around(rows, self.times[rows] >= period[0])
         units = self._units(rows)
-        if len(strata := _strata(units, self.labels[rows])) < folds:
+        strata = _strata(units, self.labels[rows])
+        if len(strata) < folds:
             return rows, rows[:0]
-        if np.bincount(strata).max() < folds:  # scikit-learn refuses these, so each class is dealt out in turn.
+        if self.groups is not None:
+            dealt = _dealt(np.bincount(units), strata, folds, generator(partition, "folds"))
+            chosen = np.flatnonzero(dealt == fold)
+        elif np.bincount(strata).max() < folds:  # scikit-learn refuses these, so each class is dealt out in turn.
             chosen = np.lexsort((generator(partition, "folds").random(len(strata)), strata))[fold::folds]
         else:
-            splitter = StratifiedKFold(folds, shuffle=True, random_state=_state(partition, "folds"))
+            splitter = StratifiedKFold(folds, shuffle=True, random_state=derive(partition, "folds") % 2**32)
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # A rare class misses some folds.
                 chosen = list(splitter.split(strata, strata))[fold][1]
         held = np.isin(units, chosen)
@@ -65,19 +70,22 @@ class Splitter:
         """Each row's group, numbered from 0 without gaps. Without groups, each row is one."""
         return np.arange(len(rows)) if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
 
-    def _drawn(self, units: np.ndarray, labels: np.ndarray, count: int, state: int) -> np.ndarray:
-        """Whether each row is in one of `count` drawn groups.
+    def _drawn(self, units: np.ndarray, labels: np.ndarray, share: float, spare: int, *key: int | str) -> np.ndarray:
+        """Whether each row is in one of the drawn groups, which have about this share of the rows.
 
         If a draw takes all of a class, one of its groups is set aside for training, and the draw is repeated.
         """
-        strata = _strata(units, labels)
-        free = np.arange(len(strata))
+        sizes, strata = np.bincount(units), _strata(units, labels)
+        free = np.arange(len(sizes))
         while True:
-            held = np.isin(units, _some(free, strata[free], count, state))
-            if labels.dtype.kind == "f" or not (lost := np.flatnonzero(~np.isin(labels, labels[~held]))).size:
+            drawn = free[_some(sizes[free], strata[free], share * len(units), generator(*key))]
+            held = np.isin(units, drawn[: len(sizes) - spare])
+            if not _are_classes(labels):
                 return held
-            needed = units[lost[np.unique(labels[lost], return_index=True)[1]]]
-            if not len(free := np.setdiff1d(free, needed)):
+            lost = np.flatnonzero(~np.isin(labels, labels[~held]))
+            first_of_each_class = lost[np.unique(labels[lost], return_index=True)[1]]
+            free = np.setdiff1d(free, units[first_of_each_class])
+            if not len(lost) or not len(free):
                 return held
 
     def _around(self, rows: np.ndarray, late: np.ndarray) -> Parted:
@@ -95,13 +103,33 @@ class Splitter:
         return rows[~late & ~goes_late[units]], rows[late & goes_late[units]]
 
 
-def _state(*key: int | str) -> int:
-    return derive(*key) % 2**32
+def stratified_hold_out(
+    rows: np.ndarray, labels: np.ndarray, share: float, *key: int | str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The remaining rows, and a share drawn in the classes' proportions. Every class keeps a row among the first.
+
+    Tags and numbers are drawn at random, which is what the guarantee of a conformal interval rests on.
+    """
+    count = max(round(len(rows) * share), 1)
+    if not _are_classes(labels):
+        return hold_out(rows, count, *key)
+    random = generator(*key)
+    shuffled = random.permutation(rows)
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    drawn = by_class[((np.arange(count) + random.random()) * len(rows) / count).astype(int)]
+    emptied = ~np.isin(labels[drawn], labels[np.setdiff1d(rows, drawn, assume_unique=True)])
+    returned = drawn[emptied][np.unique(labels[drawn[emptied]], return_index=True)[1]]
+    drawn = np.setdiff1d(drawn, returned, assume_unique=True)
+    return np.sort(np.setdiff1d(rows, drawn, assume_unique=True)), np.sort(drawn)
+
+
+def _are_classes(labels: np.ndarray) -> bool:
+    return labels.ndim == 1 and labels.dtype.kind != "f"
 
 
 def _strata(units: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """A number for each group that stands for its rarest class. Numeric targets are all in one stratum."""
-    if labels.dtype.kind == "f":
+    """A number for each group that stands for its rarest class. Numbers and tags are all in one stratum."""
+    if not _are_classes(labels):
         return np.zeros(units.max() + 1, int)
     rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
     strata = np.full(units.max() + 1, len(rarity))
@@ -109,13 +137,45 @@ def _strata(units: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return strata
 
 
-def _some(units: np.ndarray, strata: np.ndarray, count: int, state: int) -> np.ndarray:
-    """`count` of these groups, in the proportions of their strata as far as there are enough of each."""
-    from sklearn.model_selection import train_test_split
+def _some(sizes: np.ndarray, strata: np.ndarray, wanted: float, random: np.random.Generator) -> np.ndarray:
+    """One or more of the groups with these sizes, which have about `wanted` rows, in the strata's proportions.
 
-    if count >= len(units):
-        return units
-    sizes = np.bincount(strata)
-    strata = np.where(sizes[strata] > 1, strata, sizes.argmax())
-    fits = len(np.unique(strata)) <= min(count, len(units) - count)
-    return train_test_split(units, test_size=int(count), stratify=strata if fits else None, random_state=state)[1]
+    The strata take turns. Each takes groups in a random order, passes over those that are too large for what is left
+    of its share, and hands on the rest of that share.
+    """
+    order = random.permutation(len(sizes))
+    turns = random.permutation(strata.max() + 1)[strata]
+    by_turn = order[np.argsort(turns[order], kind="stable")]
+    shares = np.bincount(turns, sizes) * wanted / sizes.sum()
+    allowed = np.minimum(shares.cumsum() + random.random(), round(wanted))[turns]
+
+    is_taken = np.zeros(len(sizes), bool)
+    rows = 0
+    for candidates, limits in ((by_turn, allowed[by_turn]), (order, np.full(len(order), round(wanted)))):
+        for group, size, limit in zip(candidates.tolist(), sizes[candidates].tolist(), limits.tolist(), strict=True):
+            if rows + size <= limit and not is_taken[group]:
+                is_taken[group] = True
+                rows += size
+
+    # All the other groups are too large. One of the smallest may still come closer than going without.
+    rest = order[~is_taken[order]]
+    if len(rest):
+        small = rest[sizes[rest] <= 1.5 * sizes[rest].min()][0]
+        if rows == 0 or sizes[small] < 2 * (wanted - rows):
+            is_taken[small] = True
+    return order[is_taken[order]]
+
+
+def _dealt(sizes: np.ndarray, strata: np.ndarray, folds: int, random: np.random.Generator) -> np.ndarray:
+    """Each group's fold. Roughly from the largest down, a group joins the fold that lacks most of its stratum and of
+    the rows. The noise in that order makes partitions differ."""
+    stratum_rows, all_rows = np.bincount(strata, sizes), sizes.sum()
+    stratum_shares, shares = np.zeros((len(stratum_rows), folds)), np.zeros(folds)
+    dealt = np.empty(len(sizes), int)
+    for group in np.argsort(-sizes * random.uniform(0.5, 1, len(sizes))):
+        stratum = strata[group]
+        fold = (stratum_shares[stratum] + shares).argmin()
+        stratum_shares[stratum, fold] += sizes[group] / stratum_rows[stratum]
+        shares[fold] += sizes[group] / all_rows
+        dealt[group] = fold
+    return dealt

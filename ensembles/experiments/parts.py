@@ -15,7 +15,7 @@ def predictions_to_cut(folder: RunFolder) -> Predictions:
     """A run's predictions for its test rows, with the cut of a test set that has groups or times."""
     test, _ = parts_of(folder.predictions())
     dataset = folder.finished()["config"]["dataset"]
-    has_groups_or_times = dataset.get("group") or dataset.get("time")
+    has_groups_or_times = {dataset.get("group"), dataset.get("time")} - {None, "none"}
     if test and has_groups_or_times and PART not in test:
         # The run has not stored its cut. Files mostly keep a group's rows together, and follow the order of time.
         examples = len(test.get("lengths", test["labels"]))  # A tagger has a length per example, and a label per word.

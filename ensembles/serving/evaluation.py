@@ -157,10 +157,10 @@ def evaluate(folders: Sequence[RunFolder], request: Request, cuts: Cuts | None =
 
 def _cut_of_new(labelled: Labelled, model: Model) -> np.ndarray:
     """New data are a fixed test set, even where seeds redraw the split."""
-    count, dataset = len(labelled.examples), model.config.dataset
+    count = len(labelled.examples)
     if labelled.groups is not None:
         return cut(count, groups=labelled.groups)
-    if getattr(dataset, "group", None) or getattr(dataset, "time", None):
+    if model.group_column or model.time_column:
         return cut(count, times=np.arange(count))  # Files mostly keep groups together, and follow the order of time.
     return cut(count)
 

@@ -77,7 +77,8 @@ def read_labelled(model: Model, path: Path, options: Reading, labelling: Labelli
 
 
 def _groups(model: Model, path: Path, options: Reading, labelling: Labelling) -> np.ndarray | None:
-    if not (column := getattr(model.config.dataset, "group", None)):
+    column = model.group_column
+    if not column:
         return None
     options, target = _columns(model, options, labelling)
     try:

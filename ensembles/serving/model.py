@@ -14,6 +14,7 @@ from ensembles.core.examples import Column, Raw, Shape, Split
 from ensembles.core.seeding import private_randomness
 from ensembles.core.targets import TargetScale
 from ensembles.data.base import Preprocessor
+from ensembles.data.own import NONE
 from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.schema import Schema
@@ -79,6 +80,19 @@ class Model:
             return self.preprocessor.schema_under(self.conventions)
         number = Number(missing=self.conventions.missing, mark=self.conventions.decimal)
         return Schema(columns={str(position + 1): number for position in range(self.shape.size[0])})
+
+    @property
+    def group_column(self) -> str | None:
+        """The column whose groups its splits kept together."""
+        return self._split_column("group")
+
+    @property
+    def time_column(self) -> str | None:
+        return self._split_column("time")
+
+    def _split_column(self, setting: str) -> str | None:
+        name = self.about.get(setting) or getattr(self.config.dataset, setting, None)
+        return None if name == NONE else name
 
     def check_usable(self) -> None:
         if self.ensemble.reads_labels:

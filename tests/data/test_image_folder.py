@@ -50,7 +50,7 @@ def test_folders_for_the_splits(tmp_path):
     for name, count in (("Train", 5), ("val", 2), ("test", 1)):
         photos(tmp_path / name, count)
     (tmp_path / "val/red").rename(tmp_path / "val/Red")
-    found = corpus("image_folder", tmp_path, size=12)
+    found = corpus("image_folder", tmp_path, size=12, group="none")
     assert {part: found.labels[rows].tolist() for part, rows in found.parts.items()} == {
         "train": [0] * 5 + [1] * 5,
         "valid": [1, 1, 0, 0],

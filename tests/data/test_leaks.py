@@ -1,19 +1,15 @@
-"""The warnings about scores that are too good, and the four kinds of table on which a plain run goes wrong."""
+"""The warning about a column that gives the target away, and kinds of table on which a plain run goes wrong."""
 
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
-from ensembles.store.resources import Resources
-from tests.own_support import dataset, save
-from tests.support import real_data
+from tests.own_support import save
 from tests.table_support import prepared, visits
 
 RANDOM = np.random.default_rng(0)
 NOISE = pd.DataFrame(RANDOM.normal(size=(400, 3)).round(3), columns=[*"abc"]).assign(y=RANDOM.choice([*"uv"], 400))
 NUMBERS = NOISE.assign(y=NOISE["a"] + RANDOM.normal(0, 0.3, 400))
-COPIES = pd.concat([NOISE[:100]] * 4)
 
 
 def warnings_of(data):
@@ -23,30 +19,6 @@ def warnings_of(data):
 @pytest.fixture
 def warned(tmp_path):
     return lambda *arguments, **settings: warnings_of(prepared(tmp_path, *arguments, **settings))
-
-
-def test_test_rows_that_occur_in_training(warned):
-    assert "Test rows also occur in training: 300 of all 400 rows repeat" in warned(COPIES)
-    assert warned(COPIES) == warned(COPIES, seed=1) and not warned(COPIES, group="a")
-    assert "also occur in training" in warned(NOISE, test_path=NOISE[:50])
-    assert "also occur in training" in warned(COPIES.assign(a="about " + COPIES["a"].astype(str)), "text")
-
-
-def test_rows_that_repeat_by_chance_are_no_leak(warned):
-    assert not warned(NOISE.assign(a=NOISE["a"] > 0, b=NOISE["b"].round(), c=NOISE["c"].round()))
-
-
-def test_a_repeated_id_is_known_by_its_name_or_by_its_codes(warned):
-    table = visits()
-    assert "set dataset.group=person" in warned(table) and "gives the target away" not in warned(table)
-    assert "set dataset.group=person" in warned(table, drop=["person"])
-    assert "set dataset.group=who" in warned(table.rename(columns={"person": "who"}))
-    assert "set dataset.group=store_id" in warned(NUMBERS.assign(store_id=np.arange(400) % 50))
-    assert "set dataset.group=person" in warned(
-        table.assign(text=[f"a story of {n} words" for n in range(300)]), "text"
-    )
-    assert not warned(table, group="person")
-    assert not warned(NOISE.assign(area=[f"N{row % 40}" for row in range(400)], age=np.arange(400) % 50))
 
 
 @pytest.mark.parametrize(
@@ -67,20 +39,10 @@ def test_a_column_that_gives_the_target_away(warned, table):
 def test_test_labels_influence_nothing(tmp_path):
     table = visits().assign(leak=lambda rows: rows["y"] + "!")
     first, second = (
-        prepared(tmp_path, table[:240], test_path=test, max_categories=5)
+        prepared(tmp_path, table[:240], test_path=test, max_categories=5, group="none")
         for test in (table[240:], table[240:].assign(y="no"))
     )
     assert first.notes == second.notes and first.preprocessor == second.preprocessor
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["coupon", "credit_g", "maternal_health", "polish_bankruptcy", "splice"])
-def test_only_real_duplicates_get_a_warning_on_public_tables(name, tmp_path):
-    path = real_data("tables") / "tables" / f"{name}.csv.gz"
-    own = dataset("csv", path, target=pd.read_csv(path, nrows=1).columns[-1])
-    for seed in range(5):
-        found = warnings_of(own.prepare(own.corpus(Resources(tmp_path)), seed, torch.device("cpu")))
-        assert found.startswith("Warning: Test rows also") if name == "maternal_health" else not found
 
 
 @pytest.fixture
@@ -94,14 +56,16 @@ def record(train, tmp_path):
 
 @pytest.mark.slow
 def test_a_warning_is_printed_and_stored(record, capsys):
-    (warning,) = (note for note in record(COPIES, "method=logistic")["data"]["notes"] if "Warning" in note)
+    (warning,) = (
+        note for note in record(NOISE.assign(leak=NOISE["y"]), "method=logistic")["data"]["notes"] if "Warning" in note
+    )
     assert warning in capsys.readouterr().err
 
 
 @pytest.mark.slow
 def test_random_labels_of_people_cannot_be_learned_across_groups(record):
     pytest.importorskip("lightgbm")
-    plain, grouped = (record(visits(300, 6), "method=lightgbm", each) for each in ("", "dataset.group=person"))
+    plain, grouped = (record(visits(300, 6), "method=lightgbm", setting) for setting in ("dataset.group=none", ""))
     assert plain["metrics"]["test"]["accuracy"] > 0.85 and abs(grouped["metrics"]["test"]["accuracy"] - 0.5) < 0.17
 
 

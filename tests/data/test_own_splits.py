@@ -170,7 +170,7 @@ def test_what_has_no_meaning_is_refused(tmp_path, table, settings, message):
 @pytest.mark.slow
 def test_the_keys_enter_a_runs_identity_only_when_set(tmp_path):
     def identity(table=VISITS, **settings):
-        own, corpus = opened(tmp_path, table, "text", text="text", **settings)
+        own, corpus = opened(tmp_path, table, "text", text="text", **{"group": "none"} | settings)
         return own.identity(), corpus.fingerprint
 
     assert not {"group", "time", "folds", "date_order"} & identity()[0].keys()

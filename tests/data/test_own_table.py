@@ -13,8 +13,8 @@ import torch
 
 from ensembles.core.errors import MissingData, UserError
 from ensembles.data import labels, own, own_sheet, own_table
-from ensembles.data.own import stratified_hold_out
 from ensembles.data.readers import sheets
+from ensembles.data.splits import stratified_hold_out
 from ensembles.store.resources import Resources
 from tests.own_support import corpus, customers, dataset, reviews, save
 from tests.support import real_data, run
@@ -217,7 +217,7 @@ def test_the_users_own_validation_and_test_files(tmp_path):
     path = save(tmp_path / "t.csv", CLEAN)
     valid = save(tmp_path / "v.csv", "churn;total;tenure;city;plan\nyes;1,5;2;Bern;BASIC\n")
     test = save(tmp_path / "e.csv", customers(3))
-    table = dataset("csv", path, target="Churn", valid_path=valid, test_path=test)
+    table = dataset("csv", path, target="Churn", valid_path=valid, test_path=test, group="none")
     found = table.corpus(Resources(tmp_path))
     assert [rows.tolist() for rows in table.split(found, 5).values()] == [list(range(60)), [60], [61, 62, 63]]
     assert found.raw.values.iloc[60].tolist() == ["Bern", "basic", 2, 1.5] and found.labels[60] == 1
@@ -242,7 +242,7 @@ def test_paths(path, message):
 def test_texts(tmp_path):
     found = corpus("text", save(tmp_path / "r.csv", reviews()), target="label", max_words=5)
     assert found.raw.values[1] == "a great film, take 1" and found.labels[:3].tolist() == [0, 1, 0]
-    assert "column review" in found.notes[0] and "60 texts" in found.notes[-1]
+    assert "column review" in found.notes[0] and "60 texts" in "".join(found.notes)
     unquoted = 'label\ttext\npos\t"So good\nneg\tnull\nneg\tsaid "no"\npos\t"a ""b"""\n'
     found = corpus("text", save(tmp_path / "r.tsv", unquoted), target="label", text="Text")
     assert found.raw.values == ['"So good', "null", 'said "no"', 'a "b"']

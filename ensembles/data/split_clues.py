@@ -1,0 +1,182 @@
+"""Finding the columns by which a table has to be split: a repeated id, and the time of a series."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ensembles.data.agreement import Agreement, Pairs, comparable, neighbours, sample_of
+from ensembles.data.copies import find_copies
+from ensembles.data.date_inputs import as_seconds
+from ensembles.data.readers.cells import as_text, matches, name_in_words
+from ensembles.data.readers.inference import FEW_VALUES, names_an_entity
+from ensembles.data.split_columns import as_periods
+
+FEWEST_NAMED_IDS = 6
+IDS_PER_CLASS = 4
+"""A column with fewer values for each class may be the classes under other names."""
+FEWEST_DIFFERENCES = 30
+SOME, MOST, NEARLY_ALL = 0.25, 0.75, 0.9
+"""Levels of agreement between the rows that share a value."""
+FEWEST_TIMES, MOSTLY_FILLED = 20, 0.95
+SERIAL_CORRELATION, STANDARD_ERRORS = 0.1, 4
+"""In a series, the targets at successive times correlate at least this much, and this far beyond chance."""
+MOST_CLASSES_TRIED = 10
+FIRST_CELLS = 200
+
+_CODE = r"\pL*[-_ #]?\d[-_./\d\pL]*|[-0-9a-f]{16,}"
+_EMAIL = r"\S+@\S+"
+_FRACTION = r"[-+]?\d*[.,]\d*[1-9]\d*"
+_KIND_OR_MEASURE = re.compile(
+    r"\b(age|year|month|week|day|date|hour|minute|time|size|count|amount|price|score|type|kind|category|brand|model|"
+    r"town|city|county|district|region|state|country|area|neighbou?rhood|zip(code)?|post(al|code))s?\b"
+)
+"""New rows will have the same towns and hours as the old ones, so these are inputs however much they tell."""
+_TIME = re.compile(r"\b(date|time|timestamp|year|quarter|month|week|day|hour|period|step|t)\b")
+_NO_EVENT = re.compile(r"\b(birth\w*|born|dob|built|founded|expir\w+)\b")
+"""Such a date describes a row's subject, and does not say when the row came about."""
+
+
+@dataclass(frozen=True)
+class RepeatedId:
+    name: str
+    agreement: float
+    """How far the targets of the rows with one id agree, from about 0 to 1."""
+
+
+def repeated_ids(cells: pd.DataFrame, inputs: pd.DataFrame, labels: np.ndarray) -> list[RepeatedId]:
+    """Those of the columns in `cells` that are repeated ids, with the most telling first.
+
+    `inputs` are the typed columns that a model would get for the same rows, if it gets any.
+    """
+    names = [str(name) for name in cells if _may_be_id(cells[name], inputs.get(name))]
+    if not names:
+        return []
+    rows = np.arange(len(labels))
+    copies = find_copies(inputs) if inputs.shape[1] else None
+    if copies is not None:  # Copies agree in everything, and would make an id of any column.
+        rows = np.unique(copies, return_index=True)[1]
+    rows = sample_of(rows)
+    target = Agreement.of(labels[rows])
+    sampled = inputs.iloc[rows]
+    found = [_as_id(as_text(cells[name].iloc[rows]), sampled, target) for name in names]
+    return sorted(filter(None, found), key=lambda column: (-column.agreement, column.name))
+
+
+def _may_be_id(cells: pd.Series, typed: pd.Series | None) -> bool:
+    """A quick look, which spares most columns of a large table a closer one."""
+    name = str(cells.name)
+    if typed is not None and typed.dtype.kind == "M":
+        return False
+    if _KIND_OR_MEASURE.search(name_in_words(name)) and not names_an_entity(name):
+        return False
+    return not matches(as_text(cells.iloc[:FIRST_CELLS]), _FRACTION).any()
+
+
+def _as_id(cells: pd.Series, inputs: pd.DataFrame, target: Agreement) -> RepeatedId | None:
+    """An id is known by its name, or else by many values whose rows agree in the target for no other reason."""
+    name = str(cells.name)
+    codes, values = cells.mask(cells == "").factorize()
+    if not FEWEST_NAMED_IDS <= len(values) < (codes >= 0).sum():
+        return None
+    is_input = name in inputs
+    is_number = is_input and inputs[name].dtype.kind == "f"
+    pairs = neighbours(inputs[name].to_numpy() if is_number else codes)
+    pairs = pairs.where(codes[pairs.first] >= 0)
+    is_same = codes[pairs.first] == codes[pairs.second]
+    same = pairs.where(is_same)
+    adjacent = pairs.where(~is_same) if is_number else None
+    agreement = _agreement_within(target, same, adjacent)
+
+    spellings = pd.Series(values[:FIRST_CELLS]).str.lower()
+    classes = 1 if target.values.dtype.kind == "f" else len(np.unique(target.values))
+    if agreement >= NEARLY_ALL and len(values) <= classes:
+        return None  # These are the classes themselves, as when the task is to tell authors apart.
+    if names_an_entity(name) or matches(spellings, _EMAIL).all():
+        is_id = len(values) > FEW_VALUES or agreement >= MOST
+    elif len(values) <= max(FEW_VALUES, IDS_PER_CLASS * classes) or agreement < SOME:
+        is_id = False
+    else:
+        # A person's rows share their height too, whereas a category goes with any values of the other columns.
+        others = (Agreement.of(comparable(column)) for other, column in inputs.items() if other != name)
+        has_traits = any(_agreement_within(other, same, adjacent) >= NEARLY_ALL for other in others)
+        if matches(spellings, _CODE).all():
+            has_few_rows_each = len(values) ** 2 >= len(codes)
+            is_id = agreement >= MOST or (has_traits and has_few_rows_each)
+        else:
+            is_id = is_input and agreement >= (MOST if has_traits else NEARLY_ALL)
+    return RepeatedId(name, agreement) if is_id else None
+
+
+def _agreement_within(column: Agreement, same: Pairs, adjacent: Pairs | None) -> float:
+    """How far the rows of one id agree. For a measurement it is 0, since rows with adjacent values agree too."""
+    if column.expected_differences(same) < FEWEST_DIFFERENCES:
+        return 0.0
+    agreement = column.among(same)
+    if adjacent is not None and column.among(adjacent) > agreement / 2:
+        return 0.0
+    return agreement
+
+
+def possible_times(cells: pd.DataFrame, inputs: pd.DataFrame, dates: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
+    """The columns that may say when each row came about: dates, periods, and rising numbers with a name like day."""
+    found = dict(dates)
+    for name in map(str, cells.columns.difference(list(dates), sort=False)):
+        if as_periods(cells[name].iloc[:FIRST_CELLS]).notna().mean() >= MOSTLY_FILLED:
+            found[name] = as_periods(cells[name])
+        elif _TIME.search(name_in_words(name)):
+            numbers = inputs[name] if name in inputs else pd.to_numeric(cells[name], errors="coerce")
+            if numbers.dtype.kind in "fi" and _rises_or_falls(numbers.dropna()):
+                found[name] = numbers.astype(float)
+    return {name: column for name, column in found.items() if not _NO_EVENT.search(name_in_words(name))}
+
+
+def _rises_or_falls(numbers: pd.Series) -> bool:
+    return numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing
+
+
+def time_of_series(times: Mapping[str, pd.Series], labels: np.ndarray) -> str | None:
+    """The column along which the target drifts most clearly, if it does along any. Then neighbours give it away."""
+    best, clearest = None, float(STANDARD_ERRORS)
+    for name in sorted(times):
+        filled = times[name].notna().to_numpy()
+        count = times[name].nunique()
+        if filled.mean() < MOSTLY_FILLED or count < FEWEST_TIMES:
+            continue
+        correlation = max(_serial_correlation(times[name][filled], signal) for signal in _signals(labels[filled]))
+        if correlation >= SERIAL_CORRELATION and correlation * np.sqrt(count) > clearest:
+            best, clearest = name, correlation * np.sqrt(count)
+    return best
+
+
+def _signals(labels: np.ndarray) -> Iterable[np.ndarray]:
+    """The ranks of a numeric target, or an indicator for each of the commonest classes."""
+    if labels.dtype.kind == "f":
+        return [pd.Series(labels).rank().to_numpy()]
+    commonest = pd.Series(labels).value_counts().index[:MOST_CLASSES_TRIED]
+    return ((labels == label).astype(float) for label in commonest)
+
+
+def _serial_correlation(times: pd.Series, signal: np.ndarray) -> float:
+    """The correlation between the signal's means at successive times, apart from what recurs with the calendar."""
+    residuals = pd.Series(signal - signal.mean(), times.index)
+    if times.dtype.kind == "M":
+        days = (times.max() - times.min()).days
+        for cycle, length in ((times.dt.hour, 1), (times.dt.day_of_week, 7), (times.dt.month, 350)):
+            if days >= 2 * length:  # What is seen only once cannot be told from a drift.
+                residuals -= residuals.groupby(cycle).transform("mean")
+        times = pd.Series(as_seconds(times), times.index)
+    means = residuals.groupby(times).mean().to_numpy()
+    if means.std() <= 1e-6 * signal.std():
+        return 0.0
+    means = means - means.mean()
+    return float(means[:-1] @ means[1:] / (means @ means))
+
+
+def outlast_a_split(groups: np.ndarray, times: np.ndarray) -> bool:
+    """Whether most rows are in groups that span much of the time, as a shop's sales do."""
+    ranks = pd.Series(times).rank(pct=True).groupby(groups)
+    spans = ranks.transform("max") - ranks.transform("min")
+    return bool(spans.median() > SOME)

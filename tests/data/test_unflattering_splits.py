@@ -1,0 +1,180 @@
+"""Without any setting, copies and repeated ids stay in one split, and a series is split by time."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from ensembles.core.errors import UserError
+from ensembles.data.splits import Splitter
+from ensembles.store.resources import Resources
+from tests.own_support import dataset, encoded, save
+from tests.support import real_data
+from tests.table_support import opened, visits
+
+RANDOM = np.random.default_rng(0)
+NOISE = pd.DataFrame(RANDOM.normal(size=(400, 3)).round(3), columns=[*"abc"]).assign(y=RANDOM.choice([*"uv"], 400))
+COPIES = pd.concat([NOISE[:100]] * 4, ignore_index=True)
+ORIGINAL = np.arange(400) % 100
+VISITS = visits()
+PERSON = np.tile(np.arange(60), 5)
+DAYS = pd.date_range("2021-01-01", periods=400)
+WALK = NOISE.assign(day=DAYS, y=RANDOM.normal(size=400).cumsum())
+
+
+def split(folder, table, kind="csv", **settings):
+    own, corpus = opened(folder, table, kind, **settings)
+    return own.split(corpus, 0), corpus
+
+
+def apart(values, rows):
+    values = np.asarray(values)
+    return all(not set(values[first]) & set(values[second]) for first, second in combinations(rows.values(), 2))
+
+
+@pytest.mark.parametrize("kind", ["csv", "text"])
+def test_copies_stay_in_one_split_unless_the_user_parts_them(tmp_path, kind):
+    table = COPIES
+    if kind == "text":
+        table = pd.DataFrame(
+            {
+                "text": np.repeat(["Take ", "take  "], 200).astype(object) + ORIGINAL.astype(str).astype(object),
+                "y": COPIES["y"],
+            }
+        )
+    rows, _ = split(tmp_path, table, kind)
+    assert apart(ORIGINAL, rows) and [len(part) for part in rows.values()] == pytest.approx([280, 40, 80], abs=4)
+    assert not apart(ORIGINAL, split(tmp_path, table, kind, group="none")[0])
+
+
+def test_copies_of_an_image_stay_in_one_split(tmp_path):
+    for number, pixels in enumerate(RANDOM.integers(256, size=(20, 8, 8), dtype=np.uint8)):
+        for name in "abc":
+            save(tmp_path / str(number % 2) / f"{name}{number}.png", encoded(Image.fromarray(pixels)))
+    own = dataset("image_folder", tmp_path)
+    corpus = own.corpus(Resources(tmp_path))
+    rows = own.split(corpus, 0)
+    assert apart([image.tobytes().hex() for image in corpus.raw.values], rows) and len(rows["test"]) == 12
+
+
+def test_rows_that_repeat_by_chance_are_no_copies(tmp_path):
+    coarse = NOISE.assign(a=NOISE["a"] > 0, b=NOISE["b"].round(), c=NOISE["c"].round())
+    assert opened(tmp_path, coarse)[1].groups is None
+
+
+def test_copies_join_the_users_groups(tmp_path):
+    table = COPIES[:200].assign(batch=np.arange(200) // 2)
+    rows, _ = split(tmp_path, table, group="batch")
+    assert apart(ORIGINAL, rows) and apart(table["batch"], rows)
+
+
+def test_training_loses_its_copies_of_the_users_test_rows(tmp_path):
+    rows, _ = split(tmp_path, NOISE, test_path=NOISE[:50])
+    assert rows["test"].tolist() == list(range(400, 450))
+    assert sorted([*rows["train"], *rows["valid"]]) == list(range(50, 400))
+    with pytest.raises(UserError, match=r"only copies .* dataset\.group=none"):
+        split(tmp_path, NOISE, test_path=NOISE)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("person", PERSON),
+        ("who", VISITS["person"]),
+        ("mrn", RANDOM.choice(10**6, 60, replace=False)[PERSON]),
+        ("guest", np.array([f"{first}a {last}son" for first in "ABCDEF" for last in "GHJKLMNPRS"])[PERSON]),
+    ],
+)
+def test_a_repeated_id_groups_the_split_whatever_its_name(tmp_path, name, values):
+    table = VISITS.drop(columns="person").assign(**{name: values})
+    rows, corpus = split(tmp_path, table)
+    assert apart(PERSON, rows) and list(corpus.raw.values) == ["height", "weight"]
+    assert f"column {name} holds repeated ids" in "".join(corpus.notes)
+    assert corpus.fingerprint == opened(tmp_path, table, group=name)[1].fingerprint
+
+
+def test_an_id_beside_texts_groups_them(tmp_path):
+    table = VISITS.assign(text=[f"a story of {number} words" for number in range(300)])
+    assert apart(PERSON, split(tmp_path, table, "text")[0])
+
+
+@pytest.mark.parametrize("settings", [{"group": "none"}, {"categories": ["person"]}])
+def test_the_user_keeps_an_id_as_an_input(tmp_path, settings):
+    rows, corpus = split(tmp_path, VISITS, **settings)
+    assert not apart(PERSON, rows) and "person" in corpus.raw.values
+
+
+def test_measurements_and_categories_are_no_ids(tmp_path):
+    level = np.arange(400) % 40
+    effect = RANDOM.normal(size=40)[level]
+    for table in (
+        NOISE.assign(dose=level, y=level + NOISE["a"] / 100),
+        NOISE.assign(town=[f"T{number}" for number in level], y=effect + NOISE["a"] / 10),
+        NOISE.assign(shelf=[f"S{number}" for number in level], y=effect + NOISE["a"]),
+    ):
+        corpus = opened(tmp_path, table)[1]
+        assert corpus.groups is None and corpus.raw.values.shape[1] == 4
+
+
+@pytest.mark.parametrize(
+    ("table", "kind"),
+    [
+        (WALK.sample(frac=1, random_state=0), "csv"),
+        (WALK.assign(y=WALK["y"] > WALK["y"].median()), "csv"),
+        (WALK.assign(day=np.arange(400)), "csv"),
+        (WALK.assign(day=pd.period_range("1990-01", periods=400, freq="M").astype(str)), "csv"),
+        (WALK.assign(text="the news of some day"), "text"),
+    ],
+    ids=["shuffled", "classes", "numbers", "months", "texts"],
+)
+def test_a_series_is_split_by_time(tmp_path, table, kind):
+    rows, _ = split(tmp_path, table, kind)
+    assert [sorted(table.index[part]) for part in rows.values()] == [
+        list(range(280)),
+        list(range(280, 320)),
+        list(range(320, 400)),
+    ]
+
+
+def test_dates_make_no_series_without_a_drift_or_if_the_user_says_so(tmp_path):
+    for table, settings in (
+        (NOISE.assign(day=DAYS), {}),
+        (NOISE.assign(day=DAYS, y=DAYS.day_of_week > 4), {}),
+        (WALK.rename(columns={"day": "date of birth"}), {}),
+        (WALK, {"time": "None"}),
+    ):
+        assert opened(tmp_path, table, **settings)[1].times is None
+
+
+def test_a_panel_is_split_by_time_and_keeps_its_ids(tmp_path):
+    panel = pd.concat(WALK[:60].assign(store_id=store, a=RANDOM.normal(size=60)) for store in range(25))
+    _, corpus = split(tmp_path, panel)
+    assert corpus.times is not None and corpus.groups is None and "store_id" in corpus.raw.values
+
+
+def test_the_users_own_split_is_refused_if_it_would_flatter(tmp_path):
+    with pytest.raises(UserError, match=r"dataset\.group=none"):
+        split(tmp_path, VISITS[:240], test_path=VISITS[240:])
+    with pytest.raises(UserError, match=r"dataset\.time=none"):
+        split(tmp_path, WALK[::2], test_path=WALK[1::2])
+
+
+def test_groups_of_very_unequal_size_give_splits_near_their_shares():
+    groups = np.repeat(np.arange(100), [300, 150, 90, 60, *[10] * 20, *[3] * 48, *[2] * 28])
+    splitter = Splitter(RANDOM.integers(2, size=1000), groups, None)
+    drawn = [splitter.hold_out(np.arange(1000), 0.2, 2, seed)[1] for seed in range(20)]
+    assert all(190 <= len(rows) <= 210 for rows in drawn)
+    assert set(groups[np.concatenate(drawn)]) > {2, 3}
+    folds = [splitter.fold(np.arange(1000), 3, seed)[1] for seed in range(3)]
+    assert all(300 <= len(rows) <= 370 for rows in folds)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["coupon", "credit_g", "maternal_health", "polish_bankruptcy", "splice"])
+def test_public_tables_have_no_id_and_no_series(name, tmp_path):
+    path = real_data("tables") / "tables" / f"{name}.csv.gz"
+    corpus = dataset("csv", path, target=pd.read_csv(path, nrows=1).columns[-1]).corpus(Resources(tmp_path))
+    assert not {"group", "time"} & corpus.about.keys()
+    assert (corpus.groups is None) == (name == "credit_g")
