@@ -13,8 +13,8 @@ from ensembles.core.errors import UserError
 from ensembles.report.paths import public_path
 
 if TYPE_CHECKING:
+    from ensembles.experiments.evaluation.measure import Request
     from ensembles.experiments.scores import Finished
-    from ensembles.serving.evaluation import Request
 
 READING = ("column", "lines", "separator", "decimal", "encoding", "sheet", "header", "multiline")
 """`predict` has these options too."""
@@ -70,13 +70,13 @@ def command(arguments: Sequence[str]) -> int:
     named = folders_of(options.runs)
 
     from ensembles.commands.finished_runs import as_paths, refuse_inside_a_run, usable_runs
+    from ensembles.experiments.evaluation.measure import evaluate
     from ensembles.experiments.scores import grouped
     from ensembles.report.evaluation.files import check_folder, publish
     from ensembles.report.evaluation.study import Study, cuts_of, refitted_board
     from ensembles.report.leaderboard.files import absent
     from ensembles.report.leaderboard.measure import boards
     from ensembles.report.leaderboard.provenance import Provenance, repeating
-    from ensembles.serving.evaluation import evaluate
 
     request = _request(options)
     runs, left_out = usable_runs(named)
@@ -114,9 +114,9 @@ def _name(run: "Finished") -> str:
 def _request(options: argparse.Namespace) -> "Request":
     from pydantic import ValidationError
 
-    from ensembles.serving.evaluation import Request, conditions
+    from ensembles.experiments.evaluation.labelled import Labelling
+    from ensembles.experiments.evaluation.measure import Request, conditions
     from ensembles.serving.inputs import Reading
-    from ensembles.serving.labelled import Labelling
     from ensembles.serving.model import Allowed
 
     try:

@@ -11,6 +11,8 @@ from typing import Literal, NamedTuple, Self
 
 from rich.cells import cell_len, set_cell_size
 
+from ensembles.core.formulas import inert
+
 _SYMBOLS = (
     "αalpha βbeta γgamma δdelta εvarepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu νnu ξxi πpi ρrho σsigma τtau "
     "υupsilon φphi χchi ψpsi ωomega ΓGamma ΔDelta ΘTheta ΛLambda ΞXi ΠPi ΣSigma ΦPhi ΨPsi ΩOmega ≤leq ≥geq ≈approx"
@@ -211,10 +213,7 @@ def latex_text(text: str) -> str:
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
     """Write rows as CSV. A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
     output = io.StringIO()
-    csv.writer(output, lineterminator="\n").writerows([_inert(cell) for cell in row] for row in rows)
+    writer = csv.writer(output, lineterminator="\n")
+    for row in rows:
+        writer.writerow([inert(cell) if isinstance(cell, str) else cell for cell in row])
     return output.getvalue()
-
-
-def _inert(cell: object) -> object:
-    risky = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if risky and not re.fullmatch(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", str(cell)) else cell

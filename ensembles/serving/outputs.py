@@ -1,22 +1,15 @@
 """Predictions as CSV, or as tagged text."""
 
 import csv
-import re
 from collections import deque
 from collections.abc import Iterable
 from typing import TextIO
 
+from ensembles.core.formulas import inert
 from ensembles.serving.inputs import Chunk
 from ensembles.serving.prediction import Answer, Prediction
 
 Answers = Iterable[tuple[Chunk, Answer]]
-_HARMLESS = re.compile(r"[-+=@]|[-+]?\d*[.,]?\d+([eE][-+]?\d+)?%?")
-
-
-def inert(cell: str) -> str:
-    """A spreadsheet takes a cell that starts with an apostrophe for text, and so runs no formula."""
-    formula = cell.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) and not _HARMLESS.fullmatch(cell)
-    return f"'{cell}" if formula else cell
 
 
 def write_table(file: TextIO, answers: Answers, separator: str) -> int:

@@ -15,12 +15,12 @@ from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus, consecutive
 from ensembles.data.cifar import Cifar100, smallest_hashes
+from ensembles.experiments.evaluation import known_data, measure
+from ensembles.experiments.evaluation.measure import TEST, Condition, Request, conditions, evaluate
+from ensembles.experiments.evaluation.shifts import shifted
 from ensembles.frozen.imagenet import ImageNetNetwork
 from ensembles.report.evaluation import figures
 from ensembles.run import Run
-from ensembles.serving import evaluation, known_data
-from ensembles.serving.evaluation import TEST, Condition, Request, conditions, evaluate
-from ensembles.serving.shifts import shifted
 from ensembles.store.resources import cache_folder
 from ensembles.store.runs import RunFolder
 from tests.own_support import save
@@ -98,7 +98,7 @@ def test_released_runs_of_each_kind_from_any_folder(name, file):
 
 def test_neither_the_order_of_arguments_nor_other_runs_change_a_score(command, home, undrawn, monkeypatch):
     corrupted = []
-    monkeypatch.setattr(evaluation, "shifted", lambda *given: corrupted.append(given[2:]) or shifted(*given))
+    monkeypatch.setattr(measure, "shifted", lambda *given: corrupted.append(given[2:]) or shifted(*given))
     shutil.copytree(released("csv-sane"), "report/best")
     command("evaluate runs/csv-* report/best report --shift gaps,noise --out all")
     assert len(corrupted) == len(set(corrupted)) == 10 and scores("all").run.nunique() == 3

@@ -14,10 +14,10 @@ from sklearn.metrics import roc_auc_score
 import ensembles
 from ensembles.core.calibration import fit_temperature
 from ensembles.core.parts import cut
+from ensembles.experiments.evaluation import known_data
+from ensembles.experiments.evaluation.shifts import shifted
 from ensembles.report.evaluation import figures as evaluation_figures
 from ensembles.report.leaderboard import figures as leaderboard_figures
-from ensembles.serving import known_data
-from ensembles.serving.shifts import shifted
 from ensembles.store.runs import list_records
 from tests.support import ROOT, run
 

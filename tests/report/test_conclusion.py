@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from ensembles.experiments.evaluation.measure import TEST
+from ensembles.experiments.evaluation.uncertainty import Measurement
 from ensembles.report.evaluation.conclusion import conclusion
 from ensembles.report.evaluation.questions import quantities
 from ensembles.report.evaluation.study import Study
 from ensembles.report.leaderboard.board import Board
-from ensembles.serving.evaluation import TEST
-from ensembles.serving.uncertainty import Measurement
 from tests.report.test_board import BASE, REAL, WOBBLE, entry
 
 

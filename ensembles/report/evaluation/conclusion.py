@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from ensembles.core.metric_table import metric_title, written
+from ensembles.experiments.evaluation.measure import TEST
 from ensembles.report.evaluation import questions
 from ensembles.report.evaluation.study import Quantity, Study, has_verdicts
 from ensembles.report.leaderboard.board import Contender, verdict
 from ensembles.report.leaderboard.recommendation import joined, meaningless
 from ensembles.report.statistics import FEWEST_SEEDS
-from ensembles.serving.evaluation import TEST
 
 
 def conclusion(study: Study) -> list[str]:

@@ -11,13 +11,13 @@ from matplotlib.lines import Line2D
 
 from ensembles.core.calibration import COVERAGE
 from ensembles.core.metric_table import metric_title
+from ensembles.experiments.evaluation.measure import TEST, Condition
+from ensembles.experiments.evaluation.shifts import SEVERITIES
+from ensembles.experiments.evaluation.uncertainty import STEPS
 from ensembles.report.evaluation.study import Quantity, Study
 from ensembles.report.leaderboard.board import Contender
 from ensembles.report.leaderboard.figures import MARKERS
 from ensembles.report.plotting import colour_of, png
-from ensembles.serving.evaluation import TEST, Condition
-from ensembles.serving.shifts import SEVERITIES
-from ensembles.serving.uncertainty import STEPS
 
 FEWEST_IN_BIN = 10
 LEAST_COVERAGE = 0.05

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from ensembles.core.metric_table import NEITHER, about, metric_title, written
 from ensembles.data.readers.header import listed
+from ensembles.experiments.evaluation.measure import TEST, Condition
+from ensembles.experiments.evaluation.shifts import SEVERITIES
 from ensembles.report.evaluation import figures, questions
 from ensembles.report.evaluation.conclusion import all_shifts, conclusion
 from ensembles.report.evaluation.study import Quantity, Study, has_verdicts
@@ -17,8 +19,6 @@ from ensembles.report.leaderboard.provenance import Provenance, unequal_recipes
 from ensembles.report.page import Bullets, Code, Heading, Illustration, Part
 from ensembles.report.statistics import Difference
 from ensembles.report.summary import mean_and_sd
-from ensembles.serving.evaluation import TEST, Condition
-from ensembles.serving.shifts import SEVERITIES
 
 
 def titles(studies: Sequence[Study]) -> list[str]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ensembles.core.metric_table import metric_title
+from ensembles.experiments.evaluation.measure import Condition
 from ensembles.report.evaluation.study import Quantity, Study
-from ensembles.serving.evaluation import Condition
 
 
 def quantities(metrics: Sequence[str], conditions: tuple[Condition, ...]) -> list[Quantity]:

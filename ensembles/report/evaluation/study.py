@@ -8,14 +8,14 @@ from statistics import fmean
 import numpy as np
 
 from ensembles.core.metric_table import sign
+from ensembles.experiments.evaluation.measure import TEST, Condition, Cuts, Measurements
+from ensembles.experiments.evaluation.shifts import SEVERITIES
 from ensembles.experiments.inventory import used_settings
 from ensembles.experiments.scores import RunGroup, Scores
 from ensembles.report.leaderboard.board import Board, Contender
 from ensembles.report.leaderboard.family import Family
 from ensembles.report.leaderboard.provenance import board_facts
 from ensembles.report.statistics import FEWEST_SEEDS, Difference, pairs_of, tested
-from ensembles.serving.evaluation import TEST, Condition, Cuts, Measurements
-from ensembles.serving.shifts import SEVERITIES
 
 DOUBTS = {"": "1 − max p", "_entropy": "entropy", "_information": "mutual information"}
 NUMERIC_DOUBTS = {"": "predicted sd", "_model_sd": "members' disagreement"}

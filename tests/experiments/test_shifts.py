@@ -9,8 +9,8 @@ from PIL import Image
 from ensembles.core.errors import UserError
 from ensembles.core.examples import PAIR_SEPARATOR, Raw
 from ensembles.data.text import as_examples
-from ensembles.serving import shifts
-from ensembles.serving.shifts import SEVERITIES, SHIFTS, chosen_shifts, shifted
+from ensembles.experiments.evaluation import shifts
+from ensembles.experiments.evaluation.shifts import SEVERITIES, SHIFTS, chosen_shifts, shifted
 
 IMAGES = np.random.default_rng(0).integers(256, size=(4, 20, 20, 3), dtype=np.uint8)
 GREY = np.full((40, 32, 32, 3), 128, np.uint8)

@@ -17,14 +17,14 @@ from ensembles.core.parts import cut
 from ensembles.core.predictions import parts_of
 from ensembles.core.scoring import scoring_behind
 from ensembles.data.tables import TableEncoder
-from ensembles.serving import known_data, uncertainty
+from ensembles.experiments.evaluation import known_data, uncertainty
+from ensembles.experiments.evaluation.known_data import HeldOut
+from ensembles.experiments.evaluation.labelled import Labelled, Labelling, read_labelled, read_unlabelled
+from ensembles.experiments.evaluation.passing import Predictor, passing_predictor
+from ensembles.experiments.evaluation.shifts import SEVERITIES, chosen_shifts, shifted
+from ensembles.experiments.evaluation.uncertainty import Measurement
 from ensembles.serving.inputs import Reading
-from ensembles.serving.known_data import HeldOut
-from ensembles.serving.labelled import Labelled, Labelling, read_labelled, read_unlabelled
 from ensembles.serving.model import NOTHING_MORE, Allowed, Model, load_model
-from ensembles.serving.passing import Predictor, passing_predictor
-from ensembles.serving.shifts import SEVERITIES, chosen_shifts, shifted
-from ensembles.serving.uncertainty import Measurement
 from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
 from ensembles.tasks.base import Predictions
 from ensembles.training.devices import resolve_device

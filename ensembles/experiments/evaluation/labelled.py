@@ -23,9 +23,9 @@ from ensembles.data.readers.parquet import is_parquet
 from ensembles.data.readers.schema import read_number, usual_mark
 from ensembles.data.readers.sheets import Layout, Sheet, joined, read_blocks
 from ensembles.data.readers.spellings import respell
+from ensembles.experiments.evaluation.known_data import named_dataset
 from ensembles.serving.examples import text_columns
 from ensembles.serving.inputs import Chunk, Reading, check_input, read_input
-from ensembles.serving.known_data import named_dataset
 from ensembles.serving.model import Model
 from ensembles.serving.tables import column_names, hints_for
 from ensembles.store.textfiles import detect_encoding

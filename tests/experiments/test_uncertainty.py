@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from ensembles.core.targets import TargetScale
-from ensembles.serving.uncertainty import aurc, of_labelled, of_strangers, selective_risks
+from ensembles.experiments.evaluation.uncertainty import aurc, of_labelled, of_strangers, selective_risks
 from ensembles.tasks.classification import Classification
 from ensembles.tasks.regression import Regression
 

@@ -1,0 +1,1 @@
+"""Scoring finished runs on new, shifted and out-of-distribution data, for `ensembles evaluate`."""
