@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from ensembles.commands.run_names import RUN_HELP, folders_of, one_run
+from ensembles.commands.run_names import RUN_HELP, folders_of, one_run, with_test_rows
 from ensembles.core.errors import UserError
 from ensembles.report.analysis import analyse, tables
 from ensembles.report.paths import public_path
@@ -27,7 +27,7 @@ def command(arguments: Sequence[str]) -> int:
         if options.against:
             raise UserError("--against compares several runs. Name the folder for their page with --out.")
         run = one_run(options.runs, otherwise="To compare them all, add --out DIR.")
-        _print_one(run, options.split, options.json)
+        _print_one(with_test_rows([run])[0], options.split, options.json)
     return 0
 
 
@@ -71,7 +71,7 @@ def _write_page(words: Sequence[str], against: Sequence[str], out: Path) -> None
     from ensembles.report.leaderboard.provenance import Provenance, repeating
 
     named = folders_of(words)
-    runs, left_out = usable_runs(named)
+    runs, left_out = usable_runs({word: with_test_rows(folders) for word, folders in named.items()})
     left_out |= {run.folder.path.name: "no test rows" for run in runs if not run.record["metrics"]["test"]}
     left_out |= {run.folder.path.name: "an oracle" for run in runs if "oracle" in run.record["marks"]}
     found = boards(grouped([run for run in runs if run.folder.path.name not in left_out]), None, against)

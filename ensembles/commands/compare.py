@@ -1,16 +1,17 @@
 """`ensembles compare`: train the cells of a sweep, and write their leaderboard."""
 
 import argparse
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
+from ensembles.commands.best import keep_best
 from ensembles.commands.report import add_ranking, ranking_flags
 from ensembles.config.overrides import search_path, words
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError
-from ensembles.experiments.cells import Cell
 from ensembles.experiments.cluster import follow_jobs
 from ensembles.experiments.comparison import BLEND, Comparison, blends_of, comparison, reductions, seconds_per_example
 from ensembles.experiments.inventory import data_name, fits, used_settings
@@ -19,7 +20,7 @@ from ensembles.experiments.outcome import Outcome, report_failures
 from ensembles.experiments.plan import PlannedCell, launch, plan, require_data
 from ensembles.experiments.scores import finished_runs, grouped
 from ensembles.experiments.time_limit import launch_until, seconds_in
-from ensembles.report.leaderboard.board import Board, as_filters
+from ensembles.report.leaderboard.board import as_filters
 from ensembles.report.leaderboard.files import BEST, absent, check_folder, publish
 from ensembles.report.leaderboard.measure import Planned, boards
 from ensembles.report.leaderboard.page import left_out, numbered
@@ -145,40 +146,14 @@ def _publish(
         repeat = repeating("compare", asked.sweep, flags, extension_folders(parts))
         with leased(cells[0].here) as here:
             timed_on = machine(environment.describe(resolve_device(here.device), ""))
-        models, kept = {}, []
-        for number, board in enumerate(found_boards, 1):
-            name = numbered(BEST, number)
-            source, said, outcomes = _keep(board, cells, name, options.refit)
-            kept.append(said)
-            refits += outcomes
-            if source:
-                models[name] = source
-        made = Provenance(*repeat, timed_on, failed | asked.left_out, kept)
-        publish(found_boards, made, out, models)
+        with tempfile.TemporaryDirectory() as scratch:
+            kept = {}
+            for number, board in enumerate(found_boards, 1):
+                name = numbered(BEST, number)
+                kept[name] = keep_best(board, cells, Path(scratch, name), options.refit, bool(options.time_limit))
+                refits += kept[name].refits
+            made = Provenance(*repeat, timed_on, failed | asked.left_out, [model.about for model in kept.values()])
+            publish(found_boards, made, out, {name: model.folder for name, model in kept.items() if model.folder})
         if cut:
             print(left_out({name: why for name, why in failed.items() if "time limit" in why}))
     return refits
-
-
-def _keep(board: Board, cells: Sequence[PlannedCell], name: str, refit: bool) -> tuple[Path | None, str, list[Outcome]]:
-    """The run to copy, which is the first of the row that validates best; what to say of it; and any refit's end."""
-    outcomes: list[Outcome] = []
-    if not board.validated:
-        return (
-            None,
-            f"There is no {name}/, since some runs have no validation score. See dataset.valid_share.",
-            outcomes,
-        )
-    record = board.chosen.scores.first
-    cell = next(each for each in cells if each.group == record["experiment"])
-    source = cell.finished[record["seed"]].folder
-    said = f"{name}/ holds {board.chosen.name}, seed {record['seed']}."
-    if refit:
-        again = plan([Cell((*cell.cell.overrides, "refit=true"), (record["seed"],))])
-        outcomes += launch(again)
-        if refitted := again[0].finished.get(record["seed"]):
-            source = refitted.folder
-            said += " It was trained again with the test rows, so the scores here are those of the runs without them."
-        else:
-            said += " Its refit failed, so it was trained without the test rows."
-    return Path(str(source)), said, outcomes

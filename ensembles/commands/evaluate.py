@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ensembles.commands.loading import add_permissions
-from ensembles.commands.run_names import RUN_HELP, folders_of
+from ensembles.commands.run_names import RUN_HELP, folders_of, with_test_rows
 from ensembles.commands.runs import take_runs_dir
 from ensembles.core.console import say
 from ensembles.core.errors import UserError
@@ -79,7 +79,9 @@ def command(arguments: Sequence[str]) -> int:
     from ensembles.report.leaderboard.provenance import Provenance, repeating
 
     request = _request(options)
-    runs, left_out = usable_runs(named)
+    needs_test_rows = request.shifts or request.strangers or not request.data
+    tested = {word: with_test_rows(folders) for word, folders in named.items()} if needs_test_rows else named
+    runs, left_out = usable_runs(tested)
     found = boards(grouped([run for run in runs if run.record["metrics"]["test"]]), None, options.against)
     refitted = grouped([run for run in runs if not run.record["metrics"]["test"]])
     if not found and not refitted:

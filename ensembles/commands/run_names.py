@@ -3,6 +3,7 @@
 import argparse
 import glob
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ensembles.core.errors import UserError
@@ -34,6 +35,23 @@ def folders_of(words: Sequence[str]) -> dict[str, list[Path]]:
     """The folders that each word names. A word `runs_dir=DIR` names none, and says where ids are looked for."""
     places = [word for word in words if word.startswith("runs_dir=")]
     return {word: paths_of(word) or [_by_id(word, places)] for word in words if word not in places}
+
+
+def with_test_rows(folders: Sequence[Path]) -> list[Path]:
+    """These runs, with its parts in the place of a mean of runs that has no test rows while they do."""
+    from ensembles.core.console import say
+    from ensembles.store.runs import RunFolder
+
+    found = []
+    for path in folders:
+        parts = []
+        with suppress(UserError):  # Whoever reads the run next will name its damage.
+            if not RunFolder(path).finished()["metrics"]["test"]:
+                parts = [part.path for part in RunFolder(path).parts() if part.finished()["metrics"]["test"]]
+        if parts:
+            say(f"{path} is a mean of runs without test rows of its own, so its parts stand in for it.")
+        found += parts or [path]
+    return found
 
 
 def paths_of(word: str) -> list[Path]:

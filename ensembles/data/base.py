@@ -150,6 +150,16 @@ class Dataset(Component):
         first, *others = (self.split(corpus, seed)["test"] for seed in range(3))
         return not all(np.array_equal(first, other) for other in others)
 
+    def refit_rows(self, corpus: Corpus, rows: Rows) -> np.ndarray:
+        """The training rows of a refit, given the splits of its seed."""
+        if corpus.times is None:
+            return np.union1d(rows["train"], rows["test"])
+        # A split by time may have left rows out: those after its fold, and those of groups on both sides of a cut.
+        others = np.setdiff1d(np.concatenate(list(corpus.parts.values())), rows["valid"])
+        if corpus.groups is None:
+            return others
+        return others[~np.isin(corpus.groups[others], corpus.groups[rows["valid"]])]
+
     def doubts(self, corpus: Corpus, rows: Rows) -> list[str]:
         """Notes on whatever may make the scores on these splits misleading."""
         return []
@@ -176,7 +186,7 @@ class Dataset(Component):
             raise UserError(f"{self.name} has {len(corpus.raw)} examples, too few for a {short[0]} split.")
         doubts = self.doubts(corpus, rows)
         if refit:
-            rows = rows | {"train": np.union1d(rows["train"], rows["test"]), "test": rows["test"][:0]}
+            rows = rows | {"train": self.refit_rows(corpus, rows), "test": rows["test"][:0]}
         raw, labels, groups = corpus.raw, corpus.labels, corpus.groups
         test_rows = rows["test"]
         if self.limit is not None:

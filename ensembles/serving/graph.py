@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Inputs
+from ensembles.data.base import Preprocessor
 from ensembles.data.images import ImageEncoder
 from ensembles.data.readers.cells import TEXT
 from ensembles.data.readers.column_types import offset_name
@@ -21,6 +22,7 @@ from ensembles.data.scaling import bent
 from ensembles.data.tables import ArrayEncoder, TableEncoder
 from ensembles.frozen import imagenet
 from ensembles.methods.shared.gating import GateEncoder
+from ensembles.serving.means import equal_shares
 from ensembles.serving.model import Model
 from ensembles.tasks.base import Task
 
@@ -198,6 +200,39 @@ class Graph(nn.Module):
         inputs = self.front(*tensors)
         found = self.ensemble.tensors(inputs, self.task)
         return tuple(found[name] for name in self.task.arrays)
+
+
+class MeanGraph(nn.Module):
+    """The mean of several models' graphs. Its own front only says what the inputs are."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.front, self.task = _front(model), model.task
+        self.parts = nn.ModuleList(Graph(part) for part in model.parts)
+        self.shares = equal_shares(len(model.parts))
+        self.own_slots = [_own_slots(model.preprocessor, part.preprocessor) for part in model.parts]
+
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        answers = []
+        for part, own_slots in zip(self.parts, self.own_slots, strict=True):
+            given = list(tensors)
+            if own_slots:
+                columns = [slots.index_select(0, tensors[-1][:, column]) for column, slots in enumerate(own_slots)]
+                given[-1] = torch.stack(columns, dim=1)
+            answers.append(dict(zip(self.task.arrays, part(*given), strict=True)))
+        found = self.task.blended(answers, self.shares)
+        return tuple(found[name] for name in self.task.arrays)
+
+
+def _own_slots(shared: Preprocessor, own: Preprocessor) -> list[Tensor]:
+    """For each column of categories: one model's slot for each of the shared slots. The last is for unknown values."""
+    if not isinstance(shared, TableEncoder) or not isinstance(own, TableEncoder):
+        return []
+    columns = []
+    for name, values in own.known.items():
+        slots = {value: slot for slot, value in enumerate(values)}
+        columns.append(torch.tensor([*(slots.get(value, len(values)) for value in shared.known[name]), len(values)]))
+    return columns
 
 
 def _front(model: Model) -> Front:

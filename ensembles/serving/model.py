@@ -1,6 +1,6 @@
 """A trained model, and loading it from a run's folder to predict."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,7 @@ from ensembles.frozen import Pretrained
 from ensembles.methods.base import Setup
 from ensembles.methods.ensemble import Ensemble, predict
 from ensembles.run import RunConfig
+from ensembles.serving.means import Together, mean_of, shared_reader, shared_scale
 from ensembles.store.extensions import check_targets
 from ensembles.store.resources import Resources, default_data_dir
 from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
@@ -68,6 +69,8 @@ class Model:
     calibration: Calibration | None = None
     in_float64: bool = False
     """Whether the ensemble's weights have been widened to float64, which its inputs must then be too."""
+    parts: tuple["Model", ...] = ()
+    """The models whose mean this is, if it is one. Its own preprocessor then serves only to read examples."""
 
     @property
     def task(self) -> Task:
@@ -95,6 +98,10 @@ class Model:
         return None if name == NONE else name
 
     def check_usable(self) -> None:
+        if self.parts:
+            for part in self.parts:
+                replace(part, resources=self.resources).check_usable()
+            return
         if self.ensemble.reads_labels:
             raise UserError(f"{self.config.method.name} is an oracle: it needs the true labels, so it cannot predict.")
         for weights in self._encoders():
@@ -115,6 +122,9 @@ class Model:
     @private_randomness()
     def predict(self, examples: Any) -> Predictions:
         """Predictions for examples in the form of `Raw.values`. `shape.classes` names the columns of `probs`."""
+        if self.parts:
+            found = [replace(part, resources=self.resources).predict(examples) for part in self.parts]
+            return mean_of(found, self.task)
         self.check_usable()
         raw, device = Raw(examples), self.resources.device
         if not len(raw):
@@ -140,6 +150,9 @@ def load_model(
     """
     folder = RunFolder(Path(run))
     record = folder.finished()
+    parts = [load_model(part.path, device, data_dir, allowed) for part in folder.parts()]
+    if parts:
+        return _mean_model(parts, folder)
     with reading(folder.path / "record.json"):
         check_targets(record["config"], folder.path)
         # This comes before the settings are checked, since an edited class may no longer take them.
@@ -165,6 +178,19 @@ def load_model(
     model = rebuilt(config, description, folder.path, resources)
     fitted = config.replace(method=config.method.as_fitted(model.ensemble))
     return replace(model, config=fitted, checksums=checksums, about=record["data"])
+
+
+def _mean_model(parts: Sequence[Model], folder: RunFolder) -> Model:
+    scales = [part.shape.target for part in parts if part.shape.target]
+    return replace(
+        parts[0],
+        shape=parts[0].shape.replace(target=shared_scale(scales)),
+        preprocessor=shared_reader([part.preprocessor for part in parts]),
+        ensemble=Together([part.ensemble for part in parts]),
+        about=folder.finished()["data"],
+        calibration=folder.description().get("calibration"),
+        parts=tuple(parts),
+    )
 
 
 @private_randomness()

@@ -14,7 +14,7 @@ import torch
 
 from ensembles.core.errors import UserError, reading, require
 from ensembles.core.seeding import generator, private_randomness
-from ensembles.serving.graph import Graph, Probe
+from ensembles.serving.graph import Graph, MeanGraph, Probe
 from ensembles.serving.model import Model
 from ensembles.serving.onnx_strings import take_strings
 from ensembles.store.owned import OwnFile
@@ -33,7 +33,8 @@ def write_onnx(model: Model, output: OwnFile) -> float:
     """Returns the largest difference between the outputs of the two."""
     method = model.config.method
     model.check_usable()
-    graph = deepcopy(Graph(model)).cpu().eval()
+    graph: Graph | MeanGraph = MeanGraph(model) if model.parts else Graph(model)
+    graph = deepcopy(graph).cpu().eval()
     if sum(tensor.nbytes for tensor in graph.state_dict().values()) > MOST_BYTES:
         raise UserError("This model's weights exceed the 2 GB that an ONNX file holds. Train it with a smaller K.")
     onnx, runtime, _ = (require(name, "export") for name in ("onnx", "onnxruntime", "onnxscript"))
@@ -75,7 +76,7 @@ def is_exported(path: Path) -> bool:
     return has_classes and any(output.name in ("member_probs", "member_mean") for output in proto.graph.output)
 
 
-def _traced(graph: Graph, probe: Probe, name: str) -> Any:
+def _traced(graph: Graph | MeanGraph, probe: Probe, name: str) -> Any:
     tensors, rows = tuple(map(torch.from_numpy, probe.tensors.values())), torch.export.Dim("N")
     try:
         with _quiet():

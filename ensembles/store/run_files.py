@@ -22,4 +22,7 @@ def run_files(folder: Path) -> list[str]:
     with suppress(UserError, TypeError):
         listed = set(RunFolder(folder).finished().get("checksums", ()))
     weights = [name for name in present if name not in USUAL_FILES and (name in listed or _WEIGHTS.fullmatch(name))]
-    return [*weights, *(name for name in USUAL_FILES if name in present)]
+    of_parts = []
+    with suppress(UserError):
+        of_parts = [f"{part.path.name}/{name}" for part in RunFolder(folder).parts() for name in run_files(part.path)]
+    return [*of_parts, *weights, *(name for name in USUAL_FILES if name in present)]

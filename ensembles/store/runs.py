@@ -66,6 +66,8 @@ class RunRecord(TypedDict):
     built_on: NotRequired[dict[str, str]]
     """A hash of the model of each of a blend's candidates. If one gets other weights, the blend is chosen again."""
     members: NotRequired[dict[str, Any]]
+    mean_of: NotRequired[list[dict[str, Any]]]
+    """For the mean of several runs, this has the seed and the id of each."""
     """The checksum and cost of each member that another run may copy."""
 
 
@@ -79,6 +81,11 @@ class Attempt(NamedTuple):
 
 def folder_name(*parts: object) -> str:
     return "-".join(re.sub(r"[^A-Za-z0-9_]+", "_", str(part)) for part in parts)
+
+
+def part_name(seed: int) -> str:
+    """The folder of one of the runs within a mean of runs."""
+    return f"seed{int(seed)}"
 
 
 @dataclass(frozen=True)
@@ -135,6 +142,21 @@ class RunFolder:
         if record := self.record():
             return record
         raise UserError(f"{self.path} is not a finished run: it has no record.json. `ensembles runs` lists the runs.")
+
+    def parts(self) -> list["RunFolder"]:
+        """The runs whose mean this finished run is. An ordinary run has none."""
+        record = self.finished()
+        with reading(self.path / "record.json"):
+            listed = {part_name(part["seed"]): part["id"] for part in record.get("mean_of", ())}
+        parts = [RunFolder(self.path / name) for name in listed]
+        for part, run_id in zip(parts, listed.values(), strict=True):
+            found = part.record()
+            if not found or found["id"] != run_id or "mean_of" in found:
+                raise UserError(
+                    f"{self.path} is a mean of runs, and {part.path} is missing or holds another run. Copy the whole "
+                    "folder, or run its `ensembles compare` again."
+                )
+        return parts
 
     def description(self) -> dict[str, Any]:
         """The finished run's model.json in today's format: all that predicting needs beside the record and weights."""

@@ -54,7 +54,7 @@ def test_a_csv_file_gives_a_leaderboard_that_matches_its_runs_and_names_no_path(
         row["runs"][1]: np.mean([runs[run][1]["metrics"]["valid"]["nll"] for run in row["runs"]])
         for row in board["rows"]
     }
-    assert json.loads((tmp_path / "out/best/record.json").read_text())["id"] == min(valid, key=valid.get)
+    assert json.loads((tmp_path / "out/best/seed0/record.json").read_text())["id"] == min(valid, key=valid.get)
 
     written = {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir() if file.is_file()}
     assert len(written) == 8 and sum(map(len, written.values())) < 500_000

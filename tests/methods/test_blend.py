@@ -88,7 +88,7 @@ def test_a_csv_becomes_the_best_model_its_predictions_and_onnx(command, tmp_path
     rows = table(tmp_path, 2)
     compare = f"compare {QUICK} method=lightgbm,logistic,blend seed=0,1 --out report"
     code, out, _ = command(compare)
-    assert (code, "best/ holds blend, seed 0" in out, "majority" in out) == (0, True, True)
+    assert (code, "best/ is the mean of the 2 runs of blend" in out, "majority" in out) == (0, True, True)
     assert command("predict report/best a.csv --out report/best/mine.csv")[0] == 0
     assert command("export report/best")[0] == 0
     feed = {"numbers": rows[list("abcdefgh")].to_numpy(), "categories": rows[["kind"]].to_numpy(object)}

@@ -170,7 +170,7 @@ def _able_to_predict(subjects: Sequence[Subject], request: Request) -> list[Subj
     able = []
     refitted = [subject.folder.path.name for subject in subjects if TEST not in subject.measured]
     if refitted and (request.shifts or request.strangers or not request.data):
-        raise UserError(f"{refitted[0]} was refitted on its test rows, and so has none. Evaluate it with --data alone.")
+        raise UserError(f"{refitted[0]} has trained on its test rows, and so has none. Evaluate it with --data alone.")
     for subject in subjects if request.data or request.strangers or request.shifts else ():
         model = subject.model
         chosen_shifts(request.shifts, model.shape.kind)

@@ -232,6 +232,10 @@ def curves_of(folder: RunFolder) -> list[list[dict[str, Any]]]:
 
 def blend_shares(run: Path) -> dict[str, float]:
     """The share of each method in a run that is a blend, and otherwise nothing."""
+    of_parts = [blend_shares(part.path) for part in RunFolder(run).parts()]
+    if of_parts:
+        names = dict.fromkeys(name for own in of_parts for name in own)
+        return {name: sum(own.get(name, 0) for own in of_parts) / len(of_parts) for name in names}
     path = run / BLEND_FILE
     if not path.exists():
         return {}
