@@ -22,7 +22,10 @@ STEPS_THAT_REPAY_A_WHOLE_STEP = {"cpu": 30_000, "cuda": 10_000}
 
 def has_bfloat16(device: torch.device) -> bool:
     """In hardware. Older cards emulate it, more slowly than they compute float32."""
-    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    if device.type != "cuda":
+        return False
+    major, _ = torch.cuda.get_device_capability(device)
+    return major >= 8  # Ampere, or newer.
 
 
 def choose_precision(asked: Precision | Literal["auto"], device: torch.device, benefits: bool) -> Precision:
@@ -43,7 +46,9 @@ class Acceleration:
     """How many runs of the sweep differ from this one in their seed alone, and so can share its compiled code."""
 
     def autocast(self, device: torch.device) -> AbstractContextManager[Any]:
-        return torch.autocast(device.type, torch.bfloat16) if self.precision == "bfloat16" else nullcontext()
+        if self.precision == "bfloat16":
+            return torch.autocast(device.type, torch.bfloat16)
+        return nullcontext()
 
     def lay_out(self, module: nn.Module) -> None:
         """Image batches are channels-last, and convolutions are faster if their weights are too.
@@ -67,8 +72,10 @@ class Acceleration:
         """Whether to make a whole step one graph, in a run of about this many steps."""
         if self.compile != "auto":
             return self.compile
-        repaid = steps * self.sweep_runs >= STEPS_THAT_REPAY_A_WHOLE_STEP.get(device.type, math.inf)
-        return repaid and (device.type == "cpu" or _has_triton(device))
+        steps_needed = STEPS_THAT_REPAY_A_WHOLE_STEP.get(device.type, math.inf)
+        if steps * self.sweep_runs < steps_needed:
+            return False
+        return device.type == "cpu" or _has_triton(device)
 
     def replays(self, device: torch.device) -> bool:
         """Whether compiled code is captured as CUDA graphs, which only `compile=true` asks for.
@@ -79,7 +86,11 @@ class Acceleration:
 
 
 def _has_triton(device: torch.device) -> bool:
-    return importlib.util.find_spec("triton") is not None and torch.cuda.get_device_capability(device)[0] >= 7
+    """Triton writes the compiler's GPU kernels, for Volta cards and newer ones."""
+    if importlib.util.find_spec("triton") is None:
+        return False
+    major, _ = torch.cuda.get_device_capability(device)
+    return major >= 7
 
 
 @contextmanager
@@ -93,6 +104,7 @@ def compiled(networks: Sequence[nn.Module], replay: bool) -> Iterator[None]:
         torch.compiler.reset()  # The jobs of a sweep share a process, and its limit on recompilations.
     options = {"triton.cudagraphs": replay, "fallback_random": True}
     for network in networks:
+        # This hides the class's `forward` for one network, and leaves the names in its state dict as they are.
         vars(network)["forward"] = _for_training(network, options)
     try:
         yield
@@ -103,19 +115,24 @@ def compiled(networks: Sequence[nn.Module], replay: bool) -> Iterator[None]:
 
 def give_up_compiling(networks: Sequence[nn.Module], error: Exception) -> None:
     """Say why compiling failed, and let these networks go on as they were written."""
-    warn(f"Going on without compiling, which failed: {str(error).strip().partition(chr(10))[0]}")
+    first_line = str(error).strip().partition("\n")[0]
+    warn(f"Going on without compiling, which failed: {first_line}")
     for network in networks:
         vars(network).pop("forward", None)
 
 
 def _for_training(network: nn.Module, options: dict[str, Any]) -> Callable[..., Any]:
+    """A `forward` that is compiled while the network trains, and runs as it was written at other times."""
     from torch._dynamo.exc import TorchDynamoException
     from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
-    eager, fast = network.forward, torch.compile(network.forward, dynamic=False, options=options)
+    eager = network.forward
+    fast = torch.compile(network.forward, dynamic=False, options=options)
 
     def forward(*arguments: Any) -> Any:
-        if not (network.training and torch.is_grad_enabled()) or is_in_torch_dispatch_mode():
+        training = network.training and torch.is_grad_enabled()
+        # The FLOP counter is a dispatch mode, and must see the operations one by one.
+        if not training or is_in_torch_dispatch_mode():
             return eager(*arguments)
         try:
             return fast(*arguments)

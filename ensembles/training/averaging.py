@@ -12,14 +12,20 @@ class RunningAverage:
 
     def __init__(self, parameters: Iterable[Tensor], module: nn.Module, share: float) -> None:
         """It averages the parameters, and the BatchNorm statistics in `module` that go with them."""
-        statistics = [each for name, each in module.named_buffers() if name.endswith(("running_mean", "running_var"))]
+        statistics = [
+            buffer for name, buffer in module.named_buffers() if name.endswith(("running_mean", "running_var"))
+        ]
         self.share = share
-        self.live = [each.detach() for each in (*parameters, *statistics)] if share else []
-        self.means = [each.clone() for each in self.live]
+        self.live: list[Tensor] = []
+        """The tensors that training changes. They share their memory with the module's."""
+        if share:
+            self.live = [tensor.detach() for tensor in (*parameters, *statistics)]
+        self.means = [tensor.clone() for tensor in self.live]
 
     def update(self, steps_before: int) -> None:
         if self.live:
-            torch._foreach_lerp_(self.means, self.live, 1 / (1 + self.share * steps_before))
+            weight_of_newest = 1 / (1 + self.share * steps_before)
+            torch._foreach_lerp_(self.means, self.live, weight_of_newest)
 
     def restore(self, means: Sequence[Tensor]) -> None:
         _copy(means, self.means)
@@ -31,7 +37,7 @@ class RunningAverage:
     @contextmanager
     def applied(self) -> Iterator[None]:
         """Give the module the averaged weights within this block."""
-        trained = [each.clone() for each in self.live]
+        trained = [tensor.clone() for tensor in self.live]
         self.apply()
         try:
             yield

@@ -24,18 +24,25 @@ class Batches:
     def __init__(
         self, split: Split, batch_size: int, key: tuple[int | str, ...], subsets: Sequence[np.ndarray] | None = None
     ) -> None:
-        self.split, self.key = split, key
-        self.index = np.arange(len(split)) if subsets is None else np.concatenate(subsets)
-        self.subset = None if subsets is None else np.repeat(np.arange(len(subsets)), [len(s) for s in subsets])
+        self.split = split
+        self.key = key
+        self.index = np.arange(len(split))
+        """The examples of one pass, as positions in the split."""
+        self.subset: np.ndarray | None = None
+        """The subset that each of them came from."""
+        if subsets is not None:
+            self.index, self.subset = _joined(subsets)
         self.size = min(batch_size, len(self.index))
         self.per_pass = math.ceil(len(self.index) / self.size)
-        self._pass, self._order = -1, np.empty(0, dtype=np.int64)
+        self._pass = -1
+        self._order = np.empty(0, dtype=np.int64)
 
     def chosen(self, step: int) -> np.ndarray:
         """The step's examples, as positions in `index`."""
-        number, position = divmod(step, self.per_pass)
-        if number != self._pass:
-            self._pass, self._order = number, self._shuffle(number)
+        pass_number, position = divmod(step, self.per_pass)
+        if pass_number != self._pass:
+            self._order = self._shuffle(pass_number)
+            self._pass = pass_number
         return self._order[position]
 
     def __call__(self, step: int) -> Batch:
@@ -43,17 +50,23 @@ class Batches:
         batch = self.split.batch(self.index[chosen], augment=True)
         if self.subset is None:
             return batch
-        return replace(batch, subset=to_device(torch.from_numpy(self.subset[chosen]), batch.labels.device))
+        subset = to_device(torch.from_numpy(self.subset[chosen]), batch.labels.device)
+        return replace(batch, subset=subset)
 
-    def _shuffle(self, number: int) -> np.ndarray:
-        random = generator(*self.key, "order", number)
-        order = np.resize(random.permutation(len(self.index)), self.per_pass * self.size)
+    def _shuffle(self, pass_number: int) -> np.ndarray:
+        """The batches of one pass [batches, size], as positions in `index`."""
+        random = generator(*self.key, "order", pass_number)
+        order = random.permutation(len(self.index))
+        order = np.resize(order, self.per_pass * self.size)  # This repeats the start, to fill the last batch.
         if self.split.lengths is None:
             return order.reshape(-1, self.size)
-        pools = (
-            np.arange(self.per_pass).repeat(self.size) * math.ceil(self.per_pass / BATCHES_PER_POOL) // self.per_pass
-        )
-        order = order[np.lexsort((self.split.lengths[self.index[order]], pools))]
+
+        pool_count = math.ceil(self.per_pass / BATCHES_PER_POOL)
+        batch_numbers = np.arange(self.per_pass).repeat(self.size)
+        pools = batch_numbers * pool_count // self.per_pass
+        lengths = self.split.lengths[self.index[order]]
+        order = order[np.lexsort((lengths, pools))]  # By pool, and within a pool by length.
+        # Without a second shuffle, every pool would run from its shortest batch to its longest.
         return random.permutation(order.reshape(-1, self.size))
 
 
@@ -67,17 +80,30 @@ class RotatingBatches(Batches):
         self, split: Split, batch_size: int, key: tuple[int | str, ...], subsets: Sequence[np.ndarray]
     ) -> None:
         super().__init__(split, batch_size, key)
-        count, index = len(subsets), np.concatenate(subsets)
-        subset = np.arange(count).repeat([len(each) for each in subsets])
+        count = len(subsets)
+        index, subset = _joined(subsets)
+        # Each example starts its round of the subsets at a random one, so that every pass mixes all subsets.
         shift = generator(*key, "rotation").integers(count, size=len(split))
-        by_example = np.lexsort(((subset + shift[index]) % count, index))
-        self._passes = [(index[by_example[k::count]], subset[by_example[k::count]]) for k in range(count)]
+        turn = (subset + shift[index]) % count
+        by_example = np.lexsort((turn, index))
+        # An example's copies now lie side by side, so dealing them out like cards spreads them over the passes.
+        self._passes = []
+        for k in range(count):
+            dealt = by_example[k::count]
+            self._passes.append((index[dealt], subset[dealt]))
 
-    def _shuffle(self, number: int) -> np.ndarray:
-        self.index, self.subset = self._passes[number % len(self._passes)]
-        return super()._shuffle(number)
+    def _shuffle(self, pass_number: int) -> np.ndarray:
+        self.index, self.subset = self._passes[pass_number % len(self._passes)]
+        return super()._shuffle(pass_number)
+
+
+def _joined(subsets: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """All the subsets' examples in one array, and the number of the subset that each came from."""
+    sizes = [len(subset) for subset in subsets]
+    return np.concatenate(subsets), np.arange(len(subsets)).repeat(sizes)
 
 
 def side_by_side(streams: Sequence[Batches], step: int) -> Batch:
     """One batch of K·B examples: each stream's own, one after another. They are not augmented."""
-    return streams[0].split.batch(np.concatenate([stream.index[stream.chosen(step)] for stream in streams]))
+    positions = [stream.index[stream.chosen(step)] for stream in streams]
+    return streams[0].split.batch(np.concatenate(positions))

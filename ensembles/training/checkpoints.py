@@ -23,11 +23,13 @@ class Checkpoints:
     """The last two states of one stage. A file is `torch.save`'s archive followed by its SHA-256."""
 
     def __init__(self, folder: Path, stage: str) -> None:
-        self.latest, self.previous = (folder / f"{stage}.{age}.pt" for age in ("latest", "previous"))
+        self.latest = folder / f"{stage}.latest.pt"
+        self.previous = folder / f"{stage}.previous.pt"
 
     def save(self, state: dict[str, Any]) -> None:
         buffer = io.BytesIO()
         torch.save(state, buffer)
+        # The older files move only once the new one is whole, so a kill at any moment leaves a good checkpoint.
         new = self.latest.with_suffix(".new")
         with replacing(new) as scratch, scratch.open("wb") as file:
             file.write(buffer.getbuffer())
@@ -42,9 +44,13 @@ class Checkpoints:
                 continue
             content = path.read_bytes()
             archive = content[:-CHECKSUM_BYTES]
-            if hashlib.sha256(archive).digest() == content[-CHECKSUM_BYTES:]:
+            checksum = content[-CHECKSUM_BYTES:]
+            if hashlib.sha256(archive).digest() == checksum:
                 return torch.load(io.BytesIO(archive), map_location="cpu", weights_only=True)
-            fallback = "the one before it" if path == self.latest and self.previous.exists() else "the stage's start"
+            if path == self.latest and self.previous.exists():
+                fallback = "the one before it"
+            else:
+                fallback = "the stage's start"
             warn(f"The checkpoint {path} is damaged; going back to {fallback}.")
             path.unlink()
         return None
@@ -59,9 +65,14 @@ class HeldSignals:
 
     @contextmanager
     def holding(self) -> Iterator[None]:
+        # Python lets only the main thread set handlers.
         if threading.current_thread() is threading.main_thread():
-            handlers = {number: signal.getsignal(number) for number in SIGNALS}
-            self._handlers = {number: old for number, old in handlers.items() if old not in (None, signal.SIG_IGN)}
+            self._handlers = {}
+            for number in SIGNALS:
+                handler = signal.getsignal(number)
+                # An ignored signal stays ignored. None is a handler from outside Python, which could not be put back.
+                if handler not in (None, signal.SIG_IGN):
+                    self._handlers[number] = handler
         for number in self._handlers:
             signal.signal(number, self._hold)
         try:

@@ -10,7 +10,9 @@ import torch
 from ensembles.core.console import say_once
 from ensembles.core.errors import UserError
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+# The numbers of two options of glibc's `mallopt`, from malloc.h.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
 CPU = torch.device("cpu")
 REMEDY = "Check that the card has free memory, and that it and its driver suit this build of torch."
 
@@ -35,7 +37,8 @@ def candidates(name: str) -> list[torch.device]:
     meanings = {"auto": gpus or apple or ["cpu"], "cpu": ["cpu"]}
     if gpus:
         meanings["cuda"] = gpus
-    meanings |= {single: [single] for single in (*gpus, *apple)}
+    for gpu in (*gpus, *apple):
+        meanings[gpu] = [gpu]
     if name not in meanings:
         raise UserError(f"device={name} is not available on this machine. Choose from: {', '.join(meanings)}.")
     return [torch.device(meaning) for meaning in meanings[name]]
@@ -61,7 +64,8 @@ def fault(device: torch.device) -> str | None:
         ones = torch.ones(2, 2, device=device)
         (ones @ ones).sum().item()
     except Exception as error:  # torch has several types for this, AssertionError among them.
-        return str(error).strip().partition("\n")[0] or type(error).__name__
+        first_line = str(error).strip().partition("\n")[0]
+        return first_line or type(error).__name__
     return None
 
 

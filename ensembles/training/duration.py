@@ -22,20 +22,35 @@ def warn_if_long(
 ) -> None:
     """Time one step of a spare network, whose loss `spare_loss` builds, and warn if all the steps take too long."""
     steps = networks * recipe.epochs * recipe.steps_per_epoch(len(train))
-    reducible = budget == "paper" or (budget == "cpu" and backbone in LARGE_CNNS)
-    if not reducible or train.labels.device.type != "cpu" or steps < FEW_STEPS:
+    can_be_reduced = budget == "paper" or (budget == "cpu" and backbone in LARGE_CNNS)
+    on_cpu = train.labels.device.type == "cpu"
+    if not can_be_reduced or not on_cpu or steps < FEW_STEPS:
         return
+
     loss = spare_loss()
+    batch = _typical_batch(train, recipe.batch_size)
+    seconds = _seconds_per_step(loss, batch) * steps
+    if seconds > LONG_SECONDS[budget]:
+        roughly = "up to" if recipe.patience else "about"
+        reduced = "budget=cpu backbone=resnet6" if backbone in LARGE_CNNS else "budget=cpu"
+        warn(
+            f"At budget={budget} this run takes {roughly} {duration(seconds)} on this CPU. "
+            f"{reduced} is a reduced recipe for a laptop."
+        )
+
+
+def _typical_batch(train: Split, size: int) -> Batch:
+    """A batch of middling length, since a step's cost grows with the length of its sequences."""
     by_length = np.arange(len(train)) if train.lengths is None else np.argsort(train.lengths)
-    batch = train.batch(by_length[max(len(train) - recipe.batch_size, 0) // 2 :][: recipe.batch_size])
+    start = max(len(train) - size, 0) // 2
+    return train.batch(by_length[start : start + size])
+
+
+def _seconds_per_step(loss: Loss, batch: Batch) -> float:
     for _ in range(3):  # A quick step is timed again, because the first one includes start-up costs.
         started = time.monotonic()
         loss(batch).mean().backward()
-        if (seconds := time.monotonic() - started) > 1:
+        seconds = time.monotonic() - started
+        if seconds > 1:
             break
-    if seconds * steps > LONG_SECONDS[budget]:
-        small = " backbone=resnet6" * (backbone in LARGE_CNNS)
-        warn(
-            f"At budget={budget} this run takes {'up to' if recipe.patience else 'about'} "
-            f"{duration(seconds * steps)} on this CPU. budget=cpu{small} is a reduced recipe for a laptop."
-        )
+    return seconds

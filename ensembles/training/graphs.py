@@ -35,25 +35,35 @@ def compile_graph(function: Function, given: Sequence[Tensor], held: Sequence[Te
     import torch._inductor
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    traced = make_fx(lambda *tensors: [function(*tensors[: len(given)])])(*given, *held)
-    nodes = traced.graph.find_nodes(op="placeholder")[len(given) :]
-    used = [position for position, node in enumerate(nodes) if node.users]
-    for node in nodes:
+    def with_held_as_inputs(*tensors: Tensor) -> list[Tensor]:
+        # The function reaches the held tensors by itself. Passing them in makes them inputs and not constants.
+        return [function(*tensors[: len(given)])]
+
+    traced = make_fx(with_held_as_inputs)(*given, *held)
+    input_nodes = traced.graph.find_nodes(op="placeholder")
+    held_nodes = input_nodes[len(given) :]
+    used = [position for position, node in enumerate(held_nodes) if node.users]
+    for node in held_nodes:
         if not node.users:  # A stacked member's weights are among these, and the compiler must not see them twice.
             traced.graph.erase_node(node)
     for node in traced.graph.nodes:
         node.meta.clear()  # The compiler works out the shapes again, and would be confused by those of the record.
+    # The record's own calling convention still expects the inputs that were erased.
     traced.graph.set_codegen(torch.fx.graph.CodeGen())
     traced.recompile()
     options = {"fallback_random": True, "size_asserts": False, "cpp_wrapper": given[0].is_cpu}
+    used_tensors = [held[position].detach() for position in used]
     with torch.no_grad():
-        code = torch._inductor.compile(traced, [*given, *(held[position].detach() for position in used)], options)
+        code = torch._inductor.compile(traced, [*given, *used_tensors], options)
     return Graph(code, used)
 
 
 def replayed(function: Function, examples: Sequence[Tensor]) -> Function:
     """Capture the function's kernels once, so that a call launches them all together. This calls the function."""
-    inputs, graph, stream = [example.clone() for example in examples], torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    # A replay reads the same memory every time, so each call's arguments are copied into these.
+    inputs = [example.clone() for example in examples]
+    graph = torch.cuda.CUDAGraph()
+    stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):  # Kernels are tuned and workspaces made on the first call, which a capture forbids.
         function(*inputs)

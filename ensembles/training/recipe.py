@@ -14,7 +14,8 @@ from ensembles.core.component import Options
 Share = Annotated[float, Field(ge=0, lt=1)]
 Schedule = Callable[[int], float]
 """The learning rate at a step, counted from 0."""
-AUTO_BATCH_SIZES, AUTO_BATCH_ROWS = (32, 64, 128, 256, 512), (2_800, 4_500, 6_400, 32_000)
+AUTO_BATCH_SIZES = (32, 64, 128, 256, 512)
+AUTO_BATCH_ROWS = (2_800, 4_500, 6_400, 32_000)
 """`batch_size=auto` takes the next size at each of these numbers of training rows (Gorishniy et al. 2025)."""
 MOST_EPOCHS = 200
 PATIENCES_PER_RUN = 3
@@ -60,14 +61,19 @@ class Recipe(Options):
     def _note_auto(cls, values: Any) -> Any:
         if not isinstance(values, Mapping):
             return values
-        most = {"batch_size": AUTO_BATCH_SIZES[-1], "epochs": values.get("most_epochs", MOST_EPOCHS)}
-        auto = {name: value for name, value in most.items() if values.get(name) == "auto"}
-        return {**values, **auto, "auto": tuple(auto)} if auto else values
+        upper_limits = {"batch_size": AUTO_BATCH_SIZES[-1], "epochs": values.get("most_epochs", MOST_EPOCHS)}
+        undecided = {name: limit for name, limit in upper_limits.items() if values.get(name) == "auto"}
+        if not undecided:
+            return values
+        return {**values, **undecided, "auto": tuple(undecided)}
 
     def replace(self, **changes: Any) -> Self:
         """A field that is given a number is no longer `auto`."""
-        undecided: dict[str, Any] = dict.fromkeys(self.auto, "auto")
-        return super().replace(**undecided | {"auto": ()} | changes)
+        # Spell the undecided fields as "auto" again, and let `_note_auto` find those that the changes leave so.
+        values: dict[str, Any] = dict.fromkeys(self.auto, "auto")
+        values["auto"] = ()
+        values.update(changes)
+        return super().replace(**values)
 
     def dump(self) -> dict[str, Any]:
         given = {name: value for name, value in super().dump().items() if name != "auto"}
@@ -77,27 +83,31 @@ class Recipe(Options):
         """This recipe with its batch size decided, for this many training examples."""
         if "batch_size" not in self.auto:
             return self
-        return self.replace(batch_size=AUTO_BATCH_SIZES[bisect.bisect_right(AUTO_BATCH_ROWS, rows)])
+        thresholds_reached = bisect.bisect_right(AUTO_BATCH_ROWS, rows)
+        return self.replace(batch_size=AUTO_BATCH_SIZES[thresholds_reached])
 
     @property
     def likely_epochs(self) -> int:
         """How many epochs a run is expected to last, for estimates."""
         if not self.patience:
             return self.epochs
-        return min(self.epochs, max(PATIENCES_PER_RUN * self.patience, self.min_epochs))
+        early_stop = max(PATIENCES_PER_RUN * self.patience, self.min_epochs)
+        return min(self.epochs, early_stop)
 
     def steps_per_epoch(self, examples: int) -> int:
         return math.ceil(examples / self.batch_size)
 
     def rate(self, step: int, steps_per_epoch: int) -> float:
         steps = self.epochs * steps_per_epoch
-        rate = self.lr * min(1, (step + 1) / max(self.warmup * steps, 1))
+        warmup_steps = max(self.warmup * steps, 1)
+        rate = self.lr * min(1, (step + 1) / warmup_steps)
         if self.schedule == "cosine":
             return rate * (1 + math.cos(math.pi * step / steps)) / 2
         if self.schedule == "linear":
             return rate * min(1, (steps - step) / ((1 - self.warmup) * steps))
         if self.schedule == "step":
-            return rate * self.decay ** sum(step >= round(share * steps) for share in self.milestones)
+            milestones_passed = sum(step >= round(share * steps) for share in self.milestones)
+            return rate * self.decay**milestones_passed
         if self.schedule == "exponential":
             return max(rate * self.decay ** (step / self.decay_steps), self.min_lr)
         return rate
@@ -106,7 +116,8 @@ class Recipe(Options):
         """The optimiser's settings that change over time."""
         settings = {"lr": self.rate(step, steps_per_epoch)}
         if self.optimizer == "sgd" and self.final_momentum is not None:
-            ramp = min(step // steps_per_epoch / self.momentum_epochs, 1)
+            epoch = step // steps_per_epoch
+            ramp = min(epoch / self.momentum_epochs, 1)
             settings["momentum"] = self.momentum + ramp * (self.final_momentum - self.momentum)
         return settings
 
@@ -116,4 +127,6 @@ class Recipe(Options):
         if self.optimizer == "sgd":
             nesterov = self.nesterov and self.momentum > 0
             return torch.optim.SGD(parameters, momentum=self.momentum, nesterov=nesterov, **shared)
-        return (torch.optim.Adam if self.optimizer == "adam" else torch.optim.AdamW)(parameters, **shared)
+        if self.optimizer == "adam":
+            return torch.optim.Adam(parameters, **shared)
+        return torch.optim.AdamW(parameters, **shared)

@@ -11,6 +11,7 @@ from ensembles.training.recipe import Recipe
 @dataclass
 class Best:
     score: tuple[float, float] | None = None
+    """The selected metric and then the NLL, both signed so that higher is better."""
     epoch: int = 0
     weights: dict[str, Tensor] | None = None
     gain_epoch: int = 0
@@ -19,15 +20,23 @@ class Best:
     def consider(self, metrics: dict[str, float], epoch: int, module: nn.Module, recipe: Recipe) -> None:
         """Keep the module's weights if they are the best so far. A tie goes to the lower NLL."""
         if recipe.select == "last":
-            self.epoch = self.gain_epoch = epoch
+            self.epoch = epoch
+            self.gain_epoch = epoch
             return
         sign = metric_table.sign(recipe.select)
         score = (sign * metrics[recipe.select], -metrics.get("nll", 0.0))
         if self.score is None or score > self.score:
-            if self.score is None or score[0] - self.score[0] >= recipe.min_gain * abs(self.score[0]):
+            if self._is_clear_gain(score[0], recipe.min_gain):
                 self.gain_epoch = epoch
-            self.score, self.epoch = score, epoch
+            self.score = score
+            self.epoch = epoch
             self.weights = {name: tensor.to("cpu", copy=True) for name, tensor in module.state_dict().items()}
+
+    def _is_clear_gain(self, value: float, min_gain: float) -> bool:
+        if self.score is None:
+            return True
+        best_value = self.score[0]
+        return value - best_value >= min_gain * abs(best_value)
 
     def out_of_patience(self, epoch: int, recipe: Recipe) -> bool:
         if recipe.patience is None or epoch < recipe.min_epochs:

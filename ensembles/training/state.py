@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain, compress
+from itertools import chain
 from typing import Any
 
 import torch
@@ -22,19 +22,25 @@ from ensembles.training.checkpoints import Checkpoints
 from ensembles.training.selection import Best
 from ensembles.training.stage import Group, Stage
 from ensembles.training.updates import clip, set_steps
-from ensembles.training.whole_step import WholeStep, modules_of, traceable, undone
+from ensembles.training.whole_step import WholeStep, buffers_of, traceable, undone
 
 STEPS_BETWEEN_CHECKS = 50
 """Reading a loss makes the host wait for the device, so losses are read this many at a time."""
 TRIAL_STEPS = 3
 """Compiled code is on trial for this many steps: if it fails or strays, the step is made again without it."""
 
-FLOP_FORMULAS = {
-    # torch's own formula for the weights' gradient ignores a convolution's groups.
-    torch.ops.aten.convolution_backward: lambda gradient, x, weight, *rest, **_: (
-        2 * math.prod(gradient) * math.prod(weight[1:]) * sum(rest[-1][:2])
-    )
-}
+
+def _convolution_backward_flops(
+    gradient_shape: Sequence[int], input_shape: Sequence[int], weight_shape: Sequence[int], *rest: Any, **named: Any
+) -> int:
+    """In place of torch's own formula, which ignores a convolution's groups in the weights' gradient."""
+    forward_flops = 2 * math.prod(gradient_shape) * math.prod(weight_shape[1:])
+    # The last argument says which gradients are wanted. Those of the input and the weights each cost a forward pass.
+    for_input, for_weights, _ = rest[-1]
+    return forward_flops * sum((for_input, for_weights))
+
+
+FLOP_FORMULAS = {torch.ops.aten.convolution_backward: _convolution_backward_flops}
 
 Row = dict[str, Any]
 """One validation pass."""
@@ -64,7 +70,8 @@ class Tally:
     @property
     def flops(self) -> int:
         """A part that has stopped costs no more, as if it had been trained alone."""
-        share = sum(part["steps"] for part in self.parts) / (len(self.parts) * self.steps)
+        steps_of_parts = sum(part["steps"] for part in self.parts)
+        share = steps_of_parts / (len(self.parts) * self.steps)
         return round(self.volume * self.flops_per_element * share)
 
 
@@ -80,68 +87,96 @@ def _trainable(groups: Sequence[Group]) -> list[list[nn.Parameter]]:
 
 
 class State:
+    """One stage in training. If `files` hold a checkpoint, it starts from there."""
+
     def __init__(
         self, stage: Stage, device: torch.device, acceleration: Acceleration, files: Checkpoints | None = None
     ) -> None:
-        self.stage, self.device, self.acceleration, self.files = stage, device, acceleration, files
+        self.stage = stage
+        self.device = device
+        self.acceleration = acceleration
+        self.files = files
         acceleration.lay_out(stage.objective.to(device))
+
+        self.groups: list[Group] = []
+        self.parameters: list[list[nn.Parameter]] = []
         groups = stage.objective.groups(stage.recipe)
-        trainable = _trainable(groups)
-        self.groups, self.parameters = list(compress(groups, trainable)), list(filter(None, trainable))
-        self.average = RunningAverage(chain(*trainable), stage.objective, stage.recipe.averaging)
+        for group, parameters in zip(groups, _trainable(groups), strict=True):
+            if parameters:  # torch refuses an optimiser without any.
+                self.groups.append(group)
+                self.parameters.append(parameters)
+        self.average = RunningAverage(chain(*self.parameters), stage.objective, stage.recipe.averaging)
         self.optimizers = [
             group.recipe.build_optimizer(parameters, fused=not acceleration.plain)
             for group, parameters in zip(self.groups, self.parameters, strict=True)
         ]
+
         self.parts = dict(stage.parts or {stage.name: stage.objective})
-        self.tally = Tally(stage.name, [{"name": name, "steps": 0, "best_step": 0, "loss": 0.0} for name in self.parts])
+        counters = [{"name": name, "steps": 0, "best_step": 0, "loss": 0.0} for name in self.parts]
+        self.tally = Tally(stage.name, counters)
         self.bests = [Best() for _ in self.parts]
         self.losses: list[Tensor] = []
+        """Those of the latest steps, which are still on the device."""
         self.whole: WholeStep | None = None
         self.trials = 0
+        """How many more steps are rehearsed before the compiled code is trusted."""
         self.saved_at = time.monotonic()
-        if files and (saved := files.load()):
-            stage.objective.load_state_dict(saved["objective"])
-            self.tally = Tally(**saved["tally"])
-            if not self.tally.finished:
-                self.bests = [Best(**best) for best in saved["bests"]]
-                self.average.restore(saved.get("average", []))
-                for optimizer, state in zip(self.optimizers, saved["optimizers"], strict=True):
-                    optimizer.load_state_dict(state)
+        if files:
+            self._resume(files)
+
+    def _resume(self, files: Checkpoints) -> None:
+        saved = files.load()
+        if not saved:
+            return
+        self.stage.objective.load_state_dict(saved["objective"])
+        self.tally = Tally(**saved["tally"])
+        if self.tally.finished:
+            return
+        self.bests = [Best(**best) for best in saved["bests"]]
+        self.average.restore(saved.get("average", []))
+        for optimizer, state in zip(self.optimizers, saved["optimizers"], strict=True):
+            optimizer.load_state_dict(state)
 
     @contextmanager
     def accelerated(self, stages: int = 1) -> Iterator[None]:
         """Within this block, steps are compiled if that is asked for, or if a run of this many stages repays it."""
-        stage, tally, acceleration = self.stage, self.tally, self.acceleration
-        whole = traceable(stage) and acceleration.precision == "float32" and not acceleration.plain
-        if not (whole and tally.steps and acceleration.compile == "auto"):
-            tally.whole_steps = whole and acceleration.compiles_whole(self.device, stage.likely_steps)
+        stage = self.stage
+        tally = self.tally
+        acceleration = self.acceleration
+
+        can_be_whole = traceable(stage) and acceleration.precision == "float32" and not acceleration.plain
+        keeps_earlier_choice = can_be_whole and tally.steps > 0 and acceleration.compile == "auto"
+        if not keeps_earlier_choice:
+            tally.whole_steps = can_be_whole and acceleration.compiles_whole(self.device, stage.likely_steps)
+
+        # Where the step cannot be one graph, the networks in it may still be compiled one by one.
+        networks: Sequence[nn.Module] = ()
         passes = stage.steps * len(stage.networks) * stages
-        networks = stage.networks if not whole and acceleration.compiles(self.device, passes) else ()
+        if not can_be_whole and acceleration.compiles(self.device, passes):
+            networks = stage.networks
+
         self.trials = TRIAL_STEPS if networks or tally.whole_steps else 0
-        with training_numerics(self.device, acceleration.plain), compiled(networks, acceleration.replays(self.device)):
+        replay = acceleration.replays(self.device)
+        with training_numerics(self.device, acceleration.plain), compiled(networks, replay):
             yield
 
     def step(self) -> None:
         """Make one update. After the first few, nothing here waits for the device."""
-        stage, tally = self.stage, self.tally
-        self._reseed()
-        batch = stage.batches(tally.steps)
-        for group, optimizer in zip(self.groups, self.optimizers, strict=True):
-            settings = group.recipe.settings(tally.steps, stage.steps_per_epoch)
-            for entry in optimizer.param_groups:
-                entry.update(settings | ({"lr": group.schedule(tally.steps)} if group.schedule else {}))
+        stage = self.stage
+        tally = self.tally
+        batch = self._seeded_batch()
+        self._follow_schedules()
+        if tally.steps > 0 and self.trials:
+            self._try_compiled(batch)
+            batch = self._seeded_batch()  # The rehearsal has used up this step's random numbers.
+
         if tally.steps == 0:
-            with FlopCounterMode(display=False, custom_mapping=FLOP_FORMULAS) as counter:
-                loss = self._backward(batch)
-            tally.flops_per_element = counter.get_total_flops() / batch.inputs["x"].numel()
-            self._update()
+            loss = self._first_step(batch)
+        elif self.whole and self.whole.takes(batch):
+            loss = self.whole(batch, tally.steps)
         else:
-            if self.trials:
-                self._try_compiled(batch)
-                self._reseed()
-                batch = stage.batches(tally.steps)
-            loss = self.whole(batch, tally.steps) if self.whole and self.whole.takes(batch) else self._plain_step(batch)
+            loss = self._plain_step(batch)
+
         self.losses.append(loss)
         self.average.update(tally.steps)
         tally.steps += 1
@@ -151,6 +186,28 @@ class State:
 
     def _reseed(self) -> None:
         reseed(self.device, *self.stage.key, "step", self.tally.steps)
+
+    def _seeded_batch(self) -> Batch:
+        self._reseed()
+        return self.stage.batches(self.tally.steps)
+
+    def _follow_schedules(self) -> None:
+        """Give the optimisers this step's learning rate and momentum."""
+        step = self.tally.steps
+        for group, optimizer in zip(self.groups, self.optimizers, strict=True):
+            settings = group.recipe.settings(step, self.stage.steps_per_epoch)
+            if group.schedule:
+                settings["lr"] = group.schedule(step)
+            for param_group in optimizer.param_groups:
+                param_group.update(settings)
+
+    def _first_step(self, batch: Batch) -> Tensor:
+        """It is never compiled: it counts the FLOPs, and makes the optimisers' state, which a graph needs."""
+        with FlopCounterMode(display=False, custom_mapping=FLOP_FORMULAS) as counter:
+            loss = self._backward(batch)
+        self.tally.flops_per_element = counter.get_total_flops() / batch.inputs["x"].numel()
+        self._update()
+        return loss
 
     def _try_compiled(self, batch: Batch) -> None:
         """Rehearse this step with the compiled code, and give that up if it fails. The rehearsal changes nothing."""
@@ -162,16 +219,20 @@ class State:
                     self.whole = WholeStep(self.stage, self.groups, self.optimizers, replay)
                 self.whole.check(batch, self.tally.steps, lambda: self._plain_step(batch), self._reseed)
             else:
-                with undone([each for module in modules_of(self.stage) for each in module.buffers(recurse=False)]):
+                with undone(buffers_of(self.stage)):
                     self._backward(batch)
         except Exception as error:
             give_up_compiling(self.stage.networks, error)
             self._count_steps()
-            self.whole, self.tally.whole_steps, self.trials = None, False, 0
+            self.whole = None
+            self.tally.whole_steps = False
+            self.trials = 0
 
     def _count_steps(self) -> None:
-        for optimizer in self.optimizers if self.whole else ():
-            set_steps(optimizer, self.tally.steps)
+        """Bring the optimisers' own step counts up to date, which whole steps leave behind."""
+        if self.whole:
+            for optimizer in self.optimizers:
+                set_steps(optimizer, self.tally.steps)
 
     def _plain_step(self, batch: Batch) -> Tensor:
         self._count_steps()
@@ -187,7 +248,10 @@ class State:
             torch.compiler.cudagraph_mark_step_begin()
         with self.acceleration.autocast(self.device):
             loss = self.stage.objective.loss(batch, self.tally.steps)
-        (loss.sum() if loss.ndim else loss).backward()
+        if loss.ndim:
+            loss.sum().backward()  # The parts are independent, so the sum gives each the gradient of its own loss.
+        else:
+            loss.backward()
         return loss.detach()
 
     def _update(self) -> None:
@@ -197,8 +261,12 @@ class State:
             optimizer.step()
 
     def read_losses(self) -> None:
-        rows = torch.stack(self.losses).view(len(self.losses), -1).tolist() if self.losses else []
-        for step, row in enumerate(rows, start=self.tally.steps - len(rows) + 1):
+        """Add the latest steps' losses to each part's sum, and raise an error if one is not finite."""
+        if not self.losses:
+            return
+        rows = torch.stack(self.losses).view(len(self.losses), -1).tolist()
+        first_step = self.tally.steps - len(rows) + 1
+        for step, row in enumerate(rows, start=first_step):
             for part, value in zip(self.tally.parts, row, strict=True):
                 if part["loss"] is None:
                     continue

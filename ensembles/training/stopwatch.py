@@ -37,14 +37,18 @@ class Stopwatch(Trainer):
     """For a step of each stage."""
 
     def fit(self, stage: Stage) -> None:
-        if (batch := self.batch) is not None:
+        batch = self.batch
+        if batch is not None:
             stage = replace(stage, batches=lambda step: batch)
-        state = State(stage, self.device, replace(self.acceleration, compile=self.acceleration.compile is True))
+        # A few steps never repay compiling, so it happens only if it is asked for outright.
+        acceleration = replace(self.acceleration, compile=self.acceleration.compile is True)
+        state = State(stage, self.device, acceleration)
         with state.accelerated():
             stage.objective.train()
             timed(state.step, self.device, self.warm_up + state.trials)
             if self.device.type == "cpu":
-                self.seconds.append(statistics.median(timed(state.step, self.device) for _ in range(self.steps)))
+                timings = [timed(state.step, self.device) for _ in range(self.steps)]
+                self.seconds.append(statistics.median(timings))
             else:  # A wait after every step would keep the host from working ahead.
                 self.seconds.append(timed(state.step, self.device, self.steps))
         stage.objective.eval()

@@ -14,6 +14,7 @@ from ensembles.core.errors import OutOfTime
 from ensembles.core.metric_table import written
 from ensembles.training.acceleration import Acceleration
 from ensembles.training.checkpoints import Checkpoints, HeldSignals
+from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Stage
 from ensembles.training.state import STEPS_BETWEEN_CHECKS, Row, State, Tally
 
@@ -26,6 +27,7 @@ class Trainer:
     checkpoints: Path | None = None
     checkpoint_seconds: float = math.inf
     on_validation: Callable[[Row, bool], None] = lambda row, restored: None
+    """Gets each row of the history, and whether that comes from a checkpoint."""
     expected_stages: int = 1
     """For the time left, which takes all stages to be as long as the current one."""
     acceleration: Acceleration = field(default_factory=Acceleration)
@@ -43,9 +45,7 @@ class Trainer:
         """Leave the objective with the weights that the recipe selects."""
         if any(tally.name == stage.name for tally in self.tallies):
             raise ValueError(f"two stages are named {stage.name!r}")
-        name = f"{stage.name}.plain" if self.acceleration.plain else stage.name  # Their optimisers differ in shape.
-        files = Checkpoints(self.checkpoints, name) if self.checkpoints else None
-        state = State(stage, self.device, self.acceleration, files)
+        state = State(stage, self.device, self.acceleration, self._checkpoints_of(stage))
         for row in state.tally.history:
             self.on_validation(row, True)
         if not state.tally.finished:
@@ -61,48 +61,83 @@ class Trainer:
             self.on_validation(row, False)
         self.tallies.append(tally)
 
+    def _checkpoints_of(self, stage: Stage) -> Checkpoints | None:
+        if not self.checkpoints:
+            return None
+        if self.acceleration.plain:  # Its optimisers differ in shape, so it cannot go on from the fast path's files.
+            return Checkpoints(self.checkpoints, f"{stage.name}.plain")
+        return Checkpoints(self.checkpoints, stage.name)
+
     def _train(self, stage: Stage, state: State) -> None:
-        tally, signals = state.tally, HeldSignals()
+        tally = state.tally
         if tally.steps:
             say(f"Resuming {stage.name} at step {tally.steps:,} of {stage.steps:,}.")
-        before = sum(len(earlier.parts) for earlier in self.tallies) // len(state.parts)
-        total = max(self.expected_stages // len(state.parts), before + 1) * stage.steps
-        with signals.holding(), progress(stage.name, total, before * stage.steps + tally.steps) as bar:
+        total_steps, steps_done = self._steps_of_run(stage, state)
+        signals = HeldSignals()
+        with signals.holding(), progress(stage.name, total_steps, steps_done) as bar:
             stage.objective.train()
-            finished = False
-            while not finished:
+            while not tally.finished:
                 self.check_time(state if tally.steps else None)
                 state.step()
                 if tally.steps % stage.steps_per_epoch == 0:
                     with state.average.applied():
                         bar.note = self._end_epoch(stage, state)
-                    if finished := tally.finished:
+                    if tally.finished:
                         state.keep_selected()
                 elif len(state.losses) >= STEPS_BETWEEN_CHECKS:
                     state.read_losses()
                 bar.advance()
-                asked = len(signals.pending)
-                if asked or finished or time.monotonic() - state.saved_at >= self.checkpoint_seconds:
+
+                # A signal that arrives during the save waits for the next one.
+                signal_count = len(signals.pending)
+                checkpoint_is_due = time.monotonic() - state.saved_at >= self.checkpoint_seconds
+                if signal_count or tally.finished or checkpoint_is_due:
                     state.save()
-                    signals.release(asked)
+                    signals.release(signal_count)
+
+    def _steps_of_run(self, stage: Stage, state: State) -> tuple[int, int]:
+        """For the progress bar: the whole run's steps, and how many are done, if all stages are like this one."""
+        # `expected_stages` counts every part, and one stage may train several at once.
+        parts_per_stage = len(state.parts)
+        parts_done = sum(len(tally.parts) for tally in self.tallies)
+        stages_done = parts_done // parts_per_stage
+        stages = max(self.expected_stages // parts_per_stage, stages_done + 1)
+        return stages * stage.steps, stages_done * stage.steps + state.tally.steps
 
     def _end_epoch(self, stage: Stage, state: State) -> str:
-        tally, recipe = state.tally, stage.recipe
+        """Validate each part, note its best epoch and decide whether it stops. Returns the progress bar's note."""
+        tally = state.tally
+        recipe = stage.recipe
         state.read_losses()
-        epoch, lr = tally.steps // stage.steps_per_epoch, state.optimizers[0].param_groups[0]["lr"]
+        epoch = tally.steps // stage.steps_per_epoch
+        lr = state.optimizers[0].param_groups[0]["lr"]
         scores = stage.validate()
         stage.objective.train()
+
         for part, module, best, metrics in zip(tally.parts, state.parts.values(), state.bests, scores, strict=True):
-            if part["loss"] is None:
+            if part["loss"] is None:  # It has stopped already.
                 continue
-            row = {"stage": part["name"], "epoch": epoch, "step": tally.steps, "lr": lr}
-            row |= {"train_loss": part["loss"] / stage.steps_per_epoch, "valid": metrics}
+            row = {
+                "stage": part["name"],
+                "epoch": epoch,
+                "step": tally.steps,
+                "lr": lr,
+                "train_loss": part["loss"] / stage.steps_per_epoch,
+                "valid": metrics,
+            }
             tally.history.append(row)
             self.on_validation(row, False)
             best.consider(metrics, epoch, module, recipe)
+            part["steps"] = tally.steps
+            part["best_step"] = best.epoch * stage.steps_per_epoch
             stops = epoch == recipe.epochs or best.out_of_patience(epoch, recipe)
-            part |= {"steps": tally.steps, "best_step": best.epoch * stage.steps_per_epoch}
             part["loss"] = None if stops else 0.0
-        metrics = tally.history[-1]["valid"]
-        shown = recipe.select if recipe.select in metrics else next(iter(metrics), None)
-        return f"epoch {epoch}/{recipe.epochs}" + (f", valid {shown} {written(metrics[shown], shown)}" if shown else "")
+        return _progress_note(epoch, tally.history[-1]["valid"], recipe)
+
+
+def _progress_note(epoch: int, metrics: dict[str, float], recipe: Recipe) -> str:
+    note = f"epoch {epoch}/{recipe.epochs}"
+    if not metrics:
+        return note
+    shown = recipe.select if recipe.select in metrics else next(iter(metrics))
+    return f"{note}, valid {shown} {written(metrics[shown], shown)}"

@@ -4,6 +4,7 @@ They work on the state of torch's own optimisers, so a checkpoint is the same wh
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,10 +13,17 @@ from torch.optim import SGD, AdamW, Optimizer
 
 def clipping_factors(gradients: Sequence[Tensor], largest: float, members: int) -> Tensor:
     """What each member's gradient is multiplied by [members, 1], so that its norm is at most `largest`."""
-    squares = torch.stack([gradient.reshape(members, -1).norm(dim=1) for gradient in gradients], 1).square()
+    norms_by_parameter = [gradient.reshape(members, -1).norm(dim=1) for gradient in gradients]
+    squares = torch.stack(norms_by_parameter, 1).square()
     # As a product, this sum stays out of the update's loops. torch 2.14's compiler for CPUs fails on fusing the two.
     norms = (squares @ squares.new_ones(len(gradients), 1)).sqrt()
     return (largest / (norms + 1e-6)).clamp(max=1)
+
+
+def clipped(gradients: Sequence[Tensor], largest: float, members: int) -> list[Tensor]:
+    """Copies of the gradients, in which each member's norm is at most `largest`."""
+    factors = clipping_factors(gradients, largest, members)
+    return [(gradient.reshape(members, -1) * factors).view_as(gradient) for gradient in gradients]
 
 
 def clip(parameters: Sequence[Tensor], largest: float, members: int) -> None:
@@ -34,33 +42,56 @@ def rates(optimizer: Optimizer, step: int) -> tuple[float, float, float]:
     settings = optimizer.param_groups[0]
     if isinstance(optimizer, SGD):
         return settings["lr"], settings["momentum"], 0.0
-    first, second = (1 - beta ** (step + 1) for beta in settings["betas"])
-    return settings["lr"], 1 / first, second**-0.5
+    beta1, beta2 = settings["betas"]
+    correction1 = 1 - beta1 ** (step + 1)
+    correction2 = 1 - beta2 ** (step + 1)
+    return settings["lr"], 1 / correction1, correction2**-0.5
 
 
 def update(optimizer: Optimizer, parameter: Tensor, gradient: Tensor, rates: Tensor) -> None:
     """Do to one parameter what `optimizer.step` does, once that has made its first step."""
-    settings, state = optimizer.param_groups[0], optimizer.state[parameter]
-    lr, decay = rates[0], settings["weight_decay"]
+    settings = optimizer.param_groups[0]
+    state = optimizer.state[parameter]
+    lr = rates[0]
+    weight_decay = settings["weight_decay"]
     if isinstance(optimizer, AdamW):
-        parameter.mul_(1 - lr * decay)
-    elif decay:
-        gradient = gradient + decay * parameter
-    if not isinstance(optimizer, SGD):
-        first, second = settings["betas"]
-        mean = state["exp_avg"].mul_(first).add_(gradient, alpha=1 - first)
-        square = state["exp_avg_sq"].mul_(second).add_(gradient * gradient, alpha=1 - second)
-        gradient = mean * rates[1] / (square.sqrt() * rates[2] + settings["eps"])
-    elif settings["momentum"]:
-        velocity = state["momentum_buffer"].mul_(rates[1]).add_(gradient)
-        gradient = gradient + rates[1] * velocity if settings["nesterov"] else velocity
-    parameter.sub_(lr * gradient)
+        parameter.mul_(1 - lr * weight_decay)
+    elif weight_decay:
+        gradient = gradient + weight_decay * parameter
+
+    if isinstance(optimizer, SGD):
+        direction = _sgd_direction(gradient, state, settings, rates)
+    else:
+        direction = _adam_direction(gradient, state, settings, rates)
+    parameter.sub_(lr * direction)
+
+
+def _sgd_direction(gradient: Tensor, state: dict[str, Tensor], settings: dict[str, Any], rates: Tensor) -> Tensor:
+    if not settings["momentum"]:
+        return gradient
+    momentum = rates[1]
+    velocity = state["momentum_buffer"].mul_(momentum).add_(gradient)
+    if settings["nesterov"]:
+        return gradient + momentum * velocity
+    return velocity
+
+
+def _adam_direction(gradient: Tensor, state: dict[str, Tensor], settings: dict[str, Any], rates: Tensor) -> Tensor:
+    beta1, beta2 = settings["betas"]
+    mean = state["exp_avg"].mul_(beta1).add_(gradient, alpha=1 - beta1)
+    mean_square = state["exp_avg_sq"].mul_(beta2).add_(gradient * gradient, alpha=1 - beta2)
+    corrected_mean = mean * rates[1]
+    corrected_root = mean_square.sqrt() * rates[2]
+    return corrected_mean / (corrected_root + settings["eps"])
 
 
 def moments(optimizer: Optimizer) -> dict[str, list[Tensor]]:
     """The optimiser's running sums, by its own names for them. Each has one tensor for each parameter."""
     states = [optimizer.state[parameter] for parameter in optimizer.param_groups[0]["params"]]
-    return {name: [s[name] for s in states if name in s] for name in ("exp_avg", "exp_avg_sq", "momentum_buffer")}
+    by_name = {}
+    for name in ("exp_avg", "exp_avg_sq", "momentum_buffer"):
+        by_name[name] = [state[name] for state in states if name in state]
+    return by_name
 
 
 def set_steps(optimizer: Optimizer, steps: int) -> None:

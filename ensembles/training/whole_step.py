@@ -16,8 +16,10 @@ from ensembles.training import updates
 from ensembles.training.graphs import Function, Graph, compile_graph, replayed
 from ensembles.training.stage import Group, Stage
 
-TOLERANCE, ROUNDING = 0.02, 1e-6
-"""A checked step may miss the plain one by this share of the plain one's change, plus this share of the values."""
+TOLERANCE = 0.02
+"""A checked step may miss the plain one by this share of the plain one's change."""
+ROUNDING = 1e-6
+"""It may also miss by this share of the values themselves."""
 KNOWN_PACKAGES = ("ensembles.", "torch.nn.", "rtdl_num_embeddings")
 GRAPHS: dict[str, Graph | Exception] = {}
 """What this process has compiled, or failed to. Between processes, the compiler has its own cache on disk."""
@@ -30,12 +32,30 @@ def _forms(tensors: Sequence[Tensor]) -> list[Form]:
     return [(tensor.shape, tensor.stride(), tensor.dtype, tensor.device) for tensor in tensors]
 
 
+def _settings_of(module: nn.Module) -> list[tuple[str, object]]:
+    """A module's public attributes that are no tensors, such as a dropout rate."""
+    settings = []
+    for name, value in vars(module).items():
+        if not name.startswith("_") and not torch.is_tensor(value):
+            settings.append((name, value))
+    return settings
+
+
 def modules_of(stage: Stage) -> list[nn.Module]:
-    return list(dict.fromkeys(chain(stage.objective.modules(), *(network.modules() for network in stage.networks))))
+    """Every module that takes part in a step, once."""
+    modules = list(stage.objective.modules())
+    for network in stage.networks:
+        modules.extend(network.modules())
+    return list(dict.fromkeys(modules))
+
+
+def buffers_of(stage: Stage) -> list[Tensor]:
+    return [buffer for module in modules_of(stage) for buffer in module.buffers(recurse=False)]
 
 
 def traceable(stage: Stage) -> bool:
     """Whether one recorded step stands for all. A user's module may decide things in Python, which a record misses."""
+    # SGD has no velocity until its momentum is positive, so the recorded step would lack it.
     late_momentum = stage.recipe.momentum == 0 and stage.recipe.final_momentum is not None
     known = all(type(module).__module__.startswith(KNOWN_PACKAGES) for module in modules_of(stage))
     return stage.objective.traceable and stage.on_table and known and not late_momentum
@@ -58,14 +78,17 @@ class WholeStep:
     def __init__(self, stage: Stage, groups: Sequence[Group], optimizers: Sequence[Optimizer], replay: bool) -> None:
         self.replay = replay
         """Whether the compiled code is captured as a CUDA graph."""
-        self.objective, self.groups, self.optimizers = stage.objective, groups, optimizers
+        self.objective = stage.objective
+        self.groups = groups
+        self.optimizers = optimizers
         self.modules = modules_of(stage)
         self.parameters: list[list[Tensor]] = [optimizer.param_groups[0]["params"] for optimizer in optimizers]
-        self.changing = {"buffers": [each for module in self.modules for each in module.buffers(recurse=False)]}
+        self.changing = {"buffers": buffers_of(stage)}
         """All that a step changes, in sets whose values are of one kind."""
         for number, optimizer in enumerate(optimizers):
             kinds = {"weights": self.parameters[number], **updates.moments(optimizer)}
-            self.changing |= {f"{name} of optimiser {number + 1}": tensors for name, tensors in kinds.items()}
+            for kind, tensors in kinds.items():
+                self.changing[f"{kind} of optimiser {number + 1}"] = tensors
         self.function: Function | None = None
         self.forms: list[Form] = []
 
@@ -87,62 +110,89 @@ class WholeStep:
                 self.function = self._compiled(self._given(batch, step))
         if not self.takes(batch):
             raise ValueError("the batches differ in their shapes")
-        before, outcomes = self._values(), []
-        for make_step in (plain, lambda: self(batch, step)):
+
+        def outcome_of(make_step: Callable[[], Tensor]) -> dict[str, Tensor]:
             with undone(everything):
                 reseed()
-                outcomes.append({"loss": make_step().flatten()} | self._values())
-        for name, expected in outcomes[0].items():
-            allowed = TOLERANCE * (expected - before.get(name, 0)).norm() + ROUNDING * expected.norm()
-            if expected.isfinite().all() and not (outcomes[1][name] - expected).norm() <= allowed:
+                loss = make_step().flatten()
+                return {"loss": loss, **self._values()}
+
+        before = self._values()
+        plain_outcome = outcome_of(plain)
+        compiled_outcome = outcome_of(lambda: self(batch, step))
+        for name, expected in plain_outcome.items():
+            if not expected.isfinite().all():
+                continue  # The run itself diverges, which is no fault of the compiler.
+            change = (expected - before.get(name, 0)).norm()
+            allowed = TOLERANCE * change + ROUNDING * expected.norm()
+            miss = (compiled_outcome[name] - expected).norm()
+            if not miss <= allowed:  # Unlike `miss > allowed`, this also holds for NaN.
                 raise ArithmeticError(f"at step {step + 1}, the compiled step and the plain one differ in the {name}")
 
     def _values(self) -> dict[str, Tensor]:
-        sets = ((name, [t for t in tensors if t.is_floating_point()]) for name, tensors in self.changing.items())
-        return {name: torch.cat([t.detach().flatten() for t in tensors]) for name, tensors in sets if tensors}
+        """A copy of each set of changing tensors, as one vector."""
+        values = {}
+        for name, tensors in self.changing.items():
+            vectors = [tensor.detach().flatten() for tensor in tensors if tensor.is_floating_point()]
+            if vectors:
+                values[name] = torch.cat(vectors)
+        return values
 
     def _given(self, batch: Batch, step: int) -> tuple[Tensor, Tensor, Tensor]:
-        numbers = np.array([(step, 0, 0), *(updates.rates(each, step) for each in self.optimizers)], dtype=np.float32)
-        return batch.inputs["x"], batch.labels, to_device(torch.from_numpy(numbers), batch.labels.device)
+        """The arguments of `_step`. A graph would freeze Python's numbers, so those that change travel in a tensor."""
+        rows: list[tuple[float, float, float]] = [(step, 0, 0)]
+        for optimizer in self.optimizers:
+            rows.append(updates.rates(optimizer, step))
+        numbers = torch.from_numpy(np.array(rows, dtype=np.float32))
+        return batch.inputs["x"], batch.labels, to_device(numbers, batch.labels.device)
+
+    def _held(self) -> list[Tensor]:
+        """Every tensor that a step may use besides its arguments, once."""
+        attributes = [value for module in self.modules for value in vars(module).values()]
+        values = chain(*self.changing.values(), self.objective.parameters(), attributes)
+        by_identity = {id(value): value for value in values if isinstance(value, Tensor)}
+        return list(by_identity.values())
 
     def _compiled(self, given: Sequence[Tensor]) -> Function:
-        attributes = [value for module in self.modules for value in vars(module).values()]
-        tensors = chain(*self.changing.values(), self.objective.parameters(), attributes)
-        held = list({id(each): each for each in tensors if isinstance(each, Tensor)}.values())
-        if (key := self._key([*given, *held])) not in GRAPHS:
+        held = self._held()
+        key = self._key([*given, *held])
+        if key not in GRAPHS:
             say("Compiling the training step; compile=false skips this.")
             try:
                 GRAPHS[key] = compile_graph(self._step, given, held)
             except Exception as error:
                 GRAPHS[key] = error
-        if isinstance(graph := GRAPHS[key], Exception):
+        graph = GRAPHS[key]
+        if isinstance(graph, Exception):
             raise graph
         function = graph.bound(held)
         return replayed(function, given) if self.replay else function
 
     def _key(self, tensors: Sequence[Tensor]) -> str:
         """All that a graph takes for granted: the settings of modules and optimisers, and the tensors' forms."""
-        settings = [
-            (type(module), [(k, v) for k, v in vars(module).items() if k[0] != "_" and not torch.is_tensor(v)])
-            for module in self.modules
-        ]
-        optimizers = [
-            (type(optimizer), optimizer.defaults | {"lr": None}, group.recipe.clip, group.members)
-            for group, optimizer in zip(self.groups, self.optimizers, strict=True)
-        ]
-        return repr((settings, optimizers, _forms(tensors), torch.get_num_threads()))
+        module_settings = [(type(module), _settings_of(module)) for module in self.modules]
+        optimizer_settings = []
+        for group, optimizer in zip(self.groups, self.optimizers, strict=True):
+            fixed = optimizer.defaults | {"lr": None}  # The rate is an argument of the graph.
+            optimizer_settings.append((type(optimizer), fixed, group.recipe.clip, group.members))
+        return repr((module_settings, optimizer_settings, _forms(tensors), torch.get_num_threads()))
 
     def _step(self, x: Tensor, labels: Tensor, numbers: Tensor) -> Tensor:
-        loss = self.objective.loss(Batch({"x": x}, labels, np.empty(0)), cast(int, numbers[0, 0]))
-        found = iter(torch.autograd.grad(loss.sum(), list(chain(*self.parameters)), allow_unused=True))
+        """What is recorded. The first row of `numbers` holds the step, and each further row one optimiser's rates."""
+        batch = Batch({"x": x}, labels, np.empty(0))
+        step = cast(int, numbers[0, 0])  # A traceable objective accepts it as a tensor.
+        loss = self.objective.loss(batch, step)
+        all_parameters = list(chain(*self.parameters))
+        all_gradients = torch.autograd.grad(loss.sum(), all_parameters, allow_unused=True)
+        gradient_of = dict(zip(all_parameters, all_gradients, strict=True))
         with torch.no_grad():
             for group, optimizer, parameters, rates in zip(
                 self.groups, self.optimizers, self.parameters, numbers[1:], strict=True
             ):
-                gradients = {p: gradient for p in parameters if (gradient := next(found)) is not None}
+                used = [parameter for parameter in parameters if gradient_of[parameter] is not None]
+                gradients = [gradient_of[parameter] for parameter in used]
                 if group.recipe.clip is not None and gradients:
-                    factors = updates.clipping_factors(list(gradients.values()), group.recipe.clip, group.members)
-                    gradients = {p: (g.reshape(group.members, -1) * factors).view_as(g) for p, g in gradients.items()}
-                for parameter, gradient in gradients.items():
+                    gradients = updates.clipped(gradients, group.recipe.clip, group.members)
+                for parameter, gradient in zip(used, gradients, strict=True):
                     updates.update(optimizer, parameter, gradient, rates)
         return loss.detach()
