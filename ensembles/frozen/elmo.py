@@ -27,6 +27,7 @@ WIDTHS = {"elmo_1024": 1024, "elmo_256": 256}
 LAYERS = 3
 SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, FILLER = range(256, 261)
 """Character ids beyond those of the bytes."""
+ACTIVATIONS = {"relu": F.relu, "tanh": F.tanh}
 
 
 class Elmo(Encoder):
@@ -35,74 +36,104 @@ class Elmo(Encoder):
     def __init__(self, name: str, options_file: Path, weights_file: Path) -> None:
         with reading(options_file):
             options = read_json(options_file)
-            cnn, lstm = options["char_cnn"], options["lstm"]
-            self.characters, self.filters = cnn["max_characters_per_token"], len(cnn["filters"])
-            self.highways, self.activation = cnn["n_highway"], {"relu": F.relu, "tanh": F.tanh}[cnn["activation"]]
-            self.cell_clip, self.output_clip = lstm["cell_clip"], lstm["proj_clip"]
+            cnn = options["char_cnn"]
+            lstm = options["lstm"]
+            self.characters = cnn["max_characters_per_token"]
+            self.filters = len(cnn["filters"])
+            self.highways = cnn["n_highway"]
+            self.activation = ACTIVATIONS[cnn["activation"]]
+            self.cell_clip = lstm["cell_clip"]
+            self.output_clip = lstm["proj_clip"]
             self.skip = lstm["use_skip_connections"]
             if lstm["n_layers"] != LAYERS - 1:
                 raise UserError(f"{options_file} describes {lstm['n_layers']} LSTM layers, where ELMo has two.")
-            self.size, self.view = (LAYERS, 2 * lstm["projection_dim"]), (digest(options),)
+            self.size = (LAYERS, 2 * lstm["projection_dim"])
+            self.view = (digest(options),)
+
         arrays = _read_weights(weights_file)
         self.weights = {key: torch.from_numpy(array) for key, array in arrays.items()}
-        self.reference = Pretrained(name, digest(*arrays.values()), sum(array.size for array in arrays.values()))
-        try:
-            fits = self.encode([["a"]], torch.device("cpu"))[0].shape[1:] == self.size
-        except (KeyError, RuntimeError):
-            fits = False
-        if not fits:
+        parameters = sum(array.size for array in arrays.values())
+        self.reference = Pretrained(name, digest(*arrays.values()), parameters)
+        if not self._weights_fit_options():
             raise UserError(f"{weights_file} does not hold the model that {options_file.name} describes.")
+
+    def _weights_fit_options(self) -> bool:
+        """Encode one word, which fails if a weight is missing or has another shape."""
+        try:
+            (vectors,) = self.encode([["a"]], torch.device("cpu"))
+        except (KeyError, RuntimeError):
+            return False
+        return vectors.shape[1:] == self.size
 
     def encode(self, examples: Sequence[Sequence[str]], device: torch.device) -> list[Tensor]:
         """[words, 3, width]: the word vectors, doubled, and both LSTM layers, forward half first."""
         self.weights = {key: tensor.to(device) for key, tensor in self.weights.items()}
-        spellings = [
-            spelling
-            for words in examples
-            for spelling in ([SENTENCE_START], *(word.encode(errors="ignore") for word in words), [SENTENCE_END])
-        ]
+        spellings: list[Sequence[int]] = []
+        for words in examples:
+            spellings.append([SENTENCE_START])
+            spellings.extend(word.encode(errors="ignore") for word in words)
+            spellings.append([SENTENCE_END])
         sentences = self.embed(spellings).split([len(words) + 2 for words in examples])
         forward = self._read(0, sentences)
         backward = self._read(1, [sentence.flip(0) for sentence in sentences])
-        return [torch.cat((ahead, back.flip(0)), dim=2)[1:-1] for ahead, back in zip(forward, backward, strict=True)]
+
+        encoded = []
+        for left_to_right, right_to_left in zip(forward, backward, strict=True):
+            both = torch.cat((left_to_right, right_to_left.flip(0)), dim=2)
+            encoded.append(both[1:-1])  # Without the marks for the sentence's start and end.
+        return encoded
 
     def embed(self, spellings: Sequence[Sequence[int]]) -> Tensor:
         """[N, width / 2] for words given as bytes: convolutions, highway layers and a projection."""
-        w = self.weights
+        weights = self.weights
         ids = np.full((len(spellings), self.characters), FILLER)
         for row, spelling in zip(ids, spellings, strict=True):
             marked = [WORD_START, *spelling[: self.characters - 2], WORD_END]
             row[: len(marked)] = marked
-        characters = w["char_embed"][torch.from_numpy(ids)].transpose(1, 2)
-        pooled = [
-            F.conv1d(characters, w[f"CNN/W_cnn_{i}"][0].permute(2, 1, 0), w[f"CNN/b_cnn_{i}"]).amax(2)
-            for i in range(self.filters)
-        ]
+        characters = weights["char_embed"][torch.from_numpy(ids)].transpose(1, 2)
+
+        pooled = []
+        for i in range(self.filters):
+            kernel = weights[f"CNN/W_cnn_{i}"][0].permute(2, 1, 0)  # From TensorFlow's order of axes to torch's.
+            convolved = F.conv1d(characters, kernel, weights[f"CNN/b_cnn_{i}"])
+            pooled.append(convolved.amax(2))
         x = self.activation(torch.cat(pooled, dim=1))
-        for layer in (f"CNN_high_{i}" for i in range(self.highways)):
+
+        for i in range(self.highways):
+            layer = f"CNN_high_{i}"
             # In spite of its name, the carry gate is the share of the transformed input.
-            gate = (x @ w[f"{layer}/W_carry"] + w[f"{layer}/b_carry"]).sigmoid()
-            x = x.lerp((x @ w[f"{layer}/W_transform"] + w[f"{layer}/b_transform"]).relu(), gate)
-        return x @ w["CNN_proj/W_proj"] + w["CNN_proj/b_proj"]
+            gate = (x @ weights[f"{layer}/W_carry"] + weights[f"{layer}/b_carry"]).sigmoid()
+            transformed = (x @ weights[f"{layer}/W_transform"] + weights[f"{layer}/b_transform"]).relu()
+            x = x.lerp(transformed, gate)
+        return x @ weights["CNN_proj/W_proj"] + weights["CNN_proj/b_proj"]
 
     def _read(self, direction: int, sentences: Sequence[Tensor]) -> list[Tensor]:
         """[length, 3, width / 2] for each sentence, read from its first row on."""
         words = pad_sequence(list(sentences), batch_first=True)
         first = self._lstm(f"RNN_{direction}/RNN/MultiRNNCell/Cell0/LSTMCell", words)
         second = self._lstm(f"RNN_{direction}/RNN/MultiRNNCell/Cell1/LSTMCell", first)
-        layers = torch.stack((words, first, second + first if self.skip else second), dim=2)
+        if self.skip:
+            second = second + first
+        layers = torch.stack((words, first, second), dim=2)
         return [rows[: len(sentence)] for rows, sentence in zip(layers, sentences, strict=True)]
 
     def _lstm(self, cell: str, x: Tensor) -> Tensor:
         """torch's LSTM will not do, because here the clipped values are the recurrent state."""
         from_input, from_state = self.weights[f"{cell}/W_0"].chunk(2)
         projection = self.weights[f"{cell}/W_P_0"]
-        c, h, outputs = x.new_zeros(len(x), len(projection)), torch.zeros_like(x[:, 0]), []
-        for gates in (x @ from_input + self.weights[f"{cell}/B"]).unbind(1):
-            i, j, f, o = gates.addmm(h, from_state).chunk(4, dim=1)
-            c = ((f + 1).sigmoid() * c + i.sigmoid() * j.tanh()).clamp(-self.cell_clip, self.cell_clip)
-            h = ((o.sigmoid() * c.tanh()) @ projection).clamp(-self.output_clip, self.output_clip)
-            outputs.append(h)
+        input_terms = x @ from_input + self.weights[f"{cell}/B"]
+        memory = x.new_zeros(len(x), len(projection))
+        output = torch.zeros_like(x[:, 0])
+        outputs = []
+        for input_term in input_terms.unbind(1):
+            gates = input_term.addmm(output, from_state)
+            input_gate, candidate, forget_gate, output_gate = gates.chunk(4, dim=1)
+            # TensorFlow adds 1 to the forget gate, and does not store that in the bias.
+            memory = (forget_gate + 1).sigmoid() * memory + input_gate.sigmoid() * candidate.tanh()
+            memory = memory.clamp(-self.cell_clip, self.cell_clip)
+            output = (output_gate.sigmoid() * memory.tanh()) @ projection
+            output = output.clamp(-self.output_clip, self.output_clip)
+            outputs.append(output)
         return torch.stack(outputs, dim=1)
 
 
@@ -129,6 +160,7 @@ def load_elmo(name: str, width: int, resources: Resources) -> Elmo:
 
 @lru_cache(maxsize=1)
 def _load(name: str, options: Path, weights: Path, version: str) -> Elmo:
+    """`version` is there for the cache alone, so that files that have changed are read again."""
     return Elmo(name, options, weights)
 
 
@@ -137,4 +169,8 @@ def _read_weights(path: Path) -> dict[str, np.ndarray]:
     with reading(path), h5py.File(path) as file:
         keys: list[str] = []
         file.visit(keys.append)
-        return {key: file[key][()].astype(np.float32) for key in sorted(keys) if isinstance(file[key], h5py.Dataset)}
+        arrays = {}
+        for key in sorted(keys):
+            if isinstance(file[key], h5py.Dataset):  # The other keys are groups.
+                arrays[key] = file[key][()].astype(np.float32)
+        return arrays

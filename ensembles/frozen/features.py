@@ -54,14 +54,19 @@ class RandomEncoder(Encoder):
 
     def __init__(self, size: tuple[int, ...], split: Callable[[Any], Sequence[str]] = list) -> None:
         self.reference = Pretrained("random encoder", digest("random encoder", size), parameters=0)
-        self.size, self.view, self.split = size, ("random",), split
+        self.size = size
+        self.view = ("random",)
+        self.split = split
 
     def lengths(self, examples: Sequence[Any]) -> np.ndarray:
         return np.array([len(self.split(example)) for example in examples])
 
     def encode(self, examples: Sequence[Any], device: torch.device) -> list[Tensor]:
-        vectors = ([generator(word).normal(0, 0.5, self.size) for word in self.split(each)] for each in examples)
-        return [torch.tensor(np.array(rows), dtype=torch.float32, device=device) for rows in vectors]
+        encoded = []
+        for example in examples:
+            vectors = [generator(word).normal(0, 0.5, self.size) for word in self.split(example)]
+            encoded.append(torch.tensor(np.array(vectors), dtype=torch.float32, device=device))
+        return encoded
 
 
 class FeatureColumn(Column):
@@ -72,41 +77,54 @@ class FeatureColumn(Column):
     def __init__(
         self, name: str, lengths: np.ndarray, fetch: Callable[[np.ndarray], list[Tensor]], device: torch.device
     ) -> None:
-        self.name, self.lengths, self.fetch, self.device = name, lengths, fetch, device
+        self.name = name
+        self.lengths = lengths
+        self.fetch = fetch
+        self.device = device
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
-        examples, lengths = self.fetch(rows), self.lengths[rows]
+        examples = self.fetch(rows)
+        lengths = self.lengths[rows]
         mask = np.arange(lengths.max()) < lengths[:, None]
-        arrived = examples[0].device == self.device
-        values = pad_sequence(examples, batch_first=True) if arrived else self._sent(examples, mask)
+        if examples[0].device == self.device:
+            values = pad_sequence(examples, batch_first=True)
+        else:
+            values = self._sent(examples, mask)
         return {self.name: values.float(), "mask": to_device(torch.from_numpy(mask), self.device)}
 
     def _sent(self, examples: list[Tensor], mask: np.ndarray) -> Tensor:
         """The host copies each vector once, into memory that a GPU can read. The device does the padding."""
         size = examples[0].shape[1:]
         packed = examples[0].new_empty((mask.sum(), *size), pin_memory=self.device.type == "cuda")
-        packed = to_device(torch.cat(examples, out=packed), self.device)
+        torch.cat(examples, out=packed)
+        packed = to_device(packed, self.device)
         places = to_device(torch.from_numpy(np.flatnonzero(mask)), self.device)
-        return packed.new_zeros((mask.size, *size)).index_copy_(0, places, packed).unflatten(0, mask.shape)
+        padded = packed.new_zeros((mask.size, *size))
+        padded.index_copy_(0, places, packed)
+        return padded.unflatten(0, mask.shape)
 
 
 def feature_column(name: str, encoder: Encoder, raw: Raw, resources: Resources) -> FeatureColumn:
     """The cache's key holds no seed, split or method, so all runs on a data set share one file."""
     key = digest(encoder.reference.checksum, encoder.view, raw.fingerprint)
-    plan = resources.arrays(
-        "features", key, lambda: {"lengths": encoder.lengths(raw.values), "costs": encoder.costs(raw.values)}
-    )
-    lengths, costs = plan["lengths"], plan["costs"]
+
+    def measure() -> dict[str, np.ndarray]:
+        return {"lengths": encoder.lengths(raw.values), "costs": encoder.costs(raw.values)}
+
+    plan = resources.arrays("features", key, measure)
+    lengths = plan["lengths"]
 
     @torch.no_grad()
     def compute(rows: np.ndarray) -> list[Tensor]:
         with full_float32(resources.device):
             return [vectors.half() for vectors in encoder.encode(raw.take(rows).values, resources.device)]
 
-    cache = FeatureFile(resources.cache_dir / "features" / f"{key[:32]}.float16", lengths, costs, encoder.size)
-    with locked(cache.path):
-        cached = cache.fill(compute, encoder.reference.name)
-    return FeatureColumn(name, lengths, cache.reader() if cached else compute, resources.device)
+    path = resources.cache_dir / "features" / f"{key[:32]}.float16"
+    cache = FeatureFile(path, lengths, plan["costs"], encoder.size)
+    with locked(path):
+        is_cached = cache.fill(compute, encoder.reference.name)
+    fetch = cache.reader() if is_cached else compute
+    return FeatureColumn(name, lengths, fetch, resources.device)
 
 
 class FeatureFile:
@@ -117,11 +135,16 @@ class FeatureFile:
     """
 
     def __init__(self, path: Path, lengths: np.ndarray, costs: np.ndarray, size: tuple[int, ...]) -> None:
-        self.path, self.lengths, self.costs, self.size = path, lengths, costs, size
+        self.path = path
+        self.lengths = lengths
+        self.costs = costs
+        self.size = size
         self.order = np.argsort(costs, kind="stable")
         self.ends = np.empty(len(lengths), dtype=np.int64)
+        """Where each example ends in the file, counted in positions."""
         self.ends[self.order] = lengths[self.order].cumsum()
-        self.position_bytes = 2 * math.prod(size)
+        self.starts = self.ends - lengths
+        self.position_bytes = 2 * math.prod(size)  # A float16 has two bytes.
 
     def fill(self, compute: Callable[[np.ndarray], list[Tensor]], encoder: str) -> bool:
         """Write whatever is missing. False if the disk has no room for it."""
@@ -134,12 +157,16 @@ class FeatureFile:
         if needed - written > LARGEST_SHARE_OF_FREE_DISK * free:
             say(f"{cost}. They will be computed for every batch, which is slow; ENSEMBLES_CACHE moves the cache.")
             return False
-        say(f"{cost}. {'Going on with' if written else 'Computing'} them now, once for all runs on this data.")
+        action = "Going on with" if written else "Computing"
+        say(f"{cost}. {action} them now, once for all runs on this data.")
+
         batches = [rows for rows in self._batches() if self.ends[rows[-1]] * self.position_bytes > written]
-        first, total = batches[0][0], int(self.costs.sum())
+        total = int(self.costs.sum())
         done = total - sum(int(self.costs[rows].sum()) for rows in batches)
         with writing(self.path), self.path.open("ab") as file, progress(f"Encoding with {encoder}", total, done) as bar:
-            file.truncate((self.ends[first] - self.lengths[first]) * self.position_bytes)
+            # Drop what an interrupted run wrote of its last batch.
+            first_row = batches[0][0]
+            file.truncate(self.starts[first_row] * self.position_bytes)
             for rows in batches:
                 file.write(torch.cat(compute(rows)).cpu().numpy().tobytes())
                 bar.advance(int(self.costs[rows].sum()))
@@ -152,12 +179,16 @@ class FeatureFile:
         mapped = np.memmap(self.path, np.float16, "r", shape=(int(self.lengths.sum()), *self.size))
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             vectors = torch.from_numpy(mapped)
-        return lambda rows: [vectors[self.ends[row] - self.lengths[row] : self.ends[row]] for row in rows]
+        return lambda rows: [vectors[self.starts[row] : self.ends[row]] for row in rows]
 
     def _batches(self) -> Iterator[np.ndarray]:
-        numbers = self.costs[self.order].cumsum() // POSITIONS_PER_BATCH
-        yield from np.split(self.order, np.flatnonzero(np.diff(numbers)) + 1)
+        """The rows in the file's order, cut into batches of about equal cost."""
+        batch_numbers = self.costs[self.order].cumsum() // POSITIONS_PER_BATCH
+        cuts = np.flatnonzero(np.diff(batch_numbers)) + 1
+        yield from np.split(self.order, cuts)
 
 
 def _bytes(count: int) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{math.ceil(count / 1e6)} MB"
+    if count >= 1e9:
+        return f"{count / 1e9:,.1f} GB"
+    return f"{math.ceil(count / 1e6)} MB"

@@ -36,9 +36,10 @@ class Glove:
 
     def table(self, vocabulary: Sequence[str]) -> np.ndarray:
         """One vector per word, and zeros for a word that GloVe lacks."""
-        rows = {word: row for row, word in enumerate(self.words)}
-        found = np.array([rows.get(word, -1) for word in vocabulary])
-        return self.vectors[found] * (found >= 0)[:, None]
+        row_of = {word: row for row, word in enumerate(self.words)}
+        rows = np.array([row_of.get(word, -1) for word in vocabulary])
+        is_known = rows >= 0
+        return self.vectors[rows] * is_known[:, None]
 
 
 class RandomGlove(Glove):
@@ -53,18 +54,22 @@ def load_glove(dimension: int, resources: Resources) -> Glove:
         return RandomGlove(f"random {dimension}d", [], np.zeros((0, dimension), np.float32))
     name = f"glove.6B.{dimension}d.txt"
     layouts = [[name], [f"{name}.gz"], [f"glove.6B/{name}"], ["glove.6B.zip"]]
-    (path,) = resources.find(Source("glove", layouts, URL, from_url(URL, "glove.6B.zip", CHECKSUM), verified=True))
+    download = from_url(URL, "glove.6B.zip", CHECKSUM)
+    (path,) = resources.find(Source("glove", layouts, URL, download, verified=True))
     return _load(path, name, dimension, stamp(path), resources)
 
 
 @lru_cache(maxsize=1)
 def _load(path: Path, name: str, dimension: int, version: str, resources: Resources) -> Glove:
     arrays = resources.arrays("glove", digest(version, name), lambda: _parse(path, name, dimension))
-    return Glove(name.removesuffix(".txt"), arrays["words"].tobytes().decode().split("\n"), arrays["vectors"])
+    words = arrays["words"].tobytes().decode().split("\n")
+    return Glove(name.removesuffix(".txt"), words, arrays["vectors"])
 
 
 def _parse(path: Path, name: str, dimension: int) -> dict[str, np.ndarray]:
-    words, vectors = [], []
+    """The file as arrays, which can be cached: the vectors, and the bytes of the words, one word on a line."""
+    words = []
+    vectors = []
     with reading(path):
         for number, line in enumerate(_lines(path, name), 1):
             if not line.strip():
@@ -80,14 +85,18 @@ def _parse(path: Path, name: str, dimension: int) -> dict[str, np.ndarray]:
             vectors.append(vector)
         if not words:
             raise ValueError("it holds no vectors")
-        return {"words": np.frombuffer("\n".join(words).encode(), np.uint8), "vectors": np.stack(vectors)}
+        word_bytes = "\n".join(words).encode()
+        return {"words": np.frombuffer(word_bytes, np.uint8), "vectors": np.stack(vectors)}
 
 
 def _lines(path: Path, name: str) -> Iterator[str]:
     with ExitStack() as stack:
         binary: IO[bytes] | gzip.GzipFile
         if path.suffix == ".zip":
-            binary = stack.enter_context(zipfile.ZipFile(path)).open(name)
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            binary = archive.open(name)
+        elif path.suffix == ".gz":
+            binary = gzip.GzipFile(path)
         else:
-            binary = gzip.GzipFile(path) if path.suffix == ".gz" else path.open("rb")
+            binary = path.open("rb")
         yield from stack.enter_context(io.TextIOWrapper(binary, encoding="utf-8-sig"))

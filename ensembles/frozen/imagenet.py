@@ -21,14 +21,17 @@ from ensembles.store.downloads import from_hub_model, from_url
 from ensembles.store.resources import Resources, Source
 
 OUTPUTS = 1000
-MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+MEAN = (0.485, 0.456, 0.406)
+STD = (0.229, 0.224, 0.225)
 PIXELS_PER_BATCH = 32 * 224 * 224
 
 
 def _torchvision(file: str, hub_copy: str | None = None) -> Source:
     """`hub_copy` is a Hugging Face repository with the same weights under the same keys."""
-    url, stem = f"https://download.pytorch.org/models/{file}", Path(file).stem
-    download = from_url(url, file, f"sha256:{stem.rpartition('-')[2]}")
+    url = f"https://download.pytorch.org/models/{file}"
+    stem = Path(file).stem
+    checksum_start = stem.rpartition("-")[2]  # torchvision ends a file's name with the start of its SHA-256.
+    download = from_url(url, file, f"sha256:{checksum_start}")
     if hub_copy:
         download = from_hub_model(hub_copy, "model.safetensors", f"{stem}.safetensors")
     return Source("pretrained", [[file], [f"{stem}.safetensors"]], url, download, verified=not hub_copy)
@@ -66,8 +69,10 @@ class ImageNetNetwork:
 
     @torch.no_grad()
     def _compute(self, images: np.ndarray, side: int, device: torch.device) -> np.ndarray:
-        mean, std = (torch.tensor(values, device=device).view(3, 1, 1) for values in (MEAN, STD))
-        size, outputs = max(PIXELS_PER_BATCH // side**2, 1), []
+        mean = torch.tensor(MEAN, device=device).view(3, 1, 1)
+        std = torch.tensor(STD, device=device).view(3, 1, 1)
+        size = max(PIXELS_PER_BATCH // side**2, 1)
+        outputs = []
         self.module.to(device)
         with full_float32(device), progress(f"Encoding images with {self.reference.name}, once", len(images)) as bar:
             for start in range(0, len(images), size):
@@ -83,8 +88,10 @@ def load_imagenet(name: str, resources: Resources) -> ImageNetNetwork:
     if resources.stand_in:
         with seeded("imagenet"):
             return _wrap("random", nn.Sequential(nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(12, OUTPUTS)))
-    source = NETWORKS[name][1]
-    path = Path(torch.hub.get_dir()) / "checkpoints" / source.layouts[0][0]  # where torchvision itself keeps them
+    _, source = NETWORKS[name]
+    # torchvision may have downloaded the file already. One under `data_dir` still comes first.
+    torchvision_file = source.layouts[0][0]
+    path = Path(torch.hub.get_dir()) / "checkpoints" / torchvision_file
     if source.match(resources.data_dir) or not path.exists():
         (path,) = resources.find(source)
     return _load(name, path, stamp(path))
@@ -92,10 +99,12 @@ def load_imagenet(name: str, resources: Resources) -> ImageNetNetwork:
 
 @lru_cache(maxsize=2)
 def _load(name: str, path: Path, version: str) -> ImageNetNetwork:
+    """`version` is there for the cache alone, so that a file that has changed is read again."""
     import torchvision
 
-    with torch.device("meta"):
-        module = torchvision.models.get_model(NETWORKS[name][0])
+    architecture, _ = NETWORKS[name]
+    with torch.device("meta"):  # No random weights are drawn, since the file's take their place.
+        module = torchvision.models.get_model(architecture)
     with reading(path):
         if path.suffix == ".safetensors":
             weights = safetensors.torch.load_file(path)
@@ -106,6 +115,7 @@ def _load(name: str, path: Path, version: str) -> ImageNetNetwork:
 
 
 def _wrap(name: str, module: nn.Module) -> ImageNetNetwork:
-    checksum = digest(*(tensor.numpy() for tensor in module.state_dict().values() if tensor.is_floating_point()))
-    reference = Pretrained(name, checksum, sum(parameter.numel() for parameter in module.parameters()))
+    weights = [tensor.numpy() for tensor in module.state_dict().values() if tensor.is_floating_point()]
+    parameters = sum(parameter.numel() for parameter in module.parameters())
+    reference = Pretrained(name, digest(*weights), parameters)
     return ImageNetNetwork(module.eval().requires_grad_(False), reference)

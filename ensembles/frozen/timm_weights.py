@@ -16,18 +16,23 @@ HUB_FILE = "model.safetensors"
 
 def weights_name(published: Any) -> str:
     """A model's name with the tag of its weights, from the `PretrainedCfg` that timm has for it."""
-    return ".".join(filter(None, (published.architecture, published.tag)))
+    if published.tag:
+        return f"{published.architecture}.{published.tag}"
+    return published.architecture
 
 
 def weights_file(published: Any, resources: Resources) -> Path:
     """The file `pretrained/NAME.TAG.safetensors` under `data_dir`, or else a download of it."""
-    remote = (published.hf_hub_filename or HUB_FILE) if published.hf_hub_id else urlparse(published.url).path
-    file = weights_name(published) + PurePosixPath(remote).suffix
     if published.hf_hub_id:
+        remote = published.hf_hub_filename or HUB_FILE
+        file = weights_name(published) + PurePosixPath(remote).suffix
         origin = f"{remote} at https://huggingface.co/{published.hf_hub_id}"
         download = from_hub_model(published.hf_hub_id, remote, file)
     else:
-        origin, download = published.url, from_url(published.url, file, "sha256:")
+        remote = urlparse(published.url).path
+        file = weights_name(published) + PurePosixPath(remote).suffix
+        origin = published.url
+        download = from_url(published.url, file, "sha256:")  # timm gives no checksum.
     (path,) = resources.find(Source("pretrained", [[file]], origin, download))
     return path
 
@@ -40,6 +45,7 @@ def reference(published: Any, resources: Resources) -> Pretrained:
 
 @lru_cache(maxsize=8)
 def _checksum(path: Path, version: str) -> str:
+    """`version` is there for the cache alone, so that a file that has changed is read again."""
     with reading(path):
         weights = require("timm", "timm").models.load_state_dict(str(path))
         return digest(*(weights[name].float().numpy() for name in sorted(weights)))
