@@ -43,10 +43,14 @@ class BatchEnsembleLoss(MeanLoss):
 
     def groups(self, recipe: Recipe) -> list[Group]:
         """The members' own parameters have a rate of their own, and no decay: it would pull the members together."""
-        layers = [module for module in self.modules() if isinstance(module, RankOne)]
-        own = dict.fromkeys(parameter for layer in layers for parameter in layer.parameters(recurse=False))
+        own: list[nn.Parameter] = []
+        for module in self.modules():
+            if isinstance(module, RankOne):
+                own.extend(module.parameters(recurse=False))
+        is_own = set(own)
+        shared = [parameter for parameter in self.parameters() if parameter not in is_own]
         fast = recipe.replace(lr=recipe.lr * self.fast_rate, min_lr=recipe.min_lr * self.fast_rate, weight_decay=0.0)
-        return [Group([p for p in self.parameters() if p not in own], recipe), Group(list(own), fast)]
+        return [Group(shared, recipe), Group(own, fast)]
 
 
 class BatchEnsemble(LayeredMethod):
@@ -62,7 +66,8 @@ class BatchEnsemble(LayeredMethod):
     """The rate of r, s and the members' biases, as a multiple of train.lr."""
 
     def build(self, setup: Setup) -> OneNetwork:
-        return RepeatedBatch(member_from(RankOneLayers(self.K, self.spread), setup), self.K)
+        member = member_from(RankOneLayers(self.K, self.spread), setup)
+        return RepeatedBatch(member, self.K)
 
     def objective(self, ensemble: OneNetwork) -> Objective:
         return BatchEnsembleLoss(ensemble, self.fast_rate)

@@ -19,20 +19,26 @@ class OwnLosses(JointLoss):
 
     def loss(self, batch: Batch, step: int) -> Tensor:
         """[K]: each stacked member's loss on its own part of the batch."""
-        stack, members = self.ensemble.stack, self.ensemble.members
+        stack = self.ensemble.stack
         assert stack is not None
-        scores = stack(batch.inputs["x"].unflatten(0, (len(members), -1)))
-        return self.ensemble.likelihood.loss(scores, batch.labels.view(len(members), -1), batch.inputs).mean(1)
+        count = len(self.ensemble.members)
+        scores = stack(batch.inputs["x"].unflatten(0, (count, -1)))
+        labels = batch.labels.view(count, -1)
+        return self.ensemble.likelihood.loss(scores, labels, batch.inputs).mean(1)
 
 
 def train_stacked(ensemble: Average, training: Training, sampling: Sampling) -> None:
     """What `train_alone` does to each member in turn, to all at once."""
-    members, task, recipe = ensemble.members, training.setup.task, training.recipe
+    members = ensemble.members
+    task = training.setup.task
+    recipe = training.recipe
     streams = [training.batches([training.sample(sampling, k)], stream=k) for k in range(len(members))]
 
     def validate() -> list[dict[str, float]]:
-        found = training.predict(ensemble, training.valid) if len(training.valid) else None
-        return [task.progress(task.of_member(found, k), recipe.select) if found else {} for k in range(len(members))]
+        if len(training.valid) == 0:
+            return [{} for _ in members]
+        predictions = training.predict(ensemble, training.valid)
+        return [task.progress(task.of_member(predictions, k), recipe.select) for k in range(len(members))]
 
     assert ensemble.stack is not None
     stage = Stage(

@@ -44,18 +44,29 @@ class Matching:
         return alone[first] | alone[second]
 
     def value(self, assignment: np.ndarray) -> float:
-        covers = (self.similarity[assignment[:, team].any(1)].max(0, initial=0).mean() for team in self._teams())
-        return float(self.rewards[assignment].sum() + self.diversity * sum(covers))
+        coverages = []
+        for team in self._teams():
+            team_examples = assignment[:, team].any(1)
+            # Facility location: how similar each example is to the nearest of the team's.
+            nearest = self.similarity[team_examples].max(0, initial=0)
+            coverages.append(nearest.mean())
+        return float(self.rewards[assignment].sum() + self.diversity * sum(coverages))
 
     def greedy(self, members_per_example: int, examples_per_member: int) -> np.ndarray:
         """Keep adding the feasible pair of largest gain. Gains only shrink, so only the top one is recomputed."""
         size, members = self.rewards.shape
-        teams_of = [np.flatnonzero(column) for column in self._teams().T]
-        covered = np.zeros((len(self._teams()), size), dtype=self.similarity.dtype)
+        teams = self._teams()
+        teams_of = [np.flatnonzero(teams[:, member]) for member in range(members)]
+        # For each team and example, the similarity to the nearest example that the team has so far.
+        covered = np.zeros((len(teams), size), dtype=self.similarity.dtype)
         first_gains = self.rewards + self.diversity * members * self.similarity.mean(1, keepdims=True)
+        # heapq pops the smallest entry, so gains go in negated.
         heap = [(-float(gain), example, member) for (example, member), gain in np.ndenumerate(first_gains)]
         heapq.heapify(heap)
-        assignment, per_example, per_member = np.zeros((size, members), dtype=bool), [0] * size, [0] * members
+
+        assignment = np.zeros((size, members), dtype=bool)
+        per_example = [0] * size
+        per_member = [0] * members
         while heap:
             _, example, member = heapq.heappop(heap)
             if per_example[example] >= members_per_example or per_member[member] >= examples_per_member:
@@ -63,10 +74,12 @@ class Matching:
             before = covered[teams_of[member]]
             after = np.maximum(before, self.similarity[example])
             gain = float(self.rewards[example, member] + self.diversity * (after - before).sum() / size)
-            if heap and gain < -heap[0][0]:
+            next_best_gain = -heap[0][0] if heap else -math.inf
+            if gain < next_best_gain:
                 heapq.heappush(heap, (-gain, example, member))
                 continue
-            assignment[example, member], covered[teams_of[member]] = True, after
+            assignment[example, member] = True
+            covered[teams_of[member]] = after
             per_example[example] += 1
             per_member[member] += 1
         return assignment
@@ -77,15 +90,18 @@ class MatchedLoss(JointLoss):
 
     def __init__(self, ensemble: Average, method: "Dive2", training: Training) -> None:
         super().__init__(ensemble)
-        self.method, self.context = method, training
-        device = training.trainer.device
-        self.register_buffer("assignment", torch.zeros(len(training.train), method.K, dtype=torch.bool, device=device))
+        self.method = method
+        self.context = training  # Every module has an attribute `training` already.
+        nothing_assigned = torch.zeros(len(training.train), method.K, dtype=torch.bool, device=training.trainer.device)
+        self.register_buffer("assignment", nothing_assigned)
 
     def loss(self, batch: Batch, step: int) -> Tensor:
         """Each member's mean loss over its own examples in the batch."""
         own = gather(self.assignment, batch.index)
-        losses = self.ensemble.losses(self.ensemble.logits(batch.inputs), batch)
-        return ((losses * own).sum(0) / own.sum(0).clamp(min=1)).sum()
+        logits = self.ensemble.logits(batch.inputs)
+        losses = self.ensemble.losses(logits, batch)
+        member_losses = (losses * own).sum(0) / own.sum(0).clamp(min=1)
+        return member_losses.sum()
 
     def after_step(self, steps_done: int) -> None:
         epoch, rest = divmod(steps_done, self.context.steps_per_epoch)
@@ -95,32 +111,41 @@ class MatchedLoss(JointLoss):
     @torch.no_grad()
     def reassign(self, epoch: int) -> None:
         """Match for this epoch, counted from 0. The old assignment stays if it is still allowed and worth more."""
-        method, size = self.method, len(self.assignment)
-        most_members, share = method.caps(epoch / max(self.context.recipe.epochs - 1, 1))
+        method = self.method
+        size = len(self.assignment)
+        progress = epoch / max(self.context.recipe.epochs - 1, 1)
+        most_members, share = method.caps(progress)
+        diversity = method.diversity * method.decay**epoch
+
         old = self.assignment.cpu().numpy()
-        new, advantage = np.zeros_like(old), 0.0
+        new = np.zeros_like(old)
+        advantage = 0.0
         order = generator(self.context.setup.seed, "chunks", epoch).permutation(size)
         for chunk in np.array_split(order, math.ceil(size / method.chunk)):
             losses, features = self._inspect(chunk)
-            similarity = ((1 + features @ features.T) / 2).cpu().numpy()
-            problem = Matching(
-                (losses.max() - losses).cpu().numpy(), similarity, method.diversity * method.decay**epoch
-            )
+            rewards = losses.max() - losses
+            similarity = (1 + features @ features.T) / 2  # Cosines, moved to lie between 0 and 1.
+            problem = Matching(rewards.cpu().numpy(), similarity.cpu().numpy(), diversity)
             new[chunk] = problem.greedy(most_members, math.ceil(share * len(chunk)))
             advantage += problem.value(new[chunk]) - problem.value(old[chunk])
-        if advantage > 0 or not old.any() or old.sum(1).max() > most_members:
+
+        old_is_allowed = old.any() and old.sum(1).max() <= most_members
+        if advantage > 0 or not old_is_allowed:
             self.assignment.copy_(torch.from_numpy(new))
 
     def _inspect(self, index: np.ndarray) -> tuple[Tensor, Tensor]:
         """Losses [n, K] and unit-length features, from all members side by side, for un-augmented examples."""
         self.ensemble.eval()
-        losses, features = [], []
-        for part in np.array_split(index, math.ceil(len(index) / PREDICTION_BATCH[self.context.setup.shape.kind])):
-            batch, networks = self.context.train.batch(part), [member.network for member in self.ensemble.members]
-            hidden = [network.encode(network.embed(batch.inputs)) for network in networks]
-            logits = torch.stack([network.head(h) for network, h in zip(networks, hidden, strict=True)], dim=1)
-            losses.append(self.ensemble.losses(logits, batch))
-            features.append(torch.cat([h.values for h in hidden], dim=1))
+        networks = [member.network for member in self.ensemble.members]
+        batch_size = PREDICTION_BATCH[self.context.setup.shape.kind]
+        losses = []
+        features = []
+        for positions in np.array_split(index, math.ceil(len(index) / batch_size)):
+            batch = self.context.train.batch(positions)
+            streams = [network.encode(network.embed(batch.inputs)) for network in networks]
+            logits = [network.head(stream) for network, stream in zip(networks, streams, strict=True)]
+            losses.append(self.ensemble.losses(torch.stack(logits, dim=1), batch))
+            features.append(torch.cat([stream.values for stream in streams], dim=1))
         self.ensemble.train()
         return torch.cat(losses), F.normalize(torch.cat(features).float(), dim=1)
 
@@ -140,11 +165,15 @@ class Dive2(Method[Average]):
 
     def caps(self, progress: float) -> tuple[int, float]:
         """Members per example, from K down to two thirds of K, and a member's share of the examples, from ½ to 1."""
-        return round(self.K - progress * (self.K // 3)), (1 + progress) / 2
+        members_per_example = round(self.K - progress * (self.K // 3))
+        share_of_examples = (1 + progress) / 2
+        return members_per_example, share_of_examples
 
     def recipe(self, given: Recipe) -> Recipe:
         """No early stopping: the hard examples come only towards the end of the curriculum."""
-        return given if "epochs" in given.auto else given.replace(patience=None)
+        if "epochs" in given.auto:
+            return given  # The single model that sets the length still stops early. `fit` asks again after it.
+        return given.replace(patience=None)
 
     def backbone(self, given: Backbone) -> Backbone:
         return given.opened(self.name, "compares examples by a network's last features")

@@ -24,11 +24,14 @@ class Modules(Average):
         self.mixing = nn.Parameter(torch.zeros(count))
 
     def logits(self, inputs: Inputs) -> Tensor:
-        return super().logits(inputs).flatten(1).unflatten(1, (len(self.mixing), -1)).float()
+        """[B, K, C]. One network with K heads gives [B, 1, K * C]."""
+        side_by_side = super().logits(inputs).flatten(1)
+        return side_by_side.unflatten(1, (len(self.mixing), -1)).float()
 
     def forward(self, inputs: Inputs) -> Votes:
         probs = self.logits(inputs).softmax(2)
-        return Votes(probs, self.mixing.softmax(0).expand(probs.shape[0], -1))
+        weights = self.mixing.softmax(0).expand(probs.shape[0], -1)
+        return Votes(probs, weights)
 
 
 class DiversifiedLoss(JointLoss):
@@ -39,11 +42,15 @@ class DiversifiedLoss(JointLoss):
         self.alpha = alpha
 
     def loss(self, batch: Batch, step: int) -> Tensor:
-        logits, likelihood = self.ensemble.logits(batch.inputs), self.ensemble.members[0].likelihood
-        own = sum(likelihood.loss(z, batch.labels, batch.inputs).mean() for z in logits.unbind(1))
-        true = logits.detach().log_softmax(2).take_along_dim(batch.labels[:, None, None], dim=2).squeeze(2)
-        combined = -(self.ensemble.mixing.log_softmax(0) + true).logsumexp(1).mean()
-        return own + self.alpha * agreement(logits.softmax(2)) + combined
+        logits = self.ensemble.logits(batch.inputs)
+        likelihood = self.ensemble.likelihood
+        own_losses = sum(likelihood.loss(own, batch.labels, batch.inputs).mean() for own in logits.unbind(1))
+        # The mixture's loss trains the mixing weights alone.
+        log_probs = logits.detach().log_softmax(2)
+        true_log_probs = log_probs.take_along_dim(batch.labels[:, None, None], dim=2).squeeze(2)
+        log_weights = self.ensemble.mixing.log_softmax(0)
+        mixture_loss = -(log_weights + true_log_probs).logsumexp(1).mean()
+        return own_losses + self.alpha * agreement(logits.softmax(2)) + mixture_loss
 
     def groups(self, recipe: Recipe) -> list[Group]:
         return [*super().groups(recipe), Group([self.ensemble.mixing], recipe)]

@@ -24,7 +24,8 @@ class DiverseMembers(JointLoss):
 
     def loss(self, batch: Batch, step: int) -> Tensor:
         logits = self.ensemble.logits(batch.inputs).float()
-        return self.ensemble.losses(logits, batch).sum(1).mean() - self.weight * diversity(logits.softmax(2))
+        own_losses = self.ensemble.losses(logits, batch).sum(1).mean()
+        return own_losses - self.weight * diversity(logits.softmax(2))
 
 
 class DiversityLoss(Method[Average]):

@@ -31,7 +31,8 @@ class Member(nn.Module):
 
     def __init__(self, network: Network, likelihood: Likelihood) -> None:
         super().__init__()
-        self.network, self.likelihood = network, likelihood
+        self.network = network
+        self.likelihood = likelihood
 
     def forward(self, inputs: Inputs) -> Tensor:
         return self.network(inputs)
@@ -67,10 +68,12 @@ class Ensemble(nn.Module, ABC):
 
     def parameter_counts(self) -> dict[str, int]:
         """The record's `params`. A subclass may add entries."""
+        total = sum(parameter.numel() for parameter in self.parameters())
         trainable = sum(parameter.numel() for parameter in self.parameters() if parameter.requires_grad)
-        return {"trainable": trainable, "frozen": sum(parameter.numel() for parameter in self.parameters()) - trainable}
+        return {"trainable": trainable, "frozen": total - trainable}
 
     def save(self, folder: Path) -> None:
+        # safetensors refuses tensors that share memory, as tied weights do.
         copies = {name: tensor.cpu().contiguous().clone() for name, tensor in self.state_dict().items()}
         write_bytes(folder / WEIGHTS_FILE, safetensors.torch.save(copies))
 
@@ -98,15 +101,17 @@ class Average(Ensemble):
         return self._stacks[0] if self._stacks else None
 
     def train(self, mode: bool = True) -> Self:
-        if (stack := self.stack) is not None:
-            stack.train(mode)
+        if self.stack is not None:
+            self.stack.train(mode)
         return super().train(mode)
 
     @contextmanager
     def stacked(self) -> Iterator[None]:
         """Compute the members as one, if their backbone can. Train them only through `logits` and `member_groups`."""
         networks = [member.network for member in self.members]
-        stack = networks[0].stack(networks) if len(networks) > 1 and self._may_stack() else None
+        stack = None
+        if len(networks) > 1 and self._may_stack():
+            stack = networks[0].stack(networks)
         self._stacks = [] if stack is None else [stack]
         try:
             yield
@@ -121,12 +126,13 @@ class Average(Ensemble):
 
     def member_groups(self, recipe: Recipe) -> list[Group]:
         """Each member is optimised and clipped as it would be alone. Weights that members share are one more group."""
-        if (stack := self.stack) is not None:
-            return [Group(stack.parameters(), recipe, members=len(self.members))]
+        if self.stack is not None:
+            return [Group(self.stack.parameters(), recipe, members=len(self.members))]
         owners = Counter(parameter for member in self.members for parameter in member.parameters())
         groups = []
         for member in self.members:
-            groups.append(Group([parameter for parameter in member.parameters() if owners[parameter] == 1], recipe))
+            own = [parameter for parameter in member.parameters() if owners[parameter] == 1]
+            groups.append(Group(own, recipe))
         shared = [parameter for parameter, count in owners.items() if count > 1]
         if shared:
             groups.append(Group(shared, recipe))
@@ -134,27 +140,33 @@ class Average(Ensemble):
 
     def logits(self, inputs: Inputs) -> Tensor:
         """[B, K, C]."""
-        if (stack := self.stack) is not None:
-            return stack(inputs["x"]).permute(2, 0, 1)
+        if self.stack is not None:
+            return self.stack(inputs["x"]).permute(2, 0, 1)  # A stack gives [K, C, B].
         return torch.stack([member(inputs) for member in self.members], dim=1)
 
     def losses(self, logits: Tensor, batch: Batch) -> Tensor:
         """[B, K]: each member's loss on each example."""
-        if self._stacks:
+        if self.stack is not None:
             labels = batch.labels.expand(len(self.members), -1)
-            return self.likelihood.loss(logits.permute(1, 2, 0), labels, batch.inputs).T
-        pairs = zip(self.members, logits.unbind(1), strict=True)
-        return torch.stack([member.likelihood.loss(z, batch.labels, batch.inputs) for member, z in pairs], dim=1)
+            stack_logits = logits.permute(1, 2, 0)  # Back to [K, C, B], as they lie in memory.
+            return self.likelihood.loss(stack_logits, labels, batch.inputs).T
+        losses = []
+        for member, member_logits in zip(self.members, logits.unbind(1), strict=True):
+            losses.append(member.likelihood.loss(member_logits, batch.labels, batch.inputs))
+        return torch.stack(losses, dim=1)
 
     def weights(self, inputs: Inputs) -> Tensor | None:
         """[B, K], or None for equal weights."""
         return None
 
     def forward(self, inputs: Inputs) -> Votes:
-        if (stack := self.stack) is not None:
-            probs = self.likelihood.vote(stack(inputs["x"]), inputs).probs.permute(0, 2, 1)
-            return Votes.stack([Vote(member) for member in probs], self.weights(inputs))
-        return Votes.stack([member.vote(inputs) for member in self.members], self.weights(inputs))
+        if self.stack is not None:
+            stack_vote = self.likelihood.vote(self.stack(inputs["x"]), inputs)
+            probs = stack_vote.probs.permute(0, 2, 1)  # From [K, C, B] to [K, B, C].
+            votes = [Vote(member_probs) for member_probs in probs]
+        else:
+            votes = [member.vote(inputs) for member in self.members]
+        return Votes.stack(votes, self.weights(inputs))
 
 
 @torch.no_grad()
@@ -162,12 +174,16 @@ def predict(ensemble: Ensemble, split: Split, task: Task, kind: Kind) -> Predict
     """Predictions for every example, in the split's order."""
     ensemble.eval()
     reseed(split.labels.device, "predict")
+    # Sequences of like length go together, which keeps padding low.
     order = np.arange(len(split)) if split.lengths is None else np.argsort(split.lengths, kind="stable")
+    batch_size = PREDICTION_BATCH[kind]
     batches = []
     with full_float32(split.labels.device):
-        for start in range(0, len(order), PREDICTION_BATCH[kind]):
-            batch = split.batch(order[start : start + PREDICTION_BATCH[kind]])
-            inputs = {**batch.inputs, "labels": batch.labels} if ensemble.reads_labels else batch.inputs
+        for start in range(0, len(order), batch_size):
+            batch = split.batch(order[start : start + batch_size])
+            inputs = batch.inputs
+            if ensemble.reads_labels:
+                inputs = {**inputs, "labels": batch.labels}
             batches.append(ensemble.predict(inputs, task))
     predictions = task.join(batches, order)
     if not np.isfinite(predictions[task.arrays[0]]).all():

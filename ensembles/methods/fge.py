@@ -19,18 +19,23 @@ class Timetable:
     steps: int
     steps_per_epoch: int
     branch: int
+    """The step at which the cycles start."""
     cycle: int
     high: float
     low: float
 
     def rate(self, step: int) -> float:
         if step < self.branch:
-            return ramp((step - step % self.steps_per_epoch) / self.steps, final=0.01)
-        phase = (step - self.branch) % self.cycle / self.cycle
-        return self.low + (self.high - self.low) * abs(1 - 2 * phase)
+            epoch_start = step - step % self.steps_per_epoch
+            return ramp(epoch_start / self.steps, final=0.01)
+        step_in_cycle = (step - self.branch) % self.cycle
+        phase = step_in_cycle / self.cycle
+        return self.low + (self.high - self.low) * abs(1 - 2 * phase)  # Straight down to `low`, and up again.
 
     def dips(self) -> list[int]:
-        return list(range(self.branch + self.cycle // 2, self.steps + 1, self.cycle))
+        """The steps at which the rate is lowest."""
+        first = self.branch + self.cycle // 2
+        return list(range(first, self.steps + 1, self.cycle))
 
 
 class Fge(TrajectoryMethod[Average]):
@@ -49,7 +54,9 @@ class Fge(TrajectoryMethod[Average]):
         branch = min(round(self.branch * steps), steps - 2 * self.K)  # A cycle needs a step down and a step up.
         if branch < 0:
             raise UserError(f"{steps} steps are too few for {self.K} cycles. Raise train.epochs or lower K.")
-        cycle = max(min(round(self.cycle_epochs * steps_per_epoch), (steps - branch) // self.K), 2)
+        wanted = round(self.cycle_epochs * steps_per_epoch)
+        longest = (steps - branch) // self.K
+        cycle = max(min(wanted, longest), 2)
         return Timetable(steps, steps_per_epoch, branch, cycle, self.high, self.low)
 
     def build(self, setup: Setup) -> Average:
@@ -57,5 +64,10 @@ class Fge(TrajectoryMethod[Average]):
 
     def fit(self, ensemble: Average, training: Training) -> None:
         training = self.timed(training, fewest_steps=2 * self.K)
-        table = self.timetable(training.steps, training.steps_per_epoch)
-        collect(ensemble, training, lambda step: training.recipe.lr * table.rate(step), table.dips()[-self.K :])
+        timetable = self.timetable(training.steps, training.steps_per_epoch)
+
+        def schedule(step: int) -> float:
+            return training.recipe.lr * timetable.rate(step)
+
+        last_dips = timetable.dips()[-self.K :]
+        collect(ensemble, training, schedule, last_dips)

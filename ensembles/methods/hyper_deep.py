@@ -38,21 +38,28 @@ def greedy_selection(true_probs: np.ndarray, most: int) -> list[int]:
     It stops when no pick lowers the NLL of the mean, or when `most` different models are in. Repeats act as weights.
     """
 
-    def nll(shares: np.ndarray) -> float:
-        return float(-np.log(np.maximum(shares @ true_probs, SMALLEST_PROBABILITY)).mean())
+    def cost(shares: np.ndarray) -> tuple[float]:
+        mean_probs = np.maximum(shares @ true_probs, SMALLEST_PROBABILITY)
+        nll = float(-np.log(mean_probs).mean())
+        return (nll,)
 
-    return greedy_picks(lambda shares: (nll(shares),), len(true_probs), MOST_PICKS, most_models=most)
+    return greedy_picks(cost, len(true_probs), MOST_PICKS, most_models=most)
 
 
 def penalised_parts(member: Member) -> list[list[nn.Parameter]]:
     """The first layer's weights, those of each width in between (a ResNet's stages), the head's, and its bias."""
     parameters = list(member.network.parameters())
-    if sum(parameter.ndim > 1 for parameter in parameters) < 2:
+    weights = [parameter for parameter in parameters if parameter.ndim > 1]
+    if len(weights) < 2:
         return [parameters]
-    first, *middle, last = (parameter for parameter in parameters if parameter.ndim > 1)
-    widths = dict.fromkeys(len(weight) for weight in middle)
-    stages = [[weight for weight in middle if len(weight) == width] for width in widths]
-    return [[first], *stages, [last], *([[parameters[-1]]] if parameters[-1] is not last else [])]
+    first, *middle, head = weights
+    by_width: dict[int, list[nn.Parameter]] = {}
+    for weight in middle:
+        by_width.setdefault(len(weight), []).append(weight)
+    parts = [[first], *by_width.values(), [head]]
+    if parameters[-1] is not head:  # The head has a bias.
+        parts.append([parameters[-1]])
+    return parts
 
 
 class PenalisedLoss(MemberLoss):
@@ -66,10 +73,14 @@ class PenalisedLoss(MemberLoss):
 
     def groups(self, recipe: Recipe) -> list[Group]:
         parts = penalised_parts(self.member)
-        groups = [Group(part, recipe.replace(weight_decay=d)) for part, d in zip(parts, self.decays, strict=True)]
+        groups = []
+        for part, decay in zip(parts, self.decays, strict=True):
+            groups.append(Group(part, recipe.replace(weight_decay=decay)))
         taken = {id(parameter) for part in parts for parameter in part}
         rest = [parameter for parameter in self.member.parameters() if id(parameter) not in taken]
-        return [*groups, Group(rest, recipe)] if rest else groups
+        if rest:
+            groups.append(Group(rest, recipe))
+        return groups
 
 
 class Selected(Average):
@@ -89,6 +100,7 @@ class Selected(Average):
         return self.shares.expand(inputs["x"].shape[0], -1)
 
     def load(self, folder: Path) -> None:
+        """`build` makes K members, and the stored run may have kept fewer."""
         with reading(folder / WEIGHTS_FILE), safetensors.safe_open(folder / WEIGHTS_FILE, "pt") as file:
             shares = file.get_tensor("shares")
         self.keep(self.members[: len(shares)], shares)
@@ -120,11 +132,16 @@ class HyperDeep(Method[Selected]):
         if not searched:
             raise Diverged(f"All {self.trials} trials diverged. Lower train.lr, or set train.clip.")
         chosen = [candidate for candidate, _ in self._select(searched)]
-        stratified = chosen + self._pool([(each.trial, k) for each in chosen for k in range(1, self.K)], training)
-        winners, counts = zip(*self._select(stratified), strict=True)
-        ensemble.keep([winner.member for winner in winners], torch.tensor(counts) / sum(counts))
+        # Each chosen setting is trained again from the other initialisations, and then all compete once more.
+        repeats = [(candidate.trial, k) for candidate in chosen for k in range(1, self.K)]
+        stratified = chosen + self._pool(repeats, training)
+        selected = self._select(stratified)
+        members = [candidate.member for candidate, _ in selected]
+        counts = [count for _, count in selected]
+        ensemble.keep(members, torch.tensor(counts) / sum(counts))
 
     def _pool(self, wanted: list[tuple[int, int]], training: Training) -> list[Candidate]:
+        """Train each pair of a trial and an initialisation."""
         pool = []
         for trial, k in wanted:
             try:
@@ -134,14 +151,16 @@ class HyperDeep(Method[Selected]):
         return pool
 
     def _select(self, pool: list[Candidate]) -> list[tuple[Candidate, int]]:
+        """The candidates that greedy selection picks, and how often."""
         picks = greedy_selection(np.stack([candidate.true_probs for candidate in pool]), self.K)
         return [(pool[index], count) for index, count in Counter(picks).items()]
 
     def _train(self, trial: int, k: int, training: Training) -> Candidate:
         """One setting, from member k's initialisation and data order."""
-        setup, random = training.setup, generator(training.setup.seed, "trial", trial)
+        setup = training.setup
+        random = generator(setup.seed, "trial", trial)  # Without k, so that a trial's setting is the same for all.
 
-        def draw(low: float, high: float) -> float:
+        def log_uniform(low: float, high: float) -> float:
             return math.exp(random.uniform(math.log(low), math.log(high)))
 
         if trial == 0:
@@ -149,9 +168,9 @@ class HyperDeep(Method[Selected]):
             objective = MemberLoss(member)
         else:
             assert isinstance(setup.task, Classification)
-            smoothed = replace(setup.task, label_smoothing=draw(LEAST_SMOOTHING, self.most_smoothing))
+            smoothed = replace(setup.task, label_smoothing=log_uniform(LEAST_SMOOTHING, self.most_smoothing))
             member = replace(setup, task=smoothed).member(k)
-            decays = [2 * draw(*PENALTY_RANGE) / len(training.train) for _ in penalised_parts(member)]
+            decays = [2 * log_uniform(*PENALTY_RANGE) / len(training.train) for _ in penalised_parts(member)]
             objective = PenalisedLoss(member, decays)
         training.fit(f"trial{trial}_member{k}", objective, Average([member]), stream=k)
         scored = training.predict(Average([member]), training.valid)

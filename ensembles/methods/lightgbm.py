@@ -32,7 +32,8 @@ class LightgbmTrees(Trees):
     def nodes(self) -> pd.DataFrame:
         names = {"tree_index": "tree", "node_index": "id", "left_child": "low", "right_child": "high"}
         nodes = self.booster.trees_to_dataframe().rename(columns=names)
-        return nodes.assign(column=pd.Index(self.booster.feature_name()).get_indexer(nodes["split_feature"]))
+        features = pd.Index(self.booster.feature_name())
+        return nodes.assign(column=features.get_indexer(nodes["split_feature"]))  # A leaf has none, and gets -1.
 
     def serialise(self) -> bytes:
         return self.booster.model_to_string().encode()
@@ -56,10 +57,18 @@ class Lightgbm(Boosting):
         import lightgbm
 
         classes = len(training.setup.shape.classes)
-        by_classes = {0: ("regression", "rmse", "rmse"), 2: ("binary", "binary_logloss", "binary_error")}
-        objective, loss, error = by_classes.get(classes, ("multiclass", "multi_logloss", "multi_error"))
-        parameters = parameters | {
-            **({"objective": objective} | ({"num_class": classes} if classes > 2 else {})),
+        parameters = dict(parameters)
+        if classes == 0:
+            parameters["objective"] = "regression"
+            loss, error = "rmse", "rmse"
+        elif classes == 2:
+            parameters["objective"] = "binary"
+            loss, error = "binary_logloss", "binary_error"
+        else:
+            parameters["objective"] = "multiclass"
+            parameters["num_class"] = classes
+            loss, error = "multi_logloss", "multi_error"
+        parameters |= {
             "metric": [loss, error],
             "num_leaves": self.leaves,
             "min_data_in_leaf": self.min_leaf_rows,
@@ -68,19 +77,22 @@ class Lightgbm(Boosting):
             "force_col_wise": True,  # Otherwise a timing test chooses how histograms are summed.
             "verbosity": -1,
         }
-        train = lightgbm.Dataset(
-            *as_arrays(training.train), weight=example_weights(training, training.train), params=parameters
-        )
+
+        train_weights = example_weights(training, training.train)
+        train = lightgbm.Dataset(*as_arrays(training.train), weight=train_weights, params=parameters)
         booster = lightgbm.Booster(parameters, train)
-        weights = example_weights(training, training.valid)
-        booster.add_valid(train.create_valid(*as_arrays(training.valid), weight=weights, params=parameters), "valid")
+        valid_weights = example_weights(training, training.valid)
+        valid = train.create_valid(*as_arrays(training.valid), weight=valid_weights, params=parameters)
+        booster.add_valid(valid, "valid")
         for _ in range(self.rounds):
             booster.update()
-            on_train = {row[1]: row[2] for row in booster.eval_train()}
-            on_valid = {row[1]: row[2] for row in booster.eval_valid()}
+            on_train = {metric: value for _, metric, value, *_ in booster.eval_train()}
+            on_valid = {metric: value for _, metric, value, *_ in booster.eval_valid()}
             if should_stop(on_train[loss], on_valid[loss], on_valid[error]):
                 break
         return booster
 
     def first_rounds(self, booster: Any, count: int) -> Any:
-        return type(booster)(model_str=booster.model_to_string(num_iteration=count))
+        import lightgbm
+
+        return lightgbm.Booster(model_str=booster.model_to_string(num_iteration=count))

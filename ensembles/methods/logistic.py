@@ -24,15 +24,17 @@ class LinearModel(Ensemble):
         self.bias = nn.Parameter(torch.zeros(classes))
 
     def forward(self, inputs: Inputs) -> Votes:
-        return Votes.stack([Vote(nn.functional.linear(inputs["x"], self.weight, self.bias).softmax(1))])
+        logits = nn.functional.linear(inputs["x"], self.weight, self.bias)
+        return Votes.stack([Vote(logits.softmax(1))])
 
     @torch.no_grad()
     def set_coefficients(self, classes: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> None:
         """From scikit-learn, which knows only the classes that it saw, and scores just the second one of two."""
-        self.bias.fill_(-torch.inf)
+        self.bias.fill_(-torch.inf)  # A class that it never saw gets no probability.
         self.bias[classes.tolist()] = 0
         scored = classes[-len(bias) :].tolist()
-        self.weight[scored], self.bias[scored] = self.weight.new_tensor(weight), self.bias.new_tensor(bias)
+        self.weight[scored] = self.weight.new_tensor(weight)
+        self.bias[scored] = self.bias.new_tensor(bias)
 
 
 class Logistic(OutsideLearner[LinearModel]):
@@ -53,11 +55,12 @@ class Logistic(OutsideLearner[LinearModel]):
         features, labels = as_arrays(training.train)
         if labels.min() == labels.max():
             raise UserError("Logistic regression needs two classes among the training rows, and they hold only one.")
+        model = LogisticRegression(C=self.C, max_iter=self.iterations)
         with threadpool_limits(torch.get_num_threads()):
-            model = LogisticRegression(C=self.C, max_iter=self.iterations).fit(
-                features, labels, example_weights(training, training.train)
-            )
+            model.fit(features, labels, example_weights(training, training.train))
         ensemble.set_coefficients(model.classes_, model.coef_, model.intercept_)
-        loss = probability_metrics(training.predict(ensemble, training.train)["probs"], labels)["nll"]
+
+        train_probs = training.predict(ensemble, training.train)["probs"]
+        loss = probability_metrics(train_probs, labels)["nll"]
         valid = training.setup.task.metrics(training.predict(ensemble, training.valid))
-        log_pass(training, "lbfgs", 1, 0.0, loss, valid)
+        log_pass(training, "lbfgs", number=1, lr=0.0, loss=loss, valid=valid)

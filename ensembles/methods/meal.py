@@ -22,7 +22,8 @@ STUDENT_MILESTONES = (150 / 350, 250 / 350)
 
 
 def discriminator(width: int) -> nn.Module:
-    half, quarter = max(width // 2, 2), max(width // 4, 2)
+    half = max(width // 2, 2)
+    quarter = max(width // 4, 2)
     return nn.Sequential(nn.Linear(width, half), nn.ReLU(), nn.Linear(half, quarter), nn.ReLU(), nn.Linear(quarter, 2))
 
 
@@ -32,9 +33,10 @@ def similarity_loss(student: Tensor, teacher: Tensor) -> Tensor:
 
 def adversarial_loss(judge: nn.Module, student: Tensor, teacher: Tensor) -> Tensor:
     """The judge learns to tell the two apart. The student gets the reversed gradient, and so learns to confuse it."""
-    reversed_student = 2 * student.detach() - student
+    reversed_student = 2 * student.detach() - student  # The same values, with the opposite gradient.
     targets = torch.eye(2, device=student.device).repeat_interleave(len(student), dim=0)
-    return F.binary_cross_entropy_with_logits(judge(torch.cat((reversed_student, teacher))), targets)
+    guesses = judge(torch.cat((reversed_student, teacher)))
+    return F.binary_cross_entropy_with_logits(guesses, targets)
 
 
 class Distillation(Objective):
@@ -42,14 +44,17 @@ class Distillation(Objective):
 
     def __init__(self, student: Member, teachers: Sequence[Member], classes: int, weight: float, seed: int) -> None:
         super().__init__()
-        self.student, self.weight, self.seed = student, weight, seed
+        self.student = student
+        self.weight = weight
+        self.seed = seed
         self.teachers = tuple(teachers)  # In a tuple, so they stay in eval mode and out of the checkpoints.
         with seeded(seed, "discriminator"):
             self.judge = discriminator(classes)
 
     def loss(self, batch: Batch, step: int) -> Tensor:
+        k = derive(self.seed, "teacher", step) % len(self.teachers)  # One random teacher at each step.
         with torch.no_grad():
-            teacher = self.teachers[derive(self.seed, "teacher", step) % len(self.teachers)](batch.inputs).float()
+            teacher = self.teachers[k](batch.inputs).float()
         student = self.student(batch.inputs).float()
         return similarity_loss(student, teacher) + self.weight * adversarial_loss(self.judge, student, teacher)
 
@@ -71,11 +76,14 @@ class Meal(Method[Average]):
     """The student's epochs, as a multiple of a teacher's."""
 
     def build(self, setup: Setup) -> Average:
-        return Average([setup.member(self.K)])
+        return Average([setup.member(self.K)])  # The student. Members 0 to K - 1 are its teachers.
 
     def student_recipe(self, given: Recipe) -> Recipe:
-        recipe = given.replace(epochs=max(round(given.epochs * self.student_length), 1))
-        return recipe.replace(milestones=STUDENT_MILESTONES, decay=0.1) if given.schedule == "step" else recipe
+        epochs = max(round(given.epochs * self.student_length), 1)
+        recipe = given.replace(epochs=epochs)
+        if given.schedule == "step":
+            return recipe.replace(milestones=STUDENT_MILESTONES, decay=0.1)
+        return recipe
 
     def fit(self, ensemble: Average, training: Training) -> None:
         setup = training.setup

@@ -20,13 +20,18 @@ def slots(examples: int, count: int, repeats: int, shared: float, device: torch.
     """[R * B, K]: which example each row holds in each slot. In the first rows, all slots hold the same one."""
     order = torch.randperm(repeats * examples, device=device) % examples
     same, rest = order.tensor_split([round(shared * len(order))])
-    return torch.stack([torch.cat((same, rest[torch.randperm(len(rest), device=device)])) for _ in range(count)], dim=1)
+    columns = []
+    for _ in range(count):
+        shuffled = rest[torch.randperm(len(rest), device=device)]
+        columns.append(torch.cat((same, shuffled)))
+    return torch.stack(columns, dim=1)
 
 
 class Subnetworks(OneNetwork):
     def from_slots(self, slots: list[Tensor]) -> Tensor:
         """Logits [B, K, C] for K batches, which are joined along their channels or features."""
-        return self.member({"x": torch.cat(slots, dim=1)}).unflatten(1, (self.count, -1))
+        logits = self.member({"x": torch.cat(slots, dim=1)})
+        return logits.unflatten(1, (self.count, -1))
 
     def logits(self, inputs: Inputs) -> Tensor:
         return self.from_slots([inputs["x"]] * self.count)
@@ -35,7 +40,9 @@ class Subnetworks(OneNetwork):
 class MimoLoss(Objective):
     def __init__(self, ensemble: Subnetworks, repeats: int, shared: float) -> None:
         super().__init__()
-        self.ensemble, self.repeats, self.shared = ensemble, repeats, shared
+        self.ensemble = ensemble
+        self.repeats = repeats
+        self.shared = shared
 
     def loss(self, batch: Batch, step: int) -> Tensor:
         """The sum over slots."""
@@ -54,9 +61,13 @@ class Mimo(LayeredMethod):
     """ρ: the share of rows that hold the same example in all slots."""
 
     def build(self, setup: Setup) -> OneNetwork:
-        backbone, shape = setup.backbone, setup.shape
+        backbone = setup.backbone
+        shape = setup.shape
         channels, *rest = shape.size
-        bins = shape.bins and shape.bins + ((),) * (channels - len(shape.bins))  # Each slot embeds its own numbers.
+        bins = shape.bins
+        if bins:
+            # Each slot embeds its own numbers. With no bins for the other columns, the slots' lists line up.
+            bins += ((),) * (channels - len(bins))
         if isinstance(backbone, Mlp) and backbone.most_embedded:
             backbone = backbone.replace(most_embedded=self.K * backbone.most_embedded)
         shape = shape.replace(size=(self.K * channels, *rest), bins=self.K * bins)

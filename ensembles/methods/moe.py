@@ -10,7 +10,6 @@ from ensembles.core.seeding import seeded
 from ensembles.methods.base import Setup, Training
 from ensembles.methods.search import LogUniform, SearchSpace
 from ensembles.methods.shared.gating import Gated, GatedMethod, Mixture
-from ensembles.tasks.base import mixed as mixed
 from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Group, Objective
 
@@ -18,10 +17,12 @@ from ensembles.training.stage import Group, Objective
 class MixtureLoss(Objective):
     def __init__(self, ensemble: Gated, gate_lr: float) -> None:
         super().__init__()
-        self.ensemble, self.gate_lr = ensemble, gate_lr
+        self.ensemble = ensemble
+        self.gate_lr = gate_lr
 
     def loss(self, batch: Batch, step: int) -> Tensor:
-        logits, weights = self.ensemble.logits(batch.inputs).float(), self.ensemble.weights(batch.inputs)
+        logits = self.ensemble.logits(batch.inputs).float()
+        weights = self.ensemble.weights(batch.inputs)
         return self.ensemble.likelihood.mixed_loss(logits, weights, batch.labels).mean()
 
     def groups(self, recipe: Recipe) -> list[Group]:
@@ -41,8 +42,13 @@ class Moe(GatedMethod):
     def build(self, setup: Setup) -> Gated:
         width = self.gate_width
         with seeded(setup.seed, "gate"):
-            hidden = (self.encoder.build(setup, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
-            gate = nn.Sequential(*hidden, nn.Linear(width, self.K))
+            gate = nn.Sequential(
+                self.encoder.build(setup, width),
+                nn.ReLU(),
+                nn.Linear(width, width),
+                nn.ReLU(),
+                nn.Linear(width, self.K),
+            )
         return Mixture([setup.member(k) for k in range(self.K)], gate)
 
     def fit(self, ensemble: Gated, training: Training) -> None:

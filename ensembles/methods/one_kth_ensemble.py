@@ -19,6 +19,6 @@ class OneKthEnsemble(DeepEnsemble):
     def build(self, setup: Setup) -> Average:
         if self.size == "matched" and setup.backbone.scalable:
             setup = sized(setup, trainable_weights(setup) / self.K)
-        elif self.size == "matched" and setup.resources is not None:
+        elif self.size == "matched" and setup.resources is not None:  # Not when a stored run is loaded.
             warn(f"backbone={setup.backbone.name} has a fixed width, so each of the K members has its full size.")
         return super().build(setup)

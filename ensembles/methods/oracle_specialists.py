@@ -22,7 +22,9 @@ class Oracle(Average):
 class SpecialistLoss(JointLoss):
     def loss(self, batch: Batch, step: int) -> Tensor:
         logits = self.ensemble.logits(batch.inputs).float()
-        return (true_confidence(logits, batch.labels) * self.ensemble.losses(logits, batch)).sum(1).mean()
+        weights = true_confidence(logits, batch.labels)
+        losses = self.ensemble.losses(logits, batch)
+        return (weights * losses).sum(1).mean()
 
 
 class OracleSpecialists(Method[Oracle]):

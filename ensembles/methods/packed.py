@@ -28,7 +28,9 @@ SMALLEST_GROUP = 64
 
 class PackedLinear(SeparateLinear):
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.reshape(-1, *self.weight.shape[:2]).transpose(0, 1)).transpose(0, 1)
+        count, inputs, _ = self.weight.shape
+        members_first = x.reshape(-1, count, inputs).transpose(0, 1)
+        return super().forward(members_first).transpose(0, 1)
 
 
 class PackedNorm(nn.BatchNorm1d):
@@ -40,14 +42,17 @@ class PackedPointwise(nn.Conv2d):
     """`StridedPointwise` with groups."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.conv2d(x[:, :, :: self.stride[0], :: self.stride[1]], self.weight, groups=self.groups)
+        strided = x[:, :, :: self.stride[0], :: self.stride[1]]
+        return F.conv2d(strided, self.weight, groups=self.groups)
 
 
 class PackedEmbeddings(nn.ModuleList):
     """Each member's own embeddings, for its own copy of the inputs [B, K * F]."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.cat([numbers(own) for numbers, own in zip(self, x.chunk(len(self), dim=1), strict=True)], dim=1)
+        copies = x.chunk(len(self), dim=1)
+        embedded = [numbers(copy) for numbers, copy in zip(self, copies, strict=True)]
+        return torch.cat(embedded, dim=1)
 
 
 @dataclass(frozen=True)
@@ -62,9 +67,18 @@ class PackedLayers(Layers):
 
     def conv(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
         most = min(self.gamma, inputs // SMALLEST_GROUP)
-        subgroups = max((n for n in range(1, most + 1) if inputs % n == outputs % n == 0), default=1)
-        kind, count = PackedPointwise if kernel == 1 else nn.Conv2d, self.count
-        return kind(count * inputs, count * outputs, kernel, stride, kernel // 2, groups=count * subgroups, bias=False)
+        common_divisors = [n for n in range(1, most + 1) if inputs % n == 0 and outputs % n == 0]
+        subgroups = max(common_divisors, default=1)
+        layer_class = PackedPointwise if kernel == 1 else nn.Conv2d
+        return layer_class(
+            self.count * inputs,
+            self.count * outputs,
+            kernel,
+            stride,
+            padding=kernel // 2,
+            groups=self.count * subgroups,
+            bias=False,
+        )
 
     def norm1d(self, width: int) -> nn.Module:
         return PackedNorm(self.count * width)
@@ -74,7 +88,8 @@ class PackedLayers(Layers):
 
     def embeddings(self, numbers: nn.Module) -> nn.Module:
         assert isinstance(numbers, NumberEmbeddings)
-        return PackedEmbeddings([numbers, *(numbers.redrawn() for _ in range(self.count - 1))])
+        others = [numbers.redrawn() for _ in range(self.count - 1)]
+        return PackedEmbeddings([numbers, *others])
 
 
 class SideBySide(OneNetwork):
@@ -103,14 +118,16 @@ class Packed(LayeredMethod):
         if isinstance(backbone, Mlp):
             return backbone.replace(width=share(backbone.width))
         assert isinstance(backbone, ResNet)
-        stem_width = backbone.stem_width and share(backbone.stem_width)
-        return backbone.replace(widths=tuple(map(share, backbone.widths)), stem_width=stem_width)
+        widths = tuple(share(width) for width in backbone.widths)
+        stem_width = share(backbone.stem_width) if backbone.stem_width else None
+        return backbone.replace(widths=widths, stem_width=stem_width)
 
     def build(self, setup: Setup) -> OneNetwork:
-        member = member_from(PackedLayers(self.K, self.gamma), replace(setup, backbone=self.narrowed(setup.backbone)))
+        narrow = replace(setup, backbone=self.narrowed(setup.backbone))
+        member = member_from(PackedLayers(self.K, self.gamma), narrow)
         for module in member.modules():
             if isinstance(module, ZeroChannels):
-                module.groups = self.K
+                module.groups = self.K  # Each member's channels are padded on their own.
         return SideBySide(member, self.K)
 
     def objective(self, ensemble: OneNetwork) -> Objective:

@@ -21,12 +21,13 @@ class MemberLoss(Objective):
 
 def train_alone(member: Member, k: int, training: Training, sampling: Sampling = "normal") -> None:
     """Train member k as a stage of its own, with its own data order, clipping and choice of checkpoint."""
-    name, shared = f"member{k}", training.shared
-    if shared and (tally := shared.load(member, k, sampling)):
+    shared = training.shared
+    tally = shared.load(member, k, sampling) if shared else None
+    if tally:
         training.trainer.adopt(tally, member)
     else:
         batches = training.batches([training.sample(sampling, k)], stream=k)
-        training.fit(name, MemberLoss(member), Average([member]), stream=k, batches=batches)
+        training.fit(f"member{k}", MemberLoss(member), Average([member]), stream=k, batches=batches)
     if shared:
         shared.offer(member, k, sampling, training.trainer.tallies[-1])
 

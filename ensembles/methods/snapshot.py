@@ -19,7 +19,8 @@ def cycle_ends(steps: int, cycles: int) -> list[int]:
 def cyclic_cosine(step: int, ends: list[int], lr: float) -> float:
     cycle = bisect.bisect_right(ends, step)
     start = ends[cycle - 1] if cycle else 0
-    return lr / 2 * (1 + math.cos(math.pi * (step - start) / (ends[cycle] - start)))
+    angle = math.pi * (step - start) / (ends[cycle] - start)
+    return lr / 2 * (1 + math.cos(angle))
 
 
 class Snapshot(TrajectoryMethod[Average]):
@@ -39,7 +40,12 @@ class Snapshot(TrajectoryMethod[Average]):
     def fit(self, ensemble: Average, training: Training) -> None:
         cycles = self.cycles or self.K
         training = self.timed(training, fewest_steps=cycles)
-        if (steps := training.steps) < cycles:
+        steps = training.steps
+        if steps < cycles:
             raise UserError(f"{steps} steps are too few for {cycles} cycles. Raise train.epochs or lower K.")
         ends = cycle_ends(steps, cycles)
-        collect(ensemble, training, lambda step: cyclic_cosine(step, ends, training.recipe.lr), ends[-self.K :])
+
+        def schedule(step: int) -> float:
+            return cyclic_cosine(step, ends, training.recipe.lr)
+
+        collect(ensemble, training, schedule, ends[-self.K :])

@@ -26,7 +26,8 @@ class GateLoss(SaneObjective):
 
     def outputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         if self.ensemble.training:  # The members' BatchNorm and dropout stay as they are when predicting.
-            self.ensemble.eval().gate.train()
+            self.ensemble.eval()
+            self.ensemble.gate.train()
         with torch.no_grad():
             logits = self.ensemble.logits(batch.inputs).float()
         scores = self.ensemble.gate(batch.inputs).float()
@@ -41,15 +42,16 @@ class Stacking(Sane):
 
     @model_validator(mode="after")
     def _gate_is_trained(self) -> Self:
-        if self.loss.s_c == self.loss.s_e == 0:
+        if self.loss.s_c == 0 and self.loss.s_e == 0:
             raise ValueError("no loss reaches the gate: make loss.s_c or loss.s_e positive")
         return self
 
     def fit(self, ensemble: Gated, training: Training) -> None:
         """The gate learns from the training rows, as SANE's does, and keeps its best epoch on the validation rows."""
         train_independently(Average(ensemble.members), training)
-        chooses = training.recipe.select == "last" and len(training.valid)
-        recipe = training.recipe.replace(select="nll") if chooses else training.recipe
+        recipe = training.recipe
+        if recipe.select == "last" and len(training.valid) > 0:
+            recipe = recipe.replace(select="nll")
         with training.stacked(ensemble):
             training.fit("gate", GateLoss(ensemble, self.loss, self.gate_lr), ensemble, stream=self.K, recipe=recipe)
 

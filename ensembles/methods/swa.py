@@ -21,7 +21,8 @@ class Averaging(Scheduled):
     def __init__(self, member: Member, schedule: Schedule, first_epoch: int, steps_per_epoch: int) -> None:
         super().__init__(member, schedule)
         self.mean = AveragedModel(member)
-        self.first_epoch, self.steps_per_epoch = first_epoch, steps_per_epoch
+        self.first_epoch = first_epoch
+        self.steps_per_epoch = steps_per_epoch
 
     def after_step(self, steps_done: int) -> None:
         epoch, rest = divmod(steps_done, self.steps_per_epoch)
@@ -45,11 +46,16 @@ class Swa(TrajectoryMethod[Average]):
 
     def fit(self, ensemble: Average, training: Training) -> None:
         training = self.timed(training)
-        recipe, per_epoch, member = training.recipe, training.steps_per_epoch, ensemble.members[0]
-        first = self.first_epoch(recipe.epochs)
-        objective = Averaging(
-            member, lambda step: recipe.lr * ramp(step // per_epoch / first, self.final), first, per_epoch
-        )
+        recipe = training.recipe
+        per_epoch = training.steps_per_epoch
+        member = ensemble.members[0]
+        first_epoch = self.first_epoch(recipe.epochs)
+
+        def schedule(step: int) -> float:
+            epoch = step // per_epoch
+            return recipe.lr * ramp(epoch / first_epoch, self.final)
+
+        objective = Averaging(member, schedule, first_epoch, per_epoch)
         training.fit("trajectory", objective, ensemble)
         member.load_state_dict(objective.mean.module.state_dict())
 

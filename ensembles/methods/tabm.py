@@ -30,7 +30,9 @@ class ScaledInputs(nn.Linear):
         self.r = nn.Parameter(torch.ones(count, inputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward((x.unflatten(0, (len(self.r), -1)) * self.r[:, None]).flatten(0, 1))
+        by_member = x.unflatten(0, (len(self.r), -1))
+        scaled = by_member * self.r[:, None]
+        return super().forward(scaled.flatten(0, 1))
 
 
 class TabmNetwork(Network):
@@ -40,15 +42,20 @@ class TabmNetwork(Network):
         self, count: int, inputs: int, outputs: int, depth: int, width: int, dropout: float, mini: bool = False
     ) -> None:
         super().__init__()
-        self.embedding_width = self.hidden_width = width
-        self.count, self.dropout = count, dropout
-        sizes = [inputs] + [width] * (depth - 1)
-        self.layers = nn.ModuleList(
-            [ScaledInputs(count, inputs, width), *(nn.Linear(size, width) for size in sizes[1:])]
-            if mini
-            else [RankOne(nn.Linear(size, width, bias=False), count, size, width, bias=True) for size in sizes]
-        )
-        self.input_scales().bernoulli_().mul_(2).sub_(1)
+        self.embedding_width = width
+        self.hidden_width = width
+        self.count = count
+        self.dropout = dropout
+        self.layers = nn.ModuleList()
+        for number in range(depth):
+            size = inputs if number == 0 else width
+            if not mini:
+                self.layers.append(RankOne(nn.Linear(size, width, bias=False), count, size, width, bias=True))
+            elif number == 0:
+                self.layers.append(ScaledInputs(count, size, width))
+            else:
+                self.layers.append(nn.Linear(size, width))
+        self.input_scales().bernoulli_().mul_(2).sub_(1)  # Random signs.
         self.heads = SeparateLinear(count, width, outputs)
 
     def input_scales(self) -> Tensor:
@@ -59,8 +66,11 @@ class TabmNetwork(Network):
         """ReLU and dropout as one mask. On a CPU, `nn.Dropout` draws its own more slowly."""
         if not (self.training and self.dropout):
             return x.relu()
-        keep = torch.rand_like(x, dtype=torch.float32).ge_(self.dropout).div_(1 - self.dropout)
-        return x * keep.mul_(x.detach().sign().relu_())
+        mask = torch.rand_like(x, dtype=torch.float32).ge_(self.dropout)
+        mask.div_(1 - self.dropout)
+        is_positive = x.detach().sign().relu_()
+        mask.mul_(is_positive)
+        return x * mask
 
     def embed(self, inputs: Inputs) -> Stream:
         return Stream(inputs["x"].flatten(1))
@@ -72,13 +82,16 @@ class TabmNetwork(Network):
         return Stream(x)
 
     def head(self, stream: Stream) -> Tensor:
-        return self.heads(stream.values.unflatten(0, (self.count, -1))).flatten(0, 1)
+        by_member = stream.values.unflatten(0, (self.count, -1))
+        return self.heads(by_member).flatten(0, 1)
 
 
 def embedded(numbers: NumberEmbeddings, network: TabmNetwork) -> Network:
     """TabM behind embeddings. Its input scales then start as normal draws, one for all of a number's embedding."""
     draws = torch.randn(network.count, len(numbers.embedded)).repeat_interleave(numbers.width, dim=1)
-    network.input_scales().normal_()[:, : draws.shape[1]] = draws
+    scales = network.input_scales()
+    scales.normal_()
+    scales[:, : draws.shape[1]] = draws  # The embeddings come first, and the other columns after them.
     return EmbeddedNetwork(numbers, network)
 
 
@@ -87,9 +100,14 @@ class TabmLoss(MeanLoss):
 
     def groups(self, recipe: Recipe) -> list[Group]:
         """Biases do not decay."""
-        named = dict(self.named_parameters())
-        biases = [named.pop(name) for name in list(named) if name.endswith("bias")]
-        return [Group(list(named.values()), recipe), Group(biases, recipe.replace(weight_decay=0.0))]
+        weights = []
+        biases = []
+        for name, parameter in self.named_parameters():
+            if name.endswith("bias"):
+                biases.append(parameter)
+            else:
+                weights.append(parameter)
+        return [Group(weights, recipe), Group(biases, recipe.replace(weight_decay=0.0))]
 
 
 class Tabm(LayeredMethod):
@@ -112,10 +130,12 @@ class Tabm(LayeredMethod):
         return super().backbone(given)
 
     def build(self, setup: Setup) -> OneNetwork:
-        mlp, shape = setup.backbone, setup.shape
+        mlp = setup.backbone
+        shape = setup.shape
         assert isinstance(mlp, Mlp)
         with seeded(setup.seed, "init", 0):
-            numbers, mini = mlp.numbers(shape), self.variant == "mini"
+            numbers = mlp.numbers(shape)
+            mini = self.variant == "mini"
             inputs = math.prod(shape.size) if numbers is None else numbers.outputs
             tabm = TabmNetwork(self.K, inputs, setup.outputs, mlp.depth, mlp.width, self.dropout, mini)
             network = tabm if numbers is None else embedded(numbers, tabm)

@@ -31,7 +31,8 @@ class TabnetModel(Ensemble):
         self.network = network
 
     def forward(self, inputs: Inputs) -> Votes:
-        return Votes.stack([Vote(self.network(inputs["x"])[0].float().softmax(1))])
+        logits, _ = self.network(inputs["x"])
+        return Votes.stack([Vote(logits.float().softmax(1))])
 
 
 class GhostNorm(nn.Module):
@@ -39,19 +40,28 @@ class GhostNorm(nn.Module):
 
     def __init__(self, original: Any) -> None:
         super().__init__()
-        self.bn, self.size = original.bn, original.virtual_batch_size
+        self.bn = original.bn
+        self.size = original.virtual_batch_size
 
     def forward(self, x: Tensor) -> Tensor:
-        bn, count = self.bn, math.ceil(len(x) / self.size)
+        bn = self.bn
+        count = math.ceil(len(x) / self.size)
         if not self.training:
             return bn(x)
         if len(x) % count:
             return torch.cat([bn(chunk) for chunk in x.chunk(count)])
-        mean, variance = x.new_zeros(2, count * x.shape[1])
+
+        # Side by side, each virtual batch has columns of its own, and so statistics of its own.
         wide = x.unflatten(0, (count, -1)).transpose(0, 1).flatten(1)
-        wide = F.batch_norm(wide, mean, variance, bn.weight.repeat(count), bn.bias.repeat(count), True, 1.0, bn.eps)
-        kept = 1 - bn.momentum  # The running statistics move as if the virtual batches had come one after another.
-        shares = bn.momentum * kept ** torch.arange(count - 1, -1, -1, device=x.device)
+        weight = bn.weight.repeat(count)
+        bias = bn.bias.repeat(count)
+        mean, variance = x.new_zeros(2, count * x.shape[1])  # A momentum of 1 leaves this batch's statistics in them.
+        wide = F.batch_norm(wide, mean, variance, weight, bias, training=True, momentum=1.0, eps=bn.eps)
+
+        # The running statistics move as if the virtual batches had come one after another.
+        kept = 1 - bn.momentum
+        batches_after = torch.arange(count - 1, -1, -1, device=x.device)
+        shares = bn.momentum * kept**batches_after
         bn.running_mean.addmv_(mean.view(count, -1).T, shares, beta=kept**count)
         bn.running_var.addmv_(variance.view(count, -1).T, shares, beta=kept**count)
         bn.num_batches_tracked.add_(count)
@@ -63,7 +73,9 @@ class TabnetLoss(Objective):
         self, network: nn.Module, sparsity: float, label_smoothing: float, class_weights: Sequence[float] = ()
     ) -> None:
         super().__init__()
-        self.network, self.sparsity, self.likelihood = network, sparsity, Softmax(label_smoothing, class_weights)
+        self.network = network
+        self.sparsity = sparsity
+        self.likelihood = Softmax(label_smoothing, class_weights)
 
     def loss(self, batch: Batch, step: int) -> Tensor:
         logits, negative_mask_entropy = self.network(batch.inputs["x"])
@@ -116,12 +128,16 @@ class Tabnet(OutsideLearner[TabnetModel]):
 
     def fit(self, ensemble: TabnetModel, training: Training) -> None:
         rows = min(self.train.batch_size, len(training.train))
-        if rows % math.ceil(rows / math.ceil(rows / self.ghost_batch_size)) == 1:
+        # The package cuts a batch into virtual batches of equal size, and the last takes what is left.
+        virtual_batches = math.ceil(rows / self.ghost_batch_size)
+        virtual_size = math.ceil(rows / virtual_batches)
+        if rows % virtual_size == 1:
             raise UserError(
                 f"method.ghost_batch_size={self.ghost_batch_size} leaves one row of a batch of {rows} alone in its "
                 "BatchNorm. Choose a size that divides the batch."
             )
-        task, select = training.setup.task, training.recipe.select
+        task = training.setup.task
+        select = training.recipe.select
         assert isinstance(task, Classification)
         objective = TabnetLoss(ensemble.network, self.sparsity, self.train.label_smoothing, task.class_weights)
         recipe = self.train if select in BY_THE_LOSS else self.train.replace(select=select)

@@ -19,7 +19,8 @@ class WideSingle(Single):
         return given.scaled(1)  # Refuses a backbone of fixed width before anything trains.
 
     def build(self, setup: Setup) -> Average:
-        weights = self.like.build(replace(setup, resources=None)).parameter_counts()["trainable"]
+        ensemble = self.like.build(replace(setup, resources=None))  # Counting needs no pretrained weights.
+        weights = ensemble.parameter_counts()["trainable"]
         return super().build(sized(setup, weights))
 
     def networks(self) -> int:

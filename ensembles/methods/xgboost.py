@@ -38,8 +38,10 @@ class XgboostTrees(Trees):
         names = {"Tree": "tree", "ID": "id", "Yes": "low", "No": "high", "Gain": "value"}
         nodes = self.booster.trees_to_dataframe().rename(columns=names)
         splits = nodes["Split"].astype(np.float32).astype(float)
-        column = pd.Index([f"f{number}" for number in range(self.booster.num_features())]).get_indexer(nodes["Feature"])
-        return nodes.assign(column=column, threshold=splits - ROUNDING * splits.abs().clip(lower=0.1))
+        margin = ROUNDING * splits.abs().clip(lower=0.1)
+        features = pd.Index([f"f{number}" for number in range(self.booster.num_features())])
+        column = features.get_indexer(nodes["Feature"])  # A leaf has none, and gets -1.
+        return nodes.assign(column=column, threshold=splits - margin)
 
     def serialise(self) -> bytes:
         return bytes(self.booster.save_raw("json"))
@@ -62,10 +64,18 @@ class Xgboost(Boosting):
         import xgboost
 
         classes = len(training.setup.shape.classes)
-        by_classes = {0: ("reg:squarederror", "rmse", "mae"), 2: ("binary:logistic", "logloss", "error")}
-        objective, loss, error = by_classes.get(classes, ("multi:softprob", "mlogloss", "merror"))
-        parameters = parameters | {
-            **({"objective": objective} | ({"num_class": classes} if classes > 2 else {})),
+        parameters = dict(parameters)
+        if classes == 0:
+            parameters["objective"] = "reg:squarederror"
+            loss, error = "rmse", "mae"
+        elif classes == 2:
+            parameters["objective"] = "binary:logistic"
+            loss, error = "logloss", "error"
+        else:
+            parameters["objective"] = "multi:softprob"
+            parameters["num_class"] = classes
+            loss, error = "mlogloss", "merror"
+        parameters |= {
             "eval_metric": [loss, error],
             "tree_method": "hist",
             "grow_policy": "lossguide" if self.leaves else "depthwise",
@@ -75,13 +85,15 @@ class Xgboost(Boosting):
 
         class AfterRound(xgboost.callback.TrainingCallback):
             def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
-                train, valid = evals_log["train"], evals_log["valid"]
-                return should_stop(train[loss][-1], valid[loss][-1], valid[error][-1])
+                on_train = evals_log["train"]
+                on_valid = evals_log["valid"]
+                return should_stop(on_train[loss][-1], on_valid[loss][-1], on_valid[error][-1])
 
         binning = {"max_bin": self.bins, "nthread": parameters["nthread"]}
-        weights = [example_weights(training, split) for split in (training.train, training.valid)]
-        train = xgboost.QuantileDMatrix(*as_arrays(training.train), weight=weights[0], **binning)
-        valid = xgboost.QuantileDMatrix(*as_arrays(training.valid), weight=weights[1], ref=train, **binning)
+        train_weights = example_weights(training, training.train)
+        valid_weights = example_weights(training, training.valid)
+        train = xgboost.QuantileDMatrix(*as_arrays(training.train), weight=train_weights, **binning)
+        valid = xgboost.QuantileDMatrix(*as_arrays(training.valid), weight=valid_weights, ref=train, **binning)
         watched = [(train, "train"), (valid, "valid")]
         return xgboost.train(
             parameters, train, self.rounds, evals=watched, verbose_eval=False, callbacks=[AfterRound()]

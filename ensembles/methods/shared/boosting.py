@@ -29,7 +29,9 @@ from ensembles.tasks.base import Vote, Votes
 from ensembles.tasks.regression import point_vote
 
 ROWS_TO_JUDGE = 10_000
+"""At most this many training rows are predicted, to see whether the trees tell any apart."""
 LENGTHS_TO_TRY = 20
+"""How many numbers of rounds are scored, where another metric than the loss chooses among them."""
 Fraction = Annotated[float, Field(gt=0, le=1)]
 BOOSTING_SPACE: SearchSpace = {
     "method.lr": LogUniform(0.01, 0.3),
@@ -48,9 +50,9 @@ def library(name: str) -> ModuleType:
     """Import a tree library. Where its threads would crash, it gets one, also for calls that take no number."""
     module = require(name, "trees")
     if SECOND_OPENMP:
-        of_torch = torch.get_num_threads()
-        threadpool_limits(1, "openmp")
-        torch.set_num_threads(of_torch)
+        torch_threads = torch.get_num_threads()
+        threadpool_limits(1, "openmp")  # This limits every OpenMP in the process, so torch gets its threads back.
+        torch.set_num_threads(torch_threads)
     return module
 
 
@@ -90,9 +92,12 @@ class Trees(Ensemble):
         raise UserError("These trees cannot be exported. Use `ensembles predict`.")
 
     def exportable(self) -> Ensemble:
-        at_zero = torch.tensor(self.margins(np.zeros((1, self.features), np.float32))).flatten()
-        forest = Forest(self.nodes(), len(at_zero), self.numeric)
-        forest.offset.copy_(at_zero - forest.margins(torch.zeros(1, self.features))[0])  # Before the first tree.
+        zeros = np.zeros((1, self.features), np.float32)
+        library_margins = torch.tensor(self.margins(zeros)).flatten()
+        forest = Forest(self.nodes(), len(library_margins), self.numeric)
+        # A booster starts from a constant that is in no tree. It is what the leaves' sum lacks, on any one row.
+        leaf_sums = forest.margins(torch.zeros(1, self.features))[0]
+        forest.offset.copy_(library_margins - leaf_sums)
         return forest
 
     def forward(self, inputs: Inputs) -> Votes:
@@ -118,8 +123,13 @@ class Rounds:
     """Follows the boosting rounds: logs each one, remembers the best on validation data, and says when to stop."""
 
     def __init__(self, method: "Boosting", training: Training, bar: Progress) -> None:
-        self.method, self.training, self.bar = method, training, bar
-        self.done, self.best, self.best_loss = 0, 0, math.inf
+        self.method = method
+        self.training = training
+        self.bar = bar
+        self.done = 0
+        self.best = 0
+        """The round with the lowest validation loss, counted from 1."""
+        self.best_loss = math.inf
 
     def should_stop(self, train_loss: float, valid_loss: float, valid_error: float) -> bool:
         """Log a round, and return whether the patience has run out. Call this once after each round.
@@ -130,15 +140,22 @@ class Rounds:
         self.training.trainer.check_time()
         if not math.isfinite(train_loss + valid_loss):
             raise Diverged(f"The loss is not finite after round {self.done}. Lower method.lr, or raise method.l2.")
-        valid = {"accuracy": 1 - float(valid_error), "nll": float(valid_loss)}
-        if scale := self.training.setup.shape.target:  # The NLL of normal errors that all have the same variance.
-            valid = {"nll": math.log(max(valid_loss, 1e-12) * scale.sd * math.sqrt(2 * math.pi * math.e))}
+        scale = self.training.setup.shape.target
+        if scale:
+            # The NLL of normal errors that all have the same variance.
+            rmse = max(valid_loss, 1e-12) * scale.sd
+            valid = {"nll": math.log(rmse * math.sqrt(2 * math.pi * math.e))}
+        else:
+            valid = {"accuracy": 1 - float(valid_error), "nll": float(valid_loss)}
         log_pass(self.training, "boosting", self.done, self.method.lr, float(train_loss), valid)
         if valid_loss < self.best_loss:
-            self.best, self.best_loss = self.done, valid_loss
+            self.best = self.done
+            self.best_loss = valid_loss
         self.bar.note = f"round {self.done}/{self.method.rounds}, valid nll {valid['nll']:.4f}"
         self.bar.advance()
-        return self.method.patience is not None and self.done - self.best >= self.method.patience
+        if self.method.patience is None:
+            return False
+        return self.done - self.best >= self.method.patience
 
 
 class Boosting(OutsideLearner[Trees]):
@@ -168,45 +185,60 @@ class Boosting(OutsideLearner[Trees]):
 
     def build(self, setup: Setup) -> Trees:
         ensemble = self.trees()
-        ensemble.features, ensemble.numeric = setup.shape.size[0], setup.shape.target is not None
+        ensemble.features = setup.shape.size[0]
+        ensemble.numeric = setup.shape.target is not None
         return ensemble
 
     def fit(self, ensemble: Trees, training: Training) -> None:
-        share = min(len(training.train) / self.min_hessian_rows, 1) if self.min_hessian_rows else 1
+        parameters = self._common_parameters(training)
+        with progress(self.name, self.rounds) as bar:
+            rounds = Rounds(self, training, bar)
+            booster = self.boost(parameters, training, rounds.should_stop)
+        length = self._best_length(ensemble, booster, rounds, training)
+        ensemble.booster = self.first_rounds(booster, length)
+        self._warn_if_constant(ensemble, training)
+
+    def _common_parameters(self, training: Training) -> dict[str, Any]:
+        """The options under the names that both libraries know."""
+        min_hessian = self.min_hessian
+        if self.min_hessian_rows:
+            min_hessian *= min(len(training.train) / self.min_hessian_rows, 1)
         # Whole columns, to the nearest. XGBoost rounds down, which would leave a tree one of the checkerboard's two.
         columns = training.setup.shape.size[0]
-        column_share = min((round(self.column_share * columns) + 0.25) / columns, 1)
-        parameters = {  # Both libraries know these names.
+        columns_per_tree = round(self.column_share * columns)
+        column_share = min((columns_per_tree + 0.25) / columns, 1)
+        return {
             "learning_rate": self.lr,
             "subsample": self.row_share,
             "colsample_bytree": column_share,
             "reg_lambda": self.l2,
             "max_bin": self.bins,
-            "min_child_weight": self.min_hessian * share,
+            "min_child_weight": min_hessian,
             "seed": derive(training.setup.seed, "trees") % 2**31,
             "nthread": tree_threads(),
         }
-        with progress(self.name, self.rounds) as bar:
-            rounds = Rounds(self, training, bar)
-            booster = self.boost(parameters, training, rounds.should_stop)
-        ensemble.booster = self.first_rounds(booster, self._best_length(ensemble, booster, rounds, training))
-        some = training.train.batch(np.arange(0, len(training.train), math.ceil(len(training.train) / ROWS_TO_JUDGE)))
-        if np.ptp(ensemble.probabilities(some.inputs["x"].cpu().numpy()), axis=0).max() == 0:
+
+    def _warn_if_constant(self, ensemble: Trees, training: Training) -> None:
+        rows = len(training.train)
+        stride = math.ceil(rows / ROWS_TO_JUDGE)
+        sample = training.train.batch(np.arange(0, rows, stride))
+        predictions = ensemble.probabilities(sample.inputs["x"].cpu().numpy())
+        if np.ptp(predictions, axis=0).max() == 0:
             warn(
-                f"No tree has split the {len(training.train):,} training rows, so {self.name} gives every row the same "
+                f"No tree has split the {rows:,} training rows, so {self.name} gives every row the same "
                 "answer. With few rows, lower method.min_hessian, and for LightGBM method.min_leaf_rows."
             )
 
     def _best_length(self, ensemble: Trees, booster: Any, rounds: Rounds, training: Training) -> int:
         """The number of rounds to keep: that of the lowest loss, or the best of some by the metric asked for."""
-        if (metric := training.recipe.select) in BY_THE_LOSS:
+        metric = training.recipe.select
+        if metric in BY_THE_LOSS:
             return rounds.best
 
         def quality(count: int) -> float:
             ensemble.booster = self.first_rounds(booster, count)
             return sign(metric) * training.progress(ensemble, metric)[metric]
 
-        return max(
-            [rounds.best, *np.unique(np.geomspace(1, rounds.done, LENGTHS_TO_TRY).round().astype(int)).tolist()],
-            key=quality,
-        )
+        lengths = np.geomspace(1, rounds.done, LENGTHS_TO_TRY).round().astype(int)
+        # The round of the lowest loss comes first, and so wins a tie.
+        return max([rounds.best, *np.unique(lengths).tolist()], key=quality)

@@ -18,29 +18,51 @@ class Forest(Ensemble):
         """`nodes` has each node's `tree` and `id`, its tree's root first. An example whose `column` is at most the
         `threshold` goes to the node `low`, and any other to `high`. A leaf has the column -1, and a `value`."""
         super().__init__()
-        self.outputs, self.numeric, self.depth = outputs, numeric, 0
-        leaf, own = nodes["column"].to_numpy() < 0, np.arange(len(nodes))
-        low, high = (np.where(leaf, own, pd.Index(nodes["id"]).get_indexer(nodes[side])) for side in ("low", "high"))
-        level = roots = np.flatnonzero(~nodes["tree"].duplicated())
-        while len(level := level[~leaf[level]]):
-            level, self.depth = np.concatenate((low[level], high[level])), self.depth + 1
-        self.roots, self.low, self.high = (nn.Buffer(torch.tensor(each)) for each in (roots, low, high))
-        self.column = nn.Buffer(torch.tensor(nodes["column"].clip(lower=0).to_numpy(np.int64)))
-        self.threshold, self.value = (
-            nn.Buffer(torch.tensor(np.nan_to_num(nodes[name].to_numpy(float)))) for name in ("threshold", "value")
-        )
+        self.outputs = outputs
+        self.numeric = numeric
+
+        # From here on, a node is known by its row in the table.
+        is_leaf = nodes["column"].to_numpy() < 0
+        itself = np.arange(len(nodes))
+        ids = pd.Index(nodes["id"])
+        low = np.where(is_leaf, itself, ids.get_indexer(nodes["low"]))
+        high = np.where(is_leaf, itself, ids.get_indexer(nodes["high"]))
+        roots = np.flatnonzero(~nodes["tree"].duplicated())
+
+        self.depth = 0
+        branching = roots[~is_leaf[roots]]
+        while len(branching):
+            self.depth += 1
+            children = np.concatenate((low[branching], high[branching]))
+            branching = children[~is_leaf[children]]
+
+        self.roots = _buffer(roots)
+        self.low = _buffer(low)
+        self.high = _buffer(high)
+        # A leaf has no column or threshold, and other nodes may have no value. Any number will do in their place.
+        self.column = _buffer(nodes["column"].clip(lower=0).to_numpy(np.int64))
+        self.threshold = _buffer(np.nan_to_num(nodes["threshold"].to_numpy(float)))
+        self.value = _buffer(np.nan_to_num(nodes["value"].to_numpy(float)))
         self.offset = nn.Buffer(torch.zeros(outputs, dtype=torch.float64))
 
     def margins(self, x: Tensor) -> Tensor:
         """The sums of the leaves [B, outputs]. The trees take turns among the outputs."""
-        at, x = self.roots.expand(x.shape[0], -1), x.double()
+        node = self.roots.expand(x.shape[0], -1)  # [B, trees]
+        x = x.double()
         for _ in range(self.depth):
-            at = torch.where(x.gather(1, self.column[at]) <= self.threshold[at], self.low[at], self.high[at])
-        return self.value[at].unflatten(1, (-1, self.outputs)).sum(1) + self.offset
+            goes_low = x.gather(1, self.column[node]) <= self.threshold[node]
+            node = torch.where(goes_low, self.low[node], self.high[node])
+        by_round = self.value[node].unflatten(1, (-1, self.outputs))
+        return by_round.sum(1) + self.offset
 
     def forward(self, inputs: Inputs) -> Votes:
         margins = self.margins(inputs["x"]).float()
         if self.numeric:
             return Votes.stack([point_vote(margins[:, 0])])
-        scores = margins if self.outputs > 1 else torch.cat((torch.zeros_like(margins), margins), dim=1)
-        return Votes.stack([Vote(scores.softmax(1))])
+        if self.outputs == 1:  # With two classes, the trees give the second one's log-odds.
+            margins = torch.cat((torch.zeros_like(margins), margins), dim=1)
+        return Votes.stack([Vote(margins.softmax(1))])
+
+
+def _buffer(values: np.ndarray) -> Tensor:
+    return nn.Buffer(torch.tensor(values))

@@ -31,19 +31,24 @@ class GateEncoder(Options):
         return self.name in imagenet.NETWORKS
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() if self.frozen else {"name": self.name}
+        if not self.frozen:
+            return {"name": self.name}  # Only a frozen network uses `image_size`.
+        return super().identity()
 
     def build(self, setup: Setup, width: int) -> nn.Module:
         """A module that maps a batch's inputs to [B, width]."""
         if self.frozen:
             return CachedOutputs(width)
-        network = (setup.backbone.for_member(0) if self.name == "backbone" else SMALL_CNN).build(setup.shape, width)
+        backbone = setup.backbone.for_member(0) if self.name == "backbone" else SMALL_CNN
+        network = backbone.build(setup.shape, width)
         if setup.shape.kind == "text" and setup.resources is not None:  # Frozen word vectors would otherwise be zeros.
             setup.backbone.load_pretrained(network, setup.shape, setup.resources)
         return network
 
 
 class CachedOutputs(nn.Module):
+    """A trained projection of a frozen ImageNet network's outputs, which arrive as a column of the data."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.projection = nn.Linear(imagenet.OUTPUTS, width)
@@ -64,7 +69,9 @@ class Gated(Average):
         return self.gate(inputs).float().softmax(1)
 
     def parameter_counts(self) -> dict[str, int]:
-        return super().parameter_counts() | {"gate": sum(parameter.numel() for parameter in self.gate.parameters())}
+        counts = super().parameter_counts()
+        counts["gate"] = sum(parameter.numel() for parameter in self.gate.parameters())
+        return counts
 
     def groups(self, recipe: Recipe, gate_lr: float) -> list[Group]:
         """The optimiser groups: one for each member, under the backbone's recipe, and one for the gate at `gate_lr`."""
@@ -75,8 +82,10 @@ class Mixture(Gated):
     """Members whose logits are mixed before the softmax, so that one of them alone need not be any good."""
 
     def forward(self, inputs: Inputs) -> Votes:
-        logits, weights = self.logits(inputs).float(), self.weights(inputs)
-        probs = self.likelihood.vote(logits.flatten(0, 1), {}).probs.unflatten(0, (-1, len(self.members)))
+        logits = self.logits(inputs).float()
+        weights = self.weights(inputs)
+        vote = self.likelihood.vote(logits.flatten(0, 1), {})
+        probs = vote.probs.unflatten(0, (-1, len(self.members)))
         return Votes(probs, weights, joint=self.likelihood.mixed_probs(logits, weights))
 
 
@@ -102,7 +111,9 @@ class GatedMethod(Method[Gated]):
         return self.K
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
-        return [imagenet.load_imagenet(self.encoder.name, resources).reference] if self.encoder.frozen else []
+        if not self.encoder.frozen:
+            return []
+        return [imagenet.load_imagenet(self.encoder.name, resources).reference]
 
     def columns(self, raw: Raw, resources: Resources) -> list[Column]:
         if not self.encoder.frozen:

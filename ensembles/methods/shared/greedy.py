@@ -21,11 +21,23 @@ def greedy_picks(
     found no better mean, or `most_models` different models are in.
     """
     picks: list[int] = []
-    best, kept = None, 0
-    while len(picks) < most_picks and len(picks) - kept <= patience and len(set(picks)) != most_models:
-        tried = (np.bincount(np.array(picks, int), minlength=models) + np.eye(models)) / (len(picks) + 1)
-        costs = [tuple(float(f"{part:.{DIGITS}g}") for part in cost(shares)) for shares in tried]
-        picks.append(costs.index(min(costs)))
-        if best is None or min(costs) < best:
-            best, kept = min(costs), len(picks)
-    return picks[:kept]
+    best_cost = None
+    best_length = 0
+    while len(picks) < most_picks:
+        costs = [_rounded(cost(_shares([*picks, model], models))) for model in range(models)]
+        lowest = min(costs)
+        picks.append(costs.index(lowest))
+        if best_cost is None or lowest < best_cost:
+            best_cost = lowest
+            best_length = len(picks)
+        if len(picks) - best_length > patience or len(set(picks)) == most_models:
+            break
+    return picks[:best_length]
+
+
+def _shares(picks: list[int], models: int) -> np.ndarray:
+    return np.bincount(picks, minlength=models) / len(picks)
+
+
+def _rounded(cost: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(float(f"{part:.{DIGITS}g}") for part in cost)

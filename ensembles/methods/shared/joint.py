@@ -21,4 +21,7 @@ class JointLoss(Objective):
 def agreement(probs: Tensor) -> Tensor:
     """The mean of <p_i, p_j> over examples and over pairs of different members, for probs [B, K, C]."""
     members = probs.shape[1]
-    return (probs.sum(1).square().sum(1) - probs.square().sum((1, 2))).mean() / (members * (members - 1))
+    # The square of the members' sum holds the product of every pair, and also that of each member with itself.
+    all_products = probs.sum(1).square().sum(1)
+    own_products = probs.square().sum((1, 2))
+    return (all_products - own_products).mean() / (members * (members - 1))

@@ -24,10 +24,13 @@ class RepeatedBatch(OneNetwork):
     """A network whose layers treat the k-th copy of a batch as member k's."""
 
     def logits(self, inputs: Inputs) -> Tensor:
-        x, network = inputs["x"], self.member.network
+        x = inputs["x"]
+        network = self.member.network
         if isinstance(network, EmbeddedNetwork):  # The members share the embeddings, so one pass serves them all.
-            x, network = network.numbers(x), network.inner
-        return by_member(network({"x": copies(x, self.count)}), self.count)
+            x = network.numbers(x)
+            network = network.inner
+        logits = network({"x": copies(x, self.count)})
+        return by_member(logits, self.count)
 
 
 class MeanLoss(Objective):
@@ -38,7 +41,8 @@ class MeanLoss(Objective):
         self.ensemble = ensemble
 
     def loss(self, batch: Batch, step: int) -> Tensor:
-        return self.ensemble.losses(self.ensemble.logits(batch.inputs), batch.labels).mean()
+        logits = self.ensemble.logits(batch.inputs)
+        return self.ensemble.losses(logits, batch.labels).mean()
 
 
 class LayeredMethod(Method[OneNetwork]):
@@ -74,4 +78,5 @@ class LayeredMethod(Method[OneNetwork]):
 def member_from(layers: Layers, setup: Setup) -> Member:
     assert isinstance(setup.backbone, Mlp | ResNet)
     with seeded(setup.seed, "init", 0):
-        return Member(setup.backbone.build(setup.shape, setup.outputs, layers), setup.task.likelihood())
+        network = setup.backbone.build(setup.shape, setup.outputs, layers)
+        return Member(network, setup.task.likelihood())

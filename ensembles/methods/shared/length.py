@@ -17,14 +17,17 @@ def with_length(training: Training, stretch: float, fewest_steps: int = 1) -> Tr
     For `auto`, the single model is trained first, and its best epoch on the validation rows is multiplied by `stretch`.
     That stage counts towards the run's cost, and its weights are not kept.
     """
-    recipe, per_epoch = training.recipe, training.steps_per_epoch
+    recipe = training.recipe
     if "epochs" not in recipe.auto:
         return training
     epochs = recipe.epochs
     if recipe.select != "last":
         member = training.setup.member(0)
         training.fit(STAGE, MemberLoss(member), Average([member]))
-        best = training.trainer.tallies[-1].parts[0]["best_step"] // per_epoch
-        epochs = max(min(math.ceil(stretch * best), epochs), math.ceil(fewest_steps / per_epoch))
-        say(f"  The single model was best after epoch {best}, so this method trains for {epochs} epochs.")
+        best_step = training.trainer.tallies[-1].parts[0]["best_step"]
+        best_epoch = best_step // training.steps_per_epoch
+        fewest_epochs = math.ceil(fewest_steps / training.steps_per_epoch)
+        epochs = min(math.ceil(stretch * best_epoch), recipe.epochs)
+        epochs = max(epochs, fewest_epochs)
+        say(f"  The single model was best after epoch {best_epoch}, so this method trains for {epochs} epochs.")
     return replace(training, recipe=recipe.replace(epochs=epochs))

@@ -6,12 +6,14 @@ from torch import Tensor, nn
 
 def uniform(fan_in: int, *size: int) -> Tensor:
     """A random tensor drawn uniformly within ±1/sqrt(fan_in), as `nn.Linear` draws its weights and biases."""
-    return torch.empty(size).uniform_(-(fan_in**-0.5), fan_in**-0.5)
+    bound = fan_in**-0.5
+    return torch.empty(size).uniform_(-bound, bound)
 
 
 def per_member(values: Tensor, x: Tensor) -> Tensor:
     """Reshape values [K, D], one for each member and channel, so that they broadcast over x [K, B, D, ...]."""
-    return values.view(len(values), 1, -1, *[1] * (x.ndim - 3))
+    pixel_axes = [1] * (x.ndim - 3)
+    return values.view(len(values), 1, -1, *pixel_axes)
 
 
 class SeparateLinear(nn.Module):
@@ -23,7 +25,9 @@ class SeparateLinear(nn.Module):
         self.bias = nn.Parameter(uniform(inputs, count, 1, outputs)) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
-        return x.bmm(self.weight) if self.bias is None else self.bias.baddbmm(x, self.weight)
+        if self.bias is None:
+            return x.bmm(self.weight)
+        return self.bias.baddbmm(x, self.weight)
 
 
 class RankOne(nn.Module):
@@ -35,12 +39,17 @@ class RankOne(nn.Module):
     def __init__(self, shared: nn.Module, count: int, inputs: int, outputs: int, bias: bool) -> None:
         super().__init__()
         self.shared = shared
-        self.r, self.s = nn.Parameter(torch.ones(count, inputs)), nn.Parameter(torch.ones(count, outputs))
+        self.r = nn.Parameter(torch.ones(count, inputs))
+        self.s = nn.Parameter(torch.ones(count, outputs))
         self.bias = nn.Parameter(uniform(inputs, outputs).repeat(count, 1)) if bias else None
 
     def forward(self, x: Tensor) -> Tensor:
-        members = (len(self.r), -1)
-        x = x.unflatten(0, members)
-        y = self.shared((x * per_member(self.r, x)).flatten(0, 1)).unflatten(0, members)
+        count = len(self.r)
+        x = x.unflatten(0, (count, -1))
+        x = x * per_member(self.r, x)
+        y = self.shared(x.flatten(0, 1))
+        y = y.unflatten(0, (count, -1))
         y = y * per_member(self.s, y)
-        return (y if self.bias is None else y.add_(per_member(self.bias, y))).flatten(0, 1)
+        if self.bias is not None:
+            y.add_(per_member(self.bias, y))
+        return y.flatten(0, 1)

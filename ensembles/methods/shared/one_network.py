@@ -11,8 +11,9 @@ from ensembles.core.examples import Inputs
 from ensembles.methods.ensemble import Ensemble, Member
 from ensembles.tasks.base import Predictions, Task, Votes
 
-CPU_VALUES, GPU_VALUES = 2**18, 2**26
+CPU_VALUES = 2**18
 """The most inputs and embedding entries in one pass of prediction. A CPU slows down once they outgrow its cache."""
+GPU_VALUES = 2**26
 
 
 def copies(x: Tensor, count: int) -> Tensor:
@@ -28,7 +29,8 @@ def by_member(x: Tensor, count: int) -> Tensor:
 class OneNetwork(Ensemble):
     def __init__(self, member: Member, count: int) -> None:
         super().__init__()
-        self.member, self.count = member, count
+        self.member = member
+        self.count = count
 
     @abstractmethod
     def logits(self, inputs: Inputs) -> Tensor:
@@ -37,7 +39,8 @@ class OneNetwork(Ensemble):
     def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Each member's loss on each example [B, K]. The labels are [B, K], or [B] if all members share them."""
         labels = labels.view(labels.shape[0], -1).expand(-1, self.count)
-        return self.member.likelihood.loss(logits.flatten(0, 1).float(), labels.flatten(), {}).view_as(labels)
+        losses = self.member.likelihood.loss(logits.flatten(0, 1).float(), labels.flatten(), {})
+        return losses.view_as(labels)
 
     def logits_and_scores(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The logits, and the scores [B, K] whose softmax weights the members. Without a gate they are all equal."""
@@ -45,28 +48,43 @@ class OneNetwork(Ensemble):
         return logits, logits.new_zeros(logits.shape[:2], dtype=torch.float32)
 
     def forward(self, inputs: Inputs) -> Votes:
-        return self._votes(*self.logits_and_scores(inputs), inputs)
+        logits, scores = self.logits_and_scores(inputs)
+        return self._votes(logits, scores, inputs)
 
     def _votes(self, logits: Tensor, scores: Tensor, inputs: Inputs) -> Votes:
-        rows = logits.shape[:2]
-        mask = {"mask": inputs["mask"].repeat_interleave(self.count, 0)} if "mask" in inputs else {}
-        vote = self.member.likelihood.vote(logits.flatten(0, 1), mask)
-        paths = None if vote.path is None else vote.path.unflatten(0, rows)
-        return Votes(vote.probs.unflatten(0, rows), scores.softmax(1), paths)
+        """The likelihood knows nothing of members, so it gets them as B * K examples."""
+        flat_inputs = {}
+        if "mask" in inputs:
+            flat_inputs["mask"] = inputs["mask"].repeat_interleave(self.count, 0)
+        vote = self.member.likelihood.vote(logits.flatten(0, 1), flat_inputs)
+        examples_and_members = logits.shape[:2]
+        probs = vote.probs.unflatten(0, examples_and_members)
+        paths = None if vote.path is None else vote.path.unflatten(0, examples_and_members)
+        return Votes(probs, scores.softmax(1), paths)
 
     def predict(self, inputs: Inputs, task: Task) -> Predictions:
         """Predict with all members at once, on as many examples at a time as the memory bound allows."""
-        examples, size = len(inputs["x"]), self._examples_per_pass(inputs)
-        starts = range(0, examples, size)
-        pieces = [{name: value[start : start + size] for name, value in inputs.items()} for start in starts]
+        size = self._examples_per_pass(inputs)
+        all_logits = []
+        all_scores = []
+        for start in range(0, len(inputs["x"]), size):
+            piece = {name: value[start : start + size] for name, value in inputs.items()}
+            logits, scores = self.logits_and_scores(piece)
+            all_logits.append(logits)
+            all_scores.append(scores)
         # Tags are decoded word by word, which is far quicker for all the pieces together.
-        logits, scores = map(torch.cat, zip(*map(self.logits_and_scores, pieces), strict=True))
-        return task.combine(self._votes(logits, scores, inputs), inputs)
+        votes = self._votes(torch.cat(all_logits), torch.cat(all_scores), inputs)
+        return task.combine(votes, inputs)
 
     def _examples_per_pass(self, inputs: Inputs) -> int:
-        x, network = inputs["x"], self.member.network
-        positions = inputs["mask"].shape[1] if "mask" in inputs else 1
+        x = inputs["x"]
+        network = self.member.network
         if isinstance(network, ConvNetwork):
             positions = math.prod(x.shape[2:])
-        values = self.count * (x[0].numel() + positions * network.embedding_width)
-        return max((CPU_VALUES if x.device.type == "cpu" else GPU_VALUES) // values, 1)
+        elif "mask" in inputs:
+            positions = inputs["mask"].shape[1]
+        else:
+            positions = 1
+        values_per_example = self.count * (x[0].numel() + positions * network.embedding_width)
+        most_values = CPU_VALUES if x.device.type == "cpu" else GPU_VALUES
+        return max(most_values // values_per_example, 1)

@@ -38,14 +38,21 @@ class SharedMembers:
     def load(self, member: Member, k: int, sampling: str) -> Tally | None:
         """Give the member its trained weights and return what they cost, if some run has them intact."""
         for folder in self.folders:
+            # Another run's damaged folder is no reason to fail, since the member can be trained again.
             with suppress(UserError), reading(folder):
-                listed = RunFolder(folder).finished().get("members", {}).get(self._key(k, sampling))
-                if listed and _checksum(weights := _weights(folder, k)) == listed["checksum"]:
-                    tally = Tally(**listed["tally"])
-                    tally.history = [row for row in RunFolder(folder).curves() if row["stage"] == tally.name]
-                    member.load_state_dict(weights)
-                    say(f"Taking {tally.name} from {folder}, which trained the same network.")
-                    return tally
+                run = RunFolder(folder)
+                members = run.finished().get("members", {})
+                listed = members.get(self._key(k, sampling))
+                if not listed:
+                    continue
+                weights = _weights(folder, k)
+                if _checksum(weights) != listed["checksum"]:
+                    continue
+                tally = Tally(**listed["tally"])
+                tally.history = [row for row in run.curves() if row["stage"] == tally.name]
+                member.load_state_dict(weights)
+                say(f"Taking {tally.name} from {folder}, which trained the same network.")
+                return tally
         return None
 
     def _key(self, k: int, sampling: str) -> str:
@@ -60,4 +67,5 @@ def _weights(folder: Path, k: int) -> dict[str, Any]:
 
 
 def _checksum(weights: dict[str, Any]) -> str:
-    return digest(*(weights[name].cpu().numpy() for name in sorted(weights)))[:16]
+    arrays = [weights[name].cpu().numpy() for name in sorted(weights)]
+    return digest(*arrays)[:16]

@@ -19,9 +19,13 @@ class SimpleGate(nn.Module):
         super().__init__()
         self.encoder = encoder
         self.anchors = nn.Parameter(nn.init.xavier_uniform_(torch.empty(members, ANCHOR_SIZE)))
-        self.projection, self.output = nn.Linear(ANCHOR_SIZE, width), nn.Linear(members, members)
+        self.projection = nn.Linear(ANCHOR_SIZE, width)
+        self.output = nn.Linear(members, members)
 
     def forward(self, inputs: Inputs) -> Tensor:
         """The logarithms of the members' softplus scores [B, K], so that a softmax divides each score by their sum."""
-        x = self.output(self.encoder(inputs).relu() @ self.projection(self.anchors).relu().T).float()
+        embeddings = self.encoder(inputs).relu()
+        anchors = self.projection(self.anchors).relu()
+        x = self.output(embeddings @ anchors.T).float()
+        # The clamp keeps the gradient finite where `where` takes the other value.
         return torch.where(x < LINEAR_BELOW, x, F.softplus(x.clamp(min=LINEAR_BELOW)).log())

@@ -19,23 +19,30 @@ BISECTIONS = 20
 def trainable_weights(setup: Setup) -> int:
     """The number of trainable weights in one member, counted without allocating them."""
     with torch.device("meta"):
-        return Average([replace(setup, resources=None).member(0)]).parameter_counts()["trainable"]
+        member = replace(setup, resources=None).member(0)
+        return Average([member]).parameter_counts()["trainable"]
 
 
 def sized(setup: Setup, weights: float) -> Setup:
     """This setup, with its backbone at the width where a member comes closest to this many trainable weights."""
 
-    def at(factor: float) -> Setup:
+    def scaled_by(factor: float) -> Setup:
         return replace(setup, backbone=setup.backbone.scaled(factor))
+
+    def miss(candidate: Setup) -> float:
+        return abs(trainable_weights(candidate) - weights)
 
     low, high = FACTORS
     for _ in range(BISECTIONS):
-        middle = (low * high) ** 0.5
-        low, high = (middle, high) if trainable_weights(at(middle)) < weights else (low, middle)
-    best = min(at(low), at(high), key=lambda each: abs(trainable_weights(each) - weights))
-    if setup.resources is not None:
-        changed = ", ".join(
-            f"{name}={value}" for name, value in best.backbone if value != getattr(setup.backbone, name)
-        )
-        say(f"  To match {weights:,.0f} trainable weights, a network has {changed or 'the backbone as it is'}.")
+        middle = (low * high) ** 0.5  # The geometric mean, since the factors span seven powers of ten.
+        if trainable_weights(scaled_by(middle)) < weights:
+            low = middle
+        else:
+            high = middle
+    best = min(scaled_by(low), scaled_by(high), key=miss)
+
+    if setup.resources is not None:  # Not when a stored run is loaded.
+        changes = [f"{name}={value}" for name, value in best.backbone if value != getattr(setup.backbone, name)]
+        described = ", ".join(changes) or "the backbone as it is"
+        say(f"  To match {weights:,.0f} trainable weights, a network has {described}.")
     return best

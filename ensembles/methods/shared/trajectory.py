@@ -31,21 +31,26 @@ class Collecting(Scheduled):
 
     def __init__(self, member: Member, schedule: Schedule, ensemble: Average, steps: Sequence[int]) -> None:
         super().__init__(member, schedule)
-        self.ensemble, self.slots = ensemble, {step: k for k, step in enumerate(steps)}
+        self.ensemble = ensemble
+        self.slots = {step: k for k, step in enumerate(steps)}
 
     def after_step(self, steps_done: int) -> None:
         if steps_done in self.slots:
-            self.ensemble.members[self.slots[steps_done]].load_state_dict(self.member.state_dict())
+            k = self.slots[steps_done]
+            self.ensemble.members[k].load_state_dict(self.member.state_dict())
 
 
 def collect(ensemble: Average, training: Training, schedule: Schedule, steps: Sequence[int]) -> None:
+    """Train one network under the schedule, and make it the ensemble's member k after `steps[k]` steps."""
     member = training.setup.member(0)
     training.fit("trajectory", Collecting(member, schedule, ensemble, steps), Average([member]))
 
 
-def ramp(u: float, final: float) -> float:
-    """The learning rate's factor at progress u: 1 up to 0.5, then a straight line to `final` at 0.9, then flat."""
-    return 1 - (1 - final) * min(max((u - 0.5) / 0.4, 0), 1)
+def ramp(progress: float, final: float) -> float:
+    """The learning rate's factor: 1 up to a progress of 0.5, then a straight line to `final` at 0.9, then flat."""
+    along_line = (progress - 0.5) / 0.4
+    along_line = min(max(along_line, 0), 1)
+    return 1 - (1 - final) * along_line
 
 
 class TrajectoryMethod(Method[E]):
@@ -72,4 +77,5 @@ class TrajectoryMethod(Method[E]):
 def unscheduled(recipe: Recipe) -> Recipe:
     """The recipe without its schedule, averaging or early stopping: the method's own schedule runs to its end."""
     unused = ("schedule", "milestones", "decay", "warmup", "patience", "min_epochs", "most_epochs", "averaging")
-    return recipe.replace(select="last", **{name: Recipe.model_fields[name].default for name in unused})
+    defaults = {name: Recipe.model_fields[name].default for name in unused}
+    return recipe.replace(select="last", **defaults)
