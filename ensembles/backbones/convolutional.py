@@ -11,8 +11,11 @@ class ConvNetwork(Network):
 
     def __init__(self, stem: nn.Module, body: nn.Module, output: nn.Module, stem_width: int, body_width: int) -> None:
         super().__init__()
-        self.stem, self.body, self.output = stem, body, output
-        self.embedding_width, self.hidden_width = stem_width, body_width
+        self.stem = stem
+        self.body = body
+        self.output = output
+        self.embedding_width = stem_width
+        self.hidden_width = body_width
 
     def embed(self, inputs: Inputs) -> Stream:
         return Stream(self.stem(inputs["x"]))

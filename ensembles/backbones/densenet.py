@@ -23,7 +23,8 @@ class DenseNet(Backbone):
 
     def build(self, shape: Shape, outputs: int) -> Network:
         width = self.stem_width
-        stem, body = nn.Conv2d(shape.size[0], width, 3, self.stem_stride, padding=1, bias=False), nn.Sequential()
+        stem = nn.Conv2d(shape.size[0], width, 3, self.stem_stride, padding=1, bias=False)
+        body = nn.Sequential()
         for block in range(BLOCKS):
             if block > 0:
                 body.extend([_activated_convolution(width, width, 1), nn.AvgPool2d(2, ceil_mode=True)])

@@ -29,7 +29,8 @@ class EfficientNet(Backbone):
         import torchvision
 
         model = torchvision.models.efficientnet_b0(num_classes=outputs)
-        first, last = model.features[0], model.features[-1]
+        first = model.features[0]
+        last = model.features[-1]
         stem = nn.Sequential(AsRgb(self.image_size), first)
         return ConvNetwork(stem, model.features[1:], model.classifier, first.out_channels, last.out_channels)
 
@@ -42,7 +43,8 @@ class EfficientNet(Backbone):
     def pretrained(self, resources: Resources) -> list[Pretrained]:
         if not self.imagenet_weights or resources.stand_in:
             return []
-        return [replace(load_imagenet(WEIGHTS, resources).reference, parameters=0)]  # None of them stays frozen.
+        reference = load_imagenet(WEIGHTS, resources).reference
+        return [replace(reference, parameters=0)]  # None of them stays frozen.
 
 
 class AsRgb(nn.Module):

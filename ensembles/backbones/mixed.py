@@ -17,7 +17,8 @@ class Mixed(Backbone):
     @field_validator("members")
     @classmethod
     def _take_images(cls, members: tuple[Backbone, ...]) -> tuple[Backbone, ...]:
-        if unfit := [member.name for member in members if "image" not in member.kinds]:
+        unfit = [member.name for member in members if "image" not in member.kinds]
+        if unfit:
             raise ValueError(f"holds {', '.join(unfit)}, which does not work on images")
         return members
 
@@ -35,4 +36,7 @@ class Mixed(Backbone):
         return self.replace(members=tuple(member.after(preprocessor) for member in self.members))
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
-        return list(dict.fromkeys(weights for member in self.members for weights in member.pretrained(resources)))
+        references = []
+        for member in self.members:
+            references.extend(member.pretrained(resources))
+        return list(dict.fromkeys(references))  # Each once, in order.

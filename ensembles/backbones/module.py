@@ -21,6 +21,7 @@ from ensembles.store.resources import Resources
 
 CONTRACT = "It is called as factory(shape, outputs), with one example's shape as a tuple, and returns an nn.Module."
 _built: WeakSet[nn.Module] = WeakSet()
+"""The modules that factories have returned. Members that got the same one would silently share their weights."""
 
 
 class Module(WholeBackbone):
@@ -72,19 +73,25 @@ class Module(WholeBackbone):
 
     def _place(self, error: Exception) -> str:
         """The last line of the factory's file that an error passed through, as the end of a sentence."""
-        files = defining_files(self._dotted.rpartition(".")[0], _imported(self._dotted))
+        module, _, _ = self._dotted.rpartition(".")
+        files = defining_files(module, _imported(self._dotted))
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in files]
-        return f" (in {Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+        if not frames:
+            return ""
+        last = frames[-1]
+        return f" (in {Path(last.filename).name}, line {last.lineno})"
 
 
 def _imported(dotted: str) -> Callable[..., Any]:
     """The factory of this name, if it exists and takes two arguments."""
-    setting, (module, _, name) = f"backbone.factory={dotted}", dotted.rpartition(".")
+    setting = f"backbone.factory={dotted}"
+    module, _, name = dotted.rpartition(".")
     if not module or not all(part.isidentifier() for part in dotted.split(".")):
         raise UserError(f"{setting} is no dotted name. Write my_nets.build for the function build in my_nets.py.")
     try:
         found = getattr(importlib.import_module(module), name, None)
     except (Exception, SystemExit) as error:
+        # The hint is for this module or a package above it, and not for something that it imports in turn.
         absent = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}.")
         hint = " Is its folder on PYTHONPATH?" if absent else ""
         raise UserError(f"{setting}: cannot import {module} ({summary(error)}).{hint}") from error

@@ -29,14 +29,16 @@ class ResNet(Backbone):
     """With it, the stem has this many channels, and the first stage halves the resolution too."""
 
     def build(self, shape: Shape, outputs: int, layers: Layers = PLAIN) -> Network:
-        width = stem_width = self.stem_width or self.widths[0]
+        stem_width = self.stem_width or self.widths[0]
+        width = stem_width
         first = layers.conv(shape.size[0], width, 3, self.stem_stride)
         stem = nn.Sequential(first, layers.norm2d(width), nn.ReLU(inplace=True))
         body = nn.Sequential()
         for stage, stage_width in enumerate(self.widths):
             halves = stage > 0 or self.stem_width is not None
             for index in range(self.blocks):
-                body.append(Block(width, stage_width, 2 if halves and index == 0 else 1, self.shortcut, layers))
+                stride = 2 if halves and index == 0 else 1
+                body.append(Block(width, stage_width, stride, self.shortcut, layers))
                 width = stage_width
         network = ConvNetwork(stem, body, layers.linear(width, outputs), stem_width, width)
         if self.init == "he":
@@ -45,7 +47,8 @@ class ResNet(Backbone):
 
     def scaled(self, factor: float) -> Backbone:
         widths = tuple(times(width, factor) for width in self.widths)
-        return self.replace(widths=widths, stem_width=self.stem_width and times(self.stem_width, factor))
+        stem_width = times(self.stem_width, factor) if self.stem_width else None
+        return self.replace(widths=widths, stem_width=stem_width)
 
 
 class Block(nn.Module):
@@ -58,13 +61,13 @@ class Block(nn.Module):
             layers.conv(outputs, outputs, 3),
             layers.norm2d(outputs),
         )
-        self.shortcut: nn.Module = nn.Identity()
-        if stride != 1 or inputs != outputs:
-            self.shortcut = (
-                nn.Sequential(layers.conv(inputs, outputs, 1, stride), layers.norm2d(outputs))
-                if shortcut == "projection"
-                else ZeroChannels(outputs - inputs, stride)
-            )
+        self.shortcut: nn.Module
+        if stride == 1 and inputs == outputs:
+            self.shortcut = nn.Identity()
+        elif shortcut == "projection":
+            self.shortcut = nn.Sequential(layers.conv(inputs, outputs, 1, stride), layers.norm2d(outputs))
+        else:
+            self.shortcut = ZeroChannels(outputs - inputs, stride)
 
     def forward(self, x: Tensor) -> Tensor:
         return F.relu(self.branch(x) + self.shortcut(x), inplace=True)
@@ -76,9 +79,13 @@ class ZeroChannels(nn.Module):
 
     def __init__(self, added: int, stride: int) -> None:
         super().__init__()
-        self.added, self.stride = added, stride
+        self.added = added
+        self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
-        parts = x[:, :, :: self.stride, :: self.stride].chunk(self.groups, dim=1)
-        padded = [F.pad(part, (0, 0, 0, 0, 0, self.added)) for part in parts]
-        return padded[0] if self.groups == 1 else torch.cat(padded, dim=1)
+        subsampled = x[:, :, :: self.stride, :: self.stride]
+        after_last_channel = (0, 0, 0, 0, 0, self.added)
+        padded = [F.pad(part, after_last_channel) for part in subsampled.chunk(self.groups, dim=1)]
+        if self.groups == 1:
+            return padded[0]  # `cat` would copy it.
+        return torch.cat(padded, dim=1)

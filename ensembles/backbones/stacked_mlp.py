@@ -17,17 +17,32 @@ class StackedMlp(nn.Module):
     def __init__(self, blocks: Sequence[Sequence[nn.Sequential]], outputs: Sequence[nn.Linear]) -> None:
         """`blocks[i][k]` is layer i of network k."""
         super().__init__()
-        self.members, self.gated = len(outputs), isinstance(blocks[0][0][1], nn.BatchNorm1d)
-        hidden = [Glu(layer) if self.gated else Linear(_at(layer, 0)) for layer in blocks]
-        self.layers = nn.ModuleList([*hidden, Linear(outputs)])
+        self.members = len(outputs)
+        some_block = blocks[0][0]
+        self.gated = isinstance(some_block[1], nn.BatchNorm1d)  # A GLU block has its norm where others have a ReLU.
+        self.layers = nn.ModuleList()
+        for layer_blocks in blocks:
+            if self.gated:
+                self.layers.append(Glu(layer_blocks))
+            else:
+                self.layers.append(Linear(_at(layer_blocks, 0)))
+        self.layers.append(Linear(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
         """Scores [K, C, B] for features [B, F] that all members see, or [K, B, F] with a batch for each."""
+        x = x.mT
+        if x.ndim == 2:
+            x = x.expand(self.members, -1, -1)
+        # Calling `forward` itself saves the time that a module's call spends on hooks.
         first, *hidden, output = self.layers
-        x = first.forward(x.mT if x.ndim == 3 else x.mT.expand(self.members, -1, -1))
+        x = first.forward(x)
+        if self.gated:
+            for layer in hidden:
+                x = x + layer.forward(x)
+            return output.forward(x)
         for layer in hidden:
-            x = x + layer.forward(x) if self.gated else layer.forward(x.relu())
-        return output.forward(x if self.gated else x.relu())
+            x = layer.forward(x.relu())
+        return output.forward(x.relu())
 
 
 class Linear(nn.Module):
@@ -47,15 +62,18 @@ class Glu(nn.Module):
         super().__init__()
         norms = _at(blocks, 1)
         self.weight = nn.Parameter(share(_at(blocks, 0), "weight"))
-        self.scale, self.shift = (nn.Parameter(share(norms, name).flatten()) for name in ("weight", "bias"))
-        self.mean, self.variance = (nn.Buffer(share(norms, name).flatten()) for name in ("running_mean", "running_var"))
+        self.scale = nn.Parameter(share(norms, "weight").flatten())
+        self.shift = nn.Parameter(share(norms, "bias").flatten())
+        self.mean = nn.Buffer(share(norms, "running_mean").flatten())
+        self.variance = nn.Buffer(share(norms, "running_var").flatten())
         self.batches = nn.Buffer(share(norms, "num_batches_tracked"))
 
     def forward(self, x: Tensor) -> Tensor:
         z = torch.bmm(self.weight, x)
         if self.training:
             self.batches.add_(1)
-        wide = F.batch_norm(z.view(1, -1, z.shape[2]), self.mean, self.variance, self.scale, self.shift, self.training)
+        wide = z.view(1, -1, z.shape[2])  # To BatchNorm, all members' features are channels and the batch a length.
+        wide = F.batch_norm(wide, self.mean, self.variance, self.scale, self.shift, self.training)
         return F.glu(wide.view(z.shape), dim=1)
 
 

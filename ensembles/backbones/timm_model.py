@@ -58,16 +58,26 @@ class Timm(WholeBackbone):
         return name
 
     def model_post_init(self, context: Any) -> None:
-        if self.model and self.fine_tune and not (self._published().hf_hub_id or self._published().url):
+        if not self.model or not self.fine_tune:
+            return
+        published = self._published()
+        if not published.hf_hub_id and not published.url:
             raise UserError(f"timm has no pretrained weights for {self.model}. Choose backbone.pretrained=false.")
 
     def dump(self) -> dict[str, Any]:
-        names = {"fine_tune": "pretrained"}
-        return {names.get(name, name): value for name, value in super().dump().items() if name != "given"}
+        """The settings as the user writes them."""
+        settings = {}
+        for name, value in super().dump().items():
+            if name == "fine_tune":
+                settings["pretrained"] = value
+            elif name != "given":
+                settings[name] = value
+        return settings
 
     def after(self, preprocessor: Any) -> Backbone:
-        normalises = hasattr(preprocessor, "mean") and hasattr(preprocessor, "std")
-        return self.replace(given=(preprocessor.mean, preprocessor.std)) if normalises else self
+        if hasattr(preprocessor, "mean") and hasattr(preprocessor, "std"):
+            return self.replace(given=(preprocessor.mean, preprocessor.std))
+        return self
 
     def build(self, shape: Shape, outputs: int) -> Network:
         published = self._published()
@@ -78,8 +88,9 @@ class Timm(WholeBackbone):
             return self._sized(shape, outputs, (self.image_size, self.image_size))
         if not (self.fine_tune or published.fixed_input_size):
             least = published.min_input_size[1] if published.min_input_size else SMALLEST_SIDE
+            data_size = (max(shape.size[1], least), max(shape.size[2], least))
             with suppress(UserError):  # Some models, such as Inception, need larger images than timm says.
-                return self._sized(shape, outputs, (max(shape.size[1], least), max(shape.size[2], least)))
+                return self._sized(shape, outputs, data_size)
         return self._sized(shape, outputs, (height, width))
 
     def load_pretrained(self, network: Any, shape: Shape, resources: Resources) -> None:
@@ -92,7 +103,9 @@ class Timm(WholeBackbone):
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
         published = self._published()
-        return [timm_weights.reference(published, resources)] if self.fine_tune and not resources.stand_in else []
+        if not self.fine_tune or resources.stand_in:
+            return []
+        return [timm_weights.reference(published, resources)]
 
     def _published(self) -> Any:
         """What timm knows about this model's inputs and weights, as its `PretrainedCfg`."""
@@ -127,8 +140,11 @@ class OwnPixels(nn.Module):
 
     def __init__(self, given: Normalisation, own: Normalisation, size: tuple[int, int], interpolation: str) -> None:
         super().__init__()
-        self.size, self.mode = size, "bicubic" if interpolation == "bicubic" else "bilinear"
-        (given_mean, given_std), (mean, std) = (torch.tensor(each).float()[..., None, None] for each in (given, own))
+        self.size = size
+        self.mode = "bicubic" if interpolation == "bicubic" else "bilinear"
+        given_mean, given_std = torch.tensor(given).float()[..., None, None]
+        mean, std = torch.tensor(own).float()[..., None, None]
+        # One scale and one shift undo the data set's normalisation and apply the model's.
         self.register_buffer("scale", given_std / std)
         self.register_buffer("shift", (given_mean - mean) / std)
 

@@ -42,8 +42,9 @@ class Transformer(Backbone):
 
     def build(self, shape: Shape, outputs: int) -> Network:
         words = nn.Embedding(len(shape.vocabulary), self.width)
-        nn.init.normal_(words.weight, std=self.width**-0.5)
-        return TransformerNetwork(self, shape, Words(words), outputs, std=self.width**-0.5, gain=self.width**0.5)
+        std = self.width**-0.5
+        nn.init.normal_(words.weight, std=std)
+        return TransformerNetwork(self, shape, Words(words), outputs, std=std, gain=self.width**0.5)
 
     def scaled(self, factor: float) -> Backbone:
         """The heads stay, unless the network is so narrow that a multiple of their number would be too coarse."""
@@ -56,7 +57,8 @@ class Transformer(Backbone):
 class Words(nn.Module):
     def __init__(self, table: nn.Embedding, projection: nn.Module | None = None) -> None:
         super().__init__()
-        self.table, self.projection = table, projection or nn.Identity()
+        self.table = table
+        self.projection = projection or nn.Identity()
 
     def forward(self, inputs: Inputs) -> Stream:
         return Stream(self.projection(self.table(inputs["x"])), inputs["mask"])
@@ -65,27 +67,34 @@ class Words(nn.Module):
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float, memory_width: int | None = None) -> None:
         super().__init__()
-        self.heads, self.dropout = heads, dropout
+        self.heads = heads
+        self.dropout = dropout
         self.query = nn.Linear(width, width)
         self.key_value = nn.Linear(memory_width or width, 2 * width)
         self.output = nn.Linear(width, width)
 
     def forward(self, x: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
         """x [B, T, D] attends to the positions of memory [B, S, M] where mask [B, S] is true."""
-        query, key, value = (
-            part.unflatten(2, (self.heads, -1)).transpose(1, 2)
-            for part in (self.query(x), *self.key_value(memory).chunk(2, dim=2))
-        )
+        query = self.query(x)
+        key, value = self.key_value(memory).chunk(2, dim=2)
+        query = self._by_head(query)
+        key = self._by_head(key)
+        value = self._by_head(value)
         dropout = self.dropout if self.training else 0.0
         attend = partial(F.scaled_dot_product_attention, attn_mask=mask[:, None, None, :], dropout_p=dropout)
         size = query.shape[3]
         with _kernels(query):
             if query.is_cuda and size % HEAD_ALIGNMENT:  # Zeros add nothing to any product.
-                padded = (F.pad(part, (0, -size % HEAD_ALIGNMENT)) for part in (query, key, value))
+                padding = (0, -size % HEAD_ALIGNMENT)
+                padded = [F.pad(part, padding) for part in (query, key, value)]
                 mixed = attend(*padded, scale=size**-0.5)[..., :size]
             else:
                 mixed = attend(query, key, value)
         return self.output(mixed.transpose(1, 2).flatten(2))
+
+    def _by_head(self, x: Tensor) -> Tensor:
+        """[B, T, D] as [B, heads, T, D / heads]."""
+        return x.unflatten(2, (self.heads, -1)).transpose(1, 2)
 
 
 def _kernels(query: Tensor) -> AbstractContextManager[None]:
@@ -96,8 +105,9 @@ def _kernels(query: Tensor) -> AbstractContextManager[None]:
     """
     if query.is_cuda:
         return sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
-    short = query.is_cpu and query.dtype == torch.bfloat16 and query.shape[2] <= LONGEST_SENTENCE
-    return sdpa_kernel(SDPBackend.MATH) if short else nullcontext()
+    if query.is_cpu and query.dtype == torch.bfloat16 and query.shape[2] <= LONGEST_SENTENCE:
+        return sdpa_kernel(SDPBackend.MATH)
+    return nullcontext()
 
 
 class Layer(nn.Module):
@@ -114,7 +124,8 @@ class Layer(nn.Module):
             nn.Linear(settings.feed_forward, width),
         )
         self.dropout = nn.Dropout(settings.residual_dropout)
-        self.attention_norm, self.output_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.attention_norm = nn.LayerNorm(width)
+        self.output_norm = nn.LayerNorm(width)
 
     def attend(self, x: Tensor, stream: Stream) -> Tensor:
         return self.dropout(self.attention(x, x, stream.mask))
@@ -139,11 +150,15 @@ class TransformerNetwork(Network):
         layer: Callable[[Transformer], nn.Module] = Layer,
     ) -> None:
         super().__init__()
-        self.embedding_width = self.hidden_width = settings.width
-        self.embedder, self.embedding_std, self.gain = embedder, std, gain
+        self.embedding_width = settings.width
+        self.hidden_width = settings.width
+        self.embedder = embedder
+        self.embedding_std = std
+        self.gain = gain
         self.dropout = nn.Dropout(settings.residual_dropout)
         self.layers = nn.ModuleList(layer(settings) for _ in range(settings.depth))
-        self.output, self.per_word = nn.Linear(settings.width, outputs), shape.per_token
+        self.output = nn.Linear(settings.width, outputs)
+        self.per_word = shape.per_token
 
     def embed(self, inputs: Inputs) -> Stream:
         return self.embedder(inputs)
@@ -159,7 +174,8 @@ class TransformerNetwork(Network):
             return self.output(stream.values)
         assert stream.mask is not None
         mask = stream.mask[..., None]
-        return self.output((stream.values * mask).sum(1) / mask.sum(1))
+        mean_over_words = (stream.values * mask).sum(1) / mask.sum(1)
+        return self.output(mean_over_words)
 
 
 def positions(x: Tensor) -> Tensor:
@@ -167,4 +183,5 @@ def positions(x: Tensor) -> Tensor:
     _, length, width = x.shape
     rates = torch.exp(torch.arange(0, width, 2, device=x.device) * (-math.log(10_000) / width))
     angles = torch.arange(length, device=x.device)[:, None] * rates
-    return torch.stack((angles.sin(), angles.cos()), dim=2).flatten(1)[:, :width]
+    interleaved = torch.stack((angles.sin(), angles.cos()), dim=2).flatten(1)
+    return interleaved[:, :width]  # An odd width has no room for the last cosine.

@@ -33,7 +33,8 @@ class TransformerBert(TransformerOverEncoder):
     def load_encoder(self, resources: Resources) -> Encoder:
         if resources.stand_in:
             return RandomEncoder((self.feature_width,), lambda text: ["[CLS]", *text.split()])
-        return bert.PieceEncoder(bert.load_bert(self.encoder, self.feature_width, resources), self.max_pieces)
+        model = bert.load_bert(self.encoder, self.feature_width, resources)
+        return bert.PieceEncoder(model, self.max_pieces)
 
     def columns(self, raw: Raw, resources: Resources) -> list[Column]:
         """BERT's states take the place of the data set's word ids."""
@@ -48,9 +49,11 @@ class BertStates(nn.Module):
         self.projection = nn.Linear(bert_width, width)
 
     def forward(self, inputs: Inputs) -> Stream:
-        states, mask = inputs["x"], inputs["mask"]
-        if states.device.type in ("cpu", "cuda") and torch.is_autocast_enabled(states.device.type):
-            states = states.to(torch.get_autocast_dtype(states.device.type))  # Once, and not in every layer.
+        states = inputs["x"]
+        mask = inputs["mask"]
+        device = states.device.type
+        if device in ("cpu", "cuda") and torch.is_autocast_enabled(device):
+            states = states.to(torch.get_autocast_dtype(device))  # Once, and not in every layer.
         return Stream(self.projection(states), mask, {"states": states, "mask": mask})
 
 
@@ -64,13 +67,17 @@ class FusedLayer(Layer):
         """Drop-net: 0, 1 or a half, drawn once for the whole batch. Always a half when predicting."""
         if not self.training:
             return 0.5
-        u = torch.rand((), device=device)
-        return ((u >= self.drop_net).float() + (u >= 1 - self.drop_net).float()) / 2
+        # In tensor operations, since an `if` on the draw would make the host wait for a GPU.
+        draw = torch.rand((), device=device)
+        uses_bert = draw >= self.drop_net
+        uses_bert_alone = draw >= 1 - self.drop_net
+        return (uses_bert.float() + uses_bert_alone.float()) / 2
 
     def attend(self, x: Tensor, stream: Stream) -> Tensor:
         share = self.bert_share(x.device)
         from_bert = self._branch(self.to_bert, share, x, stream.context["states"], stream.context["mask"])
-        return self._branch(self.attention, 1 - share, x, x, stream.mask) + from_bert
+        from_itself = self._branch(self.attention, 1 - share, x, x, stream.mask)
+        return from_itself + from_bert
 
     def _branch(
         self, attention: Attention, share: Tensor | float, x: Tensor, memory: Tensor, mask: Tensor | None
@@ -79,6 +86,10 @@ class FusedLayer(Layer):
 
         The weights still get their gradient of zero, on which Adam moves them, and dropout still draws its numbers.
         """
-        if self.training and x.is_cpu and not attention.dropout and not is_in_torch_dispatch_mode() and share == 0:
-            return self.dropout(torch.zeros_like(x)) + 0 * sum(weights.sum() for weights in attention.parameters())
+        # Attention's own dropout would draw other numbers if skipped, and the FLOP counter must see both branches.
+        may_skip = self.training and x.is_cpu and not attention.dropout and not is_in_torch_dispatch_mode()
+        if may_skip and share == 0:
+            zeros = self.dropout(torch.zeros_like(x))
+            all_weights = sum(weights.sum() for weights in attention.parameters())
+            return zeros + 0 * all_weights
         return share * self.dropout(attention(x, memory, mask))

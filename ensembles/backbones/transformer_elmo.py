@@ -18,7 +18,8 @@ from ensembles.frozen.features import Encoder, RandomEncoder, feature_column
 from ensembles.frozen.glove import load_glove
 from ensembles.store.resources import Resources
 
-CHARACTER_WIDTH, KERNEL = 16, 3
+CHARACTER_WIDTH = 16
+KERNEL = 3
 MAX_BYTES = 20
 
 
@@ -35,7 +36,8 @@ class TransformerElmo(TransformerOverEncoder):
     embedding_dropout: Rate
 
     def build(self, shape: Shape, outputs: int) -> Network:
-        return TransformerNetwork(self, shape, WordFeatures(self, len(shape.vocabulary)), outputs, std=1.0)
+        embedder = WordFeatures(self, len(shape.vocabulary))
+        return TransformerNetwork(self, shape, embedder, outputs, std=1.0)
 
     def scaled(self, factor: float) -> Backbone:
         """GloVe's vectors cannot be narrowed, so a narrower network keeps them frozen."""
@@ -49,7 +51,8 @@ class TransformerElmo(TransformerOverEncoder):
             return RandomEncoder((elmo.LAYERS, self.feature_width))
         if self.encoder.startswith(elmo.PREFIX):
             return elmo.load_elmo(self.encoder, self.feature_width, resources)
-        return bert.WordEncoder(bert.load_bert(self.encoder, self.feature_width, resources), elmo.LAYERS)
+        model = bert.load_bert(self.encoder, self.feature_width, resources)
+        return bert.WordEncoder(model, elmo.LAYERS)
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
         return [*self.encoders(resources), load_glove(self.glove, resources).reference]
@@ -64,13 +67,15 @@ class CharacterColumn(Column):
 
     def __init__(self, sentences: Sequence[Sequence[str]], device: torch.device) -> None:
         self.counts = np.array([len(words) for words in sentences])
+        # NumPy's strings of a fixed width cut a long word, and fill a short one with zeros.
         table = np.zeros((len(sentences), self.counts.max()), dtype=f"S{MAX_BYTES}")
         for row, words in zip(table, sentences, strict=True):
             row[: len(words)] = [word.encode(errors="ignore") for word in words]
         self.table = torch.from_numpy(table[..., None].view(np.uint8)).to(device)
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
-        return {"characters": gather(self.table[:, : self.counts[rows].max()], rows).long()}
+        longest = self.counts[rows].max()
+        return {"characters": gather(self.table[:, :longest], rows).long()}
 
 
 class ScalarMix(nn.Module):
@@ -78,10 +83,12 @@ class ScalarMix(nn.Module):
 
     def __init__(self, layers: int) -> None:
         super().__init__()
-        self.s, self.gamma = nn.Parameter(torch.zeros(layers)), nn.Parameter(torch.ones(()))
+        self.s = nn.Parameter(torch.zeros(layers))
+        self.gamma = nn.Parameter(torch.ones(()))
 
     def forward(self, layers: Tensor) -> Tensor:
-        weights = (self.gamma * self.s.softmax(0)).expand(*layers.shape[:-2], 1, -1)
+        weights = self.gamma * self.s.softmax(0)
+        weights = weights.expand(*layers.shape[:-2], 1, -1)  # One row for each word, so that a product mixes them.
         return (weights @ layers).squeeze(-2)
 
 
@@ -102,6 +109,7 @@ class WordFeatures(nn.Module):
     def forward(self, inputs: Inputs) -> Stream:
         words = self.table(inputs["x"])
         characters = self.characters(inputs["characters"].flatten(0, 1)).transpose(1, 2)
-        spellings = F.relu(self.convolution(characters).max(2).values).unflatten(0, words.shape[:2])
+        strongest = self.convolution(characters).max(2).values
+        spellings = F.relu(strongest).unflatten(0, words.shape[:2])
         features = torch.cat((self.mix(inputs["layers"]), words, spellings), dim=2)
         return Stream(self.projection(features), inputs["mask"])

@@ -36,4 +36,5 @@ class TransformerGlove(Transformer):
 @torch.no_grad()
 def copy_glove(network: Network, shape: Shape, resources: Resources) -> None:
     table = network.get_parameter("embedder.table.weight")
-    table.copy_(torch.from_numpy(load_glove(table.shape[1], resources).table(shape.vocabulary)))
+    glove = load_glove(table.shape[1], resources)
+    table.copy_(torch.from_numpy(glove.table(shape.vocabulary)))

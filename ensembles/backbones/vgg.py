@@ -23,7 +23,10 @@ class Vgg(Backbone):
                 layers.append(nn.Sequential(convolution, nn.BatchNorm2d(stage_width), nn.ReLU(inplace=True)))
                 width = stage_width
             layers.append(nn.MaxPool2d(2, ceil_mode=True))  # Rounding up lets images under 32 pixels through.
-        return ConvNetwork(layers[0], nn.Sequential(*layers[1:]), nn.Linear(width, outputs), self.stages[0][1], width)
+        stem = layers[0]
+        body = nn.Sequential(*layers[1:])
+        _, stem_width = self.stages[0]
+        return ConvNetwork(stem, body, nn.Linear(width, outputs), stem_width, width)
 
     def scaled(self, factor: float) -> Backbone:
         return self.replace(stages=tuple((count, times(width, factor)) for count, width in self.stages))

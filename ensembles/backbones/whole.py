@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ensembles.backbones.base import Backbone, Network, Stream
-from ensembles.core.errors import UserError
+from ensembles.core.errors import UserError, first_line
 from ensembles.core.examples import Inputs, Shape
 
 TRIAL_ROWS = 3
@@ -26,12 +26,15 @@ class WholeNetwork(Network):
 
     def __init__(self, module: nn.Module, outputs: int, front: nn.Module | None = None) -> None:
         super().__init__()
-        self.front, self.module = nn.Identity() if front is None else front, module
-        self.embedding_width = self.hidden_width = outputs
+        self.front = nn.Identity() if front is None else front
+        self.module = module
+        self.embedding_width = outputs
+        self.hidden_width = outputs
 
     def embed(self, inputs: Inputs) -> Stream:
         """The module gets a copy, because members share a batch and it may work in place."""
-        return Stream(self.front(inputs["x"].clone(memory_format=torch.contiguous_format)))
+        x = inputs["x"].clone(memory_format=torch.contiguous_format)
+        return Stream(self.front(x))
 
     def encode(self, stream: Stream) -> Stream:
         return Stream(self.module(stream.values))
@@ -45,10 +48,12 @@ def tried(network: WholeNetwork, shape: Shape, what: str, remedy: str) -> WholeN
 
     `what` names the network in a message, and `remedy` says what to do if it cannot take the batch.
     """
-    batch, wanted = [TRIAL_ROWS, *shape.size], [TRIAL_ROWS, network.hidden_width]
+    batch = [TRIAL_ROWS, *shape.size]
+    wanted = [TRIAL_ROWS, network.hidden_width]
     try:
+        network.eval()
         with torch.no_grad():
-            scores = network.eval()({"x": torch.zeros(batch)})
+            scores = network({"x": torch.zeros(batch)})
     except Exception as error:
         raise UserError(f"{what} fails on a batch of the shape {batch} ({summary(error)}).\n{remedy}") from error
     if not (isinstance(scores, Tensor) and scores.is_floating_point() and list(scores.shape) == wanted):
@@ -64,5 +69,7 @@ def tried(network: WholeNetwork, shape: Shape, what: str, remedy: str) -> WholeN
 
 def summary(error: BaseException) -> str:
     """An exception's type and first line."""
-    line = str(error).strip().partition("\n")[0][:200]
-    return f"{type(error).__name__}: {line}" if line else type(error).__name__
+    line = first_line(error)[:200]
+    if not line:
+        return type(error).__name__
+    return f"{type(error).__name__}: {line}"

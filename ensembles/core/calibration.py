@@ -9,6 +9,7 @@ from scipy.special import log_softmax, ndtri
 from ensembles.core.metrics import CALIBRATION_BINS, SMALLEST_PROBABILITY, confidence_and_hits, confidence_bins
 
 HOTTEST = 50.0
+"""A temperature is searched between this and its inverse."""
 COVERAGE = 0.9
 """An interval is to hold the target this often."""
 NORMAL_REACH = float(ndtri((1 + COVERAGE) / 2))
@@ -24,19 +25,27 @@ def fit_temperature(probs: np.ndarray, labels: np.ndarray) -> float:
     if (probs.argmax(1) == labels).all():
         return 1.0
     known = labels < probs.shape[1]  # No temperature helps with a tag that the model lacks.
-    logs, labels, rows = _logs(probs[known]), labels[known], np.arange(known.sum())
+    logs = _logs(probs[known])
+    labels = labels[known]
+    rows = np.arange(len(labels))
 
     def nll(log_temperature: float) -> float:
-        return -log_softmax(logs / math.exp(log_temperature), axis=1)[rows, labels].mean()
+        scaled_logs = log_softmax(logs / math.exp(log_temperature), axis=1)
+        return -scaled_logs[rows, labels].mean()
 
-    return math.exp(minimize_scalar(nll, bounds=(-math.log(HOTTEST), math.log(HOTTEST)), method="bounded").x)
+    bound = math.log(HOTTEST)
+    best = minimize_scalar(nll, bounds=(-bound, bound), method="bounded")
+    return math.exp(best.x)
 
 
 def bin_sums(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Three rows, with the examples in each of ECE's bins, their summed confidence, and how many of them are right."""
     confidence, right = confidence_and_hits(probs, labels)
     bins = confidence_bins(confidence)
-    return np.stack([np.bincount(bins, weights, CALIBRATION_BINS) for weights in (None, confidence, right)])
+    examples = np.bincount(bins, minlength=CALIBRATION_BINS)
+    summed_confidence = np.bincount(bins, confidence, minlength=CALIBRATION_BINS)
+    hits = np.bincount(bins, right, minlength=CALIBRATION_BINS)
+    return np.stack([examples, summed_confidence, hits])
 
 
 def conformal_reach(misses: np.ndarray) -> float:
@@ -45,14 +54,19 @@ def conformal_reach(misses: np.ndarray) -> float:
     That is the ceil(0.9 (n + 1))-th smallest miss. Under nine examples there is none, and no guarantee: the interval
     then holds them all, and is at least the normal one.
     """
+    # Rounding first keeps a whole number that came out a hair too large from going up to the next.
     rank = math.ceil(round(COVERAGE * (len(misses) + 1), 9))
-    return float(np.sort(misses)[rank - 1] if rank <= len(misses) else misses.max(initial=NORMAL_REACH))
+    if rank > len(misses):
+        return float(misses.max(initial=NORMAL_REACH))
+    return float(np.sort(misses)[rank - 1])
 
 
 def interval_sums(misses: np.ndarray) -> np.ndarray:
     """`bin_sums` for numbers: each bin is a level of the normal interval, and a hit is an example inside it."""
-    levels, count = (np.arange(CALIBRATION_BINS) + 0.5) / CALIBRATION_BINS, len(misses)
-    inside = np.searchsorted(np.sort(misses), ndtri((1 + levels) / 2), side="right")
+    count = len(misses)
+    levels = (np.arange(CALIBRATION_BINS) + 0.5) / CALIBRATION_BINS
+    reaches = ndtri((1 + levels) / 2)
+    inside = np.searchsorted(np.sort(misses), reaches, side="right")
     return np.stack([np.full(CALIBRATION_BINS, count), levels * count, inside])
 
 

@@ -17,15 +17,27 @@ def names(group: str, folder: Path = CONFIG_DIR) -> list[str]:
 
 
 def listing(*groups: str) -> str:
-    return "\n".join(f"{group}: {', '.join(names(group))}" for group in groups)
+    lines = []
+    for group in groups:
+        choices = ", ".join(names(group))
+        lines.append(f"{group}: {choices}")
+    return "\n".join(lines)
 
 
 def targets(group: str) -> dict[str, str]:
     """The dotted name of the class (its `_target_`) for each choice of a config group."""
-    texts = {name: (CONFIG_DIR / group / f"{name}.yaml").read_text(encoding="utf-8") for name in names(group)}
-    return {name: match[1] for name, text in texts.items() if (match := re.search(r"_target_: (\S+)", text))}
+    found = {}
+    for name in names(group):
+        text = (CONFIG_DIR / group / f"{name}.yaml").read_text(encoding="utf-8")
+        match = re.search(r"_target_: (\S+)", text)
+        if match:
+            found[name] = match[1]
+    return found
 
 
 def installed(method: str) -> bool:
     """Whether a shipped method has the optional package that it needs, if it needs one."""
-    return method not in EXTRAS or importlib.util.find_spec(EXTRAS[method][0]) is not None
+    if method not in EXTRAS:
+        return True
+    module, _ = EXTRAS[method]
+    return importlib.util.find_spec(module) is not None

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -34,7 +34,9 @@ class Options(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _a_switch_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation in (int, float):
+        """To Python `true` is 1, so pydantic would take `K=true`."""
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and annotation in (int, float):
             raise ValueError("should be a number")
         return value
 
@@ -42,11 +44,13 @@ class Options(BaseModel):
         """An object that an earlier release pickled gets the defaults of the fields that it lacks."""
         fields = type(self).model_fields
         defaults = {name: field.default for name, field in fields.items() if not field.is_required()}
-        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
+        values = defaults | state["__dict__"]
+        super().__setstate__(state | {"__dict__": values})
 
     def replace(self, **changes: Any) -> Self:
         """Return a validated copy of these settings, with the given fields changed."""
-        return type(self)(**{**dict(self), **changes})
+        values = dict(self) | changes
+        return type(self)(**values)
 
     def identity(self) -> dict[str, Any]:
         """The settings that enter a run's hash: every field that does not hold its Python default."""
@@ -73,7 +77,7 @@ class Component(Options):
     @classmethod
     def stable_name(cls) -> str:
         """What hashes and stored runs call this class. One that is renamed keeps its old name as `stored_as`."""
-        return vars(cls).get("stored_as", cls.__name__)
+        return vars(cls).get("stored_as", cls.__name__)  # Through `vars`, so that a subclass does not inherit it.
 
     @model_validator(mode="wrap")
     @classmethod
@@ -81,7 +85,8 @@ class Component(Options):
         if not isinstance(value, Mapping) or "_target_" not in value:
             return handler(value)
         settings = dict(value)
-        return locate(settings.pop("_target_"), cls).model_validate(settings)
+        chosen_class = locate(settings.pop("_target_"), cls)
+        return chosen_class.model_validate(settings)
 
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "class": self.stable_name(), "revision": self.revision}
@@ -89,7 +94,10 @@ class Component(Options):
     def dump(self) -> dict[str, Any]:
         """Our own classes are named without their modules, as `ensembles.Sane`, so that they are free to move."""
         module = type(self).__module__
-        target = f"{PACKAGE}.{self.stable_name()}" if is_ours(module) else f"{module}.{type(self).__qualname__}"
+        if is_ours(module):
+            target = f"{PACKAGE}.{self.stable_name()}"
+        else:
+            target = f"{module}.{type(self).__qualname__}"
         return {"_target_": target, **super().dump()}
 
 
@@ -102,7 +110,10 @@ def locate(target: str, base: type[Component]) -> Any:
     """The subclass of `base` that a dotted name, or one of our stable names, stands for."""
     module, _, name = str(target).rpartition(".")
     try:
-        found = _our_class(name) if module == PACKAGE else getattr(importlib.import_module(module), name)
+        if module == PACKAGE:
+            found = _our_class(name)
+        else:
+            found = getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError) as error:
         raise ValueError(f"cannot import {target} ({error}); is its folder on PYTHONPATH?") from error
     if not (isinstance(found, type) and issubclass(found, base)):
@@ -113,16 +124,21 @@ def locate(target: str, base: type[Component]) -> Any:
 def _our_class(name: str) -> type[Component]:
     """The config files say where our classes are today. A preprocessor is imported by the data sets that use it."""
     if name not in _our_classes:
-        shipped = [target for group in ("method", "backbone", "dataset") for target in targets(group).values()]
+        shipped: list[str] = []
+        for group in ("method", "backbone", "dataset"):
+            shipped.extend(targets(group).values())
+        # Importing a module registers its classes. If no config names this one, any of the modules may hold it.
         likely = [target for target in shipped if target.endswith(f".{name}")]
         for target in likely or shipped:
-            importlib.import_module(target.rpartition(".")[0])
+            module, _, _ = target.rpartition(".")
+            importlib.import_module(module)
     if name not in _our_classes:
         raise UserError(f"This version of {PACKAGE} has no class {name}. A run that names it may need a newer one.")
     return _our_classes[name]
 
 
-def _plain(value: Any, view: str) -> Any:
+def _plain(value: Any, view: Literal["identity", "dump"]) -> Any:
+    """The value as plain data, in which nested settings appear as their method `view` gives them."""
     if isinstance(value, Options):
         return getattr(value, view)()
     if isinstance(value, Mapping):

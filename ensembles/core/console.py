@@ -34,7 +34,8 @@ def without_repeats() -> Iterator[None]:
 
 def say_once(subject: str, message: str) -> None:
     """Say a message, unless the command at work has said it of the same subject before."""
-    if (subject, message) not in (said := _SAID.get(set())):
+    said = _SAID.get(set())
+    if (subject, message) not in said:
         said.add((subject, message))
         say(message)
 
@@ -60,14 +61,25 @@ class Progress:
     """Work done out of a total, with the time left at the rate seen so far."""
 
     def __init__(self, total: float, done: float, show: Callable[[float, str], None]) -> None:
-        self.total, self.done, self.note = total, done, ""
-        self._show, self._first, self._started = show, done, time.monotonic()
+        self.total = total
+        self.done = done
+        self.note = ""
+        self._show = show
+        self._done_at_start = done
+        self._started = time.monotonic()
 
     def advance(self, amount: float = 1) -> None:
         self.done += amount
-        rate = (time.monotonic() - self._started) / max(self.done - self._first, 1e-9)
-        left = f"{duration(rate * max(self.total - self.done, 0))} left" if self.total else ""
-        self._show(min(self.done / self.total, 1) if self.total else 0, ", ".join(filter(None, (self.note, left))))
+        if not self.total:
+            self._show(0, self.note)
+            return
+        elapsed = time.monotonic() - self._started
+        seconds_per_unit = elapsed / max(self.done - self._done_at_start, 1e-9)
+        units_left = max(self.total - self.done, 0)
+        status = f"{duration(seconds_per_unit * units_left)} left"
+        if self.note:
+            status = f"{self.note}, {status}"
+        self._show(min(self.done / self.total, 1), status)
 
 
 @contextmanager
@@ -93,7 +105,8 @@ def progress(label: str, total: float, done: float = 0) -> Iterator[Progress]:
 
 
 def _lines(label: str) -> Callable[[float, str], None]:
-    started = last = time.monotonic()
+    started = time.monotonic()
+    last = started
 
     def show(fraction: float, status: str) -> None:
         nonlocal last

@@ -15,7 +15,8 @@ def digest(*parts: Any) -> str:
     for part in parts:
         if isinstance(part, np.ndarray):
             state.update(f"{part.dtype.str}{part.shape}".encode())
-            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+            values = np.ascontiguousarray(part).reshape(-1)
+            state.update(values.view(np.uint8).data)  # Their bytes, without a copy.
         else:
             state.update(json.dumps(part, sort_keys=True).encode())
         state.update(b"\0")
@@ -24,15 +25,25 @@ def digest(*parts: Any) -> str:
 
 def stamp(*paths: Path) -> str:
     """A cheap key that changes when any of these files, or any file under these folders, is replaced or edited."""
-    files = [file for path in paths for file in (sorted(_entries(path, set())) if path.is_dir() else [path])]
-    stats = [(file.resolve(), file.stat()) for file in files]
-    return digest([(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats])
+    files = []
+    for path in paths:
+        if path.is_dir():
+            files.extend(sorted(_entries(path, set())))
+        else:
+            files.append(path)
+    facts = []
+    for file in files:
+        stat = file.stat()
+        facts.append((str(file.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    return digest(facts)
 
 
 def _entries(folder: Path, seen: set[Path]) -> Iterator[Path]:
     """All that lies under a folder, in linked folders too. Links that lead nowhere are left out."""
     seen.add(folder.resolve())
-    for entry in filter(Path.exists, sorted(folder.glob("*"))):
+    for entry in sorted(folder.glob("*")):
+        if not entry.exists():
+            continue
         yield entry
         if entry.is_dir() and entry.resolve() not in seen:
             yield from _entries(entry, seen)

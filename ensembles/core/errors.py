@@ -17,7 +17,8 @@ class MissingData(UserError):
     def __init__(self, message: str, lacking: str = "its data", downloadable: bool = False) -> None:
         """`lacking` names what is missing, without a path. `downloadable` says that an untried download exists."""
         super().__init__(message)
-        self.lacking, self.downloadable = lacking, downloadable
+        self.lacking = lacking
+        self.downloadable = downloadable
 
 
 class Diverged(UserError):
@@ -43,6 +44,11 @@ def missing_extra(module: str, extra: str) -> str:
     )
 
 
+def first_line(error: BaseException) -> str:
+    """The start of another library's message, which may go on for pages."""
+    return str(error).strip().partition("\n")[0]
+
+
 @contextmanager
 def reading(path: Path, remedy: str = "If it is truncated or damaged, replace it.") -> Iterator[None]:
     """Turn any error in the block into a `UserError` about `path`, as each library has its own for a damaged file."""
@@ -51,5 +57,5 @@ def reading(path: Path, remedy: str = "If it is truncated or damaged, replace it
     except (UserError, MemoryError):
         raise
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        cause = first_line(error) or type(error).__name__
         raise UserError(f"Cannot read {path} ({cause}). {remedy}") from error

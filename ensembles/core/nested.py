@@ -8,5 +8,8 @@ def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """The same settings in one flat mapping, under keys such as `train.lr`."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
-        flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        if isinstance(value, Mapping):
+            flat |= dotted(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
     return flat

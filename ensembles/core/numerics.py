@@ -22,8 +22,10 @@ def full_float32(device: torch.device) -> Iterator[None]:
     with ExitStack() as restore:
         for operation in operations:
             restore.callback(setattr, operation, "fp32_precision", operation.fp32_precision)
-        restore.callback(torch.set_float32_matmul_precision, _older(torch.get_float32_matmul_precision, "highest"))
-        restore.callback(setattr, backends.cudnn, "allow_tf32", _older(lambda: backends.cudnn.allow_tf32, True))
+        matmul_precision = _older(torch.get_float32_matmul_precision, "highest")
+        restore.callback(torch.set_float32_matmul_precision, matmul_precision)
+        allowed_tf32 = _older(lambda: backends.cudnn.allow_tf32, True)
+        restore.callback(setattr, backends.cudnn, "allow_tf32", allowed_tf32)
 
         torch.set_float32_matmul_precision("highest")
         backends.cudnn.allow_tf32 = False

@@ -11,7 +11,8 @@ import torch
 
 def derive(*key: int | str) -> int:
     """A 63-bit seed for a key such as (seed, "init", k)."""
-    digest = hashlib.blake2b("/".join(map(str, key)).encode(), digest_size=8).digest()
+    name = "/".join(str(part) for part in key)
+    digest = hashlib.blake2b(name.encode(), digest_size=8).digest()
     return int.from_bytes(digest, "big") >> 1
 
 
@@ -30,16 +31,19 @@ def seeded(*key: int | str) -> Iterator[None]:
 @contextmanager
 def private_randomness() -> Iterator[None]:
     """Restore the global generators of Python, NumPy and torch afterwards, so that the caller's streams go on."""
-    states = random.getstate(), np.random.get_state()
-    mps = torch.mps.get_rng_state() if torch.backends.mps.is_available() else None
-    with torch.random.fork_rng(range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)):
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
+    mps_state = torch.mps.get_rng_state() if torch.backends.mps.is_available() else None
+    # Asking a GPU for its state would start CUDA, which a run on the CPU must not.
+    gpus = torch.cuda.device_count() if torch.cuda.is_initialized() else 0
+    with torch.random.fork_rng(range(gpus)):
         try:
             yield
         finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])
-            if mps is not None:
-                torch.mps.set_rng_state(mps)
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
+            if mps_state is not None:
+                torch.mps.set_rng_state(mps_state)
 
 
 def reseed(device: torch.device, *key: int | str) -> None:

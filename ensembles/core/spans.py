@@ -28,9 +28,11 @@ def spans(tags: Sequence[str]) -> list[Span]:
     """The spans in any tag sequence. An I or E that continues nothing opens a span, and an unclosed span counts."""
     found: list[Span] = []
     open_kind = None
-    for position, (prefix, kind) in enumerate(map(parse, tags)):
+    for position, tag in enumerate(tags):
+        prefix, kind = parse(tag)
         if prefix in "IE" and kind == open_kind:
-            found[-1] = (found[-1][0], position + 1, kind)
+            start = found[-1][0]
+            found[-1] = (start, position + 1, kind)
         elif prefix != OUTSIDE:
             found.append((position, position + 1, kind))
         open_kind = kind if prefix in "BI" else None
@@ -41,7 +43,11 @@ def to_bioes(tags: Sequence[str]) -> list[str]:
     """The legal BIOES sequence with the same spans."""
     written = [OUTSIDE] * len(tags)
     for start, end, kind in spans(tags):
-        prefixes = "S" if end - start == 1 else "B" + "I" * (end - start - 2) + "E"
+        length = end - start
+        if length == 1:
+            prefixes = "S"
+        else:
+            prefixes = "B" + "I" * (length - 2) + "E"
         written[start:end] = [f"{prefix}-{kind}" for prefix in prefixes]
     return written
 
@@ -52,13 +58,22 @@ def bioes_tags(kinds: Iterable[str]) -> tuple[str, ...]:
 
 def may_follow(before: str, after: str) -> bool:
     """Whether BIOES allows the tag `after` to follow the tag `before`. A sentence's two ends count as O."""
-    (last, last_kind), (prefix, kind) = parse(before), parse(after)
-    return prefix in "IE" and kind == last_kind if last in "BI" else prefix in "OBS"
+    last_prefix, last_kind = parse(before)
+    prefix, kind = parse(after)
+    if last_prefix in "BI":  # A span is open, and must go on or end.
+        return prefix in "IE" and kind == last_kind
+    return prefix in "OBS"
+
+
+def _numbered_spans(sentences: Iterable[Sequence[str]]) -> set[tuple[int, Span]]:
+    """Every span, with the number of its sentence."""
+    return {(number, span) for number, tags in enumerate(sentences) for span in spans(tags)}
 
 
 def span_metrics(gold: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]]) -> dict[str, float]:
     """Span F1, precision and recall over all sentences. A span is correct if both its ends and its type are."""
-    true, found = ({(row, span) for row, tags in enumerate(side) for span in spans(tags)} for side in (gold, predicted))
+    true = _numbered_spans(gold)
+    found = _numbered_spans(predicted)
     correct = len(true & found)
     return {
         "f1": 2 * correct / max(len(true) + len(found), 1),
@@ -69,5 +84,7 @@ def span_metrics(gold: Iterable[Sequence[str]], predicted: Iterable[Sequence[str
 
 def tags_by_sentence(ids: np.ndarray, lengths: np.ndarray, classes: Sequence[str]) -> list[list[str]]:
     """Each sentence's tags by name. The ids beyond the `classes` are those of unseen spans."""
-    names = (*classes, *bioes_tags([UNSEEN])[1:])
-    return [[names[index] for index in row.tolist()] for row in np.split(ids, lengths.cumsum()[:-1])]
+    unseen_tags = bioes_tags([UNSEEN])[1:]  # Without O, which the classes have.
+    names = (*classes, *unseen_tags)
+    sentences = np.split(ids, lengths.cumsum()[:-1])
+    return [[names[index] for index in sentence.tolist()] for sentence in sentences]

@@ -86,7 +86,8 @@ class Likelihood(nn.Module, ABC):
 
     def log_likelihoods(self, scores: Tensor, labels: Tensor) -> Tensor:
         """For a gate: how likely each member finds each label, as logarithms [B, K], from the scores [B, K, C]."""
-        return scores.log_softmax(2).gather(2, labels[:, None, None].expand(-1, scores.shape[1], 1)).squeeze(2)
+        own_labels = labels[:, None, None].expand(-1, scores.shape[1], 1)
+        return scores.log_softmax(2).gather(2, own_labels).squeeze(2)
 
     def mixed_loss(self, scores: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
         """For a gate: the loss [B] of the members' scores [B, K, C], once they are mixed with the weights [B, K]."""
@@ -148,11 +149,10 @@ class Task(ABC):
     def columns(self, predictions: Predictions) -> dict[str, np.ndarray]:
         """The columns of numbers that `predict` writes beside the answers."""
         probs = predictions["probs"]
-        return {
-            **{f"p_{name}": column for name, column in zip(self.classes, probs.T, strict=True)},
-            "entropy": entropy(probs),
-            "mutual_information": mutual_information(predictions["member_probs"], predictions["weights"]),
-        }
+        columns = {f"p_{name}": column for name, column in zip(self.classes, probs.T, strict=True)}
+        columns["entropy"] = entropy(probs)
+        columns["mutual_information"] = mutual_information(predictions["member_probs"], predictions["weights"])
+        return columns
 
     @abstractmethod
     def tensors(self, votes: Votes, inputs: Inputs) -> dict[str, Tensor]:
@@ -164,8 +164,11 @@ class Task(ABC):
 
     def join(self, batches: Sequence[Predictions], order: np.ndarray) -> Predictions:
         """Join batches whose examples, one after another, have the positions `order` in their split."""
-        back = np.argsort(order)
-        return {name: np.concatenate([batch[name] for batch in batches])[back] for name in batches[0]}
+        split_order = np.argsort(order)
+        joined = {}
+        for name in batches[0]:
+            joined[name] = np.concatenate([batch[name] for batch in batches])[split_order]
+        return joined
 
     def targets(self, labels: np.ndarray) -> np.ndarray:
         """A split's labels, lined up with the rows of its predictions."""
@@ -178,8 +181,11 @@ class Task(ABC):
     def blended(self, parts: Sequence[Mapping[str, Tensor]], shares: Tensor) -> dict[str, Tensor]:
         """The `tensors` of a blend, from those of its M models and their shares [M]. Its members are all of theirs."""
         shares = shares.to(parts[0]["weights"])
-        answers = {name: torch.stack([part[name] for part in parts], dim=1) for name in self.answer}
-        members = {f"member_{name}": torch.cat([part[f"member_{name}"] for part in parts], 1) for name in self.answer}
+        answers = {}
+        members = {}
+        for name in self.answer:
+            answers[name] = torch.stack([part[name] for part in parts], dim=1)
+            members[f"member_{name}"] = torch.cat([part[f"member_{name}"] for part in parts], dim=1)
         weights = torch.cat([part["weights"] * shares[number] for number, part in enumerate(parts)], dim=1)
         return self.mixed(answers, shares) | members | {"weights": weights}
 
@@ -212,4 +218,6 @@ class Task(ABC):
 
     def calibrated(self, found: Mapping[str, Any]) -> Self:
         """This task, for a model with this `calibration`."""
-        return replace(self, **found) if found else self  # type: ignore[type-var]
+        if not found:
+            return self
+        return replace(self, **found)  # type: ignore[type-var]

@@ -26,18 +26,22 @@ class Softmax(Likelihood):
     def __init__(self, label_smoothing: float = 0.0, class_weights: Sequence[float] = ()) -> None:
         super().__init__()
         self.label_smoothing = label_smoothing
-        self.register_buffer("class_weights", torch.tensor(class_weights) if class_weights else None, persistent=False)
+        weights = torch.tensor(class_weights) if class_weights else None
+        self.register_buffer("class_weights", weights, persistent=False)
 
     def loss(self, scores: Tensor, labels: Tensor, inputs: Inputs) -> Tensor:
         losses = F.cross_entropy(scores.float(), labels, reduction="none", label_smoothing=self.label_smoothing)
-        return losses if self.class_weights is None else losses * self.class_weights[labels]
+        if self.class_weights is None:
+            return losses
+        return losses * self.class_weights[labels]
 
     def vote(self, scores: Tensor, inputs: Inputs) -> Vote:
         return Vote(scores.float().softmax(1))
 
     def for_gate(self) -> Likelihood:
         """SANE's equations have no label smoothing."""
-        return Softmax(0.0, () if self.class_weights is None else self.class_weights.tolist())
+        class_weights = () if self.class_weights is None else self.class_weights.tolist()
+        return Softmax(label_smoothing=0.0, class_weights=class_weights)
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,10 @@ class Classification(Task):
     @property
     def class_weights(self) -> list[float]:
         """Under these, each class in the training rows has the same total weight, and a row the mean weight 1."""
+        if not self.balanced:
+            return []
         present = sum(share > 0 for share in self.shares)
-        return [1 / (present * share) if share else 0.0 for share in self.shares] if self.balanced else []
+        return [1 / (present * share) if share else 0.0 for share in self.shares]
 
     def answers(self, predictions: Predictions) -> list[str]:
         return [self.classes[index] for index in self.scoring.answers(predictions["probs"])]
@@ -70,11 +76,15 @@ class Classification(Task):
         return Softmax(self.label_smoothing, self.class_weights)
 
     def example_weights(self, labels: np.ndarray) -> np.ndarray | None:
-        return np.array(self.class_weights)[labels] if self.class_weights else None
+        if not self.class_weights:
+            return None
+        return np.array(self.class_weights)[labels]
 
     def tensors(self, votes: Votes, inputs: Inputs) -> dict[str, Tensor]:
         """The weighted mean of the members' probabilities: SANE's Eq. 1, and SingleEns's averaging."""
-        probs = (votes.weights[..., None] * votes.probs).sum(1) if votes.joint is None else votes.joint
+        probs = votes.joint
+        if probs is None:
+            probs = (votes.weights[..., None] * votes.probs).sum(1)
         return {"probs": probs, "member_probs": votes.probs, "weights": votes.weights}
 
     @property
@@ -86,12 +96,16 @@ class Classification(Task):
 
         A metric with a threshold is taken at its best one, and the NLL has the loss's class weights.
         """
-        probs, labels = predictions["probs"], predictions["labels"]
-        scores = {"accuracy": float((probs.argmax(1) == labels).mean())} | probability_metrics(probs, labels)
-        if needed not in (*scores, "last"):  # Rows of one class have no AUC, and then the NLL decides.
+        probs = predictions["probs"]
+        labels = predictions["labels"]
+        scores = {"accuracy": float((probs.argmax(1) == labels).mean())}
+        scores |= probability_metrics(probs, labels)
+        if needed != "last" and needed not in scores:
             at_best = ClassScoring(self.shares, self._best_factors(predictions))
-            scores = {needed: 0.0} | at_best.metrics({"probs": probs, "labels": labels})
-        if (weights := self.example_weights(labels)) is not None and weights.any():
+            scores = {needed: 0.0}  # Rows of one class have no AUC. It then stays 0, and the NLL decides.
+            scores |= at_best.metrics({"probs": probs, "labels": labels})
+        weights = self.example_weights(labels)
+        if weights is not None and weights.any():
             losses = -np.log(np.maximum(true_probabilities(probs, labels), SMALLEST_PROBABILITY))
             scores["nll"] = float(np.average(losses, weights=weights))
         return scores
@@ -99,8 +113,12 @@ class Classification(Task):
     def calibration(
         self, on_valid: Callable[[Task], Predictions | None], on_train: Callable[[], Predictions]
     ) -> Calibration:
-        valid = on_valid(self) if self.threshold else None
-        return {"shares": self.shares} | ({"factors": self._best_factors(valid)} if valid else {})
+        calibration: Calibration = {"shares": self.shares}
+        if self.threshold:
+            valid = on_valid(self)
+            if valid:
+                calibration["factors"] = self._best_factors(valid)
+        return calibration
 
     def _best_factors(self, valid: Predictions) -> tuple[float, ...]:
         if not self.threshold:

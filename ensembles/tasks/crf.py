@@ -24,7 +24,8 @@ class Crf(Likelihood):
 
     def __init__(self, tags: Sequence[str], label_smoothing: float = 0.0) -> None:
         super().__init__()
-        self.outside, self.label_smoothing = tags.index(OUTSIDE), label_smoothing
+        self.outside = tags.index(OUTSIDE)
+        self.label_smoothing = label_smoothing
         self.transitions = nn.Parameter(torch.zeros(len(tags), len(tags)))
         allowed = torch.tensor([[may_follow(before, after) for after in tags] for before in tags])
         self.register_buffer("allowed", allowed, persistent=False)
@@ -33,7 +34,7 @@ class Crf(Likelihood):
         """The sentence's negative log-likelihood. Smoothing spreads its share of the target over all paths."""
         mask = inputs["mask"]
         scores = scores.float().masked_fill(~mask[..., None], 0)
-        target = self.path_score(scores, labels.clamp(min=0), mask)
+        target = self.path_score(scores, labels.clamp(min=0), mask)  # Padding has a negative label.
         if self.label_smoothing:
             mean_path = scores.mean(2).sum(1) + (mask.sum(1) - 1) * self.transitions.mean()
             target = target.lerp(mean_path, self.label_smoothing)
@@ -48,37 +49,61 @@ class Crf(Likelihood):
     def path_score(self, scores: Tensor, path: Tensor, mask: Tensor) -> Tensor:
         emitted = scores.gather(2, path[..., None]).squeeze(2)
         # An embedding, because the gradient of plain indexing is summed in no fixed order.
-        moved = F.embedding(path[:, :-1], self.transitions).gather(2, path[:, 1:, None]).squeeze(2)
-        return ((emitted + F.pad(moved, (1, 0))) * mask).sum(1)
+        to_any_tag = F.embedding(path[:, :-1], self.transitions)
+        moved = to_any_tag.gather(2, path[:, 1:, None]).squeeze(2)
+        moved = F.pad(moved, (1, 0))  # No transition leads to the first word.
+        return ((emitted + moved) * mask).sum(1)
 
     def log_partition(self, scores: Tensor, mask: Tensor) -> Tensor:
-        return (self._forward_pass(scores)[1] * mask).sum(1)
+        _, terms = self._forward_pass(scores)
+        return (terms * mask).sum(1)
 
     def marginals(self, scores: Tensor, mask: Tensor) -> Tensor:
         """[B, T, C]: the probability of each tag at each position, by the forward-backward algorithm."""
-        emissions, words = _sentences_last(scores).softmax(1), _sentences_last(mask).to(scores.dtype)
+        emissions = _sentences_last(scores).softmax(1)
+        is_word = _sentences_last(mask).to(scores.dtype)
         moves = (self.transitions - self.transitions.max()).exp()
-        alphas, betas = [emissions[0]], [torch.ones_like(emissions[0])]
+
+        alphas = [emissions[0]]
         for emission in emissions[1:]:
-            alphas.append(_normalised((moves.T @ alphas[-1]) * emission))
+            alpha = (moves.T @ alphas[-1]) * emission
+            alphas.append(_normalised(alpha))
+
+        betas = [torch.ones_like(emissions[0])]
         for t in range(len(emissions) - 1, 0, -1):
             beta = _normalised(moves @ (betas[-1] * emissions[t]))
-            betas.append(torch.addcmul(1 - words[t], beta, words[t]))  # It is 1 from a sentence's last word on.
-        return _normalised(torch.stack(alphas) * torch.stack(betas[::-1])).permute(2, 0, 1).contiguous()
+            betas.append(torch.addcmul(1 - is_word[t], beta, is_word[t]))  # It is 1 from a sentence's last word on.
+        betas.reverse()
+
+        marginals = _normalised(torch.stack(alphas) * torch.stack(betas))
+        return marginals.permute(2, 0, 1).contiguous()
 
     def best_path(self, scores: Tensor, mask: Tensor) -> Tensor:
         """[B, T]: Viterbi's algorithm over the legal paths."""
         barred = torch.zeros_like(self.transitions).masked_fill(~self.allowed, -torch.inf)
-        moves, (first, *rest) = self.transitions + barred, _sentences_last(scores)
-        steps = [first + barred[self.outside, :, None]]
+        moves = self.transitions + barred
+        first, *rest = _sentences_last(scores)
+
+        # The score of the best path that ends in each tag. A sentence starts and ends as if next to an O.
+        by_position = [first + barred[self.outside, :, None]]
         for score in rest:
-            steps.append((steps[-1][:, None] + moves[..., None]).amax(0) + score)
-        bests = torch.stack(steps).transpose(1, 2)
-        last = bests[mask.sum(1) - 1, torch.arange(len(mask), device=mask.device)]
-        path = [(last + barred[:, self.outside]).argmax(1)]
+            extended = by_position[-1][:, None] + moves[..., None]  # [from, to, B]
+            by_position.append(extended.amax(0) + score)
+        best_scores = torch.stack(by_position).transpose(1, 2)  # [T, B, C]
+
+        # Walk back from each sentence's last word. Its tag is repeated over the padding.
+        last_word = mask.sum(1) - 1
+        sentences = torch.arange(len(mask), device=mask.device)
+        final_scores = best_scores[last_word, sentences] + barred[:, self.outside]
+        tag = final_scores.argmax(1)
+        path = [tag]
         for t in range(len(rest), 0, -1):
-            path.append((F.embedding(path[-1], moves.T) + bests[t - 1]).argmax(1).where(mask[:, t], path[-1]))
-        return torch.stack(path[::-1], dim=1)
+            moves_into_tag = F.embedding(tag, moves.T)
+            tag_before = (moves_into_tag + best_scores[t - 1]).argmax(1)
+            tag = torch.where(mask[:, t], tag_before, tag)
+            path.append(tag)
+        path.reverse()
+        return torch.stack(path, dim=1)
 
     def _forward_pass(self, scores: Tensor) -> tuple[Tensor, Tensor]:
         """Each position's distribution given the words up to it [B, T, C], and its term of the log-partition [B, T].
@@ -86,15 +111,22 @@ class Crf(Likelihood):
         It works on probabilities that are rescaled at every position (Rabiner 1989), so a step is one matrix product
         and not a log-sum-exp over [B, C, C].
         """
-        top = self.transitions.detach().max()
-        moves, (first, *rest) = (self.transitions - top).exp(), scores.softmax(2).unbind(1)
-        alphas, totals = [first], [torch.ones_like(first[:, :1])]
+        top = self.transitions.detach().max()  # Taken off before `exp`, so that nothing overflows.
+        moves = (self.transitions - top).exp()
+        first, *rest = scores.softmax(2).unbind(1)
+        alphas = [first]
+        totals = [torch.ones_like(first[:, :1])]
         for emission in rest:
             alpha = (alphas[-1] @ moves) * emission
-            totals.append(alpha.sum(1, keepdim=True))
-            alphas.append(alpha / totals[-1])
+            total = alpha.sum(1, keepdim=True)
+            totals.append(total)
+            alphas.append(alpha / total)
+
+        # Put back what the softmax took from every word, and `top` from every word but the first.
         shifts = F.pad(top.expand(len(rest)), (1, 0))
-        return torch.stack(alphas, dim=1), torch.cat(totals, dim=1).log() + scores.logsumexp(2) + shifts
+        distributions = torch.stack(alphas, dim=1)
+        terms = torch.cat(totals, dim=1).log() + scores.logsumexp(2) + shifts
+        return distributions, terms
 
 
 def _sentences_last(values: Tensor) -> Tensor:
@@ -110,4 +142,6 @@ def _normalised(weights: Tensor) -> Tensor:
 def full_precision(scores: Tensor) -> AbstractContextManager[Any]:
     """Autocast would round the products of the forward algorithm."""
     device = scores.device.type
-    return torch.autocast(device, enabled=False) if torch.amp.is_autocast_available(device) else nullcontext()
+    if torch.amp.is_autocast_available(device):
+        return torch.autocast(device, enabled=False)
+    return nullcontext()

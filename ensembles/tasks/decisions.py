@@ -9,6 +9,7 @@ from ensembles.core.metrics import SMALLEST_PROBABILITY, macro_f1, mean_recall
 Decided = Literal["f1", "balanced_accuracy"]
 """The metrics that a threshold can be chosen for."""
 TILTS = np.linspace(0, 1.5, 16)
+"""The powers of a class's share that are tried. 0 leaves the probabilities alone, and 1 undoes the classes' prior."""
 
 
 def best_factors(probs: np.ndarray, labels: np.ndarray, metric: Decided, shares: np.ndarray) -> tuple[float, ...]:
@@ -20,25 +21,41 @@ def best_factors(probs: np.ndarray, labels: np.ndarray, metric: Decided, shares:
     if probs.shape[1] == 2:
         threshold = _best_threshold(probs[:, 1].astype(np.float64), labels, metric)
         return threshold, 1 - threshold
-    classes, tried = probs.shape[1], np.maximum(shares, SMALLEST_PROBABILITY) ** -TILTS[:, None] * (shares > 0)
-    answers = [(probs * factors).argmax(1) for factors in tried]
-    hits = np.array([np.bincount(labels[each == labels], minlength=classes) for each in answers])
-    given = np.array([np.bincount(each, minlength=classes) for each in answers])
-    best = tried[_score(hits, given, np.bincount(labels, minlength=classes), metric).argmax()]
+
+    classes = probs.shape[1]
+    candidates = np.maximum(shares, SMALLEST_PROBABILITY) ** -TILTS[:, None]
+    candidates = candidates * (shares > 0)  # A class without training rows is never the answer.
+    hits = []
+    given = []
+    for factors in candidates:
+        answers = (probs * factors).argmax(1)
+        hits.append(np.bincount(labels[answers == labels], minlength=classes))
+        given.append(np.bincount(answers, minlength=classes))
+    counts = np.bincount(labels, minlength=classes)
+    quality = _score(np.array(hits), np.array(given), counts, metric)
+    best = candidates[quality.argmax()]
     return tuple((best / best.sum()).tolist())
 
 
 def _best_threshold(scores: np.ndarray, labels: np.ndarray, metric: Decided) -> float:
     """The best of 0.5 and the midpoints between neighbouring scores. Of equally good ones, the nearest to 0.5."""
-    distinct, counts = np.unique(scores), np.bincount(labels, minlength=2)
+    counts = np.bincount(labels, minlength=2)
     if not counts.all():
         return 0.5
-    cuts = np.append((distinct[1:] + distinct[:-1]) / 2, 0.5)
-    cuts = cuts[np.argsort(np.abs(cuts - 0.5), kind="stable")]
-    below = [np.searchsorted(np.sort(scores[labels == c]), cuts, side="right") for c in (0, 1)]
-    hits = np.stack((below[0], counts[1] - below[1]), axis=1)
-    given = np.stack((below[0] + below[1], len(labels) - below[0] - below[1]), axis=1)
-    return float(cuts[_score(hits, given, counts, metric).round(12).argmax()])
+    distinct = np.unique(scores)
+    midpoints = (distinct[1:] + distinct[:-1]) / 2
+    cuts = np.append(midpoints, 0.5)
+    cuts = cuts[np.argsort(np.abs(cuts - 0.5), kind="stable")]  # Of equals, `argmax` takes the first.
+
+    # A row at or below a cut is answered with the first class.
+    true_negatives = np.searchsorted(np.sort(scores[labels == 0]), cuts, side="right")
+    false_negatives = np.searchsorted(np.sort(scores[labels == 1]), cuts, side="right")
+    true_positives = counts[1] - false_negatives
+    negatives = true_negatives + false_negatives
+    hits = np.stack((true_negatives, true_positives), axis=1)
+    given = np.stack((negatives, len(labels) - negatives), axis=1)
+    quality = _score(hits, given, counts, metric).round(12)  # Rounding errors must not break a tie.
+    return float(cuts[quality.argmax()])
 
 
 def _score(hits: np.ndarray, given: np.ndarray, counts: np.ndarray, metric: Decided) -> np.ndarray:

@@ -38,15 +38,19 @@ class Tagging(Task):
         """SingleEns's voting: each word gets its commonest tag in the members' paths. The mean marginal breaks ties."""
         assert votes.paths is not None
         mask = inputs["mask"]
-        member_probs, member_tags = votes.probs.transpose(1, 2)[mask], votes.paths.transpose(1, 2)[mask]
+        # Indexing by the mask leaves one row for each word.
+        member_probs = votes.probs.transpose(1, 2)[mask]
+        member_tags = votes.paths.transpose(1, 2)[mask]
         weights = votes.weights[:, None].expand(-1, mask.shape[1], -1)[mask]
         probs = (weights[..., None] * member_probs).sum(1)
         tally = (weights[..., None] * F.one_hot(member_tags, len(self.classes))).sum(1)
+        is_commonest = tally >= tally.amax(1, keepdim=True) - TIE
+        tags = torch.where(is_commonest, probs, -1).argmax(1)
         return {
             "probs": probs,
             "member_probs": member_probs,
             "weights": weights,
-            "tags": torch.where(tally >= tally.amax(1, keepdim=True) - TIE, probs, -1).argmax(1),
+            "tags": tags,
             "member_tags": member_tags,
             "lengths": mask.sum(1),
         }
@@ -58,11 +62,13 @@ class Tagging(Task):
     def join(self, batches: Sequence[Predictions], order: np.ndarray) -> Predictions:
         joined = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
         lengths = joined.pop("lengths")
-        back = np.argsort(order.repeat(lengths), kind="stable")
-        return {name: array[back] for name, array in joined.items()} | {"lengths": lengths[np.argsort(order)]}
+        word_order = np.argsort(order.repeat(lengths), kind="stable")
+        predictions = {name: array[word_order] for name, array in joined.items()}
+        predictions["lengths"] = lengths[np.argsort(order)]
+        return predictions
 
     def targets(self, labels: np.ndarray) -> np.ndarray:
-        return labels[labels >= 0]
+        return labels[labels >= 0]  # Padding has a negative label.
 
     @property
     def scoring(self) -> TagScoring:
@@ -74,5 +80,8 @@ class Tagging(Task):
 
     def _legal(self, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Votes on legal paths can add up to an illegal one. It is rewritten with the spans that conlleval reads."""
-        index = {tag: number for number, tag in enumerate(self.classes)}
-        return np.array([index[tag] for tags in self.sentences(ids, lengths) for tag in to_bioes(tags)])
+        id_of = {tag: number for number, tag in enumerate(self.classes)}
+        legal_ids: list[int] = []
+        for tags in self.sentences(ids, lengths):
+            legal_ids.extend(id_of[tag] for tag in to_bioes(tags))
+        return np.array(legal_ids)

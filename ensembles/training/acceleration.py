@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from ensembles.core.console import say, warn
-from ensembles.core.errors import UserError
+from ensembles.core.errors import UserError, first_line
 
 Precision = Literal["float32", "bfloat16"]
 STEPS_THAT_REPAY_COMPILING = 10_000
@@ -115,8 +115,7 @@ def compiled(networks: Sequence[nn.Module], replay: bool) -> Iterator[None]:
 
 def give_up_compiling(networks: Sequence[nn.Module], error: Exception) -> None:
     """Say why compiling failed, and let these networks go on as they were written."""
-    first_line = str(error).strip().partition("\n")[0]
-    warn(f"Going on without compiling, which failed: {first_line}")
+    warn(f"Going on without compiling, which failed: {first_line(error)}")
     for network in networks:
         vars(network).pop("forward", None)
 

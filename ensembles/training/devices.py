@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 
 from ensembles.core.console import say_once
-from ensembles.core.errors import UserError
+from ensembles.core.errors import UserError, first_line
 
 # The numbers of two options of glibc's `mallopt`, from malloc.h.
 M_TRIM_THRESHOLD = -1
@@ -64,8 +64,7 @@ def fault(device: torch.device) -> str | None:
         ones = torch.ones(2, 2, device=device)
         (ones @ ones).sum().item()
     except Exception as error:  # torch has several types for this, AssertionError among them.
-        first_line = str(error).strip().partition("\n")[0]
-        return first_line or type(error).__name__
+        return first_line(error) or type(error).__name__
     return None
 
 
