@@ -44,7 +44,8 @@ class FlopCounter(Trainer):
 def flops_per_example(config: RunConfig, length: int) -> float:
     """The forward and backward pass of one of a run's networks, on generated inputs of this many tokens."""
     method: Method = Single(name="single") if config.method.neural else config.method
-    run = Run.of(config.replace(method=method, dataset=config.dataset.replace(stand_in=True)))
+    generated = config.dataset.replace(stand_in=True)
+    run = Run.of(config.replace(method=method, dataset=generated))
     counter = FlopCounter(run.resources.device, acceleration=run.acceleration)
     _, ensemble, training, _ = run.prepare(counter)
     counter.batch = stretched(training.train.batch(np.arange(EXAMPLES)), length)
@@ -54,26 +55,37 @@ def flops_per_example(config: RunConfig, length: int) -> float:
 
 def work(config: RunConfig, counted: dict[str, float]) -> list[float]:
     """The steps of all of a run's networks, and the FLOPs of one such step. Trees have none."""
-    method, workload = config.method, workloads()[config.dataset.name]
-    recipe = config.train if method.neural else getattr(method, "train", None)
-    if recipe is None:
+    method = config.method
+    workload = workloads()[config.dataset.name]
+    if method.neural:
+        recipe = config.train
+    elif hasattr(method, "train"):  # TabNet has a recipe of its own.
+        recipe = method.train
+    else:
         return [0, 0]
     recipe = recipe.for_rows(workload["examples"])
-    network = digest(config.dataset.name, config.backbone.identity() if method.neural else method.identity())
+    network_settings = config.backbone.identity() if method.neural else method.identity()
+    network = digest(config.dataset.name, network_settings)
     if network not in counted:
         counted[network] = flops_per_example(config, workload.get("length", 1))
-    share = 1 / method.networks() if method.name == "one_kth_ensemble" else 1
+    flops_per_step = counted[network] * recipe.batch_size
+    if method.name == "one_kth_ensemble":  # Each of its K networks is a K-th of the one that was counted.
+        flops_per_step *= 1 / method.networks()
     steps = method.networks() * recipe.likely_epochs * recipe.steps_per_epoch(workload["examples"])
-    return [steps, float(f"{counted[network] * recipe.batch_size * share:.3g}")]
+    return [steps, float(f"{flops_per_step:.3g}")]
 
 
 def main() -> None:
-    request = Request(load_budget("paper"), [load_table(name) for name in table_names()], ["device=cpu"])
+    tables = [load_table(name) for name in table_names()]
+    request = Request(load_budget("paper"), tables, ["device=cpu"])
     counted: dict[str, float] = {}
-    cells = {key: request.engine_cell(wanted) for key, wanted in request.wanted.items()}
-    found = {key: work(parse_config(compose(cells[key].overrides)), counted) for key in sorted(cells)}
-    lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(values)}" for key, values in found.items())
-    WORK_FILE.write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
+    lines = []
+    for key in sorted(request.wanted):
+        cell = request.engine_cell(request.wanted[key])
+        config = parse_config(compose(cell.overrides))
+        lines.append(f"{json.dumps(key)}: {json.dumps(work(config, counted))}")
+    # One experiment on a line, so that a diff shows which have changed.
+    WORK_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

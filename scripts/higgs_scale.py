@@ -30,9 +30,11 @@ MEMORY_LIMIT = 4e9
 
 def write_file(path: Path, rows: int) -> None:
     """One compressed block of rows, over and over: a gzip file may have many members."""
-    random, text = np.random.default_rng(0), io.BytesIO()
+    random = np.random.default_rng(0)
     features = random.normal(size=(BLOCK_ROWS, FEATURES)).astype(np.float32)
-    np.savetxt(text, np.column_stack([random.integers(2, size=BLOCK_ROWS), features]), delimiter=",")
+    labels = random.integers(2, size=BLOCK_ROWS)
+    text = io.BytesIO()
+    np.savetxt(text, np.column_stack([labels, features]), delimiter=",")
     block = gzip.compress(text.getvalue(), compresslevel=6)
     path.parent.mkdir()
     with path.open("wb") as file:
@@ -42,7 +44,8 @@ def write_file(path: Path, rows: int) -> None:
 def measure(folder: Path) -> tuple[float, float, int]:
     """CPU seconds until the splits are ready, CPU seconds for an epoch's batches, and the peak resident bytes."""
     os.environ["ENSEMBLES_CACHE"] = str(folder / "cache")
-    config = parse_config(compose(["dataset=higgs", "method=single", "device=cpu"]) | {"data_dir": str(folder)})
+    settings = compose(["dataset=higgs", "method=single", "device=cpu"])
+    config = parse_config(settings | {"data_dir": str(folder)})
     started = time.process_time()
     run = Run.of(config)
     assert run.id  # Hashes the data, as every run does.
@@ -51,7 +54,9 @@ def measure(folder: Path) -> tuple[float, float, int]:
     batches = training.batches([training.sample("normal", 0)])
     for step in range(training.steps_per_epoch):
         batches(step)
-    return loaded - started, time.process_time() - loaded, peak_memory(run.resources.device) or 0
+    batched = time.process_time()
+    peak = peak_memory(run.resources.device) or 0
+    return loaded - started, batched - loaded, peak
 
 
 def in_new_process(folder: Path) -> tuple[float, float, int]:
@@ -67,15 +72,24 @@ def main() -> int:
         parser.error(f"each number of rows must be a positive multiple of {BLOCK_ROWS}")
     print("| Rows | First load | Later load | Epoch's batches | First load and epoch, per row | Peak memory |")
     print("|---|---|---|---|---|---|")
-    per_row, peaks = [], []
+    per_row = []
+    peaks = []
     for rows in sizes:
         with tempfile.TemporaryDirectory() as name:
             write_file(Path(name, "higgs", FILE), rows)
-            (first, epoch, peak), (later, _, later_peak) = in_new_process(Path(name)), in_new_process(Path(name))
+            first, epoch, peak = in_new_process(Path(name))
+            later, _, later_peak = in_new_process(Path(name))  # This one finds the first one's cache.
         per_row.append((first + epoch) / rows)
         peaks.append(max(peak, later_peak))
-        cells = [f"{rows:,}", f"{first:.1f} s", f"{later:.1f} s", f"{epoch:.1f} s", f"{per_row[-1] * 1e6:.1f} µs"]
-        print(f"| {' | '.join(cells)} | {peaks[-1] / 1e9:.2f} GB |", flush=True)
+        cells = [
+            f"{rows:,}",
+            f"{first:.1f} s",
+            f"{later:.1f} s",
+            f"{epoch:.1f} s",
+            f"{per_row[-1] * 1e6:.1f} µs",
+            f"{peaks[-1] / 1e9:.2f} GB",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
     linear = all(larger < 2 * smaller for smaller, larger in combinations(per_row, 2))
     return 0 if linear and max(peaks) < MEMORY_LIMIT else 1
 

@@ -32,10 +32,20 @@ def start(runs_dir: Path) -> subprocess.Popen[bytes]:
 def contents(runs_dir: Path) -> dict[str, object]:
     """Every run's metrics, and every file in a run's folder, with its bytes where they must repeat."""
     found: dict[str, object] = {folder.path.name: record["metrics"] for folder, record in list_records(runs_dir)}
-    for file in runs_dir.glob("[!.]*/**/*"):
+    for file in runs_dir.glob("[!.]*/**/*"):  # Hidden folders are no runs.
         exact = file.suffix in (".safetensors", ".jsonl")
         found[str(file.relative_to(runs_dir))] = file.read_bytes() if exact else None
     return found
+
+
+def finished_runs(runs_dir: Path) -> int:
+    return len(list(list_records(runs_dir)))
+
+
+def differences(expected: dict[str, object], found: dict[str, object]) -> list[str]:
+    on_one_side = expected.keys() ^ found.keys()
+    changed = {name for name in expected.keys() & found.keys() if expected[name] != found[name]}
+    return sorted(on_one_side | changed)
 
 
 def main() -> None:
@@ -45,30 +55,33 @@ def main() -> None:
     arguments = parser.parse_args()
     moments = random.Random(arguments.seed)
     with tempfile.TemporaryDirectory() as scratch:
-        calm, killed = Path(scratch, "calm"), Path(scratch, "killed")
-        process, began = start(calm), time.monotonic()
+        calm = Path(scratch, "calm")
+        killed = Path(scratch, "killed")
+        process = start(calm)
+        began = time.monotonic()
         if process.wait():
             sys.exit("The undisturbed sweep failed.")
         seconds = time.monotonic() - began
 
         for kill in range(1, arguments.kills + 1):
             process = start(killed)
-            left = seconds * (1 - (len(list(list_records(killed))) + 1) / RUNS)  # Leaving out the run under way.
-            time.sleep(moments.uniform(0, left / (arguments.kills - kill + 2)))
+            # Each kill comes early enough to leave work for those after it.
+            runs_left = RUNS - finished_runs(killed) - 1  # Leaving out the run under way.
+            seconds_left = seconds * runs_left / RUNS
+            kills_left = arguments.kills - kill + 1
+            time.sleep(moments.uniform(0, seconds_left / (kills_left + 1)))
             if process.poll() is not None:
                 sys.exit(f"The sweep ended with code {process.returncode} before kill {kill}.")
             process.kill()
             process.wait()
-            print(f"Kill {kill}: {len(list(list_records(killed)))} runs finished", flush=True)
+            print(f"Kill {kill}: {finished_runs(killed)} runs finished", flush=True)
         if start(killed).wait():
             sys.exit("The sweep failed after its last restart.")
 
-        expected, found = contents(calm), contents(killed)
-        if differing := sorted(key for key in expected | found if expected.get(key, 0) != found.get(key, 0)):
+        differing = differences(contents(calm), contents(killed))
+        if differing:
             sys.exit(f"These differ from the undisturbed sweep's: {', '.join(differing)}")
-        print(
-            f"After {arguments.kills} kills, all {len(list(list_records(killed)))} runs equal the undisturbed sweep's."
-        )
+        print(f"After {arguments.kills} kills, all {finished_runs(killed)} runs equal the undisturbed sweep's.")
 
 
 if __name__ == "__main__":

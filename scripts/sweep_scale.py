@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ensembles.store.runs import list_records
 
-RUNS, RECORDS = 200, 10_000
+RUNS = 200
+RECORDS = 10_000
 SWEEP = ["-m", "dataset=checkerboard", "method=single,sane", f"seed=range({RUNS // 2})", "budget=smoke"]
 
 
@@ -20,7 +21,8 @@ def sweep(runs_dir: Path) -> str:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        runs_dir, store = Path(scratch, "runs"), Path(scratch, "store")
+        runs_dir = Path(scratch, "runs")
+        store = Path(scratch, "store")
         sweep(runs_dir)
         started = time.monotonic()
         skipped = sweep(runs_dir).count("already finished")

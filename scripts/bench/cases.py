@@ -11,23 +11,22 @@ import numpy as np
 import torch
 
 from bench import tabm, waiting
-from bench.harness import Sample, Timing, alternate, run_of, step_time, training_time
+from bench.harness import Sample, Timing, alternate, run_of, step_time, time_on_cpu, training_time
 from bench.reading import reading
 from bench.scaling import whole_run
 from bench.voting import voting_time
 from ensembles.frozen import features
 from ensembles.training.stopwatch import timed
 
-CPU = torch.device("cpu")
 CIFAR = "dataset=cifar10 backbone=resnet20 K=3 gate_encoder.name=resnet18_a1 gate_encoder.image_size=64"
 
 
 def blastchar(device: str) -> Iterator[Timing]:
     for members, target in ((3, 8), (9, 15)):
         run = run_of(f"dataset=blastchar method=deep_ensemble K={members} train.epochs=10 compile=true device={device}")
-        first = training_time(run)
+        with_compiling = training_time(run)  # Only the first training in a process compiles.
         theirs, ours = alternate(partial(voting_time, run), partial(training_time, run), 9)
-        samples = theirs, replace(ours, compiling=first.seconds - ours.seconds)
+        samples = theirs, replace(ours, compiling=with_compiling.seconds - ours.seconds)
         work = f"Blastchar deep ensemble, K={members}, 10 epochs"
         yield Timing(work, "torchensemble", "ours", samples, "at least", target)
 
@@ -45,11 +44,15 @@ def higgs(device: str) -> Iterator[Timing]:
     compiling = timed(partial(step_time, run, 1), run.resources.device)
     _, ensemble, training, _ = run.prepare(run.trainer())
     run.config.method.fit(ensemble, training)
-    tally, side = training.trainer.tallies[0], 2048
+    tally = training.trainer.tallies[0]
+    flops_per_step = tally.flops / tally.steps
+    side = 2048
     a, b, out = torch.randn(3, side, side, device=run.resources.device)
 
     def products() -> Sample:
-        return Sample(timed(lambda: torch.mm(a, b, out=out), a.device, 3) * tally.flops / tally.steps / (2 * side**3))
+        seconds_per_product = timed(lambda: torch.mm(a, b, out=out), a.device, 3)
+        flops_per_product = 2 * side**3
+        return Sample(seconds_per_product * flops_per_step / flops_per_product)
 
     rate, ours = alternate(products, partial(step_time, run, 50), 5)
     samples = rate, replace(ours, compiling=compiling)
@@ -58,23 +61,29 @@ def higgs(device: str) -> Iterator[Timing]:
 
 
 def sane_step(device: str) -> Iterator[Timing]:
-    runs = (run_of(f"{CIFAR} dataset.limit=256 method={name} device={device}") for name in ("sane", "deep_ensemble"))
-    first, second = (partial(step_time, run, 3) for run in runs)
-    yield Timing("CIFAR-10 ResNet-20 step, K=3", "SANE", "deep ensemble", alternate(first, second, 3), "at most", 1.1)
+    shared = f"{CIFAR} dataset.limit=256 device={device}"
+    sane = run_of(f"{shared} method=sane")
+    deep_ensemble = run_of(f"{shared} method=deep_ensemble")
+    samples = alternate(partial(step_time, sane, 3), partial(step_time, deep_ensemble, 3), 3)
+    yield Timing("CIFAR-10 ResNet-20 step, K=3", "SANE", "deep ensemble", samples, "at most", 1.1)
 
 
 def single_ens_step(device: str) -> Iterator[Timing]:
     shared = f"dataset=rotten backbone=tfm_glove budget=cpu device={device}"
-    runs = [run_of(f"{shared} method={name}") for name in ("single_ens", "single")]
-    train, config = runs[0].prepare(runs[0].trainer()).training.train, runs[0].config
+    single_ens = run_of(f"{shared} method=single_ens")
+    single = run_of(f"{shared} method=single")
+    config = single_ens.config
+    train = single_ens.prepare(single_ens.trainer()).training.train
     assert train.lengths is not None
+
     # A step's time follows its sentences' length, so both get the same ones, of the median length.
-    batch = train.batch(np.argsort(train.lengths, kind="stable")[len(train) // 2 :][: config.train.batch_size])
-    batch = replace(batch, subset=torch.arange(len(batch.index), device=batch.labels.device) % config.K)
-    first, second = (partial(step_time, run, 30, batch=batch) for run in runs)
-    yield Timing(
-        "Rotten GloVe step, K=9, budget=cpu", "SingleEns", "single", alternate(first, second, 9), "at most", 1.1
-    )
+    by_length = np.argsort(train.lengths, kind="stable")
+    middle = len(train) // 2
+    batch = train.batch(by_length[middle : middle + config.train.batch_size])
+    members = torch.arange(len(batch.index), device=batch.labels.device) % config.K
+    batch = replace(batch, subset=members)
+    samples = alternate(partial(step_time, single_ens, 30, batch=batch), partial(step_time, single, 30, batch=batch), 9)
+    yield Timing("Rotten GloVe step, K=9, budget=cpu", "SingleEns", "single", samples, "at most", 1.1)
 
 
 def feature_cache(device: str) -> Iterator[Timing]:
@@ -92,19 +101,22 @@ def feature_cache(device: str) -> Iterator[Timing]:
 def start_up(device: str) -> Iterator[Timing]:
     for argument in ("--help", "method=snae"):
         start = partial(subprocess.run, [sys.executable, "-m", "ensembles", "train", argument], capture_output=True)
-        samples = alternate(lambda: Sample(timed(start, CPU)), lambda: Sample(2), 5)  # noqa: B023
+        samples = alternate(partial(time_on_cpu, start), lambda: Sample(seconds=2), 5)
         yield Timing(f"train.py {argument}", "ours", "the limit", samples, "at most", 1)
 
 
 def scaling(device: str) -> Iterator[Timing]:
-    small, rows, members = (whole_run(*size, device) for size in ((100_000, 3), (1_000_000, 3), (100_000, 30)))
-    yield Timing("A whole run of one epoch, K=3", "1,000,000 rows", "100,000 rows", (rows, small), "at most", 11)
-    yield Timing("A whole run of one epoch, 100,000 rows", "K=30", "K=3", (members, small), "at most", 11)
+    small = whole_run(100_000, 3, device)
+    more_rows = whole_run(1_000_000, 3, device)
+    more_members = whole_run(100_000, 30, device)
+    yield Timing("A whole run of one epoch, K=3", "1,000,000 rows", "100,000 rows", (more_rows, small), "at most", 11)
+    yield Timing("A whole run of one epoch, 100,000 rows", "K=30", "K=3", (more_members, small), "at most", 11)
 
 
 def tabm_step(device: str) -> Iterator[Timing]:
-    ours, theirs = (partial(lambda step: Sample(timed(step, CPU)), step) for step in tabm.steps().values())
-    yield Timing("TabM step on the CPU", "the tabm package", "ours", alternate(theirs, ours, 9), "at least", 1)
+    steps = tabm.steps()
+    samples = alternate(partial(time_on_cpu, steps["tabm"]), partial(time_on_cpu, steps["ours"]), 9)
+    yield Timing("TabM step on the CPU", "the tabm package", "ours", samples, "at least", 1)
 
 
 CASES: dict[str, Callable[[str], Iterator[Timing]]] = {

@@ -24,7 +24,8 @@ def command(arguments: Sequence[str]) -> int:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows to this file, as they come")
     parser.add_argument("--device", default="auto", help="as for train.py")
     options = parser.parse_args(arguments)
-    if unknown := [name for name in options.cases if name not in CASES]:
+    unknown = [name for name in options.cases if name not in CASES]
+    if unknown:
         raise UserError(f"There is no case {unknown[0]}. Choose from: {', '.join(CASES)}.")
     machine = environment.describe(resolve_device(options.device), environment.source_digest())
     rows: list[Timing] = []
@@ -45,22 +46,30 @@ def command(arguments: Sequence[str]) -> int:
 
 
 def table(rows: Sequence[Timing]) -> Grid:
-    lines = [
-        [
+    lines = []
+    for row in rows:
+        first, second = row.samples
+        line = [
             row.work,
-            *(f"{name}: {_shown(sample)}" for name, sample in zip((row.first, row.second), row.samples, strict=True)),
+            f"{row.first}: {_shown(first)}",
+            f"{row.second}: {_shown(second)}",
             f"{row.ratio:.2f}",
             f"{row.bound} {row.target:g}",
             "yes" if row.met else "no",
         ]
-        for row in rows
-    ]
+        lines.append(line)
     return Grid(["Work", "A", "B", "Time A / B", "Target", "Met"], lines, labels=3)
 
 
 def _shown(sample: Sample) -> str:
-    parts = [f"{sample.seconds:.2f} s" if sample.seconds >= 0.1 else f"{1000 * sample.seconds:.1f} ms"]
-    parts += [] if sample.accuracy is None else [f"accuracy {sample.accuracy:.3f}"]
-    parts += [] if sample.megabytes is None else [f"{sample.megabytes:.0f} MB"]
-    parts += [] if sample.compiling is None else [f"after {sample.compiling:.0f} s of compiling"]
+    if sample.seconds >= 0.1:
+        parts = [f"{sample.seconds:.2f} s"]
+    else:
+        parts = [f"{1000 * sample.seconds:.1f} ms"]
+    if sample.accuracy is not None:
+        parts.append(f"accuracy {sample.accuracy:.3f}")
+    if sample.megabytes is not None:
+        parts.append(f"{sample.megabytes:.0f} MB")
+    if sample.compiling is not None:
+        parts.append(f"after {sample.compiling:.0f} s of compiling")
     return ", ".join(parts)

@@ -19,7 +19,7 @@ from bench.harness import run_of, step_time
 from ensembles.core.choices import targets
 from ensembles.core.component import locate
 from ensembles.core.console import duration, say
-from ensembles.core.errors import UserError
+from ensembles.core.errors import UserError, first_line
 from ensembles.experiments.plan import PlannedCell
 from ensembles.experiments.tables.request import Request
 from ensembles.experiments.tables.spec import load_budget, load_table, table_names
@@ -47,6 +47,7 @@ SHORT = "budget=smoke K=2"
 TOLERANCE = 1e-3
 """The largest gap allowed between a model's predictions on the two devices."""
 SANE_ON_CIFAR = "method=sane dataset=cifar100 backbone=resnet18 dataset.stand_in=true"
+CIFAR_TRAINING_IMAGES = 47_500
 
 
 def command(arguments: Sequence[str]) -> int:
@@ -57,9 +58,11 @@ def command(arguments: Sequence[str]) -> int:
         "--json", type=Path, default=Path("gpu-check.json"), metavar="FILE", help="default: gpu-check.json"
     )
     options = parser.parse_args(arguments)
-    if unknown := [name for name in options.parts if name not in PARTS]:
+    unknown = [name for name in options.parts if name not in PARTS]
+    if unknown:
         raise UserError(f"There is no part {unknown[0]}. Choose from: {', '.join(PARTS)}.")
-    device, findings = resolve_device(options.device), []
+    device = resolve_device(options.device)
+    findings = []
     machine = environment.describe(device, environment.source_digest())
     with tempfile.TemporaryDirectory() as folder:
         for part in options.parts or PARTS:
@@ -67,10 +70,11 @@ def command(arguments: Sequence[str]) -> int:
                 findings.append(Finding.of(part, name, check))
                 say(": ".join(findings[-1].row))
                 # After every check, so that a job which runs out of time leaves what it has found.
-                write_json(options.json, {"environment": machine, "findings": [asdict(each) for each in findings]})
-    Grid(["check", "result", "finding"], [each.row for each in findings]).show(f"On {device}")
+                listed = [asdict(finding) for finding in findings]
+                write_json(options.json, {"environment": machine, "findings": listed})
+    Grid(["check", "result", "finding"], [finding.row for finding in findings]).show(f"On {device}")
     say(f"The findings are in {options.json}.")
-    return int(any(each.result == "FAILED" for each in findings))
+    return int(any(finding.result == "FAILED" for finding in findings))
 
 
 @dataclass(frozen=True)
@@ -92,8 +96,7 @@ class Finding:
             if isinstance(error, UserError) and isinstance(error.__cause__, ModuleNotFoundError):
                 return cls(part, name, "skipped", str(error), seconds)
             traceback.print_exc()
-            cause = str(error).strip().partition("\n")[0]
-            return cls(part, name, "FAILED", f"{type(error).__name__}: {cause}", seconds)
+            return cls(part, name, "FAILED", f"{type(error).__name__}: {first_line(error)}", seconds)
         return cls(part, name, "ok", found, time.monotonic() - started)
 
     @property
@@ -107,17 +110,25 @@ def methods(device: str, folder: Path) -> Checks:
     def check(overrides: str) -> str:
         run = apart(f"{overrides} {SHORT} device={device}", folder)
         run.result()
-        model, stored = load_model(run.folder.path, "cpu"), run.folder.predictions()
+        model = load_model(run.folder.path, "cpu")
+        stored = run.folder.predictions()
         if model.ensemble.reads_labels:
             return "trained; an oracle cannot predict"
         data = run.config.dataset.prepare(run.corpus, run.config.seed, torch.device("cpu"))
-        found, main = model.predict(data.raw.take(data.splits["test"].rows).values), model.task.arrays[0]
-        return within(found[main], stored[main], TOLERANCE)
+        test_examples = data.raw.take(data.splits["test"].rows).values
+        found = model.predict(test_examples)
+        answer = model.task.arrays[0]
+        return within(found[answer], stored[answer], TOLERANCE)
 
     for name, target in targets("method").items():
         method = locate(target, Method)
-        for kind in (kind for kind in TINY if kind in method.kinds):
-            data = NUMBERS if method.tasks == {"regression"} else ON_ANOTHER_BACKBONE.get((name, kind), TINY[kind])
+        for kind in TINY:
+            if kind not in method.kinds:
+                continue
+            if method.tasks == {"regression"}:
+                data = NUMBERS
+            else:
+                data = ON_ANOTHER_BACKBONE.get((name, kind), TINY[kind])
             yield f"{name}, {kind}", partial(check, f"{data} method={name}")
 
 
@@ -125,8 +136,12 @@ def speed(device: str, folder: Path) -> Checks:
     def sane() -> str:
         on_gpu = device != "cpu"
         run = run_of(f"{SANE_ON_CIFAR} device={device} compile={on_gpu}")
-        seconds, recipe = step_time(run, *((100, 10) if on_gpu else (1, 1))).seconds, run.config.train
-        whole = seconds * recipe.epochs * math.ceil(47_500 / recipe.batch_size)
+        if on_gpu:
+            seconds = step_time(run, steps=100, warm_up=10).seconds
+        else:
+            seconds = step_time(run, steps=1, warm_up=1).seconds
+        recipe = run.config.train
+        whole = seconds * recipe.epochs * math.ceil(CIFAR_TRAINING_IMAGES / recipe.batch_size)
         return f"{recipe.batch_size / seconds:,.0f} images/s; {duration(whole)} for 200 epochs, without validation"
 
     yield "SANE, ResNet-18, K=3, on CIFAR", sane
@@ -144,7 +159,9 @@ def projections(device: str, folder: Path) -> Checks:
             seconds += run_seconds[key] * len(wanted.seeds) * wanted.trainings
         return f"roughly {duration(seconds)} on its own, uncompiled"
 
-    yield from ((name, partial(table, name)) for name in table_names() if load_table(name).kind == "scores")
+    for name in table_names():
+        if load_table(name).kind == "scores":
+            yield name, partial(table, name)
 
 
 PARTS = {

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 import ensembles
-from bench.gpu_training import BOARD, Checks, apart
+from bench.gpu_training import BOARD, Checks, apart, last_line
 from bench.harness import run_of
 from ensembles.commands import compare, evaluate, export, predict
 from ensembles.config.overrides import setting
@@ -32,7 +32,7 @@ ROUNDING = 2e-5
 
 def within(first: np.ndarray, second: np.ndarray, tolerance: float) -> str:
     gap = float(np.abs(first - second).max())
-    if not gap <= tolerance:
+    if not gap <= tolerance:  # Unlike `gap > tolerance`, this also holds for NaN.
         raise AssertionError(f"predictions differ by {gap:.2g}, more than {tolerance:g}")
     return f"predictions within {gap:.1g}"
 
@@ -40,7 +40,7 @@ def within(first: np.ndarray, second: np.ndarray, tolerance: float) -> str:
 def _call(command: Callable[[Sequence[str]], int], *arguments: object) -> None:
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as messages:
         code = command([str(argument) for argument in arguments])
-    assert code == 0, messages.getvalue().strip().rpartition("\n")[2]
+    assert code == 0, last_line(messages.getvalue())
 
 
 def commands(device: str, folder: Path) -> Checks:
@@ -135,7 +135,8 @@ def switches(device: str, folder: Path) -> Checks:
         images = run.corpus.raw.values[:64]
         expected = load_model(run.folder.path, "cpu").predict(images)["probs"]
         before = torch.get_float32_matmul_precision()
-        torch.set_float32_matmul_precision("high" if device != "cpu" else before)
+        if device != "cpu":
+            torch.set_float32_matmul_precision("high")
         try:
             found = load_model(run.folder.path, device).predict(images)["probs"]
         finally:

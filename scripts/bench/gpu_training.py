@@ -26,7 +26,8 @@ Checks = Iterator[tuple[str, Callable[[], str]]]
 BOARD = "dataset=checkerboard backbone.width=32 backbone.depth=2 train.epochs=5"
 DIGITS = "dataset=digits K=2 train.epochs=3 train.schedule=constant train.select=last"
 TEXT = "K=2 train.epochs=3 train.select=last"
-COMPILED, HALF = "precision=float32 compile=true", "precision=bfloat16 compile=false"
+COMPILED = "precision=float32 compile=true"
+HALF = "precision=bfloat16 compile=false"
 WORKLOADS = {
     "deep ensemble, table": (f"{BOARD} method=deep_ensemble", [COMPILED]),
     "SANE, table": (f"{BOARD} method=sane train.clip=1", [COMPILED]),
@@ -45,11 +46,19 @@ FOLLOWS = 0.15
 """A run follows the plain one if its probabilities are this near, as a share of the plain run's way from a guess."""
 RESUMED = [("SANE, table", "plain=true", 0), ("SANE, table", COMPILED, FOLLOWS), ("SANE, images", HALF, FOLLOWS)]
 """The workloads that are stopped and resumed, each with its path and with how far it may then stray."""
+STOP_AFTER = 25
+"""Ctrl-C comes after this many steps."""
 
 
 def apart(overrides: str, folder: Path) -> Run:
     """A run in a folder of its own, since the device and the fast paths are no part of a run's identity."""
-    return run_of(f"{overrides} runs_dir='{Path(tempfile.mkdtemp(dir=folder)).as_posix()}'")
+    runs_dir = Path(tempfile.mkdtemp(dir=folder))
+    return run_of(f"{overrides} runs_dir='{runs_dir.as_posix()}'")
+
+
+def last_line(messages: str) -> str:
+    """Where a command that has failed says why."""
+    return messages.strip().rpartition("\n")[2]
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,8 @@ class Outcome:
         return np.bincount(self.labels, minlength=self.probs.shape[1]) / len(self.labels)
 
     def learned(self) -> str:
-        nll = -np.log(self.probs[np.arange(len(self.labels)), self.labels] + 1e-12).mean()
+        true_probs = self.probs[np.arange(len(self.labels)), self.labels]
+        nll = -np.log(true_probs + 1e-12).mean()
         guessed = -np.log(self.guess[self.labels]).mean()
         assert nll <= LEARNED * guessed, f"it has not learned: NLL {nll:.3f}, and {guessed:.3f} by guessing"
         return f"NLL {nll:.3f}, and {guessed:.3f} by guessing"
@@ -95,7 +105,8 @@ def fast_paths(device: str, folder: Path) -> Checks:
 
     def check(overrides: str, how: str, reference: str, tolerance: float) -> str:
         tried = Outcome.of(apart(f"{overrides} device={device} {how}", folder))
-        return tried.follows(_outcome(f"{overrides} device={reference} plain=true", folder), tolerance)
+        plain = _outcome(f"{overrides} device={reference} plain=true", folder)
+        return tried.follows(plain, tolerance)
 
     for name, (overrides, paths) in WORKLOADS.items():
         yield f"{name}: plain twice", partial(check, overrides, "plain=true", device, 0)
@@ -110,12 +121,13 @@ def resuming(device: str, folder: Path) -> Checks:
     step = State.step
 
     def check(overrides: str, tolerance: float) -> str:
-        run, made = apart(overrides, folder), []
+        run = apart(overrides, folder)
+        steps_made = []
 
         def counted(state: State) -> None:
             step(state)
-            made.append(state.tally.steps)
-            if len(made) == 25:
+            steps_made.append(state.tally.steps)
+            if len(steps_made) == STOP_AFTER:
                 signal.raise_signal(signal.SIGINT)
 
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in a shell's background ignores Ctrl-C.
@@ -124,11 +136,13 @@ def resuming(device: str, folder: Path) -> Checks:
                 Outcome.of(run)
             assert run.folder.record() is None, "the run did not stop"
             resumed = Outcome.of(run)
-        assert made[25] == 26, f"the run went on with step {made[25]}, and not with step 26"
+        next_step = steps_made[STOP_AFTER]
+        assert next_step == STOP_AFTER + 1, f"the run went on with step {next_step}, and not with step {STOP_AFTER + 1}"
         return resumed.follows(_outcome(overrides, folder), tolerance)
 
     for name, how, tolerance in RESUMED:
-        yield f"resuming {name}: {how}", partial(check, f"{WORKLOADS[name][0]} device={device} {how}", tolerance)
+        overrides, _ = WORKLOADS[name]
+        yield f"resuming {name}: {how}", partial(check, f"{overrides} device={device} {how}", tolerance)
 
 
 def sweeps(device: str, folder: Path) -> Checks:
@@ -139,12 +153,14 @@ def sweeps(device: str, folder: Path) -> Checks:
         home = Path(tempfile.mkdtemp(dir=folder))
         cells = ["--budget", "paper", "--tables", "sane_figure1", "--only", "method=sane", "--seeds", "2"]
         places = ["--results", str(home / "results"), f"runs_dir='{(home / 'runs').as_posix()}'"]
-        where = ["launcher=joblib", "jobs_per_gpu=2", f"device={device.partition(':')[0]}"]
+        device_type = device.partition(":")[0]
+        where = ["launcher=joblib", "jobs_per_gpu=2", f"device={device_type}"]
         command = [sys.executable, "-m", "ensembles", "reproduce", *cells, *places, *where]
         done = subprocess.run(command, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr.strip().rpartition("\n")[2]
-        used = [json.loads(path.read_text())["environment"]["device"] for path in home.glob("runs/*/record.json")]
-        assert len(used) >= 2 and all(each.startswith(device.partition(":")[0]) for each in used), f"runs used {used}"
+        assert done.returncode == 0, last_line(done.stderr)
+        records = [json.loads(path.read_text()) for path in home.glob("runs/*/record.json")]
+        used = [record["environment"]["device"] for record in records]
+        assert len(used) >= 2 and all(name.startswith(device_type) for name in used), f"runs used {used}"
         return f"{len(used)} runs on {', '.join(sorted(set(used)))}"
 
     yield "a sweep under joblib", check

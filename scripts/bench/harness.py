@@ -2,13 +2,14 @@
 
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 from ensembles.config.check import parse_config
 from ensembles.config.compose import compose
 from ensembles.core.examples import Batch
 from ensembles.run import Run
+from ensembles.training.devices import CPU
 from ensembles.training.stopwatch import Stopwatch, timed
 
 
@@ -38,18 +39,33 @@ class Timing:
 
     @property
     def met(self) -> bool:
-        return self.ratio >= self.target if self.bound == "at least" else self.ratio <= self.target
+        if self.bound == "at least":
+            return self.ratio >= self.target
+        return self.ratio <= self.target
 
 
 def alternate(first: Callable[[], Sample], second: Callable[[], Sample], repeats: int) -> tuple[Sample, Sample]:
     """Measure two things in turns, so that a busy spell of the machine hits both, and return each one's median."""
-    firsts, seconds = zip(*((first(), second()) for _ in range(repeats)), strict=True)
-    return _median(firsts), _median(seconds)
+    of_first = []
+    of_second = []
+    for _ in range(repeats):
+        of_first.append(first())
+        of_second.append(second())
+    return _median(of_first), _median(of_second)
 
 
-def _median(samples: tuple[Sample, ...]) -> Sample:
-    columns = zip(*(vars(sample).values() for sample in samples), strict=True)
-    return Sample(*(None if None in column else statistics.median(column) for column in columns))  # type: ignore[arg-type]
+def _median(samples: list[Sample]) -> Sample:
+    """The median of each field that all the samples have."""
+    medians = {}
+    for field in fields(Sample):
+        values = [getattr(sample, field.name) for sample in samples]
+        if None not in values:
+            medians[field.name] = statistics.median(values)
+    return Sample(**medians)
+
+
+def time_on_cpu(work: Callable[[], object]) -> Sample:
+    return Sample(timed(work, CPU))
 
 
 def run_of(overrides: str) -> Run:
@@ -60,7 +76,8 @@ def training_time(run: Run) -> Sample:
     """Time the method's whole `fit`, with its validation passes. The accuracy is on the validation split."""
     _, ensemble, training, _ = run.prepare(run.trainer())
     seconds = timed(lambda: run.config.method.fit(ensemble, training), run.resources.device)
-    return Sample(seconds, training.setup.task.metrics(training.predict(ensemble, training.valid))["accuracy"])
+    predictions = training.predict(ensemble, training.valid)
+    return Sample(seconds, training.setup.task.metrics(predictions)["accuracy"])
 
 
 def step_time(run: Run, steps: int, warm_up: int = 2, batch: Batch | None = None) -> Sample:

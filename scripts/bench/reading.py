@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
-import torch
 
-from bench.harness import Sample, Timing, alternate
+from bench.harness import Sample, Timing, alternate, time_on_cpu
 from ensembles.config.check import parse_config
 from ensembles.config.compose import compose
 from ensembles.config.overrides import quoted
 from ensembles.core.seeding import generator
 from ensembles.store.resources import Resources
-from ensembles.training.stopwatch import timed
 
 ROWS = 1_000_000
 
@@ -21,17 +19,16 @@ ROWS = 1_000_000
 def reading(device: str) -> Iterator[Timing]:
     """Time our CSV reader, with its typing of columns and labels, against pandas and on a tenth of the rows."""
     with tempfile.TemporaryDirectory() as folder:
-        large, small = (_write(Path(folder) / f"{rows}.csv", rows) for rows in (ROWS, ROWS // 10))
-        samples = alternate(
-            lambda: _ours(large), lambda: Sample(timed(lambda: pd.read_csv(large), torch.device("cpu"))), 3
-        )
+        large = _write(Path(folder) / "large.csv", ROWS)
+        small = _write(Path(folder) / "small.csv", ROWS // 10)
+        samples = alternate(lambda: _ours(large), lambda: _pandas(large), 3)
         yield Timing(f"Reading a CSV of {ROWS:,} rows by 20 columns", "ours", "pandas", samples, "at most", 5)
         samples = alternate(lambda: _ours(large), lambda: _ours(small), 3)
         yield Timing("Reading that CSV", f"{ROWS:,} rows", f"{ROWS // 10:,} rows", samples, "at most", 11)
 
 
 def _write(path: Path, rows: int) -> Path:
-    """Write a CSV with 12 columns of fractions (one with gaps), 3 of whole numbers, 4 of words, and the label."""
+    """Write a CSV with 12 columns of fractions (one has missing values), 3 of integers, 4 of words, and a label."""
     random = generator("reading")
     table = pd.DataFrame(random.normal(size=(rows, 12)).round(4)).add_prefix("x")
     table["x0"] = table["x0"].mask(random.random(rows) < 0.1)
@@ -44,5 +41,10 @@ def _write(path: Path, rows: int) -> Path:
 
 
 def _ours(path: Path) -> Sample:
-    dataset = parse_config(compose(["dataset=csv", f"dataset.path={quoted(str(path))}", "dataset.target=y"])).dataset
-    return Sample(timed(lambda: dataset.read([path], Resources(path.parent)), torch.device("cpu")))
+    overrides = ["dataset=csv", f"dataset.path={quoted(str(path))}", "dataset.target=y"]
+    dataset = parse_config(compose(overrides)).dataset
+    return time_on_cpu(lambda: dataset.read([path], Resources(path.parent)))
+
+
+def _pandas(path: Path) -> Sample:
+    return time_on_cpu(lambda: pd.read_csv(path))

@@ -2,12 +2,12 @@
 
 import multiprocessing
 import tempfile
+import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from bench.harness import Sample, run_of
 from ensembles.core.examples import Raw
@@ -16,7 +16,7 @@ from ensembles.data.base import Corpus, Rows, random_split
 from ensembles.data.tables import TableDataset
 from ensembles.store.environment import peak_memory
 from ensembles.store.resources import Resources
-from ensembles.training.stopwatch import timed
+from ensembles.training.devices import CPU
 
 
 class GeneratedRows(TableDataset):
@@ -24,7 +24,8 @@ class GeneratedRows(TableDataset):
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         values = generator("rows").standard_normal((self.rows, 28), np.float32)
-        return Corpus(Raw(values), (values[:, 0] * values[:, 1] > 0).astype(np.int64), ("no", "yes"))
+        same_sign = values[:, 0] * values[:, 1] > 0
+        return Corpus(Raw(values), same_sign.astype(np.int64), ("no", "yes"))
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
         return random_split(self.rows, seed, test=0.2, valid=0.125)
@@ -41,9 +42,9 @@ def _measure(rows: int, members: int, device: str) -> Sample:
         shared = f"method=deep_ensemble dataset=blastchar dataset._target_={__name__}.GeneratedRows train.epochs=1"
         shared += f" dataset.name=generated device={device} runs_dir='{Path(folder).as_posix()}'"
         run_of(f"{shared} +dataset.rows=500 K=2").result()
-        before, records = peak_memory(torch.device("cpu")) or 0, []
-        seconds = timed(
-            lambda: records.append(run_of(f"{shared} +dataset.rows={rows} K={members}").result()), torch.device("cpu")
-        )
-        grown = (peak_memory(torch.device("cpu")) or 0) - before
-    return Sample(seconds, records[0]["metrics"]["valid"]["accuracy"], grown / 1e6)
+        before = peak_memory(CPU) or 0
+        started = time.perf_counter()
+        record = run_of(f"{shared} +dataset.rows={rows} K={members}").result()
+        seconds = time.perf_counter() - started
+        after = peak_memory(CPU) or 0
+    return Sample(seconds, accuracy=record["metrics"]["valid"]["accuracy"], megabytes=(after - before) / 1e6)

@@ -15,25 +15,35 @@ from ensembles.methods.shared.layered import RepeatedBatch
 from ensembles.methods.tabm import TabmLoss, TabmNetwork
 from ensembles.tasks.classification import Softmax
 
-K, FEATURES, CLASSES, DEPTH, WIDTH, DROPOUT, BATCH = 32, 28, 2, 3, 512, 0.1, 256
+K = 32
+FEATURES = 28
+CLASSES = 2
+DEPTH = 3
+WIDTH = 512
+DROPOUT = 0.1
+BATCH = 256
 
 
 def steps() -> dict[str, Callable[[], None]]:
     """A training step of our TabM and one of the package's, with the same batch and the same fused optimiser."""
     package = require("tabm", "bench")
     with seeded("tabm"):
-        x, labels = torch.randn(BATCH, FEATURES), torch.randint(CLASSES, (BATCH,))
+        x = torch.randn(BATCH, FEATURES)
+        labels = torch.randint(CLASSES, (BATCH,))
         network = TabmNetwork(K, FEATURES, CLASSES, DEPTH, WIDTH, DROPOUT)
         theirs = package.TabM.make(
             n_num_features=FEATURES, d_out=CLASSES, k=K, n_blocks=DEPTH, d_block=WIDTH, dropout=DROPOUT
         )
-    ours, batch = TabmLoss(RepeatedBatch(Member(network, Softmax()), K)), Batch({"x": x}, labels, np.arange(BATCH))
-    return {
-        "ours": _step(lambda: ours.loss(batch, 0), ours.parameters()),
-        "tabm": _step(
-            lambda: F.cross_entropy(theirs(x).flatten(0, 1), labels.repeat_interleave(K)), theirs.parameters()
-        ),
-    }
+    ours = TabmLoss(RepeatedBatch(Member(network, Softmax()), K))
+    batch = Batch({"x": x}, labels, np.arange(BATCH))
+
+    def our_loss() -> Tensor:
+        return ours.loss(batch, 0)
+
+    def their_loss() -> Tensor:
+        return F.cross_entropy(theirs(x).flatten(0, 1), labels.repeat_interleave(K))
+
+    return {"ours": _step(our_loss, ours.parameters()), "tabm": _step(their_loss, theirs.parameters())}
 
 
 def _step(loss: Callable[[], Tensor], parameters: Iterable[nn.Parameter]) -> Callable[[], None]:

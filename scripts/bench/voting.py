@@ -24,10 +24,13 @@ class Images(Dataset):
     """A data set that serves images as torchvision's CIFAR10 does: one at a time, through PIL."""
 
     def __init__(self, images: np.ndarray, labels: Tensor, encoder: ImageEncoder, augment: bool) -> None:
-        self.images, self.labels = images, labels.tolist()
-        varied = [transforms.RandomCrop(encoder.size[:2], encoder.padding), transforms.RandomHorizontalFlip()]
-        fixed = [transforms.ToTensor(), transforms.Normalize(encoder.mean, encoder.std)]
-        self.transform = transforms.Compose([*(varied if augment else []), *fixed])
+        self.images = images
+        self.labels = labels.tolist()
+        steps = []
+        if augment:
+            steps += [transforms.RandomCrop(encoder.size[:2], encoder.padding), transforms.RandomHorizontalFlip()]
+        steps += [transforms.ToTensor(), transforms.Normalize(encoder.mean, encoder.std)]
+        self.transform = transforms.Compose(steps)
         self.classes = sorted(set(self.labels))
 
     def __len__(self) -> int:
@@ -41,13 +44,17 @@ def _examples(data: Data, part: str) -> Dataset:
     split = data.splits[part]
     if isinstance(data.preprocessor, ImageEncoder):
         return Images(data.raw.values[split.rows], split.labels, data.preprocessor, augment=part == "train")
-    return TensorDataset(split.batch(np.arange(len(split))).inputs["x"].cpu(), split.labels.cpu())
+    features = split.batch(np.arange(len(split))).inputs["x"]
+    return TensorDataset(features.cpu(), split.labels.cpu())
 
 
 def voting_time(run: Run) -> Sample:
     """Time this run's training with torchensemble's `VotingClassifier`. The recipe's learning rate must be constant."""
-    package, config, recipe = require("torchensemble", "bench"), run.config, run.config.train
-    data, device = run.prepare(run.trainer()).data, run.resources.device
+    package = require("torchensemble", "bench")
+    config = run.config
+    recipe = config.train
+    data = run.prepare(run.trainer()).data
+    device = run.resources.device
 
     class Estimator(nn.Module):
         def __init__(self) -> None:
@@ -62,10 +69,13 @@ def voting_time(run: Run) -> Sample:
     valid = DataLoader(_examples(data, "valid"), recipe.batch_size)
     model = package.VotingClassifier(estimator=Estimator, n_estimators=config.K, cuda=device.type == "cuda")
     model.logger = logging.getLogger("bench.silent")
-    name, settings = (
-        ("SGD", {"momentum": recipe.momentum, "nesterov": True}) if recipe.optimizer == "sgd" else ("Adam", {})
-    )
-    model.set_optimizer(name, lr=recipe.lr, weight_decay=recipe.weight_decay, **settings)
+    if recipe.optimizer == "sgd":
+        model.set_optimizer(
+            "SGD", lr=recipe.lr, weight_decay=recipe.weight_decay, momentum=recipe.momentum, nesterov=True
+        )
+    else:
+        model.set_optimizer("Adam", lr=recipe.lr, weight_decay=recipe.weight_decay)
+    log_interval = 10**9  # In batches, so it never logs.
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-        seconds = timed(lambda: model.fit(train, recipe.epochs, 10**9, valid, save_model=False), device)
+        seconds = timed(lambda: model.fit(train, recipe.epochs, log_interval, valid, save_model=False), device)
     return Sample(seconds, model.evaluate(valid) / 100)

@@ -15,22 +15,25 @@ from ensembles.cli import BRIEF_SPINNING
 def waited(*commands: str) -> Sample:
     """Start `train.py` with each of these command lines at once, in an empty folder, and wait for them all."""
     program = [sys.executable, "-m", "ensembles", "train"]
+    # Our own command has set these for this process. A user's shell would not have them.
     environment = {name: value for name, value in os.environ.items() if name not in BRIEF_SPINNING}
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         start = partial(
             subprocess.Popen, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
         )
-        for process in [start([*program, *words.split()]) for words in commands]:
-            if code := process.wait():
+        processes = [start([*program, *words.split()]) for words in commands]
+        for process in processes:
+            code = process.wait()
+            if code:
                 raise subprocess.CalledProcessError(code, process.args)
         return Sample(time.perf_counter() - started)
 
 
 def two_at_once(device: str) -> Iterator[Timing]:
-    one, other = (
-        f"dataset=digits backbone=resnet6 method=single train.epochs=6 device={device} seed={s}" for s in "01"
-    )
+    shared = f"dataset=digits backbone=resnet6 method=single train.epochs=6 device={device}"
+    one = f"{shared} seed=0"
+    other = f"{shared} seed=1"
     tries = [(waited(one, other), waited(one)) for _ in range(5)]
     worst = max(tries, key=lambda pair: pair[0].seconds / pair[1].seconds)
     yield Timing("Training a small CNN, worst of five tries", "two commands at once", "one", worst, "at most", 2)
@@ -39,6 +42,7 @@ def two_at_once(device: str) -> Iterator[Timing]:
 def single_ens_run(device: str) -> Iterator[Timing]:
     shared = f"dataset=conll2003 backbone=tfm_glove budget=cpu train.epochs=2 device={device}"
     run_of(f"{shared} method=single")  # It raises if the data is missing.
-    first, second = (partial(waited, f"{shared} method={name}") for name in ("single_ens", "single"))
+    single_ens = partial(waited, f"{shared} method=single_ens")
+    single = partial(waited, f"{shared} method=single")
     work = "A whole run on CoNLL-2003, K=9, budget=cpu, 2 epochs"
-    yield Timing(work, "SingleEns", "single", alternate(first, second, 3), "at most", 1.25)
+    yield Timing(work, "SingleEns", "single", alternate(single_ens, single, 3), "at most", 1.25)
