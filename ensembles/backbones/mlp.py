@@ -63,7 +63,9 @@ class Mlp(Backbone):
 class MlpNetwork(Network):
     def __init__(self, settings: Mlp, inputs: int, outputs: int, layers: Layers) -> None:
         super().__init__()
-        width = self.embedding_width = self.hidden_width = settings.width
+        width = settings.width
+        self.embedding_width = width
+        self.hidden_width = width
         self.residual = settings.block == "glu"
         self.plain = layers is PLAIN
 
@@ -91,5 +93,6 @@ class MlpNetwork(Network):
     def stack(self, networks: Sequence[Any]) -> nn.Module | None:
         if not all(type(network) is MlpNetwork and network.plain for network in networks):
             return None
-        layers = zip(*((network.first, *network.blocks) for network in networks), strict=True)
-        return StackedMlp(list(layers), [network.output for network in networks])
+        blocks_by_network = [(network.first, *network.blocks) for network in networks]
+        blocks_by_layer = list(zip(*blocks_by_network, strict=True))
+        return StackedMlp(blocks_by_layer, [network.output for network in networks])

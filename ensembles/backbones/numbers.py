@@ -40,7 +40,8 @@ def in_pieces(embed: Callable[[Tensor], Tensor], x: Tensor, values_per_row: int)
     rows = max(ENCODED_VALUES // values_per_row, 1)
     if torch.compiler.is_compiling() or x.shape[-2] <= rows:
         return embed(x)
-    return torch.cat([embed(piece) for piece in x.split(rows, dim=-2)], dim=-2)
+    pieces = x.split(rows, dim=-2)
+    return torch.cat([embed(piece) for piece in pieces], dim=-2)
 
 
 class Bounds(nn.Module):
@@ -122,15 +123,24 @@ class StackedNumbers(nn.Module):
 
     def __init__(self, members: Sequence[NumberEmbeddings]) -> None:
         super().__init__()
-        first, linear = members[0], [member.pieces.linear0 for member in members]
-        self.embedded, self.others, self.bounds = first.embedded, first.others, first.bounds
-        self.slopes, self.offsets = first.pieces.impl.weight[..., None], first.pieces.impl.bias[..., None]
-        self.weight = nn.Parameter(share([member.pieces.linear for member in members], "weight"))
-        self.scale, self.shift = (nn.Parameter(share(linear, name)[..., None]) for name in ("weight", "bias"))
+        # All members have the same bins, so the first one's serve for all.
+        first = members[0]
+        self.embedded = first.embedded
+        self.others = first.others
+        self.bounds = first.bounds
+        self.slopes = first.pieces.impl.weight[..., None]
+        self.offsets = first.pieces.impl.bias[..., None]
+        # The library's embedding is the sum of a layer over the bins and a straight line through the number itself.
+        over_bins = [member.pieces.linear for member in members]
+        lines = [member.pieces.linear0 for member in members]
+        self.weight = nn.Parameter(share(over_bins, "weight"))
+        self.scale = nn.Parameter(share(lines, "weight")[..., None])
+        self.shift = nn.Parameter(share(lines, "bias")[..., None])
 
     def forward(self, x: Tensor) -> Tensor:
         """Features [K, B, outputs] for inputs [B, F] that all members see, or [K, B, F] with a batch for each."""
-        return in_pieces(self._embed, x, math.prod(x.shape[:-2]) * self.slopes.numel())
+        batches = math.prod(x.shape[:-2])
+        return in_pieces(self._embed, x, batches * self.slopes.numel())
 
     def _embed(self, x: Tensor) -> Tensor:
         """It computes with the batch as the last axis, which is how `StackedMlp` wants its input in memory."""
@@ -141,8 +151,13 @@ class StackedNumbers(nn.Module):
         bins = torch.addcmul(self.offsets, self.slopes, numbers)  # [..., numbers, bins, B]
         bins[..., :-1, :].clamp_(max=1)  # The first and the last bin go on beyond the training data.
         bins[..., 1:, :].clamp_(min=0)
-        pieces = torch.einsum("kftd,kftb->kfdb" if x.ndim == 3 else "kftd,ftb->kfdb", self.weight, bins)
-        embedded = (torch.addcmul(self.shift, self.scale, numbers) + pieces).flatten(1, 2)
+        # k: members, f: numbers, t: bins, d: the embedding's width, b: the batch.
+        if x.ndim == 3:
+            pieces = torch.einsum("kftd,kftb->kfdb", self.weight, bins)
+        else:
+            pieces = torch.einsum("kftd,ftb->kfdb", self.weight, bins)
+        lines = torch.addcmul(self.shift, self.scale, numbers)
+        embedded = (lines + pieces).flatten(1, 2)
         others = x.mT.index_select(-2, self.others).expand(len(embedded), -1, -1)
         return torch.cat((embedded, others), dim=1).mT
 
@@ -152,8 +167,10 @@ class EmbeddedNetwork(Network):
 
     def __init__(self, numbers: nn.Module, inner: Network) -> None:
         super().__init__()
-        self.numbers, self.inner = numbers, inner
-        self.embedding_width, self.hidden_width = inner.embedding_width, inner.hidden_width
+        self.numbers = numbers
+        self.inner = inner
+        self.embedding_width = inner.embedding_width
+        self.hidden_width = inner.hidden_width
 
     def embed(self, inputs: Inputs) -> Stream:
         return self.inner.embed({"x": self.numbers(inputs["x"])})

@@ -30,19 +30,27 @@ class TargetScale(Options):
     def fit(cls, targets: np.ndarray, long_tail: bool | None = None) -> Self:
         """The scale of training targets that are not all equal. None for `long_tail` leaves the choice to them."""
         median = float(np.median(targets))
-        bulk = SD_PER_MAD * float(np.median(np.abs(targets - median)[targets != median]))
-        if not (targets.std() > LONG_TAIL * bulk if long_tail is None else long_tail):
+        # Without the values at the median, so that a target that is mostly zero still has a bulk.
+        deviations = np.abs(targets - median)[targets != median]
+        bulk = SD_PER_MAD * float(np.median(deviations))
+        if long_tail is None:
+            long_tail = targets.std() > LONG_TAIL * bulk
+        if not long_tail:
             return cls(mean=targets.mean(), sd=targets.std())
         bent = np.arcsinh((targets - median) / bulk)
-        return cls(mean=bent.mean(), sd=bent.std(), median=median, bulk=bulk, reach=(bent.min() - 1, bent.max() + 1))
+        reach = (bent.min() - 1, bent.max() + 1)
+        return cls(mean=bent.mean(), sd=bent.std(), median=median, bulk=bulk, reach=reach)
 
     def standardised(self, targets: np.ndarray) -> np.ndarray:
-        bent = targets if self.bulk is None else np.arcsinh((targets - self.median) / self.bulk)
-        return (bent - self.mean) / self.sd
+        if self.bulk is not None:
+            targets = np.arcsinh((targets - self.median) / self.bulk)
+        return (targets - self.mean) / self.sd
 
     def slope(self, targets: np.ndarray) -> np.ndarray | float:
         """How much of the target one unit of the standardised scale is, around these values."""
-        return self.sd if self.bulk is None else self.sd * np.hypot(self.bulk, targets - self.median)
+        if self.bulk is None:
+            return self.sd
+        return self.sd * np.hypot(self.bulk, targets - self.median)
 
     def possible(self, values: Tensor) -> Tensor:
         """The nearest values that the target can take."""
@@ -54,10 +62,17 @@ class TargetScale(Options):
         def exact(value: float) -> Tensor:
             return mean.new_tensor(value)  # An exported graph would round a plain number to float32.
 
-        m, v = mean * exact(self.sd) + exact(self.mean), variance * exact(self.sd**2)
+        mean = mean * exact(self.sd) + exact(self.mean)
+        variance = variance * exact(self.sd**2)
         if self.bulk is None:
-            return m, v
-        up, spread = m.clamp(*self.reach).exp(), v.clamp(max=max(self.sd**2, 1.0)).exp()
-        sinh, cosh_twice = (up - 1 / up) / 2, (up.square() + 1 / up.square()) / 2
-        bent_variance = (spread - 1) * (spread * cosh_twice + 1) / 2
-        return sinh * spread.sqrt() * exact(self.bulk) + exact(self.median), bent_variance * exact(self.bulk**2)
+            return mean, variance
+
+        # For a normal X with mean m and variance v, sinh(X) has the mean sinh(m) e^(v/2)
+        # and the variance (e^v - 1) (e^v cosh(2m) + 1) / 2. Both explode, so m and v are capped.
+        exp_m = mean.clamp(*self.reach).exp()
+        exp_v = variance.clamp(max=max(self.sd**2, 1.0)).exp()
+        sinh_m = (exp_m - 1 / exp_m) / 2
+        cosh_2m = (exp_m.square() + 1 / exp_m.square()) / 2
+        sinh_variance = (exp_v - 1) * (exp_v * cosh_2m + 1) / 2
+        sinh_mean = sinh_m * exp_v.sqrt()
+        return sinh_mean * exact(self.bulk) + exact(self.median), sinh_variance * exact(self.bulk**2)

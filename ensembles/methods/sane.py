@@ -31,7 +31,8 @@ SOFTMAX = Softmax()
 
 def floor(tau: float, T: int | Tensor) -> float | Tensor:
     """The term that Eq. 2 and Eq. 4 add to every weight. It sinks with the step T, which a graph has as a tensor."""
-    return tau / (1 + (T.log() if isinstance(T, Tensor) else math.log(T)))
+    log_T = T.log() if isinstance(T, Tensor) else math.log(T)
+    return tau / (1 + log_T)
 
 
 def base_loss(losses: Tensor, w: Tensor, tau_b: float, T: int) -> Tensor:
@@ -43,7 +44,8 @@ def confidence_loss(scores: Tensor, o: Tensor) -> Tensor:
     """Eq. 3 for w = softmax(scores). It works on logarithms, so a saturated gate keeps a finite, non-zero gradient."""
     log_w = scores.log_softmax(1)
     itself = torch.eye(scores.shape[1], dtype=torch.bool, device=scores.device)
-    log_rest = log_w[:, None, :].masked_fill(itself, torch.finfo(log_w.dtype).min).logsumexp(2)  # ln(1 - w_k)
+    others = log_w[:, None, :].masked_fill(itself, torch.finfo(log_w.dtype).min)
+    log_rest = others.logsumexp(2)  # ln(1 - w_k), since the other weights sum to that.
     return -(o * log_w + (1 - o) * log_rest).sum(1).mean()
 
 
@@ -71,20 +73,26 @@ class AttentionGate(nn.Module):
 
     def __init__(self, encoder: nn.Module, members: int, width: int, heads: int) -> None:
         super().__init__()
-        self.encoder, self.heads = encoder, heads
+        self.encoder = encoder
+        self.heads = heads
         self.anchors = nn.Parameter(nn.init.xavier_uniform_(torch.empty(members, width)))
-        self.key, self.value = nn.Linear(width, width), nn.Linear(width, width)
+        self.key = nn.Linear(width, width)
+        self.value = nn.Linear(width, width)
         # A bias in either of these would add the same number to all K entries of a softmax.
-        self.query, self.scale_transfer = nn.Linear(width, width, bias=False), nn.Linear(width, 1, bias=False)
+        self.query = nn.Linear(width, width, bias=False)
+        self.scale_transfer = nn.Linear(width, 1, bias=False)
 
     def forward(self, inputs: Inputs | Tensor) -> Tensor:
         """Scores [B, K], whose softmax is w, for whatever the encoder takes."""
-        e = self.encoder(inputs)
-        query, key, value = (
-            part.unflatten(1, (self.heads, -1)) for part in (self.query(self.anchors), self.key(e), self.value(e))
-        )
-        attention = (torch.einsum("khd,bhd->bkh", query, key) / math.sqrt(self.heads)).softmax(1)
-        return self.scale_transfer((attention[..., None] * value[:, None]).flatten(2)).squeeze(2)
+        embedding = self.encoder(inputs)
+        by_head = (self.heads, -1)
+        query = self.query(self.anchors).unflatten(1, by_head)
+        key = self.key(embedding).unflatten(1, by_head)
+        value = self.value(embedding).unflatten(1, by_head)
+        products = torch.einsum("khd,bhd->bkh", query, key)
+        attention = (products / math.sqrt(self.heads)).softmax(1)
+        attended = attention[..., None] * value[:, None]  # [B, K, heads, width / heads]
+        return self.scale_transfer(attended.flatten(2)).squeeze(2)
 
 
 class LossSettings(Options):
@@ -112,8 +120,11 @@ class LossSettings(Options):
 class SaneObjective(Objective):
     def __init__(self, ensemble: Ensemble, settings: LossSettings, gate_lr: float) -> None:
         super().__init__()
-        self.ensemble, self.settings, self.gate_lr = ensemble, settings, gate_lr
-        self.likelihood = next(each for each in ensemble.modules() if isinstance(each, Likelihood)).for_gate()
+        self.ensemble = ensemble
+        self.settings = settings
+        self.gate_lr = gate_lr
+        likelihoods = [module for module in ensemble.modules() if isinstance(module, Likelihood)]
+        self.likelihood = likelihoods[0].for_gate()
 
     @property
     def count(self) -> int:
@@ -126,22 +137,29 @@ class SaneObjective(Objective):
 
     def terms(self, batch: Batch, step: int) -> tuple[Tensor, Tensor, Tensor]:
         """L_b, L_c and L_e."""
-        settings, T = self.settings, step + 1
+        settings = self.settings
+        T = step + 1
         logits, losses, scores = self.outputs(batch)
         w = scores.softmax(1)
         o = true_confidence(logits, batch.labels, settings.confidence == "normalised", self.likelihood)
-        mixed, mix = logits.detach() if settings.detach else logits, w if settings.softmaxes == 2 else scores
-        return (
-            base_loss(losses, w, settings.tau_b, T),
-            confidence_loss(scores, o),
-            ensemble_loss(mixed, mix, batch.labels, settings.tau_e, T, self.likelihood),
-        )
+        if settings.detach:
+            logits = logits.detach()
+        # `ensemble_loss` takes a softmax of what it gets. On w, that is the second one.
+        gate_output = w if settings.softmaxes == 2 else scores
+        l_b = base_loss(losses, w, settings.tau_b, T)
+        l_c = confidence_loss(scores, o)
+        l_e = ensemble_loss(logits, gate_output, batch.labels, settings.tau_e, T, self.likelihood)
+        return l_b, l_c, l_e
 
     def loss(self, batch: Batch, step: int) -> Tensor:
         """Eq. 5."""
-        settings, (l_b, l_c, l_e) = self.settings, self.terms(batch, step)
+        settings = self.settings
+        l_b, l_c, l_e = self.terms(batch, step)
         total = settings.s_b * l_b + settings.s_c * l_c + settings.s_e * l_e
-        return total / (1 / self.count + floor(settings.tau_b, step + 1)) if settings.full_step else total
+        if settings.full_step:
+            weight_under_flat_gate = 1 / self.count + floor(settings.tau_b, step + 1)
+            return total / weight_under_flat_gate
+        return total
 
 
 class SaneLoss(SaneObjective):
@@ -149,7 +167,8 @@ class SaneLoss(SaneObjective):
     ensemble: Gated
 
     def outputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        logits, scores = self.ensemble.logits(batch.inputs).float(), self.ensemble.gate(batch.inputs).float()
+        logits = self.ensemble.logits(batch.inputs).float()
+        scores = self.ensemble.gate(batch.inputs).float()
         return logits, self.ensemble.losses(logits, batch), scores
 
     def groups(self, recipe: Recipe) -> list[Group]:
@@ -199,12 +218,15 @@ class Sane(SaneMethod[Gated], GatedMethod):
     def build(self, setup: Setup) -> Gated:
         with seeded(setup.seed, "gate"):
             encoder = self.encoder.build(setup, self.anchor_width)
-            gate = (
-                AttentionGate(encoder, self.K, self.anchor_width, self.heads)
-                if self.gate == "attention"
-                else SimpleGate(encoder, self.K, self.anchor_width)
-            )
-        return (Mixture if self.mix == "logits" else Gated)([setup.member(k) for k in range(self.K)], gate)
+            gate: nn.Module
+            if self.gate == "attention":
+                gate = AttentionGate(encoder, self.K, self.anchor_width, self.heads)
+            else:
+                gate = SimpleGate(encoder, self.K, self.anchor_width)
+        members = [setup.member(k) for k in range(self.K)]
+        if self.mix == "logits":
+            return Mixture(members, gate)
+        return Gated(members, gate)
 
     def fit(self, ensemble: Gated, training: Training) -> None:
         training.fit_jointly(SaneLoss(ensemble, self.loss, self.gate_lr), ensemble)

@@ -34,10 +34,13 @@ class VirtualSpecialists(VirtualMembers):
         """The members' logits [B, K, C] and the gate's scores [B, K]."""
         hidden = self.all_hidden(inputs)
         features = by_member(pooled(hidden).detach(), self.count).mean(1)
-        return by_member(self.member.network.head(hidden), self.count).float(), self.gate(features).float()
+        logits = by_member(self.member.network.head(hidden), self.count)
+        return logits.float(), self.gate(features).float()
 
     def parameter_counts(self) -> dict[str, int]:
-        return super().parameter_counts() | {"gate": sum(parameter.numel() for parameter in self.gate.parameters())}
+        counts = super().parameter_counts()
+        counts["gate"] = sum(parameter.numel() for parameter in self.gate.parameters())
+        return counts
 
 
 class VirtualSaneLoss(SaneObjective):

@@ -28,7 +28,9 @@ def shifted(stream: Stream, vector: Tensor) -> Stream:
     values = stream.values
     if stream.mask is not None:
         return replace(stream, values=values + vector[:, None])
-    return replace(stream, values=values + vector.to(values.dtype)[(..., *[None] * (values.ndim - 2))])
+    pixel_axes = [1] * (values.ndim - 2)
+    vector = vector.to(values.dtype).view(*vector.shape, *pixel_axes)
+    return replace(stream, values=values + vector)
 
 
 def tagged(stream: Stream, tag: Tensor, vector: Tensor) -> Stream:
@@ -38,8 +40,10 @@ def tagged(stream: Stream, tag: Tensor, vector: Tensor) -> Stream:
     """
     if stream.mask is None:
         return shifted(stream, tag + vector)
-    values = torch.cat((tag[:, None], shifted(stream, vector).values), dim=1)
-    return replace(stream, values=values, mask=F.pad(stream.mask, (1, 0), value=True))
+    words = shifted(stream, vector).values
+    values = torch.cat((tag[:, None], words), dim=1)
+    mask = F.pad(stream.mask, (1, 0), value=True)
+    return replace(stream, values=values, mask=mask)
 
 
 def untagged(stream: Stream) -> Stream:
@@ -61,38 +65,54 @@ class VirtualMembers(OneNetwork):
             raise UserError(f"K={count} orthogonal vectors do not fit in a width of {width}. Choose K up to {width}.")
         if add_to != "embedding" and member.network.hidden_width != width:
             raise UserError(f"method.add_to={add_to} needs a backbone whose hidden and embedding widths are equal.")
-        self.scale, self.pairing, self.add_to = scale, pairing, add_to
+        self.scale = scale
+        self.pairing = pairing
+        self.add_to = add_to
         self.tags = nn.Embedding(count, width)
-        words = setup.shape.kind in ("text", "tags")
-        nn.init.normal_(self.tags.weight, std=member.network.embedding_std if words else ADDED_TAG_STD)
-        self.register_buffer("vectors", nn.init.orthogonal_(torch.empty(count, width), gain=scale))
+        if setup.shape.kind in ("text", "tags"):
+            nn.init.normal_(self.tags.weight, std=member.network.embedding_std)  # As large as a word.
+        else:
+            nn.init.normal_(self.tags.weight, std=ADDED_TAG_STD)
+        vectors = nn.init.orthogonal_(torch.empty(count, width), gain=scale)
+        self.register_buffer("vectors", vectors)
 
     def offsets(self, k: Tensor) -> Tensor:
         """The vectors [B, D] that go with the tags k [B]: o_k, or what Table 3 puts in its place."""
         if self.pairing == "shuffled" and self.training:
-            return self.vectors[torch.randperm(len(self.vectors), device=k.device)[k]]
+            partners = torch.randperm(len(self.vectors), device=k.device)
+            return self.vectors[partners[k]]
         o = self.vectors[k]
         if self.pairing == "noise" and self.training:
             return self.scale * F.normalize(torch.randn_like(o), dim=1)
-        return torch.zeros_like(o) if self.pairing in ("none", "noise") else o
+        if self.pairing in ("none", "noise"):
+            return torch.zeros_like(o)
+        return o
 
     def hidden(self, embedded: Stream, k: Tensor) -> Stream:
         """What the head gets for each example from its virtual member k [B]."""
         o = self.offsets(k)
         at_embedding = torch.zeros_like(o) if self.add_to == "hidden" else o
-        hidden = untagged(self.member.network.encode(tagged(embedded, self.tags(k), at_embedding)))
-        return hidden if self.add_to == "embedding" else shifted(hidden, o)
+        stream = tagged(embedded, self.tags(k), at_embedding)
+        hidden = untagged(self.member.network.encode(stream))
+        if self.add_to == "embedding":
+            return hidden
+        return shifted(hidden, o)
 
     def all_hidden(self, inputs: Inputs) -> Stream:
         """The same from every member, in the order of `copies`. The inputs are embedded once."""
-        embedded, count = self.member.network.embed(inputs), self.count
-        mask = None if embedded.mask is None else copies(embedded.mask, count)
-        context = {name: copies(value, count) for name, value in embedded.context.items()}
-        k = torch.arange(count, device=self.vectors.device)[:, None].expand(-1, embedded.values.shape[0]).flatten()
-        return self.hidden(Stream(copies(embedded.values, count), mask, context), k)
+        embedded = self.member.network.embed(inputs)
+        values = copies(embedded.values, self.count)
+        mask = None if embedded.mask is None else copies(embedded.mask, self.count)
+        context = {name: copies(value, self.count) for name, value in embedded.context.items()}
+        # Not `len`, which would fix the batch size in an exported graph.
+        examples = embedded.values.shape[0]
+        members = torch.arange(self.count, device=self.vectors.device)
+        k = members[:, None].expand(-1, examples).flatten()
+        return self.hidden(Stream(values, mask, context), k)
 
     def logits(self, inputs: Inputs) -> Tensor:
-        return by_member(self.member.network.head(self.all_hidden(inputs)), self.count)
+        scores = self.member.network.head(self.all_hidden(inputs))
+        return by_member(scores, self.count)
 
 
 class InflatedLoss(Objective):
@@ -105,7 +125,9 @@ class InflatedLoss(Objective):
     def loss(self, batch: Batch, step: int) -> Tensor:
         assert batch.subset is not None
         member = self.ensemble.member
-        scores = member.network.head(self.ensemble.hidden(member.network.embed(batch.inputs), batch.subset))
+        embedded = member.network.embed(batch.inputs)
+        hidden = self.ensemble.hidden(embedded, batch.subset)
+        scores = member.network.head(hidden)
         return member.likelihood.loss(scores, batch.labels, batch.inputs).mean()
 
 

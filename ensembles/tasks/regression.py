@@ -27,7 +27,9 @@ NOISE_SHARES = np.append(0, np.geomspace(1 / 256, 1, 17))
 def mixture(means: Tensor, variances: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and the variance [B] of a weighted mixture of K distributions, whose own are [B, K]."""
     mean = (weights * means).sum(1)
-    return mean, (weights * (variances + (means - mean[:, None]).square())).sum(1)
+    disagreement = (means - mean[:, None]).square()
+    variance = (weights * (variances + disagreement)).sum(1)
+    return mean, variance
 
 
 def point_vote(mean: Tensor) -> Vote:
@@ -46,7 +48,8 @@ class Gaussian(Likelihood):
         return (variance.log() + (labels - mean).square() / variance) / 2
 
     def loss(self, scores: Tensor, labels: Tensor, inputs: Inputs) -> Tensor:
-        return self.penalty(*self.moments(scores), labels)
+        mean, variance = self.moments(scores)
+        return self.penalty(mean, variance, labels)
 
     def vote(self, scores: Tensor, inputs: Inputs) -> Vote:
         return Vote(torch.stack(self.moments(scores), dim=1))
@@ -55,7 +58,9 @@ class Gaussian(Likelihood):
         return -self.loss(scores.mT, labels[:, None], {})
 
     def mixed_loss(self, scores: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
-        return self.penalty(*mixture(*self.moments(scores.mT), weights), labels)
+        means, variances = self.moments(scores.mT)  # It wants the two scores on axis 1.
+        mean, variance = mixture(means, variances, weights)
+        return self.penalty(mean, variance, labels)
 
     def mixed_probs(self, scores: Tensor, weights: Tensor) -> None:
         return None
@@ -107,7 +112,8 @@ class Regression(Task):
         means, variances = votes.probs.cpu().double().unbind(2)
         weights = votes.weights.cpu().double()
         weights = weights / weights.sum(1, keepdim=True)
-        means, variances = self.scale.in_units(means, (variances + self.noise).clamp(min=NO_VARIANCE))
+        variances = (variances + self.noise).clamp(min=NO_VARIANCE)
+        means, variances = self.scale.in_units(means, variances)
         means = self.scale.possible(means)
         members = {"member_mean": means, "member_variance": variances, "weights": weights}
         return self.mixed({"mean": means, "variance": variances}, weights) | members
@@ -136,8 +142,12 @@ class Regression(Task):
 
     def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
         """Members that predict no variance get the one that suits these rows, as they will once they are trained."""
-        mean, variance, labels = predictions["mean"], predictions["variance"], predictions["labels"]
-        return regression_metrics(mean, variance + np.square(labels - mean).mean() * self.squared_error, labels)
+        mean = predictions["mean"]
+        variance = predictions["variance"]
+        labels = predictions["labels"]
+        if self.squared_error:
+            variance = variance + np.square(labels - mean).mean()
+        return regression_metrics(mean, variance, labels)
 
     def calibration(
         self, on_valid: Callable[[Task], Predictions | None], on_train: Callable[[], Predictions]
@@ -149,11 +159,23 @@ class Regression(Task):
         """
         valid = on_valid(self)
         if valid is None:
-            alone = self.squared_error and (train := on_train())["weights"].shape[1] == 1
-            return {"noise": self._squared_error(train)} if alone else {}
-        if noise := self._squared_error(valid) if self.squared_error else self._missing_noise(valid):
+            return self._calibration_without_validation(on_train)
+        if self.squared_error:
+            noise = self._squared_error(valid)
+        else:
+            noise = self._missing_noise(valid)
+        if noise:  # The intervals are measured in standard deviations that include it.
             valid = on_valid(replace(self, noise=noise)) or valid
         return {"noise": noise, "reach": conformal_reach(misses(valid))}
+
+    def _calibration_without_validation(self, on_train: Callable[[], Predictions]) -> Calibration:
+        if not self.squared_error:
+            return {}
+        train = on_train()
+        members = train["weights"].shape[1]
+        if members > 1:
+            return {}
+        return {"noise": self._squared_error(train)}
 
     def _errors(self, predictions: Predictions) -> np.ndarray:
         """The ensemble's errors on the standardised scale."""
@@ -165,6 +187,7 @@ class Regression(Task):
 
     def _missing_noise(self, valid: Predictions) -> float:
         """The variance whose addition lowers the NLL most. A network's own shrinks to its training errors."""
-        errors, variance = self._errors(valid), valid["variance"] / np.square(self.scale.slope(valid["mean"]))
+        errors = self._errors(valid)
+        variance = valid["variance"] / np.square(self.scale.slope(valid["mean"]))  # On the standardised scale.
         tried = self._squared_error(valid) * NOISE_SHARES
         return float(min(tried, key=lambda noise: gaussian_nll(errors, variance + noise)))
