@@ -15,7 +15,7 @@ from ensembles.core.console import say, say_once, warn, working_on
 from ensembles.core.digest import digest
 from ensembles.core.errors import Diverged, OutOfTime, UserError
 from ensembles.core.examples import Shape, Split
-from ensembles.core.predictions import PART
+from ensembles.core.predictions import PART, Predictions
 from ensembles.data.base import PARTS, Corpus, Data, Preprocessor
 from ensembles.data.pieces import in_pieces
 from ensembles.frozen import Pretrained
@@ -79,12 +79,13 @@ class Run:
     @cached_property
     def others(self) -> list["Run"]:
         """The runs that this one builds on. They are ordinary runs, and share its `force` and `refit`."""
-        found = []
+        runs = []
+        # A candidate has its own method and K, so this run's values for those would mislabel it.
         swept = tuple(word for word in self.swept if not word.startswith(("method=", "method.", "K=")))
         for candidate in self.config.method.others():
             config = self.config.replace(**dict(candidate))
-            found.append(replace(self, config=config, pretrained=_pretrained(config, self.resources), swept=swept))
-        return found
+            runs.append(replace(self, config=config, pretrained=_pretrained(config, self.resources), swept=swept))
+        return runs
 
     @cached_property
     def acceleration(self) -> Acceleration:
@@ -101,7 +102,8 @@ class Run:
     @cached_property
     def group(self) -> str:
         """Shared by the runs that differ in their seed alone."""
-        checksums = [weights.checksum for weights in self.pretrained] + [other.group for other in self.others]
+        checksums = [weights.checksum for weights in self.pretrained]
+        checksums += [other.group for other in self.others]
         deciding = [self.config.setting(self.acceleration.precision), self.corpus.fingerprint, checksums]
         if self.code:  # Our own code stays out, and has its classes' revisions in the settings.
             deciding.append(self.code)
@@ -117,7 +119,9 @@ class Run:
 
     def folder_of(self, seed: int) -> RunFolder:
         """The folder of the run that differs from this one in having this seed."""
-        home = self.config.runs / ("refit" if self.config.refit else "")
+        home = self.config.runs
+        if self.config.refit:
+            home = home / "refit"
         return RunFolder(home / self._name(f"seed{seed}", self._id(seed)))
 
     @cached_property
@@ -137,36 +141,46 @@ class Run:
 
     def ranking(self, asked: str | None, select: str) -> str:
         """The metric to compare runs by: the one that was asked for, or the task's usual one under `train.select`."""
-        dataset, classes = self.config.dataset, self.corpus.classes
+        dataset = self.config.dataset
+        classes = self.corpus.classes
         task = task_for(Shape(kind=dataset.kind, classes=classes, task=dataset.task_of(classes)))
-        if asked and asked.removesuffix("_scaled") not in task.rankings:
-            what = f"{len(classes)}{' classes' * (asked != 'auc')}" if classes else "a numeric target"
-            problem = "needs two classes, and there are" if asked == "auc" and classes else "does not suit"
-            raise UserError(f"--metric {asked} {problem} {what}. Choose from: {', '.join(task.rankings)}.")
-        return asked or task.ranking(select)
+        if not asked:
+            return task.ranking(select)
+        if asked.removesuffix("_scaled") in task.rankings:
+            return asked
+        if not classes:
+            problem = "does not suit a numeric target"
+        elif asked == "auc":
+            problem = f"needs two classes, and there are {len(classes)}"
+        else:
+            problem = f"does not suit {len(classes)} classes"
+        raise UserError(f"--metric {asked} {problem}. Choose from: {', '.join(task.rankings)}.")
 
     def result(self, launched: float = math.inf) -> RunRecord:
         """The stored record if the run is finished. Otherwise train, from the last checkpoint if there is one.
 
         `force` does not apply to a record written since the time `launched`, so that a sweep trains each run once.
         """
-        if record := self._finished(launched):
+        record = self._finished(launched)
+        if record:
             return record
         others = [other.unless_diverged(launched) for other in self.others]
         with locked(self.folder.path):
             self.folder.recover()
-            if record := self._finished(launched):
+            record = self._finished(launched)  # Another process may have finished it while we waited for the lock.
+            if record:
                 return record
             try:
                 attempt = self.folder.begin(self.source, restart_if_changed=self.config.force)
-                write_json(self.folder.settings_file, settings := self.config.dump())
+                settings = self.config.dump()
+                write_json(self.folder.settings_file, settings)
                 with tracking(settings, self.config.method.marks, self.folder, self.group, attempt.token) as tracker:
                     with working_on(self.title):
                         record = self._train(tracker, attempt.source, others)
                     self.folder.publish(record)
                     tracker.finish(record)
             except OutOfTime:
-                raise
+                raise  # The run has not failed, and leaves no error in its folder.
             except Exception:
                 self.folder.save_error(traceback.format_exc())
                 raise
@@ -194,8 +208,11 @@ class Run:
 
     def is_behind_its_parts(self, record: RunRecord) -> bool:
         """Whether a run that this one builds on has other weights by now, as it may after `force`."""
-        today = self._built_on()
-        return any(today.get(run, then) != then for run, then in record.get("built_on", {}).items())
+        hashes_today = self._built_on()
+        for run_id, hash_then in record.get("built_on", {}).items():
+            if run_id in hashes_today and hashes_today[run_id] != hash_then:
+                return True
+        return False
 
     def _built_on(self) -> dict[str, str]:
         """A hash of the model of each of the `others` that is finished, by its id."""
@@ -212,15 +229,20 @@ class Run:
         return record
 
     def trainer(self, checkpoints: Path | None = None) -> Trainer:
-        config, device = self.config, self.resources.device
-        stages, seconds = config.method.stages(), config.checkpoint_seconds
         return Trainer(
-            device, checkpoints, seconds, expected_stages=stages, acceleration=self.acceleration, deadline=self.deadline
+            self.resources.device,
+            checkpoints,
+            self.config.checkpoint_seconds,
+            expected_stages=self.config.method.stages(),
+            acceleration=self.acceleration,
+            deadline=self.deadline,
         )
 
     def prepare(self, trainer: Trainer, quiet: bool = True) -> Prepared:
         """Split the data and build the untrained ensemble."""
-        config, resources, method = self.config, self.resources, self.config.method
+        config = self.config
+        resources = self.resources
+        method = config.method
         activate(resources.device)
         refit = {"refit": True} if config.refit else {}  # An extension's own `prepare` need not know the word.
         data = config.dataset.prepare(self.corpus, config.seed, resources.device, **refit)
@@ -230,6 +252,7 @@ class Run:
             data = in_pieces(data, blueprint, resources.device)
         if not quiet:
             self._announce(data)
+
         setup = Setup(
             config.backbone.after(data.preprocessor),
             data.shape,
@@ -240,9 +263,16 @@ class Run:
         ensemble = method.build(setup).to(resources.device)
         columns = config.backbone.columns(data.raw, resources) if method.neural else []
         if not quiet and method.neural:
-            examples, work = data.splits["train"].with_columns(columns), (config.train, method.networks())
-            warn_if_long(lambda: setup.member(0).loss, examples, *work, config.budget, config.backbone.name)
+            warn_if_long(
+                spare_loss=lambda: setup.member(0).loss,
+                train=data.splits["train"].with_columns(columns),
+                recipe=config.train,
+                networks=method.networks(),
+                budget=config.budget,
+                backbone=config.backbone.name,
+            )
         columns += method.columns(data.raw, resources)
+
         train, valid, test = (data.splits[part].with_columns(columns) for part in PARTS)
         training = Training(setup, train, valid, config.train.for_rows(len(train)), trainer)
         if not method.neural or config.train.select != "last":
@@ -260,24 +290,40 @@ class Run:
 
     def _announce(self, data: Data) -> None:
         config = self.config
-        method, dataset, recipe = config.method, config.dataset, config.train.for_rows(len(data.splits["train"]))
-        what, how = [method.name, *(f"[{mark}]" for mark in method.marks)], f"budget={config.budget}"
-        swept = self._with_swept()
+        method = config.method
+        recipe = config.train.for_rows(len(data.splits["train"]))
+
+        what = method.name
+        for mark in method.marks:
+            what += f" [{mark}]"
         if method.neural:
-            swept = self._with_swept(f"backbone={config.backbone.name}", f"K={config.K}")
-            what.append(f"({config.backbone.name}, K={config.K})")
-            epochs = f"up to {recipe.epochs}" if recipe.patience else recipe.epochs
-            how += f", {epochs} epochs, batch {recipe.batch_size}, lr {recipe.lr:g}"
+            what += f" ({config.backbone.name}, K={config.K})"
+            what += self._with_swept(f"backbone={config.backbone.name}", f"K={config.K}")
+        else:
+            what += self._with_swept()
         sizes = " / ".join(f"{len(split):,}" for split in data.splits.values())
         where = f"seed {config.seed}, on {self.resources.device}"
-        say(f"Training {' '.join(what)}{swept} on {self._data_name()} ({sizes} train / valid / test), {where}")
-        say(f"  {how}" + "".join(dict.fromkeys(f", pretrained {weights.name}" for weights in self.pretrained)))
+        say(f"Training {what} on {self._data_name()} ({sizes} train / valid / test), {where}")
+
+        details = [f"budget={config.budget}"]
+        if method.neural:
+            epochs = f"up to {recipe.epochs}" if recipe.patience else recipe.epochs
+            details += [f"{epochs} epochs", f"batch {recipe.batch_size}", f"lr {recipe.lr:g}"]
+        for name in dict.fromkeys(weights.name for weights in self.pretrained):
+            details.append(f"pretrained {name}")
+        say("  " + ", ".join(details))
+        self._say_notes_on(data)
+
+    def _say_notes_on(self, data: Data) -> None:
+        """Each is said once for a data set, however many runs the command trains on it."""
+        dataset = self.config.dataset
         say_of_data = partial(say_once, self.corpus.fingerprint)
         if self._is_subset():
             whole = f"the full set has {dataset.full_size:,} examples"
             say_of_data(f"Warning: This copy of {dataset.name} is a subset: {whole}.")
-        for note in filter(None, (*data.notes, dataset.hint)):
-            say_of_data(f"  {note}")
+        for note in (*data.notes, dataset.hint):
+            if note:
+                say_of_data(f"  {note}")
 
     def _data_name(self) -> str:
         """The data set's name, or the user's file."""
@@ -294,25 +340,36 @@ class Run:
         return f" with {' '.join(words)}" if words else ""
 
     def _train(self, tracker: Tracker, source: str, others: Sequence[Path | None]) -> RunRecord:
-        config, method, device = self.config, self.config.method, self.resources.device
+        config = self.config
+        method = config.method
         trainer = replace(self.trainer(self.folder.checkpoints), on_validation=tracker.log)
         data, ensemble, training, test = self.prepare(trainer, quiet=False)
-        training = replace(training, shared=(shared := self._shared_members(source)), finished=others)
+        shared = self._shared_members(source)
+        training = replace(training, shared=shared, finished=others)
 
         started = time.monotonic()
         method.fit(ensemble, training)
+        # The clock misses the time before a resumed run was stopped, and the tallies miss outside learners.
         seconds = max(time.monotonic() - started, sum(tally.seconds for tally in trainer.tallies))
 
         calibration = training.calibration(ensemble)
-        if len(factors := calibration.get("factors", ())) == 2:
+        factors = calibration.get("factors", ())
+        if len(factors) == 2:
             rule = f"{data.shape.classes[1]} if its probability is above {factors[0]:.3f}"
             say(f"  By validation {config.train.threshold}, the answer is {rule}.")
-        task, splits = training.setup.task.calibrated(calibration), {"valid": training.valid, "test": test}
-        found = {part: training.predict(ensemble, split, task) for part, split in splits.items() if len(split)}
-        on_valid = {f"valid_{name}": array for name, array in found.get("valid", {}).items()}
-        parts = {} if data.test_parts is None else {PART: data.test_parts}
-        self.folder.save_predictions(found.get("test", {}) | parts | on_valid)
+        task = training.setup.task.calibrated(calibration)
+
+        predictions: dict[str, Predictions] = {"valid": {}, "test": {}}
+        metrics: dict[str, dict[str, float]] = {"valid": {}, "test": {}}
+        for part, split in (("valid", training.valid), ("test", test)):
+            if len(split):
+                predictions[part] = training.predict(ensemble, split, task)
+                metrics[part] = task.metrics(predictions[part])
+        self._save_predictions(predictions["test"], predictions["valid"], data)
         save_model(self.folder.result, ensemble, data.preprocessor, data.shape, self.corpus.conventions, calibration)
+
+        costs_of_others = [RunFolder(other).finished()["cost"] for other in others if other]
+        machine = environment.describe(self.resources.device, source)
         return {
             "format": FORMAT,
             "id": self.id,
@@ -323,24 +380,37 @@ class Run:
             "data": self._describe_data(data),
             "pretrained": [weights.recorded() for weights in self.pretrained],
             "params": self._count_parameters(ensemble),
-            "metrics": {part: task.metrics(found[part]) if part in found else {} for part in splits},
-            "cost": _cost(trainer, seconds, [RunFolder(other).finished()["cost"] for other in others if other]),
+            "metrics": metrics,
+            "cost": _cost(trainer, seconds, costs_of_others),
             "checksums": self.folder.new_checksums(),
             "built_on": self._built_on(),
             "members": shared.offered if shared else {},
-            "environment": environment.describe(device, source) | {"precision": self.acceleration.precision},
+            "environment": machine | {"precision": self.acceleration.precision},
         }
+
+    def _save_predictions(self, test: Predictions, valid: Predictions, data: Data) -> None:
+        """One file holds those for both splits, which `parts_of` tells apart again."""
+        arrays = dict(test)
+        if data.test_parts is not None:
+            arrays[PART] = data.test_parts
+        for name, array in valid.items():
+            arrays[f"valid_{name}"] = array
+        self.folder.save_predictions(arrays)
 
     def _shared_members(self, source: str) -> SharedMembers | None:
         """Only runs of the same source code on the same kind of device share, and `force` takes from none."""
-        config, resources = self.config, self.resources
-        if not vars(type(config.method)).get("shares_members"):
+        config = self.config
+        resources = self.resources
+        if not vars(type(config.method)).get("shares_members"):  # Through `vars`, since it is not inherited.
             return None
         setting = config.setting(self.acceleration.precision) | {"method": None, "seed": config.seed}
         checksums = [weights.checksum for weights in config.backbone.pretrained(resources)]
         key = digest(setting, self.corpus.fingerprint, checksums, source, resources.device.type, config.plain)
+        if config.force:
+            return SharedMembers([], key)
+        # The runs of any method and any K, with this data set, backbone and seed.
         pattern = f"{folder_name(config.dataset.name)}-*-{folder_name(config.backbone.name)}-K*-seed{config.seed}-*"
-        return SharedMembers([] if config.force else sorted(config.runs.glob(pattern)), key)
+        return SharedMembers(sorted(config.runs.glob(pattern)), key)
 
     def _id(self, seed: int) -> str:
         return digest(self.group, seed)[:12]
@@ -352,7 +422,9 @@ class Run:
 
     def _is_subset(self) -> bool:
         dataset = self.config.dataset
-        return not dataset.stand_in and len(self.corpus.raw) < (dataset.full_size or 0)
+        if dataset.stand_in or not dataset.full_size:
+            return False
+        return len(self.corpus.raw) < dataset.full_size
 
     def _describe_data(self, data: Data) -> dict[str, Any]:
         return {
@@ -367,11 +439,15 @@ class Run:
 
     def _count_parameters(self, ensemble: Ensemble) -> dict[str, int]:
         counts = ensemble.parameter_counts()
-        return counts | {"frozen": counts["frozen"] + sum(weights.parameters for weights in self.pretrained)}
+        outside_the_model = sum(weights.parameters for weights in self.pretrained)
+        return counts | {"frozen": counts["frozen"] + outside_the_model}
 
 
 def _pretrained(config: RunConfig, resources: Resources) -> list[Pretrained]:
-    return config.method.pretrained(resources) + (config.backbone.pretrained(resources) if config.method.neural else [])
+    references = config.method.pretrained(resources)
+    if config.method.neural:
+        return references + config.backbone.pretrained(resources)
+    return references
 
 
 def save_model(
@@ -384,19 +460,26 @@ def save_model(
 ) -> None:
     """Write the weights, and all else that predicting needs beside the run's record."""
     ensemble.save(folder)
-    optional = {name: part.dump() for name, part in (("conventions", conventions), ("target", shape.target)) if part}
     description = {"classes": shape.classes, "preprocessor": preprocessor.dump(), "calibration": calibration or {}}
-    write_json(folder / DESCRIPTION_FILE, description | optional)
+    if conventions:
+        description["conventions"] = conventions.dump()
+    if shape.target:
+        description["target"] = shape.target.dump()
+    write_json(folder / DESCRIPTION_FILE, description)
 
 
 def _cost(trainer: Trainer, seconds: float, others: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """What training has cost, together with the costs of the `others` runs that this one builds on."""
-    tallies = trainer.tallies
-    stages = [{key: part[key] for key in ("name", "steps", "best_step")} for each in tallies for part in each.parts]
-    flops = [tally.flops for tally in tallies] + [other["flops"] for other in others if other.get("flops")]
+    stages = []
+    flops = []
+    for tally in trainer.tallies:
+        flops.append(tally.flops)
+        for part in tally.parts:
+            stages.append({"name": part["name"], "steps": part["steps"], "best_step": part["best_step"]})
+    flops += [other["flops"] for other in others if other.get("flops")]  # Trees have none.
     return {
         "seconds": round(seconds + sum(other["seconds"] for other in others), 3),
-        "steps": sum(each["steps"] for each in (*stages, *others)),
+        "steps": sum(stage["steps"] for stage in stages) + sum(other["steps"] for other in others),
         "flops": sum(flops) if flops else None,
         "peak_memory": environment.peak_memory(trainer.device),
         "stages": stages,

@@ -51,7 +51,9 @@ class Shape(Options):
     @model_validator(mode="before")
     @classmethod
     def _with_the_usual_task(cls, values: Any) -> Any:
-        return {"task": usual_task(values.get("kind")), **values} if isinstance(values, dict) else values
+        if not isinstance(values, dict):
+            return values
+        return {"task": usual_task(values.get("kind")), **values}
 
     @property
     def per_token(self) -> bool:
@@ -80,12 +82,16 @@ class Raw:
     def take(self, rows: np.ndarray) -> "Raw":
         if isinstance(self.values, pd.DataFrame):
             return Raw(self.values.iloc[rows].reset_index(drop=True))
-        return Raw(self.values[rows] if isinstance(self.values, np.ndarray) else [self.values[row] for row in rows])
+        if isinstance(self.values, np.ndarray):
+            return Raw(self.values[rows])
+        return Raw([self.values[row] for row in rows])
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the examples' content, which does not depend on the file format that they came in."""
-        return digest(self.values.to_dict("list") if isinstance(self.values, pd.DataFrame) else self.values)
+        if isinstance(self.values, pd.DataFrame):
+            return digest(self.values.to_dict("list"))
+        return digest(self.values)
 
 
 class Column(ABC):
@@ -112,14 +118,18 @@ class Stored:
 
 class TensorColumn(Column):
     def __init__(self, name: str, values: Tensor, device: torch.device | None = None) -> None:
-        self.name, self.values = name, Stored(values, device)
+        self.name = name
+        self.values = Stored(values, device)
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
         return {self.name: self.values[rows]}
 
 
 def fits(values: Tensor, device: torch.device) -> bool:
-    return device.type != "cuda" or values.nbytes <= SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
+    if device.type != "cuda":
+        return True
+    free_bytes, _ = torch.cuda.mem_get_info(device)
+    return values.nbytes <= SHARE_OF_FREE_MEMORY * free_bytes
 
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
@@ -173,14 +183,20 @@ class Split:
     def lengths(self) -> np.ndarray | None:
         """The lengths by which to bucket batches: those of the last column that has any."""
         known = [column.lengths for column in self.columns if column.lengths is not None]
-        return known[-1][self.rows] if known else None
+        if not known:
+            return None
+        return known[-1][self.rows]
 
     def batch(self, index: np.ndarray, augment: bool = False) -> Batch:
         """Cut a batch. Where two columns give a tensor of the same name, the later one wins."""
         rows = self.rows[index]
-        inputs = {name: tensor for column in self.columns for name, tensor in column.take(rows, augment).items()}
+        inputs: dict[str, Tensor] = {}
+        for column in self.columns:
+            inputs.update(column.take(rows, augment))
         labels = gather(self.labels, index)
-        return Batch(inputs, labels if labels.ndim == 1 else labels[:, : inputs["mask"].shape[1]], index)
+        if labels.ndim > 1:  # Tags are padded to the data set's longest sentence, and the inputs only to the batch's.
+            labels = labels[:, : inputs["mask"].shape[1]]
+        return Batch(inputs, labels, index)
 
     def with_columns(self, columns: Sequence[Column]) -> Self:
         return replace(self, columns=(*self.columns, *columns))

@@ -38,6 +38,8 @@ FILES = (
 """A model's folder needs one file of each group."""
 CAPITALISED_SHARE = 0.01
 """A vocabulary is cased if at least this share of it is capitalised words."""
+MARKS = 2
+"""[CLS] and [SEP], which stand around every text's pieces."""
 
 
 class Bert:
@@ -45,9 +47,12 @@ class Bert:
 
     def __init__(self, name: str, folder: Path, resources: Resources) -> None:
         self.folder = folder
-        facts = resources.arrays("encoders", digest(stamp(folder), "casing"), self._describe)
+        key = digest(stamp(folder), "casing")
+        facts = resources.arrays("encoders", key, self._describe)
         self.reference = Pretrained(name, str(facts["checksum"]), int(facts["parameters"]), str(facts["released"]))
-        self.width, self.depth, self.max_pieces = (int(facts[fact]) for fact in ("width", "depth", "max_pieces"))
+        self.width = int(facts["width"])
+        self.depth = int(facts["depth"])
+        self.max_pieces = int(facts["max_pieces"])
         self.casing = ("cased",) if facts["cased"] else ()
         """It is part of an encoder's view, since the same weights give other features for lower-cased text."""
 
@@ -68,9 +73,11 @@ class Bert:
     @cached_property
     def _keeps_capitals_untold(self) -> bool:
         """BERT's tokenizer lower-cases unless told otherwise. Where the folder does not say, its vocabulary does."""
-        with reading(settings := self.folder / "tokenizer_config.json"):
-            told = settings.exists() and "do_lower_case" in json.loads(settings.read_bytes())
-        return not told and _wastes_capitals(self._tokenizer())
+        settings = self.folder / "tokenizer_config.json"
+        with reading(settings):
+            if settings.exists() and "do_lower_case" in json.loads(settings.read_bytes()):
+                return False
+        return _wastes_capitals(self._tokenizer())
 
     def _tokenizer(self, **settings: bool) -> Any:
         with reading(self.folder):
@@ -107,17 +114,28 @@ class Bert:
         rows = [torch.tensor([tokenizer.cls_token_id, *row, tokenizer.sep_token_id]) for row in pieces]
         ids = pad_sequence(rows, batch_first=True, padding_value=tokenizer.pad_token_id).to(device)
         mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True).to(device)
-        return self.module.to(device)(input_ids=ids, attention_mask=mask, output_hidden_states=keep_layers)
+        self.module.to(device)
+        return self.module(input_ids=ids, attention_mask=mask, output_hidden_states=keep_layers)
 
     def _describe(self) -> dict[str, np.ndarray]:
-        config, weights = self.module.config, [parameter.numpy() for parameter in self.module.parameters()]
+        config = self.module.config
+        weights = [parameter.numpy() for parameter in self.module.parameters()]
         if None in (self.tokenizer.cls_token_id, self.tokenizer.sep_token_id, self.tokenizer.pad_token_id):
             raise UserError(f"{self.folder} is not an encoder of BERT's kind: it lacks [CLS], [SEP] or [PAD].")
-        lowered, plain = _wastes_capitals(self.tokenizer), digest(self.tokenizer.get_vocab(), *weights)
-        casing = "lower-cased" if lowered else "capitals kept" if self._keeps_capitals_untold else ""
+
+        # The same weights give other features if capitals are treated otherwise, so unusual casing joins the checksum.
+        plain_checksum = digest(self.tokenizer.get_vocab(), *weights)
+        released_checksum = ""
+        if _wastes_capitals(self.tokenizer):
+            checksum = digest(plain_checksum, "lower-cased")
+            released_checksum = plain_checksum
+        elif self._keeps_capitals_untold:
+            checksum = digest(plain_checksum, "capitals kept")
+        else:
+            checksum = plain_checksum
         facts = {
-            "checksum": digest(plain, casing) if casing else plain,
-            "released": plain if lowered else "",
+            "checksum": checksum,
+            "released": released_checksum,
             "cased": not getattr(self.tokenizer, "do_lower_case", False),
             "parameters": sum(array.size for array in weights),
             "width": config.hidden_size,
@@ -138,22 +156,33 @@ class PieceEncoder(Encoder):
     """The last layer at every piece of a text, [CLS] and [SEP] included. A long text is cut to its first pieces."""
 
     def __init__(self, bert: Bert, max_pieces: int) -> None:
-        self.bert, self.max_pieces = bert, min(max_pieces, bert.max_pieces)
-        self.reference, self.size = bert.reference, (bert.width,)
+        self.bert = bert
+        self.max_pieces = min(max_pieces, bert.max_pieces)
+        self.reference = bert.reference
+        self.size = (bert.width,)
         self.view = ("pieces", self.max_pieces, *bert.casing)
 
     def lengths(self, examples: Sequence[str]) -> np.ndarray:
-        return np.array([len(pieces) + 2 for pieces in self._pieces(examples)])
+        return np.array([len(pieces) + MARKS for pieces in self._pieces(examples)])
 
     def encode(self, examples: Sequence[str], device: torch.device) -> list[Tensor]:
         pieces = self._pieces(examples)
         last = self.bert.read(pieces, device).last_hidden_state
-        return [states[: len(row) + 2] for states, row in zip(last, pieces, strict=True)]
+        return [states[: len(row) + MARKS] for states, row in zip(last, pieces, strict=True)]
 
     def _pieces(self, texts: Sequence[str]) -> list[list[int]]:
-        tokenizer, limit = self.bert.tokenizer, self.max_pieces - 2
+        tokenizer = self.bert.tokenizer
+        limit = self.max_pieces - MARKS
         texts = [text.replace(PAIR_SEPARATOR, f" {tokenizer.sep_token} ") for text in texts]
         return tokenizer(texts, add_special_tokens=False, truncation=True, max_length=limit).input_ids
+
+
+WordPieces = list[int]
+"""The ids of one word's pieces."""
+
+
+def _joined(words: Sequence[WordPieces]) -> list[int]:
+    return [piece for word in words for piece in word]
 
 
 class WordEncoder(Encoder):
@@ -163,37 +192,48 @@ class WordEncoder(Encoder):
     """
 
     def __init__(self, bert: Bert, layers: int) -> None:
-        self.bert, self.layers = bert, [bert.depth * (layer + 1) // layers for layer in range(layers)]
-        self.reference, self.size = bert.reference, (layers, bert.width)
+        self.bert = bert
+        self.layers = [bert.depth * (layer + 1) // layers for layer in range(layers)]
+        self.reference = bert.reference
+        self.size = (layers, bert.width)
         self.view = ("words", *self.layers, *bert.casing)
 
     def costs(self, examples: Sequence[Sequence[str]]) -> np.ndarray:
-        return np.array([sum(map(len, words)) + 2 for words in self._pieces(examples)])
+        return np.array([len(_joined(words)) + MARKS for words in self._pieces(examples)])
 
     def encode(self, examples: Sequence[Sequence[str]], device: torch.device) -> list[Tensor]:
-        windows = [window for words in self._pieces(examples) for window in self._windows(words)]
-        pieces = [[piece for word in window for piece in word] for window in windows]
+        windows = []
+        for words in self._pieces(examples):
+            windows += self._windows(words)
+        pieces = [_joined(window) for window in windows]
         states = self.bert.read(pieces, device, keep_layers=True).hidden_states
         chosen = torch.stack([states[layer] for layer in self.layers], dim=2)
         means = []
         for vectors, window in zip(chosen, windows, strict=True):
             counts = [len(word) for word in window]
-            means += [word.mean(0) for word in vectors[1 : 1 + sum(counts)].split(counts)]
-        return list(torch.stack(means).split([len(words) for words in examples]))
+            piece_vectors = vectors[1 : 1 + sum(counts)]  # Without [CLS], [SEP] and the padding.
+            means += [word.mean(0) for word in piece_vectors.split(counts)]
+        sentence_lengths = [len(words) for words in examples]
+        return list(torch.stack(means).split(sentence_lengths))
 
-    def _pieces(self, sentences: Sequence[Sequence[str]]) -> list[list[list[int]]]:
-        tokenizer, words = self.bert.tokenizer, list({word for words in sentences for word in words})
-        found = tokenizer(words, add_special_tokens=False, truncation=True, max_length=self.bert.max_pieces - 2)
-        pieces = {word: ids or [tokenizer.unk_token_id] for word, ids in zip(words, found.input_ids, strict=True)}
-        return [[pieces[word] for word in words] for words in sentences]
+    def _pieces(self, sentences: Sequence[Sequence[str]]) -> list[list[WordPieces]]:
+        tokenizer = self.bert.tokenizer
+        distinct = list({word for words in sentences for word in words})
+        limit = self.bert.max_pieces - MARKS
+        tokenized = tokenizer(distinct, add_special_tokens=False, truncation=True, max_length=limit)
+        pieces_of = {}
+        for word, ids in zip(distinct, tokenized.input_ids, strict=True):
+            pieces_of[word] = ids or [tokenizer.unk_token_id]
+        return [[pieces_of[word] for word in words] for words in sentences]
 
-    def _windows(self, words: list[list[int]]) -> list[list[list[int]]]:
-        windows: list[list[list[int]]] = []
+    def _windows(self, words: list[WordPieces]) -> list[list[WordPieces]]:
+        """A sentence, cut between its words into stretches that the model can read at once."""
+        windows: list[list[WordPieces]] = []
         room = 0
         for word in words:
             if len(word) > room:
                 windows.append([])
-                room = self.bert.max_pieces - 2
+                room = self.bert.max_pieces - MARKS
             windows[-1].append(word)
             room -= len(word)
         return windows
@@ -202,7 +242,9 @@ class WordEncoder(Encoder):
 def find_model(name: str, resources: Resources) -> Path:
     """The folder `<data_dir>/pretrained/<the name's last part>/`, else the Hugging Face cache's, else a download."""
     local = resources.data_dir / "pretrained" / PureWindowsPath(name).name  # Either slash ends a folder's name.
-    return local if _is_complete(local) else _from_hub(name, local, resources.may_download())
+    if _is_complete(local):
+        return local
+    return _from_hub(name, local, resources.may_download())
 
 
 def load_bert(name: str, width: int, resources: Resources) -> Bert:
@@ -215,6 +257,7 @@ def load_bert(name: str, width: int, resources: Resources) -> Bert:
 
 @lru_cache(maxsize=1)
 def _load(name: str, folder: Path, version: str, resources: Resources) -> Bert:
+    """`version` is there for the cache alone, so that a folder that has changed is read again."""
     return Bert(name, folder, resources)
 
 
@@ -239,7 +282,11 @@ def _from_pretrained(loader: str, model: str | Path, **options: Any) -> Any:
 
 
 def _is_complete(folder: Path) -> bool:
-    return all(any((folder / file).exists() for file in group) for group in FILES)
+    for group in FILES:
+        present = [file for file in group if (folder / file).exists()]
+        if not present:
+            return False
+    return True
 
 
 def _from_hub(name: str, local: Path, download: bool) -> Path:

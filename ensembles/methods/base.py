@@ -101,23 +101,27 @@ class Training:
         Stages with different `stream`s get independent data orders, augmentation and dropout.
         """
         recipe = recipe or self.recipe
+        key = (self.setup.seed, stream)
+        # Batches of sequences differ in their length, so networks for those cannot be compiled.
+        compilable = _networks(objective) if self.train.lengths is None else []
         stage = Stage(
             name,
             objective,
             recipe,
-            batches=batches or Batches(self.train, recipe.batch_size, (self.setup.seed, stream)),
+            batches=batches or Batches(self.train, recipe.batch_size, key),
             steps_per_epoch=recipe.steps_per_epoch(len(self.train)),
             validate=lambda: [self.progress(scored, recipe.select)],
-            key=(self.setup.seed, stream),
-            networks=_networks(objective) if self.train.lengths is None else (),
+            key=key,
+            networks=compilable,
             on_table=self.setup.shape.kind == "table",
         )
         self.trainer.fit(stage)
 
     def stacked(self, ensemble: Average) -> AbstractContextManager[None]:
         """`ensemble.stacked()` for tables, unless the run is to be plain."""
-        fast = self.setup.shape.kind == "table" and not self.trainer.acceleration.plain
-        return ensemble.stacked() if fast else nullcontext()
+        if self.setup.shape.kind == "table" and not self.trainer.acceleration.plain:
+            return ensemble.stacked()
+        return nullcontext()
 
     def fit_jointly(self, objective: Objective, ensemble: Average) -> None:
         """One stage in which all members see the same batches, through `ensemble.logits` and `member_groups`."""
@@ -130,45 +134,58 @@ class Training:
     def sample(self, sampling: Sampling, k: int) -> np.ndarray:
         """Member k's training examples: all of them, or as many drawn with replacement."""
         size = len(self.train)
-        return (
-            np.arange(size)
-            if sampling == "normal"
-            else generator(self.setup.seed, "sample", k).integers(size, size=size)
-        )
+        if sampling == "normal":
+            return np.arange(size)
+        return generator(self.setup.seed, "sample", k).integers(size, size=size)
 
     def predict(self, ensemble: Ensemble, split: Split, task: Task | None = None) -> Predictions:
         """Predictions with the split's `labels` beside them."""
         task = task or self.setup.task
-        return {"labels": task.targets(split.truth), **predict(ensemble, split, task, self.setup.shape.kind)}
+        predictions = predict(ensemble, split, task, self.setup.shape.kind)
+        return {"labels": task.targets(split.truth), **predictions}
 
     def progress(self, ensemble: Ensemble, needed: str) -> dict[str, float]:
         """The scores of one validation pass. There are none without validation rows."""
-        return self.setup.task.progress(self.predict(ensemble, self.valid), needed) if len(self.valid) else {}
+        if len(self.valid) == 0:
+            return {}
+        return self.setup.task.progress(self.predict(ensemble, self.valid), needed)
 
     def with_validation(self) -> Self:
         """This training with validation rows, which come out of the training rows if the data set has none."""
         if len(self.valid):
             return self
         order = generator(self.setup.seed, "own valid").permutation(len(self.train))
-        valid, train = np.split(order, [max(round(OWN_VALID_SHARE * len(order)), 1)])
-        return replace(self, train=self.train.take(np.sort(train)), valid=self.train.take(np.sort(valid)))
+        held_out = max(round(OWN_VALID_SHARE * len(order)), 1)
+        valid = self.train.take(np.sort(order[:held_out]))
+        train = self.train.take(np.sort(order[held_out:]))
+        return replace(self, train=train, valid=valid)
 
     def calibration(self, ensemble: Ensemble) -> Calibration:
         """What the task has to fit to a trained ensemble's predictions, such as the width of its intervals."""
-        return self.setup.task.calibration(
-            lambda task: self.predict(ensemble, self.valid, task) if len(self.valid) else None,
-            lambda: self.predict(ensemble, self.train),
-        )
+
+        def on_valid(task: Task) -> Predictions | None:
+            if len(self.valid) == 0:
+                return None
+            return self.predict(ensemble, self.valid, task)
+
+        def on_train() -> Predictions:
+            return self.predict(ensemble, self.train)
+
+        return self.setup.task.calibration(on_valid, on_train)
 
 
 def _networks(module: nn.Module) -> list[nn.Module]:
     """The outermost networks in a module."""
     if isinstance(module, Network):
         return [module]
-    if isinstance(module, Average) and module.stack is not None:
-        others = (child for name, child in module.named_children() if name != "members")
-        return [module.stack, *(network for child in others for network in _networks(child))]
-    return list(dict.fromkeys(network for child in module.children() for network in _networks(child)))
+    networks: list[nn.Module] = []
+    children = dict(module.named_children())
+    if isinstance(module, Average) and module.stack is not None:  # The stack computes in the members' place.
+        networks.append(module.stack)
+        del children["members"]
+    for child in children.values():
+        networks.extend(_networks(child))
+    return list(dict.fromkeys(networks))
 
 
 class Method(Component, Generic[E]):
@@ -265,10 +282,14 @@ class Candidate(Options):
     def task(self, shape: Shape, shares: tuple[float, ...] = ()) -> Task:
         """The task with this run's loss. Training needs each class's share of the training rows."""
         train = self.train
+        if self.method.neural:
+            squared_error = train.squared_error
+        else:
+            squared_error = not self.method.predicts_variance
         return task_for(
             shape,
             train.label_smoothing,
-            squared_error=train.squared_error if self.method.neural else not self.method.predicts_variance,
+            squared_error=squared_error,
             balanced=train.class_weight == "balanced",
             threshold=train.threshold,
             shares=shares,
@@ -282,7 +303,13 @@ class Candidate(Options):
                 "backbone": self.backbone.identity(),
                 "train": self.train.identity(),
             }
-        by_select = bool(self.train.select not in BY_THE_LOSS or self.method.others())
-        used = ("class_weight", "threshold", *["select"] * by_select)
+
+        # An outside learner reads few of the `train` settings, and the others must not change its hash.
+        used = ["class_weight", "threshold"]
+        if self.train.select not in BY_THE_LOSS or self.method.others():
+            used.append("select")
         train = {name: value for name, value in self.train.identity().items() if name in used}
-        return {"method": self.method.identity()} | ({"train": train} if train else {})
+        settings = {"method": self.method.identity()}
+        if train:
+            settings["train"] = train
+        return settings

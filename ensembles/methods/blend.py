@@ -37,7 +37,8 @@ class Blended(Ensemble):
 
     def __init__(self, candidates: Sequence[Candidate], setup: Setup) -> None:
         super().__init__()
-        self.candidates, self.setup = candidates, replace(setup, resources=None)
+        self.candidates = candidates
+        self.setup = replace(setup, resources=None)  # Every part gets stored weights, and needs no pretrained ones.
         self.parts = cast(list[Ensemble], nn.ModuleList())
         self.tasks: list[Task] = []
         self.about: list[dict[str, Any]] = []
@@ -56,31 +57,40 @@ class Blended(Ensemble):
 
     @property
     def shares(self) -> Tensor:
-        return torch.tensor([each["share"] for each in self.about], dtype=torch.float64)
+        return torch.tensor([entry["share"] for entry in self.about], dtype=torch.float64)
 
     def forward(self, inputs: Inputs) -> Votes:
         raise NotImplementedError("A blend mixes its parts' finished predictions, and has no votes of its own.")
 
     def predict(self, inputs: Inputs, task: Task) -> Predictions:
-        found = [part.predict(inputs, own) for part, own in zip(self.parts, self.tasks, strict=True)]
-        tensors = [{name: torch.from_numpy(array) for name, array in each.items()} for each in found]
-        return {name: tensor.numpy() for name, tensor in task.blended(tensors, self.shares).items()}
+        outputs = []
+        for part, own_task in zip(self.parts, self.tasks, strict=True):
+            predictions = part.predict(inputs, own_task)
+            outputs.append({name: torch.from_numpy(array) for name, array in predictions.items()})
+        blended = task.blended(outputs, self.shares)
+        return {name: tensor.numpy() for name, tensor in blended.items()}
 
     def tensors(self, inputs: Inputs, task: Task) -> dict[str, Tensor]:
-        found = [part.tensors(inputs, own) for part, own in zip(self.parts, self.tasks, strict=True)]
-        return task.blended(found, self.shares)
+        outputs = [part.tensors(inputs, own_task) for part, own_task in zip(self.parts, self.tasks, strict=True)]
+        return task.blended(outputs, self.shares)
 
     def exportable(self) -> Ensemble:
         twin = Blended(self.candidates, self.setup)
         twin.parts.extend(part.exportable() for part in self.parts)
-        twin.tasks, twin.about = self.tasks, self.about
+        twin.tasks = self.tasks
+        twin.about = self.about
         return twin
 
     def parameter_counts(self) -> dict[str, int]:
-        counts = [part.parameter_counts() for part in self.parts]
-        return {name: sum(each[name] for each in counts) for name in ("trainable", "frozen")}
+        totals = {"trainable": 0, "frozen": 0}
+        for part in self.parts:
+            counts = part.parameter_counts()
+            totals["trainable"] += counts["trainable"]
+            totals["frozen"] += counts["frozen"]
+        return totals
 
     def save(self, folder: Path) -> None:
+        """A part writes its files under its own names, so it gets a scratch folder, and they get their prefix here."""
         for number, part in enumerate(self.parts):
             with tempfile.TemporaryDirectory() as scratch:
                 part.save(Path(scratch))
@@ -90,11 +100,12 @@ class Blended(Ensemble):
 
     def load(self, folder: Path) -> None:
         with reading(folder / BLEND_FILE):
-            for number, each in enumerate(read_json(folder / BLEND_FILE)):
+            for number, entry in enumerate(read_json(folder / BLEND_FILE)):
+                prefix = f"part{number}."
                 with tempfile.TemporaryDirectory() as scratch:
-                    for file in folder.glob(f"part{number}.*"):
-                        shutil.copyfile(file, Path(scratch, file.name.partition(".")[2]))
-                    self.add(each["candidate"], each["share"], each["calibration"], Path(scratch))
+                    for file in folder.glob(f"{prefix}*"):
+                        shutil.copyfile(file, Path(scratch, file.name.removeprefix(prefix)))
+                    self.add(entry["candidate"], entry["share"], entry["calibration"], Path(scratch))
 
 
 class Blend(Method[Blended]):
@@ -112,21 +123,30 @@ class Blend(Method[Blended]):
 
     def identity(self) -> dict[str, Any]:
         """The order of the candidates decides nothing, as `for_task` sorts them."""
-        found = {name: value for name, value in super().identity().items() if name != "among"}
-        return found | {"candidates": [each.training() for each in self.candidates]}
+        identity = {name: value for name, value in super().identity().items() if name != "among"}
+        identity["candidates"] = [candidate.training() for candidate in self.candidates]
+        return identity
 
     def check(self, kind: Kind) -> None:
-        if oracles := [each.method.name for each in self.candidates if "oracle" in each.method.marks]:
-            raise UserError(f"{oracles[0]} reads the labels, so a blend cannot hold it. Take it out of method.among.")
-        reading_texts = {repr(each.backbone) for each in self.candidates if kind == "text"}
-        if len(reading_texts) > 1 or len(self._frozen_encoders()) > 1:
+        for candidate in self.candidates:
+            if "oracle" in candidate.method.marks:
+                name = candidate.method.name
+                raise UserError(f"{name} reads the labels, so a blend cannot hold it. Take it out of method.among.")
+        # All parts get the same inputs, which hold the outputs of one text encoder and one image encoder at most.
+        backbones = {repr(candidate.backbone) for candidate in self.candidates}
+        if (kind == "text" and len(backbones) > 1) or len(self._frozen_encoders()) > 1:
             raise UserError("The methods in method.among must read texts with one backbone, and have one gate_encoder.")
 
     def for_task(self, task: TaskName) -> Self:
-        if self.among and (unfit := [each.method.name for each in self.candidates if task not in each.method.tasks]):
-            raise UserError(f"{unfit[0]} does not work for {task}. Take it out of method.among.")
-        fitting = (each.for_task(task) for each in self.candidates if task in each.method.tasks)
-        distinct = {(each.method.name, digest(each.training())): each for each in fitting}
+        """Keep the candidates that suit the task, each once and in a fixed order. One that the user named must suit."""
+        unfit = [candidate for candidate in self.candidates if task not in candidate.method.tasks]
+        if unfit and self.among:
+            raise UserError(f"{unfit[0].method.name} does not work for {task}. Take it out of method.among.")
+        distinct = {}
+        for candidate in self.candidates:
+            if task in candidate.method.tasks:
+                adapted = candidate.for_task(task)
+                distinct[adapted.method.name, digest(adapted.training())] = adapted
         return self.replace(candidates=[distinct[key] for key in sorted(distinct)])
 
     def reading_backbone(self, given: Backbone) -> Backbone | None:
@@ -138,7 +158,7 @@ class Blend(Method[Blended]):
         return self.candidates
 
     def as_fitted(self, ensemble: Blended) -> Self:
-        return self.replace(candidates=[self.candidates[each["candidate"]] for each in ensemble.about])
+        return self.replace(candidates=[self.candidates[entry["candidate"]] for entry in ensemble.about])
 
     def build(self, setup: Setup) -> Blended:
         return Blended(self.candidates, setup)
@@ -147,16 +167,26 @@ class Blend(Method[Blended]):
         folders = {number: folder for number, folder in enumerate(training.finished) if folder}
         if not folders:
             raise Diverged("Every method in method.among has diverged, so there is nothing to blend.")
-        task, labels = training.setup.task, training.valid.truth
-        metric = task.ranking("auto" if training.recipe.select == "accuracy" else training.recipe.select)
-        found = [self._on_valid(number, folder, training) for number, folder in folders.items()]
-        answers = {name: torch.from_numpy(np.stack([each[name] for each in found], 1)).double() for name in task.answer}
+        task = training.setup.task
+        labels = training.valid.truth
+        select = training.recipe.select
+        if select == "accuracy":
+            select = "auto"  # Accuracy moves in jumps, and so is too coarse to choose shares by.
+        metric = task.ranking(select)
+
+        predictions = [self._on_valid(number, folder, training) for number, folder in folders.items()]
+        answers = {}
+        for name in task.answer:
+            stacked = np.stack([arrays[name] for arrays in predictions], axis=1)
+            answers[name] = torch.from_numpy(stacked).double()
 
         def scores(shares: np.ndarray) -> dict[str, float]:
-            mixed = {name: tensor.numpy() for name, tensor in task.mixed(answers, torch.from_numpy(shares)).items()}
-            return task.progress(mixed | {"labels": labels}, metric)
+            mixed = task.mixed(answers, torch.from_numpy(shares))
+            arrays = {name: tensor.numpy() for name, tensor in mixed.items()}
+            return task.progress(arrays | {"labels": labels}, metric)
 
         def cost(shares: np.ndarray) -> tuple[float, float]:
+            """Lower is better, and the NLL breaks a tie."""
             found = scores(shares)
             return -sign(metric) * found[metric], found["nll"]
 
@@ -164,10 +194,12 @@ class Blend(Method[Blended]):
         shares = np.bincount(picks, minlength=len(folders)) / len(picks)
         for (number, folder), share in zip(folders.items(), shares.tolist(), strict=True):
             if share:
-                ensemble.add(number, share, RunFolder(folder).description().get("calibration", {}), folder)
+                calibration = RunFolder(folder).description().get("calibration", {})
+                ensemble.add(number, share, calibration, folder)
         ensemble.to(training.trainer.device)
-        log_pass(training, "selection", 1, 0.0, cost(shares)[1], scores(shares))
-        chosen = ", ".join(f"{each['share']:.0%} {each['method']}" for each in ensemble.about)
+        valid = scores(shares)
+        log_pass(training, "selection", number=1, lr=0.0, loss=valid["nll"], valid=valid)
+        chosen = ", ".join(f"{entry['share']:.0%} {entry['method']}" for entry in ensemble.about)
         say(f"  By validation {metric}, the blend is {chosen}.")
 
     def _on_valid(self, candidate: int, folder: Path, training: Training) -> Predictions:
@@ -186,18 +218,35 @@ class Blend(Method[Blended]):
         return next(iter(self._frozen_encoders()), None)
 
     def _frozen_encoders(self) -> set[GateEncoder]:
-        encoders = (getattr(each.method, "encoder", None) for each in self.candidates)
-        return {each for each in encoders if isinstance(each, GateEncoder) and each.frozen}
+        encoders = set()
+        for candidate in self.candidates:
+            encoder = getattr(candidate.method, "encoder", None)
+            if isinstance(encoder, GateEncoder) and encoder.frozen:
+                encoders.add(encoder)
+        return encoders
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
-        found = [weights for each in self.candidates for weights in each.method.pretrained(resources)]
-        found += [
-            weights for each in self.candidates if each.method.neural for weights in each.backbone.encoders(resources)
-        ]
-        return list({weights.checksum: weights for weights in found}.values())
+        references = []
+        for candidate in self.candidates:
+            references += candidate.method.pretrained(resources)
+        for candidate in self.candidates:
+            if candidate.method.neural:
+                references += candidate.backbone.encoders(resources)
+        by_checksum = {reference.checksum: reference for reference in references}
+        return list(by_checksum.values())
 
     def columns(self, raw: Raw, resources: Resources) -> list[Column]:
-        backbones = {repr(each.backbone): each.backbone for each in self.candidates if each.method.neural}
-        methods = {repr(getattr(each.method, "encoder", each.method)): each.method for each in self.candidates}
-        sources: list[Backbone | Method] = [*backbones.values(), *methods.values()]
-        return [column for source in sources for column in source.columns(raw, resources)]
+        """The candidates' columns. Those with the same backbone or the same gate's encoder need them only once."""
+        backbones = {}
+        methods = {}
+        for candidate in self.candidates:
+            if candidate.method.neural:
+                backbones[repr(candidate.backbone)] = candidate.backbone
+            decides_columns = getattr(candidate.method, "encoder", candidate.method)
+            methods[repr(decides_columns)] = candidate.method
+        columns = []
+        for backbone in backbones.values():
+            columns += backbone.columns(raw, resources)
+        for method in methods.values():
+            columns += method.columns(raw, resources)
+        return columns

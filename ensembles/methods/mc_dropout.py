@@ -48,7 +48,8 @@ class MemberDropout(nn.Module):
             return x * self._draw(x)
         if self.masks is None:
             self.masks = self._draw(x)
-        return (x.unflatten(0, (len(self.masks), -1)) * self.masks[:, None]).flatten(0, 1)
+        members_first = x.unflatten(0, (len(self.masks), -1))
+        return (members_first * self.masks[:, None]).flatten(0, 1)
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class DropoutLayers(Layers):
 
     rate: float
     made: set[str] = field(default_factory=set)
+    """The kinds of layer whose first one has been made."""
 
     def linear(self, inputs: int, outputs: int, bias: bool = True) -> nn.Module:
         return self._after_dropout("linear", super().linear(inputs, outputs, bias))
@@ -95,7 +97,8 @@ class SequenceDropout(nn.Dropout):
             return F.dropout(x, self.rate)
         entries = torch.arange(x[0].numel(), device=x.device).view(x.shape[1:])
         masks = self.masks[:, entries % MASK_PERIOD]
-        return (x.unflatten(0, (len(masks), -1)) * masks[:, None]).flatten(0, 1) / (1 - self.rate)
+        members_first = x.unflatten(0, (len(masks), -1))
+        return (members_first * masks[:, None]).flatten(0, 1) / (1 - self.rate)
 
 
 class RepeatedSequences(OneNetwork):
@@ -114,9 +117,11 @@ class McDropout(LayeredMethod):
     def build(self, setup: Setup) -> OneNetwork:
         if isinstance(setup.backbone, HuggingFace):
             return self._on_encoder(setup)
-        ensemble = RepeatedBatch(member_from(DropoutLayers(self.rate), setup), self.K)
+        member = member_from(DropoutLayers(self.rate), setup)
+        ensemble = RepeatedBatch(member, self.K)
+        ensemble.eval()
         with seeded(setup.seed, "masks"), torch.no_grad():
-            ensemble.eval().logits({"x": torch.zeros(1, *setup.shape.size)})
+            ensemble.logits({"x": torch.zeros(1, *setup.shape.size)})  # This pass draws the members' fixed masks.
         return ensemble.train()
 
     def _on_encoder(self, setup: Setup) -> OneNetwork:
