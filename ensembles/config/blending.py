@@ -14,31 +14,47 @@ USUAL = {
 }
 """A blend that names no methods takes those of these that are installed and that suit the task."""
 OWN_TO_A_CANDIDATE = ("K", "method", "backbone", "train", "loss", "gate_encoder")
+"""A candidate may set these for itself. The rest, such as the data and the seed, must be the blend's."""
+ComposeCandidate = Callable[[Sequence[str], Sequence[str]], dict[str, Any]]
+"""Such a function gets all of a candidate's overrides, and then those that are its own, and returns its settings."""
 
 
-def with_candidates(
-    values: dict[str, Any], overrides: Sequence[str], compose: Callable[[Sequence[str], Sequence[str]], dict[str, Any]]
-) -> dict[str, Any]:
-    """These settings, with all the settings of each method in `method.among`, if that is a key.
-
-    `compose` gets all of a candidate's overrides, and then those of them that are its own.
-    """
+def with_candidates(values: dict[str, Any], overrides: Sequence[str], compose: ComposeCandidate) -> dict[str, Any]:
+    """These settings, with all the settings of each method in `method.among`, if that is a key."""
     method = values.get("method")
     if not isinstance(method, Mapping) or "among" not in method:
         return values
-    named = among = [method["among"]] if isinstance(method["among"], str) else method["among"]
-    if among is None:
-        kind = locate(values["dataset"]["_target_"], Component).kind
-        among = list(filter(installed, USUAL["table" if kind == "table" else "other"]))
-    shared, candidates = [word for word in overrides if family_of(word) != "method"], []
-    for entry in among:
-        name, *own = words(str(entry)) or [""]
-        if name in ("", method["name"]) or any(family_of(word) not in OWN_TO_A_CANDIDATE for word in own):
-            raise UserError(f"In method.among, {entry!r} should be another method, with no overrides but its own.")
-        found = compose([*shared, f"method={name}", *own], own)
-        if found["dataset"] != values["dataset"]:
+    among = method["among"]
+    if isinstance(among, str):
+        among = [among]
+    entries = _usual_methods(values) if among is None else among
+
+    shared_overrides = [word for word in overrides if family_of(word) != "method"]
+    candidates = []
+    for entry in entries:
+        name, own_overrides = _parse_entry(entry, blend_name=method["name"])
+        candidate = compose([*shared_overrides, f"method={name}", *own_overrides], own_overrides)
+        if candidate["dataset"] != values["dataset"]:
             raise UserError(f"In method.among, {entry!r} prepares the data in another way than the blend does.")
-        candidates.append(found)
+        candidates.append(candidate)
     if not candidates:
         raise UserError("method.among names no method. Give some, as in method.among=[lightgbm,tabm].")
-    return values | {"method": {**method, "among": named, "candidates": candidates}}
+    return values | {"method": {**method, "among": among, "candidates": candidates}}
+
+
+def _usual_methods(values: Mapping[str, Any]) -> list[str]:
+    kind = locate(values["dataset"]["_target_"], Component).kind
+    names = USUAL["table"] if kind == "table" else USUAL["other"]
+    return [name for name in names if installed(name)]
+
+
+def _parse_entry(entry: Any, blend_name: str) -> tuple[str, list[str]]:
+    """An entry of `method.among`, such as "deep_ensemble K=3", as a method's name and its own overrides."""
+    refusal = f"In method.among, {entry!r} should be another method, with no overrides but its own."
+    parts = words(str(entry))
+    if not parts or parts[0] == blend_name:
+        raise UserError(refusal)
+    name, *own_overrides = parts
+    if any(family_of(word) not in OWN_TO_A_CANDIDATE for word in own_overrides):
+        raise UserError(refusal)
+    return name, own_overrides

@@ -24,6 +24,8 @@ def is_ignored(run: Candidate, key: str, value: Any) -> bool:
     if not method.neural:
         return key not in USED_WITHOUT_A_NETWORK
     if family == "train":
+        # A method ignores a setting of the recipe if it puts a value of its own in its place.
         asked = run.train.replace(**{name: value})
-        return getattr(method.recipe(asked), name) != getattr(asked, name)
+        used = method.recipe(asked)
+        return getattr(used, name) != getattr(asked, name)
     return False

@@ -29,6 +29,18 @@ def asks_for_gpus(overrides: Sequence[str]) -> bool | None:
     return _asks_for_gpus(relevant)
 
 
+def on_a_cluster(overrides: Sequence[str]) -> bool:
+    return asks_for_gpus(overrides) is not None
+
+
+def device_on_cluster(device: str, overrides: Sequence[str]) -> str:
+    """The type of device that a cluster's jobs will train on, given the setting `device`."""
+    if device == "auto":
+        return "cuda" if asks_for_gpus(overrides) else "cpu"
+    device_type, _, _index = device.partition(":")
+    return device_type
+
+
 @cache
 def _asks_for_gpus(overrides: tuple[str, ...]) -> bool | None:
     with own_hydra():

@@ -89,8 +89,8 @@ class RecipeSource(ConfigSource):
 
     def load_config(self, config_path: str) -> ConfigResult:
         config = OmegaConf.create(_content(config_path))
-        header = {"package": "_global_"}  # A case's keys start at the top level, and not under `recipe`.
-        return ConfigResult(self.provider, self.full_path(), config, header)
+        # A case's keys start at the top level, and not under `recipe`.
+        return ConfigResult(self.provider, self.full_path(), config, header={"package": "_global_"})
 
     def is_config(self, config_path: str) -> bool:
         return _content(config_path) is not None

@@ -111,7 +111,7 @@ def used_settings(config: Mapping[str, Any], name: str) -> dict[str, Any]:
         groups["train"] = config["train"]
     details = dotted(groups)
 
-    settings = {}
+    settings: dict[str, Any] = {}
     for group in ("dataset", "method", "backbone"):
         if group in groups:
             settings[group] = details.pop(f"{group}.name")  # Users type method=sane, and not method.name=sane.

@@ -8,16 +8,17 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from ensembles.config.application import SWEPT_SEEDS
 from ensembles.config.check import parse_config
 from ensembles.config.compose import compose
+from ensembles.config.launchers import device_on_cluster, on_a_cluster
 from ensembles.config.overrides import family_of, setting
 from ensembles.core.console import progress, warn
 from ensembles.core.errors import UserError
 from ensembles.experiments import estimate
 from ensembles.experiments.cells import Cell
-from ensembles.experiments.cluster import for_planning
 from ensembles.experiments.job import Job
 from ensembles.experiments.launch import Launch
 from ensembles.experiments.outcome import Outcome
@@ -27,8 +28,11 @@ from ensembles.experiments.tuning.search import Search
 from ensembles.run import Run, RunConfig
 from ensembles.store.atomic import write_json
 from ensembles.store.runs import DESCRIPTION_FILE, PREDICTIONS_FILE
+from ensembles.training.acceleration import Precision
+from ensembles.training.devices import resolve_device
 
 FOR_THE_LAUNCH = ("launcher", "hydra", "runs_dir", "device", "jobs_per_gpu")
+"""The launch itself needs the overrides of these keys. All others reach the jobs in their files."""
 
 
 class PlannedCell:
@@ -39,9 +43,10 @@ class PlannedCell:
         self.planned_at = time.time()
         self.swept = swept
         """These of its overrides tell it from the other cells of its plan."""
-        self.values = compose([*cell.overrides, *(f"seed={seed}" for seed in cell.seeds[:1])])
+        overrides = self.overrides_of(cell.seeds[0]) if cell.seeds else cell.overrides
+        self.values = compose(overrides)
         self.config = parse_config(self.values)
-        self.here, self.precision = for_planning(self.config, cell.overrides)
+        self.here, self.precision = _for_planning(self.config, cell.overrides)
         """A cluster's login node may lack the jobs' device. `here` has one of its own, and `precision` is theirs."""
         self.finished: dict[int, Outcome] = {}
         self.settled: set[int] = set()
@@ -52,44 +57,67 @@ class PlannedCell:
         self.search: SearchFacts | None = None
         self.search_folder: Path | None = None
         self.recording: Recording | None = None
-        self.redrawn, self.examples, self.outdated_source = False, 0, False
+        self.redrawn = False
+        """Whether each seed draws its own test set."""
+        self.examples = 0
+        """The size of its training split."""
+        self.outdated_source = False
+        """Whether any of its finished runs began with other source code than today's."""
 
     def locate(self, download: bool) -> None:
         """Read the cell's data and pretrained weights, on which its runs' folders depend, and look for those."""
+        search = None
         try:
-            run, tuning = Run.of(self.here.replace(precision=self.precision), download), self.cell.tuning
-            overrides = [*self.cell.overrides, f"precision={self.precision}"]
-            search = Search.of(overrides, tuning, run.config.device) if tuning else None
+            run = Run.of(self.here.replace(precision=self.precision), download)
+            if self.cell.tuning:
+                overrides = [*self.cell.overrides, f"precision={self.precision}"]
+                search = Search.of(overrides, self.cell.tuning, run.config.device)
         except UserError as error:
             self.obstacle = error
             return
-        self.obstacle, self.group, self.search = None, run.group, search.facts() if search else None
-        self.search_folder = search.folder if search else None
-        self.redrawn, self.examples = run.redraws_test_set, len(run.config.dataset.split(run.corpus, 0)["train"])
-        for seed in () if self.config.force else self.cell.seeds:
+
+        self.obstacle = None
+        self.group = run.group
+        if search:
+            self.search = search.facts()
+            self.search_folder = search.folder
+        self.redrawn = run.redraws_test_set
+        rows_by_split = run.config.dataset.split(run.corpus, 0)
+        self.examples = len(rows_by_split["train"])
+
+        if self.config.force:  # Every seed is trained anew.
+            return
+        for seed in self.cell.seeds:
             with suppress(UserError):  # A damaged run gets a job, which names the file.
                 self._find(run, search, seed)
 
     def _find(self, run: Run, search: Search | None, seed: int) -> None:
-        outcome, config = Outcome(overrides=self.overrides_of(seed)), run.config.replace(seed=seed)
+        """Count a seed as finished if all that its job would do is stored."""
+        outcome = Outcome(overrides=self.overrides_of(seed))
+        config = run.config.replace(seed=seed)
         if search:
-            if not (tuned := search.stored(seed)):
+            outcome.tuned = search.stored(seed)
+            if outcome.tuned is None:
                 return
-            outcome.tuned, config = tuned, search.config(seed, tuned)
+            config = search.config(seed, outcome.tuned)
         if not search or search.tuning.then_train:
             run = replace(run, config=config)
-            run.folder.check(record := run.folder.finished(), [DESCRIPTION_FILE, PREDICTIONS_FILE])
+            record = run.folder.finished()
+            run.folder.check(record, [DESCRIPTION_FILE, PREDICTIONS_FILE])
             if run.is_behind_its_parts(record):
                 return
             outcome.folder = str(run.folder.path)
-            self.outdated_source |= record["environment"]["source"] != run.source
+            if record["environment"]["source"] != run.source:
+                self.outdated_source = True
         self.finished[seed] = outcome
 
     @property
     def seeds(self) -> tuple[int, ...]:
         """The seeds that need a result. Where the test set is fixed, a cell that only searches does so once."""
-        once = self.cell.tuning and not self.cell.tuning.then_train and not self.redrawn
-        return self.cell.seeds[:1] if once else self.cell.seeds
+        only_searches = self.cell.tuning and not self.cell.tuning.then_train
+        if only_searches and not self.redrawn:
+            return self.cell.seeds[:1]
+        return self.cell.seeds
 
     @property
     def pending(self) -> list[int]:
@@ -102,10 +130,13 @@ class PlannedCell:
     @property
     def seconds(self) -> float:
         """Roughly how long the pending runs and their searches take here."""
-        searches, tuning = len(self.pending) if self.redrawn else 1, self.cell.tuning
-        return (
-            (len(self.pending) + searches * (tuning.trials if tuning else 0)) * self.run_seconds if self.pending else 0
-        )
+        if not self.pending:  # This spares timing the network.
+            return 0
+        trainings = len(self.pending)
+        if self.cell.tuning:
+            searches = len(self.pending) if self.redrawn else 1
+            trainings += searches * self.cell.tuning.trials
+        return trainings * self.run_seconds
 
     def job(self, seed: int, deadline: float | None = None) -> Job:
         values = self.values | {"seed": seed, SWEPT_SEEDS: self.pending}
@@ -123,38 +154,65 @@ class PlannedCell:
         return [*self.cell.overrides, f"seed={seed}"]
 
 
+def _for_planning(config: RunConfig, overrides: Sequence[str]) -> tuple[RunConfig, Precision | Literal["auto"]]:
+    """A config that works on this machine, and the `precision` that gives its runs the same names as the jobs'.
+
+    A cluster's GPUs are taken to have bfloat16. The jobs still choose for themselves, which `follow_jobs` notices.
+    """
+    if not on_a_cluster(overrides):
+        resolve_device(config.device)  # This refuses a device that the machine lacks.
+        return config, config.precision
+    on_gpus = device_on_cluster(config.device, overrides) == "cuda"
+    precision = config.precision
+    if precision == "auto" and on_gpus and config.backbone.suits_bfloat16:
+        precision = "bfloat16"
+    return config.replace(device="cpu"), precision
+
+
 def plan(cells: Sequence[Cell], download: bool = True) -> list[PlannedCell]:
     """Check every cell's settings, and only then read any data. Cells on the same data should follow one another."""
-    planned = []
+    planned_cells = []
     with progress("Planning", 2 * len(cells)) as bar:
         for cell in cells:
-            swept = tuple(word for word in cell.overrides if not all(word in other.overrides for other in cells))
-            try:
-                planned.append(PlannedCell(cell, swept))
-            except UserError as error:
-                own = " ".join(swept)
-                if own in str(error):
-                    raise
-                raise UserError(f"With {own}: {error}") from error
+            planned_cells.append(_checked(cell, cells))
             bar.advance()
-        for each in planned:
-            each.locate(download)
+        for planned in planned_cells:
+            planned.locate(download)
             bar.advance()
-    if any(each.outdated_source for each in planned):
+    if any(planned.outdated_source for planned in planned_cells):
         warn("The source code has changed since some of the finished runs began.")
-    return planned
+    return planned_cells
+
+
+def _checked(cell: Cell, all_cells: Sequence[Cell]) -> PlannedCell:
+    """The cell with its checked settings. An error says which of all the cells it is about."""
+    swept = []
+    for override in cell.overrides:
+        if any(override not in other.overrides for other in all_cells):
+            swept.append(override)
+    try:
+        return PlannedCell(cell, tuple(swept))
+    except UserError as error:
+        cell_name = " ".join(swept)
+        if cell_name in str(error):
+            raise
+        raise UserError(f"With {cell_name}: {error}") from error
 
 
 def require_data(cells: Iterable[PlannedCell]) -> None:
     """Raise the first cell's obstacle, which spares every job the same error."""
-    for each in cells:
-        if each.obstacle:
-            raise each.obstacle
+    for planned in cells:
+        if planned.obstacle:
+            raise planned.obstacle
 
 
 def launch(cells: Sequence[PlannedCell], deadline: float | None = None) -> list[Outcome]:
     """Launch the pending seeds of the cells that have their data."""
-    return launch_runs([(cell, seed) for cell in cells if not cell.obstacle for seed in cell.pending], deadline)
+    waiting = []
+    for planned in cells:
+        if not planned.obstacle:
+            waiting += [(planned, seed) for seed in planned.pending]
+    return launch_runs(waiting, deadline)
 
 
 def launch_runs(
@@ -165,21 +223,26 @@ def launch_runs(
     """Launch these seeds of these cells, in this order. The cells learn what finished, even after Ctrl-C."""
     if not waiting:
         return []
-    first: RunConfig = waiting[0][0].config
-    folder, jobs = first.runs.absolute() / ".sweeps" / f"plan-{uuid.uuid4().hex}", Launch(on_end)
-    for number, (each, seed) in enumerate(waiting):
-        write_json(folder / f"{number}.json", each.job(seed, deadline).dump())
-    shared = [word for word in waiting[0][0].cell.overrides if family_of(word) in FOR_THE_LAUNCH]
+    first_cell, _ = waiting[0]
+
+    # Hydra sweeps over grids alone. So each job goes into a numbered file, and the sweep is over the numbers.
+    folder = first_cell.config.runs.absolute() / ".sweeps" / f"plan-{uuid.uuid4().hex}"
+    for number, (planned, seed) in enumerate(waiting):
+        write_json(folder / f"{number}.json", planned.job(seed, deadline).dump())
+    shared = [word for word in first_cell.cell.overrides if family_of(word) in FOR_THE_LAUNCH]
+    arguments = ["--multirun", *shared, setting("+planned.folder", str(folder)), f"+planned.job=range({len(waiting)})"]
+
+    sweep = Launch(on_end)
     try:
-        jobs.run(
-            ["--multirun", *shared, setting("+planned.folder", str(folder)), f"+planned.job=range({len(waiting)})"]
-        )
+        sweep.run(arguments)
         shutil.rmtree(folder)  # After an interrupt, a cluster's jobs may still need their files.
     finally:
-        outcomes = {tuple(outcome.overrides): outcome for outcome in jobs.outcomes()}
-        for each, seed in waiting:
-            if (outcome := outcomes.get(tuple(each.overrides_of(seed)))) and not outcome.error:
-                each.finished[seed] = outcome
-    for each, seed in waiting:
-        each.settled |= {seed} - each.finished.keys()
+        outcomes = {tuple(outcome.overrides): outcome for outcome in sweep.outcomes()}
+        for planned, seed in waiting:
+            outcome = outcomes.get(tuple(planned.overrides_of(seed)))
+            if outcome and not outcome.error:
+                planned.finished[seed] = outcome
+    for planned, seed in waiting:
+        if seed not in planned.finished:  # It has failed, and is not launched again.
+            planned.settled.add(seed)
     return list(outcomes.values())

@@ -73,8 +73,7 @@ class Record(TypedDict):
 
 def record_of(run: RunRecord, redrawn: bool) -> Record:
     """The record of an untuned run, from its record.json alone. `redrawn` says if seeds redraw its test set."""
-    data, machine = run["data"], run["environment"]
-    threads = f", {machine['threads']} thread{'s' * (machine['threads'] > 1)} per run" * (machine["device"] == "cpu")
+    data = run["data"]
     return Record(
         format=FORMAT,
         experiment=run["group"],
@@ -82,7 +81,7 @@ def record_of(run: RunRecord, redrawn: bool) -> Record:
         seed=run["config"]["seed"],
         run=run["id"],
         marks=run["marks"],
-        scores={part: dict(run["metrics"][part]) for part in ("test", "valid")},
+        scores={split: dict(run["metrics"][split]) for split in ("test", "valid")},
         data=DataFacts(
             sizes=data["sizes"], subset=data["subset"], fingerprint=data["fingerprint"][:12], redrawn=redrawn
         ),
@@ -90,11 +89,21 @@ def record_of(run: RunRecord, redrawn: bool) -> Record:
         params=run["params"],
         best_step=max((stage["best_step"] for stage in run["cost"]["stages"]), default=0),
         seconds=run["cost"]["seconds"],
-        machine=f"{machine['hardware']}{threads}, {machine['precision']}",
-        commit=machine["commit"],
+        machine=_machine(run["environment"]),
+        commit=run["environment"]["commit"],
         tuning=None,
         reductions=[],
     )
+
+
+def _machine(environment: Mapping[str, Any]) -> str:
+    """What a run's time depends on, such as "Apple M2, 4 threads per run, float32"."""
+    text = environment["hardware"]
+    if environment["device"] == "cpu":
+        threads = environment["threads"]
+        noun = "threads" if threads > 1 else "thread"
+        text += f", {threads} {noun} per run"
+    return f"{text}, {environment['precision']}"
 
 
 def bare_record(method: str, seed: int) -> Record:
@@ -139,13 +148,17 @@ class Records:
         """Each stored experiment and seed was read from this file and line."""
         self.stored: Stored = {}
         self.waiting: Stored = {}
-        for path, number, record in _read_records(self.folder):
-            self.stored.setdefault(record["experiment"], {})[record["seed"]] = record
-            self.lines[record["experiment"], record["seed"]] = path.name, number
+        for path, line_number, record in _read_records(self.folder):
+            experiment = record["experiment"]
+            seed = record["seed"]
+            self.stored.setdefault(experiment, {})[seed] = record
+            self.lines[experiment, seed] = (path.name, line_number)
         for _, _, record in _read_records(self.folder / WAITING):
+            experiment = record["experiment"]
+            seed = record["seed"]
             # A process that was killed while it moved records up may have left them in both places.
-            if record != self.stored.get(record["experiment"], {}).get(record["seed"]):
-                self.waiting.setdefault(record["experiment"], {})[record["seed"]] = record
+            if record != self.stored.get(experiment, {}).get(seed):
+                self.waiting.setdefault(experiment, {})[seed] = record
         self.sizes: dict[str, dict[str, Any]] = self._read("sizes")
         """These are the sizes of each data set's splits."""
         self.obstacles: dict[str, str] = self._read("obstacles")
@@ -171,9 +184,12 @@ class Records:
             self.reload()
             for record in records:
                 self._add(record)
-            self.sizes |= sizes or {}
-            known = self.obstacles | (obstacles or {})
-            self.obstacles = {key: why for key, why in known.items() if key not in self.stored | self.sizes}
+            if sizes:
+                self.sizes |= sizes
+            if obstacles:
+                self.obstacles |= obstacles
+            for key in [*self.stored, *self.sizes]:  # What has a result has no obstacle any more.
+                self.obstacles.pop(key, None)
             self._save()
             self.reload()
 
@@ -193,28 +209,36 @@ class Records:
         clashing = []
         for experiment in other.stored:
             theirs = other.newest(experiment)
-            if not self._has_settings_of(theirs) and theirs.keys() - self.newest(experiment).keys():
+            further_seeds = theirs.keys() - self.newest(experiment).keys()
+            if further_seeds and not self._has_settings_of(theirs):
                 clashing.append(experiment)
         return clashing
 
     def _all_of(self, experiment: str) -> list[Record]:
-        return [*self.stored.get(experiment, {}).values(), *self.waiting.get(experiment, {}).values()]
+        stored = self.stored.get(experiment, {})
+        waiting = self.waiting.get(experiment, {})
+        return [*stored.values(), *waiting.values()]
 
     def _has_settings_of(self, runs: Mapping[int, Record]) -> bool:
-        return any(
-            identity_of(ours) == identity_of(run) for run in runs.values() for ours in self._all_of(run["experiment"])
-        )
+        """Whether some record here is of the same experiment and settings as one of these."""
+        for run in runs.values():
+            ours = self._all_of(run["experiment"])
+            if any(_are_alike(record, run) for record in ours):
+                return True
+        return False
 
     def _add(self, record: Record) -> None:
-        experiment, seed = record["experiment"], record["seed"]
+        experiment = record["experiment"]
         stored = self.stored.setdefault(experiment, {})
-        if all(identity_of(other) == identity_of(record) for other in stored.values()):
-            stored[seed] = record
+        if all(_are_alike(other, record) for other in stored.values()):
+            stored[record["seed"]] = record
             return
-        waiting = self.waiting.pop(experiment, {})
-        waiting = {number: other for number, other in waiting.items() if identity_of(other) == identity_of(record)}
-        waiting[seed] = record
-        if waiting.keys() >= stored.keys():
+        # Only one set of runs can wait, so any of yet other settings give way.
+        waited_so_far = self.waiting.pop(experiment, {})
+        waiting = {seed: other for seed, other in waited_so_far.items() if _are_alike(other, record)}
+        waiting[record["seed"]] = record
+        has_all_stored_seeds = waiting.keys() >= stored.keys()
+        if has_all_stored_seeds:
             self.stored[experiment] = waiting
         else:
             self.waiting[experiment] = waiting
@@ -227,8 +251,9 @@ class Records:
                 with writing(path):
                     path.unlink()
         for name, values in (("sizes", self.sizes), ("obstacles", self.obstacles)):
-            if values or (self.folder / f"{name}.json").exists():
-                write_json(self.folder / f"{name}.json", dict(sorted(values.items())))
+            path = self.folder / f"{name}.json"
+            if values or path.exists():
+                write_json(path, dict(sorted(values.items())))
 
 
 def _read_records(folder: Path) -> list[tuple[Path, int, Record]]:
@@ -236,7 +261,9 @@ def _read_records(folder: Path) -> list[tuple[Path, int, Record]]:
     found = []
     for path in sorted(folder.glob("*.jsonl")):
         with reading(path):
-            for number, line in enumerate(path.read_text(encoding="utf-8-sig").split("\n"), start=1):
+            # `splitlines` would also split at characters that JSON allows within a text.
+            lines = path.read_text(encoding="utf-8-sig").split("\n")
+            for number, line in enumerate(lines, start=1):
                 if not line.strip():
                     continue
                 record = json.loads(line)
@@ -252,7 +279,9 @@ def _write_records(folder: Path, records: Stored) -> list[Path]:
     """Write a file for each data set, and return their paths."""
     files: dict[Path, list[str]] = {}
     for experiment, by_seed in sorted(records.items()):
-        lines = files.setdefault(folder / f"{folder_name(settings_of(experiment)['dataset'])}.jsonl", [])
+        dataset = settings_of(experiment)["dataset"]
+        path = folder / f"{folder_name(dataset)}.jsonl"
+        lines = files.setdefault(path, [])
         for seed in sorted(by_seed):
             lines.append(json.dumps(by_seed[seed], ensure_ascii=False, separators=(",", ":")) + "\n")
     for path, lines in files.items():
@@ -266,17 +295,26 @@ def _newer(theirs: list[Record], ours: list[Record]) -> list[Record]:
     """Those of `theirs`, which share their settings, that add to ours of the same experiment."""
     if not theirs or not ours:
         return theirs
-    alike = {record["seed"]: record for record in ours if identity_of(record) == identity_of(theirs[0])}
-    if not alike:
-        return theirs if max(map(_finished, theirs)) > max(map(_finished, ours)) else []
-    return [
-        record
-        for record in theirs
-        if record["seed"] not in alike or _finished(record) > _finished(alike[record["seed"]])
-    ]
+    ours_by_seed = {record["seed"]: record for record in ours if _are_alike(record, theirs[0])}
+    if not ours_by_seed:  # Their settings are new here, and are worth taking only if they were trained later.
+        their_latest = max(_finished(record) for record in theirs)
+        our_latest = max(_finished(record) for record in ours)
+        return theirs if their_latest > our_latest else []
+    newer = []
+    for record in theirs:
+        our_record = ours_by_seed.get(record["seed"])
+        if our_record is None or _finished(record) > _finished(our_record):
+            newer.append(record)
+    return newer
+
+
+def _are_alike(first: Record, second: Record) -> bool:
+    """Whether two records of an experiment have the same settings, data and search, and so may be pooled."""
+    return identity_of(first) == identity_of(second)
 
 
 def _finished(record: Record) -> str:
+    """When the run ended, as a text that sorts by time. A record that does not say counts as the oldest."""
     return record.get("finished", "")
 
 
@@ -287,7 +325,10 @@ def lacks_parts(record: Record) -> bool:
 
 def identity(setting: str, search: SearchFacts | None) -> str:
     """The hash of all that decides a record apart from its seed: its settings and data, and how it was tuned."""
-    return digest(setting, {key: value for key, value in search.items() if key != "chosen"})[:12] if search else setting
+    if not search:
+        return setting
+    without_choices = {key: value for key, value in search.items() if key != "chosen"}  # Those vary with the seed.
+    return digest(setting, without_choices)[:12]
 
 
 def identity_of(record: Record) -> str:

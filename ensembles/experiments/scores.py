@@ -33,12 +33,18 @@ class Scores:
     @cached_property
     def values(self) -> dict[int, float]:
         """The score of each seed that has one."""
-        found = {seed: record["scores"].get(self.view, {}).get(self.metric) for seed, record in self.records.items()}
-        return {seed: self.scale * value for seed, value in found.items() if value is not None}
+        values = {}
+        for seed, record in self.records.items():
+            scores = record["scores"].get(self.view, {})
+            if scores.get(self.metric) is not None:
+                values[seed] = self.scale * scores[self.metric]
+        return values
 
     def parts(self, seed: int) -> np.ndarray | None:
         """A seed's pseudo-values for the parts of a fixed test set, if its record has them."""
-        values = self.records[seed].get("parts", {}).get(self.view, {}).get(self.metric)
+        by_view = self.records[seed].get("parts", {})
+        by_metric = by_view.get(self.view, {})
+        values = by_metric.get(self.metric)
         if values is None:
             return None
         return self.scale * np.array(values)
@@ -76,8 +82,10 @@ class Scores:
         """The ratio of test to training examples over all seeds, where those redraw the test set, and otherwise 0."""
         if not self.data["redrawn"]:
             return 0.0
-        sizes = [record["data"]["sizes"] for record in self.records.values()]
-        return sum(each["test"] for each in sizes) / sum(each["train"] for each in sizes)
+        sizes_by_seed = [record["data"]["sizes"] for record in self.records.values()]
+        test_examples = sum(sizes["test"] for sizes in sizes_by_seed)
+        training_examples = sum(sizes["train"] for sizes in sizes_by_seed)
+        return test_examples / training_examples
 
     @property
     def weights(self) -> float:
@@ -136,11 +144,24 @@ class RunGroup:
 
 def finished_runs(outcomes: Iterable[Outcome]) -> list[Finished]:
     """The runs that these jobs have left."""
-    return [
-        Finished(folder, record, {key_of(word): word.partition("=")[2] for word in outcome.overrides})
-        for outcome in outcomes
-        if outcome.folder and not outcome.error and (record := (folder := RunFolder(Path(outcome.folder))).record())
-    ]
+    runs = []
+    for outcome in outcomes:
+        if outcome.error or not outcome.folder:
+            continue
+        folder = RunFolder(Path(outcome.folder))
+        record = folder.record()
+        if record:
+            runs.append(Finished(folder, record, _as_typed(outcome.overrides)))
+    return runs
+
+
+def _as_typed(overrides: Sequence[str]) -> dict[str, str]:
+    """Each key's value as the user typed it, which is how a report shows it: 1e-3, and not 0.001."""
+    texts = {}
+    for override in overrides:
+        _, _, text = override.partition("=")
+        texts[key_of(override)] = text
+    return texts
 
 
 def grouped(runs: Sequence[Finished]) -> list[RunGroup]:
@@ -149,8 +170,11 @@ def grouped(runs: Sequence[Finished]) -> list[RunGroup]:
     for run in runs:
         by_group.setdefault(run.record["group"], []).append(run)
     groups = []
-    for first, *others in by_group.values():
-        agreed = {key: text for key, text in first.asked.items() if all(each.asked.get(key) == text for each in others)}
-        agreed.pop("seed", None)
-        groups.append(RunGroup({run.record["config"]["seed"]: run for run in (first, *others)}, agreed))
+    for alike in by_group.values():
+        by_seed = {run.record["config"]["seed"]: run for run in alike}
+        agreed = {}
+        for key, text in alike[0].asked.items():
+            if key != "seed" and all(run.asked.get(key) == text for run in alike):
+                agreed[key] = text
+        groups.append(RunGroup(by_seed, agreed))
     return groups

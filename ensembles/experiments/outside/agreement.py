@@ -11,7 +11,8 @@ from ensembles.data.readers.header import listed
 from ensembles.experiments.outside.arrays import Checked, position_of
 from ensembles.experiments.outside.sources import OurRun, Source
 
-ROUNDED_SPREAD, ROUNDED_SIZE = 1e-3, 1e-5
+ROUNDED_SPREAD = 1e-3
+ROUNDED_SIZE = 1e-5
 """Two files may round a numeric label differently: by these shares of the labels' sd and of the label itself."""
 
 
@@ -26,8 +27,10 @@ class Agreement:
     """These are each seed's."""
     _named_by: str = ""
     _labelled_by: dict[int, str] = field(default_factory=dict)
-    _kind: tuple[str, str] | None = None
+    _kind: str | None = None
+    _kind_given_by: str = ""
     _contents: dict[tuple[str, str], str] = field(default_factory=dict)
+    """For each method and hash of its predictions, this is the place that had them first."""
 
     def read(self, source: Source, seed: int) -> Checked:
         found = source.read()
@@ -67,15 +70,17 @@ class Agreement:
                 "Give each class's probability or, if these are numbers, name a metric for them, such as rmse."
             )
         if self._kind is None:
-            self._kind = kind, source.place
-        elif kind != self._kind[0]:
-            raise UserError(f"{source.place} predicts {kind}, but {self._kind[1]} predicts {self._kind[0]}.")
+            self._kind = kind
+            self._kind_given_by = source.place
+        elif kind != self._kind:
+            raise UserError(f"{source.place} predicts {kind}, but {self._kind_given_by} predicts {self._kind}.")
 
     def _with_the_same_classes(self, source: Source, found: Checked) -> Checked:
         if not found.classes:
             return found
         if not self.classes:
-            self.classes, self._named_by = found.classes, source.place
+            self.classes = found.classes
+            self._named_by = source.place
         positions = [position_of(name, found.classes) for name in self.classes]
         order = [position for position in positions if position is not None]
         if len(set(order)) < len(self.classes):
@@ -87,8 +92,10 @@ class Agreement:
 
     def _check_labels(self, source: Source, seed: int, labels: np.ndarray) -> None:
         if seed not in self.labels:
-            self.labels[seed], self._labelled_by[seed] = labels, source.place
-        known, other = self.labels[seed], self._labelled_by[seed]
+            self.labels[seed] = labels
+            self._labelled_by[seed] = source.place
+        known = self.labels[seed]
+        other = self._labelled_by[seed]
         row = _first_difference(labels, known)
         if row is None:
             return
@@ -117,8 +124,10 @@ def _first_difference(labels: np.ndarray, known: np.ndarray) -> int | None:
 
 def _look_like_classes(test: Predictions) -> bool:
     """Such predictions come from `predict` where `predict_proba` was meant, and their RMSE would mean nothing."""
-    labels, mean = test["labels"], test["mean"]
-    if "variance" in test or not (mean == mean.round()).all() or not (labels == labels.round()).all():
+    labels = test["labels"]
+    mean = test["mean"]
+    are_whole_numbers = (mean == mean.round()).all() and (labels == labels.round()).all()
+    if "variance" in test or not are_whole_numbers:
         return False
     distinct = np.unique(labels)
     consecutive = len(distinct) == 2 or distinct[-1] - distinct[0] + 1 == len(distinct)

@@ -62,14 +62,19 @@ def _classes_in(test: Predictions) -> tuple[str, ...]:
     """Where labels are names and the columns have none, those follow the sorted labels, as in scikit-learn."""
     if "labels" not in test or "probs" not in test:
         return ()
-    labels, probs = test["labels"], test["probs"]
-    width = probs.shape[1] if probs.ndim == 2 and probs.shape[1] > 1 else 2
+    labels = test["labels"]
+    probs = test["probs"]
+    if probs.ndim == 2 and probs.shape[1] > 1:
+        width = probs.shape[1]
+    else:  # One column is the probability of the second of two classes.
+        width = 2
     if _are_indices(labels, width):
         return ()
     distinct = pd.Series(labels.ravel()).dropna().unique().tolist()
     if len(distinct) != width:
         return ()
-    return tuple(_sorted([cell_text(label) for label in distinct], as_numbers=labels.dtype.kind in "iuf"))
+    names = [cell_text(label) for label in distinct]
+    return tuple(_sorted(names, as_numbers=labels.dtype.kind in "iuf"))
 
 
 def _are_indices(labels: np.ndarray, width: int) -> bool:
@@ -100,7 +105,9 @@ def _reordered(predictions: Predictions, order: Sequence[int]) -> Predictions:
     if not predictions or list(order) == sorted(order):
         return predictions
     moved = {name: predictions[name][..., order] for name in BY_CLASS if name in predictions}
-    return predictions | moved | {"labels": np.argsort(order)[predictions["labels"]]}
+    new_number_of_class = np.argsort(order)
+    moved["labels"] = new_number_of_class[predictions["labels"]]
+    return predictions | moved
 
 
 def _number(name: str) -> float | None:
@@ -131,7 +138,8 @@ class _Rows:
         self.lines = lines
 
     def checked(self, classes: Sequence[str]) -> Predictions:
-        if "labels" not in self.arrays or ("probs" in self.arrays) == ("mean" in self.arrays):
+        answers = [name for name in ("probs", "mean") if name in self.arrays]
+        if "labels" not in self.arrays or len(answers) != 1:
             raise UserError(
                 f"{self.place} needs the array labels, and either probs for classes or mean for numbers. "
                 f"It has {listed(list(self.arrays)) or 'none'}."
@@ -255,8 +263,12 @@ class _Rows:
     def _refuse(self, faulty: np.ndarray, problem: str) -> None:
         """Name the first row in which this mask is true, if there is one."""
         if faulty.any():
-            row = int(faulty.reshape(len(faulty), -1).any(1).argmax())
-            where = f"row {row}" if self.lines is None else f"{self.lines.name or 'line'} {self.lines[row]}"
+            faulty_rows = faulty.reshape(len(faulty), -1).any(1)
+            row = int(faulty_rows.argmax())
+            if self.lines is None:
+                where = f"row {row}"
+            else:
+                where = f"{self.lines.name or 'line'} {self.lines[row]}"
             raise UserError(f"{self.place}, {where}: {problem}.")
 
 

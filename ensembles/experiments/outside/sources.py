@@ -91,9 +91,8 @@ class TableFile(Source):
 
 def _numbers(sheet: Sheet, names: list[str]) -> pd.DataFrame:
     schema = Schema(columns=dict.fromkeys(names, Number()))
-    return schema.read(
-        sheet, {}, Hints(name_the_mark="Save the file with decimal points, and no thousands separators.")
-    )
+    hints = Hints(name_the_mark="Save the file with decimal points, and no thousands separators.")
+    return schema.read(sheet, {}, hints)
 
 
 @dataclass(frozen=True)

@@ -32,14 +32,17 @@ class Filling:
 
     def __init__(self, request: Request, records: Records, missing_only: bool = False) -> None:
         """Plan each cell once, however many tables show it. Nothing is downloaded or written."""
-        self.request, self.records = request, records
+        self.request = request
+        self.records = records
         self.missing_only = missing_only
         """With it, a seed needs no run if its record is of today's settings, data and search."""
-        planned = plan([request.engine_cell(wanted) for wanted in request.wanted.values()], download=False)
+        engine_cells = [request.engine_cell(wanted) for wanted in request.wanted.values()]
+        planned_cells = plan(engine_cells, download=False)
         self.cells = {}
-        for key, cell in zip(request.wanted, planned, strict=True):
-            self.cells[key] = RecordedCell(key, cell, request, records)
-            self._settle(self.cells[key])
+        for key, planned in zip(request.wanted, planned_cells, strict=True):
+            cell = RecordedCell(key, planned, request, records)
+            self._settle(cell)
+            self.cells[key] = cell
         self.lacking: dict[str, None] = {}
         """These are the messages about the data that could not be had."""
         self.outcomes: list[Outcome] = []
@@ -49,7 +52,9 @@ class Filling:
 
     def _backlog(self) -> Backlog:
         pending: set[Slot] = set()
-        lacking, outdated, timed = {}, [], {}
+        lacking = {}
+        outdated = []
+        timed = {}
         for key, cell in self.cells.items():
             planned = cell.planned
             pending.update(Slot(key, seed) for seed in planned.pending)
@@ -57,7 +62,7 @@ class Filling:
                 lacking[key] = str(planned.obstacle)
             if self.missing_only and cell.outdated(self.records.newest(key)):
                 outdated.append(key)
-            if self.request.budget.config_dir and planned.pending:
+            if self.request.budget.config_dir and planned.pending:  # Our own tables' times are in their budgets.
                 timed[key] = planned.seconds / len(planned.pending)
         subsets = local_copies(self.request).subsets
         return Backlog(self.request, frozenset(pending), lacking, subsets, outdated, timed)
@@ -74,7 +79,9 @@ class Filling:
 
     def _is_finished(self, slot: Slot) -> bool:
         cell = self.cells[slot.key]
-        return slot.seed in cell.planned.finished or (self.missing_only and slot.seed in cell.current())
+        if slot.seed in cell.planned.finished:
+            return True
+        return self.missing_only and slot.seed in cell.current()
 
     def record_what_exists(self) -> None:
         """Store the records that need no training: those of finished runs, and the sizes of the data sets."""
@@ -92,51 +99,65 @@ class Filling:
 
     def fill(self, slots: Sequence[Slot], deadline: float | None = None) -> None:
         """Train these runs in their order, until the deadline. Each job stores its own record."""
-        self._fetch([self.cells[key] for key in sorted({slot.key for slot in slots})])
+        keys = sorted({slot.key for slot in slots})
+        self._fetch([self.cells[key] for key in keys])
         ready = [slot for slot in slots if self._is_ready(slot)]
-        together = max(len(ready), 1)
-        if deadline:
-            together = RUNS_BETWEEN_LOOKS_AT_THE_CLOCK
+        if not ready:
+            return
+
         if not self.request.budget.keep_runs:
-            together = RUNS_BETWEEN_DELETIONS
-        for start in range(0, len(ready), together):
-            if deadline is None or time.time() < deadline:
-                self._train(ready[start : start + together], deadline)
+            runs_per_launch = RUNS_BETWEEN_DELETIONS
+        elif deadline:
+            runs_per_launch = RUNS_BETWEEN_LOOKS_AT_THE_CLOCK
+        else:
+            runs_per_launch = len(ready)
+        for start in range(0, len(ready), runs_per_launch):
+            if deadline is not None and time.time() >= deadline:
+                return
+            self._train(ready[start : start + runs_per_launch], deadline)
 
     def _is_ready(self, slot: Slot) -> bool:
         planned = self.cells[slot.key].planned
         return not planned.obstacle and slot.seed in planned.pending
 
     def _train(self, slots: Sequence[Slot], deadline: float | None) -> None:
-        runs, slot_of = [], {}
+        runs = []
+        slot_by_overrides = {}
         for slot in slots:
             cell = self.cells[slot.key]
-            cell.recording()  # The cell's jobs take it along.
+            cell.planned.recording = cell.recording()  # The cell's jobs take it along.
             runs.append((cell.planned, slot.seed))
-            slot_of[tuple(cell.planned.overrides_of(slot.seed))] = slot
+            overrides = cell.planned.overrides_of(slot.seed)
+            slot_by_overrides[tuple(overrides)] = slot
+
+        def slot_of(outcome: Outcome) -> Slot:
+            return slot_by_overrides[tuple(outcome.overrides)]
 
         def on_end(outcome: Outcome) -> None:
             if not outcome.error:
-                self._show_progress(slot_of[tuple(outcome.overrides)])
+                self._show_progress(slot_of(outcome))
 
         try:
             outcomes = launch_runs(runs, deadline, on_end)
         finally:
-            follow_jobs(list(dict.fromkeys(planned for planned, _ in runs)))
-            self.records.reload()
+            keys = dict.fromkeys(slot.key for slot in slots)
+            follow_jobs([self.cells[key].planned for key in keys])
+            self.records.reload()  # The jobs have added to them.
         self.outcomes += outcomes
         for outcome in outcomes:
             if outcome.error and not outcome.out_of_time:
-                self.records.update(obstacles={slot_of[tuple(outcome.overrides)].key: "failed in training"})
+                self.records.update(obstacles={slot_of(outcome).key: "failed in training"})
             if outcome.folder and not outcome.error and not self.request.budget.keep_runs:
                 inspected(Path(outcome.folder)).delete()
 
     def _show_progress(self, slot: Slot) -> None:
         self._done.add(slot)
-        total, pending = len(self.backlog.slots()), self.backlog.pending
-        line = f"Campaign: {total - len(pending) + len(self._done):,} of {total:,} runs done"
-        if pending - self._done:
-            line += f", about {duration(self.seconds_for(sorted(pending - self._done)))} left"
+        total = len(self.backlog.slots())
+        done_before = total - len(self.backlog.pending)
+        line = f"Campaign: {done_before + len(self._done):,} of {total:,} runs done"
+        remaining = sorted(self.backlog.pending - self._done)
+        if remaining:
+            line += f", about {duration(self.seconds_for(remaining))} left"
         say(line + ".")
 
     def seconds_for(self, slots: Sequence[Slot]) -> float:
@@ -144,42 +165,56 @@ class Filling:
         expected = self.backlog.cost(slots)
         if not self._done:
             return expected
-        return expected * (time.monotonic() - self._began) / self.backlog.cost(sorted(self._done))
+        elapsed = time.monotonic() - self._began
+        expected_so_far = self.backlog.cost(sorted(self._done))
+        return expected * elapsed / expected_so_far
 
     def _fetch(self, cells: Sequence[RecordedCell]) -> None:
         """Download what these cells lack, trying each file once."""
-        failed: dict[str, UserError] = {}
+        failures: dict[str, UserError] = {}  # Their keys are the messages about what was missing before the attempt.
         for cell in cells:
-            planned, before = cell.planned, cell.planned.obstacle
-            if isinstance(before, MissingData) and before.downloadable and planned.pending:
-                if str(before) not in failed:
+            planned = cell.planned
+            if not planned.pending:
+                continue
+            if isinstance(planned.obstacle, MissingData) and planned.obstacle.downloadable:
+                missing = str(planned.obstacle)
+                if missing in failures:
+                    planned.obstacle = failures[missing]
+                else:
                     planned.locate(download=True)
                     self._settle(cell)
                     self._record(cell)
-                if planned.obstacle:
-                    planned.obstacle = failed.setdefault(str(before), planned.obstacle)
+                    if planned.obstacle:
+                        failures[missing] = planned.obstacle
             if planned.obstacle and planned.pending:
                 self._note(cell.key, planned.obstacle)
 
     def _count(self, table: Table) -> None:
         """Record the sizes of the splits of each data set in a table."""
-        for name, cell in {cell.dataset: cell for cell in self.request.cells(table)}.items():
+        cell_by_dataset = {cell.dataset: cell for cell in self.request.cells(table)}
+        shared = [*self.request.budget.overrides, *self.request.overrides]
+        for name, cell in cell_by_dataset.items():
             if self.missing_only and name in self.records.sizes:
                 continue
-            shared = [*self.request.budget.overrides, *self.request.overrides]
-            config = parse_config(compose([*words(cell.experiments[0]), "method=single", *shared]))
+            overrides = [*words(cell.experiments[0]), "method=single", *shared]
+            config = parse_config(compose(overrides))
             dataset = config.dataset
             try:
-                corpus = dataset.corpus(Resources(Path(config.data_dir).expanduser(), stand_in=dataset.stand_in))
+                resources = Resources(Path(config.data_dir).expanduser(), stand_in=dataset.stand_in)
+                corpus = dataset.corpus(resources)
             except UserError as error:
                 self._note(name, error)
                 continue
-            sizes = {part: len(rows) for part, rows in sorted(dataset.split(corpus, 0).items())}
-            subset = not dataset.stand_in and len(corpus.raw) < (dataset.full_size or 0)
-            self.records.update(sizes={name: sizes | {"subset": subset}})
+            rows_by_split = dataset.split(corpus, 0)
+            sizes = {split: len(rows_by_split[split]) for split in sorted(rows_by_split)}
+            is_subset = not dataset.stand_in and len(corpus.raw) < (dataset.full_size or 0)
+            self.records.update(sizes={name: sizes | {"subset": is_subset}})
 
     def _note(self, key: str, error: UserError) -> None:
         """Keep the whole message for the user, and a reason without this machine's paths for the table's notes."""
         self.lacking[str(error)] = None
-        why = f"lacks {error.lacking}" if isinstance(error, MissingData) else "has data that could not be read"
+        if isinstance(error, MissingData):
+            why = f"lacks {error.lacking}"
+        else:
+            why = "has data that could not be read"
         self.records.update(obstacles={key: why})

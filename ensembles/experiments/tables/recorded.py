@@ -40,15 +40,19 @@ class RecordedCell:
         """The seeds whose records are of other settings, data or search. Without the data, nobody can tell."""
         if not self.planned.group:
             return set()
-        ours = identity(setting_of(self.planned.group, self.planned.search), self.planned.search)
-        return {seed for seed, record in stored.items() if identity_of(record) != ours}
+        setting = setting_of(self.planned.group, self.planned.search)
+        todays_identity = identity(setting, self.planned.search)
+        return {seed for seed, record in stored.items() if identity_of(record) != todays_identity}
 
     def current(self) -> dict[int, Record]:
         """The records that are of today's settings, and have all that the tables need."""
         found = {}
-        for stored in (self.records.stored.get(self.key, {}), self.records.waiting.get(self.key, {})):
-            for seed in stored.keys() - self.outdated(stored):
-                record = stored[seed]
+        for by_experiment in (self.records.stored, self.records.waiting):
+            by_seed = by_experiment.get(self.key, {})
+            outdated = self.outdated(by_seed)
+            for seed, record in by_seed.items():
+                if seed in outdated:
+                    continue
                 has_views = all(nested_view(size) in record["scores"] for size in self.nested_sizes)
                 if has_views and is_complete(record):
                     found[seed] = record
@@ -56,13 +60,17 @@ class RecordedCell:
 
     def unrecorded(self) -> list[Record]:
         """Records for the finished runs that have none yet."""
-        current, made = self.current(), []
+        current = self.current()
+        new_records = []
         for seed, outcome in self.planned.finished.items():
-            if seed not in current or not describes(current[seed], RunFolder(Path(str(outcome.folder)))):
-                made.append(self.recording().record(outcome, str(self.planned.group)))
-        return made
+            folder = RunFolder(Path(str(outcome.folder)))
+            if seed in current and describes(current[seed], folder):
+                continue
+            new_records.append(self.recording().record(outcome, str(self.planned.group)))
+        return new_records
 
     def recording(self) -> Recording:
+        """What its records need beyond their runs' folders. It is made once, since that composes a second config."""
         if self.planned.recording is None:
             self.planned.recording = Recording(
                 folder=str(self.records.folder.absolute()),
@@ -79,8 +87,9 @@ class RecordedCell:
         budget = self.request.budget
         if not budget.reduced or self.planned.config.dataset.stand_in:
             return []
-        found = changes(self.planned.config, [*overrides_of(self.key), *search_path(budget.config_dir)])
-        return [f"{key}={_shown(ours)} ({_shown(paper)})" for key, (paper, ours) in found.items()]
+        at_paper_budget = [*overrides_of(self.key), *search_path(budget.config_dir)]
+        changed = changes(self.planned.config, at_paper_budget)
+        return [f"{key}={_shown(ours)} ({_shown(paper)})" for key, (paper, ours) in changed.items()]
 
 
 def _shown(value: Any) -> str:

@@ -15,7 +15,8 @@ from ensembles.store.runs import RunFolder
 
 def setting_of(group: str, search: Mapping[str, Any] | None) -> str:
     """The hash of an experiment's settings, data and number of trials, given the group of its untuned runs."""
-    return digest(group, search["trials"] if search else 0)[:12]
+    trials = search["trials"] if search else 0
+    return digest(group, trials)[:12]
 
 
 def describes(record: Record, folder: RunFolder) -> bool:
@@ -55,4 +56,5 @@ class Recording(Options):
         return record
 
     def store(self, outcome: Outcome, group: str) -> None:
-        Records(Path(self.folder)).update([self.record(outcome, group)])
+        record = self.record(outcome, group)
+        Records(Path(self.folder)).update([record])

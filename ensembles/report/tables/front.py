@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from ensembles.core.digest import digest
 from ensembles.core.errors import reading
-from ensembles.experiments.tables.spec import load_budget
+from ensembles.experiments.tables.spec import Budget, load_budget
 from ensembles.report.grid import Marked
 from ensembles.report.page import Bullets, Fold, Heading, Illustration, Markdown, Part, Prose
 from ensembles.report.tables import costs, figures, forest, layouts, not_run, verdicts
@@ -65,7 +65,8 @@ class FrontPage:
         panels = forest.panels(self.subjects)
         if not panels:
             return []
-        png = kept_or_drawn(self.folder / FIGURE, forest, list(map(asdict, panels)), partial(forest.drawing, panels))
+        facts = [asdict(panel) for panel in panels]
+        png = kept_or_drawn(self.folder / FIGURE, forest, facts, partial(forest.drawing, panels))
         return [Illustration(FIGURE, png, FIGURE_TEXT)]
 
     def opening(self, folder: str = "") -> list[Part]:
@@ -73,10 +74,13 @@ class FrontPage:
         lines = opening_lines(self.subjects)
         if not lines:
             return []
-        figure = [replace(picture, file=f"{folder}/{picture.file}".lstrip("/")) for picture in self.figure]
+        figure = self.figure
+        if folder:
+            figure = [replace(picture, file=f"{folder}/{picture.file}") for picture in figure]
         return [Bullets(lines), *figure]
 
     def parts(self) -> list[Part]:
+        command = "make tables" if self.ours else "ensembles tables"
         return [
             *self._summary(),
             *self.opening(),
@@ -86,7 +90,7 @@ class FrontPage:
             *self._studies_of_shift(),
             *self._other_reports(),
             *not_run.section(self.everything),
-            Prose([Marked("make tables" if self.ours else "ensembles tables", tag="code"), " writes this page."]),
+            Prose([Marked(command, tag="code"), " writes this page."]),
         ]
 
     def _summary(self) -> list[Part]:
@@ -94,18 +98,28 @@ class FrontPage:
         path = self.folder / "summary.md"
         if not path.exists():
             return []
-        found = [verdict for subject in self.subjects for verdict in verdicts.pooled_verdicts(subject)]
-        facts = [(one.name, signed(one.difference.mean), one.outcome) for one in found if one.difference]
-        stamp = digest(facts)[:12]
         with reading(path):
-            first, _, text = path.read_text(encoding="utf-8-sig").strip().partition("\n")
-        if stamp in first:
+            content = path.read_text(encoding="utf-8-sig")
+        first_line, _, text = content.strip().partition("\n")
+        stamp = self._stamp_of_verdicts()
+        if stamp in first_line:
             return [Markdown(text.strip())]
         outdated = "summary.md was written for other measurements. It appears once it is revised and its first line is "
         return [Prose([outdated, Marked(f"<!-- verdicts {stamp} -->", tag="code"), "."])]
 
+    def _stamp_of_verdicts(self) -> str:
+        """A hash that changes whenever a pooled effect or its verdict does."""
+        facts = []
+        for subject in self.subjects:
+            for verdict in verdicts.pooled_verdicts(subject):
+                if verdict.difference:
+                    facts.append((verdict.name, signed(verdict.difference.mean), verdict.outcome))
+        return digest(facts)[:12]
+
     def _claims(self) -> list[Part]:
-        parts = [part for subject in self.subjects for part in self._claims_of(subject)]
+        parts: list[Part] = []
+        for subject in self.subjects:
+            parts += self._claims_of(subject)
         if not parts:
             return []
         method = [*verdicts.METHOD, verdicts.HISTORY] if self.ours else verdicts.METHOD
@@ -129,15 +143,20 @@ class FrontPage:
         parts += caveats([subject])
         others = [verdict for verdict in own if not verdict.claim.main]
         if others:
-            parts.append(Fold("The paper's other claims" if self.ours else "Other claims", [verdicts.grid(others)]))
+            title = "The paper's other claims" if self.ours else "Other claims"
+            parts.append(Fold(title, [verdicts.grid(others)]))
         if added:
             title = "Our controls, which are not the paper's claims" if self.ours else "Controls"
             parts.append(Fold(title, [verdicts.grid(added)]))
         return parts
 
     def _tables(self) -> list[Part]:
-        parts = [part for merged in self.tables for part in self._table(merged)]
-        return [Heading("The tables"), CELLS, *parts] if parts else []
+        if not self.tables:
+            return []
+        parts: list[Part] = [Heading("The tables"), CELLS]
+        for merged in self.tables:
+            parts += self._table(merged)
+        return parts
 
     def _table(self, merged: MergedTable) -> list[Part]:
         table = merged.table
@@ -165,55 +184,92 @@ class FrontPage:
     def _costs(self) -> list[Part]:
         parts: list[Part] = []
         for merged in self.tables:
-            panels = costs.panels(merged) if self._shows_cost(merged) else []
-            if panels:
-                table, file = merged.table, f"cost/{merged.table.name}.png"
-                png = kept_or_drawn(
-                    self.folder / file, costs, list(map(asdict, panels)), partial(costs.drawing, panels)
-                )
-                parts.append(Heading(Marked(table.title, f"#{anchor_of(table)}"), 3))
-                parts.append(Illustration(quote(file), png, f"Score against weights and training time: {table.title}"))
-        return [Heading("Score against cost"), costs.ABOUT, *parts] if parts else []
+            if self._shows_cost(merged):
+                parts += self._cost_figure(merged)
+        if not parts:
+            return []
+        return [Heading("Score against cost"), costs.ABOUT, *parts]
+
+    def _cost_figure(self, merged: MergedTable) -> list[Part]:
+        panels = costs.panels(merged)
+        if not panels:
+            return []
+        table = merged.table
+        file = f"cost/{table.name}.png"
+        facts = [asdict(panel) for panel in panels]
+        png = kept_or_drawn(self.folder / file, costs, facts, partial(costs.drawing, panels))
+        return [
+            Heading(Marked(table.title, f"#{anchor_of(table)}"), 3),
+            Illustration(quote(file), png, f"Score against weights and training time: {table.title}"),
+        ]
 
     def _shows_cost(self, merged: MergedTable) -> bool:
         """All of the user's tables of scores do, and those of ours that state a main claim or hold our controls."""
         if merged.table.kind != "scores":
             return False
-        return not self.ours or any(claim.main or claim.family == "controls" for claim in merged.table.claims)
+        if not self.ours:
+            return True
+        return any(claim.main or claim.family == "controls" for claim in merged.table.claims)
 
     def _studies_of_shift(self) -> list[Part]:
-        """What `ensembles evaluate` has left in <budget>/shift/<name>, with the conclusions in its JSON file."""
-        parts: list[Part] = []
-        for budget in {each.budget.name: each.budget for each in self.everything}.values():
-            for page in sorted(self.folder.glob(f"{budget.name}/shift/*/evaluation.md")):
-                title = load_budget("paper").datasets.get(page.parent.name, page.parent.name)
-                parts.append(Heading(f"{title}, at the {budget.name} budget{' (reduced scale)' * budget.reduced}", 3))
-                if (path := page.with_suffix(".json")).exists():
-                    with reading(path):
-                        parts += [Bullets(study["conclusion"]) for study in read_json(path)["datasets"]]
-                parts.append(Prose(["The report, with its figures and its command: ", *self._beside(page), "."]))
-        caution = "Where two methods cannot be separated, that does not show that they are equally robust."
-        method = Prose([SHIFT_QUESTION, " ", Marked("The study's method", "../docs/evaluating.md"), "."])
-        opening: list[Part] = [method, caution] if self.ours else [caution]
-        return [Heading("Under shift"), *opening, *parts] if parts else []
+        """What `ensembles evaluate` has left in <budget>/shift/<name>."""
+        budgets = {filled.budget.name: filled.budget for filled in self.everything}
+        studies: list[Part] = []
+        for name, budget in budgets.items():
+            for page in sorted(self.folder.glob(f"{name}/shift/*/evaluation.md")):
+                studies += self._study_of_shift(page, budget)
+        if not studies:
+            return []
+
+        parts: list[Part] = [Heading("Under shift")]
+        if self.ours:
+            parts.append(Prose([SHIFT_QUESTION, " ", Marked("The study's method", "../docs/evaluating.md"), "."]))
+        parts.append("Where two methods cannot be separated, that does not show that they are equally robust.")
+        return parts + studies
+
+    def _study_of_shift(self, page: Path, budget: Budget) -> list[Part]:
+        """One study's conclusions, which are in the JSON file beside its page, and links to its files."""
+        dataset = page.parent.name
+        dataset_title = load_budget("paper").datasets.get(dataset, dataset)
+        title = f"{dataset_title}, at the {budget.name} budget"
+        if budget.reduced:
+            title += " (reduced scale)"
+        parts: list[Part] = [Heading(title, 3)]
+        json_file = page.with_suffix(".json")
+        if json_file.exists():
+            with reading(json_file):
+                parts += [Bullets(study["conclusion"]) for study in read_json(json_file)["datasets"]]
+        parts.append(Prose(["The report, with its figures and its command: ", *self._beside(page), "."]))
+        return parts
 
     def _other_reports(self) -> list[Part]:
         """Links to the reports of `ensembles compare` and to the benchmark, where the folder has them."""
-        boards = sorted(self.folder.glob("leaderboards/*/leaderboard.md"))
-        command = Marked("ensembles compare", tag="code")
-        lines = [Prose([command, f" on {page.parent.name}: ", *self._beside(page)]) for page in boards]
+        lines = []
         if (self.folder / BENCHMARK).exists():
-            lines.insert(0, Prose([Marked("Our methods against other libraries, on tables", BENCHMARK)]))
-        return [Heading("Beyond the papers" if self.ours else "Other reports"), Bullets(lines)] if lines else []
+            lines.append(Prose([Marked("Our methods against other libraries, on tables", BENCHMARK)]))
+        command = Marked("ensembles compare", tag="code")
+        for page in sorted(self.folder.glob("leaderboards/*/leaderboard.md")):
+            lines.append(Prose([command, f" on {page.parent.name}: ", *self._beside(page)]))
+        if not lines:
+            return []
+        title = "Beyond the papers" if self.ours else "Other reports"
+        return [Heading(title), Bullets(lines)]
 
     def _beside(self, page: Path) -> list[str]:
         """Links to a report in each format that is stored."""
         endings = [ending for ending in ("html", "md", "csv", "json") if page.with_suffix(f".{ending}").exists()]
-        return _files(quote(page.relative_to(self.folder).with_suffix("").as_posix()), endings)
+        stem = page.relative_to(self.folder).with_suffix("")
+        return _files(quote(stem.as_posix()), endings)
 
 
 def _files(stem: str, endings: Sequence[str]) -> list[str]:
-    return [piece for ending in endings for piece in (", ", Marked(ending, f"{stem}.{ending}"))][1:]
+    """A link for each ending, with commas between them."""
+    pieces: list[str] = []
+    for ending in endings:
+        if pieces:
+            pieces.append(", ")
+        pieces.append(Marked(ending, f"{stem}.{ending}"))
+    return pieces
 
 
 def _files_by_budget(merged: MergedTable) -> list[Prose]:
@@ -222,4 +278,6 @@ def _files_by_budget(merged: MergedTable) -> list[Prose]:
         if filled.has_content:
             files = _files(f"{filled.budget.name}/{quote(filled.table.name)}", ("md", "csv", "tex"))
             pieces += [f" At the {filled.budget.name} budget: ", *files, "."]
-    return [Prose(["As files.", *pieces])] if pieces else []
+    if not pieces:
+        return []
+    return [Prose(["As files.", *pieces])]

@@ -22,11 +22,11 @@ def seeds_to_settle(differences: Sequence[Difference], effect: float) -> int | N
     widest_margin = max(abs(mean), abs(mean - effect))
     seeds = min(difference.n for difference in differences)
     while seeds < MOST_SEEDS:
-        seeds = max(seeds + 1, math.ceil(1.1 * seeds))
+        seeds = max(seeds + 1, math.ceil(1.1 * seeds))  # Steps of a tenth are enough for a rough figure.
         future = pooled([_with_seeds(difference, seeds) for difference in differences])
         margin = stats.t.isf((1 - LEVEL) / 2, future.freedom) * future.error
-        findable = margin + stats.t.ppf(POWER, future.freedom) * future.error
-        if findable <= abs(effect) and margin < widest_margin:
+        smallest_findable_effect = margin + stats.t.ppf(POWER, future.freedom) * future.error
+        if smallest_findable_effect <= abs(effect) and margin < widest_margin:
             return seeds
     return None
 
@@ -35,8 +35,9 @@ def _with_seeds(difference: Difference, seeds: int) -> Difference:
     """The same difference as more seeds would measure it: their part of the variance shrinks, and the floor stays."""
     if seeds <= difference.n:
         return difference
-    of_the_seeds = max(difference.error**2 - difference.floor, 0.0) * difference.n / seeds
-    return replace(difference, n=seeds, error=math.sqrt(of_the_seeds + difference.floor), freedom=seeds - 1)
+    variance_of_seeds = max(difference.error**2 - difference.floor, 0.0)
+    variance = variance_of_seeds * difference.n / seeds + difference.floor
+    return replace(difference, n=seeds, error=math.sqrt(variance), freedom=seeds - 1)
 
 
 def needs(differences: Sequence[Difference], seconds_per_seed: Sequence[float] | None, published: float | None) -> str:
