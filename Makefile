@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+AUTOGLUON := .venv-autogluon
 
 .PHONY: run install test test-slow lint bench bench-quality gpu-check reproduce-tables tables
 
@@ -36,9 +37,14 @@ lint: install
 bench: install
 	$(BIN)/python scripts/benchmark.py $(CASES) $(if $(JSON),--json "$(JSON)")
 
-bench-quality: install  ## Hours on a CPU. It resumes.
+$(AUTOGLUON)/.installed:  # It pins other versions of our dependencies, so it has an environment of its own.
+	$(PYTHON) -m venv $(AUTOGLUON)
+	$(AUTOGLUON)/bin/python -m pip install "autogluon.tabular[lightgbm,catboost,xgboost,fastai]==1.6.3"
+	touch $@
+
+bench-quality: install $(AUTOGLUON)/.installed  ## Hours on a CPU. It resumes.
 	$(BIN)/python -m pip install --editable ".[peers]"
-	$(BIN)/python scripts/benchmark_quality.py $(WITH)
+	$(BIN)/python scripts/benchmark_quality.py --autogluon $(AUTOGLUON)/bin/python $(WITH)
 
 gpu-check: $(VENV)/.package  ## It skips what needs an extra that is not installed
 	$(BIN)/python scripts/gpu_check.py

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from bench import quality
+from bench import held_out, quality
 from bench.peers import PEERS
 from bench.standing import Result, page
 
@@ -24,9 +24,9 @@ def test_the_ratios_are_geometric_means_against_one_peer_for_all_sets():
     text = page([*results("a", 1, 2, (4, 1, 1)), *results("b", 4, 9, (4, 8, 2))], ["a", "b", "c"])
     assert "over 2 of the 3 data sets" in text
     assert "| Our best network / RealMLP | 3.000 | at most 1.02 | no |" in text  # sqrt(2/1 * 9/2)
-    assert "| best/ / RealMLP, the best peer | 1.414 | at most 0.98 | no |" in text  # sqrt(1/1 * 4/2)
+    assert "| Winning row / RealMLP, the best peer | 1.414 | at most 0.98 | no |" in text  # sqrt(1/1 * 4/2)
     assert "| a | 1.000 (blend) | 2.000 (single) | 4.000 | 1.000 | 1.000 |" in text
-    assert "| a | 5.0 | 2.0 | 1.0 | 1.0 | 1.0 |" in text  # best/ costs all that it was chosen from.
+    assert "| a | 5.0 | 2.0 | 1.0 | 1.0 | 1.0 |" in text  # The winner costs all that it was chosen from.
     assert "| c | not run |" in text
 
 
@@ -48,3 +48,22 @@ def test_a_peer_is_tested_on_each_row_once_and_never_sees_it(tmp_path, monkeypat
     (result,) = quality.measure("concrete", "LightGBM", [f"data_dir={tmp_path}"])
     assert sorted(tested) == list(x)
     assert result.test == pytest.approx([2] * 5)
+
+
+def test_the_target_against_autogluon_stays_open_until_every_set_has_run():
+    def pair(data, ours, theirs):
+        losses = {"best/": ours, "AutoGluon": theirs}
+        return [Result(data, "nll", part, "blend", "a CPU", [loss], [60]) for part, loss in losses.items()]
+
+    found = [*pair("a", 1, 2), *pair("b", 9, 8)]
+    assert "| best/ / AutoGluon | 0.750 | at most 0.99 | yes |" in page(found, ["a", "b"])  # sqrt(1/2 * 9/8)
+    assert "| 0.750 | at most 0.99 | open" in page(found, ["a", "b", "c"])
+    assert "| c | not run | not run |" in page(found, ["a", "b", "c"])
+
+
+def test_the_held_out_third_has_no_copy_of_a_training_row_and_is_scored_by_its_classes_names():
+    table = pd.DataFrame({"x": np.arange(120) % 60 / 7, "y": ["a", "b"] * 60})
+    thirds = held_out.Thirds.of(table, "classification")
+    assert len(thirds.test) == 40 and not set(thirds.test["x"]) & set(thirds.train["x"])
+    for_b = np.where(thirds.test["y"] == "b", 0.8, 0.2)
+    assert thirds.loss(pd.DataFrame({"b": for_b, "a": 1 - for_b})) == pytest.approx(-np.log(0.8))
