@@ -24,7 +24,7 @@ class Pairs(NamedTuple):
 
 def sample_of(rows: np.ndarray) -> np.ndarray:
     """Some of these rows in a fixed random order, so that a file's own order makes no rows neighbours."""
-    return generator("leaks").permutation(rows)[:SAMPLED_ROWS]
+    return generator("leaks").choice(rows, min(len(rows), SAMPLED_ROWS), replace=False)
 
 
 def comparable(column: pd.Series) -> np.ndarray:
@@ -50,14 +50,17 @@ class Agreement:
     """Whole numbers stand for classes, and floats are the ranks of numbers."""
     chance: float
     """The mean difference between any two rows."""
+    differing: float
+    """The chance that any two rows differ at all."""
 
     @classmethod
     def of(cls, values: np.ndarray) -> Self:
-        if values.dtype.kind == "f":
-            ranks = pd.Series(values).rank(na_option="bottom").to_numpy()
-            return cls(ranks, 2 * float(ranks.var()))
         shares = np.unique(values, return_counts=True)[1] / len(values)
-        return cls(values, 1 - float(np.square(shares).sum()))
+        differing = 1 - float(np.square(shares).sum())
+        if values.dtype.kind != "f":
+            return cls(values, differing, differing)
+        ranks = pd.Series(values).rank(na_option="bottom").to_numpy()
+        return cls(ranks, 2 * float(ranks.var()), differing)
 
     def among(self, pairs: Pairs) -> float:
         """1 if the pairs always agree, and about 0 if no more than any two rows."""
@@ -66,8 +69,3 @@ class Agreement:
         steps = self.values[pairs.first] - self.values[pairs.second]
         differences = np.square(steps) if steps.dtype.kind == "f" else steps != 0
         return 1 - float(differences.mean()) / self.chance
-
-    def expected_differences(self, pairs: Pairs) -> float:
-        """How many of the pairs would differ by chance. If that is few, their agreement shows nothing."""
-        shares = np.unique(self.values, return_counts=True)[1] / len(self.values)
-        return len(pairs.first) * (1 - float(np.square(shares).sum()))

@@ -16,6 +16,9 @@ FEWEST_DISTINCT = 20
 COARSE = 0.5
 """Where chance alone repeats this share of a table's rows, its columns are too coarse to tell copies."""
 FEWER_THAN_CHANCE = 0.8
+FIRST_COLUMNS = 6
+SPARSE = 5
+"""Numbers are sparse on the grid of their digits if the usual gap between them is this many times the smallest."""
 
 
 def find_copies(examples: Any) -> np.ndarray | None:
@@ -37,16 +40,19 @@ def _content(example: str | list[str] | np.ndarray) -> str:
 
 def _copied_rows(table: pd.DataFrame) -> np.ndarray | None:
     """Columns with few values repeat rows by chance. So a table is held against itself with each column shuffled."""
-
-    def columns() -> Iterable[np.ndarray]:
-        return (pd.util.hash_pandas_object(column, index=False).to_numpy() for _, column in table.items())
-
-    codes, values = pd.factorize(_combined(columns()))
+    columns = sorted((column for _, column in table.items()), key=lambda column: column.dtype.kind != "f")
+    hashes = _row_hashes(columns, len(table))
+    if hashes is None:
+        return None
+    codes, values = pd.factorize(hashes)
     rows, distinct = len(codes), len(values)
     if distinct == rows or distinct <= FEWEST_DISTINCT:
         return None
-    shuffled = map(generator("chance").permutation, columns())
-    distinct_by_chance = len(pd.unique(_combined(shuffled)))
+    if any(map(_is_fine, columns)):
+        return codes
+    random = generator("chance")
+    by_chance = _row_hashes((column.take(random.permutation(rows)) for column in columns), rows)
+    distinct_by_chance = rows if by_chance is None else len(pd.unique(by_chance))
     repeats_by_chance = rows - distinct_by_chance
     if repeats_by_chance >= COARSE * rows:
         return None
@@ -55,12 +61,25 @@ def _copied_rows(table: pd.DataFrame) -> np.ndarray | None:
     return None
 
 
-def _combined(columns: Iterable[np.ndarray]) -> np.ndarray:
-    """One hash for each row, from those of its cells."""
-    total = np.zeros(1, np.uint64)
-    for column in columns:
-        total = total * np.uint64(1_000_003) + column
-    return total
+def _is_fine(column: pd.Series) -> bool:
+    """Whether a column has many fractions with so many digits that two would hardly be equal by chance."""
+    if column.dtype.kind != "f":
+        return False
+    values = np.unique(column.dropna())
+    if len(values) <= FEWEST_DISTINCT or len(values) ** 2 < len(column) or not (values % 1).any():
+        return False
+    gaps = np.diff(values)
+    return bool(np.median(gaps) >= SPARSE * gaps.min())
+
+
+def _row_hashes(columns: Iterable[pd.Series], rows: int) -> np.ndarray | None:
+    """One hash for each row, or None as soon as the first few columns tell all rows apart."""
+    hashes = np.zeros(rows, np.uint64)
+    for count, column in enumerate(columns, 1):
+        hashes = hashes * np.uint64(1_000_003) + pd.util.hash_pandas_object(column, index=False).to_numpy()
+        if count == FIRST_COLUMNS and len(pd.unique(hashes)) == rows:
+            return None
+    return hashes
 
 
 def united(groups: np.ndarray, copies: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,23 +15,15 @@ from ensembles.data.labels import LabelledDataset, Labels
 from ensembles.data.leaks import leak_notes
 from ensembles.data.own import NONE, Files, Name, OwnCorpus
 from ensembles.data.readers.conventions import Conventions
-from ensembles.data.readers.dates import Order, as_dates
+from ensembles.data.readers.dates import Order
 from ensembles.data.readers.header import find_columns, key, listed
 from ensembles.data.readers.schema import usual_mark
 from ensembles.data.readers.sheets import Layout, Sheet, count_rows, joined, read_blocks
-from ensembles.data.split_clues import SOME, outlast_a_split, possible_times, repeated_ids, time_of_series
+from ensembles.data.split_choice import SplitBy, TrainingFile, choose_split, dates_in
 from ensembles.data.split_columns import read_groups, read_times
 from ensembles.data.splits import Splitter
 
 MOST_CELLS = 100_000_000
-
-
-class SplitBy(NamedTuple):
-    """The columns that the splits go by, whether the user has named them or not."""
-
-    group: str | None
-    time: str | None
-    notes: list[str]
 
 
 class SheetDataset(LabelledDataset, Layout):
@@ -99,60 +91,11 @@ class SheetDataset(LabelledDataset, Layout):
         `inputs` are that file's typed columns, if it is a table. `no_ids` are columns that are known to be inputs.
         """
         sheet = sheets["train"]
-        targets = labels.ids[labels.parts["train"]]
-        group, time = (sheet.find([name])[0] if name and name != NONE else None for name in (self.group, self.time))
-        cells = sheet.table.drop(columns=[name for name in (group, time) if name]).reset_index(drop=True)
         if inputs is None:
-            cells = cells.drop(columns=list(no_ids), errors="ignore")
-            inputs = self._dates_in(sheet.path, cells)
-        inputs = inputs.reset_index(drop=True)
-
-        dates = {str(name): column for name, column in inputs.items() if column.dtype.kind == "M" and name != group}
-        times = possible_times(cells, inputs, dates)
-        series = time_of_series(times, targets) if self.time is None else None
-        ids = []
-        if self.group is None:
-            ids = repeated_ids(cells.drop(columns=[*no_ids, *times], errors="ignore"), inputs, targets)
-            ids = [found for found in ids if list(inputs) != [found.name]]
-            if len(sheets) > 1:  # A name alone is too little to refuse the user's own splits for.
-                ids = [found for found in ids if found.agreement >= SOME]
-
-        notes = []
-        wanted_group = group or (ids[0].name if ids else None)
-        wanted_time = time or series
-        if wanted_group and wanted_time and not (group and time):
-            moments = times[series] if series else self._times({"train": sheet}, wanted_time, inputs)
-            if outlast_a_split(sheet.text(wanted_group).factorize()[0], np.asarray(moments)):
-                # Both together would leave few rows. Unless the user says, new rows are these ids' later ones.
-                if group:
-                    wanted_time = None
-                else:
-                    wanted_group = None
-        if wanted_group and not group:
-            notes.append(f"column {wanted_group} holds repeated ids, so it is no input (dataset.group={NONE} keeps it)")
-        if wanted_time and not time:
-            notes.append(f"the target drifts with column {wanted_time} (dataset.time={NONE} splits at random)")
-        others = [found.name for found in ids if found.agreement >= SOME]
-        if others and not wanted_group:
-            notes.append(
-                f"{WARNING}Column {listed(others)} looks like a repeated id, with the same values in training and test "
-                f"rows. If the model is meant for new ones, its scores are too good: set dataset.group={others[0]}."
-            )
-        return SplitBy(wanted_group, wanted_time, notes)
-
-    def _dates_in(self, path: Path | str, cells: pd.DataFrame) -> pd.DataFrame:
-        """The dates beside some texts, as far as their order of day and month is known."""
-        found = pd.DataFrame(index=cells.index)
-        for name, column in cells.items():
-            dates = as_dates(path, column)
-            if dates and (self.date_order or dates.clues.shown or not dates.clues.unclear):
-                found[name] = dates.instants(dates.clues.shown or self.date_order)
-        return found
-
-    def _times(self, sheets: Mapping[str, Sheet], name: str, inputs: pd.DataFrame) -> np.ndarray:
-        if name in inputs and inputs[name].dtype.kind in "fM":
-            return inputs[name].to_numpy()
-        return read_times(sheets, name, Conventions.of_settings(self), self.date_order, strict=True)[0]
+            inputs = dates_in(sheet, no_ids, self.date_order)
+        targets = labels.ids[labels.parts["train"]]
+        file = TrainingFile(sheet, targets, inputs, no_ids, self.date_order, has_own_splits=len(sheets) > 1)
+        return choose_split(file, self.group, self.time)
 
     def with_splits(self, corpus: OwnCorpus, sheets: Mapping[str, Sheet], by: SplitBy) -> OwnCorpus:
         """The corpus of these sheets, with the groups and the times that its splits go by."""

@@ -54,14 +54,13 @@ def repeated_ids(cells: pd.DataFrame, inputs: pd.DataFrame, labels: np.ndarray) 
     names = [str(name) for name in cells if _may_be_id(cells[name], inputs.get(name))]
     if not names:
         return []
-    rows = np.arange(len(labels))
-    copies = find_copies(inputs) if inputs.shape[1] else None
+    rows = sample_of(np.arange(len(labels)))
+    copies = find_copies(inputs.iloc[rows]) if inputs.shape[1] else None
     if copies is not None:  # Copies agree in everything, and would make an id of any column.
-        rows = np.unique(copies, return_index=True)[1]
-    rows = sample_of(rows)
+        rows = rows[np.unique(copies, return_index=True)[1]]
     target = Agreement.of(labels[rows])
     sampled = inputs.iloc[rows]
-    found = [_as_id(as_text(cells[name].iloc[rows]), sampled, target) for name in names]
+    found = [_as_id(cells[name].iloc[rows], sampled, target) for name in names]
     return sorted(filter(None, found), key=lambda column: (-column.agreement, column.name))
 
 
@@ -72,17 +71,20 @@ def _may_be_id(cells: pd.Series, typed: pd.Series | None) -> bool:
         return False
     if _KIND_OR_MEASURE.search(name_in_words(name)) and not names_an_entity(name):
         return False
+    if typed is not None and typed.dtype.kind == "f":
+        return not (typed.to_numpy()[:FIRST_CELLS] % 1 > 0).any()
     return not matches(as_text(cells.iloc[:FIRST_CELLS]), _FRACTION).any()
 
 
 def _as_id(cells: pd.Series, inputs: pd.DataFrame, target: Agreement) -> RepeatedId | None:
     """An id is known by its name, or else by many values whose rows agree in the target for no other reason."""
     name = str(cells.name)
-    codes, values = cells.mask(cells == "").factorize()
-    if not FEWEST_NAMED_IDS <= len(values) < (codes >= 0).sum():
-        return None
     is_input = name in inputs
     is_number = is_input and inputs[name].dtype.kind == "f"
+    codes, values = (inputs[name] if is_number else as_text(cells).replace("", None)).factorize()
+    fewest = FEWEST_NAMED_IDS if names_an_entity(name) else FEW_VALUES + 1
+    if not fewest <= len(values) < (codes >= 0).sum():
+        return None
     pairs = neighbours(inputs[name].to_numpy() if is_number else codes)
     pairs = pairs.where(codes[pairs.first] >= 0)
     is_same = codes[pairs.first] == codes[pairs.second]
@@ -90,7 +92,7 @@ def _as_id(cells: pd.Series, inputs: pd.DataFrame, target: Agreement) -> Repeate
     adjacent = pairs.where(~is_same) if is_number else None
     agreement = _agreement_within(target, same, adjacent)
 
-    spellings = pd.Series(values[:FIRST_CELLS]).str.lower()
+    spellings = as_text(pd.Series(values[:FIRST_CELLS])).str.lower()
     classes = 1 if target.values.dtype.kind == "f" else len(np.unique(target.values))
     if agreement >= NEARLY_ALL and len(values) <= classes:
         return None  # These are the classes themselves, as when the task is to tell authors apart.
@@ -112,7 +114,7 @@ def _as_id(cells: pd.Series, inputs: pd.DataFrame, target: Agreement) -> Repeate
 
 def _agreement_within(column: Agreement, same: Pairs, adjacent: Pairs | None) -> float:
     """How far the rows of one id agree. For a measurement it is 0, since rows with adjacent values agree too."""
-    if column.expected_differences(same) < FEWEST_DIFFERENCES:
+    if column.differing * len(same.first) < FEWEST_DIFFERENCES:  # So few pairs may all agree by chance.
         return 0.0
     agreement = column.among(same)
     if adjacent is not None and column.among(adjacent) > agreement / 2:
@@ -120,11 +122,14 @@ def _agreement_within(column: Agreement, same: Pairs, adjacent: Pairs | None) ->
     return agreement
 
 
-def possible_times(cells: pd.DataFrame, inputs: pd.DataFrame, dates: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
+def possible_times(cells: pd.DataFrame, inputs: pd.DataFrame) -> dict[str, pd.Series]:
     """The columns that may say when each row came about: dates, periods, and rising numbers with a name like day."""
-    found = dict(dates)
-    for name in map(str, cells.columns.difference(list(dates), sort=False)):
-        if as_periods(cells[name].iloc[:FIRST_CELLS]).notna().mean() >= MOSTLY_FILLED:
+    found = {}
+    for name in map(str, cells.columns):
+        kind = inputs[name].dtype.kind if name in inputs else None
+        if kind == "M":
+            found[name] = inputs[name]
+        elif kind != "f" and as_periods(cells[name].iloc[:FIRST_CELLS]).notna().mean() >= MOSTLY_FILLED:
             found[name] = as_periods(cells[name])
         elif _TIME.search(name_in_words(name)):
             numbers = inputs[name] if name in inputs else pd.to_numeric(cells[name], errors="coerce")

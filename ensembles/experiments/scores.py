@@ -129,7 +129,8 @@ class RunGroup:
         It is the splits' sizes or, where those depend on the seed, the settings that decide them.
         """
         dataset = self.first["config"]["dataset"]
-        if not (self.first["data"].get("grouped") or dataset.get("group") or dataset.get("folds")):
+        has_groups = self.first["data"].get("grouped") or dataset.get("group") not in (None, "none")
+        if not (has_groups or dataset.get("folds")):
             return self.first["data"]["sizes"]
         shares = ("valid_share",) if dataset.get("folds") else ("valid_share", "test_share")
         return {name: dataset.get(name) for name in (*shares, "limit")}

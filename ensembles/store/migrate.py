@@ -29,14 +29,28 @@ PICKLED_NAMES = {
     "model.Model": "serving.model",
 }
 """What pickles of format 1 name and has moved since, each with the module that holds it today."""
+SPLIT_SETTINGS = {
+    "OwnTable": ("group", "time"),
+    "OwnText": ("group", "time"),
+    "ImageFolder": ("group",),
+    "OwnConll": ("group",),
+}
 
 
 def current_record(record: dict[str, Any]) -> dict[str, Any]:
     """The content of a record.json, in today's format."""
     if record["format"] == 1:
         # The user's code is unknown, so there is none to compare with today's.
-        return record | {"format": 2, "config": _with_stable_names(record["config"]), "code": {}}
+        config = _with_stable_names(record["config"])
+        config["dataset"] = _with_random_splits(config["dataset"])
+        return record | {"format": 2, "config": config, "code": {}}
     return record
+
+
+def _with_random_splits(dataset: dict[str, Any]) -> dict[str, Any]:
+    """In format 1, the user's data were split by a group or a time only if the user named one."""
+    keys = SPLIT_SETTINGS.get(str(dataset.get("_target_")).rpartition(".")[2], ())
+    return dataset | {key: dataset.get(key) or "none" for key in keys}
 
 
 def current_table_record(record: dict[str, Any]) -> dict[str, Any]:

@@ -62,7 +62,7 @@ def test_the_target_against_autogluon_stays_open_until_every_set_has_run():
 
 
 def test_the_held_out_third_has_no_copy_of_a_training_row_and_is_scored_by_its_classes_names():
-    table = pd.DataFrame({"x": np.arange(120) % 60 / 7, "y": ["a", "b"] * 60})
+    table = pd.DataFrame({"x": np.tile(np.random.default_rng(0).normal(size=60), 2), "y": ["a", "b"] * 60})
     thirds = held_out.Thirds.of(table, "classification")
     assert len(thirds.test) == 40 and not set(thirds.test["x"]) & set(thirds.train["x"])
     for_b = np.where(thirds.test["y"] == "b", 0.8, 0.2)
