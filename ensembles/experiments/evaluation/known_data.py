@@ -1,5 +1,6 @@
-"""Examples from the data sets that configs name: a run's own test rows, and another set's test rows as strangers."""
+"""Examples from the data sets that configs name: a run's own test rows, and another set's as out-of-distribution."""
 
+import math
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
@@ -44,8 +45,12 @@ def _defaults(name: str) -> dict[str, Any]:
 @cache
 def shipped_datasets() -> dict[str, Kind]:
     """The kind of input of each data set that needs no file from the user."""
-    classes = {name: locate(target, Dataset) for name, target in targets("dataset").items()}
-    return {name: each.kind for name, each in classes.items() if not issubclass(each, OwnDataset)}
+    kinds = {}
+    for name, target in targets("dataset").items():
+        dataset_class = locate(target, Dataset)
+        if not issubclass(dataset_class, OwnDataset):
+            kinds[name] = dataset_class.kind
+    return kinds
 
 
 def relocated(dataset: Dataset, run: Path, data_dir: Path | None) -> Dataset:
@@ -57,18 +62,33 @@ def relocated(dataset: Dataset, run: Path, data_dir: Path | None) -> Dataset:
         return dataset
     moved = {}
     for key in PATHS:
-        if written := getattr(dataset, key):
-            path = Path(written).expanduser()
-            places = [data_dir / path, data_dir / PureWindowsPath(written).name] if data_dir else []
-            places += [path, run.resolve().parent.parent / path]
-            moved[key] = next((str(place) for place in places if place.exists()), written)
+        written = getattr(dataset, key)
+        if written:
+            moved[key] = _where_it_is_now(written, run, data_dir)
     return dataset.replace(**moved)
+
+
+def _where_it_is_now(written: str, run: Path, data_dir: Path | None) -> str:
+    """A file that is nowhere keeps the path that the run has stored, so that the error names that."""
+    path = Path(written).expanduser()
+    places = []
+    if data_dir:
+        file_name = PureWindowsPath(written).name  # This splits at both kinds of slash.
+        places += [data_dir / path, data_dir / file_name]
+    runs_dir = run.resolve().parent
+    places += [path, runs_dir.parent / path]
+    for place in places:
+        if place.exists():
+            return str(place)
+    return written
 
 
 def held_out(model: Model, dataset: Dataset) -> HeldOut:
     """The test rows of this data set under the model's seed."""
     # Where a shipped data set comes from is up to us. The id of one on the hub is up to the run's author.
-    resources = model.resources if isinstance(dataset, OwnDataset) else replace(model.resources, download=True)
+    resources = model.resources
+    if not isinstance(dataset, OwnDataset):
+        resources = replace(resources, download=True)
     corpus = dataset.corpus(resources)
     data = dataset.prepare(corpus, model.config.seed, torch.device("cpu"))
     test = data.splits["test"]
@@ -78,13 +98,17 @@ def held_out(model: Model, dataset: Dataset) -> HeldOut:
 def check_strangers(name: str, own: Dataset) -> None:
     """Refuse what is neither a path nor the name of another data set with the same kind of input."""
     shipped = shipped_datasets()
-    choices = [each for each, kind in shipped.items() if kind == own.kind and each != own.name]
-    if name in choices or (name not in shipped and Path(name).expanduser().exists()):
+    choices = [other for other, kind in shipped.items() if kind == own.kind and other != own.name]
+    if name in choices:
         return
     if name not in shipped:
+        if Path(name).expanduser().exists():
+            return
         problem = "is neither a file nor a data set"
+    elif name == own.name:
+        problem = "is the runs' own data set"
     else:
-        problem = "is the runs' own data set" if name == own.name else f"holds no {KIND_NAMES[own.kind]}"
+        problem = f"holds no {KIND_NAMES[own.kind]}"
     raise UserError(f"--strangers {name} {problem}. Give a file, or choose from: {', '.join(choices)}.")
 
 
@@ -94,13 +118,18 @@ def stranger_rows(model: Model, name: str) -> Any:
     If the run's settings cut its own data to a subset, these rows are cut by the same rule, to as many as it tests on.
     """
     own = model.config.dataset
-    other, per_class = named_dataset(name, stand_in=own.stand_in), None
-    if isinstance(own, Cifar) and (per_class := own.per_class) and isinstance(other, Cifar):
-        other = other.replace(per_class=[-(-count * own.class_count // other.class_count) for count in per_class])
+    other = named_dataset(name, stand_in=own.stand_in)
+    is_subset = bool(own.limit)
+    if isinstance(own, Cifar) and own.per_class:
+        is_subset = True
+        if isinstance(other, Cifar):  # The same number of images is spread over another number of classes.
+            per_class = [math.ceil(count * own.class_count / other.class_count) for count in own.per_class]
+            other = other.replace(per_class=per_class)
     corpus = other.corpus(replace(model.resources, download=True))
     rows = other.split(corpus, 0)["test"]
-    if own.limit or per_class:
-        rows = rows[stratified_subset(corpus.labels[rows], model.about["sizes"]["test"])]
+    if is_subset:
+        kept = stratified_subset(corpus.labels[rows], model.about["sizes"]["test"])
+        rows = rows[kept]
     try:
         return from_python(model, corpus.raw.take(rows).values)
     except UserError as error:

@@ -53,27 +53,45 @@ class Labelled(NamedTuple):
     """If the model was trained with `dataset.group` and the file has that column, this is each example's group."""
 
 
+class AsWritten(NamedTuple):
+    """A file's examples, with their labels as the file has them."""
+
+    examples: Any
+    labels: pd.Series
+    sheet: Sheet | None
+    """These are the first rows of the table that holds the labels, if one does."""
+
+
 def read_labelled(model: Model, path: Path, options: Reading, labelling: Labelling) -> Labelled:
     """The examples that have a label. A warning counts the others."""
     check_input(model, path)
     if model.shape.per_token:
         return _tagged(model, path, options, labelling)
-    examples, column, sheet = (_images if model.shape.kind == "image" else _rows)(model, path, options, labelling)
+    if model.shape.kind == "image":
+        examples, column, sheet = _images(model, path, options, labelling)
+    else:
+        examples, column, sheet = _rows(model, path, options, labelling)
+
     if model.shape.classes:
         labels = _class_ids(model, path, as_text(column), labelling)
     elif labelling.renamed:
         raise UserError("--labels names classes, and this run predicts a number.")
     else:
         labels = _numbers(model, path, column, sheet, options)
-    if (lacking := np.isnan(labels)).all():
+
+    lacking = np.isnan(labels)
+    if lacking.all():
         raise UserError(f"{path} has no example with a label. For examples without labels, use --strangers.")
     if lacking.any():
         first = place(path, column, column.index[lacking.argmax()])
         warn(f"Left out for want of a label that the run knows: {lacking.sum():,}, first {first}.")
+
     kept = np.flatnonzero(~lacking)
-    labels = labels[kept].astype(np.int64 if model.shape.classes else float)
+    label_type = np.int64 if model.shape.classes else float
     groups = _groups(model, path, options, labelling)
-    return Labelled(Raw(examples).take(kept).values, labels, None if groups is None else groups[kept])
+    if groups is not None:
+        groups = groups[kept]
+    return Labelled(Raw(examples).take(kept).values, labels[kept].astype(label_type), groups)
 
 
 def _groups(model: Model, path: Path, options: Reading, labelling: Labelling) -> np.ndarray | None:
@@ -90,113 +108,191 @@ def _groups(model: Model, path: Path, options: Reading, labelling: Labelling) ->
 
 def read_unlabelled(model: Model, path: Path, options: Reading, labelling: Labelling) -> Any:
     """All of a file's examples, whether it has labels or not."""
-    return _examples(path, list(read_input(model, path, _columns(model, options, labelling)[0])))
+    options, _target = _columns(model, options, labelling)
+    chunks = list(read_input(model, path, options))
+    return _examples(path, chunks)
 
 
 def _examples(path: Path, chunks: Sequence[Chunk]) -> Any:
-    if not (blocks := [chunk.examples for chunk in chunks]):
+    """The examples of all chunks together."""
+    blocks = [chunk.examples for chunk in chunks]
+    if not blocks:
         raise UserError(f"{path} holds no examples.")
     if isinstance(blocks[0], pd.DataFrame):
         return pd.concat(blocks, ignore_index=True)
-    return np.concatenate(blocks) if isinstance(blocks[0], np.ndarray) else list(chain.from_iterable(blocks))
+    if isinstance(blocks[0], np.ndarray):
+        return np.concatenate(blocks)
+    return list(chain.from_iterable(blocks))
 
 
 def _columns(model: Model, options: Reading, labelling: Labelling) -> tuple[Reading, str]:
-    """The reading, and the labels' column. Without a header, texts and labels are by default the first two columns."""
-    dataset, target = model.config.dataset, labelling.target
+    """How to read the file, and the labels' column."""
+    # A model that was trained on named columns has no use for those names in a file without a header.
     if model.shape.kind == "text" and options.header is False and model.conventions.header is not False:
-        if len(text_columns(model)) == 2:
-            numbers = [number for number in "123" if number != target]
-            columns = text_columns(model, options.column) if options.column else numbers[:2]
-            unused = [number for number in "123" if number not in columns]
-            return options.replace(column=",".join(columns)), target or unused[0]
-        column = options.column or ("2" if target == "1" else "1")
-        return options.replace(column=column), target or ("1" if column == "2" else "2")
-    return options, target or str(getattr(dataset, "target", None) or getattr(dataset, "label", USUAL_TARGET))
+        return _numbered_columns(model, options, labelling.target)
+    if labelling.target:
+        return options, labelling.target
+    dataset = model.config.dataset
+    trained_target = getattr(dataset, "target", None) or getattr(dataset, "label", USUAL_TARGET)
+    return options, str(trained_target)
 
 
-def _rows(model: Model, path: Path, options: Reading, labelling: Labelling) -> tuple[Any, pd.Series, Sheet | None]:
-    """A table's examples, its labels as they are written, and its first rows."""
+def _numbered_columns(model: Model, options: Reading, target: str | None) -> tuple[Reading, str]:
+    """By default the texts come first and then the labels, in the first columns that the flags leave free."""
+    is_pair = len(text_columns(model)) == 2
+    if is_pair:
+        if options.column:
+            columns = list(text_columns(model, options.column))
+        else:
+            free = [number for number in ("1", "2", "3") if number != target]
+            columns = free[:2]
+        if not target:
+            target = next(number for number in ("1", "2", "3") if number not in columns)
+        return options.replace(column=",".join(columns)), target
+
+    column = options.column
+    if not column:
+        column = "2" if target == "1" else "1"
+    if not target:
+        target = "1" if column == "2" else "2"
+    return options.replace(column=column), target
+
+
+def _rows(model: Model, path: Path, options: Reading, labelling: Labelling) -> AsWritten:
+    """A table's examples and their labels."""
     options, target = _columns(model, options, labelling)
     is_text = model.shape.kind == "text"
     inputs = text_columns(model, options.column) if is_text else column_names(model)
-    if key(target) in map(key, inputs):
+    if any(key(name) == key(target) for name in inputs):
         raise UserError(f"The column {target} is an input of this run. Name the labels' column with --target.")
     try:
         chunks = list(read_input(model, path, options, target))
         sheets = [chunk.sheet for chunk in chunks if chunk.sheet]
-        if not inputs and sheets[0].table.shape[1] <= model.shape.size[0]:
-            raise UserError(f"{path} has no labels. Begin each row with its label.")
-        columns = [sheet.column(target) if inputs else sheet.table.iloc[:, 0] for sheet in sheets]
+        if inputs:
+            labels_by_sheet = [sheet.column(target) for sheet in sheets]
+        else:  # The model's inputs have no names, so the label is the one further column, which comes first.
+            if sheets[0].table.shape[1] <= model.shape.size[0]:
+                raise UserError(f"{path} has no labels. Begin each row with its label.")
+            labels_by_sheet = [sheet.table.iloc[:, 0] for sheet in sheets]
     except UserError as error:
-        if re.search(rf"has no (header line with the )?columns? [^.]*\b{re.escape(target)}\.", str(error)):
-            flags = "--target and the texts' with --column, or add --no-header" if is_text else "--target"
-            raise UserError(f"{error}\nName the labels' column with {flags}.") from error
-        raise
-    return _examples(path, chunks), pd.concat(columns), sheets[0]
+        lacks_target = re.search(rf"has no (header line with the )?columns? [^.]*\b{re.escape(target)}\.", str(error))
+        if not lacks_target:
+            raise
+        flags = "--target"
+        if is_text:
+            flags += " and the texts' with --column, or add --no-header"
+        raise UserError(f"{error}\nName the labels' column with {flags}.") from error
+    return AsWritten(_examples(path, chunks), pd.concat(labels_by_sheet), sheets[0])
 
 
-def _images(model: Model, path: Path, options: Reading, labelling: Labelling) -> tuple[Any, pd.Series, Sheet | None]:
+def _images(model: Model, path: Path, options: Reading, labelling: Labelling) -> AsWritten:
     """Images and their labels, which are in a Parquet column, in a table beside them, or the names of subfolders."""
-    target = _columns(model, options, labelling)[1]
-    if not path.is_dir() and not is_parquet(path):
-        raise UserError(f"{path} has no labels. Give a folder with a subfolder for each class, or a Parquet file.")
+    _, target = _columns(model, options, labelling)
     if is_parquet(path):
         sheet = joined(list(read_blocks(path, [target], Layout())))
-        return _examples(path, list(read_input(model, path, options))), sheet.column(target), sheet
-    images = _examples(path, chunks := list(read_input(model, path, options)))
-    files = pd.Index([Path(file).relative_to(path).as_posix() for each in chunks for file in each.beside["file"]])
-    folders = [file.partition("/")[0] if "/" in file else "" for file in files]
-    if not (path / METADATA).is_file() or (target == USUAL_TARGET and any(folders) and not labelling.target):
-        return images, pd.Series(folders, files.rename("image"), object, target), None
+        chunks = list(read_input(model, path, options))
+        return AsWritten(_examples(path, chunks), sheet.column(target), sheet)
+    if not path.is_dir():
+        raise UserError(f"{path} has no labels. Give a folder with a subfolder for each class, or a Parquet file.")
+
+    chunks = list(read_input(model, path, options))
+    images = _examples(path, chunks)
+    files = []
+    for chunk in chunks:
+        files += [Path(file).relative_to(path).as_posix() for file in chunk.beside["file"]]
+    subfolders = [_top_folder(file) for file in files]
+
+    # Where a folder has both, the subfolders go first, unless the user or the model names another column.
+    prefers_subfolders = any(subfolders) and target == USUAL_TARGET and not labelling.target
+    if prefers_subfolders or not (path / METADATA).is_file():
+        labels = pd.Series(subfolders, index=pd.Index(files, name="image"), dtype=object, name=target)
+        return AsWritten(images, labels, sheet=None)
+
     sheet = joined(list(read_blocks(path / METADATA, [FILE_COLUMN, target], options)))
     names = sheet.text(FILE_COLUMN)
-    rows = files.get_indexer([Path(name.replace("\\", "/")).as_posix() for name in names])
-    if (rows < 0).any():
-        row = names.index[rows.argmin()]
+    listed_files = [Path(name.replace("\\", "/")).as_posix() for name in names]
+    positions = pd.Index(files).get_indexer(listed_files)  # It is -1 for a file that is not there.
+    if (positions < 0).any():
+        row = names.index[positions.argmin()]
         raise UserError(f"{place(sheet.path, names, row)}: there is no image {names[row][:80]!r} in {path}.")
-    return images[rows], sheet.column(target), sheet
+    return AsWritten(images[positions], sheet.column(target), sheet)
+
+
+def _top_folder(relative_path: str) -> str:
+    """The first folder in a file's path. It is empty for a file that is in none."""
+    folder, slash, _ = relative_path.partition("/")
+    return folder if slash else ""
 
 
 def _class_ids(model: Model, path: Path, written: pd.Series, labelling: Labelling) -> np.ndarray:
     """Each label's class, or NaN where training would have left the example out too."""
-    classes, dataset = model.shape.classes, model.config.dataset
+    classes = model.shape.classes
+    dataset = model.config.dataset
     renamed = _renaming(labelling.renamed, classes)
-    blank = getattr(dataset, "blank_label", None) or ""
-    meant = {label: renamed.get(fold(label), label or blank) for label in written.unique()}
+    name_of_blank = getattr(dataset, "blank_label", None) or ""
+    meant = {}
+    for label in written.unique():
+        meant[label] = renamed.get(fold(label), label or name_of_blank)
     names = respell(written.astype(object).map(meant), classes)
-    ids = pd.Index(classes).get_indexer(names)
-    unknown = written[(ids < 0) & (names != "").to_numpy(bool)]
-    if len(unknown) and (not isinstance(getattr(dataset, "classes", None), tuple) or (ids < 0).all()):
-        numbers = [str(number) for number in range(len(classes))]
-        example = f"{unknown.iloc[0][:40]}={classes[0]}"
-        if set(unknown) <= set(numbers):
-            example = ",".join(map("=".join, zip(numbers[:4], classes, strict=False))) + ",..." * (len(classes) > 4)
+    ids = pd.Index(classes).get_indexer(names)  # It is -1 for a name that is no class.
+
+    has_no_class = ids < 0
+    has_label = (names != "").to_numpy(bool)
+    unknown = written[has_no_class & has_label]
+    # A run that was told which classes to keep has left out all others, so their rows are no mistake.
+    keeps_some_classes = isinstance(getattr(dataset, "classes", None), tuple)
+    if len(unknown) > 0 and (not keeps_some_classes or has_no_class.all()):
+        where = place(path, unknown, unknown.index[0])
         raise UserError(
-            f"{place(path, unknown, unknown.index[0])}: the label {unknown.iloc[0][:40]!r} is not among the run's "
-            f"classes, {listed(classes)}.\nSay what it means, as in --labels {example}. `LABEL=` leaves its rows out."
+            f"{where}: the label {unknown.iloc[0][:40]!r} is not among the run's classes, {listed(classes)}.\n"
+            f"Say what it means, as in --labels {_example_renaming(unknown, classes)}. `LABEL=` leaves its rows out."
         )
-    return np.where(ids < 0, np.nan, ids)
+    return np.where(has_no_class, np.nan, ids)
+
+
+def _example_renaming(unknown: pd.Series, classes: Sequence[str]) -> str:
+    """A value of `--labels` for these unknown labels. If they are small numbers, they likely count the classes."""
+    numbers = {str(number) for number in range(len(classes))}
+    if not set(unknown) <= numbers:
+        return f"{unknown.iloc[0][:40]}={classes[0]}"
+    pairs = [f"{number}={name}" for number, name in enumerate(classes[:4])]
+    if len(classes) > 4:
+        pairs.append("...")
+    return ",".join(pairs)
 
 
 def _pairs(texts: Sequence[str]) -> list[str]:
-    return [pair for text in texts for pair in re.split(r",(?=[^,]*=)", text)]
+    """Each LABEL=CLASS in these texts. A class's name may hold commas, so one separates only before the next =."""
+    pairs = []
+    for text in texts:
+        pairs += re.split(r",(?=[^,]*=)", text)
+    return pairs
 
 
 def _renaming(texts: Sequence[str], classes: Sequence[str]) -> dict[str, str]:
-    """The class of each folded label that `--labels` names. A name may itself hold an equals sign, as in <=50K."""
-    known, renamed = {fold(name): name for name in (*classes, "")}, {}
+    """The class of each folded label that `--labels` names. The empty name leaves a label's examples out."""
+    renamed = {}
     for pair in _pairs(texts):
-        cuts = [(pair[: sign.start()], pair[sign.end() :]) for sign in re.finditer("=", pair)]
-        if not (cuts := [(label, name) for label, name in cuts if fold(name) in known]):
-            raise UserError(f"--labels {pair} should be LABEL=CLASS, with one of: {listed(classes, 30)}.")
-        label, name = cuts[0]
-        renamed[fold(label)] = name if name in classes else known[fold(name)]
+        label, name = _label_and_class(pair, classes)
+        renamed[fold(label)] = name
     return renamed
 
 
+def _label_and_class(pair: str, classes: Sequence[str]) -> tuple[str, str]:
+    """A name may itself hold an equals sign, as in <=50K. So the pair is cut at the first one that a class follows."""
+    by_folded_name = {fold(name): name for name in (*classes, "")}
+    for sign in re.finditer("=", pair):
+        label = pair[: sign.start()]
+        name = pair[sign.end() :]
+        if name in classes:
+            return label, name
+        if fold(name) in by_folded_name:
+            return label, by_folded_name[fold(name)]
+    raise UserError(f"--labels {pair} should be LABEL=CLASS, with one of: {listed(classes, 30)}.")
+
+
 def _numbers(model: Model, path: Path, column: pd.Series, sheet: Sheet | None, options: Reading) -> np.ndarray:
-    """A numeric target with NaN for its gaps. Its decimal mark is decided as an input's is."""
+    """A numeric target with NaN for missing values. Its decimal mark is decided as an input's is."""
     conventions = model.conventions
     number = conventions.target or Number(missing=conventions.missing, mark=conventions.decimal)
     numerals = number.parse(path, column)
@@ -205,39 +301,81 @@ def _numbers(model: Model, path: Path, column: pd.Series, sheet: Sheet | None, o
     decimal = options.decimal
     if decimal is None and sheet and len(numerals.unclear):
         decimal = usual_mark(sheet)
-    _, values = read_number(number, numerals, sheet.separator if sheet else None, hints_for(decimal))
+    separator = sheet.separator if sheet else None
+    _, values = read_number(number, numerals, separator, hints_for(decimal))
     return values.to_numpy(float)
 
 
 def _tagged(model: Model, path: Path, options: Reading, labelling: Labelling) -> Labelled:
     """Tagged sentences, read as `dataset=conll` reads them. A span of an unknown type can only be missed."""
-    dataset, scheme = model.config.dataset, model.about.get("scheme")
-    encoding = None if is_parquet(path) else options.encoding or detect_encoding(path, model.conventions.encoding)
-    has_names = encoding is None or is_json_lines(path, encoding)
-    settings: dict[str, Any] = {"encoding": encoding, "scheme": scheme if scheme in ("plain", "io") else None}
-    for setting, given in (("words", options.column), ("target", labelling.target)):
-        trained = getattr(dataset, setting, None)
-        if given:
-            settings[setting] = int(given) if given.isdecimal() and int(given) and not has_names else given
-        elif isinstance(trained, str) == has_names:
-            settings[setting] = trained
-    numbered = dict(pair.partition("=")[::2] for pair in _pairs(labelling.renamed))
-    by_number = bool(numbered) and set(numbered) == set(map(str, range(len(numbered))))
-    tags = [numbered[str(number)] for number in range(len(numbered))] if by_number else getattr(dataset, "tags", ())
+    settings = _conll_settings(model, path, options, labelling)
+    renamings = labelling.renamed
+    tags: Sequence[str] = _numbered_tags(renamings)
+    if tags:
+        renamings = ()  # The reader applies them.
+    else:
+        tags = getattr(model.config.dataset, "tags", ())
     try:
-        corpus = named_dataset("conll", path=str(path), tags=tags, **settings).read([path], model.resources)
+        dataset = named_dataset("conll", path=str(path), tags=tags, **settings)
+        corpus = dataset.read([path], model.resources)
     except UserError as error:
-        message = re.sub(r"dataset\.\w+", lambda found: FLAGS.get(found[0], found[0]), str(error))
-        raise UserError(re.sub(r"dataset\.tags=\[.*", "--labels 0=O,1=B-PER,2=I-PER.", message)) from error
-    ids = _tag_ids(model, path, corpus.classes, () if by_number else labelling.renamed)
-    return Labelled(corpus.raw.values, ids[corpus.labels[corpus.labels >= 0]])
+        raise UserError(_with_flags(str(error))) from error
+    model_id_of_tag = _tag_ids(model, path, corpus.classes, renamings)
+    tag_of_word = corpus.labels[corpus.labels >= 0]  # The rest is padding.
+    return Labelled(corpus.raw.values, model_id_of_tag[tag_of_word])
+
+
+def _conll_settings(model: Model, path: Path, options: Reading, labelling: Labelling) -> dict[str, Any]:
+    """The settings of `dataset=conll` for this file: what the flags say, or else what the model was trained on."""
+    if is_parquet(path):
+        encoding = None
+        columns_have_names = True
+    else:
+        encoding = options.encoding or detect_encoding(path, model.conventions.encoding)
+        columns_have_names = is_json_lines(path, encoding)
+
+    scheme = model.about.get("scheme")
+    if scheme not in ("plain", "io"):  # Any other scheme shows in the file's own tags.
+        scheme = None
+    settings: dict[str, Any] = {"encoding": encoding, "scheme": scheme}
+
+    for setting, given in (("words", options.column), ("target", labelling.target)):
+        if given:
+            is_position = not columns_have_names and given.isdecimal() and int(given) > 0
+            settings[setting] = int(given) if is_position else given
+            continue
+        # The training file's column helps only if both files name their columns, or both count them.
+        trained = getattr(model.config.dataset, setting, None)
+        trained_by_name = isinstance(trained, str)
+        if trained_by_name == columns_have_names:
+            settings[setting] = trained
+    return settings
+
+
+def _numbered_tags(renamings: Sequence[str]) -> list[str]:
+    """The tags that `--labels 0=O,1=B-PER,...` lists. There are none unless its labels are the numbers from 0 on."""
+    tag_by_label = {}
+    for pair in _pairs(renamings):
+        label, _, tag = pair.partition("=")
+        tag_by_label[label] = tag
+    numbers = [str(number) for number in range(len(tag_by_label))]
+    if set(tag_by_label) != set(numbers):
+        return []
+    return [tag_by_label[number] for number in numbers]
+
+
+def _with_flags(message: str) -> str:
+    """A message of the reader, with this command's flags in place of the settings that it names."""
+    message = re.sub(r"dataset\.\w+", lambda setting: FLAGS.get(setting[0], setting[0]), message)
+    return re.sub(r"dataset\.tags=\[.*", "--labels 0=O,1=B-PER,2=I-PER.", message)
 
 
 def _tag_ids(model: Model, path: Path, tags: Sequence[str], renamings: Sequence[str]) -> np.ndarray:
     """The model's id for each of a file's BIOES tags. `renamings` apply to their types."""
-    known, found = ([*dict.fromkeys(tag[2:] for tag in some if tag != OUTSIDE)] for some in (model.shape.classes, tags))
-    meant = {fold(kind): kind for kind in known} | _renaming(renamings, known)
-    unknown = [kind for kind in found if fold(kind) not in meant]
+    known = _span_types(model.shape.classes)
+    found = _span_types(tags)
+    meant = {fold(span_type): span_type for span_type in known} | _renaming(renamings, known)
+    unknown = [span_type for span_type in found if fold(span_type) not in meant]
     if unknown == found:
         raise UserError(
             f"{path} has the types {listed(found)}, and the run has {listed(known)}.\n"
@@ -245,6 +383,23 @@ def _tag_ids(model: Model, path: Path, tags: Sequence[str], renamings: Sequence[
         )
     if unknown:
         warn(f"The run has no tags for {listed(unknown)} in {path}, so these spans count as missed (--labels).")
-    ids = {tag: number for number, tag in enumerate((*model.shape.classes, *bioes_tags([UNSEEN])[1:]))}
-    kinds = [meant.get(fold(tag[2:]), UNSEEN) if tag != OUTSIDE else "" for tag in tags]
-    return np.array([ids[tag[:2] + kind if kind else OUTSIDE] for tag, kind in zip(tags, kinds, strict=True)])
+
+    unseen_tags = [tag for tag in bioes_tags([UNSEEN]) if tag != OUTSIDE]
+    id_of_tag = {tag: number for number, tag in enumerate([*model.shape.classes, *unseen_tags])}
+    return np.array([id_of_tag[_retyped(tag, meant)] for tag in tags])
+
+
+def _span_types(tags: Sequence[str]) -> list[str]:
+    """The distinct types in some tags, such as PER for B-PER."""
+    return list(dict.fromkeys(tag[2:] for tag in tags if tag != OUTSIDE))
+
+
+def _retyped(tag: str, meant: dict[str, str]) -> str:
+    """The tag with the model's name for its type, given that name for each folded type."""
+    if tag == OUTSIDE:
+        return OUTSIDE
+    prefix = tag[:2]
+    span_type = meant.get(fold(tag[2:]), UNSEEN)
+    if not span_type:  # `--labels TYPE=` leaves such spans out.
+        return OUTSIDE
+    return prefix + span_type

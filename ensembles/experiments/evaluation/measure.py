@@ -1,4 +1,7 @@
-"""Measuring finished runs on their test rows, on new data, on strangers and under shift. No run is changed."""
+"""Measuring finished runs on their test rows, on new and out-of-distribution data, and under shift. None is changed.
+
+As in the flag `--strangers`, out-of-distribution examples are called strangers.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +19,7 @@ from ensembles.core.examples import Raw
 from ensembles.core.parts import cut
 from ensembles.core.predictions import parts_of
 from ensembles.core.scoring import scoring_behind
+from ensembles.data.base import Dataset
 from ensembles.data.tables import TableEncoder
 from ensembles.experiments.evaluation import known_data, uncertainty
 from ensembles.experiments.evaluation.known_data import HeldOut
@@ -66,28 +70,36 @@ class Request:
 def conditions(kind: str, sources: Sequence[T]) -> dict[Condition, T]:
     """One source is called `kind` alone. Several are `kind:NAME`, and numbered too if they share their names."""
     distinct = list(dict.fromkeys(sources))
+    if len(distinct) == 1:
+        return {Condition(kind): distinct[0]}
     names = [Path(str(source)).name or str(source) for source in distinct]
     if len(set(names)) < len(names):
         names = [f"{number}:{name}" for number, name in enumerate(names, 1)]
-    pairs = zip(names, distinct, strict=True)
-    return {Condition(f"{kind}:{name}" if len(names) > 1 else kind): source for name, source in pairs}
+    return {Condition(f"{kind}:{name}"): source for name, source in zip(names, distinct, strict=True)}
 
 
 class Subject:
     """A run under evaluation. Its model is loaded only if it has to predict."""
 
     def __init__(self, folder: RunFolder, data_dir: Path | None, allowed: Allowed, cuts: Cuts) -> None:
-        self.folder, self.record, self.data_dir = folder, folder.finished(), data_dir
+        self.folder = folder
+        self.record = folder.finished()
+        self.data_dir = data_dir
         self.allowed = allowed
-        self.gets_verdicts, self.cut = self.record["id"] in cuts, cuts.get(self.record["id"])
+        self.gets_verdicts = self.record["id"] in cuts
+        self.cut = cuts.get(self.record["id"])
+
         test, valid = parts_of(folder.predictions())
         self.temperature = scoring_behind(valid).temperature(valid) if valid else None
         with reading(folder.path / DESCRIPTION_FILE):
-            self.factors = folder.description().get("calibration", {}).get("factors", ())
-        fitted = {} if self.temperature is None else {"temperature": self.temperature}
+            calibration = folder.description().get("calibration", {})
+            self.factors = calibration.get("factors", ())
+
         self.measured: Measurements = {}
-        if test:
-            metrics = self.record["metrics"]["test"] | fitted
+        if test:  # A refitted run has no test rows.
+            metrics = dict(self.record["metrics"]["test"])
+            if self.temperature is not None:
+                metrics["temperature"] = self.temperature
             self.measured[TEST] = uncertainty.of_labelled(test, metrics, self.temperature, self.factors)
             if self.cut is not None:  # The parts of the recorded metrics come with the run's scores.
                 self.measured[TEST].parts.update(uncertainty.labelled_parts(test, self.cut, self.factors))
@@ -98,13 +110,14 @@ class Subject:
 
     def stored(self) -> Predictions:
         """The run's own predictions for its test rows."""
-        return parts_of(self.folder.predictions())[0]
+        test, _ = parts_of(self.folder.predictions())
+        return test
 
     @cached_property
     def reader(self) -> str:
         """Runs with the same key make the same examples of a file or a data set."""
-        model, encoder = self.model, self.model.preprocessor
-        columns = encoder.dump() if isinstance(encoder, TableEncoder) else ()
+        model = self.model
+        columns = model.preprocessor.dump() if isinstance(model.preprocessor, TableEncoder) else ()
         words = model.shape.vocabulary if model.shape.per_token else ()
         facts = model.shape.classes, model.shape.size, model.conventions.dump(), str(model.resources.data_dir)
         return digest(model.config.dataset.dump(), self.record["data"]["fingerprint"], columns, words, facts)
@@ -113,14 +126,16 @@ class Subject:
         self, condition: Condition, predictions: Predictions, labels: np.ndarray, parts: np.ndarray | None
     ) -> None:
         """Where all seeds share the examples, `parts` is their cut."""
-        labelled, task = predictions | {"labels": labels}, self.model.task
+        labelled = predictions | {"labels": labels}
+        task = self.model.task
         measurement = uncertainty.of_labelled(labelled, task.metrics(labelled), self.temperature, self.factors)
         if self.gets_verdicts and parts is not None:
             measurement.parts.update(uncertainty.labelled_parts(labelled, parts, self.factors, task))
         self.measured[condition] = measurement
 
     def score_strangers(self, condition: Condition, predictions: Predictions) -> None:
-        task, usual = self.model.task, self.stored()
+        task = self.model.task
+        usual = self.stored()
         measurement = uncertainty.of_strangers(task, usual, predictions)
         if self.gets_verdicts:
             measurement.parts.update(uncertainty.stranger_parts(task, usual, predictions, self.cut))
@@ -132,26 +147,30 @@ def evaluate(folders: Sequence[RunFolder], request: Request, cuts: Cuts | None =
     device = resolve_device(request.device)
     everyone = [Subject(folder, request.data_dir, request.allowed, cuts or {}) for folder in folders]
     subjects = _able_to_predict(everyone, request)
-    new = {condition: _labelled(subjects, path, request) for condition, path in request.data.items()}
-    strange = {condition: _strangers(subjects, name, request) for condition, name in request.strangers.items()}
+    new_data = {condition: _labelled(subjects, path, request) for condition, path in request.data.items()}
+    strangers = {condition: _strangers(subjects, name, request) for condition, name in request.strangers.items()}
+
     with passing_predictor(device) as predictor:
-        clean = _test_rows(subjects, predictor) if request.shifts else []
-        for condition, groups in new.items():
+        test_rows = _test_rows(subjects, predictor) if request.shifts else []
+
+        for condition, labelled_groups in new_data.items():
             say(f"Predicting {request.data[condition]}")
-            for labelled, group in groups:
+            for labelled, group in labelled_groups:
                 parts = _cut_of_new(labelled, group[0].model)
                 for subject in group:
-                    subject.score(
-                        condition, predictor.predict(subject.model, labelled.examples), labelled.labels, parts
-                    )
+                    predictions = predictor.predict(subject.model, labelled.examples)
+                    subject.score(condition, predictions, labelled.labels, parts)
             predictor.forget()
-        for condition, others in strange.items():
+
+        for condition, stranger_groups in strangers.items():
             say(f"Predicting the strangers from {request.strangers[condition]}")
-            for examples, group in others:
+            for examples, group in stranger_groups:
                 for subject in group:
-                    subject.score_strangers(condition, predictor.predict(subject.model, examples))
+                    predictions = predictor.predict(subject.model, examples)
+                    subject.score_strangers(condition, predictions)
             predictor.forget()
-        _under_shift(clean, request.shifts, predictor)
+
+        _under_shift(test_rows, request.shifts, predictor)
     return {subject.record["id"]: subject.measured for subject in everyone}
 
 
@@ -167,13 +186,17 @@ def _cut_of_new(labelled: Labelled, model: Model) -> np.ndarray:
 
 def _able_to_predict(subjects: Sequence[Subject], request: Request) -> list[Subject]:
     """The runs that have to predict, once it is certain that the request suits each."""
-    able = []
     refitted = [subject.folder.path.name for subject in subjects if TEST not in subject.measured]
-    if refitted and (request.shifts or request.strangers or not request.data):
+    needs_test_rows = request.shifts or request.strangers or not request.data
+    if refitted and needs_test_rows:
         raise UserError(f"{refitted[0]} has trained on its test rows, and so has none. Evaluate it with --data alone.")
-    for subject in subjects if request.data or request.strangers or request.shifts else ():
+    if not (request.data or request.strangers or request.shifts):  # The stored predictions are enough.
+        return []
+
+    able = []
+    for subject in subjects:
         model = subject.model
-        chosen_shifts(request.shifts, model.shape.kind)
+        chosen_shifts(request.shifts, model.shape.kind)  # This refuses a shift that does not suit the input.
         for name in request.strangers.values():
             known_data.check_strangers(name, model.config.dataset)
         if model.ensemble.reads_labels:
@@ -185,6 +208,7 @@ def _able_to_predict(subjects: Sequence[Subject], request: Request) -> list[Subj
 
 
 def _once_for_each_reader(subjects: Sequence[Subject], read: Callable[[Model], T]) -> list[tuple[T, list[Subject]]]:
+    """What `read` gives for each group of runs that read alike, with that group."""
     groups: dict[str, list[Subject]] = {}
     for subject in subjects:
         groups.setdefault(subject.reader, []).append(subject)
@@ -206,36 +230,50 @@ def _strangers(subjects: Sequence[Subject], name: str, request: Request) -> list
 
 def _test_rows(subjects: Sequence[Subject], predictor: Predictor) -> list[tuple[Raw, list[Subject]]]:
     """Each distinct set of test rows, with the runs that were tested on it."""
-    read: dict[str, HeldOut] = {}
-    groups: dict[str, tuple[Raw, list[Subject]]] = {}
-    for subject in sorted(subjects, key=lambda each: digest(each.model.config.dataset.dump())):
-        model, name = subject.model, subject.folder.path.name
+    already_read: dict[str, HeldOut] = {}
+    by_content: dict[str, tuple[Raw, list[Subject]]] = {}
+    # Runs on one data set follow each other, so that it need not be read again.
+    for subject in sorted(subjects, key=lambda subject: digest(subject.model.config.dataset.dump())):
+        model = subject.model
         dataset = known_data.relocated(model.config.dataset, subject.folder.path, subject.data_dir)
-        if (key := digest(dataset.dump(), model.config.seed, str(model.resources.data_dir))) not in read:
-            try:
-                read[key] = known_data.held_out(model, dataset)
-            except UserError as error:
-                cause = str(error).partition("\n")[0]
-                remedy = "Name their folder with --data-dir" if isinstance(error, MissingData) else "Restore them"
-                if isinstance(error, MissingData) and error.downloadable:
-                    remedy += ", or add --allow-download"
-                raise UserError(f"The data of {name} cannot be read: {cause}\n{remedy}. {WITHOUT_SHIFT}") from error
-        if not _was_tested_on(subject, rows := read[key], predictor):
+        key = digest(dataset.dump(), model.config.seed, str(model.resources.data_dir))
+        if key not in already_read:
+            already_read[key] = _held_out(subject, dataset)
+        rows = already_read[key]
+        if not _was_tested_on(subject, rows, predictor):
+            source = getattr(dataset, "path", dataset.name)
             raise UserError(
-                f"{getattr(dataset, 'path', dataset.name)} has changed: it no longer gives the test rows of "
-                f"{name}.\nRestore the data, or name their folder with --data-dir. {WITHOUT_SHIFT}"
+                f"{source} has changed: it no longer gives the test rows of {subject.folder.path.name}.\n"
+                f"Restore the data, or name their folder with --data-dir. {WITHOUT_SHIFT}"
             )
-        raw, group = groups.setdefault(_content(rows.raw), (rows.raw, []))
-        read[key] = rows._replace(raw=raw)  # Seeds that share their test rows then hold one copy of them.
+        raw, group = by_content.setdefault(_content(rows.raw), (rows.raw, []))
+        already_read[key] = rows._replace(raw=raw)  # Seeds that share their test rows then hold one copy of them.
         group.append(subject)
-    return list(groups.values())
+    return list(by_content.values())
+
+
+def _held_out(subject: Subject, dataset: Dataset) -> HeldOut:
+    """A run's test rows, or an error that says what this command's flags can do about their absence."""
+    try:
+        return known_data.held_out(subject.model, dataset)
+    except UserError as error:
+        cause = str(error).partition("\n")[0]
+        if not isinstance(error, MissingData):
+            remedy = "Restore them"
+        elif error.downloadable:
+            remedy = "Name their folder with --data-dir, or add --allow-download"
+        else:
+            remedy = "Name their folder with --data-dir"
+        name = subject.folder.path.name
+        raise UserError(f"The data of {name} cannot be read: {cause}\n{remedy}. {WITHOUT_SHIFT}") from error
 
 
 def _content(raw: Raw) -> str:
     """A hash of examples. A table's is made column by column, since it may be large and may hold dates."""
-    if isinstance(table := raw.values, pd.DataFrame):
-        return digest(list(table), pd.util.hash_pandas_object(table, index=False).to_numpy())
-    return raw.fingerprint
+    if not isinstance(raw.values, pd.DataFrame):
+        return raw.fingerprint
+    row_hashes = pd.util.hash_pandas_object(raw.values, index=False)
+    return digest(list(raw.values.columns), row_hashes.to_numpy())
 
 
 def _was_tested_on(subject: Subject, rows: HeldOut, predictor: Predictor) -> bool:
@@ -245,20 +283,26 @@ def _was_tested_on(subject: Subject, rows: HeldOut, predictor: Predictor) -> boo
         return False
     if rows.fingerprint == subject.record["data"]["fingerprint"]:
         return True
-    found, answer = predictor.predict(subject.model, rows.raw.values), subject.model.task.arrays[0]
-    return bool((np.abs(found[answer] - stored[answer]) <= DRIFT * np.sqrt(stored.get("variance", 1))).all())
+    predictions = predictor.predict(subject.model, rows.raw.values)
+    answer = subject.model.task.arrays[0]  # This names the probabilities, or the predicted numbers.
+    drift = np.abs(predictions[answer] - stored[answer])
+    tolerance = DRIFT * np.sqrt(stored.get("variance", 1))
+    return bool((drift <= tolerance).all())
 
 
 def _under_shift(groups: Sequence[tuple[Raw, list[Subject]]], names: Sequence[str], predictor: Predictor) -> None:
     """Corrupt each set of test rows once for each shift and severity, and let all of its runs predict that copy."""
     for number, (raw, group) in enumerate(groups, 1):
-        kind, labels = group[0].model.shape.kind, [subject.stored()["labels"] for subject in group]
-        runs = f"{len(group)} run{'s' * (len(group) > 1)}" + f", test set {number} of {len(groups)}" * (len(groups) > 1)
+        kind = group[0].model.shape.kind
+        labels_by_run = [subject.stored()["labels"] for subject in group]
+        runs = f"{len(group)} runs" if len(group) > 1 else "1 run"
+        if len(groups) > 1:
+            runs += f", test set {number} of {len(groups)}"
         for name in chosen_shifts(names, kind):
             say(f"Predicting {len(raw):,} test examples under {name} ({runs})")
             for severity in SEVERITIES:
                 examples = shifted(raw.values, kind, name, severity)
-                for subject, truth in zip(group, labels, strict=True):
-                    found = predictor.predict(subject.model, examples)
-                    subject.score(Condition(name, severity), found, truth, subject.cut)
+                for subject, labels in zip(group, labels_by_run, strict=True):
+                    predictions = predictor.predict(subject.model, examples)
+                    subject.score(Condition(name, severity), predictions, labels, subject.cut)
                 predictor.forget()

@@ -29,7 +29,9 @@ class PassingResources(Resources):
         return self.usual.find(source)
 
     def arrays(self, name: str, key: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-        return super().arrays(name, key, compute) if name in PER_EXAMPLE else self.usual.arrays(name, key, compute)
+        if name in PER_EXAMPLE:
+            return super().arrays(name, key, compute)
+        return self.usual.arrays(name, key, compute)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,12 @@ class Predictor:
         """The model is on the device only meanwhile, so that any number of models can take turns."""
         usual = replace(model.resources, device=self.device)
         resources = PassingResources(
-            usual.data_dir, self.device, usual.stand_in, self.folder, usual.download, usual=usual
+            data_dir=usual.data_dir,
+            device=self.device,
+            stand_in=usual.stand_in,
+            cache_dir=self.folder,
+            download=usual.download,
+            usual=usual,
         )
         model.ensemble.to(self.device)
         try:

@@ -23,7 +23,6 @@ SHARES = (0.05, 0.1, 0.2, 0.35, 0.5)
 """At each severity, this share of a table's cells or of a text's words is hit."""
 VALUES_PER_BLOCK = 4_000_000
 KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
-_NEIGHBOURS = {key: row[max(at - 1, 0) : at] + row[at + 1 : at + 2] for row in KEYBOARD for at, key in enumerate(row)}
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[^\s{PAIR_SEPARATOR}{_UNSPACED}]+")
 """A word is what stands between spaces or, in a script without them, one character."""
@@ -39,10 +38,12 @@ def _on_pixels(change: Callable[[np.ndarray, Any, Generator], np.ndarray]) -> Ca
     """Turn a change of pixels [N, H, W, C] from 0 to 1 into a corruption of bytes, which works block by block."""
 
     def corrupt(images: np.ndarray, level: Any, random: Generator) -> np.ndarray:
-        changed, size = np.empty_like(images), max(VALUES_PER_BLOCK // images[0].size, 1)
-        for start in range(0, len(images), size):
-            pixels = change(images[start : start + size] / 255, level, random)
-            changed[start : start + size] = np.round(255 * pixels.clip(0, 1))
+        changed = np.empty_like(images)
+        images_per_block = max(VALUES_PER_BLOCK // images[0].size, 1)
+        for start in range(0, len(images), images_per_block):
+            block = slice(start, start + images_per_block)
+            pixels = change(images[block] / 255, level, random)
+            changed[block] = np.round(255 * pixels.clip(0, 1))
         return changed
 
     return corrupt
@@ -52,8 +53,13 @@ def _on_pictures(change: Callable[[Image.Image, Any], Image.Image]) -> Callable[
     """Turn a change of one Pillow image into a corruption of bytes [N, H, W, C]."""
 
     def corrupt(images: np.ndarray, level: Any, random: Generator) -> np.ndarray:
-        pictures = (Image.fromarray(image[..., 0] if image.shape[2] == 1 else image) for image in images)
-        return np.stack([np.asarray(change(picture, level)) for picture in pictures]).reshape(images.shape)
+        changed = []
+        for image in images:
+            if image.shape[2] == 1:  # Pillow takes a grey image without its axis of channels.
+                image = image[..., 0]
+            picture = change(Image.fromarray(image), level)
+            changed.append(np.asarray(picture))
+        return np.stack(changed).reshape(images.shape)
 
     return corrupt
 
@@ -71,7 +77,9 @@ def _shot_noise(pixels: np.ndarray, photons: int, random: Generator) -> np.ndarr
 @_on_pixels
 def _impulse_noise(pixels: np.ndarray, share: float, random: Generator) -> np.ndarray:
     draws = random.random(pixels.shape)
-    return np.where(draws < share / 2, 0, np.where(draws >= 1 - share / 2, 1, pixels))
+    with_salt = np.where(draws >= 1 - share / 2, 1, pixels)
+    with_pepper_too = np.where(draws < share / 2, 0, with_salt)
+    return with_pepper_too
 
 
 @_on_pixels
@@ -89,19 +97,23 @@ def _contrast(pixels: np.ndarray, factor: float, random: Generator) -> np.ndarra
 def _brightness(pixels: np.ndarray, added: float, random: Generator) -> np.ndarray:
     """HSV's value is the largest channel. Hue and saturation stay if all channels grow by the same factor."""
     value = pixels.max(3, keepdims=True)
-    return np.divide(pixels, value, out=np.ones_like(pixels), where=value > 0) * np.minimum(value + added, 1)
+    at_full_value = np.divide(pixels, value, out=np.ones_like(pixels), where=value > 0)  # Black turns to grey.
+    return at_full_value * np.minimum(value + added, 1)
 
 
 @_on_pictures
 def _jpeg(picture: Image.Image, quality: int) -> Image.Image:
-    picture.save(file := io.BytesIO(), "JPEG", quality=quality)
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=quality)
     return Image.open(file)
 
 
 @_on_pictures
 def _pixelate(picture: Image.Image, scale: float) -> Image.Image:
-    width, height = (max(int(side * scale), 1) for side in picture.size)
-    return picture.resize((width, height), Image.Resampling.BOX).resize(picture.size, Image.Resampling.BOX)
+    width = max(int(picture.width * scale), 1)
+    height = max(int(picture.height * scale), 1)
+    smaller = picture.resize((width, height), Image.Resampling.BOX)
+    return smaller.resize(picture.size, Image.Resampling.BOX)
 
 
 def _on_columns(change: Callable[[np.ndarray, Any, Generator], np.ndarray]) -> Callable[..., Any]:
@@ -109,11 +121,14 @@ def _on_columns(change: Callable[[np.ndarray, Any, Generator], np.ndarray]) -> C
 
     def corrupt(table: Any, level: Any, random: Generator) -> Any:
         if isinstance(table, np.ndarray):
-            return np.stack([change(each.astype(float), level, random).astype(np.float32) for each in table.T], axis=1)
+            columns = [change(column.astype(float), level, random).astype(np.float32) for column in table.T]
+            return np.stack(columns, axis=1)
         changed = {}
-        for name in sorted(table):
-            if (column := table[name]).dtype.kind == "M":
-                seconds = (column.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+        for name in sorted(table):  # The random numbers of a column must not depend on its place in the file.
+            column = table[name]
+            if column.dtype.kind == "M":  # It holds dates.
+                since_1970 = column.to_numpy("datetime64[us]") - np.datetime64(0, "us")
+                seconds = since_1970 / np.timedelta64(1, "s")
                 changed[name] = change(seconds, level, random).astype("datetime64[s]")
             elif pd.api.types.is_numeric_dtype(column):
                 changed[name] = change(column.to_numpy(float, na_value=np.nan), level, random)
@@ -129,37 +144,66 @@ def _noise(cells: np.ndarray, level: tuple[float, float], random: Generator) -> 
     """Numbers get normal noise in units of their column's sd. A share of the categories comes from a random row."""
     size, share = level
     if cells.dtype == object:
-        return np.where(random.random(len(cells)) < share, random.choice(cells, len(cells)), cells)
+        is_hit = random.random(len(cells)) < share
+        from_random_rows = random.choice(cells, len(cells))
+        return np.where(is_hit, from_random_rows, cells)
     known = cells[np.isfinite(cells)]
-    return cells + size * (known.std() if len(known) else 0) * random.standard_normal(len(cells))
+    sd = known.std() if len(known) else 0
+    return cells + size * sd * random.standard_normal(len(cells))
 
 
 @_on_columns
-def _gaps(cells: np.ndarray, share: float, random: Generator) -> np.ndarray:
-    return np.where(random.random(len(cells)) < share, "" if cells.dtype == object else np.nan, cells)
+def _missing_values(cells: np.ndarray, share: float, random: Generator) -> np.ndarray:
+    is_hit = random.random(len(cells)) < share
+    missing = "" if cells.dtype == object else np.nan
+    return np.where(is_hit, missing, cells)
 
 
 def _mistyped(word: str, share: float, random: Generator) -> str:
     """With this probability, one letter is doubled, left out, swapped with the next or replaced by a key beside it."""
+    # Every word draws all three numbers, so that the severity does not change which ones the next word gets.
     hit, where, how = random.random(3)
-    letters = [at for at, letter in enumerate(word) if letter.isalpha()] if hit < share else []
-    if not letters:
+    if hit >= share:
         return word
-    at = letters[int(where * len(letters))]
-    before, letter, after = word[:at], word[at], word[at + 1 :]
-    slips = [2 * letter + after]
-    if len(letters) > 1:
-        slips.append(after)
-    if after[:1].isalpha() and after[0].lower() != letter.lower():
-        slips.append(after[0] + letter + after[1:])
-    if keys := _NEIGHBOURS.get(letter.lower()):
-        key = keys[at % len(keys)]
-        slips.append((key.upper() if letter.isupper() else key) + after)
-    return before + slips[int(how * len(slips))]
+    letter_positions = [position for position, character in enumerate(word) if character.isalpha()]
+    if not letter_positions:
+        return word
+    position = letter_positions[int(where * len(letter_positions))]
+    before = word[:position]
+    letter = word[position]
+    after = word[position + 1 :]
+
+    slips = [before + letter + letter + after]
+    if len(letter_positions) > 1:
+        slips.append(before + after)
+    following = after[:1]
+    if following.isalpha() and following.lower() != letter.lower():
+        slips.append(before + following + letter + after[1:])
+    neighbours = _keys_beside(letter.lower())
+    if neighbours:
+        key = neighbours[position % len(neighbours)]
+        if letter.isupper():
+            key = key.upper()
+        slips.append(before + key + after)
+    return slips[int(how * len(slips))]
+
+
+def _keys_beside(key: str) -> str:
+    """The keys to its left and right. There are none for a letter that is not on the keyboard."""
+    for row in KEYBOARD:
+        if key in row:
+            position = row.index(key)
+            left = row[position - 1] if position > 0 else ""
+            right = row[position + 1] if position + 1 < len(row) else ""
+            return left + right
+    return ""
 
 
 def _typos(texts: Sequence[str], share: float, random: Generator) -> list[str]:
-    return [_WORD.sub(lambda word: _mistyped(word[0], share, random), text) for text in texts]
+    def mistyped(word: regex.Match) -> str:
+        return _mistyped(word[0], share, random)
+
+    return [_WORD.sub(mistyped, text) for text in texts]
 
 
 def _typos_in_words(sentences: Sequence[Sequence[str]], share: float, random: Generator) -> list[list[str]]:
@@ -177,8 +221,14 @@ def _dropped_words(texts: Sequence[str], share: float, random: Generator) -> lis
 def _with_fewer_words(text: str, share: float, random: Generator) -> str:
     """Each word is dropped with this probability, but one always stays."""
     draws = random.random(len(_WORD.findall(text)))
-    kept = iter(draws >= min(share, draws.max(initial=0)))
-    return " ".join(_WORD.sub(lambda word: word[0] if next(kept) else "", text).split())
+    threshold = min(share, draws.max(initial=0))
+    is_kept = iter(draws >= threshold)
+
+    def word_or_nothing(word: regex.Match) -> str:
+        return word[0] if next(is_kept) else ""
+
+    shortened = _WORD.sub(word_or_nothing, text)
+    return " ".join(shortened.split())
 
 
 SHIFTS: dict[Kind, dict[str, Shift]] = {
@@ -194,7 +244,7 @@ SHIFTS: dict[Kind, dict[str, Shift]] = {
     },
     "table": {
         "noise": Shift(_noise, tuple((2 * share, share) for share in SHARES)),
-        "gaps": Shift(_gaps, SHARES),
+        "gaps": Shift(_missing_values, SHARES),
     },
     "text": {"typos": Shift(_typos, SHARES), "dropped_words": Shift(_dropped_words, SHARES)},
     "tags": {"typos": Shift(_typos_in_words, SHARES)},
@@ -203,10 +253,10 @@ SHIFTS: dict[Kind, dict[str, Shift]] = {
 
 def chosen_shifts(names: Sequence[str], kind: Kind) -> list[str]:
     """The shifts that these names ask for, in a fixed order. `all` stands for every one that suits the input."""
-    if wrong := [name for name in names if name != "all" and name not in SHIFTS[kind]]:
-        raise UserError(
-            f"There is no --shift {wrong[0]!r} for {KIND_NAMES[kind]}. Choose from: all, {', '.join(SHIFTS[kind])}."
-        )
+    choices = ["all", *SHIFTS[kind]]
+    for name in names:
+        if name not in choices:
+            raise UserError(f"There is no --shift {name!r} for {KIND_NAMES[kind]}. Choose from: {', '.join(choices)}.")
     return [name for name in SHIFTS[kind] if name in names or "all" in names]
 
 
@@ -216,4 +266,5 @@ def shifted(examples: Any, kind: Kind, name: str, severity: int) -> Any:
     All severities start from the same random numbers, so a cell or word that is hit at one is hit at the higher ones.
     """
     corrupt, levels = SHIFTS[kind][name]
-    return corrupt(examples, levels[SEVERITIES.index(severity)], generator("shift", name))
+    level = levels[SEVERITIES.index(severity)]
+    return corrupt(examples, level, generator("shift", name))

@@ -1,4 +1,4 @@
-"""What a model's doubt is worth: for abstaining, and for telling strangers from the examples that it was made for."""
+"""What a model's doubt is worth: for abstaining, and for detecting out-of-distribution examples, or "strangers"."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,8 +17,10 @@ STEPS = np.linspace(0, 1, 101)
 """Curves are stored at these shares of the examples, so that those of several runs can be averaged."""
 RECALL = 0.95
 IN_NO_PART = -1
+MAIN_SCORE = ""
+"""The metrics of the task's own measure of doubt have no suffix."""
 SUFFIXES = {"entropy": "_entropy", "mutual_information": "_information", "model_sd": "_model_sd"}
-"""These columns of `predict` serve as further scores of strangeness, and give their metrics these suffixes."""
+"""These columns of `predict` serve as further out-of-distribution scores, and give their metrics these suffixes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +39,18 @@ class Measurement:
 
 def selective_risks(doubts: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """The mean cost of the 1, 2, ..., N least doubted predictions. Tied ones share their costs, so order is moot."""
-    _, tie, counts = np.unique(doubts, return_inverse=True, return_counts=True)
-    return np.repeat(np.bincount(tie, costs) / counts, counts).cumsum() / np.arange(1, len(costs) + 1)
+    _, level_of_doubt, counts = np.unique(doubts, return_inverse=True, return_counts=True)
+    mean_cost_by_level = np.bincount(level_of_doubt, weights=costs) / counts
+    sorted_costs = np.repeat(mean_cost_by_level, counts)
+    answered = np.arange(1, len(costs) + 1)
+    return sorted_costs.cumsum() / answered
 
 
 def aurc(risks: np.ndarray) -> float:
     """The trapezoid area under the selective risks, over coverage from 1/N to 1, divided by that range."""
-    return float(np.trapezoid(risks) / (len(risks) - 1) if len(risks) > 1 else risks[0])
+    if len(risks) == 1:
+        return float(risks[0])
+    return float(np.trapezoid(risks) / (len(risks) - 1))
 
 
 def of_labelled(
@@ -61,10 +68,10 @@ def of_labelled(
     if temperature is not None:
         scaled = scoring.scaled(predictions, temperature)
         metrics |= scoring.scaled_metrics(predictions, temperature)
-        if "coverage" in metrics:
-            metrics["coverage_scaled"] = float(
-                (np.sqrt(scoring.losses(scaled)) <= NORMAL_REACH * scoring.doubt(scaled)).mean()
-            )
+        if "coverage" in metrics:  # For numbers, a loss is a squared error, and the doubt is the predicted sd.
+            errors = np.sqrt(scoring.losses(scaled))
+            is_covered = errors <= NORMAL_REACH * scoring.doubt(scaled)
+            metrics["coverage_scaled"] = float(is_covered.mean())
         curves["reliability_scaled"] = scoring.reliability(scaled)
     return Measurement(metrics, len(risks), curves)
 
@@ -83,12 +90,12 @@ def labelled_parts(
 ) -> dict[str, list[float]]:
     """The pseudo-values of the AURC and, with a task, of its metrics that an evaluation tests."""
 
-    def score(some: Predictions) -> dict[str, float]:
-        scores = {"aurc": aurc(_risks(some, factors))}
+    def score(subset: Predictions) -> dict[str, float]:
+        scores = {"aurc": aurc(_risks(subset, factors))}
         if task:
-            scores |= task.scoring.metrics_with(some, "nll")
-            if "accuracy" not in scores and "rmse" not in scores:
-                scores |= task.scoring.metrics_with(some, "accuracy")
+            scores |= task.scoring.metrics_with(subset, "nll")
+            if "accuracy" not in scores and "rmse" not in scores:  # They may have come along with the NLL.
+                scores |= task.scoring.metrics_with(subset, "accuracy")
         return scores
 
     return jackknife(predictions | {PART: cut}, score)
@@ -98,19 +105,26 @@ def stranger_parts(
     task: Task, usual: Predictions, strangers: Predictions, cut: np.ndarray | None
 ) -> dict[str, list[float]]:
     """The pseudo-values of each AUROC. A part holds strangers, and also usual examples if those have a `cut`."""
-    known, unknown = _strangeness(task, usual), _strangeness(task, strangers)
-    strange = np.repeat([False, True], [len(known[""]), len(unknown[""])])
-    scores = {f"ood_auroc{suffix}": np.concatenate([known[suffix], unknown[suffix]]) for suffix in known}
-    count = len(strangers.get("lengths", unknown[""]))
-    usual_part = np.full(len(known[""]), IN_NO_PART) if cut is None else _by_row(usual, cut)
-    part = np.concatenate([usual_part, _by_row(strangers, cut_into_parts(count))])
+    is_stranger, scores_by_suffix = _detection_problem(task, usual, strangers)
+    stranger_rows = int(is_stranger.sum())
+    usual_rows = len(is_stranger) - stranger_rows
+
+    if cut is None:
+        part_of_usual = np.full(usual_rows, IN_NO_PART)
+    else:
+        part_of_usual = _by_row(usual, cut)
+    stranger_examples = len(strangers["lengths"]) if "lengths" in strangers else stranger_rows
+    part_of_strangers = _by_row(strangers, cut_into_parts(stranger_examples))
 
     def score(kept: np.ndarray) -> dict[str, float]:
-        if strange[kept].all() or not strange[kept].any():
+        if is_stranger[kept].all() or not is_stranger[kept].any():  # An AUROC needs both kinds.
             return {}
-        return {name: float(roc_auc_score(strange[kept], values[kept])) for name, values in scores.items()}
+        aurocs = {}
+        for suffix, scores in scores_by_suffix.items():
+            aurocs[f"ood_auroc{suffix}"] = float(roc_auc_score(is_stranger[kept], scores[kept]))
+        return aurocs
 
-    return pseudo_values(score, part)
+    return pseudo_values(score, np.concatenate([part_of_usual, part_of_strangers]))
 
 
 def _by_row(predictions: Predictions, cut: np.ndarray) -> np.ndarray:
@@ -120,21 +134,36 @@ def _by_row(predictions: Predictions, cut: np.ndarray) -> np.ndarray:
 
 def of_strangers(task: Task, usual: Predictions, strangers: Predictions) -> Measurement:
     """How well each score tells the strangers, which are the positive class, from the usual examples."""
-    known, unknown = _strangeness(task, usual), _strangeness(task, strangers)
-    strange = np.repeat([False, True], [len(known[""]), len(unknown[""])])
-    metrics, curves = {}, {}
-    for suffix in known:
-        scores = np.concatenate([known[suffix], unknown[suffix]])
-        false_alarms, recall, _ = roc_curve(strange, scores, drop_intermediate=False)
-        metrics[f"ood_auroc{suffix}"] = float(roc_auc_score(strange, scores))
-        metrics[f"ood_aupr{suffix}"] = float(average_precision_score(strange, scores))
-        metrics[f"ood_fpr95{suffix}"] = float(false_alarms[np.argmax(recall >= RECALL)])
+    is_stranger, scores_by_suffix = _detection_problem(task, usual, strangers)
+    metrics = {}
+    curves = {}
+    for suffix, scores in scores_by_suffix.items():
+        false_alarms, recall, _ = roc_curve(is_stranger, scores, drop_intermediate=False)
+        first_with_enough_recall = np.argmax(recall >= RECALL)
+        metrics[f"ood_auroc{suffix}"] = float(roc_auc_score(is_stranger, scores))
+        metrics[f"ood_aupr{suffix}"] = float(average_precision_score(is_stranger, scores))
+        metrics[f"ood_fpr95{suffix}"] = float(false_alarms[first_with_enough_recall])
         curves[f"roc{suffix}"] = np.interp(STEPS, false_alarms, recall)
-    return Measurement(metrics, len(unknown[""]), curves)
+    return Measurement(metrics, size=int(is_stranger.sum()), curves=curves)
 
 
-def _strangeness(task: Task, predictions: Predictions) -> dict[str, np.ndarray]:
+def _detection_problem(
+    task: Task, usual: Predictions, strangers: Predictions
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The usual rows and then the strangers': whether each is a stranger's, and its scores by their suffix."""
+    usual_scores = _ood_scores(task, usual)
+    stranger_scores = _ood_scores(task, strangers)
+    counts = [len(usual_scores[MAIN_SCORE]), len(stranger_scores[MAIN_SCORE])]
+    is_stranger = np.repeat([False, True], counts)
+    scores = {suffix: np.concatenate([usual_scores[suffix], stranger_scores[suffix]]) for suffix in usual_scores}
+    return is_stranger, scores
+
+
+def _ood_scores(task: Task, predictions: Predictions) -> dict[str, np.ndarray]:
+    """Scores that are higher for out-of-distribution examples, by the suffix of their metrics."""
+    scores = {MAIN_SCORE: task.scoring.doubt(predictions)}
     columns = task.columns(predictions)
-    return {"": task.scoring.doubt(predictions)} | {
-        suffix: columns[name] for name, suffix in SUFFIXES.items() if name in columns
-    }
+    for name, suffix in SUFFIXES.items():
+        if name in columns:
+            scores[suffix] = columns[name]
+    return scores
