@@ -20,10 +20,10 @@ from ensembles.experiments.outcome import Outcome, report_failures
 from ensembles.experiments.plan import PlannedCell, launch, plan, require_data
 from ensembles.experiments.scores import finished_runs, grouped
 from ensembles.experiments.time_limit import launch_until, seconds_in
+from ensembles.report.blocks.frame import left_out, numbered
 from ensembles.report.leaderboard.board import as_filters
 from ensembles.report.leaderboard.files import BEST, absent, check_folder, publish
 from ensembles.report.leaderboard.measure import Planned, boards
-from ensembles.report.leaderboard.page import left_out, numbered
 from ensembles.report.leaderboard.provenance import Provenance, extension_folders, machine, repeating
 from ensembles.run import Run
 from ensembles.store import environment

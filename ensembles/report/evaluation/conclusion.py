@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from ensembles.core.metric_table import metric_title, written
+from ensembles.core.metric_table import metric_title
 from ensembles.experiments.evaluation.measure import TEST
+from ensembles.report.blocks.numbers import score, signed
 from ensembles.report.evaluation import questions
 from ensembles.report.evaluation.study import Quantity, Study, has_verdicts
 from ensembles.report.leaderboard.board import Contender, verdict
-from ensembles.report.leaderboard.recommendation import joined, meaningless
+from ensembles.report.leaderboard.recommendation import meaningless
 from ensembles.report.statistics import FEWEST_SEEDS
+from ensembles.report.tables.lists import joined
 
 
 def conclusion(study: Study) -> list[str]:
@@ -23,14 +25,16 @@ def all_shifts(study: Study) -> str:
 
 
 def _caveats(study: Study) -> Iterator[str]:
-    if caveat := meaningless(study.board):
+    caveat = meaningless(study.board)
+    if caveat:
         yield caveat
     if len(study.rivals) == 1:
         return
+    with_few_seeds = [rival.name for rival in study.rivals if len(rival.scores.records) < FEWEST_SEEDS]
     if not has_verdicts(study.board):
         yield f"With fewer than {FEWEST_SEEDS} seeds, the data cannot separate any two methods."
-    elif few := [rival.name for rival in study.rivals if len(rival.scores.records) < FEWEST_SEEDS]:
-        yield f"With fewer than {FEWEST_SEEDS} seeds, there are no verdicts for {joined(few)}."
+    elif with_few_seeds:
+        yield f"With fewer than {FEWEST_SEEDS} seeds, there are no verdicts for {joined(with_few_seeds)}."
 
 
 def _findings(study: Study) -> Iterator[str]:
@@ -38,13 +42,11 @@ def _findings(study: Study) -> Iterator[str]:
         yield _finding(study, "On the clean test rows", questions.on_labelled(study, (TEST,)))
     if study.shifts:
         yield _finding(study, f"Under shift, as {all_shifts(study)}", questions.under_shift(study))
-        change = questions.change_under_shift(study)
-        changes = sorted(study.means(change).values())
-        ends = dict.fromkeys(_number(study, change, end, signed=True) for end in (changes[0], changes[-1]))
-        size = f"between {' and '.join(ends)}" if len(ends) > 1 else next(iter(ends))
-        yield f"The change in {metric_title(study.metric)} from clean to shifted is {size}."
-    if len(study.shifts) > 1 and (verdicts := list(_verdicts(study, questions.by_shift(study), "under"))):
-        yield " ".join([f"Each shift is also judged alone, by {metric_title(study.metric)}.", *verdicts])
+        yield _change_under_shift(study)
+    if len(study.shifts) > 1:
+        verdicts = list(_verdicts(study, questions.by_shift(study), "under"))
+        if verdicts:
+            yield " ".join([f"Each shift is also judged alone, by {metric_title(study.metric)}.", *verdicts])
     for condition in study.of_kind("data"):
         yield _finding(study, f"On {study.sources[condition]}", questions.on_labelled(study, (condition,)))
     for condition in study.of_kind("strangers"):
@@ -52,27 +54,39 @@ def _findings(study: Study) -> Iterator[str]:
         yield _finding(study, where, questions.on_strangers(study, condition))
 
 
+def _change_under_shift(study: Study) -> str:
+    changes = study.column(questions.change_under_shift(study)).means.values()
+    lowest = signed(min(changes), study.metric)
+    highest = signed(max(changes), study.metric)
+    size = lowest if lowest == highest else f"between {lowest} and {highest}"
+    return f"The change in {metric_title(study.metric)} from clean to shifted is {size}."
+
+
 def _finding(study: Study, where: str, quantities: Sequence[Quantity]) -> str:
     """The best mean of the first quantity, and the verdicts on all."""
-    main = quantities[0]
-    best = study.best(main)
-    value, names = _number(study, main, study.means(main)[best[0]]), joined([rival.name for rival in best])
     if len(study.rivals) == 1:
-        scores = [f"{value} in {main.title}"]
-        for quantity in quantities[1:]:
-            if not quantity.less_clean:
-                scores.append(f"{_number(study, quantity, study.means(quantity)[best[0]])} in {quantity.title}")
-        return f"{where}, {names} scores {joined(scores)}."
-    has = "has" if len(best) == 1 else "share"
+        return _of_one_method(study, where, quantities)
+    main = study.column(quantities[0])
+    value = score(main.means[main.best[0]], main.metric)
+    names = joined(rival.name for rival in main.best)
+    has = "has" if len(main.best) == 1 else "share"
     return " ".join(
         [f"{where}, {names} {has} the best mean {main.title}, {value}.", *_verdicts(study, quantities, "in")]
     )
 
 
+def _of_one_method(study: Study, where: str, quantities: Sequence[Quantity]) -> str:
+    (method,) = study.rivals
+    columns = [study.column(quantity) for quantity in quantities if not quantity.less_clean]
+    scores = [f"{score(column.means[method], column.metric)} in {column.title}" for column in columns]
+    return f"{where}, {method.name} scores {joined(scores)}."
+
+
 def _verdicts(study: Study, quantities: Sequence[Quantity], preposition: str) -> Iterator[str]:
     """A sentence for each method that is beaten, with the winners that beat it in the same quantities together."""
     wins: dict[tuple[Contender, Contender], list[str]] = {}
-    open_tests, seeds_only = 0, False
+    open_tests = 0
+    seeds_only = False
     for quantity in quantities:
         for (first, second), test in study.family(quantity).pairs.items():
             seeds_only |= test.seeds_only
@@ -87,7 +101,8 @@ def _verdicts(study: Study, quantities: Sequence[Quantity], preposition: str) ->
     for (winner, loser), titles in wins.items():
         winners.setdefault((loser.name, joined(titles)), []).append(winner.name)
     for (beaten, what), names in winners.items():
-        yield f"{joined(names)} {'is' if len(names) == 1 else 'are'} better than {beaten} {preposition} {what}."
+        verb = "is" if len(names) == 1 else "are"
+        yield f"{joined(names)} {verb} better than {beaten} {preposition} {what}."
     references = " or ".join(reference.name for reference in study.references)
     if open_tests and wins:
         yield f"No other difference from {references} is resolved."
@@ -99,19 +114,22 @@ def _verdicts(study: Study, quantities: Sequence[Quantity], preposition: str) ->
 
 def _scaling(study: Study) -> Iterator[str]:
     """What temperature scaling does, on average over the methods that have a temperature."""
-    metric, changes, names = "nll" if study.board.numeric else "ece", [], []
+    metric = "nll" if study.board.numeric else "ece"
+    changes = []
+    names = []
     for where, conditions in {"on the clean test rows": (TEST,), "under shift": study.shifted()}.items():
-        before, after = questions.quantities([metric, f"{metric}_scaled"], conditions)
-        if conditions and (scaled := study.means(after)):
-            plain, names = study.means(before), [each.name for each in scaled]
-            start, end = (_number(study, before, fmean(means[each] for each in scaled)) for means in (plain, scaled))
-            changes.append(f"from {start} to {end} {where}")
-    if changes:
-        what = f"{'mean ' * (len(names) > 1)}{metric_title(metric)} of {joined(names)}"
-        what = f"methods' mean {metric_title(metric)}" if len(names) == len(study.rivals) > 1 else what
-        yield f"Temperature scaling takes the {what} {', and '.join(changes)}."
-
-
-def _number(study: Study, quantity: Quantity, value: float, signed: bool = False) -> str:
-    text = written(value, study.metric_of(quantity), signed)
-    return text.replace("-", "−", 1) if text.startswith("-") else text
+        before, after = map(study.column, questions.quantities([metric, f"{metric}_scaled"], conditions))
+        if conditions and after.means:
+            names = [rival.name for rival in after.means]
+            start = fmean(before.means[rival] for rival in after.means)
+            end = fmean(after.means.values())
+            changes.append(f"from {score(start, metric)} to {score(end, metric)} {where}")
+    if not changes:
+        return
+    if len(names) == 1:
+        what = f"{metric_title(metric)} of {names[0]}"
+    elif len(names) == len(study.rivals):
+        what = f"methods' mean {metric_title(metric)}"
+    else:
+        what = f"mean {metric_title(metric)} of {joined(names)}"
+    yield f"Temperature scaling takes the {what} {', and '.join(changes)}."

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ensembles.report.blocks.frame import dataset_names
 from ensembles.report.evaluation.conclusion import conclusion
 from ensembles.report.evaluation.page import overview, page, titles
 from ensembles.report.evaluation.questions import judged
@@ -13,7 +14,7 @@ from ensembles.report.evaluation.study import Study
 from ensembles.report.grid import csv_text
 from ensembles.report.leaderboard.board import verdict
 from ensembles.report.leaderboard.provenance import Provenance
-from ensembles.report.page import Illustration, as_html, as_markdown
+from ensembles.report.page import page_files
 from ensembles.store import released
 from ensembles.store.owned import OwnFolder
 
@@ -35,16 +36,11 @@ def _folder(out: Path) -> OwnFolder:
 
 def publish(studies: Sequence[Study], names: Mapping[str, str], made: Provenance, out: Path) -> None:
     """Write the report into a folder, and print each study's overview and conclusion. `names` are the runs', by id."""
-    title = f"Evaluation on {', '.join(dict.fromkeys(study.board.facts.dataset for study in studies))}"
-    parts = page(studies, made)
-    texts = {
-        "evaluation.csv": csv_text([COLUMNS, *_rows(studies, names)]),
-        "evaluation.json": _json(studies, names, made),
-        "evaluation.md": as_markdown(title, parts),
-        "evaluation.html": as_html(title, parts),
-    }
-    pictures = {part.file: part.png for part in parts if isinstance(part, Illustration)}
-    _folder(out).write(pictures | {name: text.encode() for name, text in texts.items()})
+    title = f"Evaluation on {dataset_names([study.board for study in studies])}"
+    files = page_files("evaluation", title, page(studies, made))
+    files["evaluation.csv"] = csv_text([COLUMNS, *_rows(studies, names)]).encode()
+    files["evaluation.json"] = _json(studies, names, made).encode()
+    _folder(out).write(files)
     for study, name in zip(studies, titles(studies), strict=True):
         overview(study).show(f"Scores on {name}, mean ± sd over n seeds")
         print("", *conclusion(study), sep="\n")

@@ -7,11 +7,11 @@ from statistics import fmean
 
 import numpy as np
 
-from ensembles.core.metric_table import sign
 from ensembles.experiments.evaluation.measure import TEST, Condition, Cuts, Measurements
 from ensembles.experiments.evaluation.shifts import SEVERITIES
 from ensembles.experiments.inventory import used_settings
 from ensembles.experiments.scores import RunGroup, Scores
+from ensembles.report.blocks.columns import Column
 from ensembles.report.leaderboard.board import Board, Contender
 from ensembles.report.leaderboard.family import Family
 from ensembles.report.leaderboard.provenance import board_facts
@@ -173,15 +173,14 @@ class Study:
             records[seed] = record
         return Scores(records, name, VIEW)
 
-    def means(self, quantity: Quantity) -> dict[Contender, float]:
-        """The mean over seeds of each rival that has the quantity for all of its seeds."""
-        return {each: scores.mean for each in self.rivals if (scores := self.scores(each, quantity)).complete}
-
-    def best(self, quantity: Quantity) -> list[Contender]:
-        """The rivals that share the best mean, up to rounding."""
-        direction = sign(self.metric_of(quantity))
-        quality = {each: float(f"{direction * mean:.12g}") for each, mean in self.means(quantity).items()}
-        return [each for each in quality if quality[each] == max(quality.values())]
+    def column(self, quantity: Quantity) -> Column:
+        return Column(
+            quantity.title,
+            self.metric_of(quantity),
+            scores=lambda contender: self.scores(contender, quantity),
+            rivals=self.rivals,
+            against=lambda reference: self.family(quantity).against(reference),
+        )
 
     def family(self, quantity: Quantity) -> Family[Contender]:
         """Each rival against each reference, on the seeds that both have."""

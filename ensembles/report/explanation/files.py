@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ensembles.report.blocks.frame import by_dataset, dataset_names, how_made, numbered, run_facts, title_of
 from ensembles.report.explanation import page
 from ensembles.report.explanation.study import TERMS, Explained, Explanation
-from ensembles.report.leaderboard.page import how_made, numbered, run_facts, title_of
 from ensembles.report.leaderboard.provenance import Provenance
-from ensembles.report.page import Bullets, Heading, Part, page_files, section
+from ensembles.report.page import Heading, Part, page_files
 from ensembles.report.statistics import Difference
 from ensembles.store.owned import OwnFolder
 
@@ -33,12 +33,8 @@ def _folder(out: Path) -> OwnFolder:
 def publish(explanations: Sequence[Explanation], made: Provenance, out: Path) -> None:
     """Write the page of `ensembles analyse` into a folder, and print each data set's terms and conclusion."""
     boards = [explanation.board for explanation in explanations]
-    parts: list[Part] = []
-    for number, explanation in enumerate(explanations, 1):
-        own = [*page.sections(explanation, number), Heading("Data and training"), Bullets(_facts(explanation))]
-        parts += section(title_of(explanation.board, boards), own) if len(boards) > 1 else own
-    title = f"Members on {', '.join(dict.fromkeys(board.facts.dataset for board in boards))}"
-    files = page_files(NAME, title, [*parts, *how_made(made)])
+    contents = [_sections(explanation, number) for number, explanation in enumerate(explanations, 1)]
+    files = page_files(NAME, f"Members on {dataset_names(boards)}", [*by_dataset(boards, contents), *how_made(made)])
     _folder(out).write(files | {NUMBERS_FILE: as_json(explanations, made)})
     for explanation in explanations:
         page.terms_grid(explanation).show(f"The {explanation.loss} on {title_of(explanation.board, boards)}")
@@ -46,11 +42,11 @@ def publish(explanations: Sequence[Explanation], made: Provenance, out: Path) ->
     print(f"\nReport: {out / f'{NAME}.html'}")
 
 
-def _facts(explanation: Explanation) -> list[str]:
-    facts = run_facts(explanation.board)
+def _sections(explanation: Explanation, number: int) -> list[Part]:
+    further = []
     if explanation.board.contenders[0].has("recall"):
-        facts.append("An example is a word, and its answer the likeliest tag, without decoding the sentence.")
-    return facts
+        further.append("An example is a word, and its answer the likeliest tag, without decoding the sentence.")
+    return [*page.sections(explanation, number), Heading("Data and training"), run_facts(explanation.board, further)]
 
 
 def as_json(explanations: Sequence[Explanation], made: Provenance) -> bytes:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ensembles.core.metric_table import metric_title, written
+from ensembles.core.metric_table import metric_title
+from ensembles.report.blocks.frame import numbered
+from ensembles.report.blocks.numbers import marked_verdict, score, signed, with_interval
 from ensembles.report.explanation import figures
 from ensembles.report.explanation.members import MOST_SUBSETS
 from ensembles.report.explanation.study import TERMS, Explained, Explanation
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard.board import separated
 from ensembles.report.leaderboard.family import noise_covered
-from ensembles.report.leaderboard.page import marked_verdict, numbered, signed, with_interval
 from ensembles.report.leaderboard.recommendation import meaningless
 from ensembles.report.page import Bullets, Heading, Illustration, Part
 from ensembles.report.statistics import LEVEL, Difference
@@ -172,10 +173,8 @@ def gate_grid(explanation: Explanation, metric: str) -> Grid:
     for method in explanation.ensembles:
         plain, own, oracle = (method.scores(view, metric).mean for view in ("averaged", "own", "oracle"))
         gain = explanation.gate_gains[metric].get(method)
-        gated = [written(own, metric), with_interval(gain, metric), marked_verdict(gain, metric)] if gain else [""] * 3
-        rows.append(
-            [method.name, written(plain, metric), *gated, written(oracle, metric), signed(oracle - plain, metric)]
-        )
+        gated = [score(own, metric), with_interval(gain, metric), marked_verdict(gain, metric)] if gain else [""] * 3
+        rows.append([method.name, score(plain, metric), *gated, score(oracle, metric), signed(oracle - plain, metric)])
     of_the_gate = ["gate", "gate − plain mean", "verdict"]
     grid = Grid([metric_title(metric), "plain mean", *of_the_gate, "oracle", "oracle − plain mean"], rows)
     if not explanation.gate_gains[metric]:

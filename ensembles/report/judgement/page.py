@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from ensembles.core.console import WARNING
-from ensembles.core.metric_table import metric_title, sign, written
+from ensembles.core.metric_table import metric_title, sign
+from ensembles.report.blocks.frame import by_dataset, how_made
+from ensembles.report.blocks.numbers import interval, marked_verdict, over_seeds, score, signed
 from ensembles.report.explanation import page as explanation
 from ensembles.report.grid import Grid, Marked
 from ensembles.report.judgement.board import JudgedBoard
@@ -14,9 +16,8 @@ from ensembles.report.leaderboard.board import verdict
 from ensembles.report.leaderboard.family import ROWS_ONLY
 from ensembles.report.leaderboard.provenance import Provenance
 from ensembles.report.leaderboard.recommendation import meaningless
-from ensembles.report.page import Bullets, Heading, Part, Prose, section
+from ensembles.report.page import Bullets, Heading, Part, Prose
 from ensembles.report.statistics import FEWEST_SEEDS, LEVEL, Difference
-from ensembles.report.summary import mean_and_sd
 from ensembles.report.tables.lists import counted, grouped, joined
 
 POOLING = (
@@ -30,10 +31,8 @@ def page(boards: Sequence[JudgedBoard], claims: Sequence[Claim], made: Provenanc
     parts: list[Part] = []
     if len(boards) > 1:
         parts += _over_datasets(boards, claims)
-    for number, board in enumerate(boards, 1):
-        own = list(_of_dataset(board, number))
-        parts += section(board.facts.dataset, own) if len(boards) > 1 else own
-    return [*parts, *leaderboard.how_made(made)]
+    parts += by_dataset(boards, [_of_dataset(board, number) for number, board in enumerate(boards, 1)])
+    return [*parts, *how_made(made)]
 
 
 def _over_datasets(boards: Sequence[JudgedBoard], claims: Sequence[Claim]) -> Iterator[Part]:
@@ -59,9 +58,10 @@ def pooled_grids(claims: Sequence[Claim]) -> list[Grid]:
     for metric, alike in grouped([claim for claim in claims if claim.is_pooled], lambda claim: claim.metric).items():
         rows = []
         for claim in alike:
-            mean, interval = _numbers(claim.difference, "" if claim.is_relative else metric)
-            outcome = leaderboard.marked_verdict(claim.difference, metric)
-            rows.append([claim.first, claim.second, outcome, mean, interval, joined(claim.datasets)])
+            test = claim.difference
+            written_as = "share" if claim.is_relative else metric
+            numbers = [signed(test.mean, written_as), interval(test, written_as)]
+            rows.append([claim.first, claim.second, marked_verdict(test, metric), *numbers, joined(claim.datasets)])
         name = f"relative {metric_title(metric)}" if alike[0].is_relative else metric_title(metric)
         header = ["method", "against", "verdict", f"difference in {name}", f"{LEVEL:.0%} interval", "pooled over"]
         grids.append(Grid(header, rows, labels=3, prose=frozenset({5})))
@@ -95,16 +95,14 @@ def _of_dataset(board: JudgedBoard, number: int) -> Iterator[Part]:
 
 def headline(board: JudgedBoard) -> str:
     leader, metric = board.ranked[0], board.metric
-    score = mean_and_sd(leader.scores.on(metric))
+    best_score = over_seeds(leader.scores.on(metric))
     best = [rival.name for rival in board.ranked if board.quality(rival, metric) == board.quality(leader, metric)]
     if len(board.ranked) == 1:
-        said = f"{leader.name} is the only method here, and its test {metric_title(metric)} is {score}."
+        said = f"{leader.name} is the only method here, and its test {metric_title(metric)} is {best_score}."
     elif len(best) > 1:
-        said = (
-            f"{joined(best)} share the best mean test {metric_title(metric)}, {written(leader.mean(metric), metric)}."
-        )
+        said = f"{joined(best)} share the best mean test {metric_title(metric)}, {score(leader.mean(metric), metric)}."
     else:
-        said = f"{leader.name} has the best mean test {metric_title(metric)}, {score}."
+        said = f"{leader.name} has the best mean test {metric_title(metric)}, {best_score}."
     plain = board.constant
     if plain and plain.has(metric) and board.quality(plain, metric) >= board.quality(leader, metric):
         said += " That is no better than ignoring the inputs."
@@ -123,7 +121,7 @@ def findings(board: JudgedBoard) -> list[str]:
 
 
 def _finding(rival: str, reference: str, test: Difference, metric: str) -> str:
-    mean, interval = _numbers(test, metric)
+    mean = signed(test.mean, metric)
     if test.interval is None:
         return (
             f"{rival} differs from {reference} by {mean} in {metric_title(metric)}. A test needs {FEWEST_SEEDS} seeds."
@@ -132,18 +130,12 @@ def _finding(rival: str, reference: str, test: Difference, metric: str) -> str:
     direction = "" if sign(metric) > 0 else ", where lower is better"
     said = (
         f"{rival} {relation[verdict(test, metric)]} {reference}: {mean} in {metric_title(metric)}{direction} "
-        f"({LEVEL:.0%} interval {interval}, {counted(test.n, 'seed')})."
+        f"({LEVEL:.0%} interval {interval(test, metric)}, {counted(test.n, 'seed')})."
     )
     if test.rows_only:
         models = "these two models" if test.n == 1 else "these models"
         said += f" This comes from the test rows alone, so it is about {models} and not about the methods."
     return said
-
-
-def _numbers(test: Difference, metric: str) -> tuple[str, str]:
-    """The mean difference and its interval, as text."""
-    ends = [leaderboard.signed(end, metric) for end in test.interval or ()]
-    return leaderboard.signed(test.mean, metric), " to ".join(ends)
 
 
 def _facts(board: JudgedBoard) -> list[str]:

@@ -15,6 +15,7 @@ from ensembles.core.errors import UserError
 from ensembles.experiments.outside.arguments import in_arguments
 from ensembles.experiments.outside.folders import in_folder
 from ensembles.experiments.outside.sources import Methods
+from ensembles.report.blocks.frame import dataset_names
 from ensembles.report.explanation.files import NUMBERS_FILE, as_json
 from ensembles.report.grid import csv_text
 from ensembles.report.judgement import page
@@ -68,7 +69,7 @@ class Judgement:
     def save(self, out: str | os.PathLike[str]) -> Path:
         """Write the report into this folder, and return the path of its page."""
         folder = Path(out).expanduser()
-        title = f"Predictions on {', '.join(board.facts.dataset for board in self.boards)}"
+        title = f"Predictions on {dataset_names(self.boards)}"
         parts = page.page(self.boards, self.claims, self.made)
         overall = [*page.pooled_grids(self.claims), page.rank_grid(self.boards)] if len(self.boards) > 1 else []
         contents = files.files(title, parts, self.boards, self.made, overall)

@@ -6,10 +6,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from ensembles.report.blocks.frame import dataset_names, numbered, title_of
 from ensembles.report.grid import Grid, csv_text
 from ensembles.report.leaderboard.board import Board, Contender
 from ensembles.report.leaderboard.measure import blend_shares
-from ensembles.report.leaderboard.page import caption, leaderboard, numbered, page, title_of
+from ensembles.report.leaderboard.page import caption, leaderboard, page
 from ensembles.report.leaderboard.provenance import Provenance
 from ensembles.report.leaderboard.recommendation import ChosenModel, recommend
 from ensembles.report.page import Part, page_files
@@ -55,7 +56,7 @@ def publish(boards: Sequence[Board], made: Provenance, out: Path, models: Mappin
             about = [f"It is the run of {board.chosen.name} with seed {seed}.", *made.kept[number - 1 : number]]
             model = ChosenModel(folder, " ".join(about), blend_shares(folder))
         advice.append(recommend(board, model))
-    title = f"Ensembles on {', '.join(dict.fromkeys(board.facts.dataset for board in boards))}"
+    title = f"Ensembles on {dataset_names(boards)}"
     report = files(title, page(boards, made, advice), boards, made)
     own_folder(out).write(copies | report, keep=lambda name: models is None and is_of_a_model(name))
     for board, recommendation in zip(boards, advice, strict=True):

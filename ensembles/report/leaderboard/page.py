@@ -1,67 +1,39 @@
 """A leaderboard's tables and sentences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from matplotlib.ticker import EngFormatter
 
 from ensembles.core.console import WARNING
-from ensembles.core.metric_table import metric_title, written
+from ensembles.core.metric_table import metric_title
+from ensembles.report.blocks.columns import TIE, Column, by_reference_grid, column_of, scores_grid
+from ensembles.report.blocks.frame import by_dataset, how_made, numbered, run_facts
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard import figures
-from ensembles.report.leaderboard.board import COSTS, Board, Contender, separated, verdict
+from ensembles.report.leaderboard.board import COSTS, Board, Contender
 from ensembles.report.leaderboard.family import FAMILY, noise_covered
-from ensembles.report.leaderboard.provenance import Provenance, unequal_recipes
+from ensembles.report.leaderboard.provenance import Provenance
 from ensembles.report.leaderboard.recommendation import Recommendation
-from ensembles.report.page import Bullets, Code, Heading, Illustration, Part, section
+from ensembles.report.page import Heading, Illustration, Part
 from ensembles.report.statistics import FEWEST_SEEDS, LEVEL, Difference
-from ensembles.report.summary import mean_and_sd
 
 DETAILS = ("crps", "nll_scaled", "ece_scaled", "coverage", "temperature", "member_accuracy", "disagreement")
 RARE_CLASSES = ("balanced_accuracy", "pr_auc")
-TIE = "†"
 
 
 def page(boards: Sequence[Board], made: Provenance, advice: Sequence[Recommendation]) -> list[Part]:
     """The whole report. Where there are several data sets, each has a section, and its figures have its number."""
-    parts: list[Part] = []
+    contents = []
     for number, (board, recommendation) in enumerate(zip(boards, advice, strict=True), 1):
-        own = [*recommendation.parts(), *_sections(board, number)]
-        parts += section(title_of(board, boards), own) if len(boards) > 1 else own
-    return [*parts, *how_made(made)]
-
-
-def how_made(made: Provenance) -> list[Part]:
-    """The end of a report, with the command that repeats it."""
-    parts: list[Part] = [Heading("How this was made"), Code(made.command)]
-    facts = []
-    if made.left_out:
-        facts.append(left_out(made.left_out))
-    if made.timed_on:
-        facts.append(f"Prediction was timed on {made.timed_on}.")
-    if made.elsewhere:
-        facts.append(f"Run the command in a folder that holds {', '.join(made.elsewhere)}.")
-    if facts:
-        parts.append(Bullets(facts))
-    return parts
-
-
-def numbered(name: str, number: int) -> str:
-    """The name of a board's file or folder: the name itself for the first board, then name-2 and so on."""
-    return name if number == 1 else f"{name}-{number}"
-
-
-def title_of(board: Board, boards: Sequence[Board]) -> str:
-    """The name of a board's data, with its number and size if another board's data has the same name."""
-    namesakes = [other for other in boards if other.facts.dataset == board.facts.dataset]
-    if len(namesakes) == 1:
-        return board.facts.dataset
-    return f"{board.facts.dataset} ({namesakes.index(board) + 1}: {board.facts.sizes['train']:,} training examples)"
+        contents.append([*recommendation.parts(), *_sections(board, number)])
+    return [*by_dataset(boards, contents), *how_made(made)]
 
 
 def _sections(board: Board, number: int) -> Iterator[Part]:
     yield from ranking(board)
     yield Heading("Data and training")
-    yield Bullets(run_facts(board))
+    yield run_facts(board, [f"Reading it: {note}" for note in board.facts.notes if not note.startswith(WARNING)])
     yield from cost(board, number)
     yield from calibration(board, number)
     yield from learning_curves(board, number)
@@ -88,23 +60,23 @@ def cost(board: Board, number: int) -> Iterator[Part]:
 
 def calibration(board: Board, number: int) -> Iterator[Part]:
     said = []
-    if _present(board, ["coverage"]):
+    if _columns(board, ["coverage"]):
         said.append(
             "Coverage is the share of test targets inside their 90% interval, which is calibrated on validation rows "
             "where a run has some."
         )
-    if _present(board, ["temperature"]):
+    if _columns(board, ["temperature"]):
         said.append("Scaled scores come after temperature scaling, fitted for each run on its validation data.")
         if board.numeric:
             said.append("The temperature multiplies the variance.")
-    if _present(board, ["disagreement"]):
+    if _columns(board, ["disagreement"]):
         said.append("Disagreement is the share of examples on which two members choose differently.")
         yield Heading("Calibration and diversity")
     else:
         yield Heading("Calibration")
     if said:
         yield " ".join(said)
-        yield _scores(board, DETAILS, board.listed)
+        yield _trimmed(board, scores_grid(board.listed, _columns(board, DETAILS)))
     if board.numeric:
         yield "The diagrams pool all seeds."
     else:
@@ -128,105 +100,57 @@ def caption(board: Board) -> str:
 def leaderboard(board: Board) -> Grid:
     """The main table. Each column has its best mean in bold, and marks those that the data cannot separate from it."""
     for_rare_classes = RARE_CLASSES if board.uneven else ()
-    keys = _present(board, [board.metric, "accuracy", *for_rare_classes, "auc", "rmse", "mae", "r2", "nll", "ece"])
-    grid = _scores(board, keys, board.rows)
-    rows = list(map(list, grid.rows))
-    bold = set()
-    shown: list[Difference] = []
-    for column, key in enumerate(keys, len(grid.header) - len(keys)):
-        quality = {contender: board.quality(contender, key) for contender in board.ranked if contender.has(key)}
-        if len(quality) < 2:
-            continue
-        best = max(quality, key=quality.__getitem__)
-        tests = board.against(best, key)
-        shown += tests.values()
-        for row, contender in enumerate(board.ranked):
-            if quality.get(contender) == quality[best]:
-                bold.add((row, column))
-            elif contender in quality and not separated(tests.get(contender)):
-                rows[row][column] = f"{TIE} {rows[row][column]}"
+    metrics = [board.metric, "accuracy", *for_rare_classes, "auc", "rmse", "mae", "r2", "nll", "ece"]
+    columns = _columns(board, metrics)
+    contested = [column for column in columns if len(column.means) > 1]
+    tests = [test for column in contested for test in column.against(column.best[0]).values()]
     legend = []
-    if bold:
+    if contested:
         legend.append(f"Bold: the best mean. {TIE} Not separated from it (paired test, Holm, {1 - LEVEL:.0%}).")
-    if any(test.rows_only for test in shown):
+    if any(test.rows_only for test in tests):
         legend.append(f"Under {FEWEST_SEEDS} seeds, tests are about the models and not the methods.")
     if board.constant:
         what = "mean" if board.numeric else "commonest label"
         legend.append(f"The row {board.constant.name} always answers the {board.constant_from} rows' {what}.")
-    return Grid(grid.header, rows, bold=frozenset(bold), legend=" ".join(legend))
+    grid = scores_grid(board.rows, columns, bold=contested, mark_ties=True)
+    return replace(_trimmed(board, grid), legend=" ".join(legend))
 
 
-def left_out(reasons: Mapping[str, str]) -> str:
-    names = {why: [name for name in reasons if reasons[name] == why] for why in reasons.values()}
-    return "Left out: " + "; ".join(f"{', '.join(group)} ({why})" for why, group in names.items()) + "."
+def _columns(board: Board, metrics: Sequence[str]) -> list[Column]:
+    """A column for each of these metrics that some contender has."""
+    present = [metric for metric in metrics if any(contender.has(metric) for contender in board.contenders)]
+    return [column_of(board, metric) for metric in dict.fromkeys(present)]
 
 
-def _present(board: Board, keys: Sequence[str]) -> list[str]:
-    return [key for key in dict.fromkeys(keys) if any(contender.has(key) for contender in board.contenders)]
-
-
-def _scores(board: Board, keys: Sequence[str], listed: Sequence[Contender]) -> Grid:
-    keys = _present(board, keys)
-    rows = []
-    for contender in listed:
-        scores = [mean_and_sd(contender.scores.on(key)) for key in keys]
-        rows.append([contender.label, str(contender.K or ""), str(len(contender.scores.records)), *scores])
-    grid = Grid(["method", "K", "n", *map(metric_title, keys)], rows)
+def _trimmed(board: Board, grid: Grid) -> Grid:
+    """A table of scores without the counts that would say nothing."""
     if board.same_seeds:
         grid = grid.without("n")
-    if not any(contender.K for contender in listed):
+    if not any(contender.K for contender in board.contenders):
         grid = grid.without("K")
     return grid
 
 
 def _paired(board: Board) -> Iterator[Part]:
-    if not board.references or len(board.ranked) < 2:
+    references = board.references
+    if not references or len(board.ranked) < 2:
         return
     second = "nll"
     if board.metric == "nll":
         second = "rmse" if board.numeric else "accuracy"
-    grids = []
-    shown: list[Difference] = []
-    for metric in (board.metric, second):
-        if not any(reference.has(metric) for reference in board.references):
-            continue
-        header, rows = ["method"], [[contender.label] for contender in board.ranked]
-        for reference in board.references:
-            tests = board.against(reference, metric)
-            shown += tests.values()
-            header += [f"{metric_title(metric)} − {reference.name}", "verdict"]
-            for row, contender in zip(rows, board.ranked, strict=True):
-                row += _difference(tests.get(contender), metric)
-        grids.append(Grid(header, rows))
+    metrics = [metric for metric in (board.metric, second) if any(reference.has(metric) for reference in references)]
+    columns = _columns(board, metrics)
+    tests: list[Difference] = []
+    for column in columns:
+        for reference in references:
+            tests += column.against(reference).values()
     yield Heading("Paired differences")
     explanation = "Each method minus the reference on the same seeds."
-    if any(test.interval for test in shown):
-        explanation += f" {noise_covered(shown, bool(board.test_per_train))} {FAMILY}"
+    if any(test.interval for test in tests):
+        explanation += f" {noise_covered(tests, bool(board.test_per_train))} {FAMILY}"
     yield explanation
-    yield from grids
-
-
-def _difference(test: Difference | None, metric: str) -> tuple[str, str]:
-    if test is None:
-        return "", ""
-    return with_interval(test, metric), marked_verdict(test, metric)
-
-
-def with_interval(test: Difference, metric: str) -> str:
-    if test.interval is None:
-        return signed(test.mean, metric)
-    low, high = test.interval
-    return f"{signed(test.mean, metric)} ({signed(low, metric)} to {signed(high, metric)})"
-
-
-def signed(value: float, metric: str) -> str:
-    return written(value, metric, signed=True).replace("-", "−")
-
-
-def marked_verdict(test: Difference, metric: str) -> str:
-    if test.rows_only:
-        return f"{verdict(test, metric)} (these models)"
-    return verdict(test, metric)
+    for column in columns:
+        yield by_reference_grid(column, references)
 
 
 def _costs(board: Board) -> Grid:
@@ -243,23 +167,3 @@ def _costs(board: Board) -> Grid:
     header = ["method", "parameters", "training FLOPs", "training, s", prediction, "Pareto front of"]
     grid = Grid(header, [row(contender) for contender in board.listed if contender.has("parameters")])
     return grid if fronts["predict_seconds"] else grid.without(prediction)
-
-
-def run_facts(board: Board) -> list[str]:
-    facts = board.facts
-    sizes = " / ".join(f"{size:,}" for size in facts.sizes.values())
-    what = "a generated stand-in for " if facts.stand_in else "a subset of " if facts.subset else ""
-    if facts.reductions is None:
-        recipes = [f"The networks differ: {line}." for line in unequal_recipes(board.contenders)]
-    else:
-        recipes = [f"Changed from budget=paper for {line}." for line in facts.reductions] or ["No recipe is reduced."]
-    lists = {"Backbone": facts.backbones, "Pretrained": facts.pretrained, "Commit": facts.commits}
-    return [
-        f"Data: {what}{facts.dataset}, with {sizes} examples to train / validate / test.",
-        *(f"Reading it: {note}" for note in facts.notes if not note.startswith(WARNING)),
-        f"Budget: {facts.budget}.",
-        *recipes,
-        *([] if board.same_seeds else ["The methods have different seeds. Means use all, and tests the shared ones."]),
-        f"Trained on {'; '.join(facts.trained_on)}.",
-        *(f"{name}: {', '.join(values)}." for name, values in lists.items() if values),
-    ]

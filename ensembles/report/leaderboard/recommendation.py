@@ -15,6 +15,7 @@ from ensembles.report.page import Bullets, Code, Part, Prose
 from ensembles.report.paths import is_near, public_path
 from ensembles.report.statistics import FEWEST_SEEDS, Difference
 from ensembles.report.summary import mean_and_sd
+from ensembles.report.tables.lists import joined
 
 MUCH_CHEAPER = 3.0
 """A method is much cheaper than another if it trains this many times as fast."""
@@ -93,12 +94,6 @@ def meaningless(board: Board) -> str | None:
     if "smoke" in board.facts.budget:
         return "These scores mean nothing: budget=smoke."
     return None
-
-
-def joined(names: Sequence[str]) -> str:
-    if len(names) == 1:
-        return names[0]
-    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def _reason(board: Board) -> Iterator[str]:
