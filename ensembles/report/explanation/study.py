@@ -160,8 +160,8 @@ class _Centroids:
 
     def __init__(self) -> None:
         self.seeds = 0
-        self.sums = np.zeros(0)
-        self.labels = np.zeros(0)
+        self.sums: np.ndarray = np.zeros(0)
+        self.labels: np.ndarray = np.zeros(0)
 
     def add(self, members: Members) -> None:
         if self.seeds == 0:

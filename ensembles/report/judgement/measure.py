@@ -153,7 +153,7 @@ class _Reader:
             self.constant[seed] = self._constant_record(seed, scoring, test)
 
         calibration = calibration_of(test, found.valid)
-        scores = scoring.metrics(test) | calibration.scores
+        scores = {**scoring.metrics(test), **calibration.scores}
         parts = lazy_parts(scores, lambda: self.test_predictions(method, seed), scoring, calibration.temperature)
         # The page is certain to test these, so the file need not be read again for them.
         parts.add(scoring.pseudo_values(test, "nll"))
@@ -256,4 +256,4 @@ class _Reader:
 
 def _are_sorted(labels: np.ndarray) -> bool:
     """Whether each class's rows stand together, as in stratified folds of a sorted file."""
-    return labels.dtype.kind != "f" and np.count_nonzero(np.diff(labels)) < len(np.unique(labels))
+    return labels.dtype.kind != "f" and int(np.count_nonzero(np.diff(labels))) < len(np.unique(labels))
