@@ -93,7 +93,9 @@ class EncoderNetwork(Network):
         segments = stream.context["segments"]
         length = segments.shape[1]
         added = stream.values.shape[1] - length
-        tokens, pieces, mask = stream.values[:, :added], stream.values[:, added:], stream.mask[:, added:]
+        tokens = stream.values[:, :added]
+        pieces = stream.values[:, added:]
+        mask = stream.mask[:, added:]
         if length <= self.window:
             states = self._read(tokens, pieces, mask, segments)
         else:
@@ -110,7 +112,8 @@ class EncoderNetwork(Network):
         if self.reads_segments:
             inputs["token_type_ids"] = F.pad(segments, (added, 0))
         states = self.encoder(**inputs).last_hidden_state
-        return torch.cat((states[:, 1 : 1 + added], states[:, :1], states[:, 1 + added :]), dim=1)
+        of_cls, of_tokens, of_other_pieces = states.tensor_split([1, 1 + added], dim=1)
+        return torch.cat((of_tokens, of_cls, of_other_pieces), dim=1)
 
     def _read_in_windows(self, tokens: Tensor, pieces: Tensor, mask: Tensor) -> Tensor:
         """As `_read`, for sentences of several windows. Each window is read alone, with the added tokens."""
@@ -127,7 +130,9 @@ class EncoderNetwork(Network):
         states = read.new_zeros(examples * count, *read.shape[1:])
         states[used] = read
         states = states.unflatten(0, (examples, count))
-        return torch.cat((states[:, 0, :added], states[:, :, added:].flatten(1, 2)[:, :length]), dim=1)
+        of_tokens = states[:, 0, :added]  # As the first window has read them.
+        of_pieces = states[:, :, added:].flatten(1, 2)[:, :length]
+        return torch.cat((of_tokens, of_pieces), dim=1)
 
     def head(self, stream: Stream) -> Tensor:
         if self.pooler is None:

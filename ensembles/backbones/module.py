@@ -96,7 +96,10 @@ def _imported(dotted: str) -> Callable[..., Any]:
         hint = " Is its folder on PYTHONPATH?" if absent else ""
         raise UserError(f"{setting}: cannot import {module} ({summary(error)}).{hint}") from error
     if isinstance(found, nn.Module) or not callable(found):
-        problem = f"{module} has no {name}" if found is None else f"{name} is a {type(found).__name__}"
+        if found is None:
+            problem = f"{module} has no {name}"
+        else:
+            problem = f"{name} is a {type(found).__name__}"
         raise UserError(f"{setting}: {problem}. Name a function or a class.\n{CONTRACT}")
     try:
         inspect.signature(found).bind((), 0)

@@ -5,8 +5,11 @@ import re
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
-CONFIG_DIR = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+CONFIG_DIR = _PACKAGE / "configs"
 """The folder of the shipped configs: inside the package when installed from a wheel, and otherwise the checkout's."""
+if not CONFIG_DIR.is_dir():
+    CONFIG_DIR = _PACKAGE.parent / "configs"
+
 EXTRAS = {"xgboost": ("xgboost", "trees"), "lightgbm": ("lightgbm", "trees"), "tabnet": ("pytorch_tabnet", "tabnet")}
 """Each of these methods needs a module, which an extra brings."""
 

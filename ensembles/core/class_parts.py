@@ -59,7 +59,8 @@ def _average_precisions(
     scores: np.ndarray, positive: np.ndarray, part: np.ndarray, by_part: list[np.ndarray]
 ) -> np.ndarray:
     order = np.argsort(scores[positive])
-    thresholds, own_part = scores[positive][order], part[positive][order]
+    thresholds = scores[positive][order]
+    own_part = part[positive][order]
     flagged = metrics.count_at_least(scores, thresholds)
     found = metrics.count_at_least(thresholds, thresholds)
     precisions = [(found / flagged).mean()]
@@ -83,5 +84,7 @@ def _sums(part: np.ndarray, values: np.ndarray | None, bins: np.ndarray | int = 
 
 
 def _pseudo_values(scores: np.ndarray) -> list[float]:
-    whole, without = scores[0], scores[1:]
-    return (len(without) * whole - (len(without) - 1) * without).tolist()
+    whole = scores[0]
+    without = scores[1:]
+    parts = len(without)
+    return (parts * whole - (parts - 1) * without).tolist()

@@ -5,7 +5,9 @@ from typing import Literal
 
 from ensembles.core.predictions import TaskName
 
-HIGHER, LOWER, NEITHER = 1, -1, 0
+HIGHER = 1
+LOWER = -1
+NEITHER = 0
 CLASSES: tuple[TaskName, ...] = ("classification",)
 CLASSES_AND_TAGS: tuple[TaskName, ...] = ("classification", "tagging")
 NUMBERS: tuple[TaskName, ...] = ("regression",)

@@ -39,7 +39,8 @@ class Scoring(ABC):
     def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
         """The scores, on the labels of `like`, of a model that knows only how these other `labels` are distributed."""
         classes = like["probs"].shape[1]
-        shares = np.bincount(labels[labels < classes], minlength=classes) / (labels < classes).sum()
+        known = labels[labels < classes]  # In tagging, some labels may be tags that the model lacks.
+        shares = np.bincount(known, minlength=classes) / len(known)
         probs = np.broadcast_to(shares, like["probs"].shape)
         accuracy = float((like["labels"] == shares.argmax()).mean())
         return {"accuracy": accuracy} | metrics.probability_metrics(probs, like["labels"])
@@ -97,14 +98,16 @@ class ClassScoring(Scoring):
         return probs.argmax(1)
 
     def metrics(self, predictions: Predictions) -> dict[str, float]:
-        probs, labels = predictions["probs"], predictions["labels"]
+        probs = predictions["probs"]
+        labels = predictions["labels"]
         scores = metrics.classification_metrics(probs, labels, self.answers(probs), self.rare)
         if "member_probs" in predictions:
             scores |= metrics.member_metrics(predictions["member_probs"].argmax(2), labels)
         return scores
 
     def metrics_with(self, predictions: Predictions, needed: str) -> dict[str, float]:
-        probs, labels = predictions["probs"], predictions["labels"]
+        probs = predictions["probs"]
+        labels = predictions["labels"]
         if needed == "accuracy":
             return {"accuracy": float((self.answers(probs) == labels).mean())}
         if needed in ("nll", "brier", "ece"):
@@ -115,7 +118,8 @@ class ClassScoring(Scoring):
 
     def pseudo_values(self, predictions: Predictions, needed: str) -> dict[str, list[float]]:
         """Most metrics have a way that reads the rows once, and not once for each part."""
-        probs, labels = predictions["probs"], predictions["labels"]
+        probs = predictions["probs"]
+        labels = predictions["labels"]
         if needed in ("accuracy", "f1", "balanced_accuracy", "nll", "brier", "ece"):
             return summed_parts(probs, labels, self.answers(probs), cut_of(predictions))
         if needed == "pr_auc":
@@ -137,7 +141,9 @@ class TagScoring(Scoring):
 
     def metrics(self, predictions: Predictions) -> dict[str, float]:
         """`f1`, `precision` and `recall` count spans. The others count words."""
-        labels, tags, lengths = predictions["labels"], predictions["tags"], predictions["lengths"]
+        labels = predictions["labels"]
+        tags = predictions["tags"]
+        lengths = predictions["lengths"]
         true_tags = tags_by_sentence(labels, lengths, self.classes)
         given_tags = tags_by_sentence(tags, lengths, self.classes)
         return {

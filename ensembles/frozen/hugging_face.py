@@ -103,7 +103,9 @@ class Checkpoint:
     def _describe(self) -> dict[str, np.ndarray]:
         self._check_architecture()
         pooler = self.bert.pooler
-        weights = [] if pooler is None else [parameter.detach().numpy() for parameter in pooler.parameters()]
+        weights = []
+        if pooler is not None:
+            weights = [parameter.detach().numpy() for parameter in pooler.parameters()]
         paths = [self.bert.folder / name for name in DESCRIBING_FILES]
         files = [np.frombuffer(path.read_bytes(), np.uint8) for path in paths if path.exists()]
         return {"checksum": np.array(digest(self.bert.reference.checksum, *weights, *files))}

@@ -174,8 +174,10 @@ def predict(ensemble: Ensemble, split: Split, task: Task, kind: Kind) -> Predict
     """Predictions for every example, in the split's order."""
     ensemble.eval()
     reseed(split.labels.device, "predict")
-    # Sequences of like length go together, which keeps padding low.
-    order = np.arange(len(split)) if split.lengths is None else np.argsort(split.lengths, kind="stable")
+    if split.lengths is None:
+        order = np.arange(len(split))
+    else:  # Sequences of like length go together, which keeps padding low.
+        order = np.argsort(split.lengths, kind="stable")
     batch_size = PREDICTION_BATCH[kind]
     batches = []
     with full_float32(split.labels.device):
