@@ -35,6 +35,8 @@ class Network(nn.Module, ABC):
     hidden_width: int
     embedding_std: float = 1.0
     """The initial spread of one embedding entry, for a method that adds tokens of its own."""
+    shares_context: bool = False
+    """Whether `encode` takes several copies of a batch, one after another, with the `context` of a single one."""
 
     @abstractmethod
     def embed(self, inputs: Inputs) -> Stream: ...

@@ -28,7 +28,11 @@ class TransformerBert(TransformerOverEncoder):
 
     def build(self, shape: Shape, outputs: int) -> Network:
         embedder = BertStates(self.feature_width, self.width)
-        return TransformerNetwork(self, shape, embedder, outputs, std=PROJECTED_STD, layer=lambda _: FusedLayer(self))
+        network = TransformerNetwork(
+            self, shape, embedder, outputs, std=PROJECTED_STD, layer=lambda _: FusedLayer(self)
+        )
+        network.shares_context = True
+        return network
 
     def load_encoder(self, resources: Resources) -> Encoder:
         if resources.stand_in:
@@ -75,9 +79,22 @@ class FusedLayer(Layer):
 
     def attend(self, x: Tensor, stream: Stream) -> Tensor:
         share = self.bert_share(x.device)
-        from_bert = self._branch(self.to_bert, share, x, stream.context["states"], stream.context["mask"])
+        from_bert = self._from_bert(share, x, stream.context["states"], stream.context["mask"])
         from_itself = self._branch(self.attention, 1 - share, x, x, stream.mask)
         return from_itself + from_bert
+
+    def _from_bert(self, share: Tensor | float, x: Tensor, states: Tensor, mask: Tensor) -> Tensor:
+        """`x` may hold several copies of the batch whose `states` these are, as SingleEns's members make them.
+
+        Making keys and values of the wide states is most of a layer's work. So an example's copies attend together, as
+        one long sequence of queries, and that work is done once.
+        """
+        examples = states.shape[0]
+        if x.shape[0] == examples:
+            return self._branch(self.to_bert, share, x, states, mask)
+        by_example = x.unflatten(0, (-1, examples)).transpose(0, 1)  # [B, copies, T, D]
+        attended = self._branch(self.to_bert, share, by_example.flatten(1, 2), states, mask)
+        return attended.view(by_example.shape).transpose(0, 1).flatten(0, 1)
 
     def _branch(
         self, attention: Attention, share: Tensor | float, x: Tensor, memory: Tensor, mask: Tensor | None

@@ -100,10 +100,14 @@ class VirtualMembers(OneNetwork):
 
     def all_hidden(self, inputs: Inputs) -> Stream:
         """The same from every member, in the order of `copies`. The inputs are embedded once."""
-        embedded = self.member.network.embed(inputs)
+        network = self.member.network
+        embedded = network.embed(inputs)
         values = copies(embedded.values, self.count)
         mask = None if embedded.mask is None else copies(embedded.mask, self.count)
-        context = {name: copies(value, self.count) for name, value in embedded.context.items()}
+        context = embedded.context
+        # Training keeps the copies, since without them dropout would put its random numbers in other places.
+        if self.training or not network.shares_context:
+            context = {name: copies(value, self.count) for name, value in context.items()}
         # Not `len`, which would fix the batch size in an exported graph.
         examples = embedded.values.shape[0]
         members = torch.arange(self.count, device=self.vectors.device)

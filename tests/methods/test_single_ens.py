@@ -70,7 +70,8 @@ def test_one_pass_equals_a_loop_over_the_members_whatever_the_memory_bound(data,
 
     passes = []
     network.layers[0].register_forward_pre_hook(lambda _, arguments: passes.append(len(arguments[0])))
-    one_example = 3 * (inputs["x"][0].numel() + inputs["mask"].shape[1] * network.embedding_width)
+    input_copies = 1 if data == BERT else 3
+    one_example = input_copies * inputs["x"][0].numel() + 3 * inputs["mask"].shape[1] * network.embedding_width
     for bound, rows in ((7 * one_example, [21]), (3 * one_example, [9, 9, 3]), (1, [3] * 7)):
         monkeypatch.setattr("ensembles.methods.shared.one_network.CPU_VALUES", bound)
         passes.clear()
@@ -78,6 +79,17 @@ def test_one_pass_equals_a_loop_over_the_members_whatever_the_memory_bound(data,
         assert passes == rows and found.keys() == expected.keys()
         for name, array in expected.items():
             np.testing.assert_allclose(found[name], array, atol=1e-6, err_msg=name)
+
+
+@torch.no_grad()
+def test_berts_states_become_keys_and_values_once_for_all_members():
+    _, ensemble, training = prepared(BERT, "method=single_ens K=3")
+    examples = []
+    for layer in ensemble.member.network.layers:
+        layer.to_bert.key_value.register_forward_pre_hook(lambda _, arguments: examples.append(len(arguments[0])))
+    logits = ensemble.eval().logits(training.train.batch(np.arange(7)).inputs)
+    assert logits.shape[:2] == (7, 3)
+    assert set(examples) == {7}
 
 
 def test_tags_only_adds_no_vector_and_its_members_still_differ():

@@ -85,6 +85,7 @@ class OneNetwork(Ensemble):
             positions = inputs["mask"].shape[1]
         else:
             positions = 1
-        values_per_example = self.count * (x[0].numel() + positions * network.embedding_width)
+        input_copies = 1 if network.shares_context else self.count
+        values_per_example = input_copies * x[0].numel() + self.count * positions * network.embedding_width
         most_values = CPU_VALUES if x.device.type == "cpu" else GPU_VALUES
         return max(most_values // values_per_example, 1)
