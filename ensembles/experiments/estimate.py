@@ -143,4 +143,6 @@ def stretched(batch: Batch, length: int) -> Batch:
         return tensor[:, repeated_positions]
 
     inputs = {name: stretch(tensor) for name, tensor in batch.inputs.items()}
+    if "first_pieces" in inputs:  # These are positions, which must lie within the new length.
+        inputs["first_pieces"] = inputs["first_pieces"] % length
     return replace(batch, inputs=inputs, labels=stretch(batch.labels))

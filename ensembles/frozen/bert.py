@@ -32,8 +32,8 @@ WIDTHS = {
 """A network is built without reading any file, so it has to be told the width of any other encoder."""
 FILES = (
     ("config.json",),
-    ("model.safetensors", "pytorch_model.bin"),
-    ("vocab.txt", "tokenizer.json", "vocab.json", "spm.model", "spiece.model", "sentencepiece.bpe.model"),
+    ("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json"),
+    ("tokenizer.json", "vocab.txt", "vocab.json", "spm.model", "spiece.model", "sentencepiece.bpe.model"),
 )
 """A model's folder needs one file of each group."""
 CAPITALISED_SHARE = 0.01
@@ -281,12 +281,13 @@ def _from_pretrained(loader: str, model: str | Path, **options: Any) -> Any:
         ) from error
 
 
+def lacking_files(folder: Path) -> list[str]:
+    """The usual file of each group that a model's folder has none of."""
+    return [group[0] for group in FILES if not any((folder / file).exists() for file in group)]
+
+
 def _is_complete(folder: Path) -> bool:
-    for group in FILES:
-        present = [file for file in group if (folder / file).exists()]
-        if not present:
-            return False
-    return True
+    return not lacking_files(folder)
 
 
 def _from_hub(name: str, local: Path, download: bool) -> Path:

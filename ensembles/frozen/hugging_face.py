@@ -16,7 +16,7 @@ from ensembles.core.digest import digest, stamp
 from ensembles.core.errors import UserError, reading, require
 from ensembles.core.seeding import seeded
 from ensembles.frozen import Pretrained
-from ensembles.frozen.bert import Bert, find_model, quiet_transformers
+from ensembles.frozen.bert import Bert, find_model, lacking_files, quiet_transformers
 from ensembles.store.resources import Resources
 
 MODEL_TYPES = (
@@ -89,10 +89,6 @@ class Checkpoint:
 
     def blueprint(self, max_pieces: int) -> Blueprint:
         tokenizer = self.bert.text_tokenizer
-        if not tokenizer.is_fast:
-            raise UserError(
-                f"The tokenizer of {self.name} is not one of the tokenizers library, so no run can store it."
-            )
         return Blueprint(
             architecture=self.architecture,
             tokenizer=tokenizer.backend_tokenizer.to_str(),
@@ -101,6 +97,7 @@ class Checkpoint:
         )
 
     def _describe(self) -> dict[str, np.ndarray]:
+        self._check_tokenizer()
         self._check_architecture()
         pooler = self.bert.pooler
         weights = []
@@ -109,6 +106,19 @@ class Checkpoint:
         paths = [self.bert.folder / name for name in DESCRIBING_FILES]
         files = [np.frombuffer(path.read_bytes(), np.uint8) for path in paths if path.exists()]
         return {"checksum": np.array(digest(self.bert.reference.checksum, *weights, *files))}
+
+    def _check_tokenizer(self) -> None:
+        tokenizer = self.bert.text_tokenizer
+        embeddings = self.bert.module.get_input_embeddings().num_embeddings
+        if not tokenizer.is_fast:
+            raise UserError(f"A run cannot store the tokenizer of {self.name}, which has no form as a tokenizer.json.")
+        if tokenizer("").input_ids != [tokenizer.cls_token_id, tokenizer.sep_token_id]:
+            raise UserError(f"The tokenizer of {self.name} does not put a text between [CLS] and [SEP], or their like.")
+        if len(tokenizer) > embeddings:
+            raise UserError(
+                f"The tokenizer of {self.name} has {len(tokenizer):,} pieces, and its model has {embeddings:,}. "
+                "Save the model with its own tokenizer."
+            )
 
     @torch.no_grad()
     def _check_architecture(self) -> None:
@@ -130,8 +140,12 @@ def load_checkpoint(name: str, resources: Resources) -> Checkpoint:
         if folder.is_absolute() or folder.exists() or name.startswith(".") or len(folder.parts) > 2:
             raise UserError(f"backbone.model={name} is not a folder. Name the one that holds the model's config.json.")
         folder = find_model(name, resources)
-    elif not (folder / "config.json").is_file():
-        raise UserError(f"{folder.absolute()} has no config.json. Name a folder that save_pretrained has written.")
+    elif lacking_files(folder):
+        # Without its files, transformers would make a tokenizer that knows no word.
+        raise UserError(
+            f"{folder.absolute()} has no {' and no '.join(lacking_files(folder))}. "
+            "Save both the model and its tokenizer there, each with save_pretrained."
+        )
     return _load(name, folder, stamp(folder), resources)
 
 

@@ -224,6 +224,16 @@ def test_a_wrong_model_is_refused(model, message, tmp_path, monkeypatch):
         run(TEXT, f"method=single backbone=hf backbone.model={model}")
 
 
+def test_a_folder_without_the_models_own_tokenizer_is_refused(folder, tmp_path):
+    own = shutil.copytree(folder, tmp_path / "encoder")
+    (own / "vocab.txt").write_text("\n".join([*PIECES, "dog"]))
+    with pytest.raises(UserError, match="has 14 pieces, and its model has 13"):
+        load_checkpoint(str(own), Resources(tmp_path))
+    (own / "vocab.txt").unlink()
+    with pytest.raises(UserError, match=r"has no tokenizer\.json"):
+        load_checkpoint(str(own), Resources(tmp_path))
+
+
 @pytest.mark.parametrize("dataset", ["rotten", "text", "conll", "conll2003", "toy_text"])
 def test_every_data_set_gets_the_recipe_for_fine_tuning(dataset):
     recipe = config(f"dataset={dataset} backbone=hf method=single").train
