@@ -62,6 +62,8 @@
   method: {cycle_epochs: 2, high: 0.1}
 - where: method=sane,stacking backbone=tfm,tfm_glove,tfm_bert,hf # The gate's own Transformer needs the members' rate.
   method: {gate_lr: "${train.lr}"}
+- where: method=single_ens backbone=hf # In so short a run, bootstrap samples validated worse on Rotten.
+  method: {sampling: normal}
 - where: method=swa backbone=hf # The last two of three epochs. The usual share would average one.
   method: {start: 0.3}
 - where: method=tabm backbone=mlp # Its authors' defaults. The batch size and the length stay the data set's.

@@ -53,8 +53,9 @@ def _needs(budget: str, datasets: Sequence[str]) -> Iterator[tuple[str, Finder]]
         if table.kind == "scores"
     )
     # Only the gate and Table 6's 1/K Ens bring weights of their own.
+    deciding = ("dataset", "backbone", "backbone.model", "method")
     kinds = {
-        " ".join(f"{key}={each[key]}" for key in ("dataset", "backbone", "method") if key in each): each["dataset"]
+        " ".join(f"{key}={each[key]}" for key in deciding if key in each): each["dataset"]
         for each in experiments
         if each["method"] in ("sane", "single_ens", "one_kth_table6") and each["dataset"] != "checkerboard"
     }
@@ -72,7 +73,7 @@ def _weights(config: RunConfig) -> Iterator[tuple[str, Finder]]:
     gate, backbone = getattr(config.method, "encoder", None), config.backbone.dump()
     if gate and gate.frozen:
         yield f"ImageNet {gate.name}", partial(_find_gate, config)
-    names = [backbone.get("encoder"), backbone.get("glove") and f"GloVe {backbone['glove']}d"]
+    names = [backbone.get("encoder"), backbone.get("model"), backbone.get("glove") and f"GloVe {backbone['glove']}d"]
     if any(names):
         yield " and ".join(filter(None, names)), partial(_find_encoders, config)
 

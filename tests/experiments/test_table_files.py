@@ -65,6 +65,7 @@ def test_the_regression_table_has_seven_sets_and_the_papers_three_methods_at_bot
 
 def test_no_published_table_row_or_column_is_missing():
     assert set(table_names()) - {*PAPERS, "deep_ensembles_table1"} == {
+        "fine_tuning",
         "sane_readings",
         "sane_reading_choice",
         "singleens_scale_choice",
@@ -96,7 +97,8 @@ def test_published_effects_are_those_that_the_papers_state(tmp_path):
 
 @pytest.mark.parametrize("name", table_names())
 def test_every_claim_names_cells_of_its_table(name, tmp_path):
-    found = comparisons(FilledTable(load_table(name), load_budget("paper"), Records(tmp_path)))
+    budget = load_budget("cpu" if load_table(name).added else "paper")
+    found = comparisons(FilledTable(load_table(name), budget, Records(tmp_path)))
     compared = {
         (comparison.claim, comparison.less.cell.row.reading_of or comparison.less.cell.place[1]) for comparison in found
     }

@@ -12,6 +12,7 @@ order:
   - sane_table2
   - sane_table1
   - sane_table5
+  - fine_tuning
   - singleens_table3
   - singleens_table4
   - singleens_figure2
@@ -77,12 +78,14 @@ rules:
   - {where: backbone=tfm_elmo, seconds: 120}
   - {where: dataset=rotten, seconds: 24}
   - {where: backbone=tfm_bert, seconds: 80}
+  - {where: backbone=hf, seconds: 55}
   - {where: dataset=imdb, seconds: 140}
   - {where: "dataset=imdb,rcv1 backbone=tfm_bert", seconds: 1500}
   - {where: "method=logistic,lightgbm,xgboost", times: 0.15}
   - {where: "method=sane,stacking,moe,diversified,dive2", times: 3.4}
   - {where: "method=deep_ensemble,wide_single", times: 3}
   - {where: "method=deep_ensemble dataset=imdb,rotten,rcv1,conll2003,conll2000", times: 3} # Nine members, not three.
+  - {where: backbone=hf method=deep_ensemble, times: 0.33} # Three after all.
   - {where: method=one_kth_ensemble, times: 6}
   - {where: method=meal, times: 5}
   - {where: method=hyper_deep, times: 12}

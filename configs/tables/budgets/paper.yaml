@@ -29,6 +29,7 @@ rules:
   - {where: dataset=protein, seeds: 5} # As published.
   - {where: dataset=conll2003 backbone=tfm_glove, omit: true} # The two small recipes are the cpu budget's own.
   - {where: dataset=rotten backbone=tfm, omit: true}
+  - {where: table=fine_tuning, omit: true} # It is no paper's, and the cpu budget trains all of it.
   # SingleEns's authors chose the scale 1 for their networks, and SANE's best reading is the one that budget=cpu chose.
   - {where: "table=sane_reading_choice,singleens_scale_choice", omit: true}
   # A trial of stacking's gate trains its members again, and so costs more than twice what one of SANE's does.

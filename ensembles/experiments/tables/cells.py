@@ -119,7 +119,9 @@ class TableCell:
     @property
     def reduced(self) -> bool:
         """Whether its settings alone make it smaller than the published experiment."""
-        return self.budget.reduced or bool(self.settings.get("dataset.limit"))
+        if self.settings.get("dataset.limit"):
+            return True
+        return self.budget.reduced and not self.table.added
 
     @property
     def place(self) -> tuple[tuple[str, ...], str, str]:

@@ -191,6 +191,8 @@ class Table(Written):
     """The page has this among the table's details, and LaTeX does not."""
     caveat: str = ""
     """The page has this near the opening answer, wherever that rests on this table."""
+    added: bool = False
+    """No paper has this table, so there is no published scale of which a budget's would be a reduction."""
     kind: Literal["scores", "choice", "tuning", "settings", "sizes"] = "scores"
     """A choice shows validation scores, from which a setting of other tables is chosen."""
     figure: Literal["regions", "gains", "superclasses", "curves", "angles"] | None = None
