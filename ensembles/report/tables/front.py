@@ -13,7 +13,7 @@ from ensembles.report.grid import Marked
 from ensembles.report.page import Bullets, Fold, Heading, Illustration, Markdown, Part, Prose
 from ensembles.report.tables import costs, figures, forest, layouts, not_run, verdicts
 from ensembles.report.tables.answer import INTRODUCTION, caveats, opening_lines
-from ensembles.report.tables.lists import grouped
+from ensembles.report.tables.lists import grouped, unique
 from ensembles.report.tables.measured import FilledTable
 from ensembles.report.tables.merged import MergedTable, anchor_of
 from ensembles.report.tables.notes import details, notes
@@ -28,6 +28,7 @@ FIGURE_TEXT = (
     "Each main claim: our pooled effect over those of its data sets, with 95% intervals and the published effects"
 )
 SHIFT_QUESTION = "Does a learned gate keep a deep ensemble's robustness? In our study, sane is SANE's best reading."
+MEMBERS_NAMES = "It has the runs of SANE's Table 1, and there “sane loss.full_step=true” is the best reading."
 CELLS = (
     "Each of our numbers comes from the best budget that has it. It links to its line under “Records”, which has the "
     "stored runs and the command that repeats them."
@@ -87,6 +88,7 @@ class FrontPage:
             *self._claims(),
             *self._tables(),
             *self._costs(),
+            *self._studies_of_members(),
             *self._studies_of_shift(),
             *self._other_reports(),
             *not_run.section(self.everything),
@@ -210,6 +212,23 @@ class FrontPage:
         if not self.ours:
             return True
         return any(claim.main or claim.family == "controls" for claim in merged.table.claims)
+
+    def _studies_of_members(self) -> list[Part]:
+        """What `ensembles analyse` has left in <budget>/members/<name>, each with the text of its summary.txt."""
+        parts: list[Part] = []
+        for budget in unique(filled.budget.name for filled in self.everything):
+            for page in sorted(self.folder.glob(f"{budget}/members/*/analysis.md")):
+                summary = page.with_name("summary.txt")
+                if summary.exists():
+                    with reading(summary):
+                        parts.append(summary.read_text(encoding="utf-8-sig").strip())
+                links = [f"The study, at the {budget} budget, with its figures: ", *self._beside(page), "."]
+                if self.ours:
+                    links.append(f" {MEMBERS_NAMES}")
+                parts.append(Prose(links))
+        if not parts:
+            return []
+        return [Heading("Why the scores differ"), *parts]
 
     def _studies_of_shift(self) -> list[Part]:
         """What `ensembles evaluate` has left in <budget>/shift/<name>."""
