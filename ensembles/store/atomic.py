@@ -29,7 +29,8 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write. It takes the place of `path` once complete. Of two writers, the later wins."""
-    scratch = path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex[:12]}.tmp")
+    token = uuid.uuid4().hex[:12]
+    scratch = path.with_name(f".{path.name[:40]}.{token}.tmp")  # The whole name with additions might be too long.
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -47,7 +48,8 @@ def write_bytes(path: Path, content: bytes | memoryview) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_bytes(path, (json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode())
+    text = json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+    write_bytes(path, text.encode())
 
 
 def read_json(path: Path) -> Any:

@@ -36,7 +36,8 @@ RECORDING = ("append", "extend", "update")
 def source_digest(source: bytes) -> str:
     """The hash of a module's syntax tree, or of its bytes if it is not Python source."""
     try:
-        return digest(_syntax(ast.parse(source)))[:LENGTH]
+        tree = ast.parse(source)
+        return digest(_syntax(tree))[:LENGTH]
     except (SyntaxError, ValueError):
         return digest(source.hex())[:LENGTH]
 
@@ -48,8 +49,12 @@ def _syntax(node: Any) -> Any:
     if isinstance(node, ast.JoinedStr):  # Some versions of Python leave empty texts between an f-string's fields.
         return ["JoinedStr", [part for part in _syntax(node.values) if part != repr("")]]
     if isinstance(node, ast.AST):
-        fields = {name: _syntax(value) for name, value in ast.iter_fields(node)}
-        return [type(node).__name__, {name: value for name, value in fields.items() if value not in (None, [])}]
+        fields = {}
+        for name, value in ast.iter_fields(node):
+            syntax = _syntax(value)
+            if syntax not in (None, []):
+                fields[name] = syntax
+        return [type(node).__name__, fields]
     if isinstance(node, list):
         return [_syntax(item) for item in node if not _is_docstring(item)]
     return node
@@ -95,7 +100,8 @@ class _Definitions:
     def _add(self, name: str, value: Any) -> None:
         if name in self.digests:
             return
-        self.digests[name] = ""
+        self.digests[name] = ""  # The placeholder ends the recursion where two globals use each other.
+        # A global's hash must not depend on which other one has led to it.
         outer = self._within
         self._within = []
         self.digests[name] = digest(self._describe(value))[:LENGTH]
@@ -147,7 +153,8 @@ class _Definitions:
         if isinstance(value, torch.Tensor):
             if nn.parameter.is_lazy(value):
                 return "lazy"
-            content = value.detach().cpu().to_dense().flatten().contiguous().view(torch.uint8)
+            elements = value.detach().cpu().to_dense().flatten().contiguous()
+            content = elements.view(torch.uint8)  # NumPy lacks some of torch's types, such as bfloat16.
             return digest(str(value.dtype), list(value.shape), content.numpy())
         array = np.asarray(value)
         if array.dtype.hasobject:
@@ -166,11 +173,13 @@ class _Definitions:
     def _describe_function(self, function: FunctionType) -> Any:
         home = str(function.__globals__.get("__name__"))  # A decorator's wrapper has the `__module__` of another.
         if home == MAIN:
-            return [list(self._steps(function.__code__)), self._describe(_given(function))]
+            steps = list(self._steps(function.__code__))
+            return [steps, self._describe(_given(function))]
         self.modules.append(home)
         if _is_users(home):  # Its source counts with its module's, but the main program may have filled its closure.
             return [function.__qualname__, self._describe(_given(function))]
-        return [function.__qualname__, self._describe(vars(function).get("__wrapped__"))]
+        wrapped = vars(function).get("__wrapped__")  # A library's decorator may hold a function of the user's.
+        return [function.__qualname__, self._describe(wrapped)]
 
     def _steps(self, code: CodeType) -> Iterator[Any]:
         """A function's instructions. The globals that it reads are added, unless it also sets them, like a counter."""
@@ -178,8 +187,10 @@ class _Definitions:
         assigned = {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
         for step, following in zip_longest(steps, steps[1:]):
             if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval not in assigned:
-                takes_attribute = following.opname in ("LOAD_ATTR", "LOAD_METHOD")
-                self.add(step.argval, following.argval if takes_attribute else None)
+                if following.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+                    self.add(step.argval, attribute=following.argval)
+                else:
+                    self.add(step.argval)
             if step.opname == "IMPORT_NAME":
                 self.modules.append(step.argval)
             if isinstance(step.argval, CodeType):
@@ -227,7 +238,9 @@ def _is_users(module: str) -> bool:
     if module == MAIN:
         return True
     file = getattr(sys.modules.get(module), "__file__", None)
-    return file is not None and not is_ours(module) and _is_users_file(file)
+    if file is None or is_ours(module):
+        return False
+    return _is_users_file(file)
 
 
 @lru_cache(maxsize=1024)

@@ -33,7 +33,8 @@ def from_url(url: str, name: str, checksum: str) -> Callable[[Path], None]:
         part = folder.parent / f".{digest(url, checksum)[:16]}.part"
         say(f"Downloading {url}")
         # Without a checksum, nothing would show that the file has changed since an earlier command.
-        with part.open("ab" if expected else "wb") as file, progress(name, 0, file.tell()) as bar:
+        mode = "ab" if expected else "wb"
+        with part.open(mode) as file, progress(name, 0, file.tell()) as bar:
             _Transfer(url, file, bar).complete()
         if not pooch.file_hash(str(part), algorithm).startswith(expected):
             part.unlink()
@@ -82,7 +83,7 @@ def from_hub_model(repository: str, file: str, name: str) -> Callable[[Path], No
         if not isinstance(path, str):
             say(f"Downloading {repository} from the Hugging Face hub")
             url = huggingface_hub.hf_hub_url(repository, file)
-            huggingface_hub.get_hf_file_metadata(url, timeout=CONNECT_SECONDS)
+            huggingface_hub.get_hf_file_metadata(url, timeout=CONNECT_SECONDS)  # Without a network, this fails soon.
             path = huggingface_hub.hf_hub_download(repository, file)
         shutil.copyfile(path, folder / name)
 
@@ -93,27 +94,34 @@ class _Transfer:
     """Appends the rest of a URL's content to a file. pooch's own retries would start from the first byte each time."""
 
     def __init__(self, url: str, file: IO[bytes], bar: Progress) -> None:
-        self.url, self.file, self.bar = url, file, bar
+        self.url = url
+        self.file = file
+        self.bar = bar
         self.status: int | None = None
         """The server's last answer. Until there is one, there may be no network, and nothing is tried again."""
 
     def complete(self) -> None:
-        failures, furthest = 0, self.file.tell()
+        failures = 0
+        furthest = self.file.tell()
         while True:
             try:
-                return self._request()
+                self._request()
+                return
             except OSError as error:
                 if self.status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # The file is whole already.
-                    return None
-                failures = 0 if self.file.tell() > furthest else failures
-                furthest = max(furthest, self.file.tell())
+                    return
+                if self.file.tell() > furthest:  # Only failures without progress count.
+                    furthest = self.file.tell()
+                    failures = 0
                 if not self._may_pass(error) or failures == len(PAUSES):
                     raise
-            say(f"The download broke off at {self.file.tell() / 1e6:,.0f} MB; trying again in {PAUSES[failures]} s.")
-            time.sleep(PAUSES[failures])
+            pause = PAUSES[failures]
+            say(f"The download broke off at {self.file.tell() / 1e6:,.0f} MB; trying again in {pause} s.")
+            time.sleep(pause)
             failures += 1
 
     def _may_pass(self, error: OSError) -> bool:
+        """Whether this error may be over by the next try."""
         import requests
 
         if isinstance(error, requests.HTTPError):
@@ -123,14 +131,17 @@ class _Transfer:
     def _request(self) -> None:
         import pooch
 
-        rest = {"Range": f"bytes={self.file.tell()}-"} if self.file.tell() else {}
-        pooch.HTTPDownloader(
+        headers = {"Accept-Encoding": "identity"}  # A range would count the compressed bytes.
+        if self.file.tell() > 0:
+            headers["Range"] = f"bytes={self.file.tell()}-"
+        download = pooch.HTTPDownloader(
             progressbar=self,
             chunk_size=CHUNK_BYTES,
             timeout=(CONNECT_SECONDS, READ_SECONDS),
-            headers={"Accept-Encoding": "identity", **rest},  # A range would count the compressed bytes.
+            headers=headers,
             hooks={"response": self._answered},
-        )(self.url, self.file, None)
+        )
+        download(self.url, self.file, None)
 
     def _answered(self, response: Any, **_: Any) -> None:
         self.status = response.status_code
@@ -138,10 +149,14 @@ class _Transfer:
             self.file.seek(0)
             self.file.truncate()
         length = response.headers.get("Content-Length")
-        self.bar.total = self.file.tell() + int(length) if length else 0
+        if length:
+            self.bar.total = self.file.tell() + int(length)
+        else:
+            self.bar.total = 0
 
     def update(self, *_: Any) -> None:
         """This, `reset` and `close` are the part of tqdm's interface that pooch calls."""
         self.bar.advance(self.file.tell() - self.bar.done)
 
-    reset = close = update
+    reset = update
+    close = update

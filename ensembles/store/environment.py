@@ -26,17 +26,19 @@ def source_digest(user_code: Mapping[str, str] | None = None) -> str:
 
 @cache
 def _package_digest() -> str:
-    return digest([file.read_text(encoding="utf-8") for file in sorted(PACKAGE.rglob("*.py"))])
+    files = sorted(PACKAGE.rglob("*.py"))
+    return digest([file.read_text(encoding="utf-8") for file in files])
 
 
 def describe(device: torch.device, source: str) -> dict[str, Any]:
     versions = {name: metadata.version(name) for name in ("torch", "numpy", "scikit-learn", "hydra-core")}
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else _processor()
     return {
         "commit": _commit(),
         "source": source,
         "versions": {"ensembles": __version__, "python": platform.python_version(), **versions},
         "device": device.type,
-        "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else _processor(),
+        "hardware": hardware,
         "threads": torch.get_num_threads(),
     }
 
@@ -48,11 +50,16 @@ def peak_memory(device: torch.device) -> int | None:
     if sys.platform == "win32":
         return None
     with suppress(OSError):  # Linux's getrusage would include the peak of the process that started this one.
-        if found := re.search(rb"VmHWM:\s*(\d+)", Path("/proc/self/status").read_bytes()):
-            return int(found[1]) * 1024
-    import resource
+        status = Path("/proc/self/status").read_bytes()
+        match = re.search(rb"VmHWM:\s*(?P<kibibytes>\d+)", status)
+        if match:
+            return int(match["kibibytes"]) * 1024
+    import resource  # Windows has no such module.
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    if sys.platform == "darwin":  # macOS counts bytes, and the others kibibytes.
+        return peak
+    return peak * 1024
 
 
 @cache
@@ -61,12 +68,17 @@ def _commit() -> str | None:
         return None
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
-        return subprocess.run(command, cwd=PACKAGE, capture_output=True, text=True, check=True).stdout.strip()
+        process = subprocess.run(command, cwd=PACKAGE, capture_output=True, text=True, check=True)
     except (OSError, subprocess.CalledProcessError):
         return None
+    return process.stdout.strip()
 
 
 def _processor() -> str:
-    info = Path("/proc/cpuinfo")
-    names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
-    return names[0].partition(":")[2].strip() if names else platform.processor() or platform.machine()
+    cpu_info = Path("/proc/cpuinfo")  # On Linux, `platform` knows only the architecture.
+    if cpu_info.exists():
+        for line in cpu_info.read_text().splitlines():
+            if line.startswith("model name"):
+                _, _, name = line.partition(":")
+                return name.strip()
+    return platform.processor() or platform.machine()

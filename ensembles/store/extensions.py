@@ -35,32 +35,47 @@ def check_targets(stored: Any, run: Path) -> None:
     The `factory` of a class that `calls_factory` must be the user's own function.
     """
     for kind, name in named_code(stored):
-        problem = _problem(name, run) if kind == "class" else _factory_problem(name, run)
+        if kind == "class":
+            problem = _import_problem(name, run)
+        else:
+            problem = _factory_problem(name, run)
         if problem:
             raise UserError(f"{run} needs the {kind} {name}, {problem}")
 
 
 def named_code(settings: Any) -> Iterator[tuple[Literal["class", "function"], str]]:
     """The classes and the factories in dumped settings. Each class is yielded before it is imported."""
-    if isinstance(settings, Mapping) and "_target_" in settings:
+    if isinstance(settings, list):
+        for item in settings:
+            yield from named_code(item)
+    if not isinstance(settings, Mapping):
+        return
+    if "_target_" in settings:
         target = str(settings["_target_"])
         yield "class", target
-        if settings.get("factory") is not None and getattr(locate(target, Component), "calls_factory", False):
-            yield "function", str(settings["factory"])
-    if isinstance(settings, Mapping | list):
-        for value in settings.values() if isinstance(settings, Mapping) else settings:
-            yield from named_code(value)
+        if settings.get("factory") is not None:
+            component_class = locate(target, Component)  # This imports it, so the caller must have seen it first.
+            if getattr(component_class, "calls_factory", False):
+                yield "function", str(settings["factory"])
+    for value in settings.values():
+        yield from named_code(value)
 
 
 def defining_files(module: str, function: Any) -> list[Path]:
     """The files of a loaded module and of the one that defines its function, which differ if it only imports that."""
-    files = (getattr(sys.modules.get(name), "__file__", None) for name in (module, home_of(function)))
-    return list(dict.fromkeys(Path(file) for file in files if file))
+    files = []
+    for name in (module, home_of(function)):
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if file and Path(file) not in files:
+            files.append(Path(file))
+    return files
 
 
 def home_of(function: Any) -> str:
     """The name of the module that defines a function or a class."""
-    return home_of(function.func) if isinstance(function, partial) else str(getattr(function, "__module__", ""))
+    if isinstance(function, partial):
+        return home_of(function.func)
+    return str(getattr(function, "__module__", ""))
 
 
 def _factory_problem(factory: str, run: Path) -> str | None:
@@ -70,12 +85,17 @@ def _factory_problem(factory: str, run: Path) -> str | None:
     the module that is named and the one that defines the function must be the user's.
     """
     module, _, name = factory.rpartition(".")
-    if problem := _foreign(module, run) if module in sys.modules else _problem(factory, run):
+    if module in sys.modules:
+        problem = _foreign(module, run)
+    else:
+        problem = _import_problem(factory, run)
+    if problem:
         return problem
-    if module.partition(".")[0] == PACKAGE:
+    if _top_package(module) == PACKAGE:
         return NOT_THE_USERS
     try:
-        function = vars(importlib.import_module(module)).get(name)
+        imported = importlib.import_module(module)
+        function = vars(imported).get(name)
     except Exception as error:
         return f"but {module} cannot be imported ({type(error).__name__}: {error})."
     if not callable(function):
@@ -85,15 +105,28 @@ def _factory_problem(factory: str, run: Path) -> str | None:
 
 def _foreign(module: str, run: Path) -> str | None:
     """Why a loaded module does not count as the user's code, as the end of a sentence."""
-    loaded, top = sys.modules.get(module), module.partition(".")[0]
-    if loaded is None or top == PACKAGE or top in sys.stdlib_module_names:
+    loaded = sys.modules.get(module)
+    package = _top_package(module)
+    if loaded is None or package == PACKAGE or package in sys.stdlib_module_names:
         return NOT_THE_USERS
-    if not (name := vars(loaded).get("__file__")):  # A notebook has no file, and nor has a built-in module.
+    file_name = vars(loaded).get("__file__")
+    if not file_name:  # A notebook has no file, and nor has a built-in module.
         return None if module == "__main__" else NOT_THE_USERS
-    file = Path(name).absolute()
-    if file.resolve().is_relative_to(run.resolve()) or file.is_relative_to(run.absolute()):
+    file = Path(file_name).absolute()
+    if _came_with(run, file):
         return f"from {file}, which came with the run and is never called. Copy it elsewhere. {HOW_TO_SUPPLY}"
-    return NOT_THE_USERS if is_library(file) else None
+    if is_library(file):
+        return NOT_THE_USERS
+    return None
+
+
+def _top_package(module: str) -> str:
+    return module.split(".")[0]
+
+
+def _came_with(run: Path, file: Path) -> bool:
+    """Whether a file is in a run's folder, be it by its path as it is written or by where its links lead."""
+    return file.resolve().is_relative_to(run.resolve()) or file.is_relative_to(run.absolute())
 
 
 def is_library(file: Path) -> bool:
@@ -101,12 +134,25 @@ def is_library(file: Path) -> bool:
     file = file.absolute()
     if _is_installed_extension(file):
         return False
-    sites = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
-    if any(file.is_relative_to(folder) for folder in sites):
+    if any(file.is_relative_to(folder) for folder in _pythons_folders()):
         return True
+    # A package may also be installed into another folder, as with pip's --target.
     roots = [Path(entry).absolute() for entry in sys.path if entry]
-    beside = [str(root) for root in roots if file.is_relative_to(root)]
-    return any(_lists(package, file) for package in metadata.distributions(path=beside) if package.read_text("RECORD"))
+    roots_of_file = [str(root) for root in roots if file.is_relative_to(root)]
+    for package in metadata.distributions(path=roots_of_file):
+        is_installed = bool(package.read_text("RECORD"))  # The metadata that a build leaves in a project has none.
+        if is_installed and _lists(package, file):
+            return True
+    return False
+
+
+def _site_folders() -> list[Path]:
+    return [Path(folder) for folder in (*site.getsitepackages(), site.getusersitepackages())]
+
+
+def _pythons_folders() -> list[Path]:
+    """The folders of installed packages and of the standard library."""
+    return [*_site_folders(), Path(sysconfig.get_path("stdlib"))]
 
 
 def _is_installed_extension(file: Path) -> bool:
@@ -118,26 +164,38 @@ def _packages_that_need_us(search_path: tuple[str, ...]) -> list[metadata.Distri
     return [package for package in metadata.distributions(path=list(search_path)) if _needs_us(package)]
 
 
-def _problem(target: str, run: Path) -> str | None:
+def _import_problem(target: str, run: Path) -> str | None:
     """Why this class may not be imported, as the end of a sentence."""
     *parts, name = target.split(".")
     module = ".".join(parts)
-    if parts[:1] == [PACKAGE] and "__main__" not in parts:
+    is_program = "__main__" in parts
+    if _top_package(module) == PACKAGE and not is_program:
         return None
-    if loaded := sys.modules.get(module):  # `getattr` could make a package import one of its parts.
-        return None if isinstance(vars(loaded).get(name), type) else f"but {module} defines no such class."
-    if not parts or "__main__" in parts or not all(parts) or parts[0] in sys.stdlib_module_names:
+
+    loaded = sys.modules.get(module)
+    if loaded:
+        found = vars(loaded).get(name)  # `getattr` could make a package import one of its parts.
+        if isinstance(found, type):
+            return None
+        return f"but {module} defines no such class."
+
+    is_malformed = not parts or "" in parts
+    if is_malformed or is_program or parts[0] in sys.stdlib_module_names:
         return "which is in no extension. Loading a run imports neither programs nor the standard library."
     specs = package_specs(module)
     if len(specs) < len(parts):
         return f"but the extension {module} is missing. {HOW_TO_SUPPLY}"
+
+    # Importing a module also runs each package above it, so all of them must be the user's.
     for depth, spec in enumerate(specs):
         if spec.origin is None:  # A folder without an __init__.py, which runs nothing.
             continue
         file = Path(spec.origin).absolute()
-        if file.resolve().is_relative_to(run.resolve()) or file.is_relative_to(run.absolute()):
+        if _came_with(run, file):
             return f"from {file}, which came with the run and is never imported. Copy it elsewhere. {HOW_TO_SUPPLY}"
-        if not _provided(file, root=file.parents[depth + (spec.submodule_search_locations is not None)]):
+        is_package = spec.submodule_search_locations is not None  # Its __init__.py lies one folder further down.
+        root = file.parents[depth + 1] if is_package else file.parents[depth]
+        if not _provided(file, root):
             return f"from {file}, which you have not provided as an extension. {HOW_TO_SUPPLY}"
     return None
 
@@ -151,7 +209,8 @@ def package_specs(module: str) -> list[ModuleSpec]:
         if loaded:
             spec = vars(loaded).get("__spec__")
         elif specs:
-            spec = PathFinder.find_spec(part, list(specs[-1].submodule_search_locations or ()))
+            parents_folders = list(specs[-1].submodule_search_locations or ())
+            spec = PathFinder.find_spec(part, parents_folders)
         else:
             spec = importlib.util.find_spec(part)
         if spec is None:
@@ -164,42 +223,62 @@ def _provided(file: Path, root: Path) -> bool:
     """Whether the user offers this file, which Python finds in the folder `root`, as an extension."""
     if _is_installed_extension(file):
         return True
-    installed = any(_holds(each, file) for each in metadata.distributions(path=[str(root)]))
-    return not installed and root.resolve() in _added_folders()
+    if any(_holds(package, file) for package in metadata.distributions(path=[str(root)])):
+        return False  # It belongs to an installed package that does not depend on ours.
+    return root.resolve() in _added_folders()
 
 
 def _needs_us(distribution: metadata.Distribution) -> bool:
-    return any(re.match(rf"{PACKAGE}(?![\w.-])", line, re.IGNORECASE) for line in distribution.requires or ())
+    our_name_alone = rf"{PACKAGE}(?![\w.-])"  # It may be followed by a version or by extras, but not by more of a name.
+    requirements = distribution.requires or ()
+    return any(re.match(our_name_alone, requirement, re.IGNORECASE) for requirement in requirements)
 
 
 def _holds(distribution: metadata.Distribution, file: Path) -> bool:
     """Whether the file was installed with this package or, for an editable install, is part of its source."""
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
-    if origin.get("dir_info", {}).get("editable"):
-        source = Path(url2pathname(urlparse(origin["url"]).path)).resolve()
-        return file.resolve().is_relative_to(source) and not file.resolve().is_relative_to(Path(sys.prefix).resolve())
-    return _lists(distribution, file)
+    is_editable = origin.get("dir_info", {}).get("editable")
+    if not is_editable:
+        return _lists(distribution, file)
+    source = Path(url2pathname(urlparse(origin["url"]).path))
+    in_source = file.resolve().is_relative_to(source.resolve())
+    # A project's folder often holds its virtual environment, and with it all the libraries.
+    in_environment = file.resolve().is_relative_to(Path(sys.prefix).resolve())
+    return in_source and not in_environment
 
 
 def _lists(distribution: metadata.Distribution, file: Path) -> bool:
-    return any(
-        Path(str(each.locate())).absolute() == file for each in distribution.files or () if each.name == file.name
-    )
+    """Whether the file is in the package's list of its files."""
+    namesakes = [listed for listed in distribution.files or () if listed.name == file.name]
+    return any(Path(str(listed.locate())).absolute() == file for listed in namesakes)
 
 
 def _added_folders() -> set[Path]:
     """The folders of `sys.path` that are there by the user's wish: from PYTHONPATH, or added by their program."""
-    sites = [Path(folder) for folder in (*site.getsitepackages(), site.getusersitepackages())]
-    automatic = [*sites, Path(sysconfig.get_path("stdlib"))]
-    for listing in (path for folder in sites for path in folder.glob("*.pth")):
-        automatic += [listing.parent / line for line in listing.read_text(errors="replace").splitlines() if line]
     entries = [Path(entry).resolve() for entry in sys.path if entry]
-    if not sys.flags.safe_path and (first := _start_folder()) in entries:
-        entries.remove(first)  # Once, since the program may have added the same folder itself.
-    named = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    if "" in named and any(named) and Path.cwd().resolve() in entries:  # A stray separator adds the current folder.
+    if not sys.flags.safe_path:
+        start_folder = _start_folder()
+        if start_folder in entries:
+            entries.remove(start_folder)  # Once, since the program may have added the same folder itself.
+
+    python_path = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    named = {Path(entry).resolve() for entry in python_path if entry}
+    has_stray_separator = bool(named) and "" in python_path
+    if has_stray_separator and Path.cwd().resolve() in entries:  # Python takes it for the current folder.
         entries.remove(Path.cwd().resolve())
-    return set(entries) - {folder.resolve() for folder in automatic} | {Path(each).resolve() for each in named if each}
+
+    added_by_program = set(entries) - _automatic_folders()
+    return added_by_program | named
+
+
+def _automatic_folders() -> set[Path]:
+    """The folders that Python searches unasked: its own, those of installed packages, and those in .pth files."""
+    folders = _pythons_folders()
+    for site_folder in _site_folders():
+        for listing in site_folder.glob("*.pth"):
+            lines = listing.read_text(errors="replace").splitlines()
+            folders += [site_folder / line for line in lines if line]
+    return {folder.resolve() for folder in folders}
 
 
 def _start_folder() -> Path | None:
@@ -207,4 +286,7 @@ def _start_folder() -> Path | None:
     main = sys.modules["__main__"]
     if getattr(main, "__spec__", None):
         return Path.cwd().resolve()
-    return Path(file).resolve().parent if (file := getattr(main, "__file__", None)) else None
+    script = getattr(main, "__file__", None)
+    if not script:
+        return None
+    return Path(script).resolve().parent

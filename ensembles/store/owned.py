@@ -69,14 +69,17 @@ class OwnFolder:
     def check(self, names: Iterable[str]) -> None:
         """Refuse if the folder cannot be written, or if something that is not ours has one of these names."""
         self._refuse_foreign(names, self._entries())
-        nearest = next(folder for folder in (self.folder, *self.folder.absolute().parents) if folder.exists())
+        # The folder is not made yet, so the nearest one that exists is tried.
+        upwards = [self.folder, *self.folder.absolute().parents]
+        nearest = next(folder for folder in upwards if folder.exists())
         with writing(self.folder):
             TemporaryFile(dir=nearest).close()
 
     def stale(self, files: Files, keep: Callable[[str], bool] = _nothing) -> list[str]:
         """The names that `write` would write or remove."""
-        new = _entries_of(files)
-        return sorted([*self._changed(new), *self._obsolete(self._entries(), files, keep)])
+        changed = self._changed(_entries_of(files))
+        obsolete = self._obsolete(self._entries(), files, keep)
+        return sorted(changed + obsolete)
 
     def write(self, files: Files, keep: Callable[[str], bool] = _nothing) -> list[str]:
         """Make these the output's files, in their order. Return the names that were written or removed."""
@@ -86,18 +89,24 @@ class OwnFolder:
             old = self._entries()
             changed = self._changed(new)
             obsolete = self._obsolete(old, files, keep)
-            for number, name in enumerate(changed):
-                _store(files[name], aside / str(number))
-            self._refuse_foreign(files, old | set(new))
+
+            scratch_files = {name: aside / str(number) for number, name in enumerate(changed)}
+            for name, scratch in scratch_files.items():
+                _store(files[name], scratch)
+            self._refuse_foreign(files, old | set(new))  # Someone may have saved a file in the meantime.
+
             _write_ledger(self._ledger, old | set(new))
-            for number, name in enumerate(changed):
-                (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (aside / str(number)).replace(self.folder / name)
+            for name, scratch in scratch_files.items():
+                path = self.folder / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                scratch.replace(path)
             for name in obsolete:
                 self._remove(name)
-            kept = {entry for entry in old if entry.name not in files and keep(entry.name) and self._holds(entry)}
+
+            not_rewritten = [entry for entry in old if entry.name not in files]
+            kept = {entry for entry in not_rewritten if keep(entry.name) and self._holds(entry)}
             _write_ledger(self._ledger, kept | set(new))
-        return sorted([*changed, *obsolete])
+        return sorted(changed + obsolete)
 
     @property
     def _ledger(self) -> Path:
@@ -123,12 +132,14 @@ class OwnFolder:
         return None
 
     def _is_plain_file(self, name: str) -> bool:
-        path = self.folder / name
+        """Whether this names an ordinary file inside the folder, with no link on the way."""
         # A ledger is only text, which may have come from anywhere.
-        is_inside = ".." not in path.parts[len(self.folder.parts) :] and not Path(name).anchor
-        return is_inside and self._blocker(name) is None and path.is_file()
+        if Path(name).anchor or ".." in Path(name).parts:
+            return False
+        return self._blocker(name) is None and (self.folder / name).is_file()
 
     def _holds(self, entry: Entry) -> bool:
+        """Whether the folder has this file with this content."""
         return self._is_plain_file(entry.name) and _checksum(self.folder / entry.name) == entry.checksum
 
     def _changed(self, new: Iterable[Entry]) -> list[str]:
@@ -142,7 +153,8 @@ class OwnFolder:
         foreign = set()
         for name in (*names, f"{BOOKS}/{self._ledger.name}"):
             path = self.folder / name
-            if blocker := self._blocker(name):
+            blocker = self._blocker(name)
+            if blocker:
                 foreign.add(blocker)
             elif path != self._ledger and not _may_replace(path, name, ours):
                 foreign.add(path)
@@ -162,8 +174,8 @@ class OwnFolder:
     def _remove(self, name: str) -> None:
         """Remove a file, and the folders that held nothing else."""
         (self.folder / name).unlink()
-        with suppress(OSError):
-            for parent in PurePosixPath(name).parents[:-1]:
+        with suppress(OSError):  # It ends at the first folder that is not empty.
+            for parent in PurePosixPath(name).parents[:-1]:  # The last would be the output's folder itself.
                 (self.folder / parent).rmdir()
 
 
@@ -202,7 +214,9 @@ class OwnFile:
 
     @property
     def _key(self) -> str:
-        return hashlib.sha256(os.fsencode(self.path.resolve())).hexdigest()[:24]
+        """A hash of the file's path, which names it in its ledger."""
+        path_bytes = os.fsencode(self.path.resolve())
+        return hashlib.sha256(path_bytes).hexdigest()[:24]
 
     @property
     def _ledger(self) -> Path:
@@ -225,7 +239,9 @@ class OwnFile:
 
 
 def _may_replace(path: Path, name: str, ours: set[Entry]) -> bool:
-    return not path.exists() or path.stat().st_size == 0 or Entry(name, _checksum(path)) in ours
+    if not path.exists() or path.stat().st_size == 0:
+        return True
+    return Entry(name, _checksum(path)) in ours
 
 
 def _refusal(paths: list[Path], other: str) -> UserError:
@@ -250,7 +266,11 @@ def _checksum(content: Content) -> str:
         checksum.update(content.replace(b"\r\n", b"\n"))
     else:
         with reading(content, "Check that it exists and may be read."), content.open("rb") as file:
-            while block := file.read(io.DEFAULT_BUFFER_SIZE) + file.readline():
+            while True:
+                # A block goes on to the end of its line, so that none ends between a \r and its \n.
+                block = file.read(io.DEFAULT_BUFFER_SIZE) + file.readline()
+                if not block:
+                    break
                 checksum.update(block.replace(b"\r\n", b"\n"))
     return checksum.hexdigest()
 
@@ -272,10 +292,16 @@ def _read_ledger(path: Path) -> set[Entry]:
     """A line that is no entry, such as the marker of a merge conflict, matches no file and so does no harm."""
     with reading(path):
         lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
-    fields = (line.partition("  ") for line in lines)
-    return {Entry(name, checksum) for checksum, _, name in fields if name}
+    entries = set()
+    for line in lines:
+        checksum, _, name = line.partition("  ")
+        if name:
+            entries.add(Entry(name, checksum))
+    return entries
 
 
 def _write_ledger(path: Path, entries: set[Entry]) -> None:
-    if not path.is_file() or _read_ledger(path) != entries:
-        write_bytes(path, "".join(f"{entry.checksum}  {entry.name}\n" for entry in sorted(entries)).encode())
+    if path.is_file() and _read_ledger(path) == entries:
+        return
+    lines = [f"{entry.checksum}  {entry.name}\n" for entry in sorted(entries)]
+    write_bytes(path, "".join(lines).encode())

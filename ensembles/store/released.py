@@ -6,7 +6,7 @@ A name alone proves nothing, since users have their own README.md, cost.png and 
 import html
 import re
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,11 @@ from ensembles.store.run_files import run_files
 from ensembles.store.runs import RunFolder
 
 _PAGE = re.compile(rb"<!doctype html>\n.{0,200}<title>([^<]*)</title>\n<style>\nbody { font: 15px/1.5 system-ui", re.S)
+"""How our pages began, with their title."""
 _PREDICTIONS = re.compile(
     rb'(^|[,\t])prediction[,\t]("?p_.*[,\t]entropy[,\t]mutual_information|sd[,\t]lower[,\t]upper[,\t]model_sd)\n'
 )
+"""How the header of our predictions ended, for classes or for numbers."""
 _HEAD_BYTES = 1_000_000
 
 
@@ -33,13 +35,14 @@ def leaderboard_files(folder: Path) -> Iterator[str]:
     if b"\\toprule\n" in _head(folder / "leaderboard.tex"):
         yield "leaderboard.tex"
     ranked = {run for row in about["rows"] for run in row.get("runs", ())}
-    for said in about.get("kept", ()):
-        name = said.partition("/")[0]
+    for sentence in about.get("kept", ()):
+        name = sentence.split("/")[0]  # Each begins with the folder of a kept model, as in "best/".
         try:
             record = RunFolder(folder / name).finished()
         except UserError:
             continue
-        if record["id"] in ranked or (record["config"].get("refit") and "trained again" in said):
+        is_our_refit = record["config"].get("refit") and "trained again" in sentence
+        if record["id"] in ranked or is_our_refit:
             yield from (f"{name}/{file}" for file in run_files(folder / name))
 
 
@@ -78,13 +81,19 @@ def budget_files(folder: Path) -> Iterator[str]:
 
 def _table_files(folder: Path, table: str) -> Iterator[str]:
     yield from _beginning(folder, {f"{table}.tex": rb"\begin{table}[!ht]\centering"})
-    lines = _head(folder / f"{table}.md").splitlines() or [b""]
-    sections = re.findall(rb"<h2[^>]*>([^<]*)</h2>", (folder / "report.html").read_bytes())
-    if _letters(lines[0]) in map(_letters, sections):
+
+    # A table's Markdown begins with the title of one of the report's sections.
+    markdown_lines = _head(folder / f"{table}.md").splitlines() or [b""]
+    report = (folder / "report.html").read_bytes()
+    section_titles = re.findall(rb"<h2[^>]*>([^<]*)</h2>", report)
+    if _is_among(markdown_lines[0], section_titles):
         yield f"{table}.md"
+
+    header = _first_line(folder / f"{table}.csv")
+    is_of_scores = header.startswith(b"block,row,column,budget,")
     # A table of settings has no scores, and its CSV has the header of its Markdown.
-    header = _head(folder / f"{table}.csv").partition(b"\n")[0]
-    if header.startswith(b"block,row,column,budget,") or (header and _letters(header) in map(_letters, lines)):
+    is_of_settings = bool(header) and _is_among(header, markdown_lines)
+    if is_of_scores or is_of_settings:
         yield f"{table}.csv"
 
 
@@ -109,6 +118,11 @@ def _head(path: Path) -> bytes:
         return b""
 
 
+def _first_line(path: Path) -> bytes:
+    line, _, _ = _head(path).partition(b"\n")
+    return line
+
+
 def _beginning(folder: Path, beginnings: Mapping[str, bytes]) -> Iterator[str]:
     """Those of these files that begin as ours did."""
     return (name for name, start in beginnings.items() if _head(folder / name).startswith(start))
@@ -131,16 +145,27 @@ def _page_files(folder: Path, page: str, markdown: str | None, *pictures: str) -
         return
     yield page
     if markdown:
-        heading = _head(folder / markdown).partition(b"\n")[0]
-        if heading.startswith(b"# ") and _letters(heading) == _letters(match[1]):
+        heading = _first_line(folder / markdown)
+        page_title = match[1]
+        if heading.startswith(b"# ") and _letters(heading) == _letters(page_title):
             yield markdown
     content = (folder / page).read_bytes()
     for pattern in pictures:
         for path in folder.glob(pattern):
-            if path.is_file() and b"base64," + b64encode(path.read_bytes()) + b'"' in content:
+            if not path.is_file():
+                continue
+            as_embedded = b"base64," + b64encode(path.read_bytes()) + b'"'
+            if as_embedded in content:
                 yield path.relative_to(folder).as_posix()
+
+
+def _is_among(text: bytes, others: Sequence[bytes]) -> bool:
+    """Whether one of the others has the same letters and digits."""
+    letters = _letters(text)
+    return any(_letters(other) == letters for other in others)
 
 
 def _letters(title: bytes) -> list[str]:
     """What remains of a title whichever way it was escaped."""
-    return re.findall(r"[^\W_]", html.unescape(title.decode(errors="replace")))
+    text = html.unescape(title.decode(errors="replace"))
+    return re.findall(r"[^\W_]", text)

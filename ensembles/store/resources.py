@@ -43,11 +43,16 @@ class Source:
     """Whether the download is checked against a checksum that we ship."""
 
     def match(self, root: Path) -> list[Path] | None:
+        """The files under `root` of the first layout that is complete there."""
         for layout in self.layouts:
-            found = [sorted(root.glob(os.path.normpath(f"{self.folder}/{pattern}"))) for pattern in layout]
-            if all(found):
-                return [path for paths in found for path in paths]
+            by_pattern = [self._glob(root, pattern) for pattern in layout]
+            if all(by_pattern):
+                return [path for paths in by_pattern for path in paths]
         return None
+
+    def _glob(self, root: Path, pattern: str) -> list[Path]:
+        in_folder = os.path.normpath(f"{self.folder}/{pattern}")
+        return sorted(root.glob(in_folder))
 
 
 @dataclass(frozen=True)
@@ -62,26 +67,32 @@ class Resources:
     """A stored run may be a stranger's, so unless the user allows more, it gets only the sources that are verified."""
 
     def may_download(self, verified: bool = False) -> bool:
-        return verified if self.download == "verified" else bool(self.download)
+        if self.download == "verified":
+            return verified
+        return bool(self.download)
 
     def find(self, source: Source) -> list[Path]:
         """The source's files in the order of their layout: a local copy, else an earlier download, else a new one."""
         downloads = self.cache_dir / "downloads"
-        if found := source.match(self.data_dir) or source.match(downloads):
+        found = source.match(self.data_dir) or source.match(downloads)
+        if found:
             return found
-        wanted = f"{source.folder}/{source.layouts[0][0]}"
+
+        best_layout = source.layouts[0]
+        wanted = f"{source.folder}/{best_layout[0]}"
         where = (self.data_dir / source.folder).absolute()
-        remedy = f"Put {' and '.join(source.layouts[0])} in {where} (from {source.origin}), or set data_dir."
+        remedy = f"Put {' and '.join(best_layout)} in {where} (from {source.origin}), or set data_dir."
         if source.download is None or not self.may_download(source.verified):
             raise MissingData(f"{wanted} was not found.\n{remedy}", wanted, downloadable=source.download is not None)
         with locked(downloads / source.folder):
-            if not source.match(downloads):
+            if not source.match(downloads):  # Another process may have fetched them while this one waited.
                 try:
                     _download(source.download, downloads / source.folder)
                 except Exception as error:
                     problem = f"{wanted} was not found, and its download failed ({_cause(error)})."
                     raise MissingData(f"{problem}\n{remedy}", wanted) from error
-        if found := source.match(downloads):
+        found = source.match(downloads)
+        if found:
             return found
         raise MissingData(f"The download of {source.folder} lacks the expected files.\n{remedy}", wanted)
 
@@ -106,12 +117,16 @@ def _cause(error: Exception) -> str:
     message = textwrap.shorten(str(error), LONGEST_CAUSE, placeholder=" ...")
     if isinstance(error, UserError):
         return message
-    status = getattr(getattr(error, "response", None), "status_code", None)
+    response = getattr(error, "response", None)
+    status = getattr(response, "status_code", None)
     kind = f"HTTP status {status}" if status else type(error).__name__
-    return f"{kind}: {message}" if message else kind
+    if not message:
+        return kind
+    return f"{kind}: {message}"
 
 
 def _download(fill: Callable[[Path], None], folder: Path) -> None:
+    """The files arrive in a scratch folder, so that a broken download is never taken for the data."""
     scratch = folder.with_name(f".{folder.name}.partial")
     shutil.rmtree(scratch, ignore_errors=True)
     with writing(folder):

@@ -19,10 +19,22 @@ def run_files(folder: Path) -> list[str]:
         return []
     present = sorted(path.name for path in folder.iterdir() if path.is_file())
     listed: set[str] = set()
-    with suppress(UserError, TypeError):
-        listed = set(RunFolder(folder).finished().get("checksums", ()))
-    weights = [name for name in present if name not in USUAL_FILES and (name in listed or _WEIGHTS.fullmatch(name))]
-    of_parts = []
-    with suppress(UserError):
-        of_parts = [f"{part.path.name}/{name}" for part in RunFolder(folder).parts() for name in run_files(part.path)]
-    return [*of_parts, *weights, *(name for name in USUAL_FILES if name in present)]
+    with suppress(UserError, TypeError):  # The record may be missing or damaged.
+        record = RunFolder(folder).finished()
+        listed = set(record.get("checksums", ()))
+    unusual = [name for name in present if name not in USUAL_FILES]
+    weights = [name for name in unusual if name in listed or _WEIGHTS.fullmatch(name)]
+    usual = [name for name in USUAL_FILES if name in present]
+    return _files_of_parts(folder) + weights + usual
+
+
+def _files_of_parts(folder: Path) -> list[str]:
+    """A mean of runs holds each of them in a subfolder."""
+    try:
+        parts = RunFolder(folder).parts()
+    except UserError:
+        return []
+    names = []
+    for part in parts:
+        names += [f"{part.path.name}/{name}" for name in run_files(part.path)]
+    return names

@@ -18,16 +18,34 @@ from ensembles.core.errors import UserError, reading
 from ensembles.store.atomic import read_json, replacing, write_bytes, write_json, writing
 from ensembles.store.migrate import FORMAT, current_description, current_record
 
-DESCRIPTION_FILE, PREDICTIONS_FILE = "model.json", "predictions.npz"
+DESCRIPTION_FILE = "model.json"
+PREDICTIONS_FILE = "predictions.npz"
 BLEND_FILE = "blend.json"
 _BESIDE_THE_WEIGHTS = frozenset(
     {"record.json", "history.jsonl", "error.txt", "partial", DESCRIPTION_FILE, PREDICTIONS_FILE}
 )
 _RECORD_KEYS = (
-    *("format", "id", "group", "marks", "pretrained", "params.trainable", "metrics.valid", "metrics.test"),
-    *("config.K", "config.seed", "config.method.name", "config.dataset.name", "config.dataset.stand_in"),
-    *("data.sizes", "data.fingerprint", "data.subset", "cost.seconds", "cost.stages", "environment.source"),
+    "format",
+    "id",
+    "group",
+    "marks",
+    "pretrained",
+    "params.trainable",
+    "metrics.valid",
+    "metrics.test",
+    "config.K",
+    "config.seed",
+    "config.method.name",
+    "config.dataset.name",
+    "config.dataset.stand_in",
+    "data.sizes",
+    "data.fingerprint",
+    "data.subset",
+    "cost.seconds",
+    "cost.stages",
+    "environment.source",
 )
+"""A record that lacks one of these is damaged."""
 _UNLISTED_WEIGHTS = {"lightgbm": "lightgbm.txt", "xgboost": "xgboost.json"}
 """In a run without checksums, the weights' file where it is not model.safetensors."""
 
@@ -66,9 +84,9 @@ class RunRecord(TypedDict):
     built_on: NotRequired[dict[str, str]]
     """A hash of the model of each of a blend's candidates. If one gets other weights, the blend is chosen again."""
     members: NotRequired[dict[str, Any]]
+    """The checksum and cost of each member that another run may copy."""
     mean_of: NotRequired[list[dict[str, Any]]]
     """For the mean of several runs, this has the seed and the id of each."""
-    """The checksum and cost of each member that another run may copy."""
 
 
 class Attempt(NamedTuple):
@@ -80,7 +98,9 @@ class Attempt(NamedTuple):
 
 
 def folder_name(*parts: object) -> str:
-    return "-".join(re.sub(r"[^A-Za-z0-9_]+", "_", str(part)) for part in parts)
+    """A name that every file system allows. Only what separates the parts is a hyphen."""
+    safe_parts = [re.sub(r"[^A-Za-z0-9_]+", "_", str(part)) for part in parts]
+    return "-".join(safe_parts)
 
 
 def part_name(seed: int) -> str:
@@ -130,16 +150,14 @@ class RunFolder:
             if isinstance(record, dict) and record.get("format", FORMAT) > FORMAT:
                 raise UserError(f"{path} has format {record['format']}, which needs a newer version of ensembles.")
             for key in _RECORD_KEYS:
-                value = record
-                for name in key.split("."):
-                    if not isinstance(value, dict) or name not in value:
-                        raise ValueError(f"it has no {key}")
-                    value = value[name]
+                if not _has_key(record, key):
+                    raise ValueError(f"it has no {key}")
             return cast(RunRecord, current_record(record))
 
     def finished(self) -> RunRecord:
         """The record of a run that must be finished."""
-        if record := self.record():
+        record = self.record()
+        if record:
             return record
         raise UserError(f"{self.path} is not a finished run: it has no record.json. `ensembles runs` lists the runs.")
 
@@ -147,11 +165,13 @@ class RunFolder:
         """The runs whose mean this finished run is. An ordinary run has none."""
         record = self.finished()
         with reading(self.path / "record.json"):
-            listed = {part_name(part["seed"]): part["id"] for part in record.get("mean_of", ())}
-        parts = [RunFolder(self.path / name) for name in listed]
-        for part, run_id in zip(parts, listed.values(), strict=True):
-            found = part.record()
-            if not found or found["id"] != run_id or "mean_of" in found:
+            id_by_name = {part_name(part["seed"]): part["id"] for part in record.get("mean_of", ())}
+        parts = []
+        for name, run_id in id_by_name.items():
+            part = RunFolder(self.path / name)
+            parts.append(part)
+            its_record = part.record()
+            if not its_record or its_record["id"] != run_id or "mean_of" in its_record:
                 raise UserError(
                     f"{self.path} is a mean of runs, and {part.path} is missing or holds another run. Copy the whole "
                     "folder, or run its `ensembles compare` again."
@@ -160,14 +180,18 @@ class RunFolder:
 
     def description(self) -> dict[str, Any]:
         """The finished run's model.json in today's format: all that predicting needs beside the record and weights."""
-        self._check_file(DESCRIPTION_FILE, self._checksums(self.finished()).get(DESCRIPTION_FILE))
-        with _repairable(path := self.path / DESCRIPTION_FILE):
+        checksums = self._checksums(self.finished())
+        self._check_file(DESCRIPTION_FILE, checksums.get(DESCRIPTION_FILE))
+        path = self.path / DESCRIPTION_FILE
+        with _repairable(path):
             return current_description(read_json(path))
 
     def curves(self) -> list[dict[str, Any]]:
         """The finished run's history, with one row for each validation pass."""
-        with _repairable(path := self.path / "history.jsonl"):
-            return list(map(json.loads, path.read_text(encoding="utf-8").splitlines()))
+        path = self.path / "history.jsonl"
+        with _repairable(path):
+            lines = path.read_text(encoding="utf-8").splitlines()
+            return [json.loads(line) for line in lines]
 
     def new_checksums(self) -> dict[str, str]:
         """The SHA-256 of the model's description and of each file of weights in `result`."""
@@ -178,17 +202,27 @@ class RunFolder:
     def check(self, record: RunRecord, others: Sequence[str], contents: bool = True) -> None:
         """Refuse a finished run that lacks its weights or these `others`. `contents` also compares checksums."""
         checksums = self._checksums(record)
-        if "checksums" not in record and {path.name for path in self.path.iterdir()} <= _BESIDE_THE_WEIGHTS:
-            others = [*others, _UNLISTED_WEIGHTS.get(record["config"]["method"]["name"], "model.safetensors")]
-        for name in dict.fromkeys((*checksums, *others)):
-            self._check_file(name, checksums.get(name) if contents else None)
+        required = [*checksums, *others]
+        # An older record lists no weights. If nothing in the folder could be them, the error names the usual file.
+        if "checksums" not in record and not self._may_hold_weights():
+            method = record["config"]["method"]["name"]
+            required.append(_UNLISTED_WEIGHTS.get(method, "model.safetensors"))
+        for name in dict.fromkeys(required):
+            checksum = checksums.get(name) if contents else None
+            self._check_file(name, checksum)
+
+    def _may_hold_weights(self) -> bool:
+        return any(path.name not in _BESIDE_THE_WEIGHTS for path in self.path.iterdir())
 
     def _checksums(self, record: RunRecord) -> dict[str, str]:
         with _repairable(self.path / "record.json"):
-            return {Path(name).name: checksum for name, checksum in record.get("checksums", {}).items()}
+            listed = record.get("checksums", {})
+            # The record may be anyone's, so only the last part of a name counts: it must not lead out of the folder.
+            return {Path(name).name: checksum for name, checksum in listed.items()}
 
     def _check_file(self, name: str, checksum: str | None) -> None:
-        with _repairable(path := self.path / name):
+        path = self.path / name
+        with _repairable(path):
             if not path.is_file():
                 raise ValueError("it is missing")
             if checksum is not None and _checksum(path) != checksum:
@@ -230,8 +264,12 @@ class RunFolder:
         path = self.partial / "attempt.json"
         attempt = None
         if path.exists():
-            with suppress(*[UserError] * restart_if_changed), _repairable(path):
-                attempt = Attempt(**read_json(path))
+            try:
+                with _repairable(path):
+                    attempt = Attempt(**read_json(path))
+            except UserError:
+                if not restart_if_changed:  # A damaged attempt is only worth keeping if the user means to resume it.
+                    raise
         if attempt and attempt.source != source:
             if restart_if_changed or not self.has_checkpoints():
                 attempt = None
@@ -280,8 +318,20 @@ class RunFolder:
 
 def caveats(record: RunRecord) -> list[str]:
     """The words that must stand beside a run's scores, such as "oracle" or "subset"."""
-    of_the_data = {"stand-in": record["config"]["dataset"]["stand_in"], "subset": record["data"]["subset"]}
-    return [*record["marks"], *(name for name, applies in of_the_data.items() if applies)]
+    words = list(record["marks"])
+    if record["config"]["dataset"]["stand_in"]:
+        words.append("stand-in")
+    if record["data"]["subset"]:
+        words.append("subset")
+    return words
+
+
+def _has_key(value: Any, dotted_key: str) -> bool:
+    for name in dotted_key.split("."):
+        if not isinstance(value, dict) or name not in value:
+            return False
+        value = value[name]
+    return True
 
 
 def _checksum(path: Path) -> str:
@@ -298,7 +348,9 @@ def list_records(runs_dir: Path) -> Iterator[tuple[RunFolder, RunRecord]]:
     for path in sorted(runs_dir.glob("*/record.json")):
         folder = RunFolder(path.parent)
         try:
-            if record := folder.record():
-                yield folder, record
+            record = folder.record()
         except UserError as error:
             warn(str(error))
+            continue
+        if record:
+            yield folder, record

@@ -12,6 +12,7 @@ from ensembles.store.textfiles import BLOCK_BYTES, GZIP_MAGIC, ZIP_MAGIC, open_b
 
 PARQUET_MAGIC = b"PAR1"
 BEST_GZIP_RATIO = 1032
+"""No content shrinks more than this, so a small enough file need not be decompressed."""
 
 
 def exceeds(path: Path, most: int) -> bool:
@@ -23,7 +24,8 @@ def exceeds(path: Path, most: int) -> bool:
 def _exceeds(path: Path, most: int, version: str) -> bool:
     """`version` changes with the file, so that the jobs of a sweep decompress it once between them."""
     with reading(path), path.open("rb") as file:
-        start, size = file.read(4), path.stat().st_size
+        start = file.read(4)
+        size = path.stat().st_size
         if start == ZIP_MAGIC:
             with zipfile.ZipFile(file) as archive:
                 size = sum(member.file_size for member in archive.infolist())
@@ -31,8 +33,17 @@ def _exceeds(path: Path, most: int, version: str) -> bool:
             about = pyarrow.parquet.read_metadata(file)
             size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
         elif start.startswith(GZIP_MAGIC) and size * BEST_GZIP_RATIO > most:
-            size = 0
-            with open_bytes(path) as content:
-                while size <= most and (block := content.read(BLOCK_BYTES)):
-                    size += len(block)
+            size = _decompressed_size(path, stop_above=most)
         return size > most
+
+
+def _decompressed_size(path: Path, stop_above: int) -> int:
+    """The size that a gzip file states cannot be trusted, and wraps around at 4 GB. So its bytes are counted."""
+    size = 0
+    with open_bytes(path) as content:
+        while size <= stop_above:
+            block = content.read(BLOCK_BYTES)
+            if not block:
+                break
+            size += len(block)
+    return size

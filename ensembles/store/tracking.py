@@ -11,6 +11,8 @@ from ensembles.core.console import warn
 from ensembles.store.runs import RunFolder, RunRecord
 
 CONNECT_SECONDS = 20
+LONGEST_TAG = 64
+"""wandb refuses a longer one."""
 
 
 class WandbSettings(Options):
@@ -21,7 +23,9 @@ class WandbSettings(Options):
 
 class Tracker:
     def __init__(self, folder: RunFolder, run: Any) -> None:
-        self.folder, self.run = folder, run
+        self.folder = folder
+        self.run = run
+        """This is wandb's run. It is None if wandb is disabled, or could not start."""
         self._stages: set[str] = set()
 
     def log(self, row: dict[str, Any], restored: bool) -> None:
@@ -44,12 +48,15 @@ class Tracker:
             self.run.log({f"{stage}/{name}": value for name, value in values.items()})
 
     def finish(self, record: RunRecord) -> None:
-        if self.run is not None:
-            scores = {f"{part}/{name}": value for part, row in record["metrics"].items() for name, value in row.items()}
-            with _harmless("log to"):
-                self.run.summary.update(
-                    scores | {"params": record["params"], "cost": record["cost"], "marks": record["marks"]}
-                )
+        if self.run is None:
+            return
+        summary: dict[str, Any] = {}
+        for split, metrics in record["metrics"].items():
+            for name, value in metrics.items():
+                summary[f"{split}/{name}"] = value
+        summary |= {"params": record["params"], "cost": record["cost"], "marks": record["marks"]}
+        with _harmless("log to"):
+            self.run.summary.update(summary)
 
 
 @contextmanager
@@ -57,7 +64,8 @@ def tracking(
     config: dict[str, Any], marks: Sequence[str], folder: RunFolder, group: str, attempt: str
 ) -> Iterator[Tracker]:
     """Open one wandb run per job, grouped over seeds. A resumed job has the same `attempt`, and continues its run."""
-    tags = [tag[:64] for tag in (config["method"]["name"], config["dataset"]["name"], *marks)]
+    names = [config["method"]["name"], config["dataset"]["name"], *marks]
+    tags = [name[:LONGEST_TAG] for name in names]
     details = {"id": attempt, "name": folder.path.name, "group": group, "tags": tags, "config": config}
     with _wandb_run(WandbSettings(**config["wandb"]), folder.path.parent, job_type="train", **details) as run:
         yield Tracker(folder, run)
@@ -72,12 +80,15 @@ def log_table(
             import wandb
 
             with _harmless("log to"):
-                run.log({"summary": wandb.Table(columns=list(header), data=list(map(list, rows)))})
+                table = wandb.Table(columns=list(header), data=[list(row) for row in rows])
+                run.log({"summary": table})
 
 
 @contextmanager
 def _wandb_run(settings: WandbSettings, runs_dir: Path, **details: Any) -> Iterator[Any]:
-    run = None if settings.mode == "disabled" else _start(settings, runs_dir, details)
+    run = None
+    if settings.mode != "disabled":
+        run = _start(settings, runs_dir, details)
     exit_code = 1
     try:
         yield run
@@ -90,7 +101,11 @@ def _wandb_run(settings: WandbSettings, runs_dir: Path, **details: Any) -> Itera
 
 def _start(settings: WandbSettings, runs_dir: Path, details: dict[str, Any]) -> Any:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    for mode in dict.fromkeys((settings.mode, "offline")):
+    modes = [settings.mode]
+    if settings.mode == "online":  # If that fails, the curves are kept for a later upload.
+        modes.append("offline")
+    for mode in modes:
+        resume: Literal["allow"] | None = "allow" if mode == "online" else None
         with _harmless(f"start {mode}"):
             import wandb
 
@@ -105,7 +120,7 @@ def _start(settings: WandbSettings, runs_dir: Path, details: dict[str, Any]) -> 
                 entity=settings.entity,
                 dir=runs_dir,
                 settings=quiet,
-                resume="allow" if mode == "online" else None,
+                resume=resume,
                 reinit="create_new",
                 **details,
             )
@@ -117,4 +132,5 @@ def _harmless(action: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        warn(f"Could not {action} wandb: {str(error).strip().partition(chr(10))[0] or type(error).__name__}")
+        first_line = str(error).strip().split("\n")[0]
+        warn(f"Could not {action} wandb: {first_line or type(error).__name__}")

@@ -38,7 +38,8 @@ def user_code(settings: Any) -> Code:
     """
     code: Code = {}
     waiting: list[str] = []
-    for _, dotted in named_code(settings):
+    dotted_names = [dotted for _, dotted in named_code(settings)]
+    for dotted in dotted_names:
         if is_ours(dotted):
             continue
         module, _, name = dotted.rpartition(".")
@@ -50,7 +51,7 @@ def user_code(settings: Any) -> Code:
         else:
             waiting += [module, home_of(found)]
     # The package that holds a method is followed wherever it lies, since it may be installed like any library.
-    own_packages = {dotted.partition(".")[0] for _, dotted in named_code(settings)}
+    own_packages = {dotted.split(".")[0] for dotted in dotted_names}
     visited = {MAIN}
     while waiting:
         for name, spec in _users_modules(waiting.pop(), own_packages):
@@ -68,8 +69,9 @@ def changed(recorded: Mapping[str, str], settings: Any) -> list[str]:
         return []
     today = user_code(settings)
     differing = [name for name in recorded if name in today and today[name] != recorded[name]]
-    # A module that is no longer imported is not to blame if its importer has changed.
-    return [_place(name) for name in differing] or [name for name in recorded if name not in today]
+    if differing:  # A module that is no longer imported is not to blame if its importer has changed.
+        return [_place(name) for name in differing]
+    return [name for name in recorded if name not in today]
 
 
 def require_imported_as_saved(code: Code) -> None:
@@ -83,19 +85,22 @@ def require_imported_as_saved(code: Code) -> None:
 
 def _place(name: str) -> str:
     if name.startswith(f"{MAIN}."):
-        return f"{name.removeprefix(f'{MAIN}.')} in the main program"
-    return str(package_specs(name)[-1].origin)
+        definition = name.removeprefix(f"{MAIN}.")
+        return f"{definition} in the main program"
+    spec = package_specs(name)[-1]
+    return str(spec.origin)
 
 
 def _users_modules(module: str, own_packages: set[str]) -> Iterator[tuple[str, ModuleSpec]]:
     """The files of the user's that importing this module would run: its packages' and its own. None is imported."""
     parts = module.split(".")
-    if parts[0] in (PACKAGE, MAIN, "") or parts[0] in sys.builtin_module_names:
+    package = parts[0]
+    if package in (PACKAGE, MAIN, "") or package in sys.builtin_module_names:
         return
     for depth, spec in enumerate(package_specs(module), start=1):
         if not spec.has_location:  # A folder without an __init__.py, or a part of Python.
             continue
-        if parts[0] not in own_packages and is_library(Path(str(spec.origin))):
+        if package not in own_packages and is_library(Path(str(spec.origin))):
             return
         yield ".".join(parts[:depth]), spec
 
@@ -105,9 +110,12 @@ def _running_source(name: str, spec: ModuleSpec) -> bytes:
     loaded = getattr(sys.modules.get(name), "__spec__", None)
     if name in _imported and _imported[name].spec is loaded:
         return _imported[name].source
-    loader: Any = spec.loader
     file = Path(str(spec.origin))
-    source = file.read_bytes() if file.is_file() else loader.get_data(spec.origin)  # It may lie in a zip archive.
+    if file.is_file():
+        source = file.read_bytes()
+    else:  # It may lie in a zip archive.
+        loader: Any = spec.loader
+        source = loader.get_data(spec.origin)
     if loaded:
         if _newer_than_its_bytecode(loaded):
             raise _edited_since_import(file)
@@ -121,8 +129,12 @@ def _newer_than_its_bytecode(spec: ModuleSpec) -> bool:
         return False
     # Where the bytecode cannot be written, as in a read-only folder, the import has left no note.
     with suppress(OSError, struct.error), Path(spec.cached).open("r+b") as bytecode:
-        by_hash, saved_at = struct.unpack("<4xII", bytecode.read(12))  # PEP 552
-        return not by_hash and saved_at != int(Path(str(spec.origin)).stat().st_mtime) % 2**32
+        # By PEP 552, four bytes of a magic number are followed by flags, and by the source's time in 32 bits.
+        goes_by_hash, noted_time = struct.unpack("<4xII", bytecode.read(12))
+        if goes_by_hash:
+            return False
+        source_time = int(Path(str(spec.origin)).stat().st_mtime)
+        return noted_time != source_time % 2**32
     return False
 
 
@@ -141,14 +153,23 @@ def _imports(source: bytes, module: str, is_package: bool) -> Iterator[str]:
         return
     package = module if is_package else module.rpartition(".")[0]
     for node in ast.walk(tree):
-        names = []
-        if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            parent = "." * node.level + (f"{node.module}." if node.module else "")
-            names = [parent + alias.name for alias in node.names]  # Each may be a module itself.
-        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
-            names = [str(given.value) for given in node.args[:1] if isinstance(given, ast.Constant)]
-        for name in names:
+        for name in _imported_by(node):
             with suppress(ImportError):  # A relative import outside a package, which would fail if it were run.
                 yield importlib.util.resolve_name(name, package)
+
+
+def _imported_by(node: ast.AST) -> list[str]:
+    """The modules that one statement or call may import. A relative name keeps its leading dots."""
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    if isinstance(node, ast.ImportFrom):
+        parent = "." * node.level
+        if node.module:
+            parent += f"{node.module}."
+        return [parent + alias.name for alias in node.names]  # Each may be a module itself.
+    if isinstance(node, ast.Call) and node.args:
+        is_import = ast.unparse(node.func).endswith(("import_module", "__import__"))
+        first_argument = node.args[0]
+        if is_import and isinstance(first_argument, ast.Constant):
+            return [str(first_argument.value)]
+    return []
