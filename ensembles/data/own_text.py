@@ -37,6 +37,8 @@ class OwnText(SheetDataset, TextDataset):
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         asked = [self.text] if isinstance(self.text, str) else list(self.text or ())
+        if self.target is not None and self.target in asked:
+            raise UserError(f"Column {self.target} holds the labels (dataset.target). Take it out of dataset.text.")
         sheets, labels = self.labelled_rows(self.parts(resources), asked)
         train = sheets["train"]
         splitting = train.find(self.named_for_splits)

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
 from ensembles.data.text import SECOND_TEXT, SPECIAL, as_examples, build_vocabulary, first_words, tokenize
+from tests.own_support import corpus, reviews, save
 from tests.support import config
 
 
@@ -55,3 +57,9 @@ def test_only_training_words_are_known_and_long_or_empty_texts_still_fit():
 def test_a_pair_keeps_its_border_and_its_longer_text_is_cut_first(first, second, expected):
     (pair,) = as_examples([first], [second])
     assert " ".join(first_words(pair, 5, any_script=True)).replace(SECOND_TEXT, "|") == expected
+
+
+def test_the_labels_are_no_text_of_a_pair(tmp_path):
+    path = save(tmp_path / "reviews.csv", reviews())
+    with pytest.raises(UserError, match="Column label holds the labels"):
+        corpus("text", str(path), target="label", text=["review", "label"])
