@@ -85,7 +85,7 @@ def autogluon(thirds: Thirds, python: Path, seconds: float) -> Fitted:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         thirds.write(folder)
-        command = [python, "-I", PEER_SCRIPT, folder, thirds.task, str(seconds)]
+        command = [str(python), "-I", str(PEER_SCRIPT), str(folder), thirds.task, str(seconds)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             cause = "\n".join(done.stderr.splitlines()[-LAST_LINES:])
