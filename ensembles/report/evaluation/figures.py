@@ -60,9 +60,9 @@ def risk_and_coverage(study: Study, shown: Panels) -> bytes:
     def draw(panels: np.ndarray) -> None:
         kept = STEPS >= LEAST_COVERAGE
         for axes, (title, conditions) in zip(panels[0], shown.items(), strict=True):
-            for each in study.rivals:
-                risks = np.mean(study.curves(each, "risk", conditions), axis=0)
-                axes.plot(STEPS[kept], risks[kept], markevery=19, **_style(study, each))
+            for rival in study.rivals:
+                risks = np.mean(study.curves(rival, "risk", conditions), axis=0)
+                axes.plot(STEPS[kept], risks[kept], markevery=19, **_style(study, rival))
             axes.set(title=textwrap.fill(title, 30), xlabel="share answered (coverage)", xlim=(0, 1.03))
             axes.set_ylim(0, 1.05 * axes.dataLim.ymax or 1)
         panels[0, 0].set_ylabel(f"risk: {'mean squared error' if study.board.numeric else 'share of wrong answers'}")
@@ -80,11 +80,12 @@ def reliability(study: Study, shown: Panels) -> bytes:
         for row, (curve, state) in zip(panels, rows.items(), strict=True):
             for axes, conditions in zip(row, shown.values(), strict=True):
                 axes.axline((1, 1), slope=1, **GUIDE)
-                for each in study.rivals:
-                    if found := study.curves(each, curve, conditions):
+                for rival in study.rivals:
+                    found = study.curves(rival, curve, conditions)
+                    if found:
                         sums = np.sum(found, axis=0)
                         count, confidence, right = sums[:, sums[0] >= min(FEWEST_IN_BIN, sums[0].max())]
-                        axes.plot(confidence / count, right / count, **_style(study, each))
+                        axes.plot(confidence / count, right / count, **_style(study, rival))
             row[0].set_ylabel(f"{y}, {state}")
         for top, bottom, title in zip(panels[0], panels[-1], shown, strict=True):
             top.set_title(textwrap.fill(title, 30))
@@ -99,9 +100,9 @@ def strangers(study: Study, condition: Condition) -> bytes:
     def draw(panels: np.ndarray) -> None:
         for axes, (suffix, doubt) in zip(panels[0], study.doubts.items(), strict=True):
             axes.axline((1, 1), slope=1, **GUIDE)
-            for each in study.rivals:
-                recall = np.mean(study.curves(each, f"roc{suffix}", [condition]), axis=0)
-                axes.plot([0, *STEPS], [0, *recall], markevery=(11, 20), **_style(study, each))
+            for rival in study.rivals:
+                recall = np.mean(study.curves(rival, f"roc{suffix}", [condition]), axis=0)
+                axes.plot([0, *STEPS], [0, *recall], markevery=(11, 20), **_style(study, rival))
             axes.set(title=f"by {doubt}", xlabel="share of test examples flagged")
         panels[0, 0].set_ylabel("share of strangers flagged")
 
@@ -112,11 +113,11 @@ def _against_severity(axes: Axes, study: Study, metric: str, names: Sequence[str
     """Each method's mean over seeds and over these shifts, in a band of one standard deviation between seeds."""
     levels = [0, *SEVERITIES]
     steps = [Quantity("", metric, study.shifted(names, [level]) if level else (TEST,)) for level in levels]
-    for each in study.rivals:
-        found = [study.scores(each, step) for step in steps]
+    for rival in study.rivals:
+        found = [study.scores(rival, step) for step in steps]
         if all(scores.complete for scores in found):
             mean, sd = np.array([(scores.mean, scores.sd or 0) for scores in found]).T
-            (line,) = axes.plot(levels, mean, **_style(study, each))
+            (line,) = axes.plot(levels, mean, **_style(study, rival))
             axes.fill_between(levels, mean - sd, mean + sd, color=line.get_color(), alpha=0.12, linewidth=0)
     if metric.startswith("coverage"):
         axes.axhline(COVERAGE, **GUIDE)
@@ -134,12 +135,13 @@ def _figure(
     study: Study, fill: Callable[[np.ndarray], None], rows: int, columns: int, panel: tuple[float, float], **shared: Any
 ) -> bytes:
     """A grid of panels, each of about `panel` inches, under a legend of the methods."""
-    labels, width = [textwrap.fill(each.label, 40) for each in study.rivals], max(panel[0] * columns + 0.5, 5.0)
+    labels = [textwrap.fill(rival.label, 40) for rival in study.rivals]
+    width = max(panel[0] * columns + 0.5, 5.0)
     across = max(int(width / (0.55 + 0.07 * min(max(map(len, labels)), 40))), 1)
 
     def draw(figure: Figure) -> None:
         fill(figure.subplots(rows, columns, squeeze=False, **shared))
-        lines = [Line2D([], [], **_style(study, each)) for each in study.rivals]
+        lines = [Line2D([], [], **_style(study, rival)) for rival in study.rivals]
         figure.legend(lines, labels, loc="outside upper center", ncols=across)
 
     lines = sum(label.count("\n") + 1 for label in labels)

@@ -47,15 +47,21 @@ def publish(studies: Sequence[Study], names: Mapping[str, str], made: Provenance
     print(f"\nReport: {out / 'evaluation.html'}")
 
 
+def _measurements(study: Study, names: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    """Each run's scores on each set of examples."""
+    for contender in study.contenders:
+        for seed, run in study.runs(contender).items():
+            who = {"run": names[contender.scores.records[seed]["run"]], "method": contender.name, "seed": seed}
+            for condition, found in run.items():
+                yield who | condition._asdict() | {"size": found.size, "metrics": _rounded(found.metrics)}
+
+
 def _rows(studies: Sequence[Study], names: Mapping[str, str]) -> Iterator[Sequence[object]]:
     for study in studies:
-        for each in study.contenders:
-            for seed, run in study.runs(each).items():
-                name = names[each.scores.records[seed]["run"]]
-                for condition, found in run.items():
-                    yield from (
-                        [name, each.name, seed, *condition, *score] for score in _rounded(found.metrics).items()
-                    )
+        for measurement in _measurements(study, names):
+            for metric, value in measurement["metrics"].items():
+                row = measurement | {"metric": metric, "value": value}
+                yield [row[column] for column in COLUMNS]
 
 
 def _rounded(scores: Mapping[str, float]) -> dict[str, float]:
@@ -70,13 +76,7 @@ def _json(studies: Sequence[Study], names: Mapping[str, str], made: Provenance) 
         facts = {"sizes": study.board.facts.sizes, "seeds": sorted(study.board.seeds), "shifts": study.shifts}
         lists["datasets"].append({"dataset": title, **facts, "sources": sources, "conclusion": conclusion(study)})
         lists["verdicts"] += [{"dataset": title} | row for row in _verdicts(study)]
-        lists["scores"] += [
-            {"dataset": title, "run": names[each.scores.records[seed]["run"]], "method": each.name, "seed": seed}
-            | {**condition._asdict(), "size": found.size, "metrics": _rounded(found.metrics)}
-            for each in study.contenders
-            for seed, run in study.runs(each).items()
-            for condition, found in run.items()
-        ]
+        lists["scores"] += [{"dataset": title} | row for row in _measurements(study, names)]
     head = {"format": FORMAT, "command": made.command, "left_out": made.left_out}
     entries = [f'"{key}": {_line(value)}' for key, value in head.items()]
     entries += [f'"{key}": [\n' + ",\n".join(map(_line, rows)) + "\n]" for key, rows in lists.items()]
@@ -91,11 +91,12 @@ def _verdicts(study: Study) -> Iterator[dict[str, Any]]:
     for data, quantities in judged(study).items():
         for quantity in quantities:
             where = quantity.title if data == "each shift" else data
-            what = {"data": where, "metric": quantity.metric + "_change" * quantity.less_clean}
+            metric = f"{quantity.metric}_change" if quantity.less_clean else quantity.metric
+            what = {"data": where, "metric": metric}
             for reference in study.references:
-                for each, test in study.family(quantity).against(reference).items():
+                for rival, test in study.family(quantity).against(reference).items():
                     low, high = test.interval or (None, None)
                     numbers = {"difference": test.mean, "low": low, "high": high, "n": test.n, "p": test.p}
                     numbers |= {"seeds_only": test.seeds_only, "trimmed": test.trimmed}
-                    who = {"method": each.name, "against": reference.name}
+                    who = {"method": rival.name, "against": reference.name}
                     yield what | who | numbers | {"verdict": verdict(test, study.metric_of(quantity))}

@@ -13,7 +13,9 @@ def quantities(metrics: Sequence[str], conditions: tuple[Condition, ...]) -> lis
 
 def on_labelled(study: Study, conditions: tuple[Condition, ...]) -> list[Quantity]:
     """The first is the quality of the answers. Coverage is not among them, since it should be neither high nor low."""
-    return quantities([study.metric, "nll", *["ece"] * (not study.board.numeric), "aurc"], conditions)
+    if study.board.numeric:
+        return quantities([study.metric, "nll", "aurc"], conditions)
+    return quantities([study.metric, "nll", "ece", "aurc"], conditions)
 
 
 def change_under_shift(study: Study) -> Quantity:
@@ -42,8 +44,10 @@ def on_strangers(study: Study, condition: Condition, metrics: tuple[str, ...] = 
 
 def judged(study: Study) -> dict[str, list[Quantity]]:
     """All quantities that get verdicts, by what they were measured on."""
-    return {
-        **{each.data: on_labelled(study, (each,)) for each in study.labelled},
-        **({"all shifts": under_shift(study), "each shift": by_shift(study)} if study.shifts else {}),
-        **{each.data: on_strangers(study, each) for each in study.of_kind("strangers")},
-    }
+    found = {condition.data: on_labelled(study, (condition,)) for condition in study.labelled}
+    if study.shifts:
+        found["all shifts"] = under_shift(study)
+        found["each shift"] = by_shift(study)
+    for condition in study.of_kind("strangers"):
+        found[condition.data] = on_strangers(study, condition)
+    return found

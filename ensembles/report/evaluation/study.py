@@ -34,10 +34,14 @@ class Quantity:
     """Whether the metric on the clean test rows is subtracted."""
 
     def of(self, run: Measurements) -> float | None:
-        if not all(each in run and self.metric in run[each].metrics for each in self.conditions):
-            return None
-        mean = fmean(run[each].metrics[self.metric] for each in self.conditions)
-        return mean - run[TEST].metrics[self.metric] if self.less_clean else mean
+        values = []
+        for condition in self.conditions:
+            if condition not in run or self.metric not in run[condition].metrics:
+                return None
+            values.append(run[condition].metrics[self.metric])
+        if self.less_clean:
+            return fmean(values) - run[TEST].metrics[self.metric]
+        return fmean(values)
 
     def parts_of(self, run: Measurements, recorded: Mapping[str, list[float]]) -> list[float] | None:
         """The pseudo-values of `of`, which is linear in the metric's. `recorded` has those of the run's test scores."""
@@ -75,7 +79,8 @@ def cuts_of(boards: Sequence[Board]) -> Cuts:
 
 def refitted_board(group: RunGroup, measured: Mapping[str, Measurements]) -> Board:
     """A board for runs without test rows. Their scores on the first new data stand in for those."""
-    scores, config = group.scores(), group.first["config"]
+    scores = group.scores()
+    config = group.first["config"]
     for record in scores.records.values():
         record["scores"]["test"] = next(iter(measured[record["run"]].values())).metrics
     contender = Contender(group.method, scores, config["K"], {}, used_settings(config, group.first["group"]))
@@ -93,7 +98,9 @@ class Study:
     @cached_property
     def metric(self) -> str:
         """The score that says how good the answers are, whatever the doubt about them."""
-        return "rmse" if self.board.numeric else "f1" if self.tagging else "accuracy"
+        if self.board.numeric:
+            return "rmse"
+        return "f1" if self.tagging else "accuracy"
 
     @property
     def tagging(self) -> bool:
@@ -114,7 +121,7 @@ class Study:
 
     @cached_property
     def rivals(self) -> list[Contender]:
-        return [each for each in self.contenders if each in self.board.ranked]
+        return [contender for contender in self.contenders if contender in self.board.ranked]
 
     @cached_property
     def references(self) -> list[Contender]:
@@ -123,7 +130,9 @@ class Study:
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        return list(dict.fromkeys(key for each in self.rivals for run in self.runs(each).values() for key in run))
+        return list(
+            dict.fromkeys(key for contender in self.rivals for run in self.runs(contender).values() for key in run)
+        )
 
     @property
     def tested(self) -> bool:
@@ -133,15 +142,16 @@ class Study:
     @property
     def labelled(self) -> list[Condition]:
         """The clean test rows, if there are any, and then the new data."""
-        return [*[TEST] * self.tested, *self.of_kind("data")]
+        clean = [TEST] if self.tested else []
+        return [*clean, *self.of_kind("data")]
 
     @property
     def shifts(self) -> list[str]:
-        return list(dict.fromkeys(each.data for each in self.conditions if each.severity))
+        return list(dict.fromkeys(condition.data for condition in self.conditions if condition.severity))
 
     def of_kind(self, kind: str) -> list[Condition]:
         """The conditions that came from `--data`, or those from `--strangers`."""
-        return [each for each in self.conditions if each.data.partition(":")[0] == kind]
+        return [condition for condition in self.conditions if condition.data.partition(":")[0] == kind]
 
     def shifted(self, names: Sequence[str] = (), severities: Sequence[int] = SEVERITIES) -> tuple[Condition, ...]:
         """These shifts at these severities. By default that is all of them."""
@@ -152,7 +162,7 @@ class Study:
 
     def metrics_on(self, condition: Condition) -> list[str]:
         """Every metric that some run has on these examples."""
-        runs = (run for each in self.contenders for run in self.runs(each).values() if condition in run)
+        runs = (run for contender in self.contenders for run in self.runs(contender).values() if condition in run)
         return list(dict.fromkeys(name for run in runs for name in run[condition].metrics))
 
     def size(self, condition: Condition) -> int:
@@ -166,9 +176,11 @@ class Study:
 
     def scores(self, contender: Contender, quantity: Quantity) -> Scores:
         """The contender's records, with the quantity as a further view among their scores."""
-        name, records = self.metric_of(quantity), {}
+        name = self.metric_of(quantity)
+        records = {}
         for seed, run in self.runs(contender).items():
-            record, value = contender.scores.records[seed].copy(), quantity.of(run)
+            record = contender.scores.records[seed].copy()
+            value = quantity.of(run)
             record["scores"] = record["scores"] | {VIEW: {} if value is None else {name: value}}
             records[seed] = record
         return Scores(records, name, VIEW)
@@ -202,7 +214,8 @@ class Study:
 
     def _with_parts(self, contender: Contender, quantity: Quantity) -> Scores:
         """The quantity's scores, ready for a test. New data and strangers are the same for every seed."""
-        scores, runs = self.scores(contender, quantity), self.runs(contender)
+        scores = self.scores(contender, quantity)
+        runs = self.runs(contender)
         for seed in scores.values:
             record = scores.records[seed]
             if quantity.kind in ("data", "strangers"):
@@ -214,7 +227,10 @@ class Study:
 
     def curves(self, contender: Contender, name: str, conditions: Sequence[Condition]) -> list[np.ndarray]:
         """This curve for each seed and each of these conditions. There are none unless all of them have it."""
-        found = [
-            run[each].curves if each in run else {} for run in self.runs(contender).values() for each in conditions
-        ]
-        return [curves[name] for curves in found] if all(name in curves for curves in found) else []
+        found = []
+        for run in self.runs(contender).values():
+            for condition in conditions:
+                if condition not in run or name not in run[condition].curves:
+                    return []
+                found.append(run[condition].curves[name])
+        return found

@@ -108,21 +108,19 @@ class Board:
     @property
     def uneven(self) -> bool:
         """Whether one class is so common that accuracy flatters."""
-        plain = self.constant
-        return bool(
-            plain
-            and plain.has("balanced_accuracy")
-            and plain.mean("accuracy") > UNEVEN * plain.mean("balanced_accuracy")
-        )
+        if self.constant is None or not self.constant.has("balanced_accuracy"):
+            return False
+        # Always answering the commonest class has that class's share as its accuracy, and an even share as its recall.
+        return self.constant.mean("accuracy") > UNEVEN * self.constant.mean("balanced_accuracy")
 
     @property
     def seeds(self) -> list[int]:
         """Every seed that some contender has."""
-        return list(dict.fromkeys(seed for each in self.contenders for seed in each.scores.records))
+        return list(dict.fromkeys(seed for contender in self.contenders for seed in contender.scores.records))
 
     @property
     def same_seeds(self) -> bool:
-        return all(len(each.scores.records) == len(self.seeds) for each in self.contenders)
+        return all(len(contender.scores.records) == len(self.seeds) for contender in self.contenders)
 
     @property
     def numeric(self) -> bool:
@@ -136,12 +134,12 @@ class Board:
     @property
     def ranked(self) -> list[Contender]:
         """The contenders from the best on. An oracle reads the test labels, so it is not among them."""
-        fair = [each for each in self.contenders if "oracle" not in each.marks]
-        return sorted(fair, key=lambda each: (-self.quality(each, self.metric), each.name))
+        fair = [contender for contender in self.contenders if "oracle" not in contender.marks]
+        return sorted(fair, key=lambda contender: (-self.quality(contender, self.metric), contender.name))
 
     @property
     def listed(self) -> list[Contender]:
-        return [*self.ranked, *(each for each in self.contenders if "oracle" in each.marks)]
+        return [*self.ranked, *(contender for contender in self.contenders if "oracle" in contender.marks)]
 
     def quality(self, contender: Contender, metric: str) -> float:
         """The mean score with the sign that makes more better, and rounded, since equal accuracies differ in a bit."""
@@ -158,7 +156,8 @@ class Board:
 
         A blend that is simply another row is left out, since only rounding could put it ahead.
         """
-        metric, names = self.validation_metric, [contender.name for contender in self.ranked]
+        metric = self.validation_metric
+        names = [contender.name for contender in self.ranked]
         scores = {
             contender: replace(contender.scores, view="valid", metric=metric)
             for contender in self.ranked
@@ -217,12 +216,15 @@ class Board:
 
     def front(self, cost: str) -> list[Contender]:
         """The Pareto front, from the cheapest: no other contender is as good and as cheap, and better in either."""
-        points = [(each, each.mean(cost), self.quality(each, self.metric)) for each in self.ranked if each.has(cost)]
-        return [
-            each
-            for each, price, quality in sorted(points, key=lambda point: point[1])
-            if not any(p <= price and q >= quality and (p, q) != (price, quality) for _, p, q in points)
-        ]
+        priced = [contender for contender in self.ranked if contender.has(cost)]
+
+        def dominates(first: Contender, second: Contender) -> bool:
+            saving = second.mean(cost) - first.mean(cost)
+            gain = self.quality(first, self.metric) - self.quality(second, self.metric)
+            return saving >= 0 and gain >= 0 and (saving > 0 or gain > 0)
+
+        front = [contender for contender in priced if not any(dominates(other, contender) for other in priced)]
+        return sorted(front, key=lambda contender: contender.mean(cost))
 
 
 def as_filters(reference: str) -> list[str]:

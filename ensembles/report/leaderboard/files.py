@@ -71,9 +71,11 @@ def is_of_a_model(name: str) -> bool:
 
 def absent(boards: Sequence[Board], against: Sequence[str]) -> str | None:
     """A sentence about the first of these references that no board has, if there is one."""
-    names = "; ".join(dict.fromkeys(each.name for board in boards for each in board.ranked))
-    unknown = (text for text in against if not any(board.matching(text) for board in boards))
-    return next((f"--against {text} matches none of: {names}." for text in unknown), None)
+    for text in against:
+        if not any(board.matching(text) for board in boards):
+            names = dict.fromkeys(contender.name for board in boards for contender in board.ranked)
+            return f"--against {text} matches none of: {'; '.join(names)}."
+    return None
 
 
 def files(
@@ -104,23 +106,20 @@ def _values(contender: Contender) -> dict[str, list[float]]:
 
 
 def _short(value: float) -> float:
-    return int(value) if value >= 1000 and value == int(value) else float(f"{value:.6g}")
+    """A large count, such as that of the parameters, keeps all its digits."""
+    if value >= 1000 and value == int(value):
+        return int(value)
+    return float(f"{value:.6g}")
 
 
 def _csv(boards: Sequence[Board]) -> str:
-    listed = [(each, title_of(board, boards)) for board in boards for each in board.rows]
-    keys = list(dict.fromkeys(key for each, _ in listed for key in _values(each)))
-    rows = [
-        [
-            each.label,
-            each.K,
-            *(_short(each.mean(key)) if each.has(key) else "" for key in keys),
-            len(each.scores.records),
-            data,
-        ]
-        for each, data in listed
-    ]
-    return csv_text([["method", "K", *keys, "n", "dataset"], *rows])
+    keys = list(dict.fromkeys(key for board in boards for contender in board.rows for key in _values(contender)))
+    rows: list[Sequence[object]] = [["method", "K", *keys, "n", "dataset"]]
+    for board in boards:
+        for contender in board.rows:
+            means = [_short(contender.mean(key)) if contender.has(key) else "" for key in keys]
+            rows.append([contender.label, contender.K, *means, len(contender.scores.records), title_of(board, boards)])
+    return csv_text(rows)
 
 
 def _json(boards: Sequence[Board], made: Provenance) -> str:
@@ -135,13 +134,21 @@ def _json(boards: Sequence[Board], made: Provenance) -> str:
         }
 
     facts = {"format": FORMAT, **asdict(made), **about(boards[0]), "further": list(map(about, boards[1:]))}
-    rows = [
-        {"method": each.method, "K": each.K, "name": each.name, "dataset": title_of(board, boards), "marks": each.marks}
-        | {"seeds": list(each.scores.records), "runs": [record["run"] for record in each.scores.records.values()]}
-        | _values(each)
-        for board in boards
-        for each in board.rows
-    ]
+    rows = [_row(contender, title_of(board, boards)) for board in boards for contender in board.rows]
     head = "".join(f'"{key}": {json.dumps(value, ensure_ascii=False)},\n' for key, value in facts.items())
     body = ",\n".join(json.dumps(row, separators=(",", ":")) for row in rows)
     return f'{{\n{head}"rows": [\n{body}\n]\n}}\n'
+
+
+def _row(contender: Contender, dataset: str) -> dict[str, Any]:
+    records = contender.scores.records
+    return {
+        "method": contender.method,
+        "K": contender.K,
+        "name": contender.name,
+        "dataset": dataset,
+        "marks": contender.marks,
+        "seeds": list(records),
+        "runs": [record["run"] for record in records.values()],
+        **_values(contender),
+    }

@@ -26,6 +26,7 @@ from ensembles.report.leaderboard.provenance import board_facts
 from ensembles.store.atomic import read_json
 from ensembles.store.runs import BLEND_FILE, RunFolder, RunRecord
 
+ALWAYS_SHOWN = ("backbone", "budget", "code")
 LEADING_KEYS = ("backbone", "budget", "K")
 """Contenders are told apart by these keys if they can be, and only then by the others."""
 
@@ -50,10 +51,8 @@ def boards(
     """A board for each data set that has a contender. `planned` is by the name of the group."""
     by_data: dict[str, list[RunGroup]] = {}
     for group in groups:
-        data = group.first["data"]
-        by_data.setdefault(digest(data_name(group.first["config"]), data["fingerprint"], group.splitting), []).append(
-            group
-        )
+        data = digest(data_name(group.first["config"]), group.first["data"]["fingerprint"], group.splitting)
+        by_data.setdefault(data, []).append(group)
     found = [_board(some, metric, against, planned or {}) for some in by_data.values()]
     return [board for board in found if board.ranked]
 
@@ -61,64 +60,76 @@ def boards(
 def _board(
     groups: Sequence[RunGroup], metric: str | None, against: Sequence[str], planned: Mapping[str, Planned]
 ) -> Board:
-    from ensembles.tasks import TASKS  # It needs torch, which judging does without.
-
-    extras = [planned.get(group.first["group"]) for group in groups]
-    redrawn = any(each.redrawn for each in extras if each) or _redrawn(groups)
+    plans = [planned.get(group.first["group"]) for group in groups]
+    redrawn = any(plan.redrawn for plan in plans if plan) or _redrawn(groups)
     cut = None if redrawn else _shared_cut(groups)
-    contenders = [
-        _contender(group, shown, cut, extra)
-        for group, shown, extra in zip(groups, _distinctions(groups), extras, strict=True)
-    ]
-    selects = [each.select for each in extras if each] or [group.first["config"]["train"]["select"] for group in groups]
-    usual = max((name for name in selects if name != "last"), key=selects.count, default="last")
-    usual = TASKS[groups[0].first["data"].get("task", "classification")].ranking(usual)
-    reductions = {each.name: extra.reductions for each, extra in zip(contenders, extras, strict=True) if extra}
+    contenders = []
+    reductions = {}
+    for group, shown, plan in zip(groups, _distinctions(groups), plans, strict=True):
+        contender = _contender(group, shown, cut, plan)
+        contenders.append(contender)
+        if plan:
+            reductions[contender.name] = plan.reductions
     facts = board_facts(groups, contenders, reductions)
-    if metric and not all(each.has(metric) for each in contenders):
-        why = ", which needs two classes" * (metric == "auc")
-        warn(f"Not every run on {facts.dataset} has {metric}{why}. The ranking is by {usual}.")
+    usual = _usual_metric(groups, [plan for plan in plans if plan])
+    if metric and not all(contender.has(metric) for contender in contenders):
+        lacking = "auc, which needs two classes" if metric == "auc" else metric
+        warn(f"Not every run on {facts.dataset} has {lacking}. The ranking is by {usual}.")
         metric = None
     return Board(contenders, metric or usual, facts, _constant(groups, redrawn), against, cut)
 
 
+def _usual_metric(groups: Sequence[RunGroup], plans: Sequence[Planned]) -> str:
+    """What to rank by unless the user says. It follows from what most runs choose their epochs by."""
+    from ensembles.tasks import TASKS  # It needs torch, which judging does without.
+
+    if plans:
+        selects = [plan.select for plan in plans]
+    else:
+        selects = [group.first["config"]["train"]["select"] for group in groups]
+    commonest = max((name for name in selects if name != "last"), key=selects.count, default="last")
+    return TASKS[groups[0].first["data"].get("task", "classification")].ranking(commonest)
+
+
 def _constant(groups: Sequence[RunGroup], redrawn: bool) -> Contender | None:
     """The row of a model that ignores its inputs. It learns from the validation labels, which run folders hold."""
-    records, name = {}, ""
-    for seed, run in sorted(
-        {seed: run for each in groups for seed, run in each.runs.items() if run.record["metrics"]["valid"]}.items()
-    ):
+    validated = {seed: run for group in groups for seed, run in group.runs.items() if run.record["metrics"]["valid"]}
+    if not validated:
+        return None
+    records = {}
+    for seed, run in sorted(validated.items()):
         test, valid = parts_of(run.folder.predictions())
-        scores, name = scoring_behind(test).constant(valid["labels"], test), "mean" if "mean" in test else "majority"
+        scores = scoring_behind(test).constant(valid["labels"], test)
         records[seed] = record_of(run.record, redrawn) | {"run": "", "marks": [], "scores": {"test": scores}}
-    return Contender(name, Scores(records), K=0) if records else None
+    by_seed = Scores(records)
+    return Contender("mean" if by_seed.numeric else "majority", by_seed, K=0)
 
 
 def _redrawn(groups: Sequence[RunGroup]) -> bool:
     """Whether seeds redraw the test set. Runs of the first release do not say, but their test labels show it."""
     runs = [run for group in groups for run in group.runs.values()]
-    if said := [run.record["data"]["redrawn"] for run in runs if "redrawn" in run.record["data"]]:
+    said = [run.record["data"]["redrawn"] for run in runs if "redrawn" in run.record["data"]]
+    if said:
         return any(said)
     return len({digest(run.folder.predictions()["labels"]) for run in runs}) > 1
 
 
 def _distinctions(groups: Sequence[RunGroup]) -> list[dict[str, str]]:
     """For each group, a few of the settings that asked for it, which tell it from the other groups of its method."""
+    # The end of a group's hash is the last resort, where no setting differs.
     asked = [{**group.asked, "group": group.first["group"][-6:]} for group in groups]
     for own, version in zip(asked, _code_versions(groups), strict=True):
         if version:
             own["code"] = version
-    keys = sorted({key for each in asked for key in each}, key=lambda key: (key == "group", _rank(key), key))
-    always = ("backbone", "budget", "code")
-    everywhere = [key for key in always if len({each[key] for each in asked if key in each}) > 1]
+    keys = sorted({key for own in asked for key in own}, key=lambda key: (key == "group", _rank(key), key))
+    # Where these differ between any rows, every row shows them, so that no reader takes the methods for the cause.
+    everywhere = [key for key in ALWAYS_SHOWN if len({own[key] for own in asked if key in own}) > 1]
     found = []
     for group, own in zip(groups, asked, strict=True):
-        rivals, chosen = (
-            [each for other, each in zip(groups, asked, strict=True) if other.method == group.method],
-            [*everywhere],
-        )
+        namesakes = [theirs for other, theirs in zip(groups, asked, strict=True) if other.method == group.method]
+        chosen = list(everywhere)
         for key in keys:
-            if _kinds(rivals, [*chosen, key]) > _kinds(rivals, chosen):
+            if _kinds(namesakes, [*chosen, key]) > _kinds(namesakes, chosen):
                 chosen.append(key)
         found.append({key: own[key] for key in chosen if key in own})
     return found
@@ -142,11 +153,14 @@ def _rank(key: str) -> int:
 
 
 def _kinds(settings: Sequence[Mapping[str, str]], keys: Sequence[str]) -> int:
-    return len({tuple(each.get(key) for key in keys) for each in settings})
+    """How many of these settings the keys tell apart."""
+    return len({tuple(own.get(key) for key in keys) for own in settings})
 
 
 def _contender(group: RunGroup, shown: dict[str, str], cut: np.ndarray | None, planned: Planned | None) -> Contender:
-    scores, bins, curves = group.scores(redrawn=cut is None), [], []
+    scores = group.scores(redrawn=cut is None)
+    bins = []
+    curves = []
     for seed, (folder, record, _) in group.runs.items():
         test, valid = parts_of(folder.predictions())
         calibration = calibration_of(test, valid)
