@@ -16,7 +16,7 @@ FEWEST_DISTINCT = 20
 COARSE = 0.5
 """Where chance alone repeats this share of a table's rows, its columns are too coarse to tell copies."""
 FEWER_THAN_CHANCE = 0.8
-FIRST_COLUMNS = 6
+FIRST_COLUMNS = 4
 SPARSE = 5
 """Numbers are sparse on the grid of their digits if the usual gap between them is this many times the smallest."""
 
@@ -77,7 +77,7 @@ def _row_hashes(columns: Iterable[pd.Series], rows: int) -> np.ndarray | None:
     hashes = np.zeros(rows, np.uint64)
     for count, column in enumerate(columns, 1):
         hashes = hashes * np.uint64(1_000_003) + pd.util.hash_pandas_object(column, index=False).to_numpy()
-        if count == FIRST_COLUMNS and len(pd.unique(hashes)) == rows:
+        if count == FIRST_COLUMNS and np.diff(np.sort(hashes)).all():
             return None
     return hashes
 

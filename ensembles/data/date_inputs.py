@@ -42,6 +42,8 @@ class Calendar(Options):
     """The months that have an indicator, where January is 1."""
     flagged: bool
     """Whether one more indicator marks a gap."""
+    level_beyond: tuple[float, float] | None = None
+    """The first and last seconds of training, if the trend stays level outside them."""
 
     @classmethod
     def fit(cls, seconds: np.ndarray) -> Self:
@@ -68,6 +70,7 @@ class Calendar(Options):
             weekdays=seen["weekday"] if repeats("weekday", WEEK) else (),
             months=seen["month"] if repeats("month", NEARLY_A_YEAR) else (),
             flagged=len(known) < len(seconds),
+            level_beyond=(known.min(), known.max()) if len(known) else None,
         )
 
     @property
@@ -79,6 +82,9 @@ class Calendar(Options):
         gaps = seconds.isnan() | (seconds.abs() == torch.inf)
         seconds = seconds.masked_fill(gaps, 0)
         parts = fields(seconds)
+        if self.level_beyond:
+            first, last = (seconds.new_tensor(end) for end in self.level_beyond)
+            seconds = seconds.maximum(first).minimum(last)
         trend = self.bend((seconds - seconds.new_tensor(self.centre)) / seconds.new_tensor(self.scale))
         numbers = [trend.float()]
         if "day" in self.cycles:

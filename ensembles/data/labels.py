@@ -15,16 +15,16 @@ from ensembles.core.examples import TaskName
 from ensembles.core.targets import TargetScale
 from ensembles.data.base import Rows, consecutive
 from ensembles.data.own import Files, Name, Names, OwnDataset, note
-from ensembles.data.readers.cells import TEXT, as_text, first_cell, fold, name_in_words, place
+from ensembles.data.readers.cells import Words, as_text, first_cell, fold, name_in_words, place
 from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.durations import are_durations
 from ensembles.data.readers.header import listed
 from ensembles.data.readers.inference import FEW_VALUES, NO_SENTINELS, as_number, with_notation
-from ensembles.data.readers.numerals import Mark, is_missing, units_of
+from ensembles.data.readers.numerals import Mark, Numerals, is_missing, units_of
 from ensembles.data.readers.schema import Hints, read_number
 from ensembles.data.readers.sentinels import sentinels_in, usual_sentinels
-from ensembles.data.readers.spellings import case_matters, commonest_spellings, respell, value_counts
+from ensembles.data.readers.spellings import case_matters, commonest_spellings, respell
 
 MOST_CLASSES = 2000
 MANY_RANKS = 5
@@ -88,10 +88,10 @@ class LabelledDataset(OwnDataset):
         columns = {part: self._unless_hidden(part, column) for part, column in columns.items()}
         if self.task == "regression":
             return self._numbers(files, columns, marks)
-        texts = {part: as_text(column) for part, column in columns.items()}
-        if self.task_name() is None and self._is_continuous(texts["train"]):
+        words = {part: Words(column) for part, column in columns.items()}
+        if self.task_name() is None and self._is_continuous(words["train"]):
             return self._numbers(files, columns, marks)
-        return self._classified(files, texts)
+        return self._classified(files, words)
 
     def _unless_hidden(self, part: str, column: pd.Series) -> pd.Series:
         """The hub hides a split's labels by giving -1 for all of them, also where they are numbers to predict."""
@@ -100,23 +100,23 @@ class LabelledDataset(OwnDataset):
             return pd.Series("", column.index, dtype=object, name=column.name)
         return column
 
-    def _counts(self, written: pd.Series) -> pd.Series:
+    def _counts(self, words: Words) -> pd.Series:
         """How often each label occurs, under its commonest spelling."""
-        counts = value_counts(written).drop("", errors="ignore")
+        counts = words.counts.drop("", errors="ignore")
         if not self.merge_spellings:
             return counts
         keep_case = self.merge_spellings == "auto" and case_matters(counts)
         spellings = respell(counts.index.to_series(), commonest_spellings(counts, keep_case))
         return counts.groupby(spellings.to_numpy(), sort=False).sum().sort_values(ascending=False, kind="stable")
 
-    def _is_continuous(self, written: pd.Series) -> bool:
+    def _is_continuous(self, words: Words) -> bool:
         """Whether the labels are numbers, and too many or too rare to be classes."""
-        values = written.drop_duplicates().iloc[:SAMPLED_LABELS]
+        values = words.cells.iloc[:SAMPLED_LABELS]
         if len(values) < SAMPLED_LABELS:
-            counts = self._counts(written)
+            counts = self._counts(words)
             if len(counts) <= MOST_CLASSES and not _are_no_classes(counts):
                 return False
-        values = values[~is_missing(values)].astype(TEXT)
+        values = values[~is_missing(values)]
         if values.empty:
             return False
         units = units_of(values)
@@ -126,7 +126,7 @@ class LabelledDataset(OwnDataset):
     def _numbers(self, files: Files, columns: dict[str, pd.Series], marks: Callable[[str], Mark | None]) -> Labels:
         settings = Conventions.of_settings(self)
         name = str(columns["train"].name)
-        number, numerals = as_number(files["train"], columns["train"], settings.missing, _MEND_A_TARGET)
+        number, numerals = as_number(Numerals(files["train"], columns["train"], settings.missing), _MEND_A_TARGET)
         found, kept, notes = [], {}, list[str]()
         for part, column in columns.items():
             path = files[part]
@@ -158,7 +158,7 @@ class LabelledDataset(OwnDataset):
                 f"{files['train']}: {name} is {found[0][0]:g} in every row, so there is nothing to predict."
             )
         if settings.missing != NO_SENTINELS:
-            number = number.replace(sentinels=usual_sentinels(found[0]))
+            number = number.replace(sentinels=usual_sentinels(found[0].min(), found[0].max()))
         what = "a length of time, in seconds" if number.clock else "a number"
         return Labels(np.concatenate(found), (), kept, [f"regression (dataset.task): {name} is {what}", *notes], number)
 
@@ -168,16 +168,19 @@ class LabelledDataset(OwnDataset):
             raise UserError(problem)
         notes.append(f"{path.name} has no labels, so the {part} split is drawn from the training data")
 
-    def _classified(self, files: Files, columns: dict[str, pd.Series]) -> Labels:
+    def _classified(self, files: Files, columns: dict[str, Words]) -> Labels:
         if self.blank_label:
-            columns = {part: column.replace("", self.blank_label) for part, column in columns.items()}
+            columns = {
+                part: Words(as_text(words.column).replace("", self.blank_label)) for part, words in columns.items()
+            }
         classes = self._classes(files["train"], columns["train"])
         ids, kept, notes = [], {}, list[str]()
-        for part, written in columns.items():
-            codes, spellings = written.factorize()
-            found = pd.Index(classes).get_indexer(respell(pd.Series(spellings), classes))[codes]
-            blank, path = (written == "").to_numpy(bool), files[part]
-            other = written[(found < 0) & ~blank]
+        for part, words in columns.items():
+            path, column, cells = files[part], words.column, words.cells
+            class_of_cell = pd.Index(classes).get_indexer(respell(cells, classes))
+            found = class_of_cell[words.codes]
+            blank = (cells == "").to_numpy(bool)[words.codes]
+            other = as_text(column[(found < 0) & ~blank])
             if len(other) and not isinstance(self.classes, tuple):
                 raise UserError(
                     f"{place(path, other, other.index[0])}: the label {other.iloc[0][:40]!r} is not among the training "
@@ -187,21 +190,24 @@ class LabelledDataset(OwnDataset):
                 problem = f"{path} has no example of the classes {listed(classes)}. Give it labels."
                 self._do_without(part, path, problem, notes)
                 continue
+
             if blank.any():
-                first = place(path.name, written, written.index[blank.argmax()])
+                first = place(path.name, column, column.index[blank.argmax()])
                 notes.append(f"left out for want of a label (dataset.blank_label): {blank.sum():,}, first {first}")
-            if len(merged := written[(found >= 0) & ~written.isin(classes).to_numpy(bool)].unique()):
-                notes += note(f"other spellings of a class in {path.name} (dataset.merge_spellings)", list(merged))
+            merged = cells[(class_of_cell >= 0) & ~cells.isin(classes).to_numpy(bool)]
+            notes += note(f"other spellings of a class in {path.name} (dataset.merge_spellings)", list(merged))
             if len(other):
                 notes.append(f"left out as not in dataset.classes: {len(other):,} in {path.name}")
             ids.append(found[found >= 0])
             kept[part] = found >= 0
+
         counts = np.bincount(ids[0], minlength=len(classes))
         if not counts.all():
             raise UserError(f"{files['train']} has no example of {classes[counts.argmin()]!r} from dataset.classes.")
-        if len(alone := np.flatnonzero(counts[ids[0]] == 1)):
-            written = columns["train"][kept["train"]].iloc[alone]
-            places = [f"{label[:28]} ({written.index.name} {number})" for number, label in written.items()]
+        if counts.min() == 1:
+            rows = columns["train"].column.index[kept["train"]]
+            alone = np.flatnonzero(counts[ids[0]] == 1)
+            places = [f"{classes[ids[0][row]][:28]} ({rows.name} {rows[row]})" for row in alone]
             notes += note("classes with one example, which may be typing errors or rows of totals", places)
         if self.task_name() is None and len(classes) > MANY_RANKS and None not in map(_number, classes):
             notes.append("the classes are numbers, which dataset.task=regression would predict as such")
@@ -210,33 +216,34 @@ class LabelledDataset(OwnDataset):
             np.concatenate(ids), classes, kept, [f"{len(classes)} classes (dataset.classes): {shown}", *notes]
         )
 
-    def _classes(self, path: Path, written: pd.Series) -> tuple[str, ...]:
+    def _classes(self, path: Path, words: Words) -> tuple[str, ...]:
+        name = str(words.column.name)
         if isinstance(self.classes, tuple):
-            rarest_first = list(written.value_counts().index[::-1])
+            rarest_first = list(words.counts.index[::-1])
             classes = tuple(respell(pd.Series(self.classes, dtype=object), rarest_first).unique())
         else:
-            counts = self._counts(written)
+            counts = self._counts(words)
             if self.classes is None and _mostly_unique(counts):
-                what = "a continuous target" if self._is_continuous(written) else "ids or free text"
+                what = "a continuous target" if self._is_continuous(words) else "ids or free text"
                 raise UserError(
-                    f"{path}: {written.name} has {len(counts):,} distinct values in {counts.sum():,} examples, such as "
+                    f"{path}: {name} has {len(counts):,} distinct values in {counts.sum():,} examples, such as "
                     f"{listed(list(counts.index[:3]))}, which looks like {what}. "
                     "If these are classes, set dataset.classes=all."
                 )
-            if self.task_name() is None and _may_be_counts(str(written.name), counts):
+            if self.task_name() is None and _may_be_counts(name, counts):
                 raise UserError(
-                    f"{path}: {written.name} has {len(counts):,} different whole numbers. For a count or a rating, set "
+                    f"{path}: {name} has {len(counts):,} different whole numbers. For a count or a rating, set "
                     "dataset.task=regression. If they stand for classes, set dataset.task=classification."
                 )
             classes = tuple(sorted(counts.index, key=_natural))
         if len(classes) < 2:
             found = f"only the class {classes[0]!r}" if classes else "no labels"
             raise UserError(
-                f"{path}: {written.name} has {found}, so there is nothing to predict: that takes at least two values."
+                f"{path}: {name} has {found}, so there is nothing to predict: that takes at least two values."
             )
         if len(classes) > MOST_CLASSES:
             raise UserError(
-                f"{path}: {written.name} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
+                f"{path}: {name} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
                 "Merge some, or list those to keep in dataset.classes."
             )
         return classes

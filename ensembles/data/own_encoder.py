@@ -11,6 +11,10 @@ from ensembles.data.readers.cells import fold
 from ensembles.data.readers.spellings import FEWEST_ROWS
 from ensembles.data.scaling import fit_scale
 from ensembles.data.tables import TableEncoder
+from ensembles.data.trends import with_trend
+
+MOST_PROBED = 100
+"""The probe for a trend allows for at most this many numeric columns."""
 
 
 def fit_encoder(table: pd.DataFrame, max_categories: int) -> TableEncoder:
@@ -27,9 +31,28 @@ def fit_encoder(table: pd.DataFrame, max_categories: int) -> TableEncoder:
             categories[name] = _learnable(column)[:max_categories]
     flagged = tuple(name for name in numbers if table[name].hasnans)
     encoder = TableEncoder(numbers=numbers, categories=categories, flagged=flagged, bends=bends, dates=dates)
+    return _with_bins(encoder, table)
+
+
+def with_trends(encoder: TableEncoder, table: pd.DataFrame, train: np.ndarray, targets: np.ndarray) -> TableEncoder:
+    """The encoder with those of its dates' trends going on that the rows `train` and their targets bear out."""
+    if not encoder.dates:
+        return encoder
+    chosen = sampled(np.arange(len(train)))
+    some = table.iloc[train[chosen]]
+    signals = signals_of(targets)[chosen]
+    numbers = [np.nan_to_num(encoder.scaled(some[name])) for name in list(encoder.numbers)[:MOST_PROBED]]
+    others = np.reshape(numbers, (len(numbers), len(some))).T
+    dates = {
+        name: with_trend(calendar, as_seconds(some[name]), others, signals) for name, calendar in encoder.dates.items()
+    }
+    return _with_bins(encoder.replace(dates=dates), some)
+
+
+def _with_bins(encoder: TableEncoder, table: pd.DataFrame) -> TableEncoder:
     some = table.iloc[sampled(np.arange(len(table)))]
-    bins = [edges(encoder.scaled(some[name])) for name in numbers]
-    for name, calendar in dates.items():
+    bins = [edges(encoder.scaled(some[name])) for name in encoder.numbers]
+    for name, calendar in encoder.dates.items():
         bins += map(edges, calendar.inputs(torch.from_numpy(as_seconds(some[name].dropna())))[0].numpy().T)
     return encoder.replace(bins=bins)
 

@@ -163,7 +163,10 @@ class SheetDataset(LabelledDataset, Layout):
         )
 
     def _whole(self, path: Path, names: Sequence[str]) -> Sheet:
-        blocks, cells, rows = [], 0, count_rows(path) if path.stat().st_size > MOST_CELLS // 10 else 0
+        blocks, cells = [], 0
+        # Counting first spares a huge file's reading. A plain one has two bytes for nearly each cell at least.
+        is_plain = path.suffix.lower() in (".csv", ".tsv")
+        rows = count_rows(path) if path.stat().st_size > (2 * MOST_CELLS if is_plain else MOST_CELLS // 10) else 0
         for block in read_blocks(path, names, self, every=True):
             blocks.append(block)
             if max(cells := cells + block.table.size, rows * block.table.shape[1]) > MOST_CELLS:

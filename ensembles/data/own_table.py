@@ -15,11 +15,11 @@ from ensembles.core.examples import Column, Raw, TensorColumn
 from ensembles.data.base import Corpus, Preprocessor
 from ensembles.data.date_inputs import as_seconds
 from ensembles.data.own import NONE, Name, Names, OwnCorpus, note
-from ensembles.data.own_encoder import fit_encoder, with_profiles
+from ensembles.data.own_encoder import fit_encoder, with_profiles, with_trends
 from ensembles.data.own_sheet import SheetDataset
 from ensembles.data.readers.header import key, listed
-from ensembles.data.readers.inference import LOCAL, Declared, infer_schema
-from ensembles.data.readers.schema import Hints
+from ensembles.data.readers.inference import LOCAL, Declared, infer_schema, personal_ids
+from ensembles.data.readers.schema import ID, Hints
 from ensembles.data.readers.sheets import Sheet
 from ensembles.data.schema_notes import schema_notes
 from ensembles.data.tables import TableDataset, TableEncoder
@@ -85,12 +85,16 @@ class OwnTable(SheetDataset, TableDataset):
         split_by = self.split_by(sheets, labels, train, known_inputs)
         if split_by.group in schema.columns:
             schema = schema.without(split_by.group, "dataset.group")
-            known = {name: values for name, values in inferred.known.items() if name in schema.columns}
-            inferred = inferred._replace(schema=schema, known=known)
+        if self.group != NONE:  # A model would have to store them.
+            for name in personal_ids(train[list(schema.columns)]):
+                if name not in known_inputs and len(schema.columns) > 1:
+                    schema = schema.without(name, ID)
+        known = {name: inferred.known[name] for name in schema.categories}
+        inferred = inferred._replace(schema=schema, known=known)
         tables = [train[list(schema.columns)]]
-        tables += [
-            schema.read(sheet, inferred.known, declared.hints) for part, sheet in sheets.items() if part != "train"
-        ]
+        for part, sheet in sheets.items():
+            if part != "train":
+                tables.append(schema.read(sheet, known, declared.hints))
         # In the order of their names, so that the order in the file decides nothing.
         names = sorted(schema.columns, key=lambda name: (key(name), name))
         table = pd.concat(tables, ignore_index=True)[names]
@@ -130,6 +134,7 @@ class OwnTable(SheetDataset, TableDataset):
     ) -> tuple[Preprocessor, Column]:
         if not isinstance(encoder := self.fit_preprocessor(raw, train), TableEncoder):  # A subclass may have its own.
             return encoder, encoder.column(raw, device)
+        encoder = with_trends(encoder, raw.values, train, targets)
         encoder, inputs = with_profiles(encoder, raw.values, train, targets, groups)
         return encoder, TensorColumn("x", torch.from_numpy(inputs), device)
 

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from ensembles.data.own import note
-from ensembles.data.readers.cells import as_text
 from ensembles.data.readers.dates import Order
 from ensembles.data.readers.inference import Declared, Inferred
 from ensembles.data.readers.numerals import Numerals
@@ -72,7 +71,7 @@ def _date_notes(inferred: Inferred) -> list[str]:
 def _category_notes(inferred: Inferred) -> list[str]:
     merged, cased = [], []
     for name, category in inferred.schema.categories.items():
-        if as_text(inferred.parsed[name].drop_duplicates()).nunique() > len(inferred.known[name]):
+        if len(inferred.parsed[name].cells) > len(inferred.known[name]):
             merged.append(name)
         if category.keeps_case:
             cased.append(name)

@@ -15,7 +15,7 @@ from ensembles.core.errors import UserError
 from ensembles.core.examples import Inputs
 from ensembles.data.base import Preprocessor
 from ensembles.data.images import ImageEncoder
-from ensembles.data.readers.cells import TEXT
+from ensembles.data.readers.cells import TEXT, Words
 from ensembles.data.readers.column_types import offset_name
 from ensembles.data.readers.schema import Schema
 from ensembles.data.scaling import bent
@@ -137,7 +137,7 @@ class TableFront(Front):
                 "?".join(("", *known[:9])),
             ]
             words.append(random.choice(np.array(spellings, object), count))
-            table[name] = self.schema.categories[name].values(pd.Series(words[-1], dtype=TEXT), known)
+            table[name] = self.schema.categories[name].values(Words(pd.Series(words[-1], dtype=TEXT)), known)
             slots.append(pd.Index(known, dtype=object).get_indexer(table[name]) % (len(known) + 1))
         if words:
             tensors["slots"] = np.stack(slots, axis=1)

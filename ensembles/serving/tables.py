@@ -123,7 +123,7 @@ def _note_oddities(
         if len(unread):
             oddities.no_dates.setdefault(name, f"{name[:16]} ({str(unread.iloc[0])[:18]!r})")
     for name, known in encoder.known.items():
-        words = lost_words(parsed[name], known)
+        words = lost_words(parsed[name].column, known)
         unknown = table[name][~table[name].isin(known)]
         if len(words) > 1:
             example = f"missing values, which pandas also makes of {listed(sorted(words - {''}))}"

@@ -8,6 +8,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -69,32 +70,36 @@ def text_blocks(path: Path, encoding: str | None = None, size: int | None = None
     with reading(path), _decoding(path), open_bytes(path) as content:
         file = io.TextIOWrapper(content, encoding, newline="")
         rest = file.read(1).removeprefix("\ufeff")
-        number = 1
+        yielded = 0
         while block := file.read(size or BLOCK_BYTES):
             text = rest + block
             whole = text.rstrip("\r")  # The next block may hold the rest of this line end.
             unified = _LINE_END.sub("\n", whole) if "\r" in whole else whole
-            _check_lengths(path, unified, number)
-            number += unified.count("\n")
-            lines, end, rest = unified.rpartition("\n")
-            rest += text[len(whole) :]
+            if _has_long_line(unified):  # Counting the lines is slow, so it waits until a message needs them.
+                before = islice(text_blocks(path, encoding, size), yielded)
+                raise _too_long(path, unified, sum(lines.count("\n") for lines in before))
+            end = unified.rfind("\n") + 1
+            rest = unified[end:] + text[len(whole) :]
             if end:
-                yield lines + end
+                yield unified[:end]
+                yielded += 1
             if len(text) - len(whole) > LONGEST_LINE:
                 raise UserError(f"{path} has over {LONGEST_LINE:,} carriage returns in a row. Is it a text file?")
         if rest := rest.removesuffix("\x1a"):
             yield _LINE_END.sub("\n", rest).removesuffix("\n") + "\n"
 
 
-def _check_lengths(path: Path, text: str, first_number: int) -> None:
-    if len(text) <= LONGEST_LINE:
-        return
-    for number, line in enumerate(text.split("\n"), first_number):
-        if len(line) > LONGEST_LINE:
-            raise UserError(
-                f"{path}, line {number}: it is longer than the limit of {LONGEST_LINE:,} characters. "
-                "Shorten or remove the line, if this is a text file."
-            )
+def _has_long_line(text: str) -> bool:
+    return len(text) > LONGEST_LINE and max(map(len, text.split("\n"))) > LONGEST_LINE
+
+
+def _too_long(path: Path, text: str, lines_before: int) -> UserError:
+    lines = enumerate(text.split("\n"), lines_before + 1)
+    number = next(number for number, line in lines if len(line) > LONGEST_LINE)
+    return UserError(
+        f"{path}, line {number}: it is longer than the limit of {LONGEST_LINE:,} characters. "
+        "Shorten or remove the line, if this is a text file."
+    )
 
 
 def stream_lines(path: Path, encoding: str | None = None) -> Iterator[str]:

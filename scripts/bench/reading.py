@@ -22,7 +22,7 @@ def reading(device: str) -> Iterator[Timing]:
         large = _write(Path(folder) / "large.csv", ROWS)
         small = _write(Path(folder) / "small.csv", ROWS // 10)
         samples = alternate(lambda: _ours(large), lambda: _pandas(large), 3)
-        yield Timing(f"Reading a CSV of {ROWS:,} rows by 20 columns", "ours", "pandas", samples, "at most", 5)
+        yield Timing(f"Reading a CSV of {ROWS:,} rows by 20 columns", "ours", "pandas", samples, "at most", 3)
         samples = alternate(lambda: _ours(large), lambda: _ours(small), 3)
         yield Timing("Reading that CSV", f"{ROWS:,} rows", f"{ROWS // 10:,} rows", samples, "at most", 11)
 

@@ -170,12 +170,20 @@ def test_a_month_that_training_never_saw_does_no_harm(tmp_path):
     assert ensembles.train(method="linear", dataset=dataset, runs_dir=tmp_path).metrics["test"]["rmse"] < 1.5
 
 
+def test_a_trend_that_has_not_lasted_stays_level_beyond_training(tmp_path):
+    day = np.arange(400)
+    table = pd.DataFrame({"day": pd.Timestamp("2023-01-01") + pd.to_timedelta(day // 2, "D"), "x": NORMAL[400:800]})
+    data = prepared(tmp_path, table.assign(y=np.minimum(day, 150) + NORMAL[:400]), time="day")
+    assert set(inputs(data, "test")[:, 1]) == {inputs(data, "train")[:, 1].max()}
+
+
 def test_a_run_stores_and_says_no_cell_but_common_categories(tmp_path):
     rows = np.arange(120)
     table = pd.DataFrame(
         {
             "contact": [f"secret{row % 12}@example.org" for row in rows],
             "family": rows // 4,
+            "patient": [f"secret {row % 24}" for row in rows],
             "surname": [f"secret {row // 4}" for row in rows],
             "remark": np.where(rows % 30 == 0, [f"secret {row}" for row in rows], "paid"),
             "when": np.where(rows == 7, "secret", "2024-01-31"),

@@ -6,6 +6,7 @@ import pytest
 
 from ensembles.commands.export import command
 from ensembles.core.errors import UserError
+from ensembles.data.readers.cells import Words
 from ensembles.data.readers.column_types import Category
 from ensembles.methods.ensemble import Average
 from ensembles.serving import onnx_strings
@@ -134,7 +135,7 @@ def test_the_export_finds_the_slot_that_predict_finds_for_any_spelling(spelling,
     feed = {"categories": np.array(cells, object)[:, None]}
     (numbers,) = runtime.InferenceSession(model.SerializeToString()).run(None, feed)
     exported = dict(zip(cells, np.array([*known, None])[numbers[:, 0]], strict=True))
-    predicted = category.values(pd.Series(cells, dtype="string"), known)
+    predicted = category.values(Words(pd.Series(cells, dtype="string")), known)
     assert exported == {cell: value if value in known else None for cell, value in zip(cells, predicted, strict=True)}
     if known and spelling == "any":
         assert [exported[cell] for cell in ("BASIC", " Basic\u3000", "STRASSE  5", "1", "x")] == [

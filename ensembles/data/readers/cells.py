@@ -3,6 +3,7 @@
 import datetime
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,42 @@ def as_text(column: pd.Series) -> pd.Series:
             column = column.fillna("")
         return column.astype(TEXT).str.strip()
     return pd.Series([cell_text(value) for value in column.array], column.index, TEXT, column.name)
+
+
+def sample_of_cells(column: pd.Series, stretches: int = 10, length: int = 10) -> pd.Series:
+    """Some stretches from all over a column, as text. Single cells would be slower to take from a long one."""
+    if len(column) <= stretches * length:
+        return as_text(column)
+    starts = np.linspace(0, len(column) - length, stretches).astype(int)
+    if not isinstance(column.dtype, pd.StringDtype):
+        return as_text(column.iloc[(starts[:, None] + np.arange(length)).ravel()])
+    cells = pa.array(column)
+    return as_text(pd.Series([cell for start in starts for cell in cells.slice(start, length).to_pylist()], dtype=TEXT))
+
+
+class Words:
+    """A column as its distinct cells, so that whatever is done to a cell is done once."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.column = column
+        is_text = isinstance(column.dtype, pd.StringDtype) and not column.hasnans
+        codes, cells = (column if is_text else as_text(column)).factorize()
+        stripped, cells = as_text(pd.Series(cells)).factorize()
+        self.codes: np.ndarray = codes if len(cells) == len(stripped) else stripped[codes]
+        """The position of each row's cell in `cells`."""
+        self.cells = pd.Series(cells, name=column.name)
+        self.sizes = np.bincount(self.codes, minlength=len(cells))
+
+    @property
+    def counts(self) -> pd.Series:
+        """How often each cell occurs, with the commonest first. In a tie, the earlier one is first."""
+        counts = pd.Series(self.sizes, pd.Index(self.cells.tolist(), dtype=object))
+        return counts.sort_values(ascending=False, kind="stable")
+
+    def replaced(self, values: Sequence[str]) -> pd.Series:
+        """The column with these values in the place of `cells`."""
+        rows = np.array(values, dtype=object)[self.codes]
+        return pd.Series(rows, self.column.index, object, self.column.name, copy=False)
 
 
 def matches(cells: pd.Series, pattern: str) -> np.ndarray:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ensembles.core.component import Options
 from ensembles.core.errors import UserError
-from ensembles.data.readers.cells import TEXT, as_text, first_cell, fold, matches
+from ensembles.data.readers.cells import TEXT, Words, as_text, first_cell, fold, matches
 from ensembles.data.readers.dates import Dates, Order
 from ensembles.data.readers.durations import Clock, in_seconds
 from ensembles.data.readers.numerals import Mark, Numerals, gap_codes
@@ -49,7 +49,7 @@ class Number(Options):
         """The column as floats, with NaN where missing."""
         values = numerals.values(self.mark)
         for code in self.sentinels:
-            found = values == code
+            found = values.to_numpy() == code
             if found.any():
                 values = values.mask(found)
         self._check_scale(numerals, values)
@@ -127,23 +127,22 @@ class Category(Options):
     def keeps_case(self) -> bool:
         return self.spelling == "cased"
 
-    def parse(self, path: Path | str, column: pd.Series) -> pd.Series:
-        return column
+    def parse(self, path: Path | str, column: pd.Series) -> Words:
+        return Words(column)
 
     def by_fold(self, known: Sequence[str]) -> dict[str, str]:
         """The known value that each folded spelling stands for."""
         return _by_fold(self, tuple(known))
 
-    def values(self, column: pd.Series, known: Sequence[str]) -> pd.Series:
+    def values(self, words: Words, known: Sequence[str]) -> pd.Series:
         """The cells as `known` spells them. Any other stays as it is."""
         exact, by_fold = set(known), self.by_fold(known)
-        restored = _as_written(column, known)
-        codes, cells = as_text(column).factorize()
+        restored = _as_written(words.column, known)
         values = []
-        for cell in cells.tolist():
+        for cell in words.cells.tolist():
             value = cell if cell in exact else self._known_as(cell, by_fold)
             values.append(restored.get(value, value))
-        return pd.Series(np.array(values, dtype=object)[codes], column.index, object, column.name)
+        return words.replaced(values)
 
     def _known_as(self, cell: str, by_fold: dict[str, str]) -> str:
         folded = fold(cell, self.keeps_case)

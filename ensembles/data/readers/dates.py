@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ensembles.core.errors import UserError
-from ensembles.data.readers.cells import as_text, first_cell, matches, name_in_words
+from ensembles.data.readers.cells import as_text, first_cell, matches, name_in_words, sample_of_cells
 from ensembles.data.readers.numerals import is_missing
 
 Order = Literal["dmy", "mdy", "ymd"]
@@ -200,7 +200,7 @@ class Dates:
 def as_dates(path: Path | str, column: pd.Series, missing: Collection[str] = ()) -> Dates | None:
     """The column's dates, if that is what it holds. A sample of its cells spares most columns a closer look."""
     if column.dtype.kind != "M":
-        sample = as_text(column.iloc[:: max(len(column) // SAMPLED_CELLS, 1)]).str.lower()
+        sample = sample_of_cells(column).str.lower()
         sample = sample[~is_missing(sample, missing)]
         if sample.empty:
             sample = as_text(column.dropna().drop_duplicates().iloc[:SAMPLED_CELLS]).str.lower()

@@ -1,5 +1,6 @@
 """The rows of delimited text, as pyarrow parses them, each with the number of its line."""
 
+import codecs
 import math
 import re
 from collections import Counter, defaultdict
@@ -51,7 +52,7 @@ class Delimited:
         if not lines:
             return []
         text = self.quotes.mended(self._with_one_separator("\n".join([*lines, ""])), 1).text
-        table, others = self._parse(text, 1)
+        table, others, _ = self._parse(text, 1)
         rows = [(number, [cell.strip()]) for number, cell in table[0].items()]
         return sorted(rows + others)
 
@@ -73,17 +74,17 @@ class Delimited:
             number += len(above)
             text, held, notes = self.quotes.mended(text, number, more=bool(block))
             if text:
-                yield replace(self._rows(text, number), notes=notes)
-                number += text.count("\n")
+                table, others, number = self._parse(text, number)
+                yield replace(self._fitted(table, others), notes=notes)
 
     def _with_one_separator(self, text: str) -> str:
         if self.separator != BLANKS:
             return text
         return _MARGINS.sub("", _BETWEEN_CELLS.sub(lambda found: found[1] or " ", text))
 
-    def _rows(self, text: str, first: int) -> RawRows:
+    def _fitted(self, table: pd.DataFrame, others: list[Row]) -> RawRows:
+        """All rows, cut or padded to the header's width."""
         width = self.quotes.width
-        table, others = self._parse(text, first)
         if self.fields > width:
             too_long = (table.iloc[:, width:] != "").any(axis=1)
             others += [(number, [cell.strip() for cell in cells]) for number, *cells in table[too_long].itertuples()]
@@ -93,8 +94,8 @@ class Delimited:
         padded = padded_rows(others, width, "line", TEXT)
         return RawRows(pd.concat([table, padded.table]).sort_index(), padded.ragged)
 
-    def _parse(self, text: str, first: int) -> tuple[pd.DataFrame, list[Row]]:
-        """The rows that have the usual number of fields, and the others. An empty line is a row without cells."""
+    def _parse(self, text: str, first: int) -> tuple[pd.DataFrame, list[Row], int]:
+        """The rows that have the usual number of fields, the others, and the number of the line that follows."""
         table, unusual = _read_csv(text, self.separator, self.fields)
         is_usual = np.ones(len(table) + len(unusual), bool)
         is_usual[[row.number - 1 for row in unusual]] = False
@@ -107,14 +108,21 @@ class Delimited:
         columns = {position: pd.array(column, TEXT) for position, column in enumerate(table.columns)}
         frame = pd.DataFrame(columns, pd.Index(numbers[is_usual], name="line"), copy=False)
         others = dict(zip(numbers[~is_usual].tolist(), _cells_of(unusual, self.separator), strict=True))
-        # To pyarrow, an empty line is a row of empty cells.
-        blank = frame.index[np.asarray(pc.equal(pc.utf8_trim_whitespace(table.column(0)), ""))]
+        # An empty line is to be a row without cells. To pyarrow it is one of empty cells.
+        blank = frame.index[_blank_rows(table)]
         if len(blank) or others:
             lines = text.split("\n")
             empty = [number for number in (*blank, *others) if not lines[number - first].strip(" ")]
             others |= {number: [] for number in empty}
             frame = frame.drop(index=empty, errors="ignore")
-        return frame, list(others.items())
+        return frame, list(others.items()), first + int(heights.sum())
+
+
+def _blank_rows(table: pa.Table) -> np.ndarray:
+    """Whether each row may have been a line of spaces at most."""
+    if table.num_columns == 1:
+        return np.asarray(pc.equal(pc.utf8_trim_whitespace(table.column(0)), ""))
+    return np.asarray(pc.and_(pc.equal(table.column(0), ""), pc.equal(table.column(table.num_columns - 1), "")))
 
 
 def _read_csv(text: str, separator: str, fields: int) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
@@ -126,13 +134,12 @@ def _read_csv(text: str, separator: str, fields: int) -> tuple[pa.Table, list[py
         return "skip"
 
     names = [str(position) for position in range(fields)]
-    content = ("\ufeff" + text).encode()  # pyarrow drops one byte-order mark, which must not be a cell's.
+    content = codecs.BOM_UTF8 + text.encode()  # pyarrow drops one byte-order mark, which must not be a cell's.
     table = pyarrow.csv.read_csv(
         pa.BufferReader(content),
+        # In a single piece, pyarrow need not search for the rows' ends first, and cells may still hold line ends.
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
-        ),
+        pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
     )
     return table.combine_chunks(), unusual

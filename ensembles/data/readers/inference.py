@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from ensembles.core.errors import UserError
-from ensembles.data.readers.cells import as_text, first_cell, matches, name_in_words
-from ensembles.data.readers.column_types import Category, ColumnType, Date, Number, offset_name
+from ensembles.data.readers.cells import Words, as_text, first_cell, matches, name_in_words, sample_of_cells
+from ensembles.data.readers.column_types import Category, Date, Number, offset_name
 from ensembles.data.readers.dates import MOSTLY, Dates, as_dates, looks_like_dates
 from ensembles.data.readers.durations import are_durations, clock_of
 from ensembles.data.readers.header import UNNAMED, key
-from ensembles.data.readers.numerals import Numerals, units_of
+from ensembles.data.readers.numerals import Numerals, are_numbers, is_missing, units_of
 from ensembles.data.readers.schema import ID, Hints, Known, Parsed, Schema
 from ensembles.data.readers.sentinels import sentinels_in, usual_sentinels
 from ensembles.data.readers.sheets import Sheet
-from ensembles.data.readers.spellings import case_matters, commonest_spellings, is_flag, value_counts
+from ensembles.data.readers.spellings import case_matters, commonest_spellings, is_flag
 
 FEW_VALUES = 20
 """A column with no more distinct values than this is never taken for a measurement or an id."""
@@ -71,24 +71,21 @@ class Inferred(NamedTuple):
     """The commonest spelling of each category."""
 
 
-class _Typed(NamedTuple):
-    column_type: ColumnType
-    parsed: Any
-
-
 def infer_schema(sheet: Sheet, declared: Declared) -> Inferred:
     columns, left_out, parsed, known = {}, {}, {}, {}
     for name, column in sheet.table.items():
-        role = declared.roles.get(name) or _infer(sheet.path, column, declared)
+        role = declared.roles.get(name)
+        cells = None
+        if role is None:
+            role, cells = _infer(sheet.path, column, declared)
         if role == "number":
-            role = _Typed(*as_number(sheet.path, column, declared.missing))
+            columns[name], parsed[name] = as_number(cells or Numerals(sheet.path, column, declared.missing))
         elif role == "date":
-            role = _declared_dates(sheet.path, column, declared)
+            parsed[name] = cells or _declared_dates(sheet.path, column, declared)
+            columns[name] = _date(parsed[name], declared)
         elif role == "category":
-            category, known[name] = _category(column, declared)
-            role = _Typed(category, column)
-        if isinstance(role, _Typed):
-            columns[name], parsed[name] = role
+            parsed[name] = cells or Words(column)
+            columns[name], known[name] = _category(parsed[name], declared)
         elif role != "empty" or not name.startswith(UNNAMED):  # That is only a separator too many.
             left_out[name] = role
     schema = Schema(columns=columns, left_out=left_out).settled([parsed], sheet.separator, declared.hints)
@@ -96,36 +93,37 @@ def infer_schema(sheet: Sheet, declared: Declared) -> Inferred:
     return Inferred(schema.replace(columns=schema.columns | numbers), parsed, known)
 
 
-def _infer(path: Path | str, column: pd.Series, declared: Declared) -> _Typed | str:
-    """A column of numbers or dates with its parsed cells, or else its role."""
+def _infer(path: Path | str, column: pd.Series, declared: Declared) -> tuple[str, Any]:
+    """A column's role, and its cells if they had to be parsed for that role on the way."""
     name = str(column.name)
     if name.startswith(UNNAMED) and not declared.every_column:
-        return "empty" if (as_text(column) == "").all() else "no name"
+        return "empty" if (as_text(column) == "").all() else "no name", None
     if pd.api.types.infer_dtype(column[column != ""] if column.dtype == object else column) == "boolean":
-        return "category"
+        return "category", None
     dates = as_dates(path, column, declared.missing)
     if dates:
-        return _Typed(_date(dates, declared), dates)
+        return "date", dates
 
-    numerals = Numerals(path, column, declared.missing)
-    if numerals.cells.empty and not np.isfinite(numerals.stored).any():
-        is_empty = as_text(column).nunique() == 1
-        return "empty" if is_empty and not declared.every_column else "category"
-    if not numerals.marks:
-        return _infer_words(numerals, declared)
-    if not declared.every_column and _counts_rows(name, numerals):
-        return ID
-    return _Typed(Number(missing=declared.missing), numerals)
+    sample = sample_of_cells(column)
+    if is_missing(sample[~are_numbers(sample)], declared.missing).all():
+        numerals = Numerals(path, column, declared.missing)
+        if numerals.cells.empty and not np.isfinite(numerals.stored).any():
+            is_empty = as_text(column).nunique() == 1
+            return "empty" if is_empty and not declared.every_column else "category", None
+        if numerals.marks:
+            is_id = not declared.every_column and _counts_rows(name, numerals)
+            return ID if is_id else "number", numerals
+    words = Words(column)
+    role = _infer_words(path, words, declared)
+    return role, words if role == "category" else None
 
 
-def _infer_words(numerals: Numerals, declared: Declared) -> str:
+def _infer_words(path: Path | str, words: Words, declared: Declared) -> str:
     """The role of a column in which some cells are no bare numbers."""
-    column = numerals.column
-    counts = numerals.cells.value_counts(sort=False)
-    values, sizes = counts.index.to_series(), counts.to_numpy(np.int64)
-    stored = numerals.stored[np.isfinite(numerals.stored)]
-    filled = sizes.sum() + len(stored)
-    distinct = len(values) + len(np.unique(stored))
+    column = words.column
+    distinct_cells = Numerals(path, words.cells, declared.missing)
+    values, sizes = distinct_cells.cells, words.sizes[distinct_cells.rows]
+    filled, distinct = sizes.sum(), len(values)
     all_differ = distinct == len(column) >= FEW_ROWS
 
     is_id = (all_differ and _is_called_id(str(column.name))) or matches(values, _EMAIL).mean() > MOSTLY
@@ -133,12 +131,12 @@ def _infer_words(numerals: Numerals, declared: Declared) -> str:
         return "category" if declared.every_column else ID
     if distinct > FEW_VALUES or all_differ:
         is_measured = are_durations(values) | _have_units(values)
-        if is_measured.any() and sizes[is_measured].sum() + len(stored) > filled / 2:
+        if sizes[is_measured].sum() > filled / 2:
             return "number"
     is_word = ~matches(values, _NUMERAL)
     mostly_numbers = sizes[is_word].sum() <= 0.2 * filled or is_word.sum() <= FEW_WORDS
     if mostly_numbers and distinct - is_word.sum() > min(FEW_VALUES, max(filled / 2, 5)):
-        raise numerals.misfit(remedy=f", though many of its cells are{_MEND_A_WORD}")
+        raise Numerals(path, column, declared.missing).misfit(remedy=f", though many of its cells are{_MEND_A_WORD}")
     if not all_differ and distinct <= max(FEW_VALUES, filled / 2):
         return "category"
     if sizes[looks_like_dates(values)].sum() > MOSTLY * filled:
@@ -156,12 +154,9 @@ def _have_units(values: pd.Series) -> np.ndarray:
     return units.notna().to_numpy(bool)
 
 
-def as_number(
-    path: Path | str, column: pd.Series, missing: tuple[str, ...], remedy: str = _MEND_A_WORD
-) -> tuple[Number, Numerals]:
+def as_number(numerals: Numerals, remedy: str = _MEND_A_WORD) -> tuple[Number, Numerals]:
     """The type and the parsed cells of a column that is to hold numbers, perhaps with a unit or as lengths of time."""
-    number = Number(missing=missing)
-    numerals = number.parse(path, column)
+    number = Number(missing=numerals.missing)
     if numerals.marks:
         return number, numerals
     cells = numerals.cells.drop_duplicates()
@@ -173,7 +168,7 @@ def as_number(
         number = number.replace(clock=clock_of(cells))
     elif len(commonest) > 1:
         raise _mixed_units(numerals, *(unit or "no unit" for unit in commonest[:2]))
-    numerals = number.parse(path, column)
+    numerals = number.parse(numerals.path, numerals.column)
     if not numerals.marks:
         raise numerals.misfit(remedy=remedy)
     return number, numerals
@@ -183,7 +178,7 @@ def with_notation(number: Number, numerals: Numerals, values: np.ndarray) -> Num
     """The type with the currency and the per cent signs of these training cells, which new ones must not contradict."""
     if len(numerals.currencies) > 1:
         raise _mixed_units(numerals, *numerals.currencies[:2])
-    above_one = np.abs(values) > 1
+    above_one = (values > 1) | (values < -1)
     has_bare = (above_one & ~numerals.in_per_cent).any()
     per_cent = None
     if numerals.in_per_cent.any():
@@ -203,7 +198,8 @@ def _with_scale(number: Number, numerals: Numerals) -> Number:
         found = sentinels_in(values)
         if found:
             values = np.where(np.isin(values, found), np.nan, values)
-        number = number.replace(sentinels=sorted({*found, *usual_sentinels(values)}))
+        usual = usual_sentinels(np.fmin.reduce(values), np.fmax.reduce(values))
+        number = number.replace(sentinels=sorted({*found, *usual}))
     return with_notation(number, numerals, values)
 
 
@@ -214,13 +210,13 @@ def _mixed_units(numerals: Numerals, first: str, second: str) -> UserError:
     )
 
 
-def _declared_dates(path: Path | str, column: pd.Series, declared: Declared) -> _Typed:
+def _declared_dates(path: Path | str, column: pd.Series, declared: Declared) -> Dates:
     dates = Dates(path, column, declared.missing, numbers_too=True)
     if not dates.is_mostly_dates():
         unread = dates.unread(declared.hints.order)
         where = first_cell(path, unread if len(unread) else column)
         raise UserError(f"{where} cannot be read as a date. Write dates as 2024-01-31 14:05, {_OR_LEAVE_IT}.")
-    return _Typed(_date(dates, declared), dates)
+    return dates
 
 
 def _date(dates: Dates, declared: Declared) -> Date:
@@ -241,13 +237,24 @@ def _date(dates: Dates, declared: Declared) -> Date:
     return date.replace(offsets=offsets)
 
 
-def _category(column: pd.Series, declared: Declared) -> tuple[Category, list[str]]:
-    counts = value_counts(as_text(column))
+def _category(words: Words, declared: Declared) -> tuple[Category, list[str]]:
+    counts = words.counts
     if not declared.merge_spellings:
         return Category(spelling="exact"), list(counts.index)
     keep_case = declared.merge_spellings == "auto" and case_matters(counts)
     category = Category(spelling="cased" if keep_case else "any", flag=is_flag(counts))
     return category, commonest_spellings(counts, keep_case)
+
+
+def personal_ids(table: pd.DataFrame) -> list[str]:
+    """The inputs that tell which of many people a row is about, going by names such as patient and customer_id."""
+    found = []
+    for name, column in table.items():
+        named = _ENTITY.fullmatch(key(str(name)))
+        # A bare number under a name such as household may be a count.
+        if named and (column.dtype == object or named[2] in ("id", "no", "nr")) and column.nunique() > FEW_VALUES:
+            found.append(str(name))
+    return found
 
 
 def names_an_entity(name: str) -> bool:
@@ -262,10 +269,10 @@ def _is_called_id(name: str) -> bool:
 
 def _counts_rows(name: str, numerals: Numerals) -> bool:
     """Whether a column is a row id: whole numbers that all differ, and that count upwards or are called an id."""
-    first = Numerals(numerals.path, numerals.column.iloc[:FEW_ROWS], numerals.missing).values(numerals.evident)
+    values = numerals.values()
+    first = values.iloc[:FEW_ROWS]
     if len(first) < FEW_ROWS or first.mod(1).ne(0).any() or not (first.is_monotonic_increasing or _is_called_id(name)):
         return False
-    values = numerals.values()
     dense = values.is_monotonic_increasing and values.max() - values.min() < 1.5 * len(values)
     counts = _is_called_id(name) or (dense and not _MEASURE.search(name_in_words(name)))
     return bool(counts and values.is_unique and values.mod(1).eq(0).all())

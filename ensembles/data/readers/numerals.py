@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ensembles.core.errors import UserError
-from ensembles.data.readers.cells import TEXT, as_text, first_cell, is_numeric, matches
+from ensembles.data.readers.cells import TEXT, Words, as_text, first_cell, is_numeric, matches
 
 MISSING = frozenset(
     {"", "-", "--", "–", "—", "?", ".", "..", "...", "\\n", "<na>", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null"}
@@ -40,6 +40,7 @@ MISSING = frozenset(
 Mark = Literal["point", "comma"]
 MARKS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 """The decimal mark, and the thousands separator that goes with it."""
+LARGEST = float(np.finfo(np.float32).max)
 FIRST_CELLS = 100
 """The number of cells that are checked first, since they settle most questions about a long column."""
 _PATTERNS = {
@@ -73,30 +74,39 @@ class Numerals:
         self.path = path
         self.column = column
         self.missing = missing
-        self.stored = _stored_numbers(column)
-        """The value of each cell that the file stored as a number, and NaN for the others, with shape [N]."""
         self.currencies: list[str] = []
         """The currencies that the cells name."""
-        rows = np.arange(0) if is_numeric(column) else np.flatnonzero(np.isnan(self.stored))
-        text = column
-        if not isinstance(column.dtype, pd.StringDtype) or column.hasnans:
-            text = as_text(column.iloc[rows])
-
-        filled = np.asarray(pc.binary_length(pa.array(text, pa.large_string()))) > 0
-        cells = text if filled.all() else text[filled]
-        self._plain = _cast(cells)
-        if self._plain is None or not np.isfinite(self._plain).all():
-            codes, distinct = text.factorize()
-            values = as_text(pd.Series(distinct))
-            filled = ~is_missing(values, missing)[codes]
-            cells = _undressed(values, unit).take(codes[filled]).set_axis(text.index[filled])
-            self._plain = _cast(cells)
-            self.currencies = _currencies(values)
-        self.rows = rows if filled.all() else rows[filled]
-        """The positions of the text cells that are not missing."""
-        self.cells = cells
-        """The text cells at `rows`, without currency signs and with a plain minus."""
         self._fits: dict[Mark, np.ndarray] = {}
+        self._values: dict[Mark, pd.Series] = {}
+
+        text = column
+        self._text_rows = None
+        if not isinstance(column.dtype, pd.StringDtype) or column.hasnans:
+            self._text_rows = np.arange(0) if is_numeric(column) else np.flatnonzero(np.isnan(self.stored))
+            text = as_text(column.iloc[self._text_rows])
+        self._filled = np.asarray(pc.not_equal(pa.array(text, pa.large_string()), ""))
+        self.cells = text if self._filled.all() else text[self._filled]
+        """The text cells that are not missing, without currency signs and with a plain minus."""
+        self._plain = _cast(self.cells)
+        if self._plain is None or not np.isfinite(self._plain).all():
+            words = Words(text)
+            self._filled = ~is_missing(words.cells, missing)[words.codes]
+            undressed = _undressed(words.cells, unit)
+            self.cells = undressed.take(words.codes[self._filled]).set_axis(text.index[self._filled])
+            self._plain = _cast(self.cells)
+            self.currencies = _currencies(words.cells)
+
+    @cached_property
+    def stored(self) -> np.ndarray:
+        """The value of each cell that the file stored as a number, and NaN for the others, with shape [N]."""
+        return _stored_numbers(self.column)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The positions of `cells` in the column."""
+        if self._text_rows is None:
+            return np.flatnonzero(self._filled)
+        return self._text_rows[self._filled]
 
     def fits(self, mark: Mark) -> np.ndarray:
         """Whether each of `cells` is a number under this decimal mark."""
@@ -140,21 +150,26 @@ class Numerals:
         if not self.marks:
             raise self.misfit()
         mark = self.evident or mark or "point"
-        numbers = np.where(np.isinf(self.stored), np.nan, self.stored)
+        if mark not in self._values:
+            self._values[mark] = pd.Series(self._numbers(mark), self.column.index, name=self.column.name, copy=False)
+        return self._values[mark]
+
+    def _numbers(self, mark: Mark) -> np.ndarray:
         if self._plain is not None and (mark == "point" or self.unclear.empty):
-            written = self._plain
+            numbers = self._plain
         else:
-            written = _parsed(self.cells, mark)
-        if len(written) == len(numbers):
-            numbers[:] = written
-        else:
+            numbers = _parsed(self.cells, mark)
+        if len(numbers) < len(self.column):
+            written = numbers
+            numbers = np.where(np.isinf(self.stored), np.nan, self.stored)
             numbers[self.rows] = written
-        for code in gap_codes(self.missing):
-            numbers[numbers == code] = np.nan
-        too_large = np.abs(numbers) > np.finfo(np.float32).max
+        codes = gap_codes(self.missing)
+        if codes:
+            numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
+        too_large = (numbers > LARGEST) | (numbers < -LARGEST)
         if too_large.any():
             raise self._no_number(int(too_large.argmax()), " within float32's range")
-        return pd.Series(numbers, self.column.index, name=self.column.name, copy=False)
+        return numbers
 
     def misfit(self, mark: Mark | None = None, remedy: str = "") -> UserError:
         """The error for the first cell that is no number: under `mark`, or else under the mark that most cells fit."""
@@ -218,9 +233,9 @@ def _cast(cells: pd.Series) -> np.ndarray | None:
 
 
 def _undressed(cells: pd.Series, unit: str) -> pd.Series:
-    dressed = ~matches(cells, "[-+]?[.,0-9]*(?:[eE][-+]?[0-9]+)?") & matches(
-        cells, rf"(?s).*\p{{Nd}}.*|(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})"
-    )
+    dressed = ~matches(cells, "[-+]?[.,0-9]*(?:[eE][-+]?[0-9]+)?")
+    if dressed.any():
+        dressed &= matches(cells, rf"(?s).*\p{{Nd}}.*|(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})")
     if not dressed.any():
         return cells
     plain = cells[dressed]

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import TEXT, as_text, cell_text, matches, place
@@ -105,29 +107,51 @@ def _filler(block: RawRows, header: Header, every_row: bool) -> tuple[list[int],
     table = block.table
     if table.shape[1] == 1:  # In a single column, an empty cell or the column's own name is an example.
         return [], [], []
-    first = as_text(table[0])
-    rows = np.flatnonzero((first == "").to_numpy(bool))
-    for position in range(1, table.shape[1]):
-        if len(rows):
-            rows = rows[(as_text(table[position].iloc[rows]) == "").to_numpy(bool)]
+    first = _possible_words(table[0])
+    rows = np.flatnonzero(_may_be_empty(table[0]) & _may_be_empty(table.iloc[:, -1]))
+    for position in range(table.shape[1]):
+        if not len(rows):
+            break
+        rows = rows[(as_text(table[position].iloc[rows]) == "").to_numpy(bool)]
     blank = [number for number in table.index[rows] if block.ragged.get(number, 0) <= table.shape[1]]
 
     headers = []
     for written in header.rows:
         at = next(position for position, cell in enumerate(written) if cell)
-        same = (as_text(table[at]) if at else first).str.lower() == written[at].lower()
+        is_among_first = at == 0 and written[0][0].isalpha()
+        same = (first if is_among_first else as_text(table[at])).str.lower() == written[at].lower()
         headers += [number for number in same.index[same.to_numpy(bool)] if _keys(table.loc[number]) == _keys(written)]
 
-    remarks = {number for number in block.ragged if first[number].startswith(("#", "//"))}
+    remarks = {number for number in block.ragged if first.get(number, "").startswith(("#", "//"))}
     if header.numeric:
-        subtotals = set(table.index[matches(first, _SUBTOTAL)])
-        of_groups = first[first.str.endswith(_GROUP_TOTAL).to_numpy(bool)].str.removesuffix(_GROUP_TOTAL)
-        if len(of_groups):
-            subtotals.update(of_groups.index[of_groups.isin({*first.unique(), "Grand"})])
+        subtotals = set(first.index[matches(first, _SUBTOTAL)])
+        openings = table[0] if isinstance(table[0].dtype, pd.StringDtype) else first
+        ends_in_total = np.asarray(pc.ends_with(pa.array(openings), _GROUP_TOTAL))
+        if ends_in_total.any():
+            of_groups = openings[ends_in_total].str.removesuffix(_GROUP_TOTAL)
+            subtotals.update(of_groups.index[of_groups.isin({*as_text(table[0]).unique(), "Grand"})])
         if every_row and 0 not in header.numeric:
             subtotals &= block.ragged.keys()
         remarks |= subtotals
     return blank, headers, sorted(remarks)
+
+
+def _possible_words(column: pd.Series) -> pd.Series:
+    """The cells as text, but for some that are empty or begin as a number does. That saves most of the time."""
+    if not isinstance(column.dtype, pd.StringDtype):
+        return as_text(column)
+    cells = pa.array(column)
+    is_number = pc.and_(pc.greater_equal(cells, "-"), pc.less(cells, ":"))
+    passed_over = pc.or_(pc.and_not(is_number, pc.starts_with(cells, "/")), pc.equal(cells, ""))
+    return as_text(column[~np.asarray(passed_over)])
+
+
+def _may_be_empty(column: pd.Series) -> np.ndarray:
+    """False for some cells that are surely filled, since they begin with a visible ASCII character."""
+    if not isinstance(column.dtype, pd.StringDtype):
+        return np.ones(len(column), bool)
+    cells = pa.array(column)
+    return np.asarray(pc.or_(pc.less(cells, "!"), pc.greater(cells, "~")))
 
 
 def _keys(cells: Iterable[Any]) -> list[str]:

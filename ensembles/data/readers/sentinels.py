@@ -1,8 +1,10 @@
 """Numbers such as -999 that stand for a missing value."""
 
 import re
+from itertools import takewhile
 
 import numpy as np
+import pandas as pd
 
 USUAL = (-999.0, -9999.0)
 """A new file may have these although training had no missing value."""
@@ -11,32 +13,30 @@ _CODE = re.compile(r"-9|-?9+[789](\.9+)?|-?(777+|888+)|-[1-9]00+|-32768|32767|65
 
 def sentinels_in(values: np.ndarray) -> list[float]:
     """The values at either end of a column that are written like a code and lie apart from all the others."""
-    values = values[~np.isnan(values)]
+    if not any(_is_like_a_code(end.reduce(values)) for end in (np.fmin, np.fmax)):
+        return []
+    counts = pd.Series(values, copy=False).value_counts().sort_index()
     found: list[float] = []
-    for end in (np.min, np.max):
-        # The far side of one code may be another, as in -999 and -99, so all of them are set aside first.
-        candidates: list[float] = []
-        others = values
-        while len(others) and _CODE.fullmatch(f"{end(others):g}"):
-            candidates.append(float(end(others)))
-            others = others[others != candidates[-1]]
-        while candidates and not (len(others) and _is_sentinel(candidates[-1], values, others)):
-            others = np.append(others, candidates.pop())
-        if candidates:
-            found += candidates
-            values = values[~np.isin(values, candidates)]
+    for direction in (1, -1):
+        inwards = counts.index[::direction].to_numpy()
+        # The neighbour of one code may be another, as in -999 and -99, so the longest run of them is tried first.
+        run = len(list(takewhile(_is_like_a_code, inwards[:-1])))
+        for size in range(run, 0, -1):
+            code, others = inwards[size - 1], inwards[size:]
+            if (counts[code] > 1 or code in USUAL) and _lies_apart(code, others.min(), others.max()):
+                found += inwards[:size].tolist()
+                counts = counts.drop(inwards[:size])
+                break
     return found
 
 
-def usual_sentinels(values: np.ndarray) -> list[float]:
-    """Those of `USUAL` that would lie apart from these values."""
-    values = values[~np.isnan(values)]
-    return [code for code in USUAL if len(values) and _lies_apart(code, values.min(), values.max())]
+def usual_sentinels(low: float, high: float) -> list[float]:
+    """Those of `USUAL` that would lie apart from values in this range."""
+    return [code for code in USUAL if _lies_apart(code, low, high)]
 
 
-def _is_sentinel(code: float, values: np.ndarray, others: np.ndarray) -> bool:
-    repeats = np.count_nonzero(values == code) > 1
-    return (repeats or code in USUAL) and _lies_apart(code, others.min(), others.max())
+def _is_like_a_code(value: float) -> bool:
+    return bool(_CODE.fullmatch(f"{value:g}"))
 
 
 def _lies_apart(code: float, low: float, high: float) -> bool:

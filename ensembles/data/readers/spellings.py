@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ensembles.data.readers.cells import fold
+from ensembles.data.readers.cells import Words, fold
 from ensembles.data.readers.numerals import MISSING
 
 FEWEST_ROWS = 3
@@ -49,15 +49,8 @@ def is_flag(counts: pd.Series) -> bool:
     return len(others) <= 1 and not folded.isdisjoint(TRUE) and not folded.isdisjoint(FALSE)
 
 
-def value_counts(column: pd.Series) -> pd.Series:
-    """How often each text cell occurs, with the commonest first. In a tie, the earlier one is first."""
-    codes, values = column.factorize()
-    counts = pd.Series(np.bincount(codes), pd.Index(np.asarray(values, dtype=object), dtype=object))
-    return counts.sort_values(ascending=False, kind="stable")
-
-
 def commonest_spellings(counts: pd.Series, keep_case: bool = False) -> list[str]:
-    """The commonest spelling of each category in some `value_counts`, where `fold` tells which are the same."""
+    """The commonest spelling of each category in some `Words.counts`, where `fold` tells which are the same."""
     spellings: dict[str, str] = {}
     for value in counts.index:
         spellings.setdefault(fold(value, keep_case), value)
@@ -66,7 +59,7 @@ def commonest_spellings(counts: pd.Series, keep_case: bool = False) -> list[str]
 
 def unify_spelling(column: pd.Series) -> pd.Series:
     """Give all values that `fold` makes equal their commonest spelling."""
-    return respell(column, commonest_spellings(value_counts(column)))
+    return respell(column, commonest_spellings(Words(column).counts))
 
 
 def respell(column: pd.Series, known: Sequence[str]) -> pd.Series:
