@@ -267,7 +267,7 @@ def test_a_hub_id_with_named_labels_and_a_hidden_test_set(monkeypatch, tmp_path)
 
     fake = {"train": Part([1, 0, 1]), "test": Part([-1, -1])}
     monkeypatch.setattr("huggingface_hub.dataset_info", info)
-    monkeypatch.setattr("datasets.load_dataset", lambda repository, cache_dir: fake)
+    monkeypatch.setattr("datasets.load_dataset", lambda repository, **options: fake)
     monkeypatch.chdir(tmp_path)
     found = corpus("text", "someone/reviews", target="label")
     assert found.classes == ("neg", "pos") and found.labels.tolist() == [1, 0, 1] and list(found.parts) == ["train"]

@@ -39,7 +39,10 @@ _SERIAL = r"\d{5}(?:[.,]\d+)?"
 """A spreadsheet's days since `SERIAL_ORIGIN`, from 1927 to 2173."""
 SERIAL_ORIGIN = np.datetime64("1899-12-30", "s")
 LIKELY_SERIALS = ("10000", "60000")
-_DATE_NAME = re.compile(r"\b(date|datum|fecha|datetime|timestamp|dob|birthday)\b|\w{4}date$|^day$|ed (at|on)$")
+_DATE_NAME = re.compile(
+    r"\b(date|datum|fecha|datetime|timestamp|dob|birthday)\b|\w{4}date$|ed (at|on)$"
+    r"|^(day|when|start|end|due|born|created|updated)$"
+)
 _GAP = np.datetime64("NaT", "us")
 
 
