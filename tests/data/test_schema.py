@@ -73,6 +73,8 @@ def test_a_flag_is_one_value_in_any_words(read):
         ([-150, 80, -200, -200], []),
         ([1, 2, -273, -273, 5000, 5000], []),
         ([99, 99], []),
+        ([1, 2, 5, 98, 98, 99], [99, 98]),
+        ([9, 19, 99, 99, 999, 999], [999]),
     ],
 )
 def test_a_sentinel_is_a_code_far_from_the_other_values(values, codes):

@@ -150,7 +150,7 @@ def _cells_of(rows: Sequence[pyarrow.csv.InvalidRow], separator: str) -> list[li
     by_length = defaultdict(list)
     for row in rows:
         by_length[row.actual_columns].append(row)
-    cells = {}
+    cells: dict[int, list[str]] = {}
     for length, alike in by_length.items():
         if length > MOST_FIELDS:
             cells |= {row.number: ["?"] * length for row in alike}

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import Words, as_text, first_cell, matches, name_in_words, sample_of_cells
-from ensembles.data.readers.column_types import Category, Date, Number, offset_name
+from ensembles.data.readers.column_types import Category, ColumnType, Date, Number, offset_name
 from ensembles.data.readers.dates import MOSTLY, Dates, as_dates, looks_like_dates
 from ensembles.data.readers.durations import are_durations, clock_of
 from ensembles.data.readers.header import UNNAMED, key
@@ -72,7 +72,10 @@ class Inferred(NamedTuple):
 
 
 def infer_schema(sheet: Sheet, declared: Declared) -> Inferred:
-    columns, left_out, parsed, known = {}, {}, {}, {}
+    columns: dict[str, ColumnType] = {}
+    parsed: dict[str, Any] = {}
+    known: dict[str, list[str]] = {}
+    left_out: dict[str, str] = {}
     for name, column in sheet.table.items():
         role = declared.roles.get(name)
         cells = None
@@ -156,7 +159,7 @@ def _have_units(values: pd.Series) -> np.ndarray:
 
 def as_number(numerals: Numerals, remedy: str = _MEND_A_WORD) -> tuple[Number, Numerals]:
     """The type and the parsed cells of a column that is to hold numbers, perhaps with a unit or as lengths of time."""
-    number = Number(missing=numerals.missing)
+    number = Number(missing=tuple(numerals.missing))
     if numerals.marks:
         return number, numerals
     cells = numerals.cells.drop_duplicates()

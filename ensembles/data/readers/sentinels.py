@@ -23,6 +23,9 @@ def sentinels_in(values: np.ndarray) -> list[float]:
         run = len(list(takewhile(_is_like_a_code, inwards[:-1])))
         for size in range(run, 0, -1):
             code, others = inwards[size - 1], inwards[size:]
+            # Prices such as 99 and 999 would become one value. Codes that go together are 97, 98 and 99.
+            if size > 1 and code > 0 and (np.ptp(inwards[:size]) > 2 or len(others) < 2):
+                continue
             if (counts[code] > 1 or code in USUAL) and _lies_apart(code, others.min(), others.max()):
                 found += inwards[:size].tolist()
                 counts = counts.drop(inwards[:size])
