@@ -20,7 +20,10 @@ BLOCK_BYTES = 1 << 22
 LONGEST_LINE = 10_000_000
 GZIP_MAGIC = b"\x1f\x8b"
 ZIP_MAGIC = b"PK\x03\x04"
+BYTE_ORDER_MARK = "\ufeff"
+DOS_END_OF_FILE = "\x1a"
 _LINE_END = re.compile(r"(?<!\r)\r+\n|\r")
+"""A line end other than a plain \\n. Some programs write \\r\\r\\n, by converting the line ends twice."""
 
 
 @contextmanager
@@ -30,7 +33,8 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         file: Any = stack.enter_context(path.open("rb"))
         if file.peek(4).startswith(ZIP_MAGIC):
             archive = stack.enter_context(zipfile.ZipFile(file))
-            file = stack.enter_context(archive.open(max(archive.infolist(), key=lambda member: member.file_size)))
+            largest = max(archive.infolist(), key=lambda member: member.file_size)
+            file = stack.enter_context(archive.open(largest))
         if file.peek(2).startswith(GZIP_MAGIC):
             file = stack.enter_context(gzip.open(file))
         yield file
@@ -42,17 +46,23 @@ def _encoding_of(content: bytes, other: str = "cp1252") -> str:
     The library is offered only encodings that the bytes can rule out. Given the choice, it takes the UTF-8 of a short
     table for cp1252, and any even number of bytes may pass for UTF-16 without a byte-order mark.
     """
-    unmarked = ["utf_16_le", "utf_16_be"] if content.count(0, 0, 200) > 1 else ["utf_8"]
-    found = from_bytes(content, cp_isolation=["utf_16", *unmarked], threshold=math.inf).best()
-    return codecs.lookup(found.encoding if found else other).name
+    has_zero_bytes = content[:200].count(b"\0") > 1  # In UTF-16, every ASCII character has one.
+    if has_zero_bytes:
+        candidates = ["utf_16", "utf_16_le", "utf_16_be"]
+    else:
+        candidates = ["utf_16", "utf_8"]
+    found = from_bytes(content, cp_isolation=candidates, threshold=math.inf).best()
+    encoding = found.encoding if found else other
+    return codecs.lookup(encoding).name
 
 
 def detect_encoding(path: Path, expected: str | None = None) -> str:
     """The encoding of the file's first block that is not plain ASCII. `expected` takes the place of cp1252."""
-    other = "cp1252" if not expected or expected.startswith("utf") else expected
+    other = "cp1252"
+    if expected and not expected.startswith("utf"):  # The bytes themselves tell whether they are Unicode.
+        other = expected
     with reading(path), open_bytes(path) as file:
-        blocks = iter(lambda: file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES), b"")
-        block = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+        block = _first_telling_block(file)
     if not block:
         return "utf-8"
     if len(block) % 2:  # In UTF-16, a line may end in the middle of a character.
@@ -60,8 +70,18 @@ def detect_encoding(path: Path, expected: str | None = None) -> str:
     return _encoding_of(block, other)
 
 
+def _first_telling_block(file: IO[bytes]) -> bytes:
+    """The first block that is not plain ASCII. It is empty if there is none."""
+    while True:
+        # A block goes on to the end of its line, so that it cuts no character of UTF-8 in two.
+        block = file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES)
+        if not block or not block.isascii() or b"\0" in block:
+            return block
+
+
 def decode(content: bytes) -> str:
-    return content.decode(_encoding_of(content)).removeprefix("\ufeff")
+    text = content.decode(_encoding_of(content))
+    return text.removeprefix(BYTE_ORDER_MARK)
 
 
 def text_blocks(path: Path, encoding: str | None = None, size: int | None = None) -> Iterator[str]:
@@ -69,28 +89,42 @@ def text_blocks(path: Path, encoding: str | None = None, size: int | None = None
     encoding = encoding or detect_encoding(path)
     with reading(path), _decoding(path), open_bytes(path) as content:
         file = io.TextIOWrapper(content, encoding, newline="")
-        rest = file.read(1).removeprefix("\ufeff")
+        unfinished_line = file.read(1).removeprefix(BYTE_ORDER_MARK)
         yielded = 0
-        while block := file.read(size or BLOCK_BYTES):
-            text = rest + block
-            whole = text.rstrip("\r")  # The next block may hold the rest of this line end.
-            unified = _LINE_END.sub("\n", whole) if "\r" in whole else whole
-            if _has_long_line(unified):  # Counting the lines is slow, so it waits until a message needs them.
-                before = islice(text_blocks(path, encoding, size), yielded)
-                raise _too_long(path, unified, sum(lines.count("\n") for lines in before))
-            end = unified.rfind("\n") + 1
-            rest = unified[end:] + text[len(whole) :]
-            if end:
-                yield unified[:end]
+        while True:
+            block = file.read(size or BLOCK_BYTES)
+            if not block:
+                break
+            as_read = unfinished_line + block
+            # Carriage returns at the very end wait, since the next block may hold the rest of that line end.
+            text = as_read.rstrip("\r")
+            waiting_returns = as_read[len(text) :]
+            if "\r" in text:
+                text = _LINE_END.sub("\n", text)
+
+            if _has_long_line(text):  # Counting the lines is slow, so it waits until a message needs them.
+                earlier_blocks = islice(text_blocks(path, encoding, size), yielded)
+                lines_before = sum(earlier.count("\n") for earlier in earlier_blocks)
+                raise _too_long(path, text, lines_before)
+
+            end_of_whole_lines = text.rfind("\n") + 1
+            unfinished_line = text[end_of_whole_lines:] + waiting_returns
+            if end_of_whole_lines > 0:
+                yield text[:end_of_whole_lines]
                 yielded += 1
-            if len(text) - len(whole) > LONGEST_LINE:
+            if len(waiting_returns) > LONGEST_LINE:
                 raise UserError(f"{path} has over {LONGEST_LINE:,} carriage returns in a row. Is it a text file?")
-        if rest := rest.removesuffix("\x1a"):
-            yield _LINE_END.sub("\n", rest).removesuffix("\n") + "\n"
+
+        last_line = unfinished_line.removesuffix(DOS_END_OF_FILE)
+        if last_line:
+            last_line = _LINE_END.sub("\n", last_line)
+            yield last_line.removesuffix("\n") + "\n"
 
 
 def _has_long_line(text: str) -> bool:
-    return len(text) > LONGEST_LINE and max(map(len, text.split("\n"))) > LONGEST_LINE
+    if len(text) <= LONGEST_LINE:  # This spares splitting nearly every block.
+        return False
+    return any(len(line) > LONGEST_LINE for line in text.split("\n"))
 
 
 def _too_long(path: Path, text: str, lines_before: int) -> UserError:
