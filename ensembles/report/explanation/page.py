@@ -109,6 +109,8 @@ def _decomposition(explanation: Explanation) -> Iterator[Part]:
         yield "Bias and variance are not told apart, since that needs the same test rows for every seed."
     elif any(method.variance is None for method in explanation.methods):
         yield "To tell bias from variance, a method needs two or more seeds with the same number of members."
+    if any(method.bias is not None and method.bias < 0 for method in explanation.methods):
+        yield "A bias is an estimate, and can fall below zero where the true one is small."
     if not all(method.contender.K for method in explanation.methods):
         yield "A method without K has not given its members, and counts as one model."
     yield from _differences(explanation)

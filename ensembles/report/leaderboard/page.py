@@ -138,8 +138,10 @@ def _paired(board: Board) -> Iterator[Part]:
     second = "nll"
     if board.metric == "nll":
         second = "rmse" if board.numeric else "accuracy"
-    metrics = [metric for metric in (board.metric, second) if any(reference.has(metric) for reference in references)]
-    columns = _columns(board, metrics)
+    columns = [column_of(board, board.metric)]
+    further = column_of(board, second)
+    if any(further.against(reference) for reference in references):  # Predicted numbers without an sd have no NLL.
+        columns.append(further)
     tests: list[Difference] = []
     for column in columns:
         for reference in references:
