@@ -48,8 +48,8 @@ def _copied_rows(table: pd.DataFrame) -> np.ndarray | None:
     rows, distinct = len(codes), len(values)
     if distinct == rows or distinct <= FEWEST_DISTINCT:
         return None
-    if any(map(_is_fine, columns)):
-        return codes
+    if rows - distinct >= COARSE * rows and any(map(_is_fine, columns)):
+        return codes  # Shuffling would hide these, since it cannot part the copies within one column.
     random = generator("chance")
     by_chance = _row_hashes((column.take(random.permutation(rows)) for column in columns), rows)
     distinct_by_chance = rows if by_chance is None else len(pd.unique(by_chance))
