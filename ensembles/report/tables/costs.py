@@ -3,20 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from ensembles.core.metric_table import metric_title, sign
 from ensembles.report.plotting import Drawing, colour_of
-from ensembles.report.tables.lists import grouped
+from ensembles.report.tables.lists import grouped, unique, with_commas
 from ensembles.report.tables.measured import Measured
 from ensembles.report.tables.merged import MergedTable
 from ensembles.report.tables.texts import label
 
 MARKERS = "os^DvP<X>*hp"
 ACROSS = 2
+"""This many panels stand side by side."""
 ABOUT = (
     "Each point is the mean ± sd over seeds. Weights are the trainable ones, a gate's included, or the leaves of "
     "trees; a frozen encoder is not counted, and weights are no measure of the time to predict. Training time is the "
@@ -26,6 +29,8 @@ ABOUT = (
 
 @dataclass(frozen=True)
 class Point:
+    """One method. Its scores are rounded, so that the figure does not depend on their last bits."""
+
     name: str
     colour: str
     mean: float
@@ -45,31 +50,62 @@ class Panel:
 
 def panels(merged: MergedTable) -> list[Panel]:
     """For each data set, the methods of its first block. Of several metrics of the same runs, one is drawn."""
-    cells = [each for _, each in merged.cells if each.values and each.view == "test" and not each.first["marks"]]
+    cells = []
+    for _, measured in merged.cells:
+        # A marked run, such as an oracle's, is no method that one could choose.
+        if measured.values and measured.view == "test" and not measured.first["marks"]:
+            cells.append(measured)
+
     found = []
-    for some in grouped(cells, lambda each: each.cell.problem).values():
-        first = some[0]
-        same = [each for each in some if each.experiments == first.experiments and each.cell.row == first.cell.row]
-        last = ([each for each in same if each.metric != "nll"] or same)[-1]  # One wild NLL would flatten the others.
-        shown = [each for each in some if _setting(each) == _setting(last)]
-        scale = "reduced scale" if last.reduced else "full scale"
-        title = ", ".join(filter(None, (last.cell.dataset_title, last.cell.network, last.cell.block.variant)))
-        machines = len({record["machine"] for measured in shown for record in measured.records.values()})
+    for on_one_dataset in grouped(cells, lambda measured: measured.cell.problem).values():
+        example = _in_drawn_metric(on_one_dataset)
+        shown = [measured for measured in on_one_dataset if _setting(measured) == _setting(example)]
         if len(shown) > 1:
-            metric = metric_title(last.metric)
-            found.append(Panel(f"{title}\n{scale}", metric, sign(last.metric), machines, list(map(_point, shown))))
+            found.append(_panel(example, shown))
     return found
 
 
+def _in_drawn_metric(cells: Sequence[Measured]) -> Measured:
+    """The first cell's runs, in the last of their metrics."""
+    first = cells[0]
+    in_its_row = [measured for measured in cells if measured.cell.row == first.cell.row]
+    in_each_metric = [measured for measured in in_its_row if measured.experiments == first.experiments]
+    without_nll = [measured for measured in in_each_metric if measured.metric != "nll"]
+    if without_nll:  # One wild NLL would flatten the others.
+        return without_nll[-1]
+    return in_each_metric[-1]
+
+
+def _panel(example: Measured, shown: Sequence[Measured]) -> Panel:
+    cell = example.cell
+    title = with_commas(cell.dataset_title, cell.network, cell.block.variant)
+    scale = "reduced scale" if example.reduced else "full scale"
+    machines = {record["machine"] for measured in shown for record in measured.records.values()}
+    return Panel(
+        title=f"{title}\n{scale}",
+        score=metric_title(example.metric),
+        sign=sign(example.metric),
+        machines=len(machines),
+        points=[_point(measured) for measured in shown],
+    )
+
+
 def _point(measured: Measured) -> Point:
-    colour = colour_of(measured.cell.settings["method"])
-    mean, sd = round(measured.mean, 9), round(measured.sd or 0, 9)
-    return Point(_name(measured), colour, mean, sd, measured.weights, measured.seconds)
+    return Point(
+        name=_name(measured),
+        colour=colour_of(measured.cell.settings["method"]),
+        mean=round(measured.mean, 9),
+        sd=round(measured.sd or 0, 9),
+        weights=measured.weights,
+        seconds=measured.seconds,
+    )
 
 
-def _setting(each: Measured) -> tuple[object, ...]:
-    cell = each.cell
-    return cell.budget.name, cell.heading, () if cell.row.id else cell.names
+def _setting(measured: Measured) -> tuple[object, ...]:
+    """Cells with the same setting share a panel. Rows with an id are compared across blocks."""
+    cell = measured.cell
+    block = () if cell.row.id else cell.names
+    return cell.budget.name, cell.heading, block
 
 
 def _name(measured: Measured) -> str:
@@ -80,41 +116,76 @@ def _name(measured: Measured) -> str:
 
 
 def drawing(shown: Sequence[Panel]) -> Drawing:
-    names = list(dict.fromkeys(point.name for panel in shown for point in panel.points))
-    across, down = min(len(shown), ACROSS), math.ceil(len(shown) / ACROSS)
+    names = unique(point.name for panel in shown for point in panel.points)
+    markers = {name: MARKERS[number % len(MARKERS)] for number, name in enumerate(names)}
+    across = min(len(shown), ACROSS)
+    down = math.ceil(len(shown) / ACROSS)
 
     def draw(figure: Figure) -> None:
-        spaces, handles = list(figure.subplots(down, 2 * across, squeeze=False).reshape(-1, 2)), {}
-        for panel in shown:
-            by_weights, by_time = spaces.pop(0)
-            by_time.sharey(by_weights)
-            for axes, cost in ((by_weights, "weights"), (by_time, "seconds")):
-                for point in panel.points:
-                    number = names.index(point.name)
-                    style = {"color": point.colour, "marker": MARKERS[number % len(MARKERS)]}
-                    handles[point.name] = axes.errorbar(
-                        getattr(point, cost), point.mean, point.sd, linestyle="", elinewidth=0.8, alpha=0.85, **style
-                    )
-                _logarithmic(axes)
-            by_weights.set_title(panel.title, loc="left", fontsize=9).set_in_layout(True)
-            by_weights.set(xlabel="weights", ylabel=f"{panel.score} (better is up)")
-            by_weights.yaxis.set_inverted(panel.sign < 0)
-            by_weights.ticklabel_format(axis="y", useOffset=False)
-            by_time.set_xlabel("training, s" + f" ({panel.machines} machines)" * (panel.machines > 1))
-            by_time.tick_params(labelleft=False)
-        for axes in (axes for pair in spaces for axes in pair):
-            axes.remove()
+        pairs_of_axes = figure.subplots(down, 2 * across, squeeze=False).reshape(-1, 2)
+        handles: dict[str, Any] = {}
+        for panel, (by_weights, by_time) in zip(shown, pairs_of_axes, strict=False):
+            handles |= _draw_panel(by_weights, by_time, panel, markers)
+        for unused in pairs_of_axes[len(shown) :].flat:
+            unused.remove()
         figure.legend([handles[name] for name in names], names, loc="outside right upper", fontsize=8)
 
-    return draw, (4.4 * across + 2.2, max(2.4 * down, 0.2 * len(names) + 0.3))
+    width = 4.4 * across + 2.2
+    legend_height = 0.2 * len(names) + 0.3
+    return draw, (width, max(2.4 * down, legend_height))
+
+
+def _draw_panel(by_weights: Axes, by_time: Axes, panel: Panel, markers: dict[str, str]) -> dict[str, ErrorbarContainer]:
+    """Draw the scores against both costs, and return each point's handle for the legend."""
+    by_time.sharey(by_weights)
+    handles = {}
+    for point in panel.points:
+        _draw_point(by_weights, point.weights, point, markers[point.name])
+        handles[point.name] = _draw_point(by_time, point.seconds, point, markers[point.name])
+    _logarithmic(by_weights)
+    _logarithmic(by_time)
+
+    title = by_weights.set_title(panel.title, loc="left", fontsize=9)
+    title.set_in_layout(True)
+    by_weights.set(xlabel="weights", ylabel=f"{panel.score} (better is up)")
+    by_weights.yaxis.set_inverted(panel.sign < 0)
+    by_weights.ticklabel_format(axis="y", useOffset=False)
+
+    time_label = "training, s"
+    if panel.machines > 1:
+        time_label += f" ({panel.machines} machines)"
+    by_time.set_xlabel(time_label)
+    by_time.tick_params(labelleft=False)
+    return handles
+
+
+def _draw_point(axes: Axes, cost: float, point: Point, marker: str) -> ErrorbarContainer:
+    return axes.errorbar(
+        cost, point.mean, yerr=point.sd, color=point.colour, marker=marker, linestyle="", elinewidth=0.8, alpha=0.85
+    )
 
 
 def _logarithmic(axes: Axes) -> None:
     axes.set_xscale("log")
     axes.margins(0.1)
     low, high = axes.get_xlim()
-    axes.set_xlim(min(low, (low * high / 4) ** 0.5), max(high, (low * high * 4) ** 0.5))
-    steps = (1,) if high > 100 * low else (1, 3) if high > 12 * low else (1, 2, 5)
+    # The axis spans a factor of 4 at least, so that it has ticks, and small differences look small.
+    middle = math.sqrt(low * high)
+    axes.set_xlim(min(low, middle / 2), max(high, middle * 2))
+
+    steps: tuple[int, ...]
+    if high > 100 * low:
+        steps = (1,)
+    elif high > 12 * low:
+        steps = (1, 3)
+    else:
+        steps = (1, 2, 5)
     axes.xaxis.set(major_locator=LogLocator(subs=steps), minor_formatter=NullFormatter())
-    thousands = EngFormatter(sep="")
-    axes.xaxis.set_major_formatter(lambda value, _: thousands(value) if value >= 1 else f"{value:g}")
+    with_prefix = EngFormatter(sep="")
+
+    def tick_label(value: float, position: float) -> str:
+        if value < 1:  # 0.5 reads better than 500m.
+            return f"{value:g}"
+        return with_prefix(value)
+
+    axes.xaxis.set_major_formatter(tick_label)

@@ -1,27 +1,47 @@
 """The papers' figures, drawn from compact records. Each function gives the figure's size and how to draw it."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from ensembles.experiments.records import Record
 from ensembles.experiments.tables.packing import unpack
 from ensembles.report.plotting import COLOURS, Drawing, colour_of
 from ensembles.report.statistics import compared
+from ensembles.report.tables.lists import unique
 from ensembles.report.tables.measured import FilledTable, Measured
 from ensembles.report.tables.texts import label
 
-CLASSES, TINTS = ListedColormap(COLOURS[:2]), ListedColormap(["#b3d5e8", "#f2cfb3"])
+CLASSES = ListedColormap(COLOURS[:2])
+TINTS = ListedColormap(["#b3d5e8", "#f2cfb3"])
 MEMBERS = ListedColormap(["#e4e4e4", "#6b6b6b"])
 SUPERCLASSES = (
-    *("aquatic mammals", "fish", "flowers", "food containers", "fruit and vegetables", "electrical devices"),
-    *("furniture", "insects", "large carnivores", "man-made outdoor things", "natural outdoor scenes"),
-    *("omnivores and herbivores", "medium mammals", "other invertebrates", "people", "reptiles", "small mammals"),
-    *("trees", "vehicles 1", "vehicles 2"),
+    "aquatic mammals",
+    "fish",
+    "flowers",
+    "food containers",
+    "fruit and vegetables",
+    "electrical devices",
+    "furniture",
+    "insects",
+    "large carnivores",
+    "man-made outdoor things",
+    "natural outdoor scenes",
+    "omnivores and herbivores",
+    "medium mammals",
+    "other invertebrates",
+    "people",
+    "reptiles",
+    "small mammals",
+    "trees",
+    "vehicles 1",
+    "vehicles 2",
 )
 """CIFAR-100's, by their numbers."""
+REGION_TITLES = ("Member 1", "Member 2", "Ensemble", "Member 1 is right", "Member 2 is right", "Who has more weight")
 
 
 def has_figure(filled: FilledTable) -> bool:
@@ -36,54 +56,78 @@ def has_figure(filled: FilledTable) -> bool:
 
 
 def _with_regions(filled: FilledTable) -> list[list[Measured]]:
-    measured = [line for line in filled.rows if line[0].view == "test" and line[0].records]
-    return [line for line in measured if "regions" in line[0].first]
+    trained = [row for row in filled.rows if row[0].view == "test" and row[0].records]
+    return [row for row in trained if "regions" in row[0].first]
 
 
 def regions(filled: FilledTable) -> Drawing:
-    shown = _with_regions(filled)
-    titles = ("Member 1", "Member 2", "Ensemble", "Member 1 is right", "Member 2 is right", "Who has more weight")
+    """For each method, a row of maps of the checkerboard."""
+    rows = _with_regions(filled)
 
     def draw(figure: Figure) -> None:
-        for line, axes in zip(shown, figure.subplots(len(shown), len(titles), squeeze=False), strict=True):
-            first = line[0].first
-            stored, (low, high) = first["regions"], first["regions"]["range"]
-            side, extent = stored["side"], (low, high, low, high)
-            maps = unpack(stored["maps"]).reshape(4, side, side)
-            x, y, classes, *right = unpack(stored["points"]).reshape(5, -1)
-            x, y = (low + (high - low) * values / 255 for values in (x, y))
-            for k, ax in enumerate(axes[:3]):
-                ax.imshow(maps[k], TINTS, vmin=0, vmax=1, extent=extent, origin="lower", interpolation="nearest")
-                ax.scatter(x, y, 1.5, classes, cmap=CLASSES, vmin=0, vmax=1, linewidths=0, rasterized=True)
-            for ax, mask in zip(axes[3:5], right, strict=True):
-                ax.scatter(x[mask == 1], y[mask == 1], 3, "#555555", linewidths=0, rasterized=True)
-            if first["scores"]["test"]["weight_sd"] > 1e-6:
-                axes[5].imshow(maps[3], MEMBERS, vmin=0, vmax=1, extent=extent, origin="lower", interpolation="nearest")
-                axes[5].set_xlabel("light: 1, dark: 2")
-            else:
-                axes[5].text(0.5, 0.5, "equal weights", ha="center", va="center", transform=axes[5].transAxes)
-            for ax, title in zip(axes, titles, strict=True):
-                ax.set(xticks=[], yticks=[], xlim=(low, high), ylim=(low, high), aspect=1)
-                ax.set_title(title if line is shown[0] else "")
-                ax.spines[:].set(visible=True, color="#aaaaaa")
-            axes[2].set_xlabel(f"{100 * first['scores']['test']['accuracy']:.1f}% right")
-            axes[0].set_ylabel(f"{line[0].cell.names[0]}\n{label(line[0].cell.row.name, line)}", fontsize=8)
+        grid = figure.subplots(len(rows), len(REGION_TITLES), squeeze=False)
+        for row, axes in zip(rows, grid, strict=True):
+            _draw_regions(axes, row[0].first)
+            cell = row[0].cell
+            axes[0].set_ylabel(f"{cell.names[0]}\n{label(cell.row.name, row)}", fontsize=8)
+        for ax, title in zip(grid[0], REGION_TITLES, strict=True):
+            ax.set_title(title)
 
-    return draw, (10.5, 1.9 * len(shown) + 0.5)
+    return draw, (10.5, 1.9 * len(rows) + 0.5)
+
+
+def _draw_regions(axes: Sequence[Axes], record: Record) -> None:
+    """Draw one run's row. `experiments/tables/views.py` has packed its maps and points."""
+    stored = record["regions"]
+    scores = record["scores"]["test"]
+    low, high = stored["range"]
+    *class_maps, heavier_member = unpack(stored["maps"]).reshape(4, stored["side"], stored["side"])
+    x_bytes, y_bytes, classes, *right_by_member = unpack(stored["points"]).reshape(5, -1)
+    x = low + (high - low) * x_bytes / 255
+    y = low + (high - low) * y_bytes / 255
+
+    def draw_map(ax: Axes, pixels: np.ndarray, colours: ListedColormap) -> None:
+        extent = (low, high, low, high)
+        ax.imshow(pixels, colours, vmin=0, vmax=1, extent=extent, origin="lower", interpolation="nearest")
+
+    for ax, class_map in zip(axes[:3], class_maps, strict=True):
+        draw_map(ax, class_map, TINTS)
+        ax.scatter(x, y, s=1.5, c=classes, cmap=CLASSES, vmin=0, vmax=1, linewidths=0, rasterized=True)
+    axes[2].set_xlabel(f"{100 * scores['accuracy']:.1f}% right")
+
+    for ax, right in zip(axes[3:5], right_by_member, strict=True):
+        ax.scatter(x[right == 1], y[right == 1], s=3, c="#555555", linewidths=0, rasterized=True)
+
+    weights_ax = axes[5]
+    if scores["weight_sd"] > 1e-6:
+        draw_map(weights_ax, heavier_member, MEMBERS)
+        weights_ax.set_xlabel("light: 1, dark: 2")
+    else:
+        weights_ax.text(0.5, 0.5, "equal weights", ha="center", va="center", transform=weights_ax.transAxes)
+
+    for ax in axes:
+        ax.set(xticks=[], yticks=[], xlim=(low, high), ylim=(low, high), aspect=1)
+        ax.spines[:].set(visible=True, color="#aaaaaa")
 
 
 def gains(filled: FilledTable) -> Drawing:
-    rows = [(each, filled.baseline(each.cell)) for each in filled.cells]
-    found = [(each.cell, compared(each, single)) for each, single in rows if single]
+    """A bar for each row's gain over the baseline."""
+    found = []
+    for measured in filled.cells:
+        baseline = filled.baseline(measured.cell)
+        if baseline:
+            found.append((measured.cell, compared(measured, baseline)))
 
     def draw(figure: Figure) -> None:
         ax = figure.subplots()
         for y, (cell, difference) in enumerate(found):
             if difference is None:
                 ax.text(0, y, " not run", va="center", color="#777777")
-            else:
-                margin = difference.interval[1] - difference.mean if difference.interval else None
-                ax.barh(y, difference.mean, xerr=margin, color=colour_of(cell.settings["method"]), capsize=3)
+                continue
+            margin = None
+            if difference.interval:
+                margin = difference.interval[1] - difference.mean
+            ax.barh(y, difference.mean, xerr=margin, color=colour_of(cell.settings["method"]), capsize=3)
         ax.axvline(0, color="black", linewidth=0.8)
         ax.set_yticks(range(len(found)), [cell.row.name for cell, _ in found])
         ax.set_title(filled.cells[0].cell.heading)
@@ -98,67 +142,103 @@ def gains(filled: FilledTable) -> Drawing:
 def member_counts(filled: FilledTable) -> list[int]:
     """Each column's K. Where a column leaves K at the recipe's default, its name says what that is, as in K=9."""
     counts = []
-    for position, each in enumerate(filled.rows[0], 1):
-        named = each.cell.column.name.removeprefix("K=")
-        unset = int(named) if named.isdecimal() else position
-        counts.append(each.cell.column.members or each.cell.settings.get("K", unset))
+    for position, measured in enumerate(filled.rows[0], start=1):
+        cell = measured.cell
+        in_name = cell.column.name.removeprefix("K=")
+        if cell.column.members:
+            counts.append(cell.column.members)
+        elif "K" in cell.settings:
+            counts.append(cell.settings["K"])
+        elif in_name.isdecimal():
+            counts.append(int(in_name))
+        else:
+            counts.append(position)
     return counts
 
 
 def curves(filled: FilledTable) -> Drawing:
-    blocks = list(dict.fromkeys(each.cell.names for each in filled.trained))
+    """For each block, its rows' scores against K."""
+    blocks = unique(measured.cell.names for measured in filled.trained)
     sizes = member_counts(filled)
+    metric = filled.table.columns[0].metric.replace("f1", "F1")
 
     def draw(figure: Figure) -> None:
-        for block, ax in zip(blocks, figure.subplots(1, len(blocks), squeeze=False)[0], strict=True):
-            lines = [line for line in filled.rows if line[0].cell.names == block]
-            for shift, line in enumerate(lines, start=-1):
-                cell = line[0].cell
-                # A second reading has its method's colour, and so needs another line.
-                style = {"color": colour_of(cell.settings["method"]), "linestyle": "--" if cell.row.reading_of else "-"}
-                points = [(k + shift / 20, e.mean, e.sd or 0) for k, e in zip(sizes, line, strict=True) if e.values]
-                if points:
-                    ax.errorbar(
-                        *zip(*points, strict=True), marker="o", capsize=3, label=label(cell.row.name, line), **style
-                    )
+        axes = figure.subplots(1, len(blocks), squeeze=False)[0]
+        for block, ax in zip(blocks, axes, strict=True):
+            rows = [row for row in filled.rows if row[0].cell.names == block]
+            for number, row in enumerate(rows):
+                shift = (number - 1) / 20  # The curves stand a little apart, so that no error bar hides another.
+                _draw_curve(ax, row, [size + shift for size in sizes])
             ax.set(xticks=sizes, xlabel="K", title=", ".join(block))
-            ax.set_ylabel(f"Test {filled.table.columns[0].metric.replace('f1', 'F1')} in per cent, mean ± sd")
+            ax.set_ylabel(f"Test {metric} in per cent, mean ± sd")
             ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2)
 
     return draw, (1.5 + 4.5 * len(blocks), 3.8)
 
 
-def _panels(filled: FilledTable, draw_one: Callable[[Any, Measured], None], height: float) -> Drawing:
+def _draw_curve(ax: Axes, row: Sequence[Measured], places: Sequence[float]) -> None:
+    xs = []
+    means = []
+    sds = []
+    for x, measured in zip(places, row, strict=True):
+        if measured.values:
+            xs.append(x)
+            means.append(measured.mean)
+            sds.append(measured.sd or 0)
+    if not xs:
+        return
+    cell = row[0].cell
+    colour = colour_of(cell.settings["method"])
+    linestyle = "--" if cell.row.reading_of else "-"  # A variant has its method's colour, and so needs another line.
+    name = label(cell.row.name, row)
+    ax.errorbar(xs, means, yerr=sds, marker="o", capsize=3, label=name, color=colour, linestyle=linestyle)
+
+
+def _panels(filled: FilledTable, draw_one: Callable[[Axes, Measured], None], height: float) -> Drawing:
+    """A panel for each trained cell, side by side and on the same scales."""
+
     def draw(figure: Figure) -> None:
         axes = figure.subplots(1, len(filled.trained), squeeze=False, sharex=True, sharey=True)[0]
-        for each, ax in zip(filled.trained, axes, strict=True):
-            ax.set_title(f"{each.cell.row.name}\n{each.cell.network}")
-            draw_one(ax, each)
+        for measured, ax in zip(filled.trained, axes, strict=True):
+            ax.set_title(f"{measured.cell.row.name}\n{measured.cell.network}")
+            draw_one(ax, measured)
 
     return draw, (1.5 + 4.2 * len(filled.trained), height)
 
 
 def superclasses(filled: FilledTable) -> Drawing:
-    def draw(ax: Any, each: Measured) -> None:
-        stored = each.first.get("superclasses", {})
-        names = [SUPERCLASSES[int(number)] for number in stored] or ["not in these files"]
-        counts = np.array(list(stored.values()) or [[0]])
-        for k, own in enumerate(counts.T):
-            ax.barh(names, own, left=counts[:, :k].sum(1), label=f"Member {'ABCDEFGH'[k]}")
-        ax.set(xlabel="Test images with an expressed specialist", ylim=(len(counts), -2.2))
+    """For each superclass, a bar of how often each member is the specialist."""
+
+    def draw(ax: Axes, measured: Measured) -> None:
+        stored = measured.first.get("superclasses")
+        if stored:
+            names = [SUPERCLASSES[int(number)] for number in stored]
+            counts = np.array(list(stored.values()))
+        else:
+            names = ["not in these files"]
+            counts = np.array([[0]])
+        for member, own_counts in enumerate(counts.T):
+            of_earlier_members = counts[:, :member].sum(1)
+            ax.barh(names, own_counts, left=of_earlier_members, label=f"Member {'ABCDEFGH'[member]}")
+        ax.set(xlabel="Test images with an expressed specialist", ylim=(len(counts), -2.2))  # The legend needs room.
         ax.legend(ncols=3, loc="upper center")
 
-    return _panels(filled, draw, 5.2)
+    return _panels(filled, draw, height=5.2)
 
 
 def angles(filled: FilledTable) -> Drawing:
-    def draw(ax: Any, each: Measured) -> None:
-        for name, stored, colour in zip(("the ResNet", "the DenseNet"), each.first["angles"], COLOURS, strict=False):
-            mean = "" if stored["mean"] is None else f", mean {stored['mean']:.1f}°"
-            edges = np.linspace(0, 90, len(stored["counts"]) + 1)
-            ax.stairs(stored["counts"], edges, fill=True, alpha=0.55, color=colour, label=f"Only {name} is right{mean}")
+    """Histograms of the angle between two members' confidences, where only one of them is right."""
+
+    def draw(ax: Axes, measured: Measured) -> None:
+        networks = ("the ResNet", "the DenseNet")
+        for network, histogram, colour in zip(networks, measured.first["angles"], COLOURS, strict=False):
+            name = f"Only {network} is right"
+            if histogram["mean"] is not None:
+                name += f", mean {histogram['mean']:.1f}°"
+            edges = np.linspace(0, 90, len(histogram["counts"]) + 1)
+            ax.stairs(histogram["counts"], edges, fill=True, alpha=0.55, color=colour, label=name)
         ax.axvline(45, color="black", linewidth=0.8)
         ax.set(xlabel="θ in degrees; above 45, the DenseNet is the surer", ylabel="Test images")
         ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18))
 
-    return _panels(filled, draw, 4)
+    return _panels(filled, draw, height=4)

@@ -55,8 +55,10 @@ def table_figure(filled: FilledTable, path: Path) -> bytes:
 
 def _with_palette(png: bytes, stamp: str) -> bytes:
     """The picture in a few colours, which keeps the pages that hold it small."""
-    file, facts = io.BytesIO(), PngImagePlugin.PngInfo()
-    facts.add_text("Source", stamp)
-    picture = Image.open(io.BytesIO(png)).convert("RGB").quantize(64, Image.Quantize.MAXCOVERAGE)
-    picture.save(file, "png", pnginfo=facts, optimize=True)
+    picture = Image.open(io.BytesIO(png)).convert("RGB")
+    picture = picture.quantize(colors=64, method=Image.Quantize.MAXCOVERAGE)
+    metadata = PngImagePlugin.PngInfo()
+    metadata.add_text("Source", stamp)
+    file = io.BytesIO()
+    picture.save(file, "png", pnginfo=metadata, optimize=True)
     return file.getvalue()
