@@ -72,7 +72,9 @@ class LabelledDataset(OwnDataset):
         return self
 
     def task_name(self) -> TaskName | None:
-        return "classification" if self.classes or self.blank_label else None if self.task == "auto" else self.task
+        if self.classes or self.blank_label:
+            return "classification"
+        return None if self.task == "auto" else self.task
 
     def fit_target(self, targets: np.ndarray) -> TargetScale:
         scale = TargetScale.fit(targets, self.long_tail)

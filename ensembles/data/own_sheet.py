@@ -169,7 +169,8 @@ class SheetDataset(LabelledDataset, Layout):
         rows = count_rows(path) if path.stat().st_size > (2 * MOST_CELLS if is_plain else MOST_CELLS // 10) else 0
         for block in read_blocks(path, names, self, every=True):
             blocks.append(block)
-            if max(cells := cells + block.table.size, rows * block.table.shape[1]) > MOST_CELLS:
+            cells += block.table.size
+            if max(cells, rows * block.table.shape[1]) > MOST_CELLS:
                 raise UserError(f"{path} has over {MOST_CELLS:,} cells, which is the limit. Train on a sample of it.")
         header = list(blocks[0].table.columns)
         find_columns(path, header, header)  # Refuses two columns of one name.

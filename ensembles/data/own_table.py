@@ -122,7 +122,8 @@ class OwnTable(SheetDataset, TableDataset):
 
     def fit_preprocessor(self, raw: Raw, train: np.ndarray) -> Preprocessor:
         encoder = fit_encoder(raw.take(train).values, self.max_categories)
-        if len(raw) * (width := encoder.shape("table", ()).size[0]) > MOST_INPUTS:
+        (width,) = encoder.shape("table", ()).size
+        if len(raw) * width > MOST_INPUTS:
             raise UserError(
                 f"{len(raw):,} rows of {width:,} inputs each exceed the limit of {MOST_INPUTS:,} values. "
                 "Lower dataset.max_categories, or set dataset.limit or dataset.drop."
@@ -132,7 +133,8 @@ class OwnTable(SheetDataset, TableDataset):
     def encode(
         self, raw: Raw, train: np.ndarray, targets: np.ndarray, groups: np.ndarray | None, device: torch.device
     ) -> tuple[Preprocessor, Column]:
-        if not isinstance(encoder := self.fit_preprocessor(raw, train), TableEncoder):  # A subclass may have its own.
+        encoder = self.fit_preprocessor(raw, train)
+        if not isinstance(encoder, TableEncoder):  # A subclass may have its own.
             return encoder, encoder.column(raw, device)
         encoder = with_trends(encoder, raw.values, train, targets)
         encoder, inputs = with_profiles(encoder, raw.values, train, targets, groups)

@@ -49,7 +49,9 @@ class TableEncoder(Preprocessor):
             if pd.api.types.is_numeric_dtype(column):
                 known = column.dropna().to_numpy(np.float64)
                 varies = len(known) > 0 and known.min() < known.max()
-                numbers[str(name)] = (float(known.mean()) if len(known) else 0.0, float(known.std()) if varies else 1.0)
+                centre = float(known.mean()) if len(known) else 0.0
+                scale = float(known.std()) if varies else 1.0
+                numbers[str(name)] = (centre, scale)
             else:
                 categories[str(name)] = tuple(sorted(set(column.dropna().astype(str))))
         encoder, some = cls(numbers=numbers, categories=categories), table.iloc[sampled(np.arange(len(table)))]
@@ -77,7 +79,8 @@ class TableEncoder(Preprocessor):
 
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:
         width = len(self.numbers) + len(self.flagged) + sum(len(values) + 1 for values in self.categories.values())
-        width += sum(each.width for each in self.dates.values()) + sum(each.width for each in self.profiles.values())
+        width += sum(calendar.width for calendar in self.dates.values())
+        width += sum(profiles.width for profiles in self.profiles.values())
         bends = enumerate(self.bends.values())
         tails = tuple((position, bend.low, bend.high, bend.softness) for position, bend in bends if bend.is_early)
         return Shape(kind=kind, classes=classes, size=(width,), bins=self.bins, tails=tails)
@@ -93,7 +96,8 @@ class TableEncoder(Preprocessor):
 
     def inputs(self, table: pd.DataFrame) -> np.ndarray:
         """The table's inputs as float32 [N, F]."""
-        if missing := [name for name in self.names if name not in table]:
+        missing = [name for name in self.names if name not in table]
+        if missing:
             raise UserError(f"The table lacks the columns {', '.join(missing)}.")
         dates = [calendar.inputs(torch.from_numpy(as_seconds(table[name]))) for name, calendar in self.dates.items()]
         slots = {

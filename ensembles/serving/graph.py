@@ -90,19 +90,23 @@ class TableFront(Front):
         self.profiles = [torch.tensor(profiles.numbers) for profiles in encoder.profiles.values()]
 
     def forward(self, *tensors: Tensor) -> Inputs:
-        encoder, blocks, flags = self.encoder, [], []
+        encoder = self.encoder
+        blocks, flags = [], []
         if encoder.numbers:
-            gaps = tensors[0].isnan() | (tensors[0].abs() == torch.inf)
+            absent = tensors[0].isnan() | (tensors[0].abs() == torch.inf)
             for codes in self.codes:
-                gaps = gaps | (tensors[0] == codes)
+                absent = absent | (tensors[0] == codes)
             scaled = (tensors[0] - self.mean) / self.std
-            scaled = bent(scaled, self.low, self.high, self.softness) if encoder.bends else scaled
-            blocks.append(scaled.float().masked_fill(gaps, 0))
-            flags = [gaps.float().index_select(1, self.flagged)] if encoder.flagged else []
+            if encoder.bends:
+                scaled = bent(scaled, self.low, self.high, self.softness)
+            blocks.append(scaled.float().masked_fill(absent, 0))
+            if encoder.flagged:
+                flags.append(absent.float().index_select(1, self.flagged))
         for column, calendar in enumerate(encoder.dates.values()):
             numbers, indicators = calendar.inputs(tensors[1 if encoder.numbers else 0][:, column])
             blocks.append(numbers)
-            flags += [indicators] if indicators.shape[1] else []
+            if indicators.shape[1]:
+                flags.append(indicators)
         for column, profiles in zip(self.profiled, self.profiles, strict=True):
             blocks.append(profiles.index_select(0, tensors[-1][:, column]))
         if encoder.categories:
@@ -185,7 +189,7 @@ class ImageFront(Front):
         return inputs
 
     def probe(self, count: int, random: np.random.Generator) -> Probe:
-        mean, std = (255 * each.flatten().numpy() for each in (self.mean, self.std))
+        mean, std = (255 * moment.flatten().numpy() for moment in (self.mean, self.std))
         images = random.normal(mean, std, (count, *self.size)).clip(0, 255).astype(np.uint8)
         return Probe(images, {"images": images}, {"images": images})
 

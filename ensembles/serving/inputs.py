@@ -104,7 +104,7 @@ def _sheets(model: Model, path: Path, names: list[str], options: Reading) -> Ite
         raise UserError(f"This model finds its columns by name. Give {path} a header line with {listed(names, 30)}.")
     for sheet in read_blocks(path, names, options, bool(options.keep) or not names, usual, options.every_row):
         if usual.columns == sheet.table.shape[1] + 1 and sheet.table.columns[0] == "1" and not options.column:
-            numbers = [name for number in range(sheet.table.shape[1] + 1) if (name := str(number + 1)) != target]
+            numbers = [str(number) for number in range(1, sheet.table.shape[1] + 2) if str(number) != target]
             sheet = replace(sheet, table=sheet.table.set_axis(numbers, axis=1))
         yield sheet
 

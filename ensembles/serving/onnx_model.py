@@ -42,9 +42,11 @@ def write_onnx(model: Model, output: OwnFile) -> float:
     proto = _traced(graph, graph.front.probe(TRACED_ROWS, random), method.name)
     known = graph.front.about.get("categories")
     if known:
-        take_strings(onnx, proto.graph, model.schema.categories, known)
-    factors = {"factors": found} if (found := (model.calibration or {}).get("factors")) else {}
-    about = {"classes": model.shape.classes, **factors, **graph.front.about}
+        take_strings(onnx, proto, model.schema.categories, known)
+    about = {"classes": model.shape.classes, **graph.front.about}
+    factors = (model.calibration or {}).get("factors")
+    if factors:
+        about["factors"] = factors
     onnx.helper.set_model_props(proto, {name: json.dumps(value, ensure_ascii=False) for name, value in about.items()})
     content = proto.SerializeToString()
 
@@ -94,12 +96,12 @@ def _traced(graph: Graph | MeanGraph, probe: Probe, name: str) -> Any:
         raise UserError(f"torch cannot turn {name} into ONNX ({cause}). Use `ensembles predict`.") from error
     assert program is not None
     proto = program.model_proto
-    if any(each.type.tensor_type.shape.dim[0].dim_value for each in proto.graph.input):
+    if any(given.type.tensor_type.shape.dim[0].dim_value for given in proto.graph.input):
         raise UserError(
             f"{name} cannot be exported: its code fixes the batch size, as len(x) does and x.shape[0] does not."
         )
-    for each in (proto.graph, *proto.graph.node):  # The exporter's notes hold paths on this machine.
-        del each.metadata_props[:]
+    for part in (proto.graph, *proto.graph.node):  # The exporter's notes hold paths on this machine.
+        del part.metadata_props[:]
     return proto
 
 
@@ -111,7 +113,8 @@ def _difference(model: Model, session: Any, probe: Probe) -> float:
 
 
 def _unit(model: Model, name: str, expected: Predictions) -> float:
-    if (scale := model.shape.target) is None or name == "weights":
+    scale = model.shape.target
+    if scale is None or name == "weights":
         return 1.0
     far = np.abs(expected["member_mean"] - (scale.median if scale.bulk else scale.mean)).max()
     spread = max(scale.bulk or scale.sd, far, np.sqrt(expected["member_variance"].max()))

@@ -9,15 +9,18 @@ from ensembles.data.readers.column_types import Category
 from ensembles.data.readers.schema import Known
 from ensembles.data.readers.spellings import SPACE, literal_pattern, spelling_pattern
 
-PATTERN_LENGTH = 40_000
-"""RE2 limits the size of one expression, so a longer list of values is cut into several."""
+ML_DOMAIN, ML_OPSET = "ai.onnx.ml", 2
+PATTERN_LENGTH = 8000
+"""RE2 is quick only on an expression of limited size, so a longer list of values is cut into several."""
 
 Numbered = Sequence[tuple[int, str]]
-"""Patterns of which a string matches one at most, each with its slot counted from 1."""
+"""Patterns of which a string matches one at most, each with its slot."""
 
 
-def take_strings(onnx: Any, graph: Any, categories: Mapping[str, Category], known: Known) -> None:
-    """Put the input `categories` in the place of the graph's last input, `slots`."""
+def take_strings(onnx: Any, model: Any, categories: Mapping[str, Category], known: Known) -> None:
+    """Put the input `categories` in the place of the model's last input, `slots`."""
+    graph = model.graph
+    model.opset_import.append(onnx.helper.make_opsetid(ML_DOMAIN, ML_OPSET))
     nodes = _Nodes(onnx)
     columns = [f"categories/{position}" for position in range(len(known))]
     nodes.made.append(onnx.helper.make_node("Split", ["categories"], columns, axis=1, num_outputs=len(columns)))
@@ -51,36 +54,42 @@ class _Nodes:
 
 def _slot(nodes: _Nodes, column: str, category: Category, known: Sequence[str]) -> str:
     """The slot [N, 1] of the value itself, or else of the one that it spells otherwise, or else the last."""
-    numbers = {value: number for number, value in enumerate(known, 1)}
-    exact = [(number, literal_pattern(value)) for value, number in numbers.items()]
+    unknown = len(known)
+    if not known:
+        return nodes.add("Expand", nodes.constant(unknown), nodes.add("Shape", column))
+    slots = {value: slot for slot, value in enumerate(known)}
+    table = {"keys_strings": known, "values_int64s": range(len(known)), "default_int64": unknown}
+    found = nodes.add("LabelEncoder", column, domain=ML_DOMAIN, **table)
+
+    # Matching is far slower than looking up, so only the strings that were not found go on.
+    places = nodes.add("Transpose", nodes.add("NonZero", nodes.add("Equal", found, nodes.constant(unknown))))
+    others = nodes.add("GatherND", column, places)
+    padded = [(slot, literal_pattern(value)) for value, slot in slots.items()]
     respelled = [
-        (numbers[value], spelling_pattern(folded, category.keeps_case))
+        (slots[value], spelling_pattern(folded, category.keeps_case))
         for folded, value in category.by_fold(known).items()
     ]
-    number = nodes.add("Expand", nodes.constant(len(known) + 1), nodes.add("Shape", column))
-    for patterns in (respelled, exact):
-        if patterns:
-            matched = _matched(nodes, column, patterns)
-            number = nodes.add("Where", nodes.add("Greater", matched, nodes.constant(0)), matched, number)
-    return nodes.add("Sub", number, nodes.constant(1))
+    matched = nodes.add("GatherND", found, places)
+    for patterns in (respelled, padded):  # Where both match, the later one holds.
+        for group in _groups(patterns):
+            position = _position(nodes, others, [pattern for _, pattern in group])
+            slot = nodes.add("Gather", nodes.constant([unknown, *(slot for slot, _ in group)]), position)
+            matched = nodes.add("Where", nodes.add("Greater", position, nodes.constant(0)), slot, matched)
+    return nodes.add("ScatterND", found, places, matched)
 
 
-def _matched(nodes: _Nodes, column: str, patterns: Numbered) -> str:
-    """The number [N, 1] of the pattern that each string matches, or 0.
+def _position(nodes: _Nodes, strings: str, patterns: Sequence[str]) -> str:
+    """The position of the pattern that each string matches, counted from 1, or else 0.
 
-    A match gives only yes or no. So each binary digit of the number has one expression, with all the patterns in whose
-    number that digit is set.
+    A match gives only yes or no. So each binary digit of the position has one expression, with all the patterns in
+    whose position that digit is set.
     """
-    digits, worth = [], []
-    for group in _groups(patterns):
-        for digit in range(max(number for number, _ in group).bit_length()):
-            chosen = [pattern for number, pattern in group if number >> digit & 1]
-            if chosen:
-                expression = f"{SPACE}*(?:{'|'.join(chosen)}){SPACE}*"
-                digits.append(nodes.add("RegexFullMatch", column, pattern=expression))
-                worth.append(1 << digit)
-    bits = nodes.add("Cast", nodes.add("Concat", *digits, axis=1), to=nodes.onnx.TensorProto.INT64)
-    return nodes.add("ReduceSum", nodes.add("Mul", bits, nodes.constant(worth)), nodes.constant([1]))
+    position = nodes.constant(0)
+    for digit in range(len(patterns).bit_length()):
+        chosen = "|".join(pattern for number, pattern in enumerate(patterns, 1) if number >> digit & 1)
+        is_match = nodes.add("RegexFullMatch", strings, pattern=f"{SPACE}*(?:{chosen}){SPACE}*")
+        position = nodes.add("Where", is_match, nodes.add("Add", position, nodes.constant(1 << digit)), position)
+    return position
 
 
 def _groups(patterns: Numbered) -> Iterator[Numbered]:
@@ -93,4 +102,5 @@ def _groups(patterns: Numbered) -> Iterator[Numbered]:
             length = 0
         group.append((number, pattern))
         length += len(pattern)
-    yield group
+    if group:
+        yield group

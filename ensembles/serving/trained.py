@@ -80,7 +80,8 @@ class TrainedRun:
         if output and not is_tagged:
             output.check()
         answers = self._answers(read_input(self.model, path, reading))
-        if (first := next(answers, None)) is None:
+        first = next(answers, None)
+        if first is None:
             raise UserError(f"{path} holds no examples.")
         with _writer(output) as file:
             if is_tagged:

@@ -128,8 +128,8 @@ def test_the_export_finds_the_slot_that_predict_finds_for_any_spelling(spelling,
         helper.make_tensor_value_info(name, onnx.TensorProto.INT64, ["N", 1]) for name in ("slots", "found")
     )
     graph = helper.make_graph([helper.make_node("Identity", ["slots"], ["found"])], "slots", [slots], [found])
-    onnx_strings.take_strings(onnx, graph, {"x": category}, {"x": known})
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=9)
+    onnx_strings.take_strings(onnx, model, {"x": category}, {"x": known})
 
     cells = [form(cell) for cell in KNOWN + SPELLINGS for form in (str, str.upper, str.lower, " {}\u3000".format)]
     feed = {"categories": np.array(cells, object)[:, None]}

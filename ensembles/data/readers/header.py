@@ -54,7 +54,8 @@ def find_columns(path: Path | str, header: Sequence[str], names: Sequence[str]) 
     similar: dict[str, list[int]] = {}
     for position, name in enumerate(header):
         similar.setdefault(key(name), []).append(position)
-    if absent := [name for name in names if key(name) not in similar]:
+    absent = [name for name in names if key(name) not in similar]
+    if absent:
         raise UserError(f"{path} has no column {listed(absent)}. {_instead(absent[0], header)}")
     positions: dict[int, None] = {}
     for name in names:
@@ -95,29 +96,45 @@ def find_header(
 def _row_with(path: Path, readings: Sequence[Sequence[Row]], names: Sequence[str]) -> tuple[int, int]:
     """The reading and the position of the first row that holds all the names, alone or with an adjacent row."""
     wanted = set(map(key, names))
-    places = [(i, at) for i, rows in enumerate(readings) for at, row in enumerate(rows) if row[0] <= HEADER_WITHIN]
-    keys = {(i, at): set(map(key, readings[i][at][1])) for i, at in places}
-    if found := [place for place in places if wanted <= keys[place]]:
+    keys = {}
+    for reading, rows in enumerate(readings):
+        for at, (number, cells) in enumerate(rows):
+            if number <= HEADER_WITHIN:
+                keys[reading, at] = set(map(key, cells))
+    found = [place for place in keys if wanted <= keys[place]]
+    if found:
         return min(found, key=lambda place: _rank(readings[place[0]], place[1]))
-    best = sorted(places, key=lambda place: (-len(wanted & keys[place]), -_filled(readings[place[0]][place[1]][1])))
-    for i, at in best[:2]:
-        if wanted <= set(map(key, _header_at(readings[i], at).names)):
-            return i, at
-    header = readings[best[0][0]][best[0][1]][1] if best else []
-    absent = [name for name in names if key(name) not in set(map(key, header))]
+
+    def cells_at(place: tuple[int, int]) -> list[str]:
+        reading, at = place
+        return readings[reading][at][1]
+
+    nearest = sorted(keys, key=lambda place: (-len(wanted & keys[place]), -_filled(cells_at(place))))
+    for reading, at in nearest[:2]:
+        if wanted <= set(map(key, _header_at(readings[reading], at).names)):
+            return reading, at
+    raise _no_header(path, names, cells_at(nearest[0]) if nearest else [])
+
+
+def _no_header(path: Path, names: Sequence[str], nearest: Sequence[str]) -> UserError:
+    absent = [name for name in names if key(name) not in set(map(key, nearest))]
     columns = "the columns" if len(absent) > 1 else "the column"
-    hint = f" {NO_HEADER}" * (absent[0].isdigit() or any(_numbers(header)) or max(map(len, header), default=0) > 30)
-    raise UserError(f"{path} has no header line with {columns} {listed(absent)}. {_instead(absent[0], header)}{hint}")
+    message = f"{path} has no header line with {columns} {listed(absent)}. {_instead(absent[0], nearest)}"
+    looks_like_data = any(_numbers(nearest)) or max(map(len, nearest), default=0) > 30
+    if absent[0].isdigit() or looks_like_data:
+        message += f" {NO_HEADER}"
+    return UserError(message)
 
 
 def _rank(rows: Sequence[Row], at: int) -> tuple[bool, bool, int, int, int]:
     """A sort key, lower for a likelier header. Full rows come first, as a title may hold the name sought."""
     number, cells = rows[at]
-    usual = sorted(_filled(each) for _, each in rows)[len(rows) // 2]
-    is_title = _filled(cells) < usual and any(
-        _filled(each) >= usual and not any(_numbers(each)) for _, each in rows[at + 1 : at + 4]
-    )
-    return _filled(cells) < 2, is_title, number, -_filled(cells), sum(len(each) != len(cells) for _, each in rows[at:])
+    filled = _filled(cells)
+    usual = sorted(_filled(row) for _, row in rows)[len(rows) // 2]
+    full_rows_below = [row for _, row in rows[at + 1 : at + 4] if _filled(row) >= usual]
+    is_title = filled < usual and any(not any(_numbers(row)) for row in full_rows_below)
+    misfits = sum(len(row) != len(cells) for _, row in rows[at:])
+    return filled < 2, is_title, number, -filled, misfits
 
 
 def _first_full_row(readings: Sequence[Sequence[Row]], any_row: bool) -> tuple[int, int]:
@@ -138,26 +155,31 @@ def _first_full_row(readings: Sequence[Sequence[Row]], any_row: bool) -> tuple[i
 def _is_example(rows: Sequence[Row], at: int, names: Sequence[str]) -> bool:
     """Whether the row that holds the names is one of the examples, as where a label happens to be the name."""
     cells = rows[at][1]
-    position = [*map(key, cells)].index(key(names[0])) if key(names[0]) in map(key, cells) else None
-    if position is None or _counts(cells) or len(cells) < 2:
+    keys = [key(cell) for cell in cells]
+    if key(names[0]) not in keys or _counts(cells) or len(cells) < 2:
         return False
-    others = [each for _, each in rows if len(each) == len(cells) and each != cells]
-    recurs = any(each[position] == cells[position] for each in others)
-    above = sum(len(each) == len(cells) and _filled(each) >= _filled(cells) for _, each in rows[:at])
+    position = keys.index(key(names[0]))
+    others = [row for _, row in rows if len(row) == len(cells) and row != cells]
+    recurs = any(row[position] == cells[position] for row in others)
+    follows_rows = sum(len(row) == len(cells) and _filled(row) >= _filled(cells) for _, row in rows[:at]) > 1
     numeric = numeric_columns(others)
-    like_them = bool(numeric) and all(_numbers([cells[each] for each in numeric]))
-    return (recurs and (like_them or above > 1)) or (like_them and above > 1)
+    is_like_them = bool(numeric) and all(_numbers([cells[column] for column in numeric]))
+    return recurs + follows_rows + is_like_them >= 2
 
 
 def _header_at(rows: Sequence[Row], at: int) -> Header:
     """The header in this row, together with a row of units or of further names below it, or of groups above it."""
-    written, body, above = [rows[at][1]], list(rows[at + 1 :]), list(rows[:at])
-    names, start = list(written[0]), rows[at][0] + 1 + sum(name.count("\n") for name in written[0])
+    number, cells = rows[at]
+    above, body = list(rows[:at]), list(rows[at + 1 :])
+    written = [cells]
+    names = list(cells)
+    start = number + 1 + sum(name.count("\n") for name in cells)
     notes = []
     if _continues_header(body):
         notes.append(f"read as part of the header: {_shown(body[:1])}")
         written.append(body.pop(0)[1])
-        names, start = _joined(names, written[1]), body[0][0]
+        names = _joined(names, written[1])
+        start = body[0][0]
     elif above and _filled(above[-1][1]) > 1 and ("" in names[1:] or len(set(names)) < len(names)):
         names = _joined(above[-1][1], names, groups=True)
     if _has_row_names(names, body):
@@ -165,13 +187,17 @@ def _header_at(rows: Sequence[Row], at: int) -> Header:
     while not names[-1] and any(len(cells) < len(names) for _, cells in body):  # Only the header ends in a separator.
         names.pop()
     names = [name or f"{UNNAMED}{position}" for position, name in enumerate(names)]
-    notes += [f"left out above the header: {_shown(above)}"] if above else []
+    if above:
+        notes.append(f"left out above the header: {_shown(above)}")
     return Header(names, written, body, start, notes)
 
 
 def _continues_header(body: Sequence[Row]) -> bool:
     """Whether the first row below the header has no number, and words wherever the other rows have numbers."""
-    if len(body) < 3 or any(_numbers(first := body[0][1])):
+    if len(body) < 3:
+        return False
+    first = body[0][1]
+    if any(_numbers(first)):
         return False
     due = [first[position] for position in numeric_columns([cells for _, cells in body[1:]]) if position < len(first)]
     words = [cell for cell in due if cell.lower() not in MISSING]
