@@ -12,7 +12,7 @@ dataset:
   task: auto # classification or regression; auto means regression if the target is continuous
   long_tail: null # true learns a numeric target on a logarithmic scale; by default its values decide
   valid_path: null # your own splits; without them, the seed draws these shares from `path`
-  test_path: null
+  test_path: null # it may share no group or period with `path`, from which alone types and classes are inferred
   test_share: 0.2
   valid_share: 0.125 # of the rest
   group: null # a column, such as a person's id, whose equal values stay in one split; by default repeated ids and copies do; or none
@@ -20,7 +20,7 @@ dataset:
   folds: null # with n, seed s tests on fold s mod n, in place of test_share; so seeds 0 to n-1 test every row once
   classes: null # keep only these, in this order; `all` accepts labels that look like measurements
   blank_label: null # the class of examples without a label, which are otherwise left out
-  numbers: [] # columns whose type is not to be inferred
+  numbers: [] # columns whose type is not to be inferred; in a duration such as 19:32, the first part is the hours
   categories: []
   dates: [] # such as a spreadsheet's serial numbers
   drop: []

@@ -111,7 +111,7 @@ def possible_means(records, text):
     means = set()
     for view, scores in records[0]["scores"].items():
         for metric in scores:
-            mean = statistics.fmean(record["scores"][view].get(metric, 0) for record in records)
+            mean = statistics.fmean(record["scores"].get(view, {}).get(metric, 0) for record in records)
             means |= {f"{factor * mean + slack:.{digits}f}" for factor in (1, 100) for slack in (-1e-9, 1e-9)}
     return means
 
