@@ -69,7 +69,8 @@ def test_a_nan_loss_names_its_step():
 
 def test_the_loop_names_no_method():
     source = "".join(path.read_text() for path in Path(ensembles.training.__file__).parent.glob("*.py")).lower()
-    assert [name for name in names("method") if name != "single" and re.search(rf"\b{name}\b", source)] == []
+    methods = set(names("method")) - {"single", "linear"}  # These two are ordinary words as well.
+    assert [name for name in methods if re.search(rf"\b{name}\b", source)] == []
 
 
 def crash_at(last):
