@@ -54,8 +54,10 @@ def _print_one(run: Path, split: str, as_json: bool) -> None:
     if as_json:
         print(json.dumps(analysis, indent=1))
         return
-    marks = f" ({', '.join(analysis['marks'])})" if analysis["marks"] else ""
-    print(f"{analysis['run']}{marks}: {analysis['examples']:,} {split} examples")
+    name = analysis["run"]
+    if analysis["marks"]:
+        name += f" ({', '.join(analysis['marks'])})"
+    print(f"{name}: {analysis['examples']:,} {split} examples")
     for title, table in tables(analysis):
         table.show(title)
 
@@ -74,7 +76,8 @@ def _write_page(words: Sequence[str], against: Sequence[str], out: Path) -> None
     runs, left_out = usable_runs({word: with_test_rows(folders) for word, folders in named.items()})
     left_out |= {run.folder.path.name: "no test rows" for run in runs if not run.record["metrics"]["test"]}
     left_out |= {run.folder.path.name: "an oracle" for run in runs if "oracle" in run.record["marks"]}
-    found = boards(grouped([run for run in runs if run.folder.path.name not in left_out]), None, against)
+    comparable = [run for run in runs if run.folder.path.name not in left_out]
+    found = boards(grouped(comparable), None, against)
     if not found:
         raise UserError("Name a finished run that has test rows and is no oracle. `ensembles runs` lists the runs.")
     problem = absent(found, against)
@@ -82,8 +85,9 @@ def _write_page(words: Sequence[str], against: Sequence[str], out: Path) -> None
         raise UserError(problem)
     refuse_inside_a_run(out, runs)
     check_folder(out, len(found))
-    flags = [word for reference in against for word in ("--against", reference)]
-    made = Provenance(
-        *repeating("analyse", [], [*as_paths(named), *flags, "--out", public_path(out)]), left_out=left_out
-    )
+    flags: list[str | Path] = [*as_paths(named)]
+    for reference in against:
+        flags += ["--against", reference]
+    flags += ["--out", public_path(out)]
+    made = Provenance(*repeating("analyse", [], flags), left_out=left_out)
     publish([explain_runs(board) for board in found], made, out)

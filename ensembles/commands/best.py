@@ -35,15 +35,17 @@ def keep_best(board: Board, cells: Sequence[PlannedCell], scratch: Path, refit: 
         return Kept(None, f"There is no {name}/, since some runs have no validation score. See dataset.valid_share.")
     cell = next(cell for cell in cells if cell.group == board.chosen.scores.first["experiment"])
     run = Run.of(cell.here)
-    is_tagger = run.config.dataset.kind == "tags"  # Taggers vote for whole sentences, which has no mean.
-    seeds = sorted(cell.seeds)[:1] if is_tagger else sorted(cell.seeds)
-    compared = {seed: RunFolder(Path(str(cell.finished[seed].folder))) for seed in seeds}
+    seeds = sorted(cell.seeds)
+    if run.config.dataset.kind == "tags":
+        seeds = seeds[:1]  # Taggers vote for whole sentences, which has no mean.
+    compared = {seed: _folder_of(cell.finished[seed]) for seed in seeds}
 
     by_time = run.corpus.times is not None
+    added_rows = "newest" if by_time else "test"
     refitted: Runs = {}
     outcomes: list[Outcome] = []
     if refit or by_time:
-        say(f"Training {board.chosen.name} again for {name}/, with the {'newest' if by_time else 'test'} rows.")
+        say(f"Training {board.chosen.name} again for {name}/, with the {added_rows} rows.")
         wanted = seeds[:1] if in_a_hurry else seeds
         refitted, outcomes = _refit(cell, {seed: compared[seed] for seed in wanted})
     runs = refitted or compared
@@ -53,7 +55,7 @@ def keep_best(board: Board, cells: Sequence[PlannedCell], scratch: Path, refit: 
     else:
         sentences = [f"{name}/ is the mean of the {len(runs)} runs of {board.chosen.name}, so it predicts more slowly."]
     if refitted:
-        sentences.append(f"It was trained again with the {'newest' if by_time else 'test'} rows.")
+        sentences.append(f"It was trained again with the {added_rows} rows.")
     elif outcomes:
         sentences.append("Its refit failed, so it was trained without the test rows.")
     if run.config.dataset.limit is None:
@@ -76,8 +78,15 @@ def _refit(cell: PlannedCell, compared: Runs) -> tuple[Runs, list[Outcome]]:
     cells = [Cell((*_with_chosen_methods(cell, run), "refit=true"), (seed,)) for seed, run in compared.items()]
     planned = plan(cells)
     outcomes = launch(planned)
-    finished = {seed: outcome for again in planned for seed, outcome in again.finished.items()}
-    return {seed: RunFolder(Path(str(outcome.folder))) for seed, outcome in finished.items()}, outcomes
+    finished: Runs = {}
+    for refit in planned:
+        for seed, outcome in refit.finished.items():
+            finished[seed] = _folder_of(outcome)
+    return finished, outcomes
+
+
+def _folder_of(outcome: Outcome) -> RunFolder:
+    return RunFolder(Path(str(outcome.folder)))
 
 
 def _with_chosen_methods(cell: PlannedCell, run: RunFolder) -> list[str]:
@@ -88,10 +97,15 @@ def _with_chosen_methods(cell: PlannedCell, run: RunFolder) -> list[str]:
         return overrides
     chosen = {part["method"] for part in read_json(run.path / BLEND_FILE)}
     among = values_of(named[-1])[0]
-    entries = [entry for entry in among if words(str(entry))[0] in chosen] if isinstance(among, list) else []
+    if not isinstance(among, list):
+        return overrides
+    # An entry is a method's name, which overrides of its own may follow.
+    entries = [entry for entry in among if words(str(entry))[0] in chosen]
     if not entries:
         return overrides
-    return [*(word for word in overrides if word not in named), f"method.among=[{','.join(map(quoted, entries))}]"]
+    others = [word for word in overrides if word not in named]
+    listed = ",".join(quoted(entry) for entry in entries)
+    return [*others, f"method.among=[{listed}]"]
 
 
 def _rows_learned(run: Run, seeds: Sequence[int], refit: bool) -> int:

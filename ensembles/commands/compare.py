@@ -10,6 +10,7 @@ from typing import get_args
 from ensembles.commands.best import keep_best
 from ensembles.commands.report import add_ranking, ranking_flags
 from ensembles.config.overrides import search_path, words
+from ensembles.core.component import Component
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError
 from ensembles.experiments.cluster import follow_jobs
@@ -18,7 +19,7 @@ from ensembles.experiments.inventory import data_name, fits, used_settings
 from ensembles.experiments.leases import leased
 from ensembles.experiments.outcome import Outcome, report_failures
 from ensembles.experiments.plan import PlannedCell, launch, plan, require_data
-from ensembles.experiments.scores import finished_runs, grouped
+from ensembles.experiments.scores import Finished, finished_runs, grouped
 from ensembles.experiments.time_limit import launch_until, seconds_in
 from ensembles.report.blocks.frame import left_out, numbered
 from ensembles.report.leaderboard.board import as_filters
@@ -31,30 +32,42 @@ from ensembles.store.runs import folder_name
 from ensembles.tasks.decisions import Decided
 from ensembles.training.devices import resolve_device
 
-KEPT_FOR_THE_END = 0.2, 60.0
-"""Under a time limit, this share of it is kept for blending and for the report, but at most this many seconds."""
+# Under a time limit, some of it is kept for blending and for the report.
+SHARE_FOR_THE_END = 0.2
+MOST_SECONDS_FOR_THE_END = 60.0
 
 
 def command(arguments: Sequence[str]) -> int:
-    started, options = time.time(), _parse(arguments)
+    started = time.time()
+    options = _parse(arguments)
     limit = seconds_in(options.time_limit) if options.time_limit else None
-    references = [word for text in options.against for word in words(text) if "=" not in word]
+    references = []
+    for reference in options.against:
+        references += [word for word in words(reference) if "=" not in word]
     asked = comparison([*options.overrides, *search_path(options.config_dir)], references)
     cells = plan(asked.cells)
     require_data(cells)
-    require_data(blends := plan(blends_of(cells, asked.blend)) if asked.blend is not None else [])
-    _check(everything := [*cells, *blends], options)
-    datasets = dict.fromkeys(data_name(each.config.dump()) for each in cells)
+    blends: list[PlannedCell] = []
+    if asked.blend is not None:
+        blends = plan(blends_of(cells, asked.blend))
+    require_data(blends)
+    everything = [*cells, *blends]
+    _check(everything, options)
+    datasets = dict.fromkeys(data_name(cell.config.dump()) for cell in cells)
     out = options.out or cells[0].config.runs / "compare" / folder_name(*datasets)
-    check_folder(out, len({repr(cell.config.dataset) for cell in cells}), with_models=True)
+    board_count = len({repr(cell.config.dataset) for cell in cells})
+    check_folder(out, board_count, with_models=True)
     _announce(asked, everything, list(datasets))
 
+    cut: list[PlannedCell] = []
     if limit is None:
-        outcomes, cut = launch(cells), list[PlannedCell]()
+        outcomes = launch(cells)
     else:
-        share, most = KEPT_FOR_THE_END
-        outcomes, cut = launch_until(cells, started + limit - min(share * limit, most))
-    if len(whole := [each for each in cells if _is_whole(each)]) < len(cells) and blends:
+        kept_for_the_end = min(SHARE_FOR_THE_END * limit, MOST_SECONDS_FOR_THE_END)
+        outcomes, cut = launch_until(cells, started + limit - kept_for_the_end)
+    whole = [cell for cell in cells if _is_whole(cell)]
+    if blends and len(whole) < len(cells):
+        # A blend can only choose among the methods that have finished.
         blends = plan(blends_of(whole, asked.blend or ()))
     outcomes += launch(blends)
     follow_jobs([*cells, *blends])
@@ -72,11 +85,10 @@ def _is_whole(cell: PlannedCell) -> bool:
 
 
 def _announce(asked: Comparison, cells: Sequence[PlannedCell], datasets: Sequence[str]) -> None:
-    methods = ", ".join(dict.fromkeys(each.config.method.name for each in cells))
-    budgets = ",".join(dict.fromkeys(each.config.budget for each in cells))
-    runs, pending = (
-        {(each.group, seed) for each in cells for seed in getattr(each, part)} for part in ("seeds", "pending")
-    )
+    methods = ", ".join(dict.fromkeys(cell.config.method.name for cell in cells))
+    budgets = ",".join(dict.fromkeys(cell.config.budget for cell in cells))
+    runs = {(cell.group, seed) for cell in cells for seed in cell.seeds}
+    pending = {(cell.group, seed) for cell in cells for seed in cell.pending}
     say(f"Comparing {methods} on {', '.join(datasets)}: {len(runs)} runs at budget={budgets}, {len(pending)} to train.")
     if asked.left_out:
         say(f"{left_out(asked.left_out)} method=a,b,... or method=all chooses others.")
@@ -100,17 +112,21 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 def _check(cells: Sequence[PlannedCell], options: argparse.Namespace) -> None:
     """Refuse before any training what could not be ranked after it."""
-    if all("oracle" in each.config.method.marks for each in cells):
+    if all("oracle" in cell.config.method.marks for cell in cells):
         raise UserError("An oracle reads the test labels, so it is not ranked. Add a method such as single.")
-    known = [used_settings(each.config.dump(), str(each.group)) for each in cells]
+    known = [used_settings(cell.config.dump(), str(cell.group)) for cell in cells]
     for text in options.against:
         if not any(fits(settings, as_filters(text)) for settings in known):
             raise UserError(f"--against {text} matches nothing in this sweep.")
-    for each in {repr(each.config.dataset): each for each in cells}.values() if options.metric else ():
-        Run.of(each.here).ranking(options.metric, select := each.values["train"]["select"])
-        if options.metric in get_args(Decided) and select != options.metric and each.config.dataset.kind != "tags":
-            say(f"Add train.select={options.metric} to choose each run's epoch and threshold for that metric too.")
-    if any(each.config.refit for each in cells):
+    if options.metric:
+        one_per_dataset = {repr(cell.config.dataset): cell for cell in cells}
+        for cell in one_per_dataset.values():
+            select = cell.values["train"]["select"]
+            Run.of(cell.here).ranking(options.metric, select)  # This refuses a metric that does not fit the task.
+            needs_threshold = options.metric in get_args(Decided) and cell.config.dataset.kind != "tags"
+            if needs_threshold and select != options.metric:
+                say(f"Add train.select={options.metric} to choose each run's epoch and threshold for that metric too.")
+    if any(cell.config.refit for cell in cells):
         raise UserError("refit=true leaves no test rows to compare on. --refit trains the winner that way.")
 
 
@@ -118,42 +134,68 @@ def _publish(
     asked: Comparison, cells: Sequence[PlannedCell], cut: Sequence[PlannedCell], options: argparse.Namespace, out: Path
 ) -> list[Outcome]:
     """Rank the cells whose runs have all finished, since a part of them would flatter a cell. Return any refits."""
-    refits: list[Outcome] = []
-    runs, planned, failed = [], {}, {}
+    runs: list[Finished] = []
+    planned = {}
+    failed = {}
     say("Timing each method's predictions.")
-    for each in cells:
-        if not _is_whole(each):
-            own = (
-                word
-                for word in each.cell.overrides[:-1]
-                if any(word not in other.cell.overrides for other in cells) and not word.startswith("method.among=")
-            )
-            failed[" ".join((each.config.method.name, *own))] = "over the time limit" if each in cut else "a run failed"
+    for cell in cells:
+        if not _is_whole(cell):
+            failed[_name_among(cell, cells)] = "over the time limit" if cell in cut else "a run failed"
             continue
-        first, *_ = found = finished_runs(each.finished[seed] for seed in each.seeds)
-        runs += found
-        if first.record["group"] not in planned:
-            seconds = seconds_per_example(each.here, first.folder)
-            planned[first.record["group"]] = Planned(
-                each.redrawn, each.values["train"]["select"], seconds, reductions(each)
-            )
-    if found_boards := boards(grouped(runs), options.metric, options.against, planned):
-        if problem := absent(found_boards, options.against):
-            warn(problem)
-        flags = [*ranking_flags(options), *(["--config-dir", options.config_dir] if options.config_dir else [])]
-        flags += [*["--time-limit", options.time_limit] * bool(options.time_limit), *["--refit"] * options.refit]
-        parts = (part for each in cells for part in (each.config.method, each.config.backbone, each.config.dataset))
-        repeat = repeating("compare", asked.sweep, flags, extension_folders(parts))
-        with leased(cells[0].here) as here:
-            timed_on = machine(environment.describe(resolve_device(here.device), ""))
-        with tempfile.TemporaryDirectory() as scratch:
-            kept = {}
-            for number, board in enumerate(found_boards, 1):
-                name = numbered(BEST, number)
-                kept[name] = keep_best(board, cells, Path(scratch, name), options.refit, bool(options.time_limit))
-                refits += kept[name].refits
-            made = Provenance(*repeat, timed_on, failed | asked.left_out, [model.about for model in kept.values()])
-            publish(found_boards, made, out, {name: model.folder for name, model in kept.items() if model.folder})
-        if cut:
-            print(left_out({name: why for name, why in failed.items() if "time limit" in why}))
+        cell_runs = finished_runs(cell.finished[seed] for seed in cell.seeds)
+        runs += cell_runs
+        first = cell_runs[0]
+        group = first.record["group"]
+        if group not in planned:
+            seconds = seconds_per_example(cell.here, first.folder)
+            planned[group] = Planned(cell.redrawn, cell.values["train"]["select"], seconds, reductions(cell))
+
+    found_boards = boards(grouped(runs), options.metric, options.against, planned)
+    if not found_boards:
+        return []
+    problem = absent(found_boards, options.against)
+    if problem:
+        warn(problem)
+
+    components: list[Component] = []
+    for cell in cells:
+        components += [cell.config.method, cell.config.backbone, cell.config.dataset]
+    repeat = repeating("compare", asked.sweep, _flags(options), extension_folders(components))
+    with leased(cells[0].here) as here:
+        timed_on = machine(environment.describe(resolve_device(here.device), ""))
+
+    refits: list[Outcome] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        kept = {}
+        for number, board in enumerate(found_boards, 1):
+            name = numbered(BEST, number)
+            kept[name] = keep_best(board, cells, Path(scratch, name), options.refit, bool(options.time_limit))
+            refits += kept[name].refits
+        made = Provenance(*repeat, timed_on, failed | asked.left_out, [model.about for model in kept.values()])
+        folders = {name: model.folder for name, model in kept.items() if model.folder}
+        publish(found_boards, made, out, folders)
+    if cut:
+        print(left_out({name: why for name, why in failed.items() if "time limit" in why}))
     return refits
+
+
+def _name_among(cell: PlannedCell, cells: Sequence[PlannedCell]) -> str:
+    """The cell's method, with the overrides that tell it from the other cells."""
+    name = [cell.config.method.name]
+    for override in cell.cell.overrides[:-1]:  # The last one names the method.
+        is_shared = all(override in other.cell.overrides for other in cells)
+        if not is_shared and not override.startswith("method.among="):
+            name.append(override)
+    return " ".join(name)
+
+
+def _flags(options: argparse.Namespace) -> list[str | Path]:
+    """The flags as they were given, for the command that repeats a page."""
+    flags: list[str | Path] = [*ranking_flags(options)]
+    if options.config_dir:
+        flags += ["--config-dir", options.config_dir]
+    if options.time_limit:
+        flags += ["--time-limit", options.time_limit]
+    if options.refit:
+        flags.append("--refit")
+    return flags

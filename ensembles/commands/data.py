@@ -32,7 +32,9 @@ def command(arguments: Sequence[str]) -> int:
     parser.add_argument("--data-dir", type=Path, metavar="DIR", help="default: $ENSEMBLES_DATA or ./data")
     parser.add_argument("--check", action="store_true", help="download nothing")
     options = parser.parse_args(arguments)
-    budget = options.budget or ("paper" if resolve_device("auto").type == "cuda" else "cpu")
+    budget = options.budget
+    if not budget:
+        budget = "paper" if resolve_device("auto").type == "cuda" else "cpu"
     folder = (options.data_dir or Path(compose([])["data_dir"])).expanduser()
     needs = dict(_needs(budget, options.datasets))
 
@@ -45,24 +47,35 @@ def command(arguments: Sequence[str]) -> int:
     return 1 if problems else 0
 
 
+def _table_experiments(budget: str) -> dict[str, str]:
+    """The overrides of one experiment for each set of files that the tables need, and the name of its data set."""
+    experiments = {}
+    for name in table_names():
+        table = load_table(name)
+        if table.kind != "scores":
+            continue
+        for cell in cells(table, load_budget(budget)):
+            settings = cell.settings
+            # Only the gate and Table 6's 1/K Ens bring weights of their own.
+            if settings["method"] not in ("sane", "single_ens", "one_kth_table6"):
+                continue
+            if settings["dataset"] == "checkerboard":  # It is generated.
+                continue
+            keys = [key for key in ("dataset", "backbone", "backbone.model", "method") if key in settings]
+            overrides = " ".join(f"{key}={settings[key]}" for key in keys)
+            experiments[overrides] = settings["dataset"]
+    return experiments
+
+
 def _needs(budget: str, datasets: Sequence[str]) -> Iterator[tuple[str, Finder]]:
-    experiments = (
-        cell.settings
-        for table in map(load_table, table_names())
-        for cell in cells(table, load_budget(budget))
-        if table.kind == "scores"
-    )
-    # Only the gate and Table 6's 1/K Ens bring weights of their own.
-    deciding = ("dataset", "backbone", "backbone.model", "method")
-    kinds = {
-        " ".join(f"{key}={each[key]}" for key in deciding if key in each): each["dataset"]
-        for each in experiments
-        if each["method"] in ("sane", "single_ens", "one_kth_table6") and each["dataset"] != "checkerboard"
-    }
-    if unknown := [name for name in datasets if name not in kinds.values()]:
-        raise UserError(f"The tables use no {unknown[0]}. Choose from: {', '.join(sorted(set(kinds.values())))}.")
-    chosen = [words for words, name in kinds.items() if name in (datasets or [name])]
-    configs = [parse_config(compose([*words.split(), f"budget={budget}"])) for words in chosen]
+    experiments = _table_experiments(budget)
+    known = sorted(set(experiments.values()))
+    for name in datasets:
+        if name not in known:
+            raise UserError(f"The tables use no {name}. Choose from: {', '.join(known)}.")
+    wanted = datasets or known
+    chosen = [overrides for overrides, name in experiments.items() if name in wanted]
+    configs = [parse_config(compose([*overrides.split(), f"budget={budget}"])) for overrides in chosen]
     for config in configs:
         yield config.dataset.name, partial(_find_dataset, config.dataset)
     for config in configs:
@@ -70,12 +83,15 @@ def _needs(budget: str, datasets: Sequence[str]) -> Iterator[tuple[str, Finder]]
 
 
 def _weights(config: RunConfig) -> Iterator[tuple[str, Finder]]:
-    gate, backbone = getattr(config.method, "encoder", None), config.backbone.dump()
+    gate = getattr(config.method, "encoder", None)
     if gate and gate.frozen:
         yield f"ImageNet {gate.name}", partial(_find_gate, config)
-    names = [backbone.get("encoder"), backbone.get("model"), backbone.get("glove") and f"GloVe {backbone['glove']}d"]
-    if any(names):
-        yield " and ".join(filter(None, names)), partial(_find_encoders, config)
+    backbone = config.backbone.dump()
+    names = [backbone[key] for key in ("encoder", "model") if backbone.get(key)]
+    if backbone.get("glove"):
+        names.append(f"GloVe {backbone['glove']}d")
+    if names:
+        yield " and ".join(names), partial(_find_encoders, config)
 
 
 def _find_dataset(dataset: Dataset, resources: Resources) -> bool:

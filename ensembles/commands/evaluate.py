@@ -1,4 +1,4 @@
-"""`ensembles evaluate RUN... --out DIR`: finished runs on new data, under shift and against strangers."""
+"""`ensembles evaluate RUN... --out DIR`: finished runs on new data, under shift and on out-of-distribution data."""
 
 import argparse
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from ensembles.commands.runs import take_runs_dir
 from ensembles.core.console import say
 from ensembles.core.errors import UserError
 from ensembles.report.paths import public_path
+from ensembles.report.tables.lists import counted
 
 if TYPE_CHECKING:
     from ensembles.experiments.evaluation.measure import Request
@@ -79,28 +80,31 @@ def command(arguments: Sequence[str]) -> int:
     from ensembles.report.leaderboard.provenance import Provenance, repeating
 
     request = _request(options)
-    needs_test_rows = request.shifts or request.strangers or not request.data
-    tested = {word: with_test_rows(folders) for word, folders in named.items()} if needs_test_rows else named
+    tested = named
+    if request.shifts or request.strangers or not request.data:  # All but --data start from the runs' own test rows.
+        tested = {word: with_test_rows(folders) for word, folders in named.items()}
     runs, left_out = usable_runs(tested)
-    found = boards(grouped([run for run in runs if run.record["metrics"]["test"]]), None, options.against)
+    scored = grouped([run for run in runs if run.record["metrics"]["test"]])
+    found = boards(scored, None, options.against)
     refitted = grouped([run for run in runs if not run.record["metrics"]["test"]])
     if not found and not refitted:
         raise UserError("Name at least one finished run that is no oracle. `ensembles runs` lists the runs.")
-    if found and (problem := absent(found, options.against)):
-        raise UserError(problem)
+    if found:
+        problem = absent(found, options.against)
+        if problem:
+            raise UserError(problem)
     out = (options.out or runs_dir / "evaluation").expanduser()
     refuse_inside_a_run(out, runs)
     check_folder(out)
-    say(f"Evaluating {len(runs):,} run{'s' * (len(runs) > 1)}.")
+    say(f"Evaluating {counted(len(runs), 'run')}.")
     measured = evaluate([run.folder for run in runs], request, cuts_of(found))
     found += [refitted_board(group, measured) for group in refitted]
 
-    given = {
-        condition: public_path(source)
-        for some in (request.data, request.strangers)
-        for condition, source in some.items()
-    }
-    sources = {condition: condition.data.partition(":")[2] or Path(name).name for condition, name in given.items()}
+    sources = {}
+    for given in (request.data, request.strangers):
+        for condition, source in given.items():
+            name = condition.data.partition(":")[2]
+            sources[condition] = name or Path(public_path(source)).name
     made = Provenance(*repeating("evaluate", [], [*as_paths(named), *_flags(options)]), left_out=left_out)
     names = {run.record["id"]: _name(run) for run in runs}
     publish([Study(board, measured, sources) for board in found], names, made, out)
@@ -109,8 +113,11 @@ def command(arguments: Sequence[str]) -> int:
 
 def _name(run: "Finished") -> str:
     """The folder's name, with the run's id added to one such as `best`."""
-    name, run_id = run.folder.path.resolve().name, run.record["id"]
-    return name if name.endswith(run_id) else f"{name}-{run_id}"
+    name = run.folder.path.resolve().name
+    run_id = run.record["id"]
+    if name.endswith(run_id):
+        return name
+    return f"{name}-{run_id}"
 
 
 def _request(options: argparse.Namespace) -> "Request":
@@ -126,7 +133,10 @@ def _request(options: argparse.Namespace) -> "Request":
     except ValidationError as error:
         problem = error.errors()[0]
         raise UserError(f"--{problem['loc'][0]} {problem['msg'].removeprefix('Value error, ')}.") from error
-    if not options.data and (options.labels or (not options.strangers and (options.target or layout != Reading()))):
+    # Out-of-distribution files are read by the same flags, but have no labels.
+    reads_a_file = options.data or options.strangers
+    describes_a_file = options.target or layout != Reading()
+    if (options.labels and not options.data) or (describes_a_file and not reads_a_file):
         raise UserError("These flags say how to read a file, and there is none. Name it with --data.")
     return Request(
         data=conditions("data", [Path(file).expanduser() for file in options.data]),
@@ -147,9 +157,12 @@ def _flags(options: argparse.Namespace) -> list[str | Path]:
         given = getattr(options, name)
         if given is False:
             words.append(f"--no-{name}")
-        for value in given if isinstance(given, list) else [given] * bool(given):
-            words += [
-                f"--{name}",
-                Path(value) if name in ("data", "strangers") and not value.startswith(".") else value,
-            ]
+        if not given:
+            continue
+        values = given if isinstance(given, list) else [given]
+        for value in values:
+            if name in ("data", "strangers") and not value.startswith("."):
+                words += [f"--{name}", Path(value)]
+            else:
+                words += [f"--{name}", value]
     return words

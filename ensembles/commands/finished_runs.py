@@ -26,7 +26,8 @@ def usable_runs(named: Named) -> tuple[list[Finished], dict[str, str]]:
 
     runs: dict[str, Finished] = {}
     problems: dict[str, str] = {}
-    for run in sorted((inspected(folder) for folders in named.values() for folder in folders), key=place):
+    stored = [inspected(folder) for folders in named.values() for folder in folders]
+    for run in sorted(stored, key=place):
         try:
             finished = readable(run)
             runs.setdefault(finished.record["id"], finished)
@@ -43,16 +44,22 @@ def readable(run: StoredRun) -> Finished:
     """A finished run, once it is certain that its predictions and its history can be read."""
     if run.state == "damaged":
         raise UserError(run.problem)
-    record, arrays = run.folder.finished(), run.folder.predictions()
-    run.folder.curves()
+    record = run.folder.finished()
+    arrays = run.folder.predictions()
+    run.folder.curves()  # This refuses a damaged history.
     with reading(run.folder.path, "Its predictions lack something."):
         for part, found in zip(("test", "valid"), parts_of(arrays), strict=True):
             if record["metrics"][part]:
                 _ = [found[name] for name in ("labels", *scoring_behind(found).arrays)]
-    asked = {}
+    return Finished(run.folder, record, public_settings(run))
+
+
+def public_settings(run: StoredRun) -> dict[str, str]:
+    """A run's settings as a page may show them."""
+    settings = {}
     for key, value in run.settings.items():
-        asked[key] = public_path(value) if isinstance(value, str) else json.dumps(value)
-    return Finished(run.folder, record, asked)
+        settings[key] = public_path(value) if isinstance(value, str) else json.dumps(value)
+    return settings
 
 
 def as_paths(named: Named) -> list[Path]:

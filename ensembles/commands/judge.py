@@ -22,7 +22,8 @@ example: ensembles judge predictions --against forest --out report"""
 
 def command(arguments: Sequence[str]) -> int:
     given = _parse(arguments)
-    folder, out = given.folder.expanduser(), given.out.expanduser()
+    folder = given.folder.expanduser()
+    out = given.out.expanduser()
     datasets = in_folder(folder)
     own_folder(out).check([*TEXTS, CLAIMS_FILE])
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ensembles.commands.loading import DATA_DIR_HELP, add_permissions
 from ensembles.commands.run_names import add_run, one_run
 from ensembles.core.console import say
+from ensembles.report.tables.lists import counted
 
 
 def command(arguments: Sequence[str]) -> int:
@@ -38,7 +39,7 @@ def command(arguments: Sequence[str]) -> int:
 
     allowed = Allowed(options.pop("allow_download"), options.pop("allow_changed_code"))
     run = TrainedRun.load(folder, options.pop("device"), options.pop("data_dir"), allowed)
-    count = run.predict_file(options.pop("input"), **options)
+    count = run.predict_file(options.pop("input"), **options)  # The options that are left are its keywords.
     if options["out"]:
-        say(f"Wrote the predictions for {count:,} example{'s' * (count != 1)} to {options['out']}")
+        say(f"Wrote the predictions for {counted(count, 'example')} to {options['out']}")
     return 0

@@ -1,10 +1,10 @@
 """`ensembles report`: the leaderboard of finished runs. It trains nothing, and needs no data."""
 
 import argparse
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from ensembles.commands.finished_runs import public_settings
 from ensembles.commands.runs import FILTERS, take_runs_dir
 from ensembles.config.overrides import as_typed
 from ensembles.core.console import say, warn
@@ -16,7 +16,7 @@ from ensembles.experiments.scores import Finished, grouped
 from ensembles.report.leaderboard.files import absent, check_folder, publish
 from ensembles.report.leaderboard.measure import boards
 from ensembles.report.leaderboard.provenance import Provenance, repeating
-from ensembles.report.paths import public_path
+from ensembles.report.tables.lists import counted
 
 
 def add_ranking(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +30,12 @@ def add_ranking(parser: argparse.ArgumentParser) -> None:
 
 def ranking_flags(options: argparse.Namespace) -> list[str]:
     """Those flags as they were given, for the command that repeats a page."""
-    pairs = [*(("--against", text) for text in options.against), *[("--metric", options.metric)] * bool(options.metric)]
-    return [word for pair in pairs for word in pair]
+    flags = []
+    for reference in options.against:
+        flags += ["--against", reference]
+    if options.metric:
+        flags += ["--metric", options.metric]
+    return flags
 
 
 def command(arguments: Sequence[str]) -> int:
@@ -46,22 +50,27 @@ def command(arguments: Sequence[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     runs_dir, filters = take_runs_dir(options.filters)
     stored = [run for run in stored_runs(runs_dir) if not run.settings["refit"]]  # A refit has no test scores.
-    matching, usable, left_out = chosen(stored, filters), [], {}
+    matching = chosen(stored, filters)
+    usable = []
+    left_out = {}
     for run in sorted(matching, key=lambda run: run.settings.get("seed", 0)):
         try:
             usable.append(_readable(run))
         except UserError as error:
             warn(f"Leaving out {run.name}. {error}")
-            left_out[run.name] = run.state if run.state != "finished" else "damaged"
-    if not (found := boards(grouped(usable), options.metric, options.against)):
+            left_out[run.name] = "damaged" if run.state == "finished" else run.state
+    found = boards(grouped(usable), options.metric, options.against)
+    if not found:
         raise UserError(f"No finished run in {runs_dir} matches, other than oracles. `ensembles runs` lists the runs.")
-    if problem := absent(found, options.against):
+    problem = absent(found, options.against)
+    if problem:
         raise UserError(problem)
     out = options.out or runs_dir / "report"
     check_folder(out, len(found), with_models=False)
-    say(f"Ranking {len(usable):,} run{'s' * (len(usable) > 1)}.")
-    named = [word for word in as_typed(options.filters) if "=" in word]
-    repeat = repeating("report", named, [*(Path(word) for word in filters if "=" not in word), *ranking_flags(options)])
+    say(f"Ranking {counted(len(usable), 'run')}.")
+    overrides = [word for word in as_typed(options.filters) if "=" in word]
+    named_runs = [Path(word) for word in filters if "=" not in word]
+    repeat = repeating("report", overrides, [*named_runs, *ranking_flags(options)])
     publish(found, Provenance(*repeat, left_out=left_out), out)
     return 0
 
@@ -72,13 +81,12 @@ def _readable(run: StoredRun) -> Finished:
         raise UserError(run.problem or f"It is {run.state}.")
     if not run.record["metrics"]["test"]:
         raise UserError("It was trained on its test rows too, and so has no test scores.")
-    arrays, rows = run.folder.predictions(), run.folder.curves()
+    arrays = run.folder.predictions()
+    rows = run.folder.curves()
     names = ["labels", scoring_behind(arrays).arrays[0]]
-    names += [f"valid_{name}" for name in names if run.record["metrics"]["valid"]]
+    if run.record["metrics"]["valid"]:
+        names += [f"valid_{name}" for name in names]
     with reading(run.folder.path, "Its predictions or its history lack something."):
         _ = [arrays[name] for name in names]
         _ = [(row["stage"], row["epoch"], row["train_loss"], row["valid"]) for row in rows]
-    asked = {
-        key: public_path(value) if isinstance(value, str) else json.dumps(value) for key, value in run.settings.items()
-    }
-    return Finished(run.folder, run.record, asked)
+    return Finished(run.folder, run.record, public_settings(run))

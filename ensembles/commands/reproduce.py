@@ -59,12 +59,20 @@ def command(arguments: Sequence[str]) -> int:
     finally:
         _say_what_is_left(filling, arguments)
     failures = [outcome for outcome in filling.outcomes if not outcome.out_of_time]
-    return report_failures(failures) or int(bool(filling.lacking and results.config_dir))
+    code = report_failures(failures)
+    if code:
+        return code
+    # Few users have all of the papers' data sets, but their own tables should lack nothing.
+    if filling.lacking and results.config_dir:
+        return 1
+    return 0
 
 
 def _request(options: argparse.Namespace, results: Results) -> Request:
     budget = load_budget(options.budget or _usual_budget(options), results.config_dir)
-    names = [name.strip() for name in options.tables.split(",") if name.strip()] or table_names(results.config_dir)
+    names = [name.strip() for name in options.tables.split(",") if name.strip()]
+    if not names:
+        names = table_names(results.config_dir)
     tables = [load_table(name, results.config_dir) for name in dict.fromkeys(names)]
     request = Request(
         budget,
@@ -152,9 +160,12 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 def _usual_budget(options: argparse.Namespace) -> str:
     if options.config_dir:
         return "paper"
-    budget = "paper" if jobs_device(compose(options.overrides)["device"], options.overrides) == "cuda" else "cpu"
-    say(f"The budget is {budget}, since the jobs get {'a' if budget == 'paper' else 'no'} CUDA GPU. BUDGET= sets it.")
-    return budget
+    device = jobs_device(compose(options.overrides)["device"], options.overrides)
+    if device == "cuda":
+        say("The budget is paper, since the jobs get a CUDA GPU. BUDGET= sets it.")
+        return "paper"
+    say("The budget is cpu, since the jobs get no CUDA GPU. BUDGET= sets it.")
+    return "cpu"
 
 
 def _conclude(results: Results, request: Request) -> None:
@@ -164,9 +175,9 @@ def _conclude(results: Results, request: Request) -> None:
     if budget in COMMITTED:
         page = results.folder / "index.html"
         names = {table.name for table in request.tables}
-        found = [
-            verdict for subject in results.front_page().subjects for verdict in verdicts.concerning(subject, names)
-        ]
+        found: list[verdicts.Verdict] = []
+        for subject in results.front_page().subjects:
+            found += verdicts.concerning(subject, names)
         if found:
             verdicts.grid(found).without("Claim").without("Scale").show("The claims")
             print(flush=True)

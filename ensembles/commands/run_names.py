@@ -19,11 +19,14 @@ def add_run(parser: argparse.ArgumentParser) -> None:
 
 def one_run(words: Sequence[str], otherwise: str = "") -> Path:
     """The folder of the run that these words name, for a command that takes just one. `otherwise` is further advice."""
-    folders = list(dict.fromkeys(folder for some in folders_of(words).values() for folder in some))
+    named = [folder for matches in folders_of(words).values() for folder in matches]
+    folders = list(dict.fromkeys(named))
     if not folders:
         raise UserError("Name a run by its folder or its id. `ensembles runs` lists the runs.")
     if len(folders) > 1:
-        listed = ", ".join(map(str, folders[:MOST_LISTED])) + ", ..." * (len(folders) > MOST_LISTED)
+        listed = ", ".join(str(folder) for folder in folders[:MOST_LISTED])
+        if len(folders) > MOST_LISTED:
+            listed += ", ..."
         raise UserError(
             f"This command takes one run, and got {len(folders)}: {listed}.\n"
             f"Name one by its folder or its id. `ensembles runs` shows how they differ. {otherwise}".rstrip()
@@ -34,11 +37,15 @@ def one_run(words: Sequence[str], otherwise: str = "") -> Path:
 def folders_of(words: Sequence[str]) -> dict[str, list[Path]]:
     """The folders that each word names. A word `runs_dir=DIR` names none, and says where ids are looked for."""
     places = [word for word in words if word.startswith("runs_dir=")]
-    return {word: paths_of(word) or [_by_id(word, places)] for word in words if word not in places}
+    folders = {}
+    for word in words:
+        if word not in places:
+            folders[word] = paths_of(word) or [_by_id(word, places)]
+    return folders
 
 
 def with_test_rows(folders: Sequence[Path]) -> list[Path]:
-    """These runs, with its parts in the place of a mean of runs that has no test rows while they do."""
+    """These runs. A mean of runs that has no test rows of its own gives way to those of its parts that have some."""
     from ensembles.core.console import say
     from ensembles.store.runs import RunFolder
 
@@ -57,7 +64,9 @@ def with_test_rows(folders: Sequence[Path]) -> list[Path]:
 def paths_of(word: str) -> list[Path]:
     """What a word names as a path, or as a pattern that the shell has not expanded."""
     path = Path(word).expanduser()
-    return [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207
+    if path.exists():
+        return [path]
+    return sorted(Path(match) for match in glob.glob(str(path)))  # noqa: PTH207
 
 
 def _by_id(word: str, places: Sequence[str]) -> Path:
@@ -66,4 +75,5 @@ def _by_id(word: str, places: Sequence[str]) -> Path:
 
     if not word.replace("-", "").replace("_", "").isalnum():
         raise UserError(f"There is no run {word}. Name runs by their folders or ids, which `ensembles runs` lists.")
-    return named_run(stored_runs(take_runs_dir(places)[0]), word).folder.path
+    runs_dir, _ = take_runs_dir(places)
+    return named_run(stored_runs(runs_dir), word).folder.path

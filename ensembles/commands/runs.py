@@ -4,8 +4,7 @@ import argparse
 import json
 import sys
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -18,7 +17,8 @@ from ensembles.core.metric_table import written
 from ensembles.core.nested import dotted
 from ensembles.experiments.inventory import StoredRun, chosen, inspected, named_run, stored_runs
 from ensembles.report.grid import Grid
-from ensembles.store.runs import caveats
+from ensembles.report.tables.lists import counted
+from ensembles.store.runs import RunRecord, caveats
 
 METRICS = ("accuracy", "auc", "f1", "rmse", "r2", "nll")
 USAGE = """ensembles runs [FILTER...] [--json]
@@ -38,7 +38,8 @@ def command(arguments: Sequence[str]) -> int:
         case ["show", name]:
             path = Path(name).expanduser()
             is_folder = (path / "record.json").exists() or (path / "partial").exists()
-            _show(inspected(path) if is_folder else named_run(stored_runs(runs_dir), name), options.json)
+            run = inspected(path) if is_folder else named_run(stored_runs(runs_dir), name)
+            _show(run, options.json)
         case ["show", *_]:
             raise UserError("`ensembles runs show` takes one run: its id, or its folder.")
         case ["delete"]:
@@ -53,8 +54,10 @@ def command(arguments: Sequence[str]) -> int:
                 print(json.dumps(list(map(_summary, runs)), indent=1))
             elif runs:
                 _list(runs, f"Runs in {runs_dir}, with their test scores")
+            elif filters:
+                say(f"No run in {runs_dir} matches.")
             else:
-                say(f"No run in {runs_dir} matches." if filters else f"There is no run in {runs_dir}.")
+                say(f"There is no run in {runs_dir}.")
     return 0
 
 
@@ -62,8 +65,11 @@ def take_runs_dir(arguments: Sequence[str]) -> tuple[Path, list[str]]:
     """Split the arguments into the folder that `runs_dir=` names and the others."""
     typed = as_typed(arguments)
     named = [word for word in typed if "=" in word and key_of(word) == "runs_dir"]
-    folder = Path(str(values_of(named[-1])[0])).expanduser() if named else Path("runs")
-    if named and not folder.is_dir():
+    if not named:
+        return Path("runs"), list(typed)
+    value = values_of(named[-1])[0]  # As with any override, the last one counts.
+    folder = Path(str(value)).expanduser()
+    if not folder.is_dir():
         raise UserError(f"There is no folder {folder}.")
     return folder, [word for word in typed if word not in named]
 
@@ -83,43 +89,64 @@ def _summary(run: StoredRun) -> dict[str, Any]:
 
 
 def _list(runs: Sequence[StoredRun], title: str) -> None:
-    summaries = list(map(_summary, runs))
-    scores: list[dict[str, float]] = [each["metrics"]["test"] if each["metrics"] else {} for each in summaries]
-    metrics, rows = [name for name in METRICS if any(name in each for each in scores)], []
-    for each, test in zip(summaries, scores, strict=True):
-        each["dataset"] = PureWindowsPath(each["file"] or "").name or each["dataset"]
-        marks = ["refit", *each["marks"]] if each["refit"] else each["marks"]
-        if marks:
-            each["method"] = f"{each['method']} ({', '.join(marks)})"
-        names = [each[key] for key in ("id", "dataset", "method", "backbone", "K", "seed", "budget", "state")]
-        numbers = [written(test[name], name) if name in test else "" for name in metrics]
-        rows.append([*("" if name is None else str(name) for name in names), *numbers, decimal(each["bytes"])])
+    summaries = [_summary(run) for run in runs]
+    scores: list[dict[str, float]] = [summary["metrics"]["test"] if summary["metrics"] else {} for summary in summaries]
+    metrics = [name for name in METRICS if any(name in test for test in scores)]
+    rows = []
+    for summary, test in zip(summaries, scores, strict=True):
+        numbers = [_score(test, name) for name in metrics]
+        rows.append([*_labels(summary), *numbers, decimal(summary["bytes"])])
     states = ", ".join(f"{count:,} {state}" for state, count in Counter(run.state for run in runs).items())
     header = ["id", "data", "method", "backbone", "K", "seed", "budget", "state", *metrics, "size"]
-    Grid(header, rows, legend=f"\n{states}; {decimal(sum(each['bytes'] for each in summaries))}.").show(title)
+    size = decimal(sum(summary["bytes"] for summary in summaries))
+    Grid(header, rows, legend=f"\n{states}; {size}.").show(title)
+
+
+def _labels(summary: dict[str, Any]) -> list[str]:
+    """The cells of a run's row that come before its scores."""
+    file_name = PureWindowsPath(summary["file"] or "").name  # It takes either kind of slash.
+    data = file_name or summary["dataset"]
+    marks = summary["marks"]
+    if summary["refit"]:
+        marks = ["refit", *marks]
+    method = summary["method"]
+    if marks:
+        method = f"{method} ({', '.join(marks)})"
+    labels = [summary["id"], data, method]
+    labels += [summary[key] for key in ("backbone", "K", "seed", "budget", "state")]
+    return ["" if label is None else str(label) for label in labels]
+
+
+def _score(scores: Mapping[str, float], metric: str) -> str:
+    if metric not in scores:
+        return ""
+    return written(scores[metric], metric)
 
 
 def _show(run: StoredRun, as_json: bool) -> None:
     if as_json:
         print(json.dumps(_summary(run) | {"settings": run.settings, "record": run.record}, indent=1))
         return
-    print(f"{run.folder.path}: {run.state}, {decimal(run.size())}", *filter(None, [run.problem]), sep="\n")
-    if record := run.record:
-        valid, test = record["metrics"]["valid"], record["metrics"]["test"]
-        rows = [
-            [name, *(written(part[name], name) if name in part else "" for part in (valid, test))]
-            for name in valid | test
-        ]
-        Grid(["metric", "valid", "test"], rows).show(", ".join(["Scores", *caveats(record)]))
-        cost = {key: value for key, value in record["cost"].items() if key != "stages"}
-        facts = dotted(
-            {"sizes": record["data"]["sizes"], "params": record["params"], "cost": cost, **record["environment"]}
-        )
-        notes = [["note", note] for note in record["data"].get("notes", ())]
-        Grid(["fact", "value"], [*notes, *([key, _text(value)] for key, value in facts.items())]).show("The run")
-    Grid(["setting", "value"], [[key, _text(value)] for key, value in run.settings.items()]).show(
-        "The settings it uses"
-    )
+    print(f"{run.folder.path}: {run.state}, {decimal(run.size())}")
+    if run.problem:
+        print(run.problem)
+    if run.record:
+        _show_record(run.record)
+    rows = [[key, _text(value)] for key, value in run.settings.items()]
+    Grid(["setting", "value"], rows).show("The settings it uses")
+
+
+def _show_record(record: RunRecord) -> None:
+    valid = record["metrics"]["valid"]
+    test = record["metrics"]["test"]
+    rows = [[name, _score(valid, name), _score(test, name)] for name in valid | test]
+    Grid(["metric", "valid", "test"], rows).show(", ".join(["Scores", *caveats(record)]))
+
+    cost = {key: value for key, value in record["cost"].items() if key != "stages"}
+    facts = {"sizes": record["data"]["sizes"], "params": record["params"], "cost": cost, **record["environment"]}
+    rows = [["note", note] for note in record["data"].get("notes", ())]
+    rows += [[key, _text(value)] for key, value in dotted(facts).items()]
+    Grid(["fact", "value"], rows).show("The run")
 
 
 def _text(value: Any) -> str:
@@ -131,9 +158,7 @@ def _delete(runs: Sequence[StoredRun], confirmed: bool) -> int:
     if idle:
         _list(idle, "To delete")
         sys.stdout.flush()
-        with suppress(EOFError):
-            confirmed = confirmed or input("Delete them for good? [y/N] ").strip().lower() in ("y", "yes")
-        if not confirmed:
+        if not confirmed and not _user_agrees():
             say("Nothing was deleted. --yes deletes without asking.")
             return 1
     deleted = {run.name for run in idle if run.delete()}
@@ -142,5 +167,16 @@ def _delete(runs: Sequence[StoredRun], confirmed: bool) -> int:
             say(f"{run.name} is running, and is left alone.")
         elif run.folder.path.exists():
             say(f"{run.folder.path} stays, with the files in it that are not the run's.")
-    say(f"Deleted {len(deleted):,} run{'s' * (len(deleted) != 1)}." if runs else "No run matches.")
+    if runs:
+        say(f"Deleted {counted(len(deleted), 'run')}.")
+    else:
+        say("No run matches.")
     return 0
+
+
+def _user_agrees() -> bool:
+    try:
+        answer = input("Delete them for good? [y/N] ")
+    except EOFError:  # Nobody is there to ask.
+        return False
+    return answer.strip().lower() in ("y", "yes")

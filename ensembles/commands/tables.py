@@ -19,8 +19,14 @@ def add_folders(parser: argparse.ArgumentParser) -> None:
 
 
 def results_of(options: argparse.Namespace) -> Results:
-    config_dir = options.config_dir and options.config_dir.expanduser()
-    return Results((options.results or (config_dir or Path()) / "results").expanduser(), config_dir)
+    config_dir = options.config_dir.expanduser() if options.config_dir else None
+    if options.results:
+        folder = options.results
+    elif config_dir:
+        folder = config_dir / "results"
+    else:
+        folder = Path("results")
+    return Results(folder.expanduser(), config_dir)
 
 
 def command(arguments: Sequence[str]) -> int:
@@ -43,7 +49,8 @@ def command(arguments: Sequence[str]) -> int:
             f"There is no folder {results.folder}. `ensembles reproduce` makes it; --results names another."
         )
     if not options.check:
-        say(f"{counted(len(results.write(budgets)), 'file')} in {results.folder} changed.")
+        changed = results.write(budgets)
+        say(f"{counted(len(changed), 'file')} in {results.folder} changed.")
         return 0
     old = results.stale(budgets)
     if old:

@@ -21,18 +21,23 @@ def command(arguments: Sequence[str]) -> int:
     except StoppedEarly:
         _conclude(launch)
         raise
-    return _conclude(launch) if launch.outcomes() else 0  # --help and --cfg start no job.
+    if not launch.outcomes():  # --help and --cfg start no job.
+        return 0
+    return _conclude(launch)
 
 
 def _conclude(launch: Launch) -> int:
     """Print the scores and the failures, and return the exit code."""
     from ensembles.store.tracking import WandbSettings, log_table
 
-    outcomes, sweep = launch.outcomes(), launch.sweep
+    outcomes = launch.outcomes()
+    sweep = launch.sweep
     summary = _show_scores(outcomes, bool(sweep))
-    if summary and sweep:
+    if not sweep:
+        return 0 if summary else 1
+    if summary:
         log_table(WandbSettings(**sweep.wandb), sweep.runs_dir, sweep.folder.name, summary.header, summary.rows)
-    return report_failures(outcomes) if sweep else int(not summary)
+    return report_failures(outcomes)
 
 
 def _show_scores(outcomes: Sequence[Outcome], sweep: bool) -> Grid | None:
@@ -40,13 +45,18 @@ def _show_scores(outcomes: Sequence[Outcome], sweep: bool) -> Grid | None:
     from ensembles.experiments.scores import finished_runs
     from ensembles.report.summary import summarise
 
-    if not (runs := finished_runs(outcomes)):
+    runs = finished_runs(outcomes)
+    if not runs:
         return None
     datasets = ", ".join(dict.fromkeys(run.record["config"]["dataset"]["name"] for run in runs))
-    weights = ", ".join(dict.fromkeys(each["name"] for run in runs for each in run.record["pretrained"]))
-    title = f"Test scores on {datasets}" + ", mean ± sd over n seeds" * sweep
+    pretrained = [weights["name"] for run in runs for weights in run.record["pretrained"]]
+    title = f"Test scores on {datasets}"
+    if sweep:
+        title += ", mean ± sd over n seeds"
+    if pretrained:
+        title += f" (pretrained: {', '.join(dict.fromkeys(pretrained))})"
     summary = summarise(runs)
-    summary.show(title + (f" (pretrained: {weights})" if weights else ""))
+    summary.show(title)
     if not sweep:
         print(f"\nRun folder: {runs[0].folder.path}")
     return summary
@@ -59,6 +69,9 @@ def _explain(arguments: Sequence[str]) -> int:
     parser.add_argument("--config-dir", "-cd", type=Path, metavar="DIR", help="a folder with configs of your own")
     options = parser.parse_intermixed_args(arguments)
     found = origins(as_typed(options.overrides), options.config_dir)
-    rows = [[key, value if isinstance(value, str) else json.dumps(value), source] for key, value, source in found]
+    rows = []
+    for key, value, source in found:
+        text = value if isinstance(value, str) else json.dumps(value)
+        rows.append([key, text, source])
     Grid(["setting", "value", "set by"], rows).show("The settings of this command; nothing is trained")
     return 0

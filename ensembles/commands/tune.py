@@ -34,11 +34,12 @@ def command(arguments: Sequence[str]) -> int:
     for cell in cells:
         _announce(cell)
     errors = [outcome.error for outcome in launch(cells) if outcome.error]
-    for each in cells:
-        if len(each.finished) == len(each.seeds):
-            _conclude(each)
+    for cell in cells:
+        if len(cell.finished) == len(cell.seeds):
+            _conclude(cell)
     if errors:
-        raise UserError(f"{len(errors)} search{'es' * (len(errors) > 1)} failed. {errors[0]}")
+        searches = "search" if len(errors) == 1 else "searches"
+        raise UserError(f"{len(errors)} {searches} failed. {errors[0]}")
     return 0
 
 
@@ -75,22 +76,33 @@ def _config_name(seed: int) -> str:
 
 
 def _announce(cell: PlannedCell) -> None:
-    config, search = cell.config, cell.search
+    config = cell.config
+    search = cell.search
     assert search is not None
-    how = f"{search['trials']} trial{'s' * (search['trials'] > 1)}, by validation {search['metric']}"
+    trials = "trials" if search["trials"] > 1 else "trial"
+    how = f"{search['trials']} {trials}, by validation {search['metric']}"
     say(f"Tuning {config.method.name} on {config.dataset.name}: {how}")
-    say(f"  over {', '.join(search['space'])}" + ", the single model's keys first" * ("gate_trials" in search))
-    say(
-        "  Each seed has its own test set, and so its own search." if cell.redrawn else "  One search serves all seeds."
-    )
+    space = ", ".join(search["space"])
+    if "gate_trials" in search:
+        space += ", the single model's keys first"
+    say(f"  over {space}")
+    if cell.redrawn:
+        say("  Each seed has its own test set, and so its own search.")
+    else:
+        say("  One search serves all seeds.")
 
 
 def _conclude(cell: PlannedCell) -> None:
     """Print what each split's search chose, write it as a config, and print the command that trains with those."""
     assert cell.search is not None
     overrides = [override for override in cell.cell.overrides if key_of(override) != "force"]
-    metric, seeds = cell.search["metric"], cell.cell.seeds
-    found: dict[int, Tuned] = {seed: tuned for seed in cell.seeds if (tuned := cell.finished[seed].tuned)}
+    metric = cell.search["metric"]
+    seeds = cell.cell.seeds
+    found: dict[int, Tuned] = {}
+    for seed in cell.seeds:
+        tuned = cell.finished[seed].tuned
+        if tuned:
+            found[seed] = tuned
     files = {}
     for seed, tuned in found.items():
         untuned = "diverged" if tuned.untuned_score is None else written(tuned.untuned_score, metric)
@@ -98,12 +110,20 @@ def _conclude(cell: PlannedCell) -> None:
         print(f"seed {seed}: valid {metric} {written(tuned.score, metric)} in {trial} (untuned: {untuned})")
         print(f"  {describe(tuned.settings)}")
         heading = f"# @package _global_\n# The best by validation {metric} for: {shlex.join(overrides)}\n"
-        settings = ({"seed": seed, "tuned_seed": seed} if cell.redrawn else {}) | tuned.settings
+        settings = tuned.settings
+        if cell.redrawn:
+            # Another seed's test rows may have been this search's validation rows, so the config fixes its seed.
+            settings = {"seed": seed, "tuned_seed": seed} | settings
         files[_config_name(seed)] = (heading + as_yaml(settings)).encode()
     _configs(cell).write(files, keep=lambda name: True)  # Other seeds' configs are the results of other commands.
 
-    words = ["--config-dir", found[seeds[0]].folder, *overrides, f"+{GROUP}={','.join(f'seed{n}' for n in found)}"]
-    words += [] if cell.redrawn else [f"seed={','.join(map(str, seeds))}"]
+    in_a_checkout = (CONFIG_DIR.parent / "train.py").exists()
+    words = ["python", "train.py"] if in_a_checkout else ["ensembles", "train"]
+    if len(seeds) > 1:
+        words.append("-m")
+    configs = ",".join(f"seed{seed}" for seed in found)
+    words += ["--config-dir", found[seeds[0]].folder, *overrides, f"+{GROUP}={configs}"]
+    if not cell.redrawn:
+        words.append(f"seed={','.join(map(str, seeds))}")
     print("\nTrain and test with the best settings:")
-    program = ["python", "train.py"] if (CONFIG_DIR.parent / "train.py").exists() else ["ensembles", "train"]
-    print(shlex.join([*program, *(["-m"] if len(seeds) > 1 else []), *words]))
+    print(shlex.join(words))
