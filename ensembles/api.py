@@ -96,12 +96,18 @@ def splits(
     """The examples that `train` with the same arguments gives a method, in the order of a run's stored predictions."""
     named = {"dataset": dataset, "seed": seed, "budget": budget}
     given = {key: value for key, value in named.items() if value is not None} | settings
-    config, device = configure(overrides, given, config_dir), torch.device("cpu")
-    corpus = config.dataset.corpus(Resources(Path(config.data_dir).expanduser(), device, config.dataset.stand_in))
+    config = configure(overrides, given, config_dir)
+    device = torch.device("cpu")
+    resources = Resources(Path(config.data_dir).expanduser(), device, config.dataset.stand_in)
+    corpus = config.dataset.corpus(resources)
     data = config.dataset.prepare(corpus, config.seed, device)
     if config.dataset.stand_in and config.dataset.source:
         say(f"These examples are a generated stand-in for {config.dataset.name}.")
     for note in data.notes:
         say(note)
-    chosen = [data.splits[part] for part in PARTS]
-    return Splits(*(Examples(data.raw.take(split.rows).values, split.truth, corpus.classes) for split in chosen))
+    examples = []
+    for part in PARTS:
+        split = data.splits[part]
+        inputs = data.raw.take(split.rows).values
+        examples.append(Examples(inputs, split.truth, corpus.classes))
+    return Splits(*examples)

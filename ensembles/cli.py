@@ -40,7 +40,8 @@ def prepare_process() -> None:
         for name, value in BRIEF_SPINNING.items():
             os.environ.setdefault(name, value)
     # Importing torch makes a million lasting objects. Looking for garbage among them took a third of a short command.
-    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    youngest, middle, _ = gc.get_threshold()
+    gc.set_threshold(youngest, middle, 100)
     atexit.register(gc.freeze)
 
 

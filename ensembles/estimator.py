@@ -80,7 +80,8 @@ class InMemory(OwnTable):
         sheet = Sheet("X", table)
         declared = self.declared(sheet)
         coded = {str(name): "category" for name, column in table.items() if _holds_codes(column)}
-        inferred = infer_schema(sheet, replace(declared, roles=coded | dict(declared.roles), every_column=True))
+        roles = coded | dict(declared.roles)  # The user's settings overrule a dtype.
+        inferred = infer_schema(sheet, replace(declared, roles=roles, every_column=True))
         if not inferred.schema.columns:
             raise UserError("dataset.drop leaves no column to learn from.")
         conventions = Conventions.of_settings(self).replace(inputs=inferred.schema)
@@ -92,7 +93,10 @@ def _holds_codes(column: pd.Series) -> bool:
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return False
     numerals = Numerals("X", column)
-    return not (numerals.marks and numerals.values().dropna().mod(1).any())
+    if not numerals.marks:
+        return True
+    fractions = numerals.values().dropna().mod(1)
+    return not fractions.any()
 
 
 class TableEstimator(BaseEstimator):
@@ -127,8 +131,15 @@ class TableEstimator(BaseEstimator):
         device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
-        self.method, self.K, self.epochs, self.batch_size, self.lr = method, K, epochs, batch_size, lr
-        self.valid_share, self.settings, self.device, self.random_state = valid_share, settings, device, random_state
+        self.method = method
+        self.K = K
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.lr = lr
+        self.valid_share = valid_share
+        self.settings = settings
+        self.device = device
+        self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -148,12 +159,14 @@ class TableEstimator(BaseEstimator):
             state = state | {"model_": replace(stored, conventions=conventions)}
         elif stored is not None:
             with _as_value_error():
-                state = state | {"model_": _precise(unpacked(stored, state["device"])), "_code": stored["code"]}
+                model = _precise(unpacked(stored, state["device"]))
+            state = state | {"model_": model, "_code": stored["code"]}
         super().__setstate__(state)
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
-        frame = isinstance(X, pd.DataFrame) and X.size > 0
-        values = validate_data(self, X, reset=reset, skip_check_array=frame, ensure_all_finite=False)
+        # scikit-learn's check would turn a data frame into numbers. An empty one is left to it, to be refused.
+        is_frame = isinstance(X, pd.DataFrame) and X.size > 0
+        values = validate_data(self, X, reset=reset, skip_check_array=is_frame, ensure_all_finite=False)
         # A name can tell what a column holds, and messages and settings need it. An array's columns go by position.
         numbered = [f"x{column}" for column in range(values.shape[1])]
         if reset:
@@ -186,13 +199,12 @@ class TableEstimator(BaseEstimator):
         ignored = [PARAMETERS.get(key, key) for key, value in given.items() if is_ignored(config, key, value)]
         if not ignored:
             return
-        own = [
-            f"method.{name}"
-            for name in type(config.method).model_fields
-            if name not in ("name", *METHOD_FIELDS.values())
-        ]
-        choices = f" Its own settings are: {', '.join(own)}." if own else ""
-        raise UserError(f"The method {self.method} ignores {', '.join(ignored)}. Leave that out.{choices}")
+        message = f"The method {self.method} ignores {', '.join(ignored)}. Leave that out."
+        common = ("name", *METHOD_FIELDS.values())
+        own = [f"method.{name}" for name in type(config.method).model_fields if name not in common]
+        if own:
+            message += f" Its own settings are: {', '.join(own)}."
+        raise UserError(message)
 
     def _trained(self, table: pd.DataFrame, labels: np.ndarray, classes: tuple[str, ...]) -> Model:
         seed = self.random_state
@@ -213,9 +225,8 @@ class TableEstimator(BaseEstimator):
             require_imported_as_saved(run.code)
             data, ensemble, training, _ = run.prepare(run.trainer())
             with tempfile.TemporaryDirectory() as scratch:  # For the runs that a blend chooses among.
-                others = [
-                    each.unless_diverged() for each in replace(run, config=config.replace(runs_dir=scratch)).others
-                ]
+                in_scratch = replace(run, config=config.replace(runs_dir=scratch))
+                others = [other.unless_diverged() for other in in_scratch.others]
                 config.method.fit(ensemble, replace(training, finished=others))
             calibration = training.calibration(ensemble)
         self._code = run.code
@@ -252,13 +263,15 @@ class EnsembleClassifier(ClassifierMixin, TableEstimator):
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"y has only one class, {classes[0]!r}, and a classifier needs at least two.")
-        self.model_, self.classes_ = self._trained(table, labels, tuple(map(str, classes))), classes
+        self.model_ = self._trained(table, labels, tuple(map(str, classes)))
+        self.classes_ = classes
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest classes, unless the setting `train.threshold` or `train.select` has asked for a threshold."""
         found = self.predict_members(X)
-        return self.classes_[pd.Index(found.classes).get_indexer(found.labels)]
+        positions = pd.Index(found.classes).get_indexer(found.labels)
+        return self.classes_[positions]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         probs = self.predict_members(X).probs.astype(np.float64)
@@ -288,7 +301,9 @@ class EnsembleRegressor(RegressorMixin, TableEstimator):
     def predict(self, X: Any, return_std: bool = False) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
         """The predicted numbers [N] and, if asked for, their standard deviations."""
         found = self.predict_members(X)
-        return (found.mean, found.sd) if return_std else found.mean
+        if return_std:
+            return found.mean, found.sd
+        return found.mean
 
     def predict_interval(self, X: Any) -> np.ndarray:
         """The lower and the upper end of each row's 90% interval, with the shape [N, 2]."""

@@ -46,9 +46,11 @@ class RunConfig(Candidate):
     def setting(self, precision: Precision = "float32") -> dict[str, Any]:
         """What decides the result, apart from the seed and the content of the data and of pretrained weights."""
         setting = self.training() | {"dataset": self.dataset.identity()}
-        return (
-            setting | ({"precision": precision} if self.method.neural else {}) | ({"refit": True} if self.refit else {})
-        )
+        if self.method.neural:
+            setting |= {"precision": precision}
+        if self.refit:
+            setting |= {"refit": True}
+        return setting
 
     def code(self) -> Code:
         """The user's own code that decides the result. An outside learner does not use the backbone."""
@@ -58,10 +60,12 @@ class RunConfig(Candidate):
         return user_code([part.dump() for part in parts])
 
     def for_task(self, task: TaskName) -> Self:
-        method, dataset = self.method, self.dataset
-        if task not in method.tasks:
-            known = {name: locate(target, Method) for name, target in targets("method").items()}
-            choices = [name for name, each in known.items() if task in each.tasks and dataset.kind in each.kinds]
-            problem = f"method={method.name} does not work for {task} (dataset={dataset.name})"
+        if task not in self.method.tasks:
+            choices = []
+            for name, target in targets("method").items():
+                method = locate(target, Method)
+                if task in method.tasks and self.dataset.kind in method.kinds:
+                    choices.append(name)
+            problem = f"method={self.method.name} does not work for {task} (dataset={self.dataset.name})"
             raise UserError(f"{problem}. Choose from: {', '.join(choices)}.")
         return super().for_task(task)

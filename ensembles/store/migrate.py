@@ -49,14 +49,15 @@ def current_record(record: dict[str, Any]) -> dict[str, Any]:
 
 def _with_random_splits(dataset: dict[str, Any]) -> dict[str, Any]:
     """In format 1, the user's data were split by a group or a time only if the user named one."""
-    keys = SPLIT_SETTINGS.get(str(dataset.get("_target_")).rpartition(".")[2], ())
+    class_name = str(dataset.get("_target_")).rpartition(".")[2]
+    keys = SPLIT_SETTINGS.get(class_name, ())
     return dataset | {key: dataset.get(key) or "none" for key in keys}
 
 
 def current_table_record(record: dict[str, Any]) -> dict[str, Any]:
     """A line of a table's records, under the key of today's cell.
 
-    SANE's readings were compared on a subset of CIFAR-100 that was the cpu budget's own, and that the key now names.
+    SANE's variants were compared on a subset of CIFAR-100 that was the cpu budget's own, and that the key now names.
     """
     former = "backbone=resnet6 dataset=cifar100 dataset.validation_share=0.2 "
     if record["experiment"].startswith(former) and record["seed"] == 100 and record["data"]["sizes"]["test"] == 4000:
@@ -81,7 +82,8 @@ def current_conventions(stored: dict[str, Any]) -> dict[str, Any]:
     if "marks" not in stored:
         return stored
     current = dict(stored)
-    marks, units = current.pop("marks"), current.pop("units", {})
+    marks = current.pop("marks")
+    units = current.pop("units", {})
     missing = current.get("missing", ())
     columns: dict[str, dict[str, Any]] = {}
     for name in marks | units:
@@ -104,13 +106,16 @@ def _with_stable_names(stored: Any) -> Any:
     settings = {key: _with_stable_names(value) for key, value in stored.items()}
     target = settings.get("_target_")
     if isinstance(target, str) and is_ours(target):
-        settings["_target_"] = f"{PACKAGE}.{target.rpartition('.')[2]}"
+        class_name = target.rpartition(".")[2]
+        settings["_target_"] = f"{PACKAGE}.{class_name}"
     return settings
 
 
 def _in_float64(ensemble: object, arguments: tuple[dict[str, Any]]) -> tuple[dict[str, Any]]:
     """The hook by which the networks in pickles of format 1 widen their inputs."""
-    return ({name: tensor.double() for name, tensor in arguments[0].items()},)
+    inputs = arguments[0]
+    widened = {name: tensor.double() for name, tensor in inputs.items()}
+    return (widened,)
 
 
 def provide_pickled_names() -> None:
