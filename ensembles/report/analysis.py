@@ -18,7 +18,8 @@ def analyse(run: str | Path, split: str = "test") -> dict[str, Any]:
     """Every measure for a run's folder, as plain data. docs/analysing.md describes the keys."""
     folder = RunFolder(Path(run).expanduser())
     record = folder.finished()
-    stored, prefix = folder.predictions(), "" if split == "test" else f"{split}_"
+    stored = folder.predictions()
+    prefix = "" if split == "test" else f"{split}_"
     if not record["metrics"][split]:
         raise UserError(f"{folder.path} has no {split} rows. A refitted run has only those of --split valid.")
     if f"{prefix}mean" in stored:
@@ -29,7 +30,9 @@ def analyse(run: str | Path, split: str = "test") -> dict[str, Any]:
 
 
 def _measure(record: RunRecord, arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    labels, probs, member_probs = arrays["labels"], arrays["probs"], arrays["member_probs"]
+    labels = arrays["labels"]
+    probs = arrays["probs"]
+    member_probs = arrays["member_probs"]
     members = member_probs.shape[1]
     specialist = specialisation.specialists(member_probs, labels)
     unexpressed = specialisation.unexpressed(specialist, probs, labels)
@@ -57,7 +60,8 @@ def _measure(record: RunRecord, arrays: Mapping[str, np.ndarray]) -> dict[str, A
         ],
         "angles": [_angles(member_probs, labels, i, j) for i, j in combinations(range(members), 2)],
     }
-    if superclass_of_class := record["data"].get("superclass_of_class"):
+    superclass_of_class = record["data"].get("superclass_of_class")
+    if superclass_of_class:
         expressed = np.where(unexpressed, NOBODY, specialist)
         measures["superclasses"] = specialisation.count_by_superclass(expressed, labels, superclass_of_class, members)
     if "gate" in record["params"]:
@@ -70,40 +74,54 @@ def _angles(member_probs: np.ndarray, labels: np.ndarray, i: int, j: int) -> dic
     pair: dict[str, Any] = {"members": [i, j]}
     cases = specialisation.angles(member_probs[:, i], member_probs[:, j], labels)
     for name, theta in zip(("only_first", "only_second"), cases, strict=True):
-        pair[name] = {"examples": len(theta), "theta": float(theta.mean()) if len(theta) else None}
+        mean_angle = float(theta.mean()) if len(theta) else None
+        pair[name] = {"examples": len(theta), "theta": mean_angle}
     return pair
 
 
 def tables(analysis: dict[str, Any]) -> Iterator[tuple[str, Grid]]:
     """The analysis as tables for the terminal, each with its title."""
-    accuracy, members = analysis["accuracy"], analysis["members"]
+    accuracy = analysis["accuracy"]
+    members = analysis["members"]
     oracle = " (oracle: reads the labels)"
+    own_rule = "as the run combines them"
+    if "oracle" in analysis["marks"]:
+        own_rule += oracle
     rules = {
-        "as the run combines them" + (oracle if "oracle" in analysis["marks"] else ""): "ensemble",
+        own_rule: "ensemble",
         "averaged": "averaged",
         "weighted by true confidence" + oracle: "oracle",
     }
     rows = [[rule, f"{accuracy[key]:.4f}"] for rule, key in rules.items()]
     yield "Combining the members", Grid(["members", "accuracy"], rows)
 
-    rows = [[str(k), *(f"{value:.4f}" for value in member.values())] for k, member in enumerate(members)]
+    rows = []
+    for k, member in enumerate(members):
+        shares = [f"{value:.4f}" for value in member.values()]
+        rows.append([str(k), *shares])
     rows.append(["any", "", "", f"{analysis['specialised']:.4f}", f"{analysis['unexpressed']:.4f}"])
     header = ["member", "accuracy", "mean weight", "specialist", "unexpressed"]
     yield "Specialists, as shares of all examples", Grid(header, rows)
 
-    if rows := [_angle_row(pair) for pair in analysis["angles"]]:
+    rows = [_angle_row(pair) for pair in analysis["angles"]]
+    if rows:
         header = ["first", "second", "only first right", "only second right"]
         yield "Mean angle between two members' confidences, in degrees (examples)", Grid(header, rows)
     if "superclasses" in analysis:
-        rows = [list(map(str, (superclass, *counts))) for superclass, counts in analysis["superclasses"].items()]
+        rows = [[str(superclass), *map(str, counts)] for superclass, counts in analysis["superclasses"].items()]
         header = ["superclass", *(f"member {k}" for k in range(len(members)))]
         yield "Examples with an expressed specialist", Grid(header, rows)
-    if gate := analysis.get("gate"):
+    gate = analysis.get("gate")
+    if gate:
         rows = [[f"{gate['parameters']:,}", f"{gate['of_one_member']:.4f}", f"{gate['of_all_trainable']:.4f}"]]
         yield "The gate", Grid(["parameters", "against one member", "against all trainable"], rows)
 
 
 def _angle_row(pair: dict[str, Any]) -> list[str]:
-    cases = (pair["only_first"], pair["only_second"])
-    cells = [f"{case['theta']:.1f} ({case['examples']:,})" if case["examples"] else "none" for case in cases]
-    return [*map(str, pair["members"]), *cells]
+    row = [str(member) for member in pair["members"]]
+    for case in (pair["only_first"], pair["only_second"]):
+        if case["examples"]:
+            row.append(f"{case['theta']:.1f} ({case['examples']:,})")
+        else:
+            row.append("none")
+    return row

@@ -40,7 +40,9 @@ class Marked(str):
 
     def __new__(cls, text: str, href: str = "", anchor: str = "", tag: Literal["", "code", "strong"] = "") -> Self:
         self = super().__new__(cls, text)
-        self.href, self.anchor, self.tag = href, anchor, tag
+        self.href = href
+        self.anchor = anchor
+        self.tag = tag
         return self
 
 
@@ -76,7 +78,8 @@ class Grid:
 
     @property
     def spans(self) -> list[Span]:
-        spans, first = [], 0
+        spans = []
+        first = 0
         for text, same in groupby(self.groups):
             width = len(list(same))
             spans.append(Span(text, first, width))
@@ -108,20 +111,31 @@ class Grid:
 
     def text(self, title: str) -> str:
         """The table for a terminal, however wide it is, so that no number is ever cut."""
-        lines = [[" ".join(text.split()) for text in row] for row in (self.flat_header, *self.rows)]
+        lines = []
+        for row in (self.flat_header, *self.rows):
+            lines.append([" ".join(text.split()) for text in row])
+        # Some characters, such as Chinese ones, are two cells wide.
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-        padded = ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
+        header, *rows = ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
         rule = "─" * (sum(widths) + 2 * (len(widths) - 1))
-        return "\n".join([title, padded[0], rule, *padded[1:], *filter(None, [self.legend])])
+        shown = [title, header, rule, *rows]
+        if self.legend:
+            shown.append(self.legend)
+        return "\n".join(shown)
 
     def markdown(self) -> str:
         header = [_markdown_cell(text) for text in self.flat_header]
         rule = ["---" if self.is_text(column) else "--:" for column in range(len(self.header))]
         rows = self._escaped(_markdown_cell, "**{}**")
-        for number in sorted(self.light_rules, reverse=True):  # Markdown has no rules, so a row stands in.
-            rows.insert(number, [""] * (self.labels - 1) + ["―――"] * (len(header) - self.labels + 1))
-        legend = f"\n{markdown_text(self.legend)}\n" if self.legend else ""
-        return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows)) + legend
+        # Markdown has no rules, so a row stands in. It begins under the last column of labels.
+        blanks = self.labels - 1
+        light_rule = [""] * blanks + ["―――"] * (len(header) - blanks)
+        for number in sorted(self.light_rules, reverse=True):
+            rows.insert(number, light_rule)
+        table = "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows))
+        if self.legend:
+            table += f"\n{markdown_text(self.legend)}\n"
+        return table
 
     def csv(self) -> str:
         return csv_text([self.flat_header, *self.rows])
@@ -146,12 +160,12 @@ class Grid:
     def _latex_groups(self) -> list[str]:
         if not any(self.groups):
             return []
-        cells, rules = [], []
+        cells = []
+        rules = []
         for span in self.spans:
             text = r"\\".join(latex_text(line) for line in self._wrapped(span))
-            cells.append(
-                rf"\multicolumn{{{span.width}}}{{c}}{{\begin{{tabular}}[b]{{@{{}}c@{{}}}}{text}\end{{tabular}}}}"
-            )
+            stacked = r"\begin{tabular}[b]{@{}c@{}}" + text + r"\end{tabular}"
+            cells.append(rf"\multicolumn{{{span.width}}}{{c}}{{{stacked}}}")
             if span.text:
                 rules.append(rf"\cmidrule(lr){{{span.first + 1}-{span.first + span.width}}}")
         return [" & ".join(cells) + r" \\", "".join(rules)]
@@ -168,22 +182,30 @@ class Grid:
     def latex_letters(self) -> int:
         """About how many letters wide the `tabular` is."""
         spans = self.spans or [Span("", 0, len(self.header))]
-        widths = [max([self._letters(span.first, span.width), *map(len, self._wrapped(span))]) for span in spans]
+        widths = []
+        for span in spans:
+            heading = max((len(line) for line in self._wrapped(span)), default=0)
+            widths.append(max(heading, self._letters(span.first, span.width)))
         return sum(widths) + LETTERS_BETWEEN_COLUMNS * (len(spans) - 1)
 
     def fitted_latex(self) -> str:
         """The `tabular`, scaled down to the line's width if it is wider and the document has the graphicx package."""
         scaling = r"\providecommand{\resizebox}[3]{#3}\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
-        return rf"{{\small\setlength{{\tabcolsep}}{{4pt}}{scaling}{{%" + f"\n{self.latex().rstrip()}}}}}"
+        small = r"\small\setlength{\tabcolsep}{4pt}"
+        return "{" + small + scaling + "{%\n" + self.latex().rstrip() + "}}"
 
     def _escaped(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
-        return [
-            [
-                bold.format(escape(text)) if (row, column) in self.bold else escape(text)
-                for column, text in enumerate(line)
-            ]
-            for row, line in enumerate(self.rows)
-        ]
+        """The rows with each text escaped. `bold` is the format of a bold cell."""
+        rows = []
+        for row, texts in enumerate(self.rows):
+            cells = []
+            for column, text in enumerate(texts):
+                cell = escape(text)
+                if (row, column) in self.bold:
+                    cell = bold.format(cell)
+                cells.append(cell)
+            rows.append(cells)
+        return rows
 
 
 def markdown_text(text: str) -> str:
@@ -193,21 +215,33 @@ def markdown_text(text: str) -> str:
     if not isinstance(text, Marked):
         return shown
     if text.tag == "code":
-        fence = max(["", *re.findall("`+", plain)], key=len) + "`"
-        shown = f"{fence} {plain} {fence}" if "`" in plain else f"`{plain}`"
-    shown = f"**{shown}**" if text.tag == "strong" else shown
-    shown = f"[{shown}]({text.href})" if text.href else shown
-    return f'<a id="{text.anchor}"></a>{shown}' if text.anchor else shown
+        if "`" in plain:
+            # Code is fenced by more backticks than it holds in a row.
+            fence = max(re.findall("`+", plain), key=len) + "`"
+            shown = f"{fence} {plain} {fence}"
+        else:
+            shown = f"`{plain}`"
+    if text.tag == "strong":
+        shown = f"**{shown}**"
+    if text.href:
+        shown = f"[{shown}]({text.href})"
+    if text.anchor:
+        shown = f'<a id="{text.anchor}"></a>{shown}'
+    return shown
 
 
 def _markdown_cell(text: str) -> str:
     """In a table, a bar ends the cell even inside code."""
     shown = markdown_text(text)
-    return shown.replace("|", r"\|") if isinstance(text, Marked) and text.tag == "code" else shown
+    if isinstance(text, Marked) and text.tag == "code":
+        return shown.replace("|", r"\|")
+    return shown
 
 
 def latex_text(text: str) -> str:
-    return "-{}-".join(part.translate(str.maketrans(LATEX)) for part in text.split("--"))
+    # LaTeX would set two hyphens, as in --out, as one dash.
+    parts = [part.translate(str.maketrans(LATEX)) for part in text.split("--")]
+    return "-{}-".join(parts)
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:

@@ -135,11 +135,12 @@ def _as_markdown(part: Part) -> str:
         case Bullets(items) | Contents(items):
             return "".join(f"- {_as_markdown(item)}" for item in items)
         case Prose(pieces):
-            spaced = (" " * text[:1].isspace() + markdown_text(text) + " " * text[-1:].isspace() for text in pieces)
-            return " ".join("".join(spaced).split()) + "\n"
+            joined = "".join(_with_its_spaces(piece) for piece in pieces)
+            return " ".join(joined.split()) + "\n"
         case Fold(summary, parts):
             return f"<details><summary>{html.escape(summary)}</summary>\n\n{markdown_parts(parts)}\n</details>\n"
         case Code(text):
+            # Code is fenced by more backticks than it holds in a row, and by three at least.
             fence = max(["``", *re.findall("`+", text)], key=len) + "`"
             return f"{fence}sh\n{text}\n{fence}\n"
         case Markdown(text):
@@ -149,6 +150,16 @@ def _as_markdown(part: Part) -> str:
         case Grid():
             return part.markdown()
     return markdown_text(part) + "\n"
+
+
+def _with_its_spaces(piece: str) -> str:
+    """A piece of prose as Markdown, with the spaces at its ends that escaping takes away."""
+    shown = markdown_text(piece)
+    if piece[:1].isspace():
+        shown = " " + shown
+    if piece[-1:].isspace():
+        shown += " "
+    return shown
 
 
 def as_html(title: str, parts: Sequence[Part]) -> str:

@@ -15,4 +15,6 @@ def public_path(path: str | os.PathLike[str]) -> str:
     whole = Path(path).expanduser()
     if not whole.is_absolute():
         return os.fspath(path)
-    return whole.resolve().relative_to(Path.cwd().resolve()).as_posix() if is_near(whole) else whole.name
+    if not is_near(whole):
+        return whole.name
+    return whole.resolve().relative_to(Path.cwd().resolve()).as_posix()

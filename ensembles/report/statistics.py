@@ -91,7 +91,9 @@ def compared_at_any_seeds(first: Scores, second: Scores) -> Difference | None:
     if pairs is None:
         return None
     found = tested(pairs)
-    parts = None if found.interval else _paired_parts(first, second, list(pairs.differences))
+    if found.interval:
+        return found
+    parts = _paired_parts(first, second, list(pairs.differences))
     if parts is None:
         return found
     table = np.array(list(parts.values()))
@@ -153,7 +155,8 @@ def averaged(networks: Sequence[Pairs]) -> Pairs:
 def tested(pairs: Pairs) -> Difference:
     """The pairs' mean difference, with its 95% interval."""
     differences = np.array(list(pairs.differences.values()))
-    count, mean = len(differences), float(differences.mean())
+    count = len(differences)
+    mean = float(differences.mean())
     if count < FEWEST_SEEDS:
         return Difference(mean, count)
     noise = pairs.rounding or FLOAT_NOISE
@@ -237,7 +240,9 @@ def pooled(differences: Sequence[Difference]) -> Difference:
 
 def rescaled(difference: Difference, factor: float) -> Difference:
     """A tested difference in another unit."""
-    mean, error, floor = difference.mean * factor, difference.error * factor, difference.floor * factor**2
+    mean = difference.mean * factor
+    error = difference.error * factor
+    floor = difference.floor * factor**2
     return _with_test(replace(difference, mean=mean, error=error, floor=floor))
 
 

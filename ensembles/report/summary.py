@@ -24,8 +24,12 @@ def summarise(runs: Sequence[Finished]) -> Grid:
     metrics = [name for name in METRICS if any(name in run.record["metrics"]["test"] for run in runs)]
     rows = []
     for group in grouped(runs):
-        marks, scores = caveats(group.first), group.scores()
-        names = [group.method + (f" ({', '.join(marks)})" if marks else ""), str(group.first["config"]["K"])]
-        names += [group.asked.get(key, "") for key in swept]
-        rows.append([*names, str(len(group.runs)), *(mean_and_sd(scores.on(name)) for name in metrics)])
+        method = group.method
+        marks = caveats(group.first)
+        if marks:
+            method += f" ({', '.join(marks)})"
+        overrides = [group.asked.get(key, "") for key in swept]
+        scores = group.scores()
+        numbers = [mean_and_sd(scores.on(name)) for name in metrics]
+        rows.append([method, str(group.first["config"]["K"]), *overrides, str(len(group.runs)), *numbers])
     return Grid(["method", "K", *swept, "n", *metrics], rows)

@@ -28,7 +28,10 @@ def by_dataset(boards: Sequence[Board], contents: Iterable[Iterable[Part]]) -> l
     """Each board's parts. Where there are several boards, each has a section."""
     parts: list[Part] = []
     for board, own in zip(boards, contents, strict=True):
-        parts += section(title_of(board, boards), list(own)) if len(boards) > 1 else own
+        if len(boards) > 1:
+            parts += section(title_of(board, boards), list(own))
+        else:
+            parts += own
     return parts
 
 

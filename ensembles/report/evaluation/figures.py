@@ -1,5 +1,6 @@
 """An evaluation's figures. A method has the same colour and marker in all of them."""
 
+import math
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -65,7 +66,8 @@ def risk_and_coverage(study: Study, shown: Panels) -> bytes:
                 axes.plot(STEPS[kept], risks[kept], markevery=19, **_style(study, rival))
             axes.set(title=textwrap.fill(title, 30), xlabel="share answered (coverage)", xlim=(0, 1.03))
             axes.set_ylim(0, 1.05 * axes.dataLim.ymax or 1)
-        panels[0, 0].set_ylabel(f"risk: {'mean squared error' if study.board.numeric else 'share of wrong answers'}")
+        risk = "mean squared error" if study.board.numeric else "share of wrong answers"
+        panels[0, 0].set_ylabel(f"risk: {risk}")
 
     return _figure(study, draw, 1, len(shown), (3.0, 2.9))
 
@@ -74,7 +76,12 @@ def reliability(study: Study, shown: Panels) -> bytes:
     rows = {"reliability": "as trained"}
     if "nll_scaled" in study.metrics_on(study.labelled[0]):
         rows["reliability_scaled"] = "temperature-scaled"
-    x, y = ("level of the normal interval", "share inside") if study.board.numeric else ("confidence", "share right")
+    if study.board.numeric:
+        x = "level of the normal interval"
+        y = "share inside"
+    else:
+        x = "confidence"
+        y = "share right"
 
     def draw(panels: np.ndarray) -> None:
         for row, (curve, state) in zip(panels, rows.items(), strict=True):
@@ -84,7 +91,9 @@ def reliability(study: Study, shown: Panels) -> bytes:
                     found = study.curves(rival, curve, conditions)
                     if found:
                         sums = np.sum(found, axis=0)
-                        count, confidence, right = sums[:, sums[0] >= min(FEWEST_IN_BIN, sums[0].max())]
+                        counts = sums[0]
+                        fewest = min(FEWEST_IN_BIN, counts.max())  # The fullest bin is always drawn.
+                        count, confidence, right = sums[:, counts >= fewest]
                         axes.plot(confidence / count, right / count, **_style(study, rival))
             row[0].set_ylabel(f"{y}, {state}")
         for top, bottom, title in zip(panels[0], panels[-1], shown, strict=True):
@@ -112,11 +121,13 @@ def strangers(study: Study, condition: Condition) -> bytes:
 def _against_severity(axes: Axes, study: Study, metric: str, names: Sequence[str]) -> None:
     """Each method's mean over seeds and over these shifts, in a band of one standard deviation between seeds."""
     levels = [0, *SEVERITIES]
-    steps = [Quantity("", metric, study.shifted(names, [level]) if level else (TEST,)) for level in levels]
+    steps = [Quantity("", metric, (TEST,))]
+    steps += [Quantity("", metric, study.shifted(names, [severity])) for severity in SEVERITIES]
     for rival in study.rivals:
         found = [study.scores(rival, step) for step in steps]
         if all(scores.complete for scores in found):
-            mean, sd = np.array([(scores.mean, scores.sd or 0) for scores in found]).T
+            mean = np.array([scores.mean for scores in found])
+            sd = np.array([scores.sd or 0.0 for scores in found])
             (line,) = axes.plot(levels, mean, **_style(study, rival))
             axes.fill_between(levels, mean - sd, mean + sd, color=line.get_color(), alpha=0.12, linewidth=0)
     if metric.startswith("coverage"):
@@ -127,7 +138,8 @@ def _against_severity(axes: Axes, study: Study, metric: str, names: Sequence[str
 
 def _style(study: Study, contender: Contender) -> dict[str, Any]:
     rank = study.rivals.index(contender)
-    colour, marker = colour_of(contender.method), MARKERS[rank % len(MARKERS)]
+    colour = colour_of(contender.method)
+    marker = MARKERS[rank % len(MARKERS)]
     return {"color": colour, "marker": marker, "markersize": 3.5, "linewidth": 1.1}
 
 
@@ -136,8 +148,11 @@ def _figure(
 ) -> bytes:
     """A grid of panels, each of about `panel` inches, under a legend of the methods."""
     labels = [textwrap.fill(rival.label, 40) for rival in study.rivals]
-    width = max(panel[0] * columns + 0.5, 5.0)
-    across = max(int(width / (0.55 + 0.07 * min(max(map(len, labels)), 40))), 1)
+    panel_width, panel_height = panel
+    width = max(panel_width * columns + 0.5, 5.0)
+    letters = min(max(len(label) for label in labels), 40)
+    entry_width = 0.55 + 0.07 * letters
+    across = max(int(width / entry_width), 1)
 
     def draw(figure: Figure) -> None:
         fill(figure.subplots(rows, columns, squeeze=False, **shared))
@@ -145,4 +160,5 @@ def _figure(
         figure.legend(lines, labels, loc="outside upper center", ncols=across)
 
     lines = sum(label.count("\n") + 1 for label in labels)
-    return png(draw, (width, panel[1] * rows + 0.4 + 0.2 * -(-lines // across)))
+    legend_rows = math.ceil(lines / across)
+    return png(draw, (width, panel_height * rows + 0.4 + 0.2 * legend_rows))

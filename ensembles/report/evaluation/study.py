@@ -46,7 +46,10 @@ class Quantity:
     def parts_of(self, run: Measurements, recorded: Mapping[str, list[float]]) -> list[float] | None:
         """The pseudo-values of `of`, which is linear in the metric's. `recorded` has those of the run's test scores."""
         rows = []
-        for condition in (*self.conditions, TEST) if self.less_clean else self.conditions:
+        conditions = list(self.conditions)
+        if self.less_clean:
+            conditions.append(TEST)
+        for condition in conditions:
             values = run[condition].parts.get(self.metric)
             if values is None and condition == TEST:
                 values = recorded.get(self.metric)

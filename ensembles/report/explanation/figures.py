@@ -54,7 +54,8 @@ def _draw_sizes(axes: Axes, method: Explained, metric: str, colour: str, marker:
 
 def routing(explanation: Explanation) -> bytes:
     """A map for each gated method, with the seeds side by side, since member 0 is another network in each."""
-    methods, classes = explanation.routed, explanation.classes
+    methods = explanation.routed
+    classes = explanation.classes
 
     def draw(figure: Figure) -> None:
         panels = figure.subplots(len(methods), 1, squeeze=False)[:, 0]

@@ -92,12 +92,15 @@ class Members:
     def terms(self) -> tuple[dict[str, float], dict[str, list[float]]]:
         """The terms of squared_error = member_error − diversity − gate_gain, and their pseudo-values."""
         rows = len(self.labels)
-        member_error, diversity = np.zeros(rows), np.zeros(rows)
+        member_error = np.zeros(rows)
+        diversity = np.zeros(rows)
         for k in range(self.count):
             member_error += squared_errors(self.outputs[:, k], self.labels) / self.count
             diversity += np.square(self.outputs[:, k] - self.averaged).reshape(rows, -1).sum(1) / self.count
         error = squared_errors(self.own, self.labels)
-        gate_gain = squared_errors(self.averaged, self.labels) - error if self.has_gate else np.zeros(rows)
+        gate_gain = np.zeros(rows)
+        if self.has_gate:
+            gate_gain = squared_errors(self.averaged, self.labels) - error
         by_row = {"squared_error": error, "member_error": member_error, "diversity": diversity, "gate_gain": gate_gain}
         means = {name: float(values.mean()) for name, values in by_row.items()}
         if self.test[PART].max() == 0:
@@ -128,7 +131,8 @@ class Members:
             count = len(QUARTERS)
             classes = np.searchsorted(np.quantile(self.labels, [0.25, 0.5, 0.75]), self.labels)
         else:
-            count, classes = self.own.shape[1], self.labels
+            count = self.own.shape[1]
+            classes = self.labels
         rows = np.bincount(classes, minlength=count)[:count]
         sums = np.stack([np.bincount(classes, column, count)[:count] for column in self.test["weights"].T], axis=1)
         return sums / np.where(rows > 0, rows, np.nan)[:, None]

@@ -123,7 +123,8 @@ def _differences(explanation: Explanation) -> Iterator[Part]:
     shown: list[Difference] = []
     for reference in explanation.references:
         columns = [explanation.differences[term].against(reference) for term in terms]
-        rows, bold = [], set()
+        rows = []
+        bold = set()
         for row, method in enumerate(columns[0]):
             tests = [column[method] for column in columns]
             rows.append([method.name, *(_difference(explanation, test) for test in tests)])
@@ -175,7 +176,9 @@ def gate_grid(explanation: Explanation, metric: str) -> Grid:
     for method in explanation.ensembles:
         plain, own, oracle = (method.scores(view, metric).mean for view in ("averaged", "own", "oracle"))
         gain = explanation.gate_gains[metric].get(method)
-        gated = [score(own, metric), with_interval(gain, metric), marked_verdict(gain, metric)] if gain else [""] * 3
+        gated = ["", "", ""]
+        if gain:
+            gated = [score(own, metric), with_interval(gain, metric), marked_verdict(gain, metric)]
         rows.append([method.name, score(plain, metric), *gated, score(oracle, metric), signed(oracle - plain, metric)])
     of_the_gate = ["gate", "gate − plain mean", "verdict"]
     grid = Grid([metric_title(metric), "plain mean", *of_the_gate, "oracle", "oracle − plain mean"], rows)
@@ -202,5 +205,6 @@ def _routing(explanation: Explanation, number: int) -> Iterator[Part]:
     if len(explanation.classes) <= MOST_LISTED_CLASSES:
         for position, name in enumerate(explanation.classes):
             weights = [method.favourites[position] for method in methods]
-            rows.append([f"heaviest member for {name}", *("" if np.isnan(w) else f"{w:.3f}" for w in weights)])
+            cells = ["" if np.isnan(weight) else f"{weight:.3f}" for weight in weights]
+            rows.append([f"heaviest member for {name}", *cells])
     yield Grid(["weight, mean over seeds", *(method.name for method in methods)], rows)

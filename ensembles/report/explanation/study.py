@@ -121,9 +121,11 @@ def explain(board: Board, load: Load, classes: Sequence[str]) -> Explanation:
 
 
 def _explained(contender: Contender, load: Load) -> Explained:
-    records, routing = {}, {}
+    records = {}
+    routing = {}
     centroids = _Centroids()
-    counts, gates = [], []
+    counts = []
+    gates = []
     for seed, record in sorted(contender.scores.records.items()):
         members = Members(load(contender, seed))
         records[seed] = _record(record, members)

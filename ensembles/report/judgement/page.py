@@ -94,7 +94,8 @@ def _of_dataset(board: JudgedBoard, number: int) -> Iterator[Part]:
 
 
 def headline(board: JudgedBoard) -> str:
-    leader, metric = board.ranked[0], board.metric
+    leader = board.ranked[0]
+    metric = board.metric
     best_score = over_seeds(leader.scores.on(metric))
     best = [rival.name for rival in board.ranked if board.quality(rival, metric) == board.quality(leader, metric)]
     if len(board.ranked) == 1:

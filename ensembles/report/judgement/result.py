@@ -71,7 +71,9 @@ class Judgement:
         folder = Path(out).expanduser()
         title = f"Predictions on {dataset_names(self.boards)}"
         parts = page.page(self.boards, self.claims, self.made)
-        overall = [*page.pooled_grids(self.claims), page.rank_grid(self.boards)] if len(self.boards) > 1 else []
+        overall = []
+        if len(self.boards) > 1:
+            overall = [*page.pooled_grids(self.claims), page.rank_grid(self.boards)]
         contents = files.files(title, parts, self.boards, self.made, overall)
         contents[CLAIMS_FILE] = self._claims_csv().encode()
         explanations = [board.explanation for board in self.boards if board.explanation]

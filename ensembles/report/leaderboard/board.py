@@ -58,7 +58,9 @@ class Contender:
 
     @property
     def label(self) -> str:
-        return self.name + (f" ({', '.join(self.marks)})" if self.marks else "")
+        if not self.marks:
+            return self.name
+        return f"{self.name} ({', '.join(self.marks)})"
 
     def has(self, metric: str) -> bool:
         scores = self.scores.on(metric)

@@ -33,7 +33,8 @@ class Family(Generic[Rival]):
             for rival in rivals:
                 if rival is reference or (reference, rival) in tests:
                     continue
-                if test := compare(rival, reference):
+                test = compare(rival, reference)
+                if test:
                     tests[rival, reference] = test
         self.rivals = rivals
         self.pairs = dict(zip(tests, corrected(list(tests.values())), strict=True))

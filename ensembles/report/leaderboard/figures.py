@@ -38,13 +38,17 @@ def costs(board: Board) -> bytes:
                 if contender.has(cost):
                     style: dict[str, Any] = {"color": colour_of(contender.method), "label": contender.label}
                     axes.plot(contender.mean(cost), contender.mean(board.metric), MARKERS[rank % len(MARKERS)], **style)
-            x, y = ([contender.mean(name) for contender in board.front(cost)] for name in (cost, board.metric))
+            front = board.front(cost)
+            x = [contender.mean(cost) for contender in front]
+            y = [contender.mean(board.metric) for contender in front]
             ring: dict[str, Any] = {"marker": "o", "markersize": 12, "fillstyle": "none", "color": "black"}
             axes.step(x, y, where="post", linewidth=0.8, zorder=1, label="Pareto front", **ring)
-            axes.set(xscale="log", xlabel=COSTS[cost] + " per example" * (cost == "predict_seconds"))
+            label = COSTS[cost]
+            if cost == "predict_seconds":
+                label += " per example"
+            axes.set(xscale="log", xlabel=label)
             axes.margins(0.08)
-            low, high = axes.get_xlim()
-            steps = (1,) if high > 50 * low else (1, 2, 5) if high > 4 * low else tuple(range(1, 10))
+            steps = _ticks_in_a_decade(*axes.get_xlim())
             axes.xaxis.set(major_locator=LogLocator(subs=steps), minor_formatter=NullFormatter())
             axes.xaxis.set_major_formatter(EngFormatter(UNITS[cost]))
         panels[0].set_ylabel(f"mean test {metric_title(board.metric)} (better is up)")
@@ -53,6 +57,15 @@ def costs(board: Board) -> bytes:
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
 
     return png(draw, (11, max(3.6, 0.19 * len(board.ranked) + 0.6)))
+
+
+def _ticks_in_a_decade(low: float, high: float) -> tuple[int, ...]:
+    """The narrower a logarithmic axis is, the more ticks it needs between two powers of ten."""
+    if high > 50 * low:
+        return (1,)
+    if high > 4 * low:
+        return (1, 2, 5)
+    return tuple(range(1, 10))
 
 
 def reliability(board: Board) -> bytes:
@@ -64,7 +77,8 @@ def reliability(board: Board) -> bytes:
         axes.axline((1, 1), slope=1, color="0.75", linewidth=0.8)
         shown = contender.reliability if contender.has("temperature") else contender.reliability[:1]
         for sums, line in zip(shown, LINES, strict=False):
-            count, confidence, right = sums[:, sums[0] >= FEWEST_IN_BIN]
+            counts = sums[0]
+            count, confidence, right = sums[:, counts >= FEWEST_IN_BIN]
             axes.plot(confidence / count, right / count, marker="o", color=colour_of(contender.method), **line)
 
     with_doubt = [contender for contender in board.listed if contender.has("nll")]
@@ -101,7 +115,8 @@ def _panels(
     shared: bool,
 ) -> bytes:
     """A figure with a small panel for each contender."""
-    columns, rows = min(len(contenders), COLUMNS), math.ceil(len(contenders) / COLUMNS)
+    columns = min(len(contenders), COLUMNS)
+    rows = math.ceil(len(contenders) / COLUMNS)
 
     def draw(figure: Figure) -> None:
         panels = figure.subplots(rows, columns, sharex=shared, sharey=shared, squeeze=False).ravel()

@@ -149,7 +149,9 @@ def _code_versions(groups: Sequence[RunGroup]) -> list[str | None]:
 
 
 def _rank(key: str) -> int:
-    return LEADING_KEYS.index(key) if key in LEADING_KEYS else len(LEADING_KEYS) + key.count(".")
+    if key in LEADING_KEYS:
+        return LEADING_KEYS.index(key)
+    return len(LEADING_KEYS) + key.count(".")
 
 
 def _kinds(settings: Sequence[Mapping[str, str]], keys: Sequence[str]) -> int:

@@ -40,47 +40,66 @@ def repeating(
     elsewhere: list[str] = []
 
     def public(path: str | Path) -> str:
-        elsewhere.extend([] if is_near(path) else [public_path(path)])
+        if not is_near(path):
+            elsewhere.append(public_path(path))
         return public_path(path)
 
-    def shown(word: str) -> str:
-        key, values = word.partition("=")[0], values_of(word) if "glob(" not in word else []
-        if all(not isinstance(value, str) or not Path(value).expanduser().is_absolute() for value in values):
-            return word
-        return (
-            setting(key, public(values[0]))
-            if len(values) == 1
-            else f"{key}={','.join(quoted(public(str(v))) for v in values)}"
-        )
+    def shown(override: str) -> str:
+        if "glob(" in override:
+            return override
+        values = values_of(override)
+        if not any(_is_absolute_path(value) for value in values):
+            return override
+        key = override.partition("=")[0]
+        if len(values) == 1:
+            return setting(key, public(values[0]))
+        swept = ",".join(quoted(public(str(value))) for value in values)
+        return f"{key}={swept}"
 
-    kept = [
-        word for word in overrides if family_of(word) not in LOCAL or (name, key_of(word)) == ("report", "runs_dir")
-    ]
-    words = [*map(shown, kept), *(public(flag) if isinstance(flag, Path) else flag for flag in flags)]
-    prefix = f"PYTHONPATH={shlex.quote(os.pathsep.join(map(public, python_path)))} " if python_path else ""
-    return prefix + shlex.join(["ensembles", name, *words]), list(dict.fromkeys(elsewhere))
+    words = ["ensembles", name]
+    for override in overrides:
+        # For `report`, the folder of runs decides what is on the page.
+        if family_of(override) not in LOCAL or (name == "report" and key_of(override) == "runs_dir"):
+            words.append(shown(override))
+    for flag in flags:
+        words.append(public(flag) if isinstance(flag, Path) else flag)
+    command = shlex.join(words)
+    if python_path:
+        folders = os.pathsep.join(public(folder) for folder in python_path)
+        command = f"PYTHONPATH={shlex.quote(folders)} {command}"
+    return command, list(dict.fromkeys(elsewhere))
+
+
+def _is_absolute_path(value: object) -> bool:
+    return isinstance(value, str) and Path(value).expanduser().is_absolute()
 
 
 def extension_folders(components: Iterable[object]) -> list[Path]:
     """The folders on PYTHONPATH that hold the classes of these objects, as far as they are not ours."""
     modules = {type(component).__module__ for component in components}
     files = [Path(str(sys.modules[name].__file__)).resolve() for name in modules if not name.startswith("ensembles.")]
-    folders = map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    folders = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
     return [folder for folder in folders if any(file.is_relative_to(folder.resolve()) for file in files)]
 
 
 def machine(environment: Mapping[str, Any]) -> str:
-    threads = environment["threads"]
-    cores = f", {threads} thread{'s' * (threads > 1)}" if environment["device"] == "cpu" else ""
-    return f"{environment['hardware']}{cores}, torch {environment['versions']['torch']}"
+    hardware = environment["hardware"]
+    if environment["device"] == "cpu":
+        threads = environment["threads"]
+        hardware += f", {threads} threads" if threads > 1 else f", {threads} thread"
+    return f"{hardware}, torch {environment['versions']['torch']}"
 
 
 def board_facts(
     groups: Sequence[RunGroup], contenders: Sequence[Contender], reductions: Mapping[str, Changes]
 ) -> BoardFacts:
     records = [run.record for group in groups for run in group.runs.values()]
-    config, data, environments = records[0]["config"], records[0]["data"], [each["environment"] for each in records]
-    networks = [each.name for each in contenders if "backbone" in each.settings]
+    config = records[0]["config"]
+    data = records[0]["data"]
+    environments = [record["environment"] for record in records]
+    commits = [environment["commit"] for environment in environments if environment["commit"]]
+    networks = [contender for contender in contenders if "backbone" in contender.settings]
+    network_names = [network.name for network in networks]
     return BoardFacts(
         dataset=data_name(config),
         sizes=data["sizes"],
@@ -88,28 +107,34 @@ def board_facts(
         stand_in=config["dataset"]["stand_in"],
         budget=", ".join(sorted({group.asked.get("budget") or group.first["config"]["budget"] for group in groups})),
         notes=list(dict.fromkeys(note for record in records for note in record["data"].get("notes", ()))),
-        reductions=_by_contenders(reductions, networks) if reductions else None,
-        backbones=sorted({each.settings["backbone"] for each in contenders if each.name in networks}),
+        reductions=_by_contenders(reductions, network_names) if reductions else None,
+        backbones=sorted({network.settings["backbone"] for network in networks}),
         pretrained=sorted({public_path(weights["name"]) for record in records for weights in record["pretrained"]}),
         trained_on=sorted(set(map(machine, environments))),
-        commits=sorted({each["commit"][:10] + each["commit"][40:] for each in environments if each["commit"]}),
+        commits=sorted({_short_commit(commit) for commit in commits}),
     )
+
+
+def _short_commit(commit: str) -> str:
+    """The start of the hash, and any mark of uncommitted changes that follows its 40 digits."""
+    return commit[:10] + commit[40:]
 
 
 def unequal_recipes(contenders: Sequence[Contender]) -> list[str]:
     """Each setting of the training or the backbone that is not the same for all networks, with who has which value."""
-    networks, found = [each for each in contenders if "backbone" in each.settings], []
-    for key in dict.fromkeys(
-        key for each in networks for key in each.settings if key.startswith(("train.", "backbone."))
-    ):
+    networks = [contender for contender in contenders if "backbone" in contender.settings]
+    keys = dict.fromkeys(key for network in networks for key in network.settings)
+    found = []
+    for key in keys:
+        if not key.startswith(("train.", "backbone.")) or key.endswith("_target_"):
+            continue
         holders: dict[str, list[str]] = {}
-        for each in networks:
-            if key in each.settings and not key.endswith("_target_"):
-                holders.setdefault(_shown(each.settings[key]), []).append(each.name)
+        for network in networks:
+            if key in network.settings:
+                holders.setdefault(_shown(network.settings[key]), []).append(network.name)
         if len(holders) > 1:
-            found.append(
-                f"{key} is " + "; ".join(f"{value} for {', '.join(names)}" for value, names in holders.items())
-            )
+            values = [f"{value} for {', '.join(names)}" for value, names in holders.items()]
+            found.append(f"{key} is {'; '.join(values)}")
     return found
 
 
@@ -128,10 +153,13 @@ def _by_contenders(reductions: Mapping[str, Changes], networks: list[str]) -> li
 def _group_name(names: list[str], networks: list[str], methods: int) -> str:
     if len(names) == methods:
         return "all methods"
-    if set(names) <= set(networks) and 2 * len(names) > len(networks) > 2:
-        others = [name for name in networks if name not in names]
-        return "all networks" + (f" but {', '.join(others)}" if others else "")
-    return ", ".join(names)
+    are_most_networks = set(names) <= set(networks) and len(names) > len(networks) / 2
+    if not are_most_networks or len(networks) <= 2:
+        return ", ".join(names)
+    others = [name for name in networks if name not in names]
+    if others:
+        return f"all networks but {', '.join(others)}"
+    return "all networks"
 
 
 def _shown(value: Any) -> str:

@@ -73,10 +73,12 @@ def _command(folder: str) -> str:
 
 def recommend(board: Board, model: ChosenModel) -> Recommendation:
     headline = f"Use {board.chosen.name}."
-    if caveat := meaningless(board):
+    caveat = meaningless(board)
+    if caveat:
         headline = f"{caveat} They would choose {board.chosen.name}."
     details = {"How sure": " ".join(_sureness(board)), "Cost": " ".join(_cost(board))}
-    if blends := " ".join(_blends(board)):
+    blends = " ".join(_blends(board))
+    if blends:
         details["Blend"] = blends
     details["Model"] = model.about
     if len(model.shares) == 1:
@@ -97,7 +99,8 @@ def meaningless(board: Board) -> str | None:
 
 
 def _reason(board: Board) -> Iterator[str]:
-    chosen, metric = board.chosen, board.metric
+    chosen = board.chosen
+    metric = board.metric
     score = mean_and_sd(chosen.scores.on(metric))
     if len(board.ranked) == 1:
         yield f"It is the only method here, and its test {metric_title(metric)} is {score}."
@@ -113,7 +116,9 @@ def _reason(board: Board) -> Iterator[str]:
 
 
 def _sureness(board: Board) -> Iterator[str]:
-    chosen, leader, metric = board.chosen, board.ranked[0], board.metric
+    chosen = board.chosen
+    leader = board.ranked[0]
+    metric = board.metric
     others = [contender for contender in board.ranked if contender is not chosen]
     if not others:
         yield "There is no other method to test it against."
@@ -173,7 +178,10 @@ def _cost(board: Board) -> Iterator[str]:
 
 def _as_good(test: Difference, chosen: Contender, metric: str) -> bool:
     """Few seeds separate hardly anything, so the means must be close too."""
-    return verdict(test, metric) != "worse" and -sign(metric) * test.mean <= AS_GOOD * abs(chosen.mean(metric))
+    if verdict(test, metric) == "worse":
+        return False
+    behind = -sign(metric) * test.mean
+    return behind <= AS_GOOD * abs(chosen.mean(metric))
 
 
 def _duration(seconds: float) -> str:
@@ -186,8 +194,8 @@ def _blends(board: Board) -> Iterator[str]:
     """What there is to say of the blends that mixed nothing, in some seeds or in all."""
     for blend in board.ranked:
         alone = [next(iter(shares)) for shares in blend.blends if len(shares) == 1]
-        if method := blend.simply:
-            yield f"The row {blend.name} is simply {method}: validation chose no other method for it."
+        if blend.simply:
+            yield f"The row {blend.name} is simply {blend.simply}: validation chose no other method for it."
         elif alone:
             methods = " or ".join(dict.fromkeys(alone))
             yield f"In {len(alone)} of its {len(blend.blends)} seeds, the row {blend.name} is simply {methods}."
