@@ -32,14 +32,14 @@ def from_python(model: Model, examples: Any) -> Any:
     if isinstance(examples, pd.DataFrame):
         raise UserError("This model does not read tables. Pass the column that holds the examples.")
     if kind == "image":
-        return np.array([_image(model, each) for each in examples])
+        return np.array([_image(model, image) for image in examples])
     if kind == "text":
         texts = list(examples)
         if any(isinstance(text, list | tuple) for text in texts):
             raise UserError("This model reads single texts, not pairs. Pass a list of strings.")
         return as_examples(as_text(pd.Series(texts, dtype=object)))
     known = set(model.shape.vocabulary)
-    sentences = [split_words(each, known) if isinstance(each, str) else [*each] for each in examples]
+    sentences = [split_words(sentence, known) if isinstance(sentence, str) else list(sentence) for sentence in examples]
     for number, words in enumerate(sentences, 1):
         check_length(f"Sentence {number}", len(words))
     return sentences
@@ -80,7 +80,8 @@ def split_words(sentence: str, vocabulary: Container[str]) -> list[str]:
                 words.append(word[0])
                 word = word[1:]
             else:
-                word, after = word[:-1], [word[-1], *after]
+                after.insert(0, word[-1])
+                word = word[:-1]
         words += [word, *after]
     return words
 
@@ -91,7 +92,8 @@ def image_size(model: Model) -> tuple[int, int, int]:
 
 
 def _table(model: Model, examples: Any) -> Any:
-    names, table = column_names(model), pd.DataFrame(examples)
+    names = column_names(model)
+    table = pd.DataFrame(examples)
     if names and not isinstance(examples, pd.DataFrame) and isinstance(table.columns, pd.RangeIndex):
         raise UserError("This model finds its columns by name. Pass a data frame, or a list of dictionaries.")
     return from_frame(model, table) if len(table) else table
@@ -103,7 +105,10 @@ def _image(model: Model, example: Any) -> np.ndarray:
         return load_picture(Picture(str(example), Path(example)), size, model.conventions.white)
     if not isinstance(example, Image.Image):
         pixels = np.asarray(example)
-        if pixels.dtype != np.uint8 or pixels.ndim not in (2, 3) or pixels.shape[2:] > (4,):
+        has_image_shape = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
+        if pixels.dtype != np.uint8 or not has_image_shape:
             raise UserError(f"An image must be uint8 [H, W] or [H, W, C], not {pixels.dtype} {list(pixels.shape)}.")
-        example = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+        if pixels.shape[2:] == (1,):
+            pixels = pixels[..., 0]  # PIL takes a grey image only without its channel axis.
+        example = Image.fromarray(pixels)
     return as_pixels(example, size, model.conventions.white)

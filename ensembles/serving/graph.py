@@ -78,10 +78,12 @@ class TableFront(Front):
         codes = zip_longest(*(number.codes for number in schema.numbers.values()), fillvalue=np.nan)
         self.codes = [torch.tensor(row, dtype=torch.float64) for row in codes]
         self.flagged = torch.tensor([list(encoder.numbers).index(name) for name in encoder.flagged], dtype=torch.long)
-        self.mean, self.std = torch.tensor(list(encoder.numbers.values()), dtype=torch.float64).reshape(-1, 2).T.clone()
+        moments = torch.tensor(list(encoder.numbers.values()), dtype=torch.float64).reshape(-1, 2)
+        self.mean, self.std = moments.T.clone()
         bends = [(bend.low, bend.high, bend.softness) for bend in encoder.bends.values()]
         self.low, self.high, self.softness = torch.tensor(bends, dtype=torch.float64).reshape(-1, 3).T.clone()
 
+        # Each column has a slot for each of its categories, and a last one for unknown values.
         sizes = [len(values) + 1 for values in encoder.categories.values()]
         self.column = torch.tensor([column for column, size in enumerate(sizes) for _ in range(size)])
         self.slot = torch.tensor([slot for size in sizes for slot in range(size)])
@@ -91,7 +93,8 @@ class TableFront(Front):
 
     def forward(self, *tensors: Tensor) -> Inputs:
         encoder = self.encoder
-        blocks, flags = [], []
+        blocks = []
+        flags = []
         if encoder.numbers:
             absent = tensors[0].isnan() | (tensors[0].abs() == torch.inf)
             for codes in self.codes:
@@ -103,19 +106,24 @@ class TableFront(Front):
             if encoder.flagged:
                 flags.append(absent.float().index_select(1, self.flagged))
         for column, calendar in enumerate(encoder.dates.values()):
-            numbers, indicators = calendar.inputs(tensors[1 if encoder.numbers else 0][:, column])
+            dates = tensors[1] if encoder.numbers else tensors[0]
+            numbers, indicators = calendar.inputs(dates[:, column])
             blocks.append(numbers)
             if indicators.shape[1]:
                 flags.append(indicators)
         for column, profiles in zip(self.profiled, self.profiles, strict=True):
             blocks.append(profiles.index_select(0, tensors[-1][:, column]))
         if encoder.categories:
-            blocks.append((tensors[-1].minimum(self.last_slot).index_select(1, self.column) == self.slot).float())
+            slots = tensors[-1].minimum(self.last_slot)
+            one_hot = slots.index_select(1, self.column) == self.slot
+            blocks.append(one_hot.float())
         return {"x": torch.cat(blocks + flags, dim=1)}
 
     def probe(self, count: int, random: np.random.Generator) -> Probe:
         """With missing values, other spellings and unknown categories, which the schema reads as `predict` would."""
-        table, tensors, feed = pd.DataFrame(index=range(count)), {}, {}
+        table = pd.DataFrame(index=range(count))
+        tensors = {}
+        feed = {}
         if self.encoder.numbers:
             numbers = self.mean.numpy() + self.std.numpy() * random.normal(size=(count, len(self.mean)))
             for column, number in zip(numbers.T, self.schema.numbers.values(), strict=True):
@@ -133,16 +141,16 @@ class TableFront(Front):
             seconds = random.normal(centres, scales, (count, len(calendars))).clip(*DATE_RANGE).round()
             tensors["dates"] = feed["dates"] = np.where(random.random(seconds.shape) < 0.1, np.nan, seconds)
             table = table.join(pd.DataFrame(feed["dates"].astype("datetime64[s]"), columns=list(calendars)))
-        words, slots = [], []
+        words = []
+        slots = []
         for name, known in self.encoder.known.items():
-            spellings = [
-                *known,
-                *(f" {value.upper()}" for value in known if value.isascii()),
-                "?".join(("", *known[:9])),
-            ]
+            respelled = [f" {value.upper()}" for value in known if value.isascii()]
+            unknown = "?".join(("", *known[:9]))
+            spellings = [*known, *respelled, unknown]
             words.append(random.choice(np.array(spellings, object), count))
             table[name] = self.schema.categories[name].values(Words(pd.Series(words[-1], dtype=TEXT)), known)
-            slots.append(pd.Index(known, dtype=object).get_indexer(table[name]) % (len(known) + 1))
+            positions = pd.Index(known, dtype=object).get_indexer(table[name])
+            slots.append(positions % (len(known) + 1))  # An unknown value's -1 becomes the last slot.
         if words:
             tensors["slots"] = np.stack(slots, axis=1)
             feed["categories"] = np.stack(words, axis=1)
@@ -150,7 +158,8 @@ class TableFront(Front):
 
 
 def _about_table(encoder: TableEncoder, schema: Schema) -> dict[str, Any]:
-    units, zones = {}, {}
+    units = {}
+    zones = {}
     for name, number in schema.numbers.items():
         if number.clock:
             units[name] = "s"
@@ -175,7 +184,9 @@ class ImageFront(Front):
 
     def __init__(self, encoder: ImageEncoder, frozen: nn.Module | None, frozen_side: int) -> None:
         super().__init__()
-        self.size, self.frozen, self.frozen_side = encoder.size, frozen, frozen_side
+        self.size = encoder.size
+        self.frozen = frozen
+        self.frozen_side = frozen_side
         self.about = {"image_size": encoder.size}
         self.mean, self.std = torch.tensor((encoder.mean, encoder.std))[..., None, None]
         self.frozen_mean, self.frozen_std = torch.tensor((imagenet.MEAN, imagenet.STD))[..., None, None]
@@ -189,7 +200,8 @@ class ImageFront(Front):
         return inputs
 
     def probe(self, count: int, random: np.random.Generator) -> Probe:
-        mean, std = (255 * moment.flatten().numpy() for moment in (self.mean, self.std))
+        mean = 255 * self.mean.flatten().numpy()
+        std = 255 * self.std.flatten().numpy()
         images = random.normal(mean, std, (count, *self.size)).clip(0, 255).astype(np.uint8)
         return Probe(images, {"images": images}, {"images": images})
 
@@ -197,7 +209,9 @@ class ImageFront(Front):
 class Graph(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.front, self.ensemble, self.task = _front(model), model.ensemble.exportable(), model.task
+        self.front = _front(model)
+        self.ensemble = model.ensemble.exportable()
+        self.task = model.task
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         """The task's `arrays`, in their order."""
@@ -211,7 +225,8 @@ class MeanGraph(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.front, self.task = _front(model), model.task
+        self.front = _front(model)
+        self.task = model.task
         self.parts = nn.ModuleList(Graph(part) for part in model.parts)
         self.shares = equal_shares(len(model.parts))
         self.own_slots = [_own_slots(model.preprocessor, part.preprocessor) for part in model.parts]
@@ -235,12 +250,15 @@ def _own_slots(shared: Preprocessor, own: Preprocessor) -> list[Tensor]:
     columns = []
     for name, values in own.known.items():
         slots = {value: slot for slot, value in enumerate(values)}
-        columns.append(torch.tensor([*(slots.get(value, len(values)) for value in shared.known[name]), len(values)]))
+        unknown = len(values)
+        own_slots = [slots.get(value, unknown) for value in shared.known[name]]
+        columns.append(torch.tensor([*own_slots, unknown]))
     return columns
 
 
 def _front(model: Model) -> Front:
-    encoder, gate = model.preprocessor, getattr(model.config.method, "encoder", None)
+    encoder = model.preprocessor
+    gate = getattr(model.config.method, "encoder", None)
     if isinstance(encoder, TableEncoder | ArrayEncoder):
         return TableFront(encoder, model.schema, model.conventions.missing)
     if not isinstance(encoder, ImageEncoder):

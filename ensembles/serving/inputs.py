@@ -67,13 +67,19 @@ class Chunk:
 
 def check_input(model: Model, path: Path) -> None:
     """Refuse a path that is neither a file nor, for images, a folder."""
-    if not path.is_file() and not (model.shape.kind == "image" and path.is_dir()):
-        raise UserError(f"{path} is not a file." if path.exists() else f"{path.absolute()} does not exist.")
+    if path.is_file():
+        return
+    if model.shape.kind == "image" and path.is_dir():
+        return
+    if path.exists():
+        raise UserError(f"{path} is not a file.")
+    raise UserError(f"{path.absolute()} does not exist.")
 
 
 def read_input(model: Model, path: Path, options: Reading, target: str | None = None) -> Iterator[Chunk]:
     """The file's examples, some at a time. `target` names a column of labels, which a table's rows must then have."""
-    kind, labels = model.shape.kind, [target] if target else []
+    kind = model.shape.kind
+    labels = [target] if target else []
     check_input(model, path)
     if kind == "table":
         return _tables(model, path, options, labels)
@@ -88,23 +94,32 @@ def read_input(model: Model, path: Path, options: Reading, target: str | None = 
         raise UserError(f"{path} is not read as a table, so it has no columns for --keep.")
     if kind == "text":
         return (Chunk(as_examples(lines)) for lines in _batched(stream_lines(path, options.encoding)))
-    return _images(model, path) if kind == "image" else _sentences(model, path, options)
+    if kind == "image":
+        return _images(model, path)
+    return _sentences(model, path, options)
 
 
 def _batched(items: Iterable[T]) -> Iterator[list[T]]:
     rest = iter(items)
-    while batch := list(islice(rest, EXAMPLES_PER_BLOCK)):
+    while True:
+        batch = list(islice(rest, EXAMPLES_PER_BLOCK))
+        if not batch:
+            return
         yield batch
 
 
 def _sheets(model: Model, path: Path, names: list[str], options: Reading) -> Iterator[Sheet]:
     """The file's table. One without a header may lack the labels' column, and the others keep their numbers."""
-    usual, target = model.conventions, getattr(model.config.dataset, "target", None)
+    usual = model.conventions
+    target = getattr(model.config.dataset, "target", None)
     if options.header is False and not options.column and not all(name.isdigit() for name in names):
         raise UserError(f"This model finds its columns by name. Give {path} a header line with {listed(names, 30)}.")
-    for sheet in read_blocks(path, names, options, bool(options.keep) or not names, usual, options.every_row):
-        if usual.columns == sheet.table.shape[1] + 1 and sheet.table.columns[0] == "1" and not options.column:
-            numbers = [str(number) for number in range(1, sheet.table.shape[1] + 2) if str(number) != target]
+    every_column = bool(options.keep) or not names
+    for sheet in read_blocks(path, names, options, every_column, usual, options.every_row):
+        width = sheet.table.shape[1]
+        lacks_one_column = usual.columns == width + 1
+        if lacks_one_column and sheet.table.columns[0] == "1" and not options.column:
+            numbers = [str(number) for number in range(1, width + 2) if str(number) != target]
             sheet = replace(sheet, table=sheet.table.set_axis(numbers, axis=1))
         yield sheet
 
@@ -119,7 +134,8 @@ def _kept(sheet: Sheet, options: Reading, said: set[str]) -> dict[str, list[str]
 
 
 def _tables(model: Model, path: Path, options: Reading, labels: list[str]) -> Iterator[Chunk]:
-    inputs, said = column_names(model), set[str]()
+    inputs = column_names(model)
+    said: set[str] = set()
     names = [*inputs, *labels] if inputs else []
     for sheet, examples in typed_blocks(model, lambda: _sheets(model, path, names, options), options.decimal):
         yield Chunk(examples, _kept(sheet, options, said), sheet=sheet)
@@ -132,7 +148,9 @@ def _one_text_a_line(path: Path, column: str, options: Reading) -> bool:
     if is_parquet(path) or is_workbook(path) or is_json_lines(path, options.encoding):
         return False
     head = list(islice(stream_lines(path, options.encoding), LINES_TO_JUDGE))
-    return not any("\t" in line and key(column) in map(key, line.split("\t")) for line in head)
+    tabbed_rows = [line.split("\t") for line in head if "\t" in line]
+    has_header = any(key(column) in map(key, fields) for fields in tabbed_rows)
+    return not has_header
 
 
 def _has_tabs(path: Path, encoding: str | None) -> bool:
@@ -143,25 +161,37 @@ def _has_tabs(path: Path, encoding: str | None) -> bool:
 
 
 def _text_tables(model: Model, path: Path, columns: list[str], options: Reading, labels: list[str]) -> Iterator[Chunk]:
-    said = set[str]()
+    said: set[str] = set()
     for whole in _sheets(model, path, [*columns, *labels], options):
         for sheet in whole.pieces(EXAMPLES_PER_BLOCK):
-            yield Chunk(as_examples(*map(sheet.text, columns)), _kept(sheet, options, said), sheet=sheet)
+            texts = [sheet.text(column) for column in columns]
+            yield Chunk(as_examples(*texts), _kept(sheet, options, said), sheet=sheet)
 
 
 def _images(model: Model, path: Path) -> Iterator[Chunk]:
+    white = model.conventions.white
+    for number, batch in enumerate(_batched(_pictures(path))):
+        if number == 0 and not white:
+            level = white_level(batch) or 0
+            if 255 < level < 65535:
+                warn(f"These images reach level {level:,.0f} at most, and white is 65,535 here. Save them with 8 bits.")
+        images = np.stack([load_picture(picture, image_size(model), white) for picture in batch])
+        if is_parquet(path):
+            yield Chunk(images)
+        else:
+            yield Chunk(images, {"file": [picture.name for picture in batch]})
+
+
+def _pictures(path: Path) -> Iterable[Picture]:
     if is_parquet(path):
-        pictures = parquet_pictures(path)
-    else:
-        files = list(files_under(path)) if path.is_dir() else [path]
-        if others := [file.name for file in files if path.is_dir() and not is_image(file)]:
-            warn(f"Left out as no images: {listed(others)}.")
-        pictures = (Picture(file.as_posix(), file) for file in files if is_image(file) or not path.is_dir())
-    for number, batch in enumerate(_batched(pictures)):
-        if not number and not model.conventions.white and 255 < (level := white_level(batch) or 0) < 65535:
-            warn(f"These images reach level {level:,.0f} at most, and white is 65,535 here. Save them with 8 bits.")
-        images = np.stack([load_picture(picture, image_size(model), model.conventions.white) for picture in batch])
-        yield Chunk(images, {} if is_parquet(path) else {"file": [picture.name for picture in batch]})
+        return parquet_pictures(path)
+    if not path.is_dir():
+        return [Picture(path.as_posix(), path)]
+    files = list(files_under(path))
+    others = [file.name for file in files if not is_image(file)]
+    if others:
+        warn(f"Left out as no images: {listed(others)}.")
+    return (Picture(file.as_posix(), file) for file in files if is_image(file))
 
 
 def _sentences(model: Model, path: Path, options: Reading) -> Iterator[Chunk]:
@@ -170,55 +200,107 @@ def _sentences(model: Model, path: Path, options: Reading) -> Iterator[Chunk]:
 
 
 def _words_and_lines(model: Model, path: Path, options: Reading) -> Iterator[tuple[list[str], list[str]]]:
-    column, known = model.about.get("words"), set(model.shape.vocabulary)
-    is_table = not options.lines and re.search(r"\.csv(\.gz)?$", path.name.lower())
-    if is_table or is_parquet(path) or is_json_lines(path, options.encoding):
-        name = options.column or (column if isinstance(column, str) else "text" if is_table else "tokens")
-        for sheet in read_blocks(path, [name], options):
-            for number, value in sheet.column(name).items():
-                if isinstance(value, str):
-                    words = split_words(value, known) if is_table else value.split()
-                else:
-                    words = [text for word in np.atleast_1d(value) if (text := cell_text(word))]
-                if not words:
-                    raise UserError(
-                        f"{place(path, sheet.table, number)}: {name} holds no words. Mend or remove the row."
-                    )
-                check_length(place(path, sheet.table, number), len(words))
-                yield words, words
-    elif (options.lines or _what_lines_hold(model, path, options.encoding)) == "sentences":
+    """Each sentence's words, and the lines to which their tags are added."""
+    is_csv = not options.lines and bool(re.search(r"\.csv(\.gz)?$", path.name.lower()))
+    if is_csv or is_parquet(path) or is_json_lines(path, options.encoding):
+        for words in _sentences_in_a_table(model, path, options, is_csv):
+            yield words, words
+        return
+
+    lines_hold = options.lines or _what_lines_hold(model, path, options.encoding)
+    if lines_hold == "sentences":
+        known = set(model.shape.vocabulary)
         for number, line in enumerate(stream_lines(path, options.encoding), 1):
-            if words := split_words(line, known):
+            words = split_words(line, known)
+            if words:
                 check_length(f"{path}, line {number}", len(words))
                 yield words, words
+        return
+
+    position = None
+    for lines in sentence_lines(path, options.encoding, dialects=True):
+        first_number, _ = lines[0]
+        check_length(f"{path}, line {first_number}", len(lines))
+        if position is None:
+            position = _words_position(model, lines)
+        words = [fields[position] if position < len(fields) else fields[0] for _, fields in lines]
+        yield words, ["\t".join(fields) for _, fields in lines]
+
+
+def _sentences_in_a_table(model: Model, path: Path, options: Reading, is_csv: bool) -> Iterator[list[str]]:
+    """The words of each row. A CSV holds running text, and the other formats hold words that are already split."""
+    trained_on = model.about.get("words")
+    if options.column:
+        name = options.column
+    elif isinstance(trained_on, str):
+        name = trained_on
+    elif is_csv:
+        name = "text"
     else:
-        position = None
-        for lines in sentence_lines(path, options.encoding, dialects=True):
-            check_length(f"{path}, line {lines[0][0]}", len(lines))
-            position = _words_position(model, lines) if position is None else position
-            words = [fields[position if position < len(fields) else 0] for _, fields in lines]
-            yield words, ["\t".join(fields) for _, fields in lines]
+        name = "tokens"
+    known = set(model.shape.vocabulary)
+    for sheet in read_blocks(path, [name], options):
+        for number, value in sheet.column(name).items():
+            if not isinstance(value, str):
+                texts = [cell_text(word) for word in np.atleast_1d(value)]
+                words = [text for text in texts if text]
+            elif is_csv:
+                words = split_words(value, known)
+            else:
+                words = value.split()
+            where = place(path, sheet.table, number)
+            if not words:
+                raise UserError(f"{where}: {name} holds no words. Mend or remove the row.")
+            check_length(where, len(words))
+            yield words
 
 
 def _words_position(model: Model, lines: list[Row]) -> int:
     """As in training, if the file has training's columns, perhaps but for the tag. Else first, or after the numbers."""
-    column, width, trained = model.about.get("words"), len(lines[0][1]), model.conventions.columns
-    if isinstance(column, int) and column <= width and (trained is None or width in (trained, trained - 1)):
+    column = model.about.get("words")
+    _, first_fields = lines[0]
+    width = len(first_fields)
+    trained_width = model.conventions.columns
+    has_trained_columns = trained_width is None or width in (trained_width, trained_width - 1)
+    if isinstance(column, int) and column <= width and has_trained_columns:
         return column - 1
-    return int(width > 1 and len(lines) > 1 and is_numbered(lines))
+    if width > 1 and len(lines) > 1 and is_numbered(lines):
+        return 1
+    return 0
 
 
 def _what_lines_hold(model: Model, path: Path, encoding: str | None) -> str:
     """Words, if the lines end in tags, have tabs between their fields, or form blocks with one number of fields."""
     head = [line.strip() for line in islice(stream_lines(path, encoding), LINES_TO_JUDGE)]
     filled = [line for line in head if line and not line.startswith(("#", "-DOCSTART-"))]
-    scheme, form = model.about.get("scheme", "iob2"), model.about.get("form", "B-X")
-    tags = {spelling for tag in model.shape.classes for spelling in (tag, tag[2:], *in_scheme([tag], scheme, form))}
-    tags |= {written for kind in set(tags) for prefix in "LMU" for written in (f"{prefix}-{kind}", prefix)} | {"I"}
-    tagged = sum(line.split()[-1] in tags for line in filled) > 0.9 * len(filled)
-    tabs = {line.count("\t") for line in filled}
-    widths, breaks = {len(line.split()) for line in filled}, head[:-1].count("")
+    tags = _tag_spellings(model)
+    ends_in_tags = sum(line.split()[-1] in tags for line in filled) > 0.9 * len(filled)
+
+    tab_counts = {line.count("\t") for line in filled}
+    has_tabs = len(tab_counts) == 1 and tab_counts != {0}
+
+    widths = {len(line.split()) for line in filled}
+    breaks = head[:-1].count("")
+    # With an empty line after every line, these would be sentences with space between them.
     in_blocks = widths == {1} or (len(widths) == 1 and 0 < breaks < len(filled) - 1)
-    found = "words" if tagged or in_blocks or (len(tabs) == 1 and tabs != {0}) else "sentences"
-    say(f"Reading {path} with one {found[:-1]} on each line (--lines).")
-    return found
+
+    if ends_in_tags or has_tabs or in_blocks:
+        say(f"Reading {path} with one word on each line (--lines).")
+        return "words"
+    say(f"Reading {path} with one sentence on each line (--lines).")
+    return "sentences"
+
+
+def _tag_spellings(model: Model) -> set[str]:
+    """The model's tags as any scheme might write them."""
+    scheme = model.about.get("scheme", "iob2")
+    form = model.about.get("form", "B-X")
+    own = set()
+    for tag in model.shape.classes:
+        without_prefix = tag[2:]
+        own.update([tag, without_prefix, *in_scheme([tag], scheme, form)])
+    spellings = own | {"I"}
+    for prefix in "LMU":  # Other schemes mark a span's last word, a middle one, or a span of one word.
+        for tag in own:
+            spellings.update([f"{prefix}-{tag}", prefix])
+    return spellings

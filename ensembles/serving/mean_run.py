@@ -38,7 +38,8 @@ def write_mean(runs: Sequence[RunFolder], out: Path, forecasters: Sequence[RunFo
 
     found = {"valid": _pooled(valids, task), "test": {}}
     if tests[0] and not records[0]["data"]["redrawn"]:  # Otherwise some run has trained on each test row.
-        found["test"] = mean_of(tests, task) | {name: tests[0][name] for name in ("labels", PART) if name in tests[0]}
+        shared = {name: tests[0][name] for name in ("labels", PART) if name in tests[0]}
+        found["test"] = mean_of(tests, task) | shared
 
     folder = RunFolder(out)
     folder.begin("", restart_if_changed=True)
@@ -55,7 +56,8 @@ def write_mean(runs: Sequence[RunFolder], out: Path, forecasters: Sequence[RunFo
 
 
 def _task(record: RunRecord, descriptions: Sequence[dict[str, Any]]) -> Task:
-    config, first = RunConfig.model_validate(record["config"]), descriptions[0]
+    config = RunConfig.model_validate(record["config"])
+    first = descriptions[0]
     scales = [TargetScale.model_validate(found["target"]) for found in descriptions if "target" in found]
     shape = Shape(
         kind=config.dataset.kind, classes=first["classes"], task=record["data"]["task"], target=shared_scale(scales)

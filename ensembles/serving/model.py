@@ -109,9 +109,13 @@ class Model:
                 raise UserError(f"The {weights.name} weights found here are not those that trained this run.")
 
     def _encoders(self) -> list[Pretrained]:
-        method, backbone, resources = self.config.method, self.config.backbone, self.resources
+        method = self.config.method
+        resources = self.resources
         try:
-            return method.pretrained(resources) + (backbone.encoders(resources) if method.neural else [])
+            encoders = list(method.pretrained(resources))
+            if method.neural:
+                encoders += self.config.backbone.encoders(resources)
+            return encoders
         except MissingData as error:
             problem = str(error).partition("\n")[0]
             remedy = f"Name the data folder that holds it with --data-dir. This one was {resources.data_dir.absolute()}"
@@ -126,15 +130,19 @@ class Model:
             found = [replace(part, resources=self.resources).predict(examples) for part in self.parts]
             return mean_of(found, self.task)
         self.check_usable()
-        raw, device = Raw(examples), self.resources.device
+        raw = Raw(examples)
+        device = self.resources.device
         if not len(raw):
             raise UserError("There are no examples to predict.")
-        method, backbone, resources = self.config.method, self.config.backbone, self.resources
-        columns = [self.preprocessor.column(raw, device), *(backbone.columns(raw, resources) if method.neural else [])]
-        columns += method.columns(raw, resources)
+        method = self.config.method
+        columns = [self.preprocessor.column(raw, device)]
+        if method.neural:
+            columns += self.config.backbone.columns(raw, self.resources)
+        columns += method.columns(raw, self.resources)
         if self.in_float64:
             columns = [InFloat64(column) for column in columns]
-        split = Split(tuple(columns), np.arange(len(raw)), torch.zeros(len(raw), dtype=torch.long, device=device))
+        no_labels = torch.zeros(len(raw), dtype=torch.long, device=device)
+        split = Split(tuple(columns), np.arange(len(raw)), no_labels)
         try:
             return predict(self.ensemble, split, self.task, self.shape.kind)
         except Diverged as error:

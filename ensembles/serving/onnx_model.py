@@ -23,7 +23,9 @@ from ensembles.tasks.base import Predictions
 OPSET = 20
 """This is the first that can match a string with a regular expression."""
 TOLERANCE = 1e-4
-TRACED_ROWS, CHECKED_ROWS = 7, (1, 32)
+TRACED_ROWS = 7
+CHECKED_ROWS = (1, 32)
+"""These differ from the traced number, so that a graph which has fixed its batch size fails the check."""
 MOST_BYTES = 2**31 - 2**24
 """An ONNX file holds 2 GB."""
 
@@ -37,7 +39,9 @@ def write_onnx(model: Model, output: OwnFile) -> float:
     graph = deepcopy(graph).cpu().eval()
     if sum(tensor.nbytes for tensor in graph.state_dict().values()) > MOST_BYTES:
         raise UserError("This model's weights exceed the 2 GB that an ONNX file holds. Train it with a smaller K.")
-    onnx, runtime, _ = (require(name, "export") for name in ("onnx", "onnxruntime", "onnxscript"))
+    onnx = require("onnx", "export")
+    runtime = require("onnxruntime", "export")
+    require("onnxscript", "export")  # torch's exporter needs it.
     random = generator("export")
     proto = _traced(graph, graph.front.probe(TRACED_ROWS, random), method.name)
     known = graph.front.about.get("categories")
@@ -51,10 +55,12 @@ def write_onnx(model: Model, output: OwnFile) -> float:
     content = proto.SerializeToString()
 
     settings = runtime.SessionOptions()
-    settings.intra_op_num_threads, settings.log_severity_level = torch.get_num_threads(), 3
+    settings.intra_op_num_threads = torch.get_num_threads()
+    settings.log_severity_level = 3  # Errors only.
     session = runtime.InferenceSession(content, settings, providers=["CPUExecutionProvider"])
-    difference = float(np.max([_difference(model, session, graph.front.probe(rows, random)) for rows in CHECKED_ROWS]))
-    if not difference <= TOLERANCE:
+    differences = [_difference(model, session, graph.front.probe(rows, random)) for rows in CHECKED_ROWS]
+    difference = float(np.max(differences))
+    if not difference <= TOLERANCE:  # NaN fails too.
         raise UserError(
             f"{method.name} cannot be exported faithfully: ONNX Runtime's outputs differ by {difference:.2g}, so "
             "nothing was written. Its predictions may be random, or follow their own rule. Use `ensembles predict`."
@@ -79,7 +85,8 @@ def is_exported(path: Path) -> bool:
 
 
 def _traced(graph: Graph | MeanGraph, probe: Probe, name: str) -> Any:
-    tensors, rows = tuple(map(torch.from_numpy, probe.tensors.values())), torch.export.Dim("N")
+    tensors = tuple(torch.from_numpy(array) for array in probe.tensors.values())
+    rows = torch.export.Dim("N")
     try:
         with _quiet():
             program = torch.onnx.export(
@@ -107,16 +114,21 @@ def _traced(graph: Graph | MeanGraph, probe: Probe, name: str) -> Any:
 
 def _difference(model: Model, session: Any, probe: Probe) -> float:
     """The largest difference in any output. For numbers it is relative to the target's spread."""
-    expected, names = model.predict(probe.examples), model.task.arrays
-    outputs = zip(names, session.run(names, probe.feed), strict=True)
-    return np.max([np.abs(output - expected[name]).max() / _unit(model, name, expected) for name, output in outputs])
+    expected = model.predict(probe.examples)
+    names = model.task.arrays
+    differences = []
+    for name, output in zip(names, session.run(names, probe.feed), strict=True):
+        largest = np.abs(output - expected[name]).max()
+        differences.append(largest / _unit(model, name, expected))
+    return np.max(differences)
 
 
 def _unit(model: Model, name: str, expected: Predictions) -> float:
     scale = model.shape.target
     if scale is None or name == "weights":
         return 1.0
-    far = np.abs(expected["member_mean"] - (scale.median if scale.bulk else scale.mean)).max()
+    centre = scale.median if scale.bulk else scale.mean
+    far = np.abs(expected["member_mean"] - centre).max()
     spread = max(scale.bulk or scale.sd, far, np.sqrt(expected["member_variance"].max()))
     return float(spread**2 if name.endswith("variance") else spread)
 

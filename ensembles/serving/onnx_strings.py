@@ -9,7 +9,8 @@ from ensembles.data.readers.column_types import Category
 from ensembles.data.readers.schema import Known
 from ensembles.data.readers.spellings import SPACE, literal_pattern, spelling_pattern
 
-ML_DOMAIN, ML_OPSET = "ai.onnx.ml", 2
+ML_DOMAIN = "ai.onnx.ml"
+ML_OPSET = 2
 PATTERN_LENGTH = 8000
 """RE2 is quick only on an expression of limited size, so a longer list of values is cut into several."""
 
@@ -86,7 +87,7 @@ def _position(nodes: _Nodes, strings: str, patterns: Sequence[str]) -> str:
     """
     position = nodes.constant(0)
     for digit in range(len(patterns).bit_length()):
-        chosen = "|".join(pattern for number, pattern in enumerate(patterns, 1) if number >> digit & 1)
+        chosen = "|".join(pattern for number, pattern in enumerate(patterns, 1) if number & (1 << digit))
         is_match = nodes.add("RegexFullMatch", strings, pattern=f"{SPACE}*(?:{chosen}){SPACE}*")
         position = nodes.add("Where", is_match, nodes.add("Add", position, nodes.constant(1 << digit)), position)
     return position

@@ -28,16 +28,17 @@ def write_table(file: TextIO, answers: Answers, separator: str) -> int:
             writer.writerow([] if is_empty_line else [""] * len(header))
 
     for block, prediction in answers:
-        beside, frame = block.beside, prediction.to_frame()
+        beside = block.beside
+        frame = prediction.to_frame()
         if prediction.words is not None:
-            words = [(str(number), word) for number, words in enumerate(prediction.words, count + 1) for word in words]
-            beside = {"sentence": [number for number, _ in words], "word": [word for _, word in words]}
+            beside = _numbered_words(prediction.words, first=count + 1)
         if not header:
-            header = [*(f"input_{name}" if name in frame else name for name in beside), *frame.columns]
+            header = [f"input_{name}" if name in frame else name for name in beside]
+            header.extend(frame.columns)
             writer.writerow(map(inert, header))
         style = f".{prediction.digits}g"
-        cells = zip(*beside.values(), *(column.tolist() for _, column in frame.items()), strict=True)
-        rows = ([inert(cell) if isinstance(cell, str) else format(cell, style) for cell in row] for row in cells)
+        predicted = [column.tolist() for _, column in frame.items()]
+        rows = (_as_texts(row, style) for row in zip(*beside.values(), *predicted, strict=True))
         count += len(prediction.labels)
         if block.sheet is None:
             writer.writerows(rows)
@@ -49,6 +50,19 @@ def write_table(file: TextIO, answers: Answers, separator: str) -> int:
     # Empty lines at the very end are no rows.
     write_skipped(max((number + 1 for number, empty in skipped if not empty), default=0))
     return count
+
+
+def _numbered_words(sentences: list[list[str]], first: int) -> dict[str, list[str]]:
+    """Two columns with a row for each word: its sentence's number, and the word."""
+    columns: dict[str, list[str]] = {"sentence": [], "word": []}
+    for number, words in enumerate(sentences, first):
+        columns["sentence"] += [str(number)] * len(words)
+        columns["word"] += words
+    return columns
+
+
+def _as_texts(row: Iterable[object], number_style: str) -> list[str]:
+    return [inert(cell) if isinstance(cell, str) else format(cell, number_style) for cell in row]
 
 
 def write_tagged(file: TextIO, answers: Answers) -> int:

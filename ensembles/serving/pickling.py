@@ -35,7 +35,8 @@ def unpacked(stored: PackedModel, device: str) -> Model:
     """Unlike a run's folder, a pickle can run any code by itself, so the classes that it names are not vetted."""
     if stored["format"] > FORMAT:
         raise UserError(f"This estimator has format {stored['format']}, which needs a newer version of ensembles.")
-    if edited := changed(stored["code"], stored["config"]):
+    edited = changed(stored["code"], stored["config"])
+    if edited:
         raise UserError(
             f"{', '.join(edited)} has changed since this estimator was fitted, so it may predict something else. "
             "Restore the code, or fit it anew."

@@ -35,12 +35,23 @@ class Prediction:
 
     @classmethod
     def of(cls, model: Model, examples: Any, arrays: Predictions) -> Self:
-        task, about = model.task, model.about
-        labels, words = task.answers(arrays), examples if model.shape.per_token else None
-        if words is not None:
-            labels = [in_scheme(tags, about.get("scheme", "iob2"), about.get("form", "B-X")) for tags in labels]
-        members = arrays["member_probs"], arrays["weights"]
-        return cls(labels, task.classes, arrays["probs"], *members, words, task.columns(arrays))
+        task = model.task
+        labels = task.answers(arrays)
+        words = None
+        if model.shape.per_token:
+            words = examples
+            scheme = model.about.get("scheme", "iob2")
+            form = model.about.get("form", "B-X")
+            labels = [in_scheme(tags, scheme, form) for tags in labels]
+        return cls(
+            labels=labels,
+            classes=task.classes,
+            probs=arrays["probs"],
+            member_probs=arrays["member_probs"],
+            weights=arrays["weights"],
+            words=words,
+            columns=task.columns(arrays),
+        )
 
     @property
     def entropy(self) -> np.ndarray:
@@ -54,7 +65,9 @@ class Prediction:
 
     def to_frame(self) -> pd.DataFrame:
         """The columns that `ensembles predict` writes."""
-        labels = self.labels if self.words is None else [tag for tags in self.labels for tag in tags]
+        labels = self.labels
+        if self.words is not None:
+            labels = [tag for tags in self.labels for tag in tags]
         return pd.DataFrame({"prediction": labels, **self.columns})
 
 
@@ -102,4 +115,7 @@ Answer = Prediction | NumericPrediction
 
 def answer(model: Model, examples: Any) -> Answer:
     """The model's answers for examples in the form that it was trained on."""
-    return (Prediction if model.shape.classes else NumericPrediction).of(model, examples, model.predict(examples))
+    arrays = model.predict(examples)
+    if model.shape.classes:
+        return Prediction.of(model, examples, arrays)
+    return NumericPrediction.of(model, examples, arrays)

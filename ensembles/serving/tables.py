@@ -73,7 +73,8 @@ def typed_blocks(
 
     oddities = Oddities()
     size = block_rows(model.shape.size[0])
-    for whole in first if len(first) == 1 else read():
+    second_pass = first if len(first) == 1 else read()
+    for whole in second_pass:
         for sheet in whole.pieces(size):
             parsed = _parse(model, sheet)
             if isinstance(encoder, TableEncoder):
@@ -87,7 +88,8 @@ def typed_blocks(
 
 
 def from_frame(model: Model, table: pd.DataFrame, report: Callable[[str], None] = warn) -> Any:
-    table = table.set_axis(list(map(str, table.columns)), axis=1).set_axis(pd.RangeIndex(len(table), name="row"))
+    table = table.set_axis([str(name) for name in table.columns], axis=1)
+    table = table.set_axis(pd.RangeIndex(len(table), name="row"))
     blocks = [typed for _, typed in typed_blocks(model, lambda: [Sheet("The table", table)], report=report)]
     return pd.concat(blocks) if column_names(model) else np.concatenate(blocks)
 
@@ -98,21 +100,27 @@ def _parse(model: Model, sheet: Sheet) -> Parsed:
         return model.schema.parse(sheet)
     (width,) = model.shape.size
     table = sheet.table
-    while table.shape[1] > width and table.columns[-1].startswith(UNNAMED) and (as_text(table.iloc[:, -1]) == "").all():
+    while table.shape[1] > width and _ends_in_an_empty_column(table):
         table = table.iloc[:, :-1]
     if table.shape[1] not in (width, width + 1):
         raise UserError(
             f"{sheet.path} has {table.shape[1]} columns, where {width} numbers, or a label and those, are due."
         )
-    numbers = enumerate(model.schema.numbers.items(), -width)
+    numbers = enumerate(model.schema.numbers.items(), -width)  # Positions count from the end, as a label may lead.
     return {name: number.parse(sheet.path, table.iloc[:, position]) for position, (name, number) in numbers}
+
+
+def _ends_in_an_empty_column(table: pd.DataFrame) -> bool:
+    """A separator at the end of each line gives one."""
+    return table.columns[-1].startswith(UNNAMED) and bool((as_text(table.iloc[:, -1]) == "").all())
 
 
 def _note_oddities(
     oddities: Oddities, encoder: TableEncoder, schema: Schema, parsed: Parsed, table: pd.DataFrame
 ) -> None:
     for name in schema.numbers:
-        usual = np.hypot(*encoder.numbers[name])
+        mean, sd = encoder.numbers[name]
+        usual = np.hypot(mean, sd)
         largest = encoder.bends[name].largest if encoder.bends else 0.0
         row = _far_off(table[name], parsed[name].unclear.index, usual, largest)
         if row is not None:
@@ -139,7 +147,11 @@ def _far_off(values: pd.Series, unclear: pd.Index, usual: float, largest: float)
     """
     if len(unclear):
         size = values[unclear].abs().median()
-        is_far = size < usual / FAR_OFF if size < 1000 else size > usual * FAR_OFF
+        # A number such as 1,234 was read either as 1.234, which may be too small, or as 1234, which may be too large.
+        if size < 1000:
+            is_far = size < usual / FAR_OFF
+        else:
+            is_far = size > usual * FAR_OFF
         return unclear[0] if is_far else None
     sizes = values.dropna().abs()
     if sizes.empty:

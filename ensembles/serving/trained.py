@@ -62,7 +62,8 @@ class TrainedRun:
 
     def predict_file(self, path: str | Path, out: str | Path | None = None, **options: Any) -> int:
         """What `ensembles predict` does, with its options. Returns the number of examples."""
-        path, target = Path(path).expanduser(), None if out is None else self._target(out)
+        path = Path(path).expanduser()
+        target = None if out is None else self._target(out)
         suffix = target.suffix.lower() if target else ""
         if suffix in OTHER_FORMATS:
             raise UserError(f"Predictions are written as text, not as {suffix}. Name a .csv or .tsv file.")
@@ -97,7 +98,8 @@ class TrainedRun:
         return write_onnx(self.model, output)
 
     def _answers(self, blocks: Iterator[Chunk]) -> Iterator[tuple[Chunk, Answer]]:
-        count, shown = 0, time.monotonic()
+        count = 0
+        shown = time.monotonic()
         for block in blocks:
             yield block, answer(self.model, block.examples)
             count += len(block.examples)
