@@ -16,7 +16,7 @@ FEWEST_DISTINCT = 20
 COARSE = 0.5
 """Where chance alone repeats this share of a table's rows, its columns are too coarse to tell copies."""
 FEWER_THAN_CHANCE = 0.8
-FIRST_COLUMNS = 4
+FIRST_COLUMNS, FIRST_ROWS = 4, 1000
 SPARSE = 5
 """Numbers are sparse on the grid of their digits if the usual gap between them is this many times the smallest."""
 
@@ -41,7 +41,8 @@ def _content(example: str | list[str] | np.ndarray) -> str:
 def _copied_rows(table: pd.DataFrame) -> np.ndarray | None:
     """Columns with few values repeat rows by chance. So a table is held against itself with each column shuffled."""
     columns = sorted((column for _, column in table.items()), key=lambda column: column.dtype.kind != "f")
-    hashes = _row_hashes(columns, len(table))
+    most_varied_first = sorted(columns, key=lambda column: -column.iloc[:FIRST_ROWS].nunique())
+    hashes = _row_hashes(most_varied_first, len(table))
     if hashes is None:
         return None
     codes, values = pd.factorize(hashes)
@@ -76,7 +77,8 @@ def _row_hashes(columns: Iterable[pd.Series], rows: int) -> np.ndarray | None:
     """One hash for each row, or None as soon as the first few columns tell all rows apart."""
     hashes = np.zeros(rows, np.uint64)
     for count, column in enumerate(columns, 1):
-        hashes = hashes * np.uint64(1_000_003) + pd.util.hash_pandas_object(column, index=False).to_numpy()
+        hashes *= np.uint64(1_000_003)
+        hashes += pd.util.hash_pandas_object(column, index=False).to_numpy()
         if count == FIRST_COLUMNS and np.diff(np.sort(hashes)).all():
             return None
     return hashes

@@ -10,7 +10,7 @@ import pandas as pd
 from ensembles.data.agreement import Agreement, Pairs, comparable, neighbours, sample_of
 from ensembles.data.copies import find_copies
 from ensembles.data.date_inputs import as_seconds
-from ensembles.data.readers.cells import as_text, matches, name_in_words
+from ensembles.data.readers.cells import as_text, matches, name_in_words, take_cells
 from ensembles.data.readers.inference import FEW_VALUES, names_an_entity
 from ensembles.data.split_columns import as_periods
 
@@ -60,7 +60,7 @@ def repeated_ids(cells: pd.DataFrame, inputs: pd.DataFrame, labels: np.ndarray) 
         rows = rows[np.unique(copies, return_index=True)[1]]
     target = Agreement.of(labels[rows])
     sampled = inputs.iloc[rows]
-    found = [_as_id(cells[name].iloc[rows], sampled, target) for name in names]
+    found = [_as_id(take_cells(cells[name], rows), sampled, target) for name in names]
     return sorted(filter(None, found), key=lambda column: (-column.agreement, column.name))
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from ensembles.core.errors import UserError
+from ensembles.data.readers.cells import TEXT, take_cells
 from ensembles.data.readers.sentinels import sentinels_in
 from tests.own_support import corpus, save
 from tests.table_support import opened
@@ -190,3 +191,9 @@ def test_a_count_or_a_rating_is_never_taken_for_classes(target):
     assert len(target(counts, task="classification").classes) == len(target(counts, name="class_id").classes) == 15
     stars = [1, 1.5, 2, 3, 4.5, 5] * 9
     assert target(stars).labels.tolist() == stars
+
+
+def test_cells_are_taken_from_a_column_of_several_blocks_as_pandas_takes_them():
+    column = pd.concat([pd.Series(block, block, TEXT, "x") for block in np.split(STEPS.astype(str), [7, 7, 40])])
+    rows = np.array([59, 0, 7, 7, 41, 6])
+    pd.testing.assert_series_equal(take_cells(column, rows), column.iloc[rows])

@@ -56,15 +56,29 @@ def as_text(column: pd.Series) -> pd.Series:
     return pd.Series([cell_text(value) for value in column.array], column.index, TEXT, column.name)
 
 
-def sample_of_cells(column: pd.Series, stretches: int = 10, length: int = 10) -> pd.Series:
-    """Some stretches from all over a column, as text. Single cells would be slower to take from a long one."""
-    if len(column) <= stretches * length:
+def sample_of_cells(column: pd.Series, count: int = 100) -> pd.Series:
+    """Some cells from all over a column, as text."""
+    if len(column) <= count:
         return as_text(column)
-    starts = np.linspace(0, len(column) - length, stretches).astype(int)
-    if not isinstance(column.dtype, pd.StringDtype):
-        return as_text(column.iloc[(starts[:, None] + np.arange(length)).ravel()])
-    cells = pa.array(column)
-    return as_text(pd.Series([cell for start in starts for cell in cells.slice(start, length).to_pylist()], dtype=TEXT))
+    # Stretches, since every nth row of a file may be alike. Few of them, since each block takes its time.
+    starts = np.linspace(0, len(column) - count // 10, 10).astype(int)
+    return as_text(take_cells(column, (starts[:, None] + np.arange(count // 10)).ravel()))
+
+
+def take_cells(column: pd.Series, rows: np.ndarray) -> pd.Series:
+    """Like `iloc`, which would first copy all the blocks of a long text column into one."""
+    if not isinstance(column.dtype, pd.StringDtype) or not len(rows):
+        return column.iloc[rows]
+    order = np.argsort(rows)
+    pieces = []
+    start = 0
+    for block in pa.table({"cells": pa.array(column)})["cells"].chunks:
+        first, last = np.searchsorted(rows, (start, start + len(block)), sorter=order)
+        if first < last:
+            pieces.append(block.take(rows[order[first:last]] - start))
+        start += len(block)
+    cells = pa.concat_arrays(pieces).take(np.argsort(order))
+    return pd.Series(pd.array(cells, TEXT), column.index[rows], name=column.name)
 
 
 class Words:

@@ -134,7 +134,9 @@ def _read_csv(text: str, separator: str, fields: int) -> tuple[pa.Table, list[py
         return "skip"
 
     names = [str(position) for position in range(fields)]
-    content = codecs.BOM_UTF8 + text.encode()  # pyarrow drops one byte-order mark, which must not be a cell's.
+    content = text.encode()
+    if content.startswith(codecs.BOM_UTF8):  # pyarrow drops one, and this one is a cell's.
+        content = codecs.BOM_UTF8 + content
     table = pyarrow.csv.read_csv(
         pa.BufferReader(content),
         # In a single piece, pyarrow need not search for the rows' ends first, and cells may still hold line ends.

@@ -181,15 +181,15 @@ def with_notation(number: Number, numerals: Numerals, values: np.ndarray) -> Num
     """The type with the currency and the per cent signs of these training cells, which new ones must not contradict."""
     if len(numerals.currencies) > 1:
         raise _mixed_units(numerals, *numerals.currencies[:2])
-    above_one = (values > 1) | (values < -1)
-    has_bare = (above_one & ~numerals.in_per_cent).any()
+    signed = numerals.in_per_cent
     per_cent = None
-    if numerals.in_per_cent.any():
-        if has_bare:
+    if signed.any():
+        above_one = np.abs(values) > 1
+        if (above_one & ~signed).any():
             raise _mixed_units(numerals, "%", "no unit")
         if not above_one.any():
             per_cent = True
-    elif has_bare:
+    elif np.fmax.reduce(values) > 1 or np.fmin.reduce(values) < -1:
         per_cent = False
     return number.replace(currency="".join(numerals.currencies), per_cent=per_cent)
 

@@ -166,9 +166,8 @@ class Numerals:
         codes = gap_codes(self.missing)
         if codes:
             numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
-        too_large = (numbers > LARGEST) | (numbers < -LARGEST)
-        if too_large.any():
-            raise self._no_number(int(too_large.argmax()), " within float32's range")
+        if np.fmax.reduce(numbers, initial=0) > LARGEST or np.fmin.reduce(numbers, initial=0) < -LARGEST:
+            raise self._no_number(int((np.abs(numbers) > LARGEST).argmax()), " within float32's range")
         return numbers
 
     def misfit(self, mark: Mark | None = None, remedy: str = "") -> UserError:

@@ -108,7 +108,9 @@ def _filler(block: RawRows, header: Header, every_row: bool) -> tuple[list[int],
     if table.shape[1] == 1:  # In a single column, an empty cell or the column's own name is an example.
         return [], [], []
     first = _possible_words(table[0])
-    rows = np.flatnonzero(_may_be_empty(table[0]) & _may_be_empty(table.iloc[:, -1]))
+    rows = np.flatnonzero(_may_be_empty(table[table.shape[1] - 1]))
+    if len(rows):
+        rows = rows[_may_be_empty(table[0])[rows]]
     for position in range(table.shape[1]):
         if not len(rows):
             break
@@ -119,12 +121,15 @@ def _filler(block: RawRows, header: Header, every_row: bool) -> tuple[list[int],
     for written in header.rows:
         at = next(position for position, cell in enumerate(written) if cell)
         is_among_first = at == 0 and written[0][0].isalpha()
-        same = (first if is_among_first else as_text(table[at])).str.lower() == written[at].lower()
+        cells = first if is_among_first else as_text(table[at])
+        if cells.empty:
+            continue
+        same = cells.str.lower() == written[at].lower()
         headers += [number for number in same.index[same.to_numpy(bool)] if _keys(table.loc[number]) == _keys(written)]
 
     remarks = {number for number in block.ragged if first.get(number, "").startswith(("#", "//"))}
     if header.numeric:
-        subtotals = set(first.index[matches(first, _SUBTOTAL)])
+        subtotals = set(first.index[matches(first, _SUBTOTAL)]) if len(first) else set()
         openings = table[0] if isinstance(table[0].dtype, pd.StringDtype) else first
         ends_in_total = np.asarray(pc.ends_with(pa.array(openings), _GROUP_TOTAL))
         if ends_in_total.any():
@@ -143,7 +148,8 @@ def _possible_words(column: pd.Series) -> pd.Series:
     cells = pa.array(column)
     is_number = pc.and_(pc.greater_equal(cells, "-"), pc.less(cells, ":"))
     passed_over = pc.or_(pc.and_not(is_number, pc.starts_with(cells, "/")), pc.equal(cells, ""))
-    return as_text(column[~np.asarray(passed_over)])
+    kept = ~np.asarray(passed_over)
+    return as_text(column[kept]) if kept.any() else column.iloc[:0]
 
 
 def _may_be_empty(column: pd.Series) -> np.ndarray:

@@ -183,8 +183,13 @@ def text_sheets(
     encoding = layout.encoding or detect_encoding(path)
     lines = first_lines(path, encoding)
     expected = SEPARATOR_NAMES.get(layout.separator or usual or "", "")
+    candidates = expected
+    if not layout.separator:
+        # All signs that the file lacks give the same single column, so the first stands for them.
+        absent = [sign for sign in SEPARATORS if not any(sign in line for line in lines)]
+        candidates += "".join(sign for sign in SEPARATORS if sign not in absent[1:]) + BLANKS
     files, heads = [], []
-    for separator in expected if layout.separator else dict.fromkeys(expected + SEPARATORS + BLANKS):
+    for separator in dict.fromkeys(candidates):
         file = Delimited(encoding, Quotes(path, separator, layout.multiline))
         head = file.head(lines)
         if separator != BLANKS or separator == expected or is_aligned(lines, head):
