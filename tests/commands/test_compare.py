@@ -119,7 +119,8 @@ def test_the_default_on_images_accounts_for_every_method_and_all_adds_the_slow_o
     default = comparison(["backbone=vgg19"])
     compared = [cell.overrides[-1].removeprefix("method=") for cell in default.cells]
     assert default.left_out["packed"] == "not for backbone=vgg19" and "sane" in compared and default.blend == []
-    assert sorted([*compared, "blend", *default.left_out]) == [row[0] for row in table().rows if row[2]]
+    for_images = [name for inputs, _, names in table().rows if "images" in inputs for name in names.split(", ")]
+    assert sorted([*compared, "blend", *default.left_out]) == sorted(for_images)
     monkeypatch.setitem(EXTRAS, "xgboost", ("a_missing_module", "trees"))
     assert comparison(["dataset=checkerboard", "method=all"]).left_out == {
         "oracle_specialists": "reads the test labels",

@@ -192,6 +192,7 @@ def test_every_verdict_on_tags_and_on_numbers_has_its_parts(task, command, files
         new = ROOT / "tests/released/format1/inputs/tags.txt"
         Path("test.txt").write_text(new.read_text().replace("york", "jersey"))
         data = f"dataset=conll dataset.path={new} dataset.test_path=test.txt backbone.width=16 backbone.depth=1"
+        data += " dataset.group=none"  # The test file repeats training sentences.
     else:
         new = "new.csv"
         data = "dataset=csv dataset.path=train.csv dataset.test_path=test.csv dataset.target=a"
