@@ -22,13 +22,13 @@ from ensembles.core.examples import Raw
 from ensembles.core.nested import dotted
 from ensembles.core.seeding import private_randomness
 from ensembles.data.base import Corpus, Rows
-from ensembles.data.own import OwnCorpus
-from ensembles.data.own_table import OwnTable
+from ensembles.data.own.base import OwnCorpus
+from ensembles.data.own.splitting.splits import Splitter
+from ensembles.data.own.table import OwnTable
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.inference import infer_schema
 from ensembles.data.readers.numerals import Numerals
 from ensembles.data.readers.sheets import Sheet
-from ensembles.data.splits import Splitter
 from ensembles.experiments.leases import leased
 from ensembles.run import Run
 from ensembles.serving.model import Model

@@ -19,7 +19,7 @@ import numpy as np
 
 from ensembles.config.check import parse_config
 from ensembles.config.compose import compose
-from ensembles.data.higgs import FEATURES, FILE
+from ensembles.data.published.higgs import FEATURES, FILE
 from ensembles.run import Run
 from ensembles.store.environment import peak_memory
 from ensembles.training.trainer import Trainer

@@ -3,5 +3,5 @@ defaults:
   - override /backbone: mlp
 
 dataset:
-  _target_: ensembles.data.blastchar.Blastchar
+  _target_: ensembles.data.published.blastchar.Blastchar
   name: blastchar

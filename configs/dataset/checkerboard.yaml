@@ -3,7 +3,7 @@ defaults:
   - override /backbone: mlp
 
 dataset:
-  _target_: ensembles.data.checkerboard.Checkerboard
+  _target_: ensembles.data.published.checkerboard.Checkerboard
   name: checkerboard
 K: 2
 # 600 steps. The paper gives no length, and the gap between methods depends on it.

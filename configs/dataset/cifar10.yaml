@@ -3,7 +3,7 @@ defaults:
   - override /backbone: resnet18
 
 dataset:
-  _target_: ensembles.data.cifar.Cifar10
+  _target_: ensembles.data.published.cifar.Cifar10
   name: cifar10
   padding: 4
   flip: true

@@ -3,7 +3,7 @@ defaults:
   - override /backbone: resnet18
 
 dataset:
-  _target_: ensembles.data.cifar.Cifar100
+  _target_: ensembles.data.published.cifar.Cifar100
   name: cifar100
   padding: 4
   flip: true

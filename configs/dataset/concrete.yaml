@@ -5,5 +5,5 @@ defaults:
   - override /backbone: mlp
 
 dataset:
-  _target_: ensembles.data.uci.Concrete
+  _target_: ensembles.data.published.uci.Concrete
   name: concrete

@@ -5,7 +5,7 @@ defaults:
   - override /backbone: tfm
 
 dataset:
-  _target_: ensembles.data.own_conll.OwnConll
+  _target_: ensembles.data.own.conll.OwnConll
   name: conll
   path: null # a word and its tag on each line and an empty line between sentences, or a hub id
   config: null # a hub data set's configuration, where it has several

@@ -5,6 +5,6 @@ defaults:
   - override /backbone: tfm_elmo
 
 dataset:
-  _target_: ensembles.data.conll.Conll2000
+  _target_: ensembles.data.published.conll.Conll2000
   name: conll2000
   vocabulary_size: 30000

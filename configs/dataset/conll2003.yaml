@@ -5,6 +5,6 @@ defaults:
   - override /backbone: tfm_elmo
 
 dataset:
-  _target_: ensembles.data.conll.Conll2003
+  _target_: ensembles.data.published.conll.Conll2003
   name: conll2003
   vocabulary_size: 30000

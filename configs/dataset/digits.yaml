@@ -4,7 +4,7 @@ defaults:
   - override /backbone: resnet18
 
 dataset:
-  _target_: ensembles.data.digits.Digits
+  _target_: ensembles.data.published.digits.Digits
   name: digits
   padding: 0
   flip: false

@@ -5,5 +5,5 @@ defaults:
   - override /backbone: mlp
 
 dataset:
-  _target_: ensembles.data.uci.Energy
+  _target_: ensembles.data.published.uci.Energy
   name: energy

@@ -5,7 +5,7 @@ defaults:
   - override /backbone: mlp
 
 dataset:
-  _target_: ensembles.data.higgs.Higgs
+  _target_: ensembles.data.published.higgs.Higgs
   name: higgs
 # Baldi et al. 2014, with the rate of SANE's A.1.1.
 train:

@@ -4,7 +4,7 @@ defaults:
   - override /loss: full_step
 
 dataset:
-  _target_: ensembles.data.image_folder.ImageFolder
+  _target_: ensembles.data.own.image_folder.ImageFolder
   name: image_folder
   path: null # a subfolder for each class, or images with a metadata.csv; either may be under train/, val/ and test/; or a hub id
   config: null # a hub data set's configuration, where it has several

@@ -3,7 +3,7 @@ defaults:
   - override /backbone: tfm_glove
 
 dataset:
-  _target_: ensembles.data.imdb.Imdb
+  _target_: ensembles.data.published.imdb.Imdb
   name: imdb
   vocabulary_size: 30000
   max_words: 400

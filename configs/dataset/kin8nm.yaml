@@ -5,5 +5,5 @@ defaults:
   - override /backbone: mlp
 
 dataset:
-  _target_: ensembles.data.uci.Kin8nm
+  _target_: ensembles.data.published.uci.Kin8nm
   name: kin8nm

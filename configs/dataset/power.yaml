@@ -5,5 +5,5 @@ defaults:
   - override /backbone: mlp
 
 dataset:
-  _target_: ensembles.data.uci.Power
+  _target_: ensembles.data.published.uci.Power
   name: power

@@ -5,5 +5,5 @@ defaults:
   - override /backbone: mlp
 
 dataset:
-  _target_: ensembles.data.uci.Protein
+  _target_: ensembles.data.published.uci.Protein
   name: protein

@@ -3,7 +3,7 @@ defaults:
   - override /backbone: tfm_bert
 
 dataset:
-  _target_: ensembles.data.rotten.Rotten
+  _target_: ensembles.data.published.rotten.Rotten
   name: rotten
   vocabulary_size: 30000
   max_words: 400

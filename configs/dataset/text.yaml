@@ -4,7 +4,7 @@ defaults:
   - override /loss: full_step
 
 dataset:
-  _target_: ensembles.data.own_text.OwnText
+  _target_: ensembles.data.own.text.OwnText
   name: text
   path: null # a CSV, TSV, Parquet, JSON lines or xlsx file, or a hub id
   config: null # a hub data set's configuration, where it has several

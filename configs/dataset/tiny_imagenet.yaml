@@ -3,7 +3,7 @@ defaults:
   - override /backbone: resnet110
 
 dataset:
-  _target_: ensembles.data.tiny_imagenet.TinyImageNet
+  _target_: ensembles.data.published.tiny_imagenet.TinyImageNet
   name: tiny_imagenet
   padding: 8
   flip: true

@@ -5,7 +5,7 @@ defaults:
   - override /backbone: tfm
 
 dataset:
-  _target_: ensembles.data.toy_tags.ToyTags
+  _target_: ensembles.data.published.toy_tags.ToyTags
   name: toy_tags
   vocabulary_size: 30000
 train:

@@ -3,7 +3,7 @@ defaults:
   - override /backbone: tfm
 
 dataset:
-  _target_: ensembles.data.toy_text.ToyText
+  _target_: ensembles.data.published.toy_text.ToyText
   name: toy_text
   vocabulary_size: 30000
   max_words: 400

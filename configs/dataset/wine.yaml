@@ -5,5 +5,5 @@ defaults:
   - override /backbone: mlp
 
 dataset:
-  _target_: ensembles.data.uci.Wine
+  _target_: ensembles.data.published.uci.Wine
   name: wine

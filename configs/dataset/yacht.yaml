@@ -5,5 +5,5 @@ defaults:
   - override /backbone: mlp
 
 dataset:
-  _target_: ensembles.data.uci.Yacht
+  _target_: ensembles.data.published.uci.Yacht
   name: yacht

@@ -1,1 +1,1 @@
-"""Data sets: reading, splitting and preprocessing."""
+"""Data sets. This folder has what all share: the base class, and each kind of input as tensors."""

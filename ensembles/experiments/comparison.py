@@ -16,7 +16,7 @@ from ensembles.core.component import locate
 from ensembles.core.errors import UserError, missing_extra
 from ensembles.core.examples import Kind
 from ensembles.data.base import Dataset
-from ensembles.data.own import OwnDataset
+from ensembles.data.own.base import OwnDataset
 from ensembles.experiments.cells import Cell, take_seeds
 from ensembles.experiments.cluster import jobs_device
 from ensembles.experiments.leases import leased

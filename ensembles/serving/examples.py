@@ -10,7 +10,7 @@ from PIL import Image
 
 from ensembles.core.errors import UserError
 from ensembles.data.images import ImageEncoder
-from ensembles.data.own_conll import check_length
+from ensembles.data.own.conll import check_length
 from ensembles.data.readers.cells import as_text
 from ensembles.data.readers.header import key
 from ensembles.data.readers.image_files import Picture, as_pixels, load_picture

@@ -11,8 +11,8 @@ import numpy as np
 
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError
-from ensembles.data.conll import LINES_TO_JUDGE, is_numbered, sentence_lines
-from ensembles.data.own_conll import check_length
+from ensembles.data.own.conll import check_length
+from ensembles.data.published.conll import LINES_TO_JUDGE, is_numbered, sentence_lines
 from ensembles.data.readers.cells import cell_text, place
 from ensembles.data.readers.header import Row, key, listed
 from ensembles.data.readers.image_files import (

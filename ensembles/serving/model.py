@@ -14,7 +14,7 @@ from ensembles.core.examples import Column, Raw, Shape, Split
 from ensembles.core.seeding import private_randomness
 from ensembles.core.targets import TargetScale
 from ensembles.data.base import Preprocessor
-from ensembles.data.own import NONE
+from ensembles.data.own.base import NONE
 from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.schema import Schema

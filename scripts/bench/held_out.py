@@ -16,8 +16,8 @@ from ensembles.commands import compare
 from ensembles.config.overrides import setting
 from ensembles.core.errors import UserError
 from ensembles.core.metrics import probability_metrics
-from ensembles.data.copies import find_copies
-from ensembles.data.splits import Splitter
+from ensembles.data.own.splitting.copies import find_copies
+from ensembles.data.own.splitting.splits import Splitter
 from ensembles.store.atomic import read_json
 
 HELD_OUT_SHARE = 1 / 3

@@ -14,7 +14,7 @@ from ensembles.core.digest import stamp
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus, consecutive
-from ensembles.data.cifar import Cifar100, smallest_hashes
+from ensembles.data.published.cifar import Cifar100, smallest_hashes
 from ensembles.experiments.evaluation import known_data, measure
 from ensembles.experiments.evaluation.measure import TEST, Condition, Request, conditions, evaluate
 from ensembles.experiments.evaluation.shifts import shifted

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from ensembles import cli
-from ensembles.data.blastchar import CATEGORIES, FILE, NUMBERS
+from ensembles.data.published.blastchar import CATEGORIES, FILE, NUMBERS
 from ensembles.methods.single import Single
 from ensembles.store.runs import list_records
 from tests.support import ROOT, TINY

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ensembles.core.errors import UserError
-from ensembles.data.blastchar import CATEGORIES, FILE, NUMBERS, Blastchar
+from ensembles.data.published.blastchar import CATEGORIES, FILE, NUMBERS, Blastchar
 from tests.support import real_data
 
 HEADER = ["customerID", *CATEGORIES, *NUMBERS, "Churn"]

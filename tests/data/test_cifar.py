@@ -10,7 +10,7 @@ from PIL import Image
 
 from ensembles.core.errors import UserError
 from ensembles.data.base import consecutive
-from ensembles.data.cifar import PARQUET
+from ensembles.data.published.cifar import PARQUET
 from tests.support import real_data, run
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (7, 32, 32, 3), dtype=np.uint8)

@@ -7,7 +7,7 @@ import torch
 
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
-from ensembles.data.conll import ENTITIES, read_conll
+from ensembles.data.published.conll import ENTITIES, read_conll
 from ensembles.data.tagged import SentenceEncoder
 from tests.support import real_data
 from tests.text_support import read, sizes, write

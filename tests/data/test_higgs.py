@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from ensembles.core.errors import UserError
-from ensembles.data import higgs
-from ensembles.data.higgs import Higgs, count_test_rows
+from ensembles.data.published import higgs
+from ensembles.data.published.higgs import Higgs, count_test_rows
 from ensembles.serving.model import load_model
 from ensembles.store import textfiles
 from ensembles.store.resources import Resources

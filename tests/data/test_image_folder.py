@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from ensembles.core.errors import UserError
-from ensembles.data import image_folder
+from ensembles.data.own import image_folder
 from ensembles.data.readers.image_files import Picture, load_picture
 from tests.own_support import corpus, encoded, photos, save
 

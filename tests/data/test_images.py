@@ -5,7 +5,7 @@ import torch
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
 from ensembles.data import images
-from ensembles.data.digits import Digits
+from ensembles.data.published.digits import Digits
 
 CPU = torch.device("cpu")
 IMAGES = np.random.default_rng(0).integers(256, size=(20, 4, 4, 3), dtype=np.uint8)

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import ensembles
 from ensembles.core.errors import UserError
-from ensembles.data.own_encoder import fit_encoder
+from ensembles.data.own.encoder import fit_encoder
 from tests.own_support import save
 from tests.table_support import inputs, prepared
 

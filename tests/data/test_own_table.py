@@ -12,9 +12,12 @@ import pytest
 import torch
 
 from ensembles.core.errors import MissingData, UserError
-from ensembles.data import labels, own, own_sheet, own_table
+from ensembles.data.own import base as own
+from ensembles.data.own import labels
+from ensembles.data.own import sheet as own_sheet
+from ensembles.data.own import table as own_table
+from ensembles.data.own.splitting.splits import stratified_hold_out
 from ensembles.data.readers import sheets
-from ensembles.data.splits import stratified_hold_out
 from ensembles.store.resources import Resources
 from tests.own_support import corpus, customers, dataset, reviews, save
 from tests.support import real_data, run

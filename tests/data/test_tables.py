@@ -6,7 +6,7 @@ import torch
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
 from ensembles.data import bins, tables
-from ensembles.data.checkerboard import Checkerboard
+from ensembles.data.published.checkerboard import Checkerboard
 
 TABLE = pd.DataFrame(
     {

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from ensembles.core.errors import UserError
-from ensembles.data.tiny_imagenet import TinyImageNet
+from ensembles.data.published.tiny_imagenet import TinyImageNet
 from ensembles.store.resources import Resources
 from tests.support import config, real_data
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from ensembles.core.errors import UserError
-from ensembles.data import own
+from ensembles.data.own import base as own
 from ensembles.store import textfiles
 from tests.own_support import corpus, save
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from ensembles.core.errors import UserError
-from ensembles.data.splits import Splitter
+from ensembles.data.own.splitting.splits import Splitter
 from ensembles.store.resources import Resources
 from tests.own_support import dataset, encoded, save
 from tests.support import real_data

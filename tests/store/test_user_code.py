@@ -71,7 +71,7 @@ def build(shape, outputs):
 """,
     "own_data.py": """
 from dataclasses import replace
-from ensembles.data.checkerboard import Checkerboard
+from ensembles.data.published.checkerboard import Checkerboard
 
 class Own(Checkerboard):
     def read(self, files, resources):

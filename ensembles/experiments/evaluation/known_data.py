@@ -15,8 +15,8 @@ from ensembles.core.component import locate
 from ensembles.core.errors import UserError
 from ensembles.core.examples import KIND_NAMES, Kind, Raw
 from ensembles.data.base import Dataset, stratified_subset
-from ensembles.data.cifar import Cifar
-from ensembles.data.own import OwnDataset
+from ensembles.data.own.base import OwnDataset
+from ensembles.data.published.cifar import Cifar
 from ensembles.serving.examples import from_python
 from ensembles.serving.model import Model
 

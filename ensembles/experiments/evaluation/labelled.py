@@ -14,7 +14,7 @@ from ensembles.core.console import warn
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
 from ensembles.core.spans import OUTSIDE, UNSEEN, bioes_tags
-from ensembles.data.image_folder import FILE_COLUMN, METADATA
+from ensembles.data.own.image_folder import FILE_COLUMN, METADATA
 from ensembles.data.readers.cells import as_text, fold, place
 from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.header import key, listed

@@ -16,7 +16,7 @@ from ensembles.core.metric_table import in_target_units
 from ensembles.core.parts import cut_of, jackknife
 from ensembles.core.predictions import PART, parts_of
 from ensembles.core.scoring import scoring_behind
-from ensembles.data.checkerboard import SIDE
+from ensembles.data.published.checkerboard import SIDE
 from ensembles.experiments import specialisation
 from ensembles.experiments.parts import predictions_to_cut
 from ensembles.experiments.records import Record, record_of

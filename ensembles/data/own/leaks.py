@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ensembles.data.agreement import Agreement, comparable, neighbours, sample_of
 from ensembles.data.base import WARNING, Corpus
+from ensembles.data.own.agreement import Agreement, comparable, neighbours, sample_of
 from ensembles.data.readers.header import listed
 
 FEWEST_PAIRS, FEWEST_OF_A_CLASS = 30, 5

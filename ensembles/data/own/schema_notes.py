@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ensembles.data.own import note
+from ensembles.data.own.base import note
 from ensembles.data.readers.dates import Order
 from ensembles.data.readers.inference import Declared, Inferred
 from ensembles.data.readers.numerals import Numerals

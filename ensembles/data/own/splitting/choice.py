@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ensembles.data.base import WARNING
-from ensembles.data.own import NONE
+from ensembles.data.own.base import NONE
+from ensembles.data.own.splitting.clues import SOME, outlast_a_split, possible_times, repeated_ids, time_of_series
+from ensembles.data.own.splitting.columns import read_times
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.dates import Order, as_dates
 from ensembles.data.readers.header import listed
 from ensembles.data.readers.sheets import Sheet
-from ensembles.data.split_clues import SOME, outlast_a_split, possible_times, repeated_ids, time_of_series
-from ensembles.data.split_columns import read_times
 
 
 class SplitBy(NamedTuple):

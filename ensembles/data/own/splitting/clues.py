@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ensembles.data.agreement import Agreement, Pairs, comparable, neighbours, sample_of
-from ensembles.data.copies import find_copies
 from ensembles.data.date_inputs import as_seconds
+from ensembles.data.own.agreement import Agreement, Pairs, comparable, neighbours, sample_of
+from ensembles.data.own.splitting.columns import as_periods
+from ensembles.data.own.splitting.copies import find_copies
 from ensembles.data.readers.cells import as_text, matches, name_in_words, take_cells
 from ensembles.data.readers.inference import FEW_VALUES, names_an_entity
-from ensembles.data.split_columns import as_periods
 
 FEWEST_NAMED_IDS = 6
 IDS_PER_CLASS = 4

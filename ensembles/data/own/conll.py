@@ -11,8 +11,8 @@ from pydantic import PositiveInt
 from ensembles.core.errors import UserError
 from ensembles.core.spans import OUTSIDE, UNSEEN
 from ensembles.data.base import Corpus
-from ensembles.data.conll import CONLL_U, is_numbered, sentence_lines
-from ensembles.data.own import Name, Names, OwnCorpus, OwnDataset, note
+from ensembles.data.own.base import Name, Names, OwnCorpus, OwnDataset, note
+from ensembles.data.published.conll import CONLL_U, is_numbered, sentence_lines
 from ensembles.data.readers.cells import cell_text, place
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.header import key, listed

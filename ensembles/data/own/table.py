@@ -14,14 +14,14 @@ from ensembles.core.errors import UserError
 from ensembles.core.examples import Column, Raw, TensorColumn
 from ensembles.data.base import Corpus, Preprocessor
 from ensembles.data.date_inputs import as_seconds
-from ensembles.data.own import NONE, Name, Names, OwnCorpus, note
-from ensembles.data.own_encoder import fit_encoder, with_profiles, with_trends
-from ensembles.data.own_sheet import SheetDataset
+from ensembles.data.own.base import NONE, Name, Names, OwnCorpus, note
+from ensembles.data.own.encoder import fit_encoder, with_profiles, with_trends
+from ensembles.data.own.schema_notes import schema_notes
+from ensembles.data.own.sheet import SheetDataset
 from ensembles.data.readers.header import key, listed
 from ensembles.data.readers.inference import LOCAL, Declared, infer_schema, personal_ids
 from ensembles.data.readers.schema import ID, Hints
 from ensembles.data.readers.sheets import Sheet
-from ensembles.data.schema_notes import schema_notes
 from ensembles.data.tables import TableDataset, TableEncoder
 from ensembles.store.resources import Resources
 

@@ -8,8 +8,8 @@ from pydantic import Field, field_validator
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus
-from ensembles.data.own import Name, OwnCorpus, note
-from ensembles.data.own_sheet import SheetDataset
+from ensembles.data.own.base import Name, OwnCorpus, note
+from ensembles.data.own.sheet import SheetDataset
 from ensembles.data.readers.cells import fold
 from ensembles.data.readers.header import UNNAMED, key
 from ensembles.data.readers.sheets import Sheet

@@ -14,7 +14,7 @@ from ensembles.core.errors import UserError
 from ensembles.core.examples import TaskName
 from ensembles.core.targets import TargetScale
 from ensembles.data.base import Rows, consecutive
-from ensembles.data.own import Files, Name, Names, OwnDataset, note
+from ensembles.data.own.base import Files, Name, Names, OwnDataset, note
 from ensembles.data.readers.cells import Words, as_text, first_cell, fold, name_in_words, place
 from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.conventions import Conventions

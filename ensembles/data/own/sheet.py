@@ -11,17 +11,17 @@ from pydantic import Field, field_validator, model_validator
 
 from ensembles.core.errors import UserError
 from ensembles.data.base import WARNING, Corpus, Rows
-from ensembles.data.labels import LabelledDataset, Labels
-from ensembles.data.leaks import leak_notes
-from ensembles.data.own import NONE, Files, Name, OwnCorpus
+from ensembles.data.own.base import NONE, Files, Name, OwnCorpus
+from ensembles.data.own.labels import LabelledDataset, Labels
+from ensembles.data.own.leaks import leak_notes
+from ensembles.data.own.splitting.choice import SplitBy, TrainingFile, choose_split, dates_in
+from ensembles.data.own.splitting.columns import read_groups, read_times
+from ensembles.data.own.splitting.splits import Splitter
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.dates import Order
 from ensembles.data.readers.header import find_columns, key, listed
 from ensembles.data.readers.schema import usual_mark
 from ensembles.data.readers.sheets import Layout, Sheet, count_rows, joined, read_blocks
-from ensembles.data.split_choice import SplitBy, TrainingFile, choose_split, dates_in
-from ensembles.data.split_columns import read_groups, read_times
-from ensembles.data.splits import Splitter
 
 MOST_CELLS = 100_000_000
 

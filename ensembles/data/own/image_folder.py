@@ -14,8 +14,8 @@ from ensembles.core.errors import UserError, reading
 from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus
 from ensembles.data.images import ImageDataset
-from ensembles.data.labels import LabelledDataset
-from ensembles.data.own import Files, Name, OwnCorpus, note
+from ensembles.data.own.base import Files, Name, OwnCorpus, note
+from ensembles.data.own.labels import LabelledDataset
 from ensembles.data.readers.cells import place
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.image_files import (

@@ -6,12 +6,12 @@ import torch
 
 from ensembles.data.bins import edges, sampled
 from ensembles.data.date_inputs import Calendar, as_seconds
+from ensembles.data.own.trends import with_trend
 from ensembles.data.profiles import Profiles, folds_of, signals_of
 from ensembles.data.readers.cells import fold
 from ensembles.data.readers.spellings import FEWEST_ROWS
 from ensembles.data.scaling import fit_scale
 from ensembles.data.tables import TableEncoder
-from ensembles.data.trends import with_trend
 
 MOST_PROBED = 100
 """The probe for a trend allows for at most this many numeric columns."""

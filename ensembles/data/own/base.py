@@ -12,10 +12,10 @@ from pydantic import BeforeValidator, Field, field_validator
 from ensembles.core.digest import digest
 from ensembles.core.errors import MissingData, UserError
 from ensembles.data.base import PARTS, WARNING, Corpus, Dataset, Rows
-from ensembles.data.copies import find_copies, united
-from ensembles.data.hub import hub_files, is_hub_id
+from ensembles.data.own.hub import hub_files, is_hub_id
+from ensembles.data.own.splitting.copies import find_copies, united
+from ensembles.data.own.splitting.splits import Splitter
 from ensembles.data.readers.header import listed
-from ensembles.data.splits import Splitter
 from ensembles.store.resources import Resources
 from ensembles.store.sizes import exceeds
 

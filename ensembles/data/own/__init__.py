@@ -1,0 +1,1 @@
+"""The user's own tables, texts, tagged sentences and images."""

@@ -1,0 +1,1 @@
+"""The papers' data sets, and the small ones that are bundled or generated."""
