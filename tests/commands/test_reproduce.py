@@ -98,14 +98,14 @@ def test_an_interrupt_keeps_what_is_finished_and_a_failure_spares_the_rest(repro
 
     only, page = "method=logistic,lightgbm dataset=higgs", tmp_path / "results/smoke/sane_table1.md"
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("ensembles.methods.lightgbm.Lightgbm.fit", stop(KeyboardInterrupt))
+        patch.setattr(Logistic, "fit", stop(KeyboardInterrupt))  # Its row comes after LightGBM's.
         reproduce(TABLE1, only)
-    assert list(Records(page.parent / "records").stored) == ["dataset=higgs dataset.stand_in=true method=logistic"]
+    assert list(Records(page.parent / "records").stored) == ["dataset=higgs dataset.stand_in=true method=lightgbm"]
     assert page.exists()
     with monkeypatch.context() as patch:
         patch.setattr(Logistic, "fit", stop(ValueError))
         assert reproduce(f"{TABLE1} --tune 0", "method=logistic,lightgbm") == 1
-    assert len(Records(page.parent / "records").stored) == 3 and "failed in training" in page.read_text()
+    assert len(Records(page.parent / "records").stored) == 2 and "failed in training" in page.read_text()
 
 
 def test_missing_data_skips_only_its_cells(reproduce, tmp_path, capsys):

@@ -119,7 +119,7 @@ def test_a_subset_has_each_classs_images_with_the_smallest_hashes(write, tmp_pat
 
 @pytest.mark.parametrize(
     ("name", "sizes", "first"),
-    [("cifar10", [12_000, 4000], "000088406fe53572"), ("cifar100", [15_000, 4000], "000017e5dbb0bd46")],
+    [("cifar10", [12_000, 4000], "000088406fe53572"), ("cifar100", [15_000, 10_000], "000017e5dbb0bd46")],
 )
 @pytest.mark.slow
 def test_the_cpu_budgets_subsets_of_the_real_files(name, sizes, first):
