@@ -131,6 +131,34 @@ def test_rows_of_one_group_count_as_one():
     pd.testing.assert_frame_equal(ensembles.judge(copies, LABELS.repeat(10)).verdicts, once)
 
 
+def test_a_csvs_groups_count_as_an_npzs_do(command):
+    groups = np.char.add("patient ", (np.arange(300) // 10).astype(str))
+    for folder in ("csv", "npz", "ungrouped"):
+        write(f"{folder}/a/0.csv", table(probs(1.5, 0)))
+    write("csv/b/0.csv", table(probs(1, 0)).assign(Groups=groups))
+    write("npz/b/0.npz", {"labels": LABELS, "probs": probs(1, 0), "groups": groups})
+    write("ungrouped/b/0.csv", table(probs(1, 0)))
+    low = {folder: ensembles.judge(folder).verdicts.loc[0, "low"] for folder in ("csv", "npz", "ungrouped")}
+    assert low["csv"] == low["npz"] != low["ungrouped"]
+
+
+def test_predicted_classes_are_not_taken_for_numbers_however_they_are_numbered():
+    codes = np.array([1, 5, 9])
+    answers = codes[probs(1, 0).argmax(1)]
+    answers[0] = 7  # The test rows lack this class.
+    with pytest.raises(ensembles.UserError, match="seems to hold predicted classes"):
+        ensembles.judge({"a": [answers]}, codes[LABELS])
+    rmse = ensembles.judge({"a": [answers]}, codes[LABELS], metric="rmse").scores.loc[0, "rmse"]
+    assert rmse == pytest.approx(metrics.root_mean_squared_error(codes[LABELS], answers))
+
+
+def test_members_numbers_are_averaged_and_a_method_may_be_called_mean():
+    members = NUMBERS[:, None] + np.random.default_rng(1).normal(0, 4, (200, 3))
+    result = ensembles.judge({"mean": [members]}, NUMBERS)
+    assert result.scores.loc[0, "rmse"] == pytest.approx(metrics.root_mean_squared_error(NUMBERS, members.mean(1)))
+    assert "The row mean of the labels always answers" in repr(result)
+
+
 def test_equal_models_are_not_separated():
     line = ensembles.judge({"a": seeds(1, 2), "b": seeds(1, 2)}, LABELS).verdicts.iloc[0]
     assert (line["ours"], line["n"], line["p"], line["verdict"]) == (0, 2, 1, "cannot tell")

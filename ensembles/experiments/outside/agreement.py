@@ -14,6 +14,8 @@ from ensembles.experiments.outside.sources import OurRun, Source
 ROUNDED_SPREAD = 1e-3
 ROUNDED_SIZE = 1e-5
 """Two files may round a numeric label differently: by these shares of the labels' sd and of the label itself."""
+SHARE_AMONG_LABELS = 0.9
+"""This many predicted classes occur among the labels. Not all need to, since the test rows may lack a rare class."""
 
 
 @dataclass
@@ -66,7 +68,7 @@ class Agreement:
         kind = f"{test['probs'].shape[1]} classes" if "probs" in test else "numbers"
         if kind == "numbers" and not self.numbers_asked and _look_like_classes(test):
             raise UserError(
-                f"{source.place} seems to hold predicted classes: each prediction is one of the labels.\n"
+                f"{source.place} seems to hold predicted classes: its predictions are whole numbers among the labels.\n"
                 "Give each class's probability or, if these are numbers, name a metric for them, such as rmse."
             )
         if self._kind is None:
@@ -129,6 +131,4 @@ def _look_like_classes(test: Predictions) -> bool:
     are_whole_numbers = (mean == mean.round()).all() and (labels == labels.round()).all()
     if "variance" in test or not are_whole_numbers:
         return False
-    distinct = np.unique(labels)
-    consecutive = len(distinct) == 2 or distinct[-1] - distinct[0] + 1 == len(distinct)
-    return bool(consecutive and np.isin(mean, distinct).all())
+    return bool(np.isin(mean, labels).mean() >= SHARE_AMONG_LABELS)

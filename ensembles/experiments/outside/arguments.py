@@ -120,7 +120,19 @@ def _source(place: str, model: Any, labels: Any, metric: str | None) -> Source:
     is_column = values.ndim == 1 or values.shape[1:] == (1,)
     if is_column and _are_numbers(np.asarray(labels), metric):
         return InMemory(place, arrays | {"mean": values})
+    if values.ndim == 2 and _are_members_numbers(values, np.asarray(labels), metric):
+        return InMemory(place, arrays | {"mean": values.mean(1), "member_mean": values})
     return InMemory(place, arrays | {"probs": values})
+
+
+def _are_members_numbers(values: np.ndarray, labels: np.ndarray, metric: str | None) -> bool:
+    """Whether the columns of an array [N, K] are members, which each predict a number, and not classes."""
+    if values.dtype.kind not in "iuf" or labels.dtype.kind not in "iuf":
+        return False
+    if metric in NUMBER_METRICS:
+        return True
+    has_fractions = bool((labels % 1 > 0).any())
+    return has_fractions and len(np.unique(labels)) > values.shape[1]
 
 
 def _are_numbers(labels: np.ndarray, metric: str | None) -> bool:

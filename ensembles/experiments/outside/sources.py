@@ -66,14 +66,20 @@ class TableFile(Source):
                 f"{self.path} needs a column p_<class> for each class or, for numbers, a column prediction. "
                 f"It has {listed(header)}."
             )
+        group_column = _group_column(sheet)
+        if group_column:
+            arrays["groups"] = _texts(sheet, group_column)
         return replace(checked(self.place, arrays, sheet.table.index), notes=sheet.notes)
+
+    def stored_cut(self) -> np.ndarray | None:
+        first_block = next(iter(read_blocks(self.path, ["label"], Layout(), every=True)))
+        return self.read().test[PART] if _group_column(first_block) else None
 
     def _of_classes(self, sheet: Sheet, class_columns: list[str]) -> dict[str, Any]:
         if len(class_columns) == 1:
             raise UserError(f"{self.path} needs a column p_<class> for each class, and has only {class_columns[0]}.")
-        labels = sheet.text("label")
         return {
-            "labels": labels.mask(labels == "").to_numpy(object),
+            "labels": _texts(sheet, "label"),
             "probs": _numbers(sheet, class_columns).to_numpy(),
             "classes": class_names(class_columns),
         }
@@ -87,6 +93,19 @@ class TableFile(Source):
         except UserError as error:
             raise UserError(f"{error}\nFor classes, give a column p_<class> for each, with its probability.") from error
         return {array: table[column].to_numpy() for array, column in columns.items()}
+
+
+def _group_column(sheet: Sheet) -> str | None:
+    for name in sheet.table.columns:
+        if key(name) == "groups":
+            return name
+    return None
+
+
+def _texts(sheet: Sheet, name: str) -> np.ndarray:
+    """A column's cells, of which only an empty one is a missing value: "NA" may name a class or a group."""
+    cells = sheet.text(name)
+    return cells.mask(cells == "").to_numpy(object)
 
 
 def _numbers(sheet: Sheet, names: list[str]) -> pd.DataFrame:

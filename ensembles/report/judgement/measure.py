@@ -75,7 +75,10 @@ def judged_board(dataset: str, methods: Methods, options: Options) -> JudgedBoar
             )
         )
     numeric = contenders[0].has("rmse")
-    constant = Contender("mean" if numeric else "majority", scores_of(reader.constant), K=0)
+    constant_name = "mean" if numeric else "majority"
+    if constant_name in methods:  # Either is also a usual name for a way to combine members.
+        constant_name = f"{constant_name} of the labels"
+    constant = Contender(constant_name, scores_of(reader.constant), K=0)
     board = JudgedBoard(
         contenders,
         _metric(dataset, contenders, options.metric),
