@@ -51,12 +51,15 @@ class Corpus:
 
     @cached_property
     def fingerprint(self) -> str:
-        times = None if self.times is None else np.nan_to_num(self.times, nan=np.inf)
-        named = [*sorted(self.parts.items()), ("groups", self.groups), ("times", times)]
-        parts = (item for name, values in named if values is not None for item in (name, values))
-        return digest(
-            self.raw.fingerprint, self.labels.astype(np.int64 if self.classes else float), self.classes, *parts
-        )
+        labels = self.labels.astype(np.int64 if self.classes else float)
+        splitting: list[Any] = []
+        for name, rows in sorted(self.parts.items()):
+            splitting += [name, rows]
+        if self.groups is not None:
+            splitting += ["groups", self.groups]
+        if self.times is not None:
+            splitting += ["times", np.nan_to_num(self.times, nan=np.inf)]
+        return digest(self.raw.fingerprint, labels, self.classes, *splitting)
 
 
 class Preprocessor(Component):
@@ -106,7 +109,9 @@ class Dataset(Component):
 
     def task_of(self, classes: Sequence[str]) -> TaskName:
         """The task, given the classes of the corpus."""
-        return (self.task_name() or usual_task(self.kind)) if classes else "regression"
+        if not classes:
+            return "regression"
+        return self.task_name() or usual_task(self.kind)
 
     def shape(self, preprocessor: Preprocessor, classes: tuple[str, ...], target: TargetScale | None = None) -> Shape:
         """All that a network is told about this data set, once its preprocessor and its target's scale are fitted."""
@@ -182,36 +187,52 @@ class Dataset(Component):
         """The splits of a seed. Under `refit`, the test rows join the training rows."""
         rows = self.split(corpus, seed)
         fewest = {"train": 2, "valid": int(self.has_validation()), "test": 1}
-        if short := [part for part in PARTS if len(rows[part]) < fewest[part]]:
-            raise UserError(f"{self.name} has {len(corpus.raw)} examples, too few for a {short[0]} split.")
+        for part in PARTS:
+            if len(rows[part]) < fewest[part]:
+                raise UserError(f"{self.name} has {len(corpus.raw)} examples, too few for a {part} split.")
         doubts = self.doubts(corpus, rows)
         if refit:
             rows = rows | {"train": self.refit_rows(corpus, rows), "test": rows["test"][:0]}
-        raw, labels, groups = corpus.raw, corpus.labels, corpus.groups
+
+        raw = corpus.raw
+        labels = corpus.labels
+        groups = corpus.groups
         test_rows = rows["test"]
         if self.limit is not None:
-            kept = [rows[part][stratified_subset(labels[rows[part]], self.limit)] for part in PARTS]
-            test_rows = kept[PARTS.index("test")]
-            raw, labels = raw.take(np.concatenate(kept)), labels[np.concatenate(kept)]
-            groups = None if groups is None else groups[np.concatenate(kept)]
-            rows = consecutive(**{part: len(chosen) for part, chosen in zip(PARTS, kept, strict=True)})
-        train, targets = rows["train"], labels[rows["train"]]
+            kept = {part: rows[part][stratified_subset(labels[rows[part]], self.limit)] for part in PARTS}
+            test_rows = kept["test"]
+            all_kept = np.concatenate(list(kept.values()))
+            raw = raw.take(all_kept)
+            labels = labels[all_kept]
+            if groups is not None:
+                groups = groups[all_kept]
+            rows = consecutive(**{part: len(chosen) for part, chosen in kept.items()})
+
+        train = rows["train"]
+        targets = labels[train]
         if not corpus.classes and np.ptp(targets) == 0:
             raise UserError(
                 f"The target is {targets[0]:g} in every training row of seed {seed}, so there is nothing to learn."
             )
-        scale = None if corpus.classes else self.fit_target(targets.astype(float))
-        targets = scale.standardised(targets.astype(float)) if scale else targets
-        preprocessor, column = self.encode(raw, train, targets, None if groups is None else groups[train], device)
+        scale = None
+        if not corpus.classes:
+            scale = self.fit_target(targets.astype(float))
+            targets = scale.standardised(targets.astype(float))
+        train_groups = None if groups is None else groups[train]
+        preprocessor, column = self.encode(raw, train, targets, train_groups, device)
         splits = {part: labelled_split((column,), rows[part], labels[rows[part]], scale, device) for part in PARTS}
-        tail = ["the target has a long tail, and is learned on a logarithmic scale (dataset.long_tail)"]
-        notes = (*corpus.notes, *tail * bool(scale and scale.bulk), *doubts)
+
+        notes = list(corpus.notes)
+        if scale and scale.bulk:
+            notes.append("the target has a long tail, and is learned on a logarithmic scale (dataset.long_tail)")
+        notes += doubts
         shape = self.shape(preprocessor, corpus.classes, scale)
         test_parts = _parts_of(corpus, test_rows)
-        if shape.task != "classification":
-            return Data(raw, shape, preprocessor, splits, notes, test_parts=test_parts)
-        counts = np.bincount(targets.astype(np.int64), minlength=len(corpus.classes))
-        return Data(raw, shape, preprocessor, splits, notes, tuple((counts / counts.sum()).tolist()), test_parts)
+        shares: tuple[float, ...] = ()
+        if shape.task == "classification":
+            counts = np.bincount(targets.astype(np.int64), minlength=len(corpus.classes))
+            shares = tuple((counts / counts.sum()).tolist())
+        return Data(raw, shape, preprocessor, splits, tuple(notes), shares, test_parts)
 
 
 def _parts_of(corpus: Corpus, rows: np.ndarray) -> np.ndarray | None:
@@ -229,9 +250,8 @@ def labelled_split(
     if scale is None:
         return Split(columns, rows, torch.as_tensor(labels, dtype=torch.long, device=device))
     targets = labels.astype(float)
-    return Split(
-        columns, rows, torch.as_tensor(scale.standardised(targets), dtype=torch.float32, device=device), targets
-    )
+    standardised = torch.as_tensor(scale.standardised(targets), dtype=torch.float32, device=device)
+    return Split(columns, rows, standardised, targets)
 
 
 def consecutive(**sizes: int) -> Rows:
@@ -259,4 +279,6 @@ def stratified_subset(labels: np.ndarray, count: int) -> np.ndarray:
     if count >= len(labels) or labels.ndim > 1:
         return np.sort(order[:count])
     by_class = order[np.argsort(labels[order], kind="stable")]
-    return np.sort(by_class[((np.arange(count) + 0.5) * len(labels) / count).astype(int)])
+    # Even steps through examples that are sorted by class meet each class in proportion to its size.
+    steps = (np.arange(count) + 0.5) * len(labels) / count
+    return np.sort(by_class[steps.astype(int)])

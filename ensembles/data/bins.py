@@ -4,7 +4,9 @@ import numpy as np
 
 from ensembles.core.seeding import generator
 
-FEWEST_BINS, MOST_BINS, ROWS_PER_BIN = 4, 48, 30
+FEWEST_BINS = 4
+MOST_BINS = 48
+ROWS_PER_BIN = 30
 """A small table gets fewer bins, since a network would learn the rows of nearly empty ones by heart."""
 SAMPLED_ROWS = 100_000
 Bins = tuple[tuple[float, ...], ...]
@@ -19,9 +21,10 @@ def sampled(rows: np.ndarray) -> np.ndarray:
 
 
 def edges(values: np.ndarray) -> tuple[float, ...]:
-    """The quantiles of an encoded column that differ in float32. NaN is a gap, and a column of gaps has the edge 0."""
+    """The quantiles of an encoded column that differ in float32. A column of missing values (NaN) has the edge 0."""
     known = values[np.isfinite(values)]
     if not len(known):
         return (0.0,)
     count = min(max(len(known) // ROWS_PER_BIN, FEWEST_BINS), MOST_BINS)
-    return tuple(np.unique(np.quantile(known, np.linspace(0, 1, count + 1)).astype(np.float32)).tolist())
+    quantiles = np.quantile(known, np.linspace(0, 1, count + 1))
+    return tuple(np.unique(quantiles.astype(np.float32)).tolist())

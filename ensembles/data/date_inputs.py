@@ -1,7 +1,7 @@
 """A column of dates as inputs: a trend, the places in the day, month and year, and the weekday and month.
 
-Dates come as seconds since 1970 on the wall clock, with NaN for a gap. All is done by torch operations that ONNX has,
-so training and an exported model share this code.
+Dates come as seconds since 1970 on the wall clock, with NaN for a missing one. All is done by torch operations that
+ONNX has, so training and an exported model share this code.
 """
 
 import math
@@ -18,8 +18,12 @@ from ensembles.data.scaling import Bend, fit_scale
 DAY = 86_400
 DAYS_BEFORE_1970 = 719_468
 """They are counted from 1 March of the year 0, a Wednesday. Years that begin in March have their leap day last."""
-DAYS_IN_400_YEARS, DAYS_IN_4_YEARS, DAYS_IN_5_MONTHS = 146_097, 1461, 153
-WEEK, MONTH, NEARLY_A_YEAR = 7 * DAY, 30 * DAY, 360 * DAY
+DAYS_IN_400_YEARS = 146_097
+DAYS_IN_4_YEARS = 1461
+DAYS_IN_5_MONTHS = 153
+WEEK = 7 * DAY
+MONTH = 30 * DAY
+NEARLY_A_YEAR = 360 * DAY
 Cycle = Literal["day", "month", "year"]
 
 
@@ -41,7 +45,7 @@ class Calendar(Options):
     months: tuple[int, ...]
     """The months that have an indicator, where January is 1."""
     flagged: bool
-    """Whether one more indicator marks a gap."""
+    """Whether one more indicator marks a missing date."""
     level_beyond: tuple[float, float] | None = None
     """The first and last seconds of training, if the trend stays level outside them."""
 
@@ -78,9 +82,9 @@ class Calendar(Options):
         return sum(block.shape[1] for block in self.inputs(torch.zeros(1, dtype=torch.float64)))
 
     def inputs(self, seconds: Tensor) -> tuple[Tensor, Tensor]:
-        """The numbers and the indicators of dates [N] in float64, as float32 [N, ...]. A gap has only its flag."""
-        gaps = seconds.isnan() | (seconds.abs() == torch.inf)
-        seconds = seconds.masked_fill(gaps, 0)
+        """The numbers and indicators of dates [N] in float64, as float32 [N, ...]. A missing date has only its flag."""
+        missing = seconds.isnan() | (seconds.abs() == torch.inf)
+        seconds = seconds.masked_fill(missing, 0)
         parts = fields(seconds)
         if self.level_beyond:
             first, last = (seconds.new_tensor(end) for end in self.level_beyond)
@@ -93,15 +97,22 @@ class Calendar(Options):
             numbers.append(_level((parts["day"].float() - 1) / 30))
         if "year" in self.cycles:
             numbers += _circle(parts["since_march"], 366)
-        chosen = (("weekday", self.weekdays), ("month", self.months))
-        marks = [(parts[name][:, None] == torch.tensor(values)) & ~gaps[:, None] for name, values in chosen if values]
-        marks += [gaps[:, None]] if self.flagged else []
-        block = torch.stack(numbers, dim=1).masked_fill(gaps[:, None], 0)
-        return block, torch.cat([mark.float() for mark in marks], dim=1) if marks else block[:, :0]
+
+        marks = []
+        for name, values in (("weekday", self.weekdays), ("month", self.months)):
+            if values:
+                matches = parts[name][:, None] == torch.tensor(values)
+                marks.append(matches & ~missing[:, None])
+        if self.flagged:
+            marks.append(missing[:, None])
+        block = torch.stack(numbers, dim=1).masked_fill(missing[:, None], 0)
+        if not marks:
+            return block, block[:, :0]
+        return block, torch.cat([mark.float() for mark in marks], dim=1)
 
 
 def as_seconds(dates: pd.Series) -> np.ndarray:
-    """A column of datetime64 as seconds since 1970, with NaN for a gap."""
+    """A column of datetime64 as seconds since 1970, with NaN for a missing date."""
     return (dates.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 

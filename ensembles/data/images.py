@@ -28,8 +28,11 @@ def crop_and_flip(images: Tensor, padding: int, flip: bool) -> Tensor:
     if flip:
         columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
     padded = F.pad(images, (0, 0, padding, padding, padding, padding))
-    lines = (torch.arange(count, device=device)[:, None] * padded.shape[1] + rows) * padded.shape[2]
-    return padded.flatten(0, 2).index_select(0, (lines[:, :, None] + columns[:, None, :]).flatten()).view(images.shape)
+    # Each output pixel's position among all the pixels of the padded batch.
+    lines = torch.arange(count, device=device)[:, None] * padded.shape[1] + rows
+    line_starts = lines * padded.shape[2]
+    positions = line_starts[:, :, None] + columns[:, None, :]
+    return padded.flatten(0, 2).index_select(0, positions.flatten()).view(images.shape)
 
 
 class ImageEncoder(Preprocessor):
@@ -56,7 +59,8 @@ class ImageEncoder(Preprocessor):
 
 class ImageColumn(Column):
     def __init__(self, images: Stored, encoder: ImageEncoder) -> None:
-        self.images, self.encoder = images, encoder
+        self.images = images
+        self.encoder = encoder
         # For a whole image, since broadcasting over an axis of three is several times slower.
         self.mean = 255 * torch.tensor(encoder.mean, device=images.device).expand(encoder.size).contiguous()
         self.std = 255 * torch.tensor(encoder.std, device=images.device).expand(encoder.size).contiguous()
@@ -89,7 +93,8 @@ class ImageDataset(Dataset):
 
     def fit_preprocessor(self, raw: Raw, train: np.ndarray) -> Preprocessor:
         channels = raw.values.shape[-1]
-        mean, std = self.mean, self.std
+        mean = self.mean
+        std = self.std
         if mean is None or std is None:
             levels = np.arange(256) / 255
             counts = np.zeros((channels, 256), dtype=np.int64)
@@ -98,11 +103,14 @@ class ImageDataset(Dataset):
             shares = counts / counts.sum(1, keepdims=True)
             centre = shares @ levels
             spread = np.sqrt((shares * (levels - centre[:, None]) ** 2).sum(1))
-            mean, std = mean or tuple(centre), std or tuple(np.maximum(spread, 1 / 255))
+            mean = mean or tuple(centre)
+            std = std or tuple(np.maximum(spread, 1 / 255))
         if len(mean) != channels or len(std) != channels:
             raise UserError(f"dataset.mean and dataset.std need {channels} values each, one per channel.")
-        # With covariance V L V', the shifts V L z and V L V' z have the same distribution.
-        lighting = (self.colour_jitter * _colour_covariance(raw.values, train)).tolist() if self.colour_jitter else None
+        lighting = None
+        if self.colour_jitter:
+            # With covariance V L V', the shifts V L z and V L V' z have the same distribution.
+            lighting = (self.colour_jitter * _colour_covariance(raw.values, train)).tolist()
         return ImageEncoder(
             size=raw.values.shape[1:], mean=mean, std=std, padding=self.padding, flip=self.flip, lighting=lighting
         )
@@ -115,8 +123,10 @@ def _pixels(images: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _colour_covariance(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    channels, count = images.shape[-1], len(rows) * images.shape[1] * images.shape[2]
-    mean, products = np.zeros(channels), np.zeros((channels, channels))
+    channels = images.shape[-1]
+    count = len(rows) * images.shape[1] * images.shape[2]
+    mean = np.zeros(channels)
+    products = np.zeros((channels, channels))
     for pixels in _pixels(images, rows):
         colours = pixels / 255
         mean += colours.sum(0) / count
@@ -131,7 +141,8 @@ def decode_images(files: Iterable[bytes]) -> np.ndarray:
 
 def generate_images(side: int, classes: int) -> Corpus:
     """A stand-in: noise around one colour per class."""
-    random, sizes = generator("images"), {"train": 400, "test": 200}
+    random = generator("images")
+    sizes = {"train": 400, "test": 200}
     labels = np.arange(sum(sizes.values())) % classes
     colours = random.integers(0, 192, (classes, 1, 1, 3), dtype=np.uint8)
     images = colours[labels] + random.integers(0, 64, (len(labels), side, side, 3), dtype=np.uint8)

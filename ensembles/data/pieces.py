@@ -101,7 +101,8 @@ class Pieces(Preprocessor):
     def column(self, raw: Raw, device: torch.device) -> PieceColumn:
         if self.tagging:
             return self._sentences(raw, device)
-        ids, segments = [], []
+        ids = []
+        segments = []
         longest = MOST_CHARACTERS_PER_PIECE * self.blueprint.max_pieces
         for example in raw.values:
             texts = [text[:longest] for text in example.split(PAIR_SEPARATOR, 1)]
@@ -115,10 +116,14 @@ class Pieces(Preprocessor):
         check_sentences(raw)
         window = self.blueprint.max_pieces
         opening, closing = self.tokenizer.encode("").ids
-        pieces = {word: self._pieces_of(word) for word in {word for words in raw.values for word in words}}
-        all_ids, all_first_pieces = [], []
+        distinct_words = {word for words in raw.values for word in words}
+        pieces = {word: self._pieces_of(word) for word in distinct_words}
+        all_ids = []
+        all_first_pieces = []
         for words in raw.values:
-            ids, first_pieces, end = [opening], [], window
+            ids = [opening]
+            first_pieces = []
+            end = window
             for word in words:
                 if len(ids) + len(pieces[word]) >= end:
                     ids.append(closing)

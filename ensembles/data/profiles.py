@@ -33,13 +33,15 @@ class Profiles(Options):
     ) -> tuple[Self, np.ndarray]:
         """The profiles of a column's training rows, and the inputs that those rows themselves get [N, W]."""
         size = len(common) + len(rare) + 1
-        slots = pd.Index([*common, *rare]).get_indexer(column) % size
+        slots = pd.Index([*common, *rare]).get_indexer(column) % size  # Any other value gives -1, so the last slot.
         own = np.zeros((len(slots), 1 + signals.shape[1]))
         for fold in np.unique(folds):
             others = folds != fold
             if others.any():
-                own[~others] = _summary(slots[others], signals[others], size, others.mean())[slots[~others]]
-        mean, scale = own.mean(0), np.maximum(own.std(0), LEAST_SCALE)
+                summary = _summary(slots[others], signals[others], size, others.mean())
+                own[~others] = summary[slots[~others]]
+        mean = own.mean(0)
+        scale = np.maximum(own.std(0), LEAST_SCALE)
         numbers = ((_summary(slots, signals, size, 1.0) - mean) / scale).round(5)
         return cls(rare=tuple(rare), numbers=numbers.tolist()), (own - mean) / scale
 
@@ -58,8 +60,10 @@ def signals_of(targets: np.ndarray) -> np.ndarray:
     classes, ids = np.unique(targets, return_inverse=True)
     if len(classes) > MOST_MEANS:
         codes = generator("class codes").choice([-1.0, 1.0], (len(classes), MOST_MEANS))
+    elif len(classes) == 2:
+        codes = np.eye(2)[:, 1:]
     else:
-        codes = np.eye(len(classes))[:, 1:] if len(classes) == 2 else np.eye(len(classes))
+        codes = np.eye(len(classes))
     deviation = codes[ids].std(0)
     return (codes / np.where(deviation > 0, deviation, 1))[ids]
 

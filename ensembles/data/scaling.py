@@ -39,19 +39,22 @@ class Bend(Options):
 
 def bent(values: Tensor, low: Tensor, high: Tensor, softness: Tensor) -> Tensor:
     """What a `Bend` does, for one column or for several [N, F] with a bend for each [F]."""
-    above, below = torch.maximum(values, high) - high, low - torch.minimum(values, low)
-    return values.maximum(low).minimum(high) + softness * ((above / softness).log1p() - (below / softness).log1p())
+    above = torch.maximum(values, high) - high
+    below = low - torch.minimum(values, low)
+    clipped = values.maximum(low).minimum(high)
+    return clipped + softness * ((above / softness).log1p() - (below / softness).log1p())
 
 
 def straightened(values: Tensor, low: Tensor, high: Tensor, softness: Tensor) -> Tensor:
     """The values that `bent` turns into these."""
     above = (torch.maximum(values, high) - high) / softness
     below = (low - torch.minimum(values, low)) / softness
-    return values.maximum(low).minimum(high) + softness * (above.exp() - below.exp())
+    clipped = values.maximum(low).minimum(high)
+    return clipped + softness * (above.exp() - below.exp())
 
 
 def fit_scale(values: np.ndarray) -> tuple[float, float, Bend]:
-    """The centre and the scale by which to standardise a column, and the bend that follows. NaN is a gap.
+    """The centre and the scale by which to standardise a column, and the bend that follows. NaN is a missing value.
 
     An ordinary column gets its mean and standard deviation. Where a few far values make up most of that deviation, the
     bend comes early instead, and the centre and scale are those that give the bent values mean 0 and deviation 1.
@@ -59,16 +62,21 @@ def fit_scale(values: np.ndarray) -> tuple[float, float, Bend]:
     known = values[~np.isnan(values)]
     if not len(known):
         return 0.0, 1.0, Bend()
-    median, largest = float(np.median(known)), float(np.abs(known).max())
+    median = float(np.median(known))
+    largest = float(np.abs(known).max())
     # Ties with the median do not count, so that a column of mostly zeros has the spread of its other values.
     distances = np.abs(known - median)
-    distances = distances[distances > max(1e-12 * abs(median), float(np.finfo(np.float32).tiny))]
+    tolerance = max(1e-12 * abs(median), float(np.finfo(np.float32).tiny))
+    distances = distances[distances > tolerance]
     if not len(distances):
         return median, 1.0, Bend(largest=largest)
-    bulk, deviation = SD_PER_MAD * float(np.median(distances)), float(known.std())
+    bulk = SD_PER_MAD * float(np.median(distances))
+    deviation = float(known.std())
     if deviation <= LONG_TAIL * bulk or distances.max() <= FAR * bulk:
         return float(known.mean()), max(deviation, LEAST_SCALE * bulk), Bend(largest=largest)
-    tamed = Bend(low=-KNEE, high=KNEE)(torch.from_numpy((known - median) / bulk)).numpy()
-    mean, sd = float(tamed.mean()), float(tamed.std())
+    early_bend = Bend(low=-KNEE, high=KNEE)
+    tamed = early_bend(torch.from_numpy((known - median) / bulk)).numpy()
+    mean = float(tamed.mean())
+    sd = float(tamed.std())
     bend = Bend(low=(-KNEE - mean) / sd, high=(KNEE - mean) / sd, softness=1 / sd, largest=largest)
     return median + bulk * mean, bulk * sd, bend

@@ -29,11 +29,11 @@ class TableEncoder(Preprocessor):
     """
 
     numbers: dict[str, tuple[float, float]]
-    """Each numeric column's centre and scale, such as its mean and standard deviation. A gap becomes 0."""
+    """Each numeric column's centre and scale, such as its mean and standard deviation. A missing value becomes 0."""
     categories: dict[str, tuple[str, ...]]
     """Each other column's values. One more slot stands for any other value."""
     flagged: tuple[str, ...] = ()
-    """The numeric columns that get one more input, which is 1 for a gap and otherwise 0."""
+    """The numeric columns that get one more input, which is 1 for a missing value and otherwise 0."""
     bins: Bins = ()
     bends: dict[str, Bend] = {}  # noqa: RUF012
     """Either every numeric column has a bend for its far values, or none has."""
@@ -44,7 +44,8 @@ class TableEncoder(Preprocessor):
     @classmethod
     def fit(cls, table: pd.DataFrame) -> Self:
         """The plain encoding of the papers' data sets. `fit_encoder` gives that of a user's table."""
-        numbers, categories = {}, {}
+        numbers = {}
+        categories = {}
         for name, column in table.items():
             if pd.api.types.is_numeric_dtype(column):
                 known = column.dropna().to_numpy(np.float64)
@@ -54,7 +55,8 @@ class TableEncoder(Preprocessor):
                 numbers[str(name)] = (centre, scale)
             else:
                 categories[str(name)] = tuple(sorted(set(column.dropna().astype(str))))
-        encoder, some = cls(numbers=numbers, categories=categories), table.iloc[sampled(np.arange(len(table)))]
+        encoder = cls(numbers=numbers, categories=categories)
+        some = table.iloc[sampled(np.arange(len(table)))]
         return encoder.replace(bins=[edges(encoder.scaled(some[name])) for name in numbers])
 
     @property
@@ -89,8 +91,9 @@ class TableEncoder(Preprocessor):
         return TensorColumn("x", torch.from_numpy(self.inputs(raw.values)), device)
 
     def scaled(self, column: pd.Series) -> np.ndarray:
-        """A numeric column on the scale of its input, with NaN for a gap."""
-        (centre, scale), bend = self.numbers[str(column.name)], self.bends.get(str(column.name))
+        """A numeric column on the scale of its input, with NaN for a missing value."""
+        centre, scale = self.numbers[str(column.name)]
+        bend = self.bends.get(str(column.name))
         values = (column.to_numpy(np.float64, na_value=np.nan) - centre) / scale
         return bend(torch.from_numpy(values)).numpy() if bend else values
 
@@ -100,15 +103,16 @@ class TableEncoder(Preprocessor):
         if missing:
             raise UserError(f"The table lacks the columns {', '.join(missing)}.")
         dates = [calendar.inputs(torch.from_numpy(as_seconds(table[name]))) for name, calendar in self.dates.items()]
-        slots = {
-            name: pd.Index(values, dtype=object).get_indexer(table[name].astype(str)) % (len(values) + 1)
-            for name, values in self.known.items()
-        }
+        slots = {}
+        for name, values in self.known.items():
+            positions = pd.Index(values, dtype=object).get_indexer(table[name].astype(str))
+            slots[name] = positions % (len(values) + 1)  # An unknown value gives -1, so the last slot.
         blocks = [np.nan_to_num(self.scaled(table[name]))[:, None] for name in self.numbers]
         blocks += [numbers.numpy() for numbers, _ in dates]
         blocks += [np.array(profiles.numbers, np.float32)[slots[name]] for name, profiles in self.profiles.items()]
         for name, values in self.categories.items():
-            blocks.append(slots[name].clip(max=len(values))[:, None] == np.arange(len(values) + 1))
+            slot = slots[name].clip(max=len(values))  # Rare values share the indicator of unknown ones.
+            blocks.append(slot[:, None] == np.arange(len(values) + 1))
         blocks += [table[name].isna().to_numpy()[:, None] for name in self.flagged]
         blocks += [indicators.numpy() for _, indicators in dates]
         return np.concatenate(blocks, axis=1, dtype=np.float32)
@@ -130,8 +134,10 @@ class ArrayEncoder(Preprocessor):
             mean += block.sum(0) / len(rows)
             square += np.square(block).sum(0) / len(rows)
         std = np.sqrt(square - mean**2)
-        mean, std = origin + mean, np.where(std > 0, std, 1.0)
-        bins = tuple(map(edges, ((values[sampled(rows)] - mean) / std).T))
+        std = np.where(std > 0, std, 1.0)
+        mean = origin + mean
+        standardised = (values[sampled(rows)] - mean) / std
+        bins = tuple(edges(column) for column in standardised.T)
         return cls(mean=tuple(mean), std=tuple(std), bins=bins)
 
     def shape(self, kind: Kind, classes: tuple[str, ...]) -> Shape:

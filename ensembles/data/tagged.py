@@ -51,9 +51,11 @@ class TaggedDataset(Dataset):
 
 def tagged_corpus(parts: Mapping[str, Sequence[Sentence]], kinds: Sequence[str]) -> Corpus:
     """`kinds` are the types of span that the model learns. The tags of the type `UNSEEN` get ids beyond its classes."""
-    sentences, classes = list(chain.from_iterable(parts.values())), bioes_tags(kinds)
+    sentences = list(chain.from_iterable(parts.values()))
+    classes = bioes_tags(kinds)
     ids = {tag: index for index, tag in enumerate(bioes_tags([*kinds, UNSEEN]))}
-    labels = np.full((len(sentences), max(len(sentence.tags) for sentence in sentences)), -1)
+    longest = max(len(sentence.tags) for sentence in sentences)
+    labels = np.full((len(sentences), longest), -1)
     for row, sentence in zip(labels, sentences, strict=True):
         row[: len(sentence.tags)] = [ids[tag] for tag in to_bioes(sentence.tags)]
     rows = consecutive(**{part: len(members) for part, members in parts.items()})
@@ -65,11 +67,14 @@ def generate_tagged(kinds: Sequence[str], **sizes: int) -> Corpus:
     random = generator("tagged")
 
     def sentence() -> Sentence:
-        words, tags = [], []
+        words = []
+        tags = []
         for kind in random.integers(len(kinds), size=random.integers(1, 4)):
             for position in range(random.integers(1, 4)):
-                words.append(f"Name{kind if random.random() < 0.8 else ''}x{random.integers(8)}")
-                tags.append(f"{'I' if position else 'B'}-{kinds[kind]}")
+                cue = kind if random.random() < 0.8 else ""
+                words.append(f"Name{cue}x{random.integers(8)}")
+                prefix = "B" if position == 0 else "I"
+                tags.append(f"{prefix}-{kinds[kind]}")
             for filler in random.integers(50, size=random.integers(1, 4)):
                 words.append(f"word{filler}")
                 tags.append(OUTSIDE)

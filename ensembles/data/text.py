@@ -59,7 +59,8 @@ def clean_text(text: str) -> str:
 def build_vocabulary(sentences: Iterable[Sequence[str]], size: int) -> tuple[str, ...]:
     """The special entries, then the `size` commonest words. Ties go by spelling, so row order does not matter."""
     counts = Counter(word for word in chain.from_iterable(sentences) if word not in SPECIAL)
-    return (*SPECIAL, *sorted(counts, key=lambda word: (-counts[word], word))[:size])
+    commonest_first = sorted(counts, key=lambda word: (-counts[word], word))
+    return (*SPECIAL, *commonest_first[:size])
 
 
 class WordColumn(Column):
@@ -72,7 +73,8 @@ class WordColumn(Column):
         self.lengths = np.array([max(len(words), 1) for words in sentences])
         table = np.full((len(sentences), self.lengths.max()), PAD, dtype=np.int32)
         for row, words in zip(table, sentences, strict=True):
-            row[: max(len(words), 1)] = [ids.get(word, UNKNOWN) for word in words] or UNKNOWN
+            word_ids = [ids.get(word, UNKNOWN) for word in words] or [UNKNOWN]
+            row[: len(word_ids)] = word_ids
         self.ids = torch.from_numpy(table).to(device)
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
@@ -110,7 +112,9 @@ class TextDataset(Dataset):
 
 def generate_texts(size: int, classes: Sequence[str]) -> Corpus:
     """Sentences of filler words with a few cue words, most of which belong to the sentence's class."""
-    random, labels, texts = generator("texts"), np.arange(size) % len(classes), []
+    random = generator("texts")
+    labels = np.arange(size) % len(classes)
+    texts = []
     for label in labels:
         cues = np.where(random.random(3) < 0.8, label, random.integers(len(classes), size=3))
         words = [f"cue{cue}x{random.integers(8)}" for cue in cues]

@@ -27,11 +27,18 @@ FEWEST_GROUPS = 10
 LARGEST_GROUP = 0.5
 """Nor may they join the user's groups into one with more than this share of the rows."""
 
-Name = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float | Path) else value)]
-"""The command line reads a name such as 2024 as a number."""
-Names = Annotated[
-    tuple[Name, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-]
+
+def _as_name(value: Any) -> Any:
+    """The command line reads a name such as 2024 as a number."""
+    return str(value) if isinstance(value, int | float | Path) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Name = Annotated[str, BeforeValidator(_as_name)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list)]
 Files = dict[str, Path]
 """The file or folder of "train", and of "valid" and "test" where the user has them."""
 
@@ -94,7 +101,8 @@ class OwnDataset(Dataset):
                 raise MissingData(f"{path.absolute()} does not exist. dataset={self.name} reads {self.expects}.")
             if path.is_file() and exceeds(path, MOST_BYTES):
                 raise UserError(f"{path} is too large: once decompressed, the limit is 4 GB. Train on a sample of it.")
-            if not path.is_file() and not (path.is_dir() and self.kind == "image"):
+            is_image_folder = self.kind == "image" and path.is_dir()
+            if not path.is_file() and not is_image_folder:
                 raise UserError(f"{path} is not a file. dataset={self.name} reads {self.expects}.")
         if len({path.resolve() for path in files.values()}) < len(files):
             raise UserError("dataset.path, dataset.valid_path and dataset.test_path must differ. Leave one out.")
@@ -119,7 +127,8 @@ class OwnDataset(Dataset):
             return _noted(corpus, f"copies may be in several splits (dataset.group={NONE}): {repeats}")
         groups = copies if corpus.groups is None else united(corpus.groups, copies)
         are_merged = corpus.groups is not None and groups.max() < corpus.groups.max()
-        if groups.max() < FEWEST_GROUPS or (are_merged and np.bincount(groups).max() > LARGEST_GROUP * len(groups)):
+        one_dominates = are_merged and np.bincount(groups).max() > LARGEST_GROUP * len(groups)
+        if groups.max() < FEWEST_GROUPS or one_dominates:
             doubt = f"{WARNING}Test examples also occur in training: {repeats}, which is too many to keep together."
             return _noted(corpus, doubt)
 
@@ -162,8 +171,10 @@ def _without_later_copies(parts: Rows, copies: np.ndarray) -> Rows:
     is_taken = np.zeros(copies.max() + 1, bool)
     for part in reversed(PARTS):
         if part in parts:
-            kept[part] = parts[part][~is_taken[copies[parts[part]]]]
-            is_taken[copies[parts[part]]] = True
+            rows = parts[part]
+            examples = copies[rows]
+            kept[part] = rows[~is_taken[examples]]
+            is_taken[examples] = True
     return kept
 
 

@@ -54,10 +54,7 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
         given = {part: file.sentences for part, file in read.items()}
         tags = Counter(tag for sentence in given["train"] for _, _, tag in sentence)
         form, scheme = self._form(files[0], tags)
-        types: dict[str, str] = {}
-        for tag, _ in tags.most_common():
-            if tag.upper() != OUTSIDE and (pieces := taken_apart(tag, form)):
-                types.setdefault(pieces[1].casefold(), pieces[1])
+        types = _types_among(tags, form)
         if not 0 < len(types) <= MOST_TYPES:
             raise UserError(
                 f"{files[0]} has {len(types):,} types of tag besides O, where 1 to {MOST_TYPES} are possible. "
@@ -69,52 +66,66 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
                 f"{len(lengths):,} sentences of up to {max(lengths):,} words exceed the limit of {MOST_SLOTS:,} "
                 "padded words. Break up the longest sentences, or train on a sample."
             )
-        written = {part: [_prefixed(each, form) for each in sentences] for part, sentences in given.items()}
+        written = {}
+        for part, sentences in given.items():
+            written[part] = [_prefixed(sentence, form) for sentence in sentences]
         scheme = scheme or detect_scheme(written["train"])
-        parts = {
-            part: [
-                Sentence([word for _, word, _ in sentence], [_in_bioes(tag, types, scheme) for tag in prefixed])
-                for sentence, prefixed in zip(given[part], written[part], strict=True)
-            ]
-            for part in given
-        }
-        found = {tag[2:] for sentences in written.values() for prefixed in sentences for tag in prefixed}
+
+        parts: dict[str, list[Sentence]] = {part: [] for part in given}
+        found: set[str] = set()
+        for part in given:
+            for sentence, prefixed in zip(given[part], written[part], strict=True):
+                words = [word for _, word, _ in sentence]
+                bioes = [_in_bioes(tag, types, scheme) for tag in prefixed]
+                parts[part].append(Sentence(words, bioes))
+                found.update(tag[2:] for tag in prefixed)
         unseen = sorted(kind for kind in found if kind and kind.casefold() not in types)
         kinds = [types[name] for name in sorted(types)]
-        notes = (
-            f"{len(lengths):,} sentences of up to {max(lengths):,} words, tagged as {scheme} (dataset.scheme)",
-            *["these tags mark no spans, so f1 counts single words and is no span F1"] * (scheme == "plain"),
-            f"{len(kinds)} types of tag (dataset.target): {listed(kinds, 20)}",
-            *note("not in the training file, and so counted as missed", unseen),
-        )
+
+        notes = [f"{len(lengths):,} sentences of up to {max(lengths):,} words, tagged as {scheme} (dataset.scheme)"]
+        if scheme == "plain":
+            notes.append("these tags mark no spans, so f1 counts single words and is no span F1")
+        notes.append(f"{len(kinds)} types of tag (dataset.target): {listed(kinds, 20)}")
+        notes += note("not in the training file, and so counted as missed", unseen)
+
         corpus = tagged_corpus(parts, kinds)
-        about = {"scheme": scheme, "words": read["train"].words} | ({"form": form} if form in ("X-B", "B") else {})
-        own = OwnCorpus(
-            corpus.raw, corpus.labels, corpus.classes, corpus.parts, about, notes, read["train"].conventions
-        )
+        about = {"scheme": scheme, "words": read["train"].words}
+        if form in ("X-B", "B"):
+            about["form"] = form
+        conventions = read["train"].conventions
+        own = OwnCorpus(corpus.raw, corpus.labels, corpus.classes, corpus.parts, about, tuple(notes), conventions)
         return self.with_copies_together(own)
 
     def _form(self, path: Path, tags: Counter[str]) -> tuple[Form, Scheme | None]:
         """How the tags are written, and their scheme if the settings or the form tell it."""
         form = "X" if self.scheme in ("plain", "io") else detect_form(tags)
-        if form == "X" and self.scheme in (None, "io") and (pair := marked_alike(tags)):
-            raise UserError(
-                f"{path} has the tags {listed(pair)}, which would count as two types. Write them as B-X and I-X, and "
-                "leave dataset.scheme unset; or set dataset.scheme=plain if they mark no spans."
-            )
+        if form == "X" and self.scheme in (None, "io"):
+            pair = marked_alike(tags)
+            if pair:
+                raise UserError(
+                    f"{path} has the tags {listed(pair)}, which would count as two types. Write them as B-X and I-X, "
+                    "and leave dataset.scheme unset; or set dataset.scheme=plain if they mark no spans."
+                )
         if self.scheme in ("plain", "io"):
             return "X", self.scheme
-        if form != "X" or self.scheme:
-            return ("B-X" if form == "X" else form), self.scheme
+        if form != "X":
+            return form, self.scheme
+        if self.scheme:
+            return "B-X", self.scheme
         if all(tag.lstrip("-").isdigit() for tag in tags):
             raise UserError(
                 f"The tags of {path} are numbers, which do not tell where a span begins. Name them in their order, as "
                 "in dataset.tags=[O,B-PER,I-PER], or set dataset.scheme=plain if they mark no spans."
             )
-        return "X", "io" if tags.most_common(1)[0][0].upper() == OUTSIDE else "plain"
+        commonest, _ = tags.most_common(1)[0]
+        if commonest.upper() == OUTSIDE:
+            return "X", "io"
+        return "X", "plain"
 
     def _file(self, path: Path) -> TaggedFile:
-        encoding = None if is_parquet(path) else self.encoding or detect_encoding(path)
+        encoding = None
+        if not is_parquet(path):
+            encoding = self.encoding or detect_encoding(path)
         if encoding is None or is_json_lines(path, encoding):
             header = json_columns(path, encoding) if encoding else parquet_columns(path)
             file = TaggedFile(list(self._from_table(path, header)), self.words, Conventions(encoding=encoding))
@@ -125,7 +136,9 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
         names = {str(number): name for number, name in enumerate(self.tags)}
         for sentence in file.sentences:
             check_length(sentence[0][0], len(sentence))
-            for position, (where, word, tag) in enumerate(sentence if names else ()):
+            if not names:
+                continue
+            for position, (where, word, tag) in enumerate(sentence):
                 if tag not in names:
                     raise UserError(
                         f"{where}: dataset.tags names the tags 0 to {len(names) - 1}, but not {tag[:40]!r}."
@@ -137,18 +150,33 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
         if isinstance(self.words, str) or isinstance(self.target, str):
             raise UserError(f"The columns of {path} have no names. Give dataset.words and dataset.target as numbers.")
         sentences = list(sentence_lines(path, encoding, dialects=True))
-        width = len(sentences[0][0][1]) if sentences else 0
+        width = 0
+        if sentences:
+            _, first_fields = sentences[0][0]
+            width = len(first_fields)
         numbered = width > 2 and all(map(is_numbered, sentences))
-        words = self.words or (2 if numbered else None)
-        word, tag = (words or 1) - 1, (self.target or (4 if numbered and width == CONLL_U else 0)) - 1
-        columns = max(width, word + 2, tag + 1)
+        words = self.words
+        if words is None and numbered:
+            words = 2
+        word_index = (words or 1) - 1
+        if self.target:
+            tag_index = self.target - 1
+        elif numbered and width == CONLL_U:
+            tag_index = 3  # CoNLL-U's universal part of speech.
+        else:
+            tag_index = -1
+        columns = max(width, word_index + 2, tag_index + 1)
         for number, fields in chain.from_iterable(sentences):
             if len(fields) != columns:
                 raise UserError(
                     f"{path}, line {number}: expected {columns} columns, with a word and its tag, but found "
                     f"{len(fields)}. Separate them with spaces or tabs, and sentences with an empty line."
                 )
-        tagged = [[(f"{path}, line {n}", fields[word], fields[tag]) for n, fields in lines] for lines in sentences]
+        tagged = []
+        for lines in sentences:
+            tagged.append(
+                [(f"{path}, line {number}", fields[word_index], fields[tag_index]) for number, fields in lines]
+            )
         return TaggedFile(tagged, words, Conventions(encoding=encoding, columns=columns))
 
     def _from_table(self, path: Path, header: list[str]) -> Iterator[Tagged]:
@@ -157,7 +185,7 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
         for block in read_blocks(path, names, Layout(encoding=self.encoding)):
             for number, words, tags in block.select(names).itertuples():
                 where = place(path, block.table, number)
-                if any(isinstance(each, str) or not hasattr(each, "__len__") for each in (words, tags)):
+                if any(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in (words, tags)):
                     raise UserError(f"{where}: {listed(names)} must hold lists of words and of tags.")
                 if len(words) != len(tags):
                     raise UserError(f"{where}: {len(words)} words have {len(tags)} tags. Mend the row.")
@@ -171,6 +199,19 @@ def check_length(where: str, words: int) -> None:
             f"{where}: this sentence has {words:,} words, and the limit is {MOST_WORDS:,}. "
             "Put an empty line between sentences."
         )
+
+
+def _types_among(tags: Counter[str], form: Form) -> dict[str, str]:
+    """Each type of span as its commonest tag spells it, under its case-folded name."""
+    types: dict[str, str] = {}
+    for tag, _ in tags.most_common():
+        if tag.upper() == OUTSIDE:
+            continue
+        pieces = taken_apart(tag, form)
+        if pieces:
+            kind = pieces[1]
+            types.setdefault(kind.casefold(), kind)
+    return types
 
 
 def _prefixed(sentence: Tagged, form: Form) -> list[str]:
@@ -194,4 +235,6 @@ def _in_bioes(tag: str, types: dict[str, str], scheme: Scheme) -> str:
     """A plain tag, such as a part of speech, is a span of one word."""
     if tag == OUTSIDE:
         return tag
-    return f"{'S' if scheme == 'plain' else IN_BIOES[tag[0]]}-{types.get(tag[2:].casefold(), UNSEEN)}"
+    prefix = "S" if scheme == "plain" else IN_BIOES[tag[0]]
+    kind = types.get(tag[2:].casefold(), UNSEEN)
+    return f"{prefix}-{kind}"

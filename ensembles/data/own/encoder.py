@@ -19,7 +19,10 @@ MOST_PROBED = 100
 
 def fit_encoder(table: pd.DataFrame, max_categories: int) -> TableEncoder:
     """All that the training rows decide without their labels."""
-    numbers, bends, dates, categories = {}, {}, {}, {}
+    numbers = {}
+    bends = {}
+    dates = {}
+    categories = {}
     for label, column in table.items():
         name = str(label)
         if column.dtype.kind == "M":
@@ -53,7 +56,9 @@ def _with_bins(encoder: TableEncoder, table: pd.DataFrame) -> TableEncoder:
     some = table.iloc[sampled(np.arange(len(table)))]
     bins = [edges(encoder.scaled(some[name])) for name in encoder.numbers]
     for name, calendar in encoder.dates.items():
-        bins += map(edges, calendar.inputs(torch.from_numpy(as_seconds(some[name].dropna())))[0].numpy().T)
+        seconds = torch.from_numpy(as_seconds(some[name].dropna()))
+        numbers, _ = calendar.inputs(seconds)
+        bins += [edges(column) for column in numbers.numpy().T]
     return encoder.replace(bins=bins)
 
 
@@ -65,12 +70,14 @@ def with_profiles(
     `targets` and `groups` are those of the rows `train`, whose inputs are made without their own labels.
     """
     columns = {name: table[name].iloc[train] for name in encoder.categories}
-    common, rare = {}, {}
+    common = {}
+    rare = {}
     for name, column in columns.items():
         values = _learnable(column, groups)
-        common[name] = values[: len(encoder.categories[name])]
-        if len(values) > len(common[name]):
-            rare[name] = sorted(values[len(common[name]) :])
+        slots = len(encoder.categories[name])
+        common[name] = values[:slots]
+        if len(values) > slots:
+            rare[name] = sorted(values[slots:])
     encoder = encoder.replace(categories=common)
     if not rare:
         return encoder, encoder.inputs(table)
@@ -79,10 +86,12 @@ def with_profiles(
     folds = folds_of(len(train), groups)
     fitted = {name: Profiles.fit(columns[name], common[name], rare[name], signals, folds) for name in rare}
     own = np.hstack([inputs for _, inputs in fitted.values()])
+    own_sample = own[sampled(np.arange(len(own)))]
+    own_bins = [edges(column) for column in own_sample.T]
     start = len(encoder.bins)
     encoder = encoder.replace(
         profiles={name: profiles for name, (profiles, _) in fitted.items()},
-        bins=(*encoder.bins, *map(edges, own[sampled(np.arange(len(own)))].T)),
+        bins=(*encoder.bins, *own_bins),
     )
     inputs = encoder.inputs(table)
     inputs[train, start : len(encoder.bins)] = own
@@ -94,7 +103,7 @@ def _learnable(column: pd.Series, groups: np.ndarray | None = None) -> tuple[str
     counts = column.value_counts()
     counts = counts[counts >= FEWEST_ROWS]
     if groups is not None:
-        spread = pd.Series(groups).groupby(column.to_numpy()).nunique()
-        counts = counts[spread[counts.index].to_numpy() > 1]
+        groups_per_value = pd.Series(groups).groupby(column.to_numpy()).nunique()
+        counts = counts[groups_per_value[counts.index].to_numpy() > 1]
     sizes = counts.to_dict()
     return tuple(sorted(sizes, key=lambda value: (-sizes[value], fold(value), value)))

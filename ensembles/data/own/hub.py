@@ -7,7 +7,10 @@ from urllib.parse import quote
 from ensembles.store.downloads import from_hub_dataset
 from ensembles.store.resources import Resources, Source
 
-FILES = TRAIN, VALID, TEST = "train.parquet", "valid.parquet", "test.parquet"
+TRAIN = "train.parquet"
+VALID = "valid.parquet"
+TEST = "test.parquet"
+FILES = (TRAIN, VALID, TEST)
 SPLITS = {"train": TRAIN, "validation_matched": VALID, "validation": VALID, "test": TEST}
 """The file of each of the hub's splits. MNLI's usual validation split has a name of its own."""
 FILE_SUFFIXES = {".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".xlsx", ".xls", ".conll", ".json", ".jsonl", ".zip"}

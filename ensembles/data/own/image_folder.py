@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
-from itertools import chain, compress
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -33,8 +33,11 @@ from ensembles.data.readers.sheets import Layout, joined, read_blocks
 from ensembles.store.resources import Resources
 
 SPLIT_FOLDERS = {"train": ("train", "training"), "valid": ("val", "valid", "validation"), "test": ("test", "testing")}
-SMALLEST_SIDE, USUAL_SIDE, LARGEST_SIDE = 8, 32, 1024
-METADATA, FILE_COLUMN = "metadata.csv", "file_name"
+SMALLEST_SIDE = 8
+USUAL_SIDE = 32
+LARGEST_SIDE = 1024
+METADATA = "metadata.csv"
+FILE_COLUMN = "file_name"
 """As on the Hugging Face hub, this table may lie beside the images, and name each in this column."""
 MEASURED = 200
 MOST_DECODED_BYTES = 16 * 2**30
@@ -54,57 +57,64 @@ class ImageFolder(LabelledDataset, ImageDataset):
         files = super().parts(resources)
         with reading(files["train"]):
             children = sorted(files["train"].iterdir()) if files["train"].is_dir() else []
-            inner = {
-                part: child
-                for part, names in SPLIT_FOLDERS.items()
-                for child in children
-                if child.is_dir() and child.name.lower() in names
-            }
+            inner = {}
+            for part, names in SPLIT_FOLDERS.items():
+                for child in children:
+                    if child.is_dir() and child.name.lower() in names:
+                        inner[part] = child
             # A class may be called "train" too, but then its images lie right in it.
-            within = inner["train"].iterdir() if "train" in inner else ()
-            if not any(each.name == METADATA or (each.is_dir() and not is_hidden(each.name)) for each in within):
+            if "train" not in inner or not _holds_classes(inner["train"]):
                 return files
         files = inner | files | {"train": inner["train"]}
         return {part: files[part] for part in SPLIT_FOLDERS if part in files}
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        parts, found, columns, others = self.parts(resources), {}, {}, []
+        parts = self.parts(resources)
+        found = {}
+        columns = {}
+        others = []
         for part, path in parts.items():
             if is_parquet(path):
-                columns[part] = joined(list(read_blocks(path, [self.target], Layout()))).text(self.target)
+                sheet = joined(list(read_blocks(path, [self.target], Layout())))
+                columns[part] = sheet.text(self.target)
                 found[part] = list(parquet_pictures(path))
                 continue
             paths = list(files_under(path))
-            inner = [each.relative_to(path) for each in paths if is_image(each)]
-            names = [each.parts[0].strip() if len(each.parts) > 1 else "" for each in inner]
+            inner = [file.relative_to(path) for file in paths if is_image(file)]
+            names = [image.parts[0].strip() if len(image.parts) > 1 else "" for image in inner]
             if (path / METADATA).is_file() and (self.target != "label" or not any(names)):
                 columns[part], found[part] = self._listed(path)
                 continue
-            others += [each.name for each in paths if not is_image(each)]
+            others += [file.name for file in paths if not is_image(file)]
             if not inner or (part == "train" and not any(names)):
                 raise UserError(
                     f"{path} has no images in subfolders. Lay them out as {path / 'CLASS' / 'NAME.jpg'}, or list them "
                     f"in {path / METADATA}, with the columns {FILE_COLUMN} and {self.target} (dataset.target)."
                 )
-            columns[part] = pd.Series(names, pd.Index(map(str, inner), name="image"), object, "the set of subfolders")
-            found[part] = [Picture(str(path / each), path / each) for each in inner]
+            index = pd.Index(map(str, inner), name="image")
+            columns[part] = pd.Series(names, index, dtype=object, name="the set of subfolders")
+            found[part] = [Picture(str(path / image), path / image) for image in inner]
         labels = self.labels(parts, columns)
-        pictures = list(chain.from_iterable(compress(found[part], kept) for part, kept in labels.kept.items()))
+        pictures: list[Picture] = []
+        for part, kept in labels.kept.items():
+            pictures += compress(found[part], kept)
         side = self.size or _usual_side(found["train"])
         _check_memory(len(pictures), side)
-        white, root = white_level(found["train"]), Path(self.path or "").expanduser()
+        white = white_level(found["train"])
+
+        root = Path(self.path or "").expanduser()
         beside = sorted(root.iterdir()) if parts["train"].parent == root else []
-        unused = [each.name for each in beside if each not in parts.values() and not is_hidden(each.name)]
-        notes = (
-            f"images are read as RGB at {side}x{side} pixels (dataset.size)",
-            *([f"in images of more than 8 bits, the level {white:,.0f} is white"] if white else []),
-            *labels.notes,
-            *note("left out beside the splits' folders", unused),
-            *note(f"left out as no images, {len(others):,} in all", others[:3]),
-        )
+        unused = [child.name for child in beside if child not in parts.values() and not is_hidden(child.name)]
+        notes = [f"images are read as RGB at {side}x{side} pixels (dataset.size)"]
+        if white:
+            notes.append(f"in images of more than 8 bits, the level {white:,.0f} is white")
+        notes += labels.notes
+        notes += note("left out beside the splits' folders", unused)
+        notes += note(f"left out as no images, {len(others):,} in all", others[:3])
+
         raw = Raw(_decoded(pictures, side, white))
         conventions = Conventions(white=white, target=labels.written)
-        corpus = OwnCorpus(raw, labels.ids, labels.classes, labels.parts, {}, notes, conventions)
+        corpus = OwnCorpus(raw, labels.ids, labels.classes, labels.parts, {}, tuple(notes), conventions)
         return self.with_copies_together(corpus)
 
     def _listed(self, folder: Path) -> tuple[pd.Series, list[Picture]]:
@@ -117,16 +127,23 @@ class ImageFolder(LabelledDataset, ImageDataset):
         return sheet.column(self.target), [Picture(str(folder / name), folder / name) for name in names]
 
 
+def _holds_classes(folder: Path) -> bool:
+    """Whether it has subfolders or a table of labels."""
+    return any(child.name == METADATA or (child.is_dir() and not is_hidden(child.name)) for child in folder.iterdir())
+
+
 def _usual_side(pictures: Sequence[Picture]) -> int:
     sides = []
-    for picture in pictures[:: max(len(pictures) // MEASURED, 1)]:
+    step = max(len(pictures) // MEASURED, 1)
+    for picture in pictures[::step]:
         with opened(picture) as image:
             sides.append(max(image.size))
     return min(max(statistics.median_low(sides), SMALLEST_SIDE), USUAL_SIDE)
 
 
 def _check_memory(count: int, side: int) -> None:
-    if (size := count * side * side * 3) > MOST_DECODED_BYTES:
+    size = count * side * side * 3
+    if size > MOST_DECODED_BYTES:
         raise UserError(
             f"{count:,} images of {side}x{side} pixels take {size / 2**30:.0f} GB, and the limit is "
             f"{MOST_DECODED_BYTES // 2**30} GB. Lower dataset.size, or train on a sample."

@@ -129,7 +129,9 @@ class LabelledDataset(OwnDataset):
         settings = Conventions.of_settings(self)
         name = str(columns["train"].name)
         number, numerals = as_number(Numerals(files["train"], columns["train"], settings.missing), _MEND_A_TARGET)
-        found, kept, notes = [], {}, list[str]()
+        found = []
+        kept = {}
+        notes: list[str] = []
         for part, column in columns.items():
             path = files[part]
             if part != "train":
@@ -176,9 +178,13 @@ class LabelledDataset(OwnDataset):
                 part: Words(as_text(words.column).replace("", self.blank_label)) for part, words in columns.items()
             }
         classes = self._classes(files["train"], columns["train"])
-        ids, kept, notes = [], {}, list[str]()
+        ids = []
+        kept = {}
+        notes: list[str] = []
         for part, words in columns.items():
-            path, column, cells = files[part], words.column, words.cells
+            path = files[part]
+            column = words.column
+            cells = words.cells
             class_of_cell = pd.Index(classes).get_indexer(respell(cells, classes))
             found = class_of_cell[words.codes]
             blank = (cells == "").to_numpy(bool)[words.codes]
@@ -203,20 +209,21 @@ class LabelledDataset(OwnDataset):
             ids.append(found[found >= 0])
             kept[part] = found >= 0
 
-        counts = np.bincount(ids[0], minlength=len(classes))
+        train_ids = ids[0]
+        counts = np.bincount(train_ids, minlength=len(classes))
         if not counts.all():
             raise UserError(f"{files['train']} has no example of {classes[counts.argmin()]!r} from dataset.classes.")
         if counts.min() == 1:
             rows = columns["train"].column.index[kept["train"]]
-            alone = np.flatnonzero(counts[ids[0]] == 1)
-            places = [f"{classes[ids[0][row]][:28]} ({rows.name} {rows[row]})" for row in alone]
+            alone = np.flatnonzero(counts[train_ids] == 1)
+            places = [f"{classes[train_ids[row]][:28]} ({rows.name} {rows[row]})" for row in alone]
             notes += note("classes with one example, which may be typing errors or rows of totals", places)
-        if self.task_name() is None and len(classes) > MANY_RANKS and None not in map(_number, classes):
+        are_numbers = all(_number(name) is not None for name in classes)
+        if self.task_name() is None and len(classes) > MANY_RANKS and are_numbers:
             notes.append("the classes are numbers, which dataset.task=regression would predict as such")
         shown = listed([f"{name[:28]} ({count:,})" for name, count in zip(classes, counts, strict=True)], 12)
-        return Labels(
-            np.concatenate(ids), classes, kept, [f"{len(classes)} classes (dataset.classes): {shown}", *notes]
-        )
+        notes.insert(0, f"{len(classes)} classes (dataset.classes): {shown}")
+        return Labels(np.concatenate(ids), classes, kept, notes)
 
     def _classes(self, path: Path, words: Words) -> tuple[str, ...]:
         name = str(words.column.name)
@@ -252,10 +259,13 @@ class LabelledDataset(OwnDataset):
 
 
 def _number(label: str) -> float | None:
-    return float(label.replace(",", ".")) if re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", label) else None
+    if not re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", label):
+        return None
+    return float(label.replace(",", "."))
 
 
 def _natural(label: str) -> tuple[bool, float, str, str]:
+    """A key that sorts numbers first, by their value, and then the other labels by their spelling."""
     number = _number(label)
     return number is None, number or 0, fold(label), label
 

@@ -7,8 +7,10 @@ from ensembles.data.base import WARNING, Corpus
 from ensembles.data.own.agreement import Agreement, comparable, neighbours, sample_of
 from ensembles.data.readers.header import listed
 
-FEWEST_PAIRS, FEWEST_OF_A_CLASS = 30, 5
-GIVES_A_CLASS, GIVES_A_NUMBER = 0.95, 0.99
+FEWEST_PAIRS = 30
+FEWEST_OF_A_CLASS = 5
+GIVES_A_CLASS = 0.95
+GIVES_A_NUMBER = 0.99
 """Thresholds for the share of the target's variation that one column explains."""
 
 
@@ -19,7 +21,8 @@ def leak_notes(corpus: Corpus, train: np.ndarray) -> list[str]:
         return []
     rows = sample_of(train)
     if corpus.groups is not None:  # The rows of one group agree, and say nothing about new groups.
-        rows = rows[np.sort(np.unique(corpus.groups[rows], return_index=True)[1])]
+        _, first_of_group = np.unique(corpus.groups[rows], return_index=True)
+        rows = rows[np.sort(first_of_group)]
     target = Agreement.of(corpus.labels[rows])
     telling = [str(name) for name in table if _gives_away(comparable(table[name].iloc[rows]), target)]
     if not telling:
@@ -34,7 +37,9 @@ def _gives_away(values: np.ndarray, target: Agreement) -> bool:
     pairs = neighbours(values)
     is_ordered = values.dtype.kind == "f"
     if not is_ordered:  # Categories have no order, so only equal ones count.
-        pairs = pairs.where((values[pairs.first] == values[pairs.second]) & (values[pairs.first] >= 0))
+        are_equal = values[pairs.first] == values[pairs.second]
+        is_known = values[pairs.first] >= 0  # A missing value has the code -1.
+        pairs = pairs.where(are_equal & is_known)
     if len(pairs.first) < max(FEWEST_PAIRS, len(values) / 3):
         return False
     if target.values.dtype.kind == "f":
@@ -44,4 +49,5 @@ def _gives_away(values: np.ndarray, target: Agreement) -> bool:
     # With few rows of a class the agreement stays low, even if each class has a range of its own.
     sizes = np.unique(target.values, return_counts=True)[1]
     changes = np.count_nonzero(target.values[pairs.first] != target.values[pairs.second])
-    return bool(is_ordered and sizes.sum() - sizes.max() >= FEWEST_OF_A_CLASS and changes < len(sizes))
+    outside_largest_class = sizes.sum() - sizes.max()
+    return bool(is_ordered and outside_largest_class >= FEWEST_OF_A_CLASS and changes < len(sizes))

@@ -28,7 +28,10 @@ def schema_notes(inferred: Inferred, table: pd.DataFrame, declared: Declared) ->
 
 
 def _number_notes(inferred: Inferred, table: pd.DataFrame, declared: Declared) -> list[str]:
-    durations, incomplete, coded, borrowed = [], [], [], []
+    durations = []
+    incomplete = []
+    coded = []
+    borrowed = []
     for name, number in inferred.schema.numbers.items():
         numerals: Numerals = inferred.parsed[name]
         if number.clock:
@@ -51,7 +54,9 @@ def _number_notes(inferred: Inferred, table: pd.DataFrame, declared: Declared) -
 
 
 def _date_notes(inferred: Inferred) -> list[str]:
-    orders, zones, unread = [], [], []
+    orders = []
+    zones = []
+    unread = []
     for name, date in inferred.schema.dates.items():
         dates = inferred.parsed[name]
         if date.order:
@@ -69,7 +74,8 @@ def _date_notes(inferred: Inferred) -> list[str]:
 
 
 def _category_notes(inferred: Inferred) -> list[str]:
-    merged, cased = [], []
+    merged = []
+    cased = []
     for name, category in inferred.schema.categories.items():
         if len(inferred.parsed[name].cells) > len(inferred.known[name]):
             merged.append(name)

@@ -57,12 +57,13 @@ class SheetDataset(LabelledDataset, Layout):
     @property
     def named_for_splits(self) -> list[str]:
         """The columns that `group` and `time` name."""
-        return [name for name in (self.group, self.time) if name not in (None, NONE) and name]
+        return [name for name in (self.group, self.time) if name and name != NONE]
 
     def labelled_rows(self, files: Files, names: Sequence[str]) -> tuple[dict[str, Sheet], Labels]:
         """Each part's rows that have a label, without the labels' column. `names` are other columns that must exist."""
         if self.target is None:
-            header = list(next(read_blocks(files["train"], names, self, every=True)).table.columns)
+            first_block = next(read_blocks(files["train"], names, self, every=True))
+            header = list(first_block.table.columns)
             raise UserError(
                 f"Name the column to predict with dataset.target. {files['train']} has: {listed(header, 30)}."
             )
@@ -73,10 +74,11 @@ class SheetDataset(LabelledDataset, Layout):
             labels.notes.extend(sheet.notes)
             if not self.encoding and sheet.encoding == "cp1252":
                 labels.notes.append(f"{Path(sheet.path).name} is not UTF-8, and is read as cp1252 (dataset.encoding)")
-        return {
-            part: sheets[part] if kept.all() else replace(sheets[part], table=sheets[part].table[kept])
-            for part, kept in labels.kept.items()
-        }, labels
+        labelled = {}
+        for part, kept in labels.kept.items():
+            sheet = sheets[part]
+            labelled[part] = sheet if kept.all() else replace(sheet, table=sheet.table[kept])
+        return labelled, labels
 
     def conventions(self, sheet: Sheet, labels: Labels) -> Conventions:
         """Those of the training file that do not depend on what its inputs' columns hold."""
@@ -146,27 +148,35 @@ class SheetDataset(LabelledDataset, Layout):
 
     def doubts(self, corpus: Corpus, rows: Rows) -> list[str]:
         notes = leak_notes(corpus, rows["train"])
-        trained = np.bincount(corpus.labels[rows["train"]], minlength=len(corpus.classes)) if corpus.classes else ()
-        absent = [name for name, count in zip(corpus.classes, trained, strict=True) if not count]
+        if not corpus.classes:
+            return notes
+        counts = np.bincount(corpus.labels[rows["train"]], minlength=len(corpus.classes))
+        absent = [name for name, count in zip(corpus.classes, counts, strict=True) if not count]
         if absent:
             notes.append(f"{WARNING}The split leaves no training row of the class {listed(absent)}.")
         return notes
 
     def _too_few(self, corpus: Corpus) -> UserError:
         rows = corpus.parts["train"]
-        kinds = (("groups (dataset.group)", corpus.groups), ("distinct times (dataset.time)", corpus.times))
-        counts = [f"{len(np.unique(values[rows])):,} {what}" for what, values in kinds if values is not None]
-        remedy = "Lower dataset.folds." if self.folds else f"Name a column with more values, or {NONE}."
-        return UserError(
-            f"{self.path} has {' and '.join(counts) or f'{len(rows):,} rows'}, too few for training, validation and "
-            f"test rows{f' in each of {self.folds} folds' if self.folds else ''}. {remedy}"
-        )
+        counts = []
+        if corpus.groups is not None:
+            counts.append(f"{len(np.unique(corpus.groups[rows])):,} groups (dataset.group)")
+        if corpus.times is not None:
+            counts.append(f"{len(np.unique(corpus.times[rows])):,} distinct times (dataset.time)")
+        if not counts:
+            counts.append(f"{len(rows):,} rows")
+        problem = f"{self.path} has {' and '.join(counts)}, too few for training, validation and test rows"
+        if self.folds:
+            return UserError(f"{problem} in each of {self.folds} folds. Lower dataset.folds.")
+        return UserError(f"{problem}. Name a column with more values, or {NONE}.")
 
     def _whole(self, path: Path, names: Sequence[str]) -> Sheet:
-        blocks, cells = [], 0
         # Counting first spares a huge file's reading. A plain one has two bytes for nearly each cell at least.
         is_plain = path.suffix.lower() in (".csv", ".tsv")
-        rows = count_rows(path) if path.stat().st_size > (2 * MOST_CELLS if is_plain else MOST_CELLS // 10) else 0
+        harmless_bytes = 2 * MOST_CELLS if is_plain else MOST_CELLS // 10
+        rows = count_rows(path) if path.stat().st_size > harmless_bytes else 0
+        blocks = []
+        cells = 0
         for block in read_blocks(path, names, self, every=True):
             blocks.append(block)
             cells += block.table.size

@@ -145,11 +145,13 @@ class OwnTable(SheetDataset, TableDataset):
         lists = {"number": self.numbers, "category": self.categories, "date": self.dates, "dataset.drop": self.drop}
         for role, names in lists.items():
             for name in sheet.find(names):
-                if given.setdefault(name, role) != role:
+                earlier_role = given.setdefault(name, role)
+                if earlier_role != role:
                     raise UserError(
                         f"{name} is in two of dataset.numbers, dataset.categories, dataset.dates and dataset.drop."
                     )
-        for name in sheet.find([self.group] if self.group and self.group != NONE else []):
+        group = [self.group] if self.group and self.group != NONE else []
+        for name in sheet.find(group):
             if given.get(name, "dataset.drop") != "dataset.drop":
                 raise UserError(f"{name} is dataset.group, which is no input. Take it out of the list of columns.")
             given[name] = "dataset.group"

@@ -31,7 +31,10 @@ class OwnText(SheetDataset, TextDataset):
     @field_validator("text")
     @classmethod
     def _one_text_or_a_pair(cls, text: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
-        if isinstance(text, tuple) and (len(text) not in (1, 2) or len(set(map(key, text))) < len(text)):
+        if not isinstance(text, tuple):
+            return text
+        has_repeats = len(set(map(key, text))) < len(text)
+        if len(text) not in (1, 2) or has_repeats:
             raise ValueError("should name one column, or two different ones as in dataset.text=[premise,hypothesis]")
         return text
 
@@ -55,6 +58,7 @@ class OwnText(SheetDataset, TextDataset):
         notes = [f"texts (dataset.text): column {' paired with '.join(names)}"]
         notes += note("other columns, left out", others)
         notes += labels.notes
+        # A text has no more words than characters, so a short one need not be tokenized.
         long = sum(len(text) > self.max_words and len(tokenize(text, True)) > self.max_words for text in texts)
         if long:
             notes.append(f"cut to their first {self.max_words} words {CUT_TO_WORDS}: {long:,} texts")
@@ -72,6 +76,9 @@ def _wordiest(sheet: Sheet, splitting: Sequence[str]) -> str:
 
     def size(name: str) -> tuple[int, int]:
         texts = sheet.text(name).iloc[::step]
-        return sum(word[0].isalpha() for text in texts for word in tokenize(text, True)), texts.str.len().sum()
+        words = sum(word[0].isalpha() for text in texts for word in tokenize(text, any_script=True))
+        characters = texts.str.len().sum()
+        return words, characters
 
-    return max([name for name in sheet.table if name not in splitting] or splitting, key=size)
+    candidates = [name for name in sheet.table if name not in splitting]
+    return max(candidates or splitting, key=size)

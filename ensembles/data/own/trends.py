@@ -18,10 +18,13 @@ def with_trend(calendar: Calendar, seconds: np.ndarray, others: np.ndarray, sign
     Most trends do not last: a rise from winter to summer is followed by autumn. So beyond its training range a trend
     stays level, unless going on would clearly have been right before.
     """
-    order = np.argsort(seconds)[: np.count_nonzero(~np.isnan(seconds))]
+    known = np.count_nonzero(~np.isnan(seconds))
+    order = np.argsort(seconds)[:known]  # Missing dates sort last.
     if len(order) < FEWEST_ROWS:
         return calendar
-    seconds, others, signals = seconds[order], others[order], signals[order]
+    seconds = seconds[order]
+    others = others[order]
+    signals = signals[order]
     cut = round(EARLIER * len(seconds))
 
     def inputs(candidate: Calendar) -> np.ndarray:

@@ -54,18 +54,22 @@ class Blastchar(TableDataset):
             raise UserError(f"{path}, line {line}: Churn is {churn[line]!r}, not Yes or No. Is the file truncated?")
         if len(set(labels)) < 2:
             raise UserError(f"{path}: Churn is {churn.iloc[0]!r} in every row. Is the file truncated?")
-        columns, hints = {}, Hints(name_the_mark="Save it as plain CSV.")
+        columns = {}
+        hints = Hints(name_the_mark="Save it as plain CSV.")
         for name in NUMBERS:  # Four columns are too few to settle each other's decimal mark.
-            _, columns[name] = read_number(Number(), Number().parse(path, sheet.column(name)), None, hints)
-        table = pd.DataFrame(columns | {name: unify_spelling(sheet.text(name)) for name in CATEGORIES})
+            numerals = Number().parse(path, sheet.column(name))
+            _, columns[name] = read_number(Number(), numerals, None, hints)
+        for name in CATEGORIES:
+            columns[name] = unify_spelling(sheet.text(name))
+        table = pd.DataFrame(columns)
         return Corpus(Raw(table.reset_index(drop=True)), labels, CLASSES, notes=tuple(sheet.notes))
 
     def generate(self) -> Corpus:
-        random, size = generator("blastchar"), 400
-        table = pd.DataFrame(
-            {name: random.normal(size=size) for name in NUMBERS}
-            | {name: random.choice(["a", "b", "c"], size) for name in CATEGORIES}
-        )
+        random = generator("blastchar")
+        size = 400
+        numbers = {name: random.normal(size=size) for name in NUMBERS}
+        categories = {name: random.choice(["a", "b", "c"], size) for name in CATEGORIES}
+        table = pd.DataFrame(numbers | categories)
         labels = table["tenure"] + (table["Contract"] == "a") + random.normal(0, 0.3, size) > 0.7
         return Corpus(Raw(table), labels.to_numpy(np.int64), CLASSES)
 

@@ -41,7 +41,8 @@ def smallest_hashes(images: np.ndarray, labels: np.ndarray, count: int) -> np.nd
     """
     hashes = np.array([hashlib.sha256(image.tobytes()).hexdigest() for image in images])
     order = np.lexsort((labels, hashes))
-    return order[np.sort(np.concatenate([np.flatnonzero(labels[order] == each)[:count] for each in np.unique(labels)]))]
+    chosen = [np.flatnonzero(labels[order] == label)[:count] for label in np.unique(labels)]
+    return order[np.sort(np.concatenate(chosen))]
 
 
 class Cifar(ImageDataset):
@@ -55,17 +56,24 @@ class Cifar(ImageDataset):
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         arrays = resources.arrays(self.name, digest(self.revision, stamp(*files)), lambda: self._convert(files))
-        labels, classes = arrays["labels"], tuple(arrays["classes"].tolist())
-        parts = consecutive(train=len(labels) - int(arrays["test_size"]), test=int(arrays["test_size"]))
-        images, about = arrays["images"], {}
+        images = arrays["images"]
+        labels = arrays["labels"]
+        classes = tuple(arrays["classes"].tolist())
+        test_size = int(arrays["test_size"])
+        parts = consecutive(train=len(labels) - test_size, test=test_size)
+        about = {}
         if "superclasses" in arrays:
             superclass_of = dict(zip(labels.tolist(), arrays["superclasses"].tolist(), strict=True))
             about["superclass_of_class"] = [superclass_of.get(label) for label in range(len(classes))]
         if self.per_class:
-            pairs = zip(parts.values(), self.per_class, strict=True)
-            train, test = (rows[smallest_hashes(images[rows], labels[rows], count)] for rows, count in pairs)
-            kept, parts = np.concatenate((train, test)), consecutive(train=len(train), test=len(test))
-            images, labels = images[kept], labels[kept]
+            subsets = []
+            for rows, count in zip(parts.values(), self.per_class, strict=True):
+                subsets.append(rows[smallest_hashes(images[rows], labels[rows], count)])
+            train, test = subsets
+            parts = consecutive(train=len(train), test=len(test))
+            kept = np.concatenate((train, test))
+            images = images[kept]
+            labels = labels[kept]
         return Corpus(Raw(images), labels, classes, parts, about)
 
     def generate(self) -> Corpus:
@@ -99,13 +107,16 @@ class Cifar(ImageDataset):
             if labels.min() < 0 or labels.max() >= self.class_count:
                 raise ValueError(f"labels must lie between 0 and {self.class_count - 1}")
         part = {"images": images, "labels": labels}
-        return part if superclasses is None else part | {"superclasses": np.asarray(superclasses)}
+        if superclasses is not None:
+            part["superclasses"] = np.asarray(superclasses)
+        return part
 
     def _read_parquet(self, path: Path) -> tuple[np.ndarray, Any, Any]:
         import pyarrow.parquet
 
         table = pyarrow.parquet.read_table(path).to_pydict()
-        return decode_images(image["bytes"] for image in table["img"]), table[self.label], table.get("coarse_label")
+        images = decode_images(image["bytes"] for image in table["img"])
+        return images, table[self.label], table.get("coarse_label")
 
     def _read_pickle(self, path: Path) -> tuple[np.ndarray, Any, Any]:
         batch = _unpickle(path)
@@ -123,14 +134,16 @@ class Cifar(ImageDataset):
 
 
 class Cifar10(Cifar):
-    class_count, label = 10, "label"
+    class_count = 10
+    label = "label"
     source = _source(
         "cifar10", "cifar-10-batches-py", [*(f"data_batch_{i}" for i in range(1, 6)), "test_batch", "batches.meta"]
     )
 
 
 class Cifar100(Cifar):
-    class_count, label = 100, "fine_label"
+    class_count = 100
+    label = "fine_label"
     source = _source("cifar100", "cifar-100-python", ["train", "test", "meta"])
 
 

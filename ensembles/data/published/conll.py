@@ -41,8 +41,13 @@ class Conll2003(TaggedDataset):
     )
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        parts = (_read_parquet(path) if path.suffix == ".parquet" else read_conll(path, ENTITIES) for path in files)
-        return tagged_corpus(dict(zip(PARTS, parts, strict=True)), ENTITIES)
+        parts = {}
+        for part, path in zip(PARTS, files, strict=True):
+            if path.suffix == ".parquet":
+                parts[part] = _read_parquet(path)
+            else:
+                parts[part] = read_conll(path, ENTITIES)
+        return tagged_corpus(parts, ENTITIES)
 
     def generate(self) -> Corpus:
         return generate_tagged(ENTITIES, train=200, valid=50, test=50)
@@ -80,9 +85,12 @@ class Conll2000(TaggedDataset):
 
 def read_conll(path: Path, kinds: Sequence[str]) -> list[Sentence]:
     """A word a line, with its tag in the last column, and an empty line between sentences."""
-    sentences, columns = [], None
+    sentences = []
+    columns = None
     for lines in sentence_lines(path):
-        columns = columns or max(len(lines[0][1]), 2)
+        if columns is None:
+            _, first_fields = lines[0]
+            columns = max(len(first_fields), 2)
         for number, fields in lines:
             try:
                 if len(fields) != columns:
@@ -93,7 +101,9 @@ def read_conll(path: Path, kinds: Sequence[str]) -> list[Sentence]:
                     raise ValueError(f"the type of {fields[-1]!r} is not one of {', '.join(kinds)}")
             except ValueError as error:
                 raise UserError(f"{path}, line {number}: {error}.") from error
-        sentences.append(Sentence([fields[0] for _, fields in lines], [fields[-1] for _, fields in lines]))
+        words = [fields[0] for _, fields in lines]
+        tags = [fields[-1] for _, fields in lines]
+        sentences.append(Sentence(words, tags))
     if not sentences:
         raise UserError(f"{path} holds no sentences. If it is truncated or damaged, replace it.")
     return sentences
@@ -106,14 +116,19 @@ def sentence_lines(path: Path, encoding: str | None = None, dialects: bool = Fal
     """
     sentence: list[Row] = []
     width, tabs = _usual_line(path, encoding) if dialects else (0, False)
-    for number, line in enumerate(chain(stream_lines(path, encoding), [""]), 1):
+    lines = chain(stream_lines(path, encoding), [""])  # The empty line ends the last sentence.
+    for number, line in enumerate(lines, 1):
         fields = re.findall(r"[^ \t]+", line.rstrip())
         if dialects and fields and fields[0] != DOCUMENT_START:
             tabbed = [field.strip() for field in line.strip().split("\t")]
-            fields = tabbed if len(tabbed) == width > 1 and all(tabbed) else fields
-            unlike_a_word = len(fields) != width or width == CONLL_U or (tabs and len(tabbed) == 1)
-            comment = not sentence and line.startswith("#") and (unlike_a_word or _COMMENT.match(line))
-            if comment or (len(fields) >= CONLL_U and _RANGE.match(line)):
+            if width > 1 and len(tabbed) == width and all(tabbed):
+                fields = tabbed
+            if not sentence and line.startswith("#"):
+                # A sentence may also begin with the word "#", or with a hashtag.
+                unlike_a_word = len(fields) != width or width == CONLL_U or (tabs and len(tabbed) == 1)
+                if unlike_a_word or _COMMENT.match(line):
+                    continue
+            if len(fields) >= CONLL_U and _RANGE.match(line):
                 continue
         if fields and fields[0] != DOCUMENT_START:
             sentence.append((number, fields))
@@ -125,15 +140,19 @@ def sentence_lines(path: Path, encoding: str | None = None, dialects: bool = Fal
 def _usual_line(path: Path, encoding: str | None) -> tuple[int, bool]:
     """The number of fields that most of the first words' lines have, and whether tabs separate them."""
     lines = (line.strip() for line in stream_lines(path, encoding))
-    words = islice((line for line in lines if line and not line.startswith(("#", DOCUMENT_START))), LINES_TO_JUDGE)
-    forms = Counter((len(line.split()), "\t" in line) for line in words)
-    return forms.most_common(1)[0][0] if forms else (0, False)
+    word_lines = (line for line in lines if line and not line.startswith(("#", DOCUMENT_START)))
+    forms = Counter((len(line.split()), "\t" in line) for line in islice(word_lines, LINES_TO_JUDGE))
+    if not forms:
+        return 0, False
+    return forms.most_common(1)[0][0]
 
 
 def is_numbered(lines: Sequence[Row]) -> bool:
     """Whether a sentence's first column only counts its words, from 0 or from 1."""
     firsts = [fields[0] for _, fields in lines]
-    return firsts in ([str(number + first) for number in range(len(lines))] for first in (0, 1))
+    from_zero = [str(number) for number in range(len(lines))]
+    from_one = [str(number + 1) for number in range(len(lines))]
+    return firsts in (from_zero, from_one)
 
 
 def _read_parquet(path: Path) -> list[Sentence]:

@@ -22,7 +22,9 @@ URL = f"https://archive.ics.uci.edu/ml/machine-learning-databases/00280/{FILE}"
 CHECKSUM = "sha256:ea302c18164d4e3d916a1e2e83a9a8d07069fa6ebc7771e4c0540d54e593b698"
 FEATURES = 28
 CLASSES = ("background", "signal")
-ROWS, TEST_ROWS, FEWEST_TEST_ROWS = 11_000_000, 500_000, 5_000
+ROWS = 11_000_000
+TEST_ROWS = 500_000
+FEWEST_TEST_ROWS = 5_000
 VALIDATION_SHARE = 0.125
 COUNT_BYTES = 8
 
@@ -49,7 +51,8 @@ class Higgs(TableDataset):
         return _corpus(np.asarray(features), labels)
 
     def generate(self) -> Corpus:
-        random, size = generator("higgs"), 800
+        random = generator("higgs")
+        size = 800
         features = random.normal(size=(size, FEATURES)).astype(np.float32)
         labels = features[:, 0] + features[:, 1] * features[:, 2] + random.normal(0, 0.3, size) > 0
         return _corpus(features, labels.astype(np.uint8))
@@ -89,6 +92,11 @@ def _convert(source: Path, cache: Path) -> None:
 
 def _stored_rows(cache: Path) -> int:
     """0 unless the cache is there and whole."""
-    size = cache.stat().st_size - COUNT_BYTES if cache.exists() else 0
-    rows = int(np.fromfile(cache, "<u8", offset=size)[0]) if size > 0 else 0
-    return rows if rows * (4 * FEATURES + 1) == size else 0
+    if not cache.exists():
+        return 0
+    size = cache.stat().st_size - COUNT_BYTES
+    if size <= 0:
+        return 0
+    rows = int(np.fromfile(cache, "<u8", offset=size)[0])
+    bytes_per_row = 4 * FEATURES + 1
+    return rows if rows * bytes_per_row == size else 0

@@ -56,12 +56,18 @@ class Imdb(TextDataset):
 def _reviews(files: Sequence[Path]) -> Iterator[tuple[tuple[str, ...], bytes]]:
     """Each labelled review's part, class and id, with its content."""
     if files[0].is_dir():
-        for path in (path for folder in files for path in folder.iterdir()):
-            if match := _REVIEW.search(path.as_posix()):
-                with reading(path):
-                    yield match.groups(), path.read_bytes()
+        for folder in files:
+            for path in folder.iterdir():
+                match = _REVIEW.search(path.as_posix())
+                if match:
+                    with reading(path):
+                        yield match.groups(), path.read_bytes()
         return
     with reading(files[0]), tarfile.open(files[0]) as archive:
         for member in archive:
-            if (match := _REVIEW.search(member.name)) and (file := archive.extractfile(member)):
+            match = _REVIEW.search(member.name)
+            if not match:
+                continue
+            file = archive.extractfile(member)
+            if file:
                 yield match.groups(), file.read()

@@ -42,7 +42,8 @@ class Rcv1(TextDataset):
         if files[0].suffix == ".csv":
             train, test = map(_read_csv, files)
         else:
-            train, test = _read_pair(*files[:2]), _read_pair(*files[2:])
+            train = _read_pair(*files[:2])
+            test = _read_pair(*files[2:])
         names, texts = zip(*train, *test, strict=True)
         classes, labels = np.unique(names, return_inverse=True)
         raw = Raw([" ".join(text.split()) for text in texts])
@@ -59,13 +60,15 @@ class Rcv1(TextDataset):
 
 
 def _read_pair(text_file: Path, label_file: Path) -> list[Story]:
-    texts, labels = (_without_blank_end(read_lines(path)) for path in (text_file, label_file))
+    texts = _without_blank_end(read_lines(text_file))
+    labels = _without_blank_end(read_lines(label_file))
     if len(texts) != len(labels):
         raise UserError(
             f"{text_file} has {len(texts):,} lines, but {label_file.name} has {len(labels):,}. "
             "If one is truncated or damaged, replace it."
         )
-    return _checked(label_file, dict(enumerate(zip(labels, texts, strict=True), 1)))
+    stories = zip(labels, texts, strict=True)
+    return _checked(label_file, dict(enumerate(stories, 1)))
 
 
 def _without_blank_end(lines: list[str]) -> list[str]:
@@ -78,7 +81,8 @@ def _read_csv(path: Path) -> list[Story]:
     """With a header that names `label` and `text`, or with none and the label first."""
     content = read_text(path)
     for line in content.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]:
-        if {"label", "text"} <= {cell.strip(' "').lower() for cell in re.split(f"[{SEPARATORS}]", line)}:
+        names = {cell.strip(' "').lower() for cell in re.split(f"[{SEPARATORS}]", line)}
+        if "label" in names and "text" in names:
             table = read_columns(path, ["label", "text"])
             return _checked(path, {number: (label, text) for number, label, text in table.itertuples()})
     separator = re.search(f"[{SEPARATORS}]", content)
@@ -90,8 +94,10 @@ def _read_csv(path: Path) -> list[Story]:
                 stories[reader.line_num] = cells[0], " ".join(cells[1:])
     except csv.Error as error:
         raise UserError(f"{path}, line {reader.line_num}: {error}.") from error
-    (label, text), *rest = checked = _checked(path, stories)
-    if rest and len(text.split()) == 1 and all(label != other for other, _ in rest):
+    checked = _checked(path, stories)
+    first_label, first_text = checked[0]
+    later_labels = {label for label, _ in checked[1:]}
+    if later_labels and len(first_text.split()) == 1 and first_label not in later_labels:
         raise UserError(f"{path}, line {min(stories)} looks like a header. Name the columns label and text.")
     return checked
 

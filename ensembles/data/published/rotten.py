@@ -29,14 +29,15 @@ class Rotten(TextDataset):
     )
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        negative, positive = ([" ".join(line.split()) for line in lines if line.strip()] for lines in _lines(files))
+        negative, positive = map(_sentences, _lines(files))
         if len(negative) != len(positive) or not negative:
             raise UserError(
                 f"{files[0].parent} holds {len(negative):,} negative and {len(positive):,} positive sentences, where "
                 "Rotten has 5,331 of each. If a file is truncated or damaged, replace it."
             )
         # Sorted by text, so that the original files and the hub's shuffled copy give the same splits.
-        texts, labels = zip(*sorted([(text, 0) for text in negative] + [(text, 1) for text in positive]), strict=True)
+        examples = [(text, 0) for text in negative] + [(text, 1) for text in positive]
+        texts, labels = zip(*sorted(examples), strict=True)
         return Corpus(Raw(list(texts)), np.array(labels), CLASSES)
 
     def generate(self) -> Corpus:
@@ -44,6 +45,10 @@ class Rotten(TextDataset):
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
         return random_split(len(corpus.raw), seed, test=0.1, valid=0.1)
+
+
+def _sentences(lines: list[str]) -> list[str]:
+    return [" ".join(line.split()) for line in lines if line.strip()]
 
 
 def _lines(files: Sequence[Path]) -> list[list[str]]:

@@ -19,7 +19,8 @@ from ensembles.store.textfiles import decode
 
 FOLDER = "tiny-imagenet-200"
 URL = f"http://cs231n.stanford.edu/{FOLDER}.zip"
-SIDE, CLASS_COUNT = 64, 200
+SIDE = 64
+CLASS_COUNT = 200
 VALIDATION_SHARE = 0.05
 TRAIN_IMAGE = re.compile(r"(?:^|/)train/(n\d+)/(?:images/)?(\w+\.jpe?g)$", re.IGNORECASE)
 TEST_IMAGE = re.compile(r"(?:^|/)val/(?:\w+/)*(\w+\.jpe?g)$", re.IGNORECASE)
@@ -41,8 +42,9 @@ class TinyImageNet(ImageDataset):
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         arrays = resources.arrays(self.name, digest(self.revision, stamp(*files)), lambda: _convert(files[0]))
-        labels, test = arrays["labels"], int(arrays["test_size"])
-        parts = consecutive(train=len(labels) - test, test=test)
+        labels = arrays["labels"]
+        test_size = int(arrays["test_size"])
+        parts = consecutive(train=len(labels) - test_size, test=test_size)
         return Corpus(Raw(arrays["images"]), labels, tuple(arrays["classes"].tolist()), parts)
 
     def generate(self) -> Corpus:
@@ -64,8 +66,13 @@ def _convert(path: Path) -> dict[str, np.ndarray]:
 
 
 def _decode(path: Path, names: list[str], read: Callable[[str], bytes]) -> dict[str, np.ndarray]:
-    found = sorted((*match.groups(), name) for name in names if (match := TRAIN_IMAGE.search(name)))
-    train = [(name, label) for label, _, name in found]
+    found = []
+    for name in names:
+        match = TRAIN_IMAGE.search(name)
+        if match:
+            label, file = match.groups()
+            found.append((label, file, name))
+    train = [(name, label) for label, _, name in sorted(found)]
     if not train:
         raise UserError(f"{path} has no images under train/<class>/images/. Replace it with {URL}.")
     classes = sorted({label for _, label in train})
@@ -88,16 +95,23 @@ def _test_examples(path: Path, names: list[str], read: Callable[[str], bytes], c
     annotations = next((name for name in names if f"/{name}".endswith(f"/{ANNOTATIONS}")), None)
     if annotations is None:
         raise UserError(f"{path} lacks {ANNOTATIONS}. Replace it with {URL}.")
-    files = {match[1]: name for name in names if (match := TEST_IMAGE.search(name))}
+    files = {}
+    for name in names:
+        match = TEST_IMAGE.search(name)
+        if match:
+            files[match[1]] = name
     labels = {}
     for number, line in enumerate(decode(read(annotations)).splitlines(), 1):
-        if fields := line.split():
-            if len(fields) < 2 or fields[0] not in files or fields[1] not in classes:
-                raise UserError(
-                    f"{path / annotations}, line {number}: {line[:40]!r} does not name an image under val/ and a "
-                    "class under train/. If the copy is incomplete, replace it."
-                )
-            labels[fields[0]] = fields[1]
-    if unlabelled := sorted(files.keys() - labels.keys()):
+        fields = line.split()
+        if not fields:
+            continue
+        if len(fields) < 2 or fields[0] not in files or fields[1] not in classes:
+            raise UserError(
+                f"{path / annotations}, line {number}: {line[:40]!r} does not name an image under val/ and a "
+                "class under train/. If the copy is incomplete, replace it."
+            )
+        labels[fields[0]] = fields[1]
+    unlabelled = sorted(files.keys() - labels.keys())
+    if unlabelled:
         raise UserError(f"{path / annotations} has no line for {unlabelled[0]}. If it is truncated, replace it.")
     return [(files[file], label) for file, label in sorted(labels.items())]

@@ -48,14 +48,17 @@ class Uci(TableDataset):
         return self.valid_share > 0
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        path, names = files[0], [str(column + 1) for column in range(self.features + 1)]
+        path = files[0]
+        names = [str(column + 1) for column in range(self.features + 1)]
         rows = {number: line.split() for number, line in enumerate(stream_lines(path), 1) if line.strip()}
-        if wrong := [number for number, cells in rows.items() if len(cells) != len(names)]:
+        wrong = [number for number, cells in rows.items() if len(cells) != len(names)]
+        if wrong:
             raise UserError(f"{path}, line {wrong[0]} does not hold {len(names)} numbers. Is the file damaged?")
-        cells = pd.DataFrame(rows.values(), pd.Index(rows, name="line"), names, str)
+        cells = pd.DataFrame(rows.values(), index=pd.Index(rows, name="line"), columns=names, dtype=str)
         table = pd.DataFrame({name: Numerals(path, column).values() for name, column in cells.items()})
-        if (gaps := table.isna().any(axis=1)).any():
-            raise UserError(f"{path}, line {gaps.idxmax()} has a gap, and the published file has none.")
+        is_incomplete = table.isna().any(axis=1)
+        if is_incomplete.any():
+            raise UserError(f"{path}, line {is_incomplete.idxmax()} has a gap, and the published file has none.")
         labels = table.pop(self.target).to_numpy()
         conventions = Conventions(header=False, columns=len(names))
         return Corpus(Raw(table.reset_index(drop=True)), labels, (), conventions=conventions)
@@ -63,13 +66,15 @@ class Uci(TableDataset):
     def generate(self) -> Corpus:
         values = generator("uci", self.features).normal(size=(400, self.features + 1))
         table = pd.DataFrame(values[:, :-1]).rename(columns=lambda column: str(column + 1))
-        return Corpus(Raw(table), 10 + values[:, 0] + np.abs(values[:, 1]) + 0.3 * values[:, -1], ())
+        targets = 10 + values[:, 0] + np.abs(values[:, 1]) + 0.3 * values[:, -1]
+        return Corpus(Raw(table), targets, ())
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
         """Split s is the s-th permutation that `RandomState(1)` draws, and its last tenth is the test set."""
         if seed >= MOST_SPLITS:
             raise UserError(f"On {self.name}, the seed is the split's number. Choose one under {MOST_SPLITS:,}.")
-        random, size = np.random.RandomState(1), len(corpus.raw)
+        random = np.random.RandomState(1)
+        size = len(corpus.raw)
         for _ in range(seed + 1):
             order = random.permutation(size)
         rest, test = np.split(order, [round(0.9 * size)])
@@ -78,35 +83,42 @@ class Uci(TableDataset):
 
 
 class Concrete(Uci):
-    full_size, features = 1030, 8
+    full_size = 1030
+    features = 8
     source = _source("concrete", "43d290fd2c2a399ad7e62c45cab5337ba94ece69ebdcf5875aa668cb886243de")
 
 
 class Energy(Uci):
-    full_size, features = 768, 8
+    full_size = 768
+    features = 8
     source = _source("energy", "7f8bf024cea437267d56be99b7af7bb3faebec8a7bccfbb20d06d52d9372a950")
 
 
 class Kin8nm(Uci):
-    full_size, features = 8192, 8
+    full_size = 8192
+    features = 8
     source = _source("kin8nm", "a694ce0c7a21390f2bd2a205c36f2482cd974637a207038696716e22f3bbe810")
 
 
 class Power(Uci):
-    full_size, features = 9568, 4
+    full_size = 9568
+    features = 4
     source = _source("power-plant", "daebd20c408dfc5c4979604f240e891be162c3a5d00d662380aa669044a1fb31")
 
 
 class Protein(Uci):
-    full_size, features = 45730, 9
+    full_size = 45730
+    features = 9
     source = _source("protein-tertiary-structure", "d35f332707e8a73f21e021039250a1e7b26e14f7dd826a0337ffa8e8e48b9727")
 
 
 class Wine(Uci):
-    full_size, features = 1599, 11
+    full_size = 1599
+    features = 11
     source = _source("wine-quality-red", "3ba41eaf4ab562088cf47b5c9dca2b4de2a330c3ee38a7920b4527a09574d5c1")
 
 
 class Yacht(Uci):
-    full_size, features = 308, 6
+    full_size = 308
+    features = 6
     source = _source("yacht", "00dfecc0fc01ddd4c90b558a3ac11b246df8ebcfea130724223475a9a67f0ea1")
