@@ -103,7 +103,8 @@ def compared_at_any_seeds(first: Scores, second: Scores) -> Difference | None:
     # Redrawn test sets overlap to an unknown degree. The mean of their errors is the most that any overlap gives.
     error = float(table.std(axis=1, ddof=1).mean()) / math.sqrt(count)
     if np.ptp(table, axis=1).max() <= pairs.rounding:
-        tie = _as_sign_test(found.mean if abs(found.mean) > pairs.rounding else 0.0, count)
+        mean = found.mean if abs(found.mean) > pairs.rounding else 0.0
+        tie = _as_sign_test(mean, count)
         return _with_test(replace(tie, n=found.n, rows_only=True))
     return _with_test(replace(found, error=error, freedom=count - 1, floor=error**2, rows_only=True))
 
@@ -130,7 +131,8 @@ def pairs_of(first: Scores, second: Scores) -> Pairs | None:
 def _paired_parts(first: Scores, second: Scores, seeds: Sequence[int]) -> dict[int, np.ndarray] | None:
     parts = {}
     for seed in seeds:
-        ours, theirs = first.parts(seed), second.parts(seed)
+        ours = first.parts(seed)
+        theirs = second.parts(seed)
         if ours is None or theirs is None or len(ours) != len(theirs):
             return None
         parts[seed] = ours - theirs
@@ -144,9 +146,11 @@ def averaged(networks: Sequence[Pairs]) -> Pairs:
     seeds = sorted({seed for pairs in networks for seed in pairs.differences})
     differences = {}
     for seed in seeds:
-        differences[seed] = float(np.mean([pairs.differences[seed] for pairs in networks if seed in pairs.differences]))
+        of_seed = [pairs.differences[seed] for pairs in networks if seed in pairs.differences]
+        differences[seed] = float(np.mean(of_seed))
     tables = [pairs.parts for pairs in networks if pairs.parts]
-    if len(tables) < len(networks) or len({len(row) for table in tables for row in table.values()}) > 1:
+    part_counts = {len(row) for table in tables for row in table.values()}
+    if len(tables) < len(networks) or len(part_counts) > 1:
         return replace(networks[0], differences=differences, parts=None)
     parts = {seed: np.mean([table[seed] for table in tables if seed in table], axis=0) for seed in seeds}
     return replace(networks[0], differences=differences, parts=parts)
@@ -184,7 +188,8 @@ def _over_seeds_and_parts(mean: float, table: np.ndarray, test_per_train: float,
     A score may also rest on test rows that the seeds redraw. Then the seeds' term gets the correction for overlap.
     """
     seeds, parts = table.shape
-    by_seed, by_part = table.mean(axis=1), table.mean(axis=0)
+    by_seed = table.mean(axis=1)
+    by_part = table.mean(axis=0)
     residuals = table - by_seed[:, None] - by_part + table.mean()
     residual_freedom = (seeds - 1) * (parts - 1)
     seed_square = parts * by_seed.var(ddof=1) * (1 + seeds * test_per_train)

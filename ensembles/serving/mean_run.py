@@ -31,7 +31,8 @@ def write_mean(runs: Sequence[RunFolder], out: Path, forecasters: Sequence[RunFo
     tests, valids = zip(*(parts_of(run.predictions()) for run in runs), strict=True)
     task = _task(records[0], descriptions)
     if forecasters and "mean" in task.answer:
-        forecasts = [parts_of(run.predictions())[1]["mean"] for run in forecasters]
+        forecast_valids = [parts_of(run.predictions())[1] for run in forecasters]
+        forecasts = [valid["mean"] for valid in forecast_valids]
         valids = tuple(valid | {"mean": mean} for valid, mean in zip(valids, forecasts, strict=True))
     calibration = task.calibration(lambda _: _pooled(valids, task), dict)
     task = task.calibrated(calibration)
@@ -45,12 +46,14 @@ def write_mean(runs: Sequence[RunFolder], out: Path, forecasters: Sequence[RunFo
     folder.begin("", restart_if_changed=True)
     for run, record in zip(runs, records, strict=True):
         _copy(run, out / part_name(record["config"]["seed"]))
-    folder.save_predictions(found["test"] | {f"valid_{name}": array for name, array in found["valid"].items()})
+    prefixed_valid = {f"valid_{name}": array for name, array in found["valid"].items()}
+    folder.save_predictions(found["test"] | prefixed_valid)
     write_json(folder.result / DESCRIPTION_FILE, descriptions[0] | {"calibration": calibration})
     record = _record(records)
     record["metrics"] = {split: task.metrics(arrays) if arrays else {} for split, arrays in found.items()}
     if not found["test"]:
-        record["data"] = record["data"] | {"sizes": record["data"]["sizes"] | {"test": 0}}
+        sizes = record["data"]["sizes"] | {"test": 0}
+        record["data"] = record["data"] | {"sizes": sizes}
     record["checksums"] = folder.new_checksums()
     folder.publish(record)
 

@@ -70,9 +70,9 @@ def _finding(study: Study, where: str, quantities: Sequence[Quantity]) -> str:
     value = score(main.means[main.best[0]], main.metric)
     names = joined(rival.name for rival in main.best)
     has = "has" if len(main.best) == 1 else "share"
-    return " ".join(
-        [f"{where}, {names} {has} the best mean {main.title}, {value}.", *_verdicts(study, quantities, "in")]
-    )
+    sentences = [f"{where}, {names} {has} the best mean {main.title}, {value}."]
+    sentences += _verdicts(study, quantities, "in")
+    return " ".join(sentences)
 
 
 def _of_one_method(study: Study, where: str, quantities: Sequence[Quantity]) -> str:

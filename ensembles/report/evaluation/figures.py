@@ -31,7 +31,9 @@ Panels = Mapping[str, Sequence[Condition]]
 def mean_over_shifts(study: Study) -> bytes:
     """The main scores against severity. Those after temperature scaling stand beside theirs, on the same scale."""
     present = study.metrics_on(TEST)
-    metrics = [name for main in study.main_metrics for name in (main, f"{main}_scaled") if name in present]
+    metrics = []
+    for main in study.main_metrics:
+        metrics += [name for name in (main, f"{main}_scaled") if name in present]
 
     def draw(panels: np.ndarray) -> None:
         for column, (axes, metric) in enumerate(zip(panels[0], metrics, strict=True)):
@@ -104,7 +106,7 @@ def reliability(study: Study, shown: Panels) -> bytes:
 
 
 def strangers(study: Study, condition: Condition) -> bytes:
-    """A ROC curve for each score of strangeness."""
+    """A ROC curve for each out-of-distribution score."""
 
     def draw(panels: np.ndarray) -> None:
         for axes, (suffix, doubt) in zip(panels[0], study.doubts.items(), strict=True):

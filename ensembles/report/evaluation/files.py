@@ -79,7 +79,9 @@ def _json(studies: Sequence[Study], names: Mapping[str, str], made: Provenance) 
         lists["scores"] += [{"dataset": title} | row for row in _measurements(study, names)]
     head = {"format": FORMAT, "command": made.command, "left_out": made.left_out}
     entries = [f'"{key}": {_line(value)}' for key, value in head.items()]
-    entries += [f'"{key}": [\n' + ",\n".join(map(_line, rows)) + "\n]" for key, rows in lists.items()]
+    for key, rows in lists.items():
+        body = ",\n".join(map(_line, rows))
+        entries.append(f'"{key}": [\n{body}\n]')
     return "{\n" + ",\n".join(entries) + "\n}\n"
 
 

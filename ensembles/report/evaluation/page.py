@@ -180,9 +180,10 @@ def _count(study: Study, condition: Condition) -> str:
 
 def _scores(study: Study, quantities: Sequence[Quantity]) -> Grid:
     columns = [study.column(quantity) for quantity in quantities]
-    shown = [
-        contender for contender in study.contenders if any(column.scores(contender).complete for column in columns)
-    ]
+    shown = []
+    for contender in study.contenders:
+        if any(column.scores(contender).complete for column in columns):
+            shown.append(contender)
     ranked = [column for column in columns if about(column.metric).better != NEITHER]
     with_a_best = [column for column in ranked if len(column.best) < len(column.means)]
     return scores_grid(shown, columns, bold=with_a_best).without("K")

@@ -20,9 +20,8 @@ def on_labelled(study: Study, conditions: tuple[Condition, ...]) -> list[Quantit
 
 def change_under_shift(study: Study) -> Quantity:
     """What shift does to a method's answers, apart from how good they were before."""
-    return Quantity(
-        f"change in {metric_title(study.metric)} from clean", study.metric, study.shifted(), less_clean=True
-    )
+    title = f"change in {metric_title(study.metric)} from clean"
+    return Quantity(title, study.metric, study.shifted(), less_clean=True)
 
 
 def under_shift(study: Study) -> list[Quantity]:

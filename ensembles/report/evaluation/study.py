@@ -19,7 +19,7 @@ from ensembles.report.statistics import FEWEST_SEEDS, Difference, pairs_of, test
 
 DOUBTS = {"": "1 − max p", "_entropy": "entropy", "_information": "mutual information"}
 NUMERIC_DOUBTS = {"": "predicted sd", "_model_sd": "members' disagreement"}
-"""These are the scores of strangeness, by their metrics' suffixes."""
+"""These are the out-of-distribution scores, by their metrics' suffixes."""
 VIEW = "evaluated"
 
 
@@ -72,12 +72,12 @@ def has_verdicts(board: Board) -> bool:
 
 def cuts_of(boards: Sequence[Board]) -> Cuts:
     """The runs that will get verdicts. Only they need the parts of their scores, which take time."""
-    return {
-        record["run"]: board.cut
-        for board in filter(has_verdicts, boards)
-        for contender in board.ranked
-        for record in contender.scores.records.values()
-    }
+    cuts = {}
+    for board in filter(has_verdicts, boards):
+        for contender in board.ranked:
+            for record in contender.scores.records.values():
+                cuts[record["run"]] = board.cut
+    return cuts
 
 
 def refitted_board(group: RunGroup, measured: Mapping[str, Measurements]) -> Board:
@@ -85,7 +85,8 @@ def refitted_board(group: RunGroup, measured: Mapping[str, Measurements]) -> Boa
     scores = group.scores()
     config = group.first["config"]
     for record in scores.records.values():
-        record["scores"]["test"] = next(iter(measured[record["run"]].values())).metrics
+        first_data = next(iter(measured[record["run"]].values()))
+        record["scores"]["test"] = first_data.metrics
     contender = Contender(group.method, scores, config["K"], {}, used_settings(config, group.first["group"]))
     return Board([contender], "nll", board_facts([group], [contender], {}))
 
@@ -133,9 +134,11 @@ class Study:
 
     @cached_property
     def conditions(self) -> list[Condition]:
-        return list(
-            dict.fromkeys(key for contender in self.rivals for run in self.runs(contender).values() for key in run)
-        )
+        conditions: list[Condition] = []
+        for contender in self.rivals:
+            for run in self.runs(contender).values():
+                conditions += run.keys()
+        return list(dict.fromkeys(conditions))
 
     @property
     def tested(self) -> bool:
@@ -158,18 +161,25 @@ class Study:
 
     def shifted(self, names: Sequence[str] = (), severities: Sequence[int] = SEVERITIES) -> tuple[Condition, ...]:
         """These shifts at these severities. By default that is all of them."""
-        return tuple(Condition(name, severity) for name in names or self.shifts for severity in severities)
+        names = names or self.shifts
+        return tuple(Condition(name, severity) for name in names for severity in severities)
 
     def runs(self, contender: Contender) -> dict[int, Measurements]:
         return {seed: self.measured[record["run"]] for seed, record in sorted(contender.scores.records.items())}
 
     def metrics_on(self, condition: Condition) -> list[str]:
         """Every metric that some run has on these examples."""
-        runs = (run for contender in self.contenders for run in self.runs(contender).values() if condition in run)
-        return list(dict.fromkeys(name for run in runs for name in run[condition].metrics))
+        names: list[str] = []
+        for contender in self.contenders:
+            for run in self.runs(contender).values():
+                if condition in run:
+                    names += run[condition].metrics.keys()
+        return list(dict.fromkeys(names))
 
     def size(self, condition: Condition) -> int:
-        return next(iter(self.runs(self.rivals[0]).values()))[condition].size
+        runs = self.runs(self.rivals[0])
+        first_run = next(iter(runs.values()))
+        return first_run[condition].size
 
     def metric_of(self, quantity: Quantity) -> str:
         """The quantity's row in the table of metrics."""
@@ -184,7 +194,8 @@ class Study:
         for seed, run in self.runs(contender).items():
             record = contender.scores.records[seed].copy()
             value = quantity.of(run)
-            record["scores"] = record["scores"] | {VIEW: {} if value is None else {name: value}}
+            view = {} if value is None else {name: value}
+            record["scores"] = record["scores"] | {VIEW: view}
             records[seed] = record
         return Scores(records, name, VIEW)
 
@@ -224,7 +235,8 @@ class Study:
             if quantity.kind in ("data", "strangers"):
                 record["data"] = record["data"] | {"redrawn": False}
             if not record["data"]["redrawn"] and len(runs) >= FEWEST_SEEDS:
-                parts = quantity.parts_of(runs[seed], record.get("parts", {}).get("test", {}))
+                recorded = record.get("parts", {}).get("test", {})
+                parts = quantity.parts_of(runs[seed], recorded)
                 record["parts"] = {VIEW: {} if parts is None else {scores.metric: parts}}
         return scores
 

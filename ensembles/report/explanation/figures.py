@@ -15,7 +15,8 @@ from ensembles.report.leaderboard.figures import MARKERS
 from ensembles.report.plotting import distinct_colours, png
 
 MOST_NAMED_CLASSES = 30
-MOST_WRITTEN_ROWS, MOST_WRITTEN_COLUMNS = 12, 20
+MOST_WRITTEN_ROWS = 12
+MOST_WRITTEN_COLUMNS = 20
 """A map of weights that is no larger has its numbers written in it."""
 
 
@@ -38,7 +39,9 @@ def sizes(explanation: Explanation) -> bytes:
             labels.append("all members, with the gate")
         figure.legend(handles, [textwrap.fill(label, 30) for label in labels], loc="outside right center")
 
-    return png(draw, (3.8 * len(explanation.metrics) + 2.6, max(3.4, 0.3 * len(methods) + 0.8)))
+    width = 3.8 * len(explanation.metrics) + 2.6
+    height = max(3.4, 0.3 * len(methods) + 0.8)
+    return png(draw, (width, height))
 
 
 def _draw_sizes(axes: Axes, method: Explained, metric: str, colour: str, marker: str) -> None:

@@ -34,12 +34,14 @@ def publish(explanations: Sequence[Explanation], made: Provenance, out: Path) ->
     """Write the page of `ensembles analyse` into a folder, and print each data set's terms and conclusion."""
     boards = [explanation.board for explanation in explanations]
     contents = [_sections(explanation, number) for number, explanation in enumerate(explanations, 1)]
-    files = page_files(NAME, f"Members on {dataset_names(boards)}", [*by_dataset(boards, contents), *how_made(made)])
+    parts = [*by_dataset(boards, contents), *how_made(made)]
+    files = page_files(NAME, f"Members on {dataset_names(boards)}", parts)
     _folder(out).write(files | {NUMBERS_FILE: as_json(explanations, made)})
     for explanation in explanations:
         page.terms_grid(explanation).show(f"The {explanation.loss} on {title_of(explanation.board, boards)}")
         print("", *page.conclusion(explanation), sep="\n")
-    print(f"\nReport: {out / f'{NAME}.html'}")
+    page_file = out / f"{NAME}.html"
+    print(f"\nReport: {page_file}")
 
 
 def _sections(explanation: Explanation, number: int) -> list[Part]:

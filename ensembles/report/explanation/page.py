@@ -19,6 +19,8 @@ from ensembles.report.page import Bullets, Heading, Illustration, Part
 from ensembles.report.statistics import LEVEL, Difference
 
 FIGURES = ("members", "gate")
+TERMS_IN_TABLES = (*TERMS[1:], TERMS[0])
+"""The error comes last, after the terms that make it up."""
 SIGNIFICANT_DIGITS = 4
 MOST_LISTED_CLASSES = 20
 
@@ -60,9 +62,9 @@ def _against(explanation: Explanation, method: Explained, reference: Explained) 
         test = tests[term]
         size = _number(explanation, abs(test.mean))
         direction = "higher" if test.mean > 0 else "lower"
-        if test.interval is None:
+        if test.interval is None or separated(test):
             return f"{size} {direction}"
-        return f"{size} {direction}" if separated(test) else f"{size} {direction} (within the noise)"
+        return f"{size} {direction} (within the noise)"
 
     causes = [f"its members' own error is {change('member_error')}", f"their diversity {change('diversity')}"]
     if method.has_gate or reference.has_gate:
@@ -85,7 +87,7 @@ def terms_grid(explanation: Explanation) -> Grid:
     header = ["method", "K", "seeds", "bias", "variance", "members' own error", "diversity", "gate's gain"]
     rows = []
     for method in explanation.methods:
-        values = [method.bias, method.variance, *map(method.term, (*TERMS[1:], TERMS[0]))]
+        values = [method.bias, method.variance, *map(method.term, TERMS_IN_TABLES)]
         cells = ["" if value is None else _number(explanation, value) for value in values]
         rows.append([method.name, str(method.contender.K or ""), str(len(method.records)), *cells])
     grid = Grid([*header, explanation.loss], rows)
@@ -118,7 +120,7 @@ def _decomposition(explanation: Explanation) -> Iterator[Part]:
 
 def _differences(explanation: Explanation) -> Iterator[Part]:
     has_gate = any(method.has_gate for method in explanation.methods)
-    terms = [term for term in (*TERMS[1:], TERMS[0]) if has_gate or term != "gate_gain"]
+    terms = [term for term in TERMS_IN_TABLES if has_gate or term != "gate_gain"]
     titles = [*map(metric_title, terms[:-1]), explanation.loss]
     shown: list[Difference] = []
     for reference in explanation.references:
@@ -174,7 +176,9 @@ def _gates(explanation: Explanation) -> Iterator[Part]:
 def gate_grid(explanation: Explanation, metric: str) -> Grid:
     rows = []
     for method in explanation.ensembles:
-        plain, own, oracle = (method.scores(view, metric).mean for view in ("averaged", "own", "oracle"))
+        plain = method.scores("averaged", metric).mean
+        own = method.scores("own", metric).mean
+        oracle = method.scores("oracle", metric).mean
         gain = explanation.gate_gains[metric].get(method)
         gated = ["", "", ""]
         if gain:

@@ -17,7 +17,8 @@ def explain_runs(board: Board) -> Explanation:
             part = part.repeat(test.pop("lengths"))  # Words are then the examples, and a sentence stays in one part.
         return test | {PART: part}
 
-    folder = RunFolder(next(iter(board.ranked[0].folders.values())))
+    first_run = next(iter(board.ranked[0].folders.values()))
+    folder = RunFolder(first_run)
     with reading(folder.path / DESCRIPTION_FILE):
         classes = folder.description()["classes"]
     return explain(board, load, classes)

@@ -138,7 +138,7 @@ def _explained(contender: Contender, load: Load) -> Explained:
         if not record["data"]["redrawn"]:
             centroids.add(members)
     explained = Explained(contender, records, min(counts), None, any(gates), routing)
-    if centroids.seeds == len(records) > 1:
+    if len(records) > 1 and centroids.seeds == len(records):
         return replace(explained, variance=centroids.variance(explained.term("member_error")))
     return explained
 
@@ -167,7 +167,8 @@ class _Centroids:
 
     def add(self, members: Members) -> None:
         if self.seeds == 0:
-            self.sums, self.labels = np.zeros(members.outputs.shape), members.labels
+            self.sums = np.zeros(members.outputs.shape)
+            self.labels = members.labels
         if members.outputs.shape == self.sums.shape:  # A blend may have other members in each seed.
             self.sums += members.outputs
             self.seeds += 1

@@ -89,7 +89,8 @@ def all_claims(boards: Sequence[JudgedBoard]) -> list[Claim]:
         claims += _pooled(alike, _pairs(alike))
     for board in boards:
         for first, second in _pairs([board]):
-            rival, reference = _named(board, first), _named(board, second)
+            rival = _named(board, first)
+            reference = _named(board, second)
             assert rival and reference
             test = board.against(reference, board.metric).get(rival)
             own = board.difference(rival, reference, board.metric)
@@ -112,12 +113,15 @@ def _methods(boards: Sequence[JudgedBoard]) -> list[str]:
 def _pairs(boards: Sequence[JudgedBoard]) -> list[tuple[str, str]]:
     """Each method with each reference or, if there is no reference, every pair. A pair occurs once."""
     methods = _methods(boards)
-    references = [name for name in boards[0].asked or USUAL_REFERENCES if name in methods]
+    wanted = boards[0].asked or USUAL_REFERENCES
+    references = [name for name in wanted if name in methods]
     if not references:
         return list(combinations(methods, 2))
     pairs: list[tuple[str, str]] = []
     for reference in dict.fromkeys(references):
-        pairs += [(method, reference) for method in methods if method != reference and (reference, method) not in pairs]
+        for method in methods:
+            if method != reference and (reference, method) not in pairs:
+                pairs.append((method, reference))
     return pairs
 
 
@@ -142,7 +146,8 @@ def _pooled(boards: Sequence[JudgedBoard], pairs: Sequence[tuple[str, str]]) -> 
 
 def _piece(board: JudgedBoard, first: str, second: str) -> Difference | None:
     """What one data set adds to a pooled difference."""
-    rival, reference = _named(board, first), _named(board, second)
+    rival = _named(board, first)
+    reference = _named(board, second)
     if rival is None or reference is None:
         return None
     test = board.difference(rival, reference, board.metric)

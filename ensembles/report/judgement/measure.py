@@ -141,7 +141,9 @@ class _Reader:
         self.runs = [(seed, source) for seed, source in sources if isinstance(source, OurRun) and source.record]
         self._stored_cuts: dict[int, np.ndarray] = {}
         for seed, source in sources:
-            stored = None if seed in self._stored_cuts else source.stored_cut()
+            if seed in self._stored_cuts:
+                continue
+            stored = source.stored_cut()
             if stored is not None:
                 self._stored_cuts[seed] = stored
 
@@ -171,10 +173,12 @@ class _Reader:
         record["scores"] = {"test": scores, "valid": scoring.metrics(found.valid) if found.valid else {}}
         record["parts"] = {"test": parts}
         members = test.get("member_probs", test.get("member_mean"))
-        return _Model(record, 0 if members is None else members.shape[1], calibration.reliability)
+        member_count = 0 if members is None else members.shape[1]
+        return _Model(record, member_count, calibration.reliability)
 
     def test_predictions(self, method: str, seed: int) -> Predictions:
-        return self.agreement.read(self.methods[method][seed], seed).test | {PART: self._cut(seed)}
+        found = self.agreement.read(self.methods[method][seed], seed)
+        return found.test | {PART: self._cut(seed)}
 
     def _scoring(self, source: Source, test: Predictions) -> Scoring:
         """All methods have the same rare class, and a run keeps its own threshold."""
@@ -206,7 +210,8 @@ class _Reader:
                 return stored
         if rows not in self._even_cuts:
             parts = PARTS
-            if max(map(len, self.methods.values())) < FEWEST_SEEDS:
+            most_seeds = max(len(seeds) for seeds in self.methods.values())
+            if most_seeds < FEWEST_SEEDS:
                 # The rows alone then give the error, and more parts measure it more closely.
                 parts = min(max(JACKKNIFE_ROWS // rows, PARTS), MOST_PARTS)
             self._even_cuts[rows] = cut(rows, parts=parts)
@@ -234,7 +239,8 @@ class _Reader:
         if self.agreement.differing_seeds() or any(run.record["data"].get("redrawn") for _, run in self.runs):
             return True
         has_train_rows = self.options.train_rows is not None
-        if self.runs or not _are_sorted(next(iter(self.agreement.labels.values()))):
+        first_labels = next(iter(self.agreement.labels.values()))
+        if self.runs or not _are_sorted(first_labels):
             if has_train_rows:
                 self.remarks.append("All seeds have the same test rows, so the number of training rows is not used.")
             return False
@@ -259,4 +265,7 @@ class _Reader:
 
 def _are_sorted(labels: np.ndarray) -> bool:
     """Whether each class's rows stand together, as in stratified folds of a sorted file."""
-    return labels.dtype.kind != "f" and int(np.count_nonzero(np.diff(labels))) < len(np.unique(labels))
+    if labels.dtype.kind == "f":
+        return False
+    changes = int(np.count_nonzero(np.diff(labels)))
+    return changes < len(np.unique(labels))

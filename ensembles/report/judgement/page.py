@@ -55,7 +55,8 @@ def _over_datasets(boards: Sequence[JudgedBoard], claims: Sequence[Claim]) -> It
 def pooled_grids(claims: Sequence[Claim]) -> list[Grid]:
     """A table for each metric that was pooled."""
     grids = []
-    for metric, alike in grouped([claim for claim in claims if claim.is_pooled], lambda claim: claim.metric).items():
+    pooled = [claim for claim in claims if claim.is_pooled]
+    for metric, alike in grouped(pooled, lambda claim: claim.metric).items():
         rows = []
         for claim in alike:
             test = claim.difference
@@ -116,7 +117,7 @@ def findings(board: JudgedBoard) -> list[str]:
     sentences = []
     for place, reference in enumerate(board.references):
         for rival, test in board.against(reference, board.metric).items():
-            if rival not in board.references[:place]:
+            if rival not in board.references[:place]:  # Two references get one sentence between them.
                 sentences.append(_finding(rival.name, reference.name, test, board.metric))
     return sentences
 

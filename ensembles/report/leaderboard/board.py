@@ -50,7 +50,8 @@ class Contender:
 
     @property
     def name(self) -> str:
-        return " ".join((self.method, *(f"{key}={value}" for key, value in self.shown.items())))
+        settings = [f"{key}={value}" for key, value in self.shown.items()]
+        return " ".join([self.method, *settings])
 
     @property
     def marks(self) -> list[str]:
@@ -64,7 +65,9 @@ class Contender:
 
     def has(self, metric: str) -> bool:
         scores = self.scores.on(metric)
-        return bool(scores.values) if metric == "predict_seconds" else scores.complete
+        if metric == "predict_seconds":  # It is timed on one seed alone.
+            return bool(scores.values)
+        return scores.complete
 
     def mean(self, metric: str) -> float:
         return self.scores.on(metric).mean
@@ -105,7 +108,9 @@ class Board:
 
     @property
     def rows(self) -> list[Contender]:
-        return [*self.listed, *filter(None, [self.constant])]
+        if self.constant is None:
+            return self.listed
+        return [*self.listed, self.constant]
 
     @property
     def uneven(self) -> bool:
@@ -141,7 +146,8 @@ class Board:
 
     @property
     def listed(self) -> list[Contender]:
-        return [*self.ranked, *(contender for contender in self.contenders if "oracle" in contender.marks)]
+        oracles = [contender for contender in self.contenders if "oracle" in contender.marks]
+        return [*self.ranked, *oracles]
 
     def quality(self, contender: Contender, metric: str) -> float:
         """The mean score with the sign that makes more better, and rounded, since equal accuracies differ in a bit."""
@@ -169,7 +175,8 @@ class Board:
             return []
 
         def place(contender: Contender) -> tuple[float, float]:
-            return -sign(metric) * float(f"{scores[contender].mean:.9g}"), contender.scores.seconds
+            rounded = float(f"{scores[contender].mean:.9g}")
+            return -sign(metric) * rounded, contender.scores.seconds
 
         return sorted(scores, key=place)
 
@@ -185,7 +192,9 @@ class Board:
     @cached_property
     def references(self) -> list[Contender]:
         """The contenders that the others are compared with."""
-        found = (contender for text in self.asked or USUAL_REFERENCES for contender in self.matching(text))
+        found = []
+        for text in self.asked or USUAL_REFERENCES:
+            found += self.matching(text)
         return list(dict.fromkeys(found))
 
     def leader(self, metric: str) -> Contender | None:
@@ -206,7 +215,10 @@ class Board:
 
     def tested_against(self, metric: str) -> Sequence[Contender]:
         """The contenders that all others are tested against. The correction covers all those pairs."""
-        return [*self.references, *filter(None, [self.leader(metric)]), self.chosen]
+        leader = self.leader(metric)
+        if leader is None:
+            return [*self.references, self.chosen]
+        return [*self.references, leader, self.chosen]
 
     def difference(self, first: Contender, second: Contender, metric: str) -> Difference | None:
         """The one less the other, before any correction."""
@@ -241,4 +253,5 @@ def separated(difference: Difference | None) -> bool:
 def verdict(difference: Difference, metric: str) -> str:
     """The verdict of the claims' rule, in a leaderboard's words."""
     direction = difference.direction(sign(metric))
-    return {"supported": "better", "contradicted": "worse", "inconclusive": "cannot separate"}.get(direction, direction)
+    in_words = {"supported": "better", "contradicted": "worse", "inconclusive": "cannot separate"}
+    return in_words.get(direction, direction)

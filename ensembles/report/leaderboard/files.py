@@ -53,7 +53,9 @@ def publish(boards: Sequence[Board], made: Provenance, out: Path, models: Mappin
             model = ChosenModel(out / best, made.kept[number - 1], blend_shares(models[best]))
         else:
             seed, folder = min(board.chosen.folders.items())
-            about = [f"It is the run of {board.chosen.name} with seed {seed}.", *made.kept[number - 1 : number]]
+            about = [f"It is the run of {board.chosen.name} with seed {seed}."]
+            if number <= len(made.kept):
+                about.append(made.kept[number - 1])
             model = ChosenModel(folder, " ".join(about), blend_shares(folder))
         advice.append(recommend(board, model))
     title = f"Ensembles on {dataset_names(boards)}"
@@ -102,7 +104,12 @@ def _titled(board: Board, boards: Sequence[Board]) -> Grid:
 def _values(contender: Contender) -> dict[str, list[float]]:
     """Each score and cost seed by seed, with six significant digits."""
     names = dict.fromkeys(name for record in contender.scores.records.values() for name in record["scores"]["test"])
-    return {name: list(map(_short, contender.scores.on(name).values.values())) for name in names if contender.has(name)}
+    values = {}
+    for name in names:
+        if contender.has(name):
+            by_seed = contender.scores.on(name).values
+            values[name] = [_short(value) for value in by_seed.values()]
+    return values
 
 
 def _short(value: float) -> float:

@@ -53,7 +53,7 @@ def boards(
     for group in groups:
         data = digest(data_name(group.first["config"]), group.first["data"]["fingerprint"], group.splitting)
         by_data.setdefault(data, []).append(group)
-    found = [_board(some, metric, against, planned or {}) for some in by_data.values()]
+    found = [_board(on_same_data, metric, against, planned or {}) for on_same_data in by_data.values()]
     return [board for board in found if board.ranked]
 
 
@@ -87,13 +87,19 @@ def _usual_metric(groups: Sequence[RunGroup], plans: Sequence[Planned]) -> str:
         selects = [plan.select for plan in plans]
     else:
         selects = [group.first["config"]["train"]["select"] for group in groups]
-    commonest = max((name for name in selects if name != "last"), key=selects.count, default="last")
-    return TASKS[groups[0].first["data"].get("task", "classification")].ranking(commonest)
+    by_a_score = [name for name in selects if name != "last"]
+    commonest = max(by_a_score, key=selects.count, default="last")
+    task = groups[0].first["data"].get("task", "classification")
+    return TASKS[task].ranking(commonest)
 
 
 def _constant(groups: Sequence[RunGroup], redrawn: bool) -> Contender | None:
     """The row of a model that ignores its inputs. It learns from the validation labels, which run folders hold."""
-    validated = {seed: run for group in groups for seed, run in group.runs.items() if run.record["metrics"]["valid"]}
+    validated = {}
+    for group in groups:
+        for seed, run in group.runs.items():
+            if run.record["metrics"]["valid"]:
+                validated[seed] = run
     if not validated:
         return None
     records = {}
@@ -121,9 +127,13 @@ def _distinctions(groups: Sequence[RunGroup]) -> list[dict[str, str]]:
     for own, version in zip(asked, _code_versions(groups), strict=True):
         if version:
             own["code"] = version
-    keys = sorted({key for own in asked for key in own}, key=lambda key: (key == "group", _rank(key), key))
+    keys = sorted({key for own in asked for key in own}, key=_preference)
     # Where these differ between any rows, every row shows them, so that no reader takes the methods for the cause.
-    everywhere = [key for key in ALWAYS_SHOWN if len({own[key] for own in asked if key in own}) > 1]
+    everywhere = []
+    for key in ALWAYS_SHOWN:
+        values = {own[key] for own in asked if key in own}
+        if len(values) > 1:
+            everywhere.append(key)
     found = []
     for group, own in zip(groups, asked, strict=True):
         namesakes = [theirs for other, theirs in zip(groups, asked, strict=True) if other.method == group.method]
@@ -148,10 +158,13 @@ def _code_versions(groups: Sequence[RunGroup]) -> list[str | None]:
     return versions
 
 
-def _rank(key: str) -> int:
+def _preference(key: str) -> tuple[bool, int, str]:
+    """It sorts the leading keys first, then the others from the least nested on, and the group's hash last."""
     if key in LEADING_KEYS:
-        return LEADING_KEYS.index(key)
-    return len(LEADING_KEYS) + key.count(".")
+        rank = LEADING_KEYS.index(key)
+    else:
+        rank = len(LEADING_KEYS) + key.count(".")
+    return key == "group", rank, key
 
 
 def _kinds(settings: Sequence[Mapping[str, str]], keys: Sequence[str]) -> int:
@@ -176,7 +189,8 @@ def _contender(group: RunGroup, shown: dict[str, str], cut: np.ndarray | None, p
         measured |= costs_of(record)
         curves += curves_of(folder)
     if planned:
-        next(iter(scores.records.values()))["scores"]["test"]["predict_seconds"] = planned.predict_seconds
+        first_record = next(iter(scores.records.values()))
+        first_record["scores"]["test"]["predict_seconds"] = planned.predict_seconds
     config = group.first["config"]
     settings = used_settings(config, group.first["group"])
     folders = {seed: run.folder.path for seed, run in group.runs.items()}
@@ -187,12 +201,14 @@ def _contender(group: RunGroup, shown: dict[str, str], cut: np.ndarray | None, p
 def _shared_cut(groups: Sequence[RunGroup]) -> np.ndarray:
     """One cut of the test rows for all runs. Older runs have not stored theirs, and take that of a run that has."""
     folders = [run.folder for group in groups for run in group.runs.values()]
-    knowing = (folder for folder in folders if PART in folder.predictions())
-    return cut_of(predictions_to_cut(next(knowing, folders[0])))
+    with_a_cut = (folder for folder in folders if PART in folder.predictions())
+    source = next(with_a_cut, folders[0])
+    return cut_of(predictions_to_cut(source))
 
 
 def _test_predictions(folder: RunFolder, cut: np.ndarray) -> Predictions:
-    return parts_of(folder.predictions())[0] | {PART: cut}
+    test, _ = parts_of(folder.predictions())
+    return test | {PART: cut}
 
 
 @dataclass(frozen=True)
@@ -243,7 +259,8 @@ def costs_of(record: RunRecord) -> dict[str, float]:
 def curves_of(folder: RunFolder) -> list[list[dict[str, Any]]]:
     """A run's rows of history, stage by stage."""
     stage = itemgetter("stage")
-    return [list(rows) for _, rows in groupby(sorted(folder.curves(), key=stage), stage)]
+    by_stage = groupby(sorted(folder.curves(), key=stage), key=stage)
+    return [list(rows) for _, rows in by_stage]
 
 
 def blend_shares(run: Path) -> dict[str, float]:

@@ -92,8 +92,12 @@ def learning_curves(board: Board, number: int) -> Iterator[Part]:
 
 
 def caption(board: Board) -> str:
-    count = len(board.seeds) if board.same_seeds else "n"
-    spread = f"mean ± sd over {count} seeds" if count != 1 else "for one seed"
+    if not board.same_seeds:
+        spread = "mean ± sd over n seeds"
+    elif len(board.seeds) == 1:
+        spread = "for one seed"
+    else:
+        spread = f"mean ± sd over {len(board.seeds)} seeds"
     return f"Test scores on {board.facts.dataset}, {spread}"
 
 
@@ -135,9 +139,12 @@ def _paired(board: Board) -> Iterator[Part]:
     references = board.references
     if not references or len(board.ranked) < 2:
         return
-    second = "nll"
-    if board.metric == "nll":
-        second = "rmse" if board.numeric else "accuracy"
+    if board.metric != "nll":
+        second = "nll"
+    elif board.numeric:
+        second = "rmse"
+    else:
+        second = "accuracy"
     columns = [column_of(board, board.metric)]
     further = column_of(board, second)
     if any(further.against(reference) for reference in references):  # Predicted numbers without an sd have no NLL.
@@ -160,8 +167,12 @@ def _costs(board: Board) -> Grid:
     prediction = "prediction, µs per example"
 
     def row(contender: Contender) -> list[str]:
-        flops = EngFormatter(places=1)(contender.mean("flops")) if contender.has("flops") else ""
-        microseconds = f"{contender.mean('predict_seconds') * 1e6:,.2f}" if contender.has("predict_seconds") else ""
+        flops = ""
+        if contender.has("flops"):
+            flops = EngFormatter(places=1)(contender.mean("flops"))
+        microseconds = ""
+        if contender.has("predict_seconds"):
+            microseconds = f"{contender.mean('predict_seconds') * 1e6:,.2f}"
         best_for = ", ".join(COSTS[name] for name, front in fronts.items() if contender in front)
         parameters = f"{contender.mean('parameters'):,.0f}"
         return [contender.label, parameters, flops, f"{contender.scores.seconds:,.1f}", microseconds, best_for]
