@@ -62,7 +62,8 @@ def sample_of_cells(column: pd.Series, count: int = 100) -> pd.Series:
         return as_text(column)
     # Stretches, since every nth row of a file may be alike. Few of them, since each block takes its time.
     starts = np.linspace(0, len(column) - count // 10, 10).astype(int)
-    return as_text(take_cells(column, (starts[:, None] + np.arange(count // 10)).ravel()))
+    rows = starts[:, None] + np.arange(count // 10)
+    return as_text(take_cells(column, rows.ravel()))
 
 
 def take_cells(column: pd.Series, rows: np.ndarray) -> pd.Series:
@@ -87,7 +88,8 @@ class Words:
     def __init__(self, column: pd.Series) -> None:
         self.column = column
         is_text = isinstance(column.dtype, pd.StringDtype) and not column.hasnans
-        codes, cells = (column if is_text else as_text(column)).factorize()
+        text = column if is_text else as_text(column)
+        codes, cells = text.factorize()
         stripped, cells = as_text(pd.Series(cells)).factorize()
         self.codes: np.ndarray = codes if len(cells) == len(stripped) else stripped[codes]
         """The position of each row's cell in `cells`."""

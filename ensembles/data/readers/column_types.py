@@ -56,7 +56,8 @@ class Number(Options):
         return values
 
     def _check_scale(self, numerals: Numerals, values: pd.Series) -> None:
-        path, column = numerals.path, numerals.column
+        path = numerals.path
+        column = numerals.column
         others = [currency for currency in numerals.currencies if currency != self.currency]
         if self.currency and others:
             raise UserError(
@@ -136,7 +137,8 @@ class Category(Options):
 
     def values(self, words: Words, known: Sequence[str]) -> pd.Series:
         """The cells as `known` spells them. Any other stays as it is."""
-        exact, by_fold = set(known), self.by_fold(known)
+        exact = set(known)
+        by_fold = self.by_fold(known)
         restored = _as_written(words.column, known)
         values = []
         for cell in words.cells.tolist():

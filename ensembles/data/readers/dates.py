@@ -43,7 +43,7 @@ _DATE_NAME = re.compile(
     r"\b(date|datum|fecha|datetime|timestamp|dob|birthday)\b|\w{4}date$|ed (at|on)$"
     r"|^(day|when|start|end|due|born|created|updated)$"
 )
-_GAP = np.datetime64("NaT", "us")
+_NO_DATE = np.datetime64("NaT", "us")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ class Clues:
     """Whether all such cells are written with full stops, which by custom have the day first."""
 
     def __or__(self, later: "Clues") -> "Clues":
-        return Clues({**later.against, **self.against}, self.unclear or later.unclear, self.dotted and later.dotted)
+        against = {**later.against, **self.against}
+        unclear = self.unclear or later.unclear
+        return Clues(against, unclear, self.dotted and later.dotted)
 
     @property
     def shown(self) -> Order | None:
@@ -91,7 +93,8 @@ class Dates:
         self.path = path
         self.column = column
         self.typed = column.dtype.kind == "M"
-        self._codes, values = as_text(column.iloc[:0] if self.typed else column).factorize()
+        untyped = column.iloc[:0] if self.typed else column
+        self._codes, values = as_text(untyped).factorize()
         cells = pd.Series(values).str.lower()
         self._blank = is_missing(cells, missing)
         if numbers_too:
@@ -134,7 +137,7 @@ class Dates:
         return self.values(order) - np.nan_to_num(self.offsets).astype(int).astype("timedelta64[m]")
 
     def unread(self, order: Order | None) -> pd.Series:
-        """The cells that are neither dates nor the usual words for a gap."""
+        """The cells that are neither dates nor the usual words for a missing value."""
         return self._cells(np.isnat(self._readings[order or "dmy"]) & ~self._blank)
 
     def is_mostly_dates(self) -> bool:
@@ -142,42 +145,60 @@ class Dates:
         if self.typed:
             return bool(self.column.notna().any())
         readable = np.any([~np.isnat(reading) for reading in self._readings.values()], axis=0)
-        return bool(readable[self._codes].sum() > MOSTLY * (~self._blank)[self._codes].sum())
+        filled = ~self._blank
+        return bool(readable[self._codes].sum() > MOSTLY * filled[self._codes].sum())
 
     @cached_property
     def clues(self) -> Clues:
         valid = {order: ~np.isnat(reading) for order, reading in self._readings.items()}
         wrong = {order: self._cells((valid["dmy"] | valid["mdy"]) & ~valid[order]) for order in ORDERS}
         twofold = valid["dmy"] & valid["mdy"] & (self._readings["dmy"] != self._readings["mdy"])
-        return Clues(
-            {order: first_cell(self.path, cells) for order, cells in wrong.items() if len(cells)},
-            first_cell(self.path, self._cells(twofold)) if twofold.any() else None,
-            bool(np.asarray(pc.equal(self._fields["mark"], "."))[twofold].all()),
-        )
+        against = {order: first_cell(self.path, cells) for order, cells in wrong.items() if len(cells)}
+        unclear = first_cell(self.path, self._cells(twofold)) if twofold.any() else None
+        has_dots = np.asarray(pc.equal(self._fields["mark"], "."))
+        return Clues(against, unclear, bool(has_dots[twofold].all()))
 
     @cached_property
     def _readings(self) -> dict[Order, np.ndarray]:
         """Each distinct cell's moment in each order. A long year in front, or a month's name, overrules the order."""
-        first, second, third = (self._number(name) for name in ("first", "second", "third"))
-        lengths = {name: np.asarray(pc.utf8_length(self._fields[name])) for name in ("first", "third")}
-        first_named, second_named = (np.asarray(pc.utf8_is_alpha(self._fields[name])) for name in ("first", "second"))
-        in_digits, readings = ~first_named & ~second_named, {}
+        first = self._number("first")
+        second = self._number("second")
+        third = self._number("third")
+        first_length = np.asarray(pc.utf8_length(self._fields["first"]))
+        third_length = np.asarray(pc.utf8_length(self._fields["third"]))
+        first_named = np.asarray(pc.utf8_is_alpha(self._fields["first"]))
+        second_named = np.asarray(pc.utf8_is_alpha(self._fields["second"]))
+        in_digits = ~first_named & ~second_named
         no_date = self._blank | (in_digits & np.asarray(pc.equal(self._fields["mark"], " ")))
+
+        readings = {}
         for order in ORDERS:
-            year_first = (lengths["first"] == 4) | ((order == "ymd") & ~first_named & (lengths["third"] < 4))
-            month_first = ~year_first & (first_named | ((order == "mdy") & ~second_named))
-            year, digits = np.where(year_first, (first, lengths["first"]), (third, lengths["third"]))
-            year = np.where(digits == 2, LAST_SHORT_YEAR - (LAST_SHORT_YEAR - year) % 100, year * (digits == 4))
-            day = np.where(year_first, third, np.where(month_first, second, first))
-            days = _days(year, np.where(month_first, first, second), day)
-            in_another = (order == "ymd") & ~year_first & in_digits
-            readings[order] = np.where(in_another | no_date, _GAP, days + self._time_of_day)
+            year_first = first_length == 4
+            if order == "ymd":
+                year_first |= ~first_named & (third_length < 4)
+            month_first = ~year_first & first_named
+            if order == "mdy":
+                month_first |= ~year_first & ~second_named
+
+            year = np.where(year_first, first, third)
+            digits = np.where(year_first, first_length, third_length)
+            with_century = LAST_SHORT_YEAR - (LAST_SHORT_YEAR - year) % 100
+            year = np.select([digits == 2, digits == 4], [with_century, year], 0)  # The year 0 gives no date.
+            month = np.where(month_first, first, second)
+            day = np.select([year_first, month_first], [third, second], first)
+
+            in_another_order = (order == "ymd") & ~year_first & in_digits
+            moments = _days(year, month, day) + self._time_of_day
+            readings[order] = np.where(in_another_order | no_date, _NO_DATE, moments)
         return readings
 
     @cached_property
     def _time_of_day(self) -> np.ndarray:
-        hours, minutes, seconds = (self._number(name) for name in ("hours", "minutes", "seconds"))
-        morning, afternoon = (np.asarray(pc.equal(self._fields["half"], half)) for half in "ap")
+        hours = self._number("hours")
+        minutes = self._number("minutes")
+        seconds = self._number("seconds")
+        morning = np.asarray(pc.equal(self._fields["half"], "a"))
+        afternoon = np.asarray(pc.equal(self._fields["half"], "p"))
         hours = np.where(morning | afternoon, hours % 12 + 12 * afternoon, hours)
         total = 3600 * hours + 60 * minutes + seconds
         possible = (total <= 24 * 3600) & (minutes < 60) & (seconds < 61)
@@ -246,4 +267,6 @@ def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     """The dates as datetime64, with NaT for one that the calendar lacks."""
     months = ((year - 1970) * 12 + month - 1).astype(int).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (day - 1).astype(int).astype("timedelta64[D]")
-    return np.where((year > 0) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months), days, _GAP)
+    # A day such as 30 February has run over into another month.
+    exists = (year > 0) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
+    return np.where(exists, days, _NO_DATE)

@@ -70,7 +70,8 @@ class Delimited:
         number = 1
         held = ""
         for block in chain(textfiles.text_blocks(self.quotes.path, self.encoding, size), [""]):
-            *above, text = (held + self._with_one_separator(block)).split("\n", max(first - number, 0))
+            text = held + self._with_one_separator(block)
+            *above, text = text.split("\n", max(first - number, 0))
             number += len(above)
             text, held, notes = self.quotes.mended(text, number, more=bool(block))
             if text:
@@ -122,7 +123,9 @@ def _blank_rows(table: pa.Table) -> np.ndarray:
     """Whether each row may have been a line of spaces at most."""
     if table.num_columns == 1:
         return np.asarray(pc.equal(pc.utf8_trim_whitespace(table.column(0)), ""))
-    return np.asarray(pc.and_(pc.equal(table.column(0), ""), pc.equal(table.column(table.num_columns - 1), "")))
+    first_cells = table.column(0)
+    last_cells = table.column(table.num_columns - 1)
+    return np.asarray(pc.and_(pc.equal(first_cells, ""), pc.equal(last_cells, "")))
 
 
 def _read_csv(text: str, separator: str, fields: int) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
@@ -182,5 +185,6 @@ def is_aligned(lines: Sequence[str], rows: Sequence[Row]) -> bool:
     if any(all(separator in line for line in table) for separator in ",;|"):
         return False
     # One tab between all cells is a separator of its own, under which a cell may hold spaces or nothing.
-    has_runs = sum(bool(re.search(r"[^\s] {2,}[^\s]|[^\s]\t\t+[^\s]", line)) for line in table) > len(table) / 2
-    return has_runs or len({line.count("\t") for line in table} - {0}) != 1
+    lines_with_runs = sum(bool(re.search(r"[^\s] {2,}[^\s]|[^\s]\t\t+[^\s]", line)) for line in table)
+    tab_counts = {line.count("\t") for line in table} - {0}
+    return lines_with_runs > len(table) / 2 or len(tab_counts) != 1

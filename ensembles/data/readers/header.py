@@ -59,7 +59,9 @@ def find_columns(path: Path | str, header: Sequence[str], names: Sequence[str]) 
         raise UserError(f"{path} has no column {listed(absent)}. {_instead(absent[0], header)}")
     positions: dict[int, None] = {}
     for name in names:
-        found = [position for position in similar[key(name)] if header[position] == name] or similar[key(name)]
+        candidates = similar[key(name)]
+        exact = [position for position in candidates if header[position] == name]
+        found = exact or candidates
         if len(found) > 1:
             raise UserError(f"{path}: columns {found[0] + 1} and {found[1] + 1} are both called {name}. Rename one.")
         if found[0] in positions:
@@ -86,7 +88,10 @@ def find_header(
     rows = readings[chosen]
     number, cells = rows[at]
     notes = [f"left out above the table: {_shown(rows[:at])}"] if at else []
-    if present is False or (present is None and not names and all(_numbers(cells)) and not _counts(cells)):
+    is_headless = present is False
+    if present is None and not names:
+        is_headless = all(_numbers(cells)) and not _counts(cells)
+    if is_headless:
         return chosen, Header([str(position + 1) for position in range(len(cells))], [], rows[at:], number, notes)
     if names and present is None and _is_example(rows, at, names):
         raise UserError(f"{path} seems to have no header: line {number} holds {listed(names)}, as data. {NO_HEADER}")
@@ -140,7 +145,10 @@ def _rank(rows: Sequence[Row], at: int) -> tuple[bool, bool, int, int, int]:
 def _first_full_row(readings: Sequence[Sequence[Row]], any_row: bool) -> tuple[int, int]:
     """The reading with the most columns, and its first row about as full as most. `any_row` counts empty cells too."""
     size = len if any_row else _filled
-    typical = [sorted((cells for _, cells in rows), key=size)[len(rows) // 2] if rows else [] for rows in readings]
+    typical = []
+    for rows in readings:
+        by_size = sorted((cells for _, cells in rows), key=size)
+        typical.append(by_size[len(rows) // 2] if rows else [])
 
     def merit(cells: list[str]) -> tuple[bool, int]:
         # Decimal commas would give more columns than the semicolons or tabs between them do.
@@ -149,7 +157,9 @@ def _first_full_row(readings: Sequence[Sequence[Row]], any_row: bool) -> tuple[i
 
     chosen = typical.index(max(typical, key=merit))
     width = size(typical[chosen])
-    return chosen, next(at for at, (_, cells) in enumerate(readings[chosen]) if size(cells) >= width - width // 4)
+    fewest = width - width // 4
+    first_full = next(at for at, (_, cells) in enumerate(readings[chosen]) if size(cells) >= fewest)
+    return chosen, first_full
 
 
 def _is_example(rows: Sequence[Row], at: int, names: Sequence[str]) -> bool:
@@ -170,7 +180,8 @@ def _is_example(rows: Sequence[Row], at: int, names: Sequence[str]) -> bool:
 def _header_at(rows: Sequence[Row], at: int) -> Header:
     """The header in this row, together with a row of units or of further names below it, or of groups above it."""
     number, cells = rows[at]
-    above, body = list(rows[:at]), list(rows[at + 1 :])
+    above = list(rows[:at])
+    body = list(rows[at + 1 :])
     written = [cells]
     names = list(cells)
     start = number + 1 + sum(name.count("\n") for name in cells)
@@ -199,7 +210,8 @@ def _continues_header(body: Sequence[Row]) -> bool:
     first = body[0][1]
     if any(_numbers(first)):
         return False
-    due = [first[position] for position in numeric_columns([cells for _, cells in body[1:]]) if position < len(first)]
+    numeric = numeric_columns([cells for _, cells in body[1:]])
+    due = [first[position] for position in numeric if position < len(first)]
     words = [cell for cell in due if cell.lower() not in MISSING]
     below = {(position, cell) for _, cells in body[1:] for position, cell in enumerate(cells)}
     familiar = any(cell.lower() not in MISSING and (position, cell) in below for position, cell in enumerate(first))
@@ -209,29 +221,35 @@ def _continues_header(body: Sequence[Row]) -> bool:
 def _joined(upper: Sequence[str], lower: Sequence[str], groups: bool = False) -> list[str]:
     """Merge two header rows into names. The upper has groups if it has gaps or repeats; else the lower has units."""
     width = max(len(upper), len(lower))
-    upper, lower = ([*row, *[""] * (width - len(row))] for row in (upper, lower))
+    upper = [*upper, *[""] * (width - len(upper))]
+    lower = [*lower, *[""] * (width - len(lower))]
     pairs = list(zip(upper, lower, strict=True))
-    if not groups and all(top or not bottom for top, bottom in pairs[1:]) and len(set(upper)) >= _filled(upper):
+    has_gaps = any(bottom and not top for top, bottom in pairs[1:])
+    has_repeats = len(set(upper)) < _filled(upper)
+    if not groups and not has_gaps and not has_repeats:
         return upper
     names = [bottom or top for top, bottom in pairs]
     spans = pd.Series([top or None for top in upper], dtype=TEXT).ffill().fillna("")
     counts = Counter(names)
-    return [
-        f"{top} {name}".strip() if name and counts[name] > 1 else name for top, name in zip(spans, names, strict=True)
-    ]
+    for position, (top, name) in enumerate(zip(spans, names, strict=True)):
+        if name and counts[name] > 1:
+            names[position] = f"{top} {name}".strip()
+    return names
 
 
 def _has_row_names(names: Sequence[str], body: Sequence[Row]) -> bool:
     """Whether each row begins with a name that has no header cell, as R's `write.table` writes them."""
     firsts = [cells[0] for _, cells in body]
     longer = all(len(cells) == len(names) + 1 for _, cells in body) and any(cells[-1] for _, cells in body)
-    if not longer or len(body) < 2 or len(set(firsts)) < len(firsts) or key(names[0]).endswith(("id", "index", "name")):
+    if not longer or len(body) < 2 or len(set(firsts)) < len(firsts):
+        return False
+    if key(names[0]).endswith(("id", "index", "name")):
         return False
     return not any(_numbers(firsts)) or all(first.isdigit() for first in firsts)
 
 
 def numeric_columns(rows: Sequence[Sequence[str]]) -> list[int]:
-    """The positions at which these rows hold numbers, apart from gaps and the odd word."""
+    """The positions at which these rows hold numbers, apart from missing values and the odd word."""
     if not rows:
         return []
     cells = np.array(list(zip_longest(*rows, fillvalue="")), dtype=object).T
@@ -243,7 +261,9 @@ def numeric_columns(rows: Sequence[Sequence[str]]) -> list[int]:
 
 def listed(names: Sequence[str], most: int = 8) -> str:
     shown = ", ".join(name[:60] if name.isprintable() else ascii(name[:60]) for name in names[:most])
-    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    if len(names) > most:
+        return f"{shown} and {len(names) - most:,} more"
+    return shown
 
 
 def _numbers(cells: Sequence[str]) -> list[bool]:
@@ -253,7 +273,9 @@ def _numbers(cells: Sequence[str]) -> list[bool]:
 
 def _counts(cells: Sequence[str]) -> bool:
     """Whether the cells only number the columns: 0, 1, 2 and so on, as pandas does, or 1, 2, 3, as people do."""
-    return len(cells) > 2 and any(list(cells) == [str(n + first) for n in range(len(cells))] for first in (0, 1))
+    from_zero = [str(number) for number in range(len(cells))]
+    from_one = [str(number + 1) for number in range(len(cells))]
+    return len(cells) > 2 and list(cells) in (from_zero, from_one)
 
 
 def _filled(cells: Sequence[str]) -> int:
@@ -266,5 +288,6 @@ def _shown(rows: Sequence[Row]) -> str:
 
 
 def _instead(name: str, header: Sequence[str]) -> str:
-    guess = "".join(f"Did you mean {close}? " for close in difflib.get_close_matches(name, header, 1, 0.7))
+    closest = difflib.get_close_matches(name, header, n=1, cutoff=0.7)
+    guess = f"Did you mean {closest[0]}? " if closest else ""
     return f"{guess}It has: {listed([name for name in header if name], 30)}."

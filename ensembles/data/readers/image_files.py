@@ -20,9 +20,11 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif"}
 )
 ROWS_PER_BLOCK = 256
-HOT_PIXELS, PIXELS_PER_HOT_PIXEL = 3, 100_000
+HOT_PIXELS = 3
+PIXELS_PER_HOT_PIXEL = 100_000
 """An image may have this many faulty pixels, and one more for each 100,000."""
-IMAGES_FOR_AN_ODD_ONE, IMAGES_PER_ODD_ONE = 10, 100
+IMAGES_FOR_AN_ODD_ONE = 10
+IMAGES_PER_ODD_ONE = 100
 """Of ten images or more, one may be far brighter than the rest, and one more for each hundred."""
 FAR_BRIGHTER = 4
 
@@ -121,7 +123,8 @@ def _levels(image: Image.Image) -> np.ndarray:
 
 def load_picture(picture: Picture, size: tuple[int, int, int], white: float | None = None) -> np.ndarray:
     with opened(picture) as image:
-        image.draft(None, (4 * max(size),) * 2)  # A large JPEG decodes far quicker at a fraction of its size.
+        side = 4 * max(size)
+        image.draft(None, (side, side))  # A large JPEG decodes far quicker at a fraction of its size.
         return as_pixels(image, size, white)
 
 
@@ -134,7 +137,12 @@ def as_pixels(image: Image.Image, size: tuple[int, int, int], white: float | Non
     image = ImageOps.exif_transpose(image)
     if _is_deep(image):
         levels = _levels(image)
-        top = 65535 if image.mode.startswith("I;16") or levels.max() > 255 else 255 if levels.max() > 1 else 1
+        if image.mode.startswith("I;16") or levels.max() > 255:
+            top = 65535
+        elif levels.max() > 1:
+            top = 255
+        else:
+            top = 1
         image = Image.fromarray(np.round(levels * 255 / (white or top)).clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

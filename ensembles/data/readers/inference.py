@@ -100,8 +100,11 @@ def _infer(path: Path | str, column: pd.Series, declared: Declared) -> tuple[str
     """A column's role, and its cells if they had to be parsed for that role on the way."""
     name = str(column.name)
     if name.startswith(UNNAMED) and not declared.every_column:
-        return "empty" if (as_text(column) == "").all() else "no name", None
-    if pd.api.types.infer_dtype(column[column != ""] if column.dtype == object else column) == "boolean":
+        is_empty = (as_text(column) == "").all()
+        role = "empty" if is_empty else "no name"
+        return role, None
+    filled = column[column != ""] if column.dtype == object else column
+    if pd.api.types.infer_dtype(filled) == "boolean":
         return "category", None
     dates = as_dates(path, column, declared.missing)
     if dates:
@@ -112,22 +115,29 @@ def _infer(path: Path | str, column: pd.Series, declared: Declared) -> tuple[str
         numerals = Numerals(path, column, declared.missing)
         if numerals.cells.empty and not np.isfinite(numerals.stored).any():
             is_empty = as_text(column).nunique() == 1
-            return "empty" if is_empty and not declared.every_column else "category", None
+            if is_empty and not declared.every_column:
+                return "empty", None
+            return "category", None
         if numerals.marks:
-            is_id = not declared.every_column and _counts_rows(name, numerals)
-            return ID if is_id else "number", numerals
+            if not declared.every_column and _counts_rows(name, numerals):
+                return ID, numerals
+            return "number", numerals
     words = Words(column)
     role = _infer_words(path, words, declared)
-    return role, words if role == "category" else None
+    if role == "category":
+        return role, words
+    return role, None
 
 
 def _infer_words(path: Path | str, words: Words, declared: Declared) -> str:
     """The role of a column in which some cells are no bare numbers."""
     column = words.column
     distinct_cells = Numerals(path, words.cells, declared.missing)
-    values, sizes = distinct_cells.cells, words.sizes[distinct_cells.rows]
-    filled, distinct = sizes.sum(), len(values)
-    all_differ = distinct == len(column) >= FEW_ROWS
+    values = distinct_cells.cells
+    sizes = words.sizes[distinct_cells.rows]
+    filled = sizes.sum()
+    distinct = len(values)
+    all_differ = distinct == len(column) and distinct >= FEW_ROWS
 
     is_id = (all_differ and _is_called_id(str(column.name))) or matches(values, _EMAIL).mean() > MOSTLY
     if is_id:
@@ -138,7 +148,8 @@ def _infer_words(path: Path | str, words: Words, declared: Declared) -> str:
             return "number"
     is_word = ~matches(values, _NUMERAL)
     mostly_numbers = sizes[is_word].sum() <= 0.2 * filled or is_word.sum() <= FEW_WORDS
-    if mostly_numbers and distinct - is_word.sum() > min(FEW_VALUES, max(filled / 2, 5)):
+    distinct_numbers = distinct - is_word.sum()
+    if mostly_numbers and distinct_numbers > min(FEW_VALUES, max(filled / 2, 5)):
         raise Numerals(path, column, declared.missing).misfit(remedy=f", though many of its cells are{_MEND_A_WORD}")
     if not all_differ and distinct <= max(FEW_VALUES, filled / 2):
         return "category"
@@ -274,7 +285,9 @@ def _counts_rows(name: str, numerals: Numerals) -> bool:
     """Whether a column is a row id: whole numbers that all differ, and that count upwards or are called an id."""
     values = numerals.values()
     first = values.iloc[:FEW_ROWS]
-    if len(first) < FEW_ROWS or first.mod(1).ne(0).any() or not (first.is_monotonic_increasing or _is_called_id(name)):
+    if len(first) < FEW_ROWS or first.mod(1).ne(0).any():
+        return False
+    if not first.is_monotonic_increasing and not _is_called_id(name):
         return False
     dense = values.is_monotonic_increasing and values.max() - values.min() < 1.5 * len(values)
     counts = _is_called_id(name) or (dense and not _MEASURE.search(name_in_words(name)))

@@ -19,21 +19,26 @@ def is_json_lines(path: Path, encoding: str | None) -> bool:
     if re.search(r"\.(jsonl?|ndjson)(\.gz)?$", path.name.lower()):
         return True
     with suppress(ValueError, RecursionError):
-        return isinstance(json.loads(next(filter(str.strip, stream_lines(path, encoding)), "")), dict)
+        first_line = next(filter(str.strip, stream_lines(path, encoding)), "")
+        return isinstance(json.loads(first_line), dict)
     return False
 
 
 def json_columns(path: Path, encoding: str) -> list[str]:
     """Every key that any object has."""
-    if names := list({name: None for _, record in _records(path, encoding) for name in record}):
-        return names
-    raise UserError(f"{path} is empty. If it is truncated or damaged, replace it.")
+    names = dict.fromkeys(name for _, record in _records(path, encoding) for name in record)
+    if not names:
+        raise UserError(f"{path} is empty. If it is truncated or damaged, replace it.")
+    return list(names)
 
 
 def json_frames(path: Path, encoding: str, columns: Sequence[str], rows: int) -> Iterator[pd.DataFrame]:
-    """Blocks of rows, indexed by their lines. A key that an object lacks is a gap."""
+    """Blocks of rows, indexed by their lines. A key that an object lacks is a missing value."""
     records = _records(path, encoding)
-    while block := dict(islice(records, rows)):
+    while True:
+        block = dict(islice(records, rows))
+        if not block:
+            return
         cells = [[record.get(name) for name in columns] for record in block.values()]
         yield pd.DataFrame(cells, pd.Index(list(block), name="line"), columns, dtype=object)
 

@@ -36,7 +36,7 @@ MISSING = frozenset(
     }
     | {sign + word for sign in ("", "+", "-", "−") for word in ("inf", "infinity", "∞")}
 )
-"""The cells, in lower case, that mean a missing value (a gap) in a numeric column. In any other they are words."""
+"""The cells, in lower case, that mean a missing value in a numeric column. In any other they are words."""
 Mark = Literal["point", "comma"]
 MARKS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 """The decimal mark, and the thousands separator that goes with it."""
@@ -112,14 +112,19 @@ class Numerals:
         """Whether each of `cells` is a number under this decimal mark."""
         if mark not in self._fits:
             plain = self._plain is not None and (mark == "point" or not self._marked.any())
-            self._fits[mark] = np.ones(len(self.cells), dtype=bool) if plain else matches(self.cells, _PATTERNS[mark])
+            if plain:
+                self._fits[mark] = np.ones(len(self.cells), dtype=bool)
+            else:
+                self._fits[mark] = matches(self.cells, _PATTERNS[mark])
         return self._fits[mark]
 
     @cached_property
     def _marked(self) -> np.ndarray:
         """Whether each of `cells` holds a point or a comma."""
         points = self.cells.str.contains(".", regex=False).to_numpy(bool)
-        return points if self._plain is not None else points | self.cells.str.contains(",", regex=False).to_numpy(bool)
+        if self._plain is not None:
+            return points
+        return points | self.cells.str.contains(",", regex=False).to_numpy(bool)
 
     @cached_property
     def marks(self) -> tuple[Mark, ...]:
@@ -173,8 +178,9 @@ class Numerals:
     def misfit(self, mark: Mark | None = None, remedy: str = "") -> UserError:
         """The error for the first cell that is no number: under `mark`, or else under the mark that most cells fit."""
         fit = np.stack([self.fits(candidate) for candidate in MARKS])
-        if not fit.any(0).all():
-            return self._no_number(self.rows[fit.any(0).argmin()], remedy)
+        fits_either = fit.any(0)
+        if not fits_either.all():
+            return self._no_number(self.rows[fits_either.argmin()], remedy)
         mark = mark or list(MARKS)[fit.sum(1).argmax()]
         return self._no_number(self.rows[self.fits(mark).argmin()], f" with a decimal {mark}, as others there are")
 
@@ -193,10 +199,9 @@ def are_numbers(cells: pd.Series) -> np.ndarray:
 
 
 def gap_codes(missing: Collection[str]) -> list[float]:
-    """The numbers among the cells that mean a gap, so that -999 stands for -999.0 too."""
-    return [
-        float(code.replace(",", ".")) for code in missing if re.fullmatch(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?", code)
-    ]
+    """The numbers among the cells that mean a missing value, so that -999 stands for -999.0 too."""
+    numbers = [code for code in missing if re.fullmatch(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?", code)]
+    return [float(number.replace(",", ".")) for number in numbers]
 
 
 def units_of(cells: pd.Series) -> pd.Series:
@@ -255,10 +260,14 @@ def _in_ascii(cell: str) -> str:
     """The cell with any script's digits and signs in ASCII. Fractions and powers are left, so that they are refused."""
     if any(character.isnumeric() and not character.isdecimal() for character in cell):
         return cell
-    return re.sub(r"\d", lambda digit: str(int(digit[0])), unicodedata.normalize("NFKC", cell).translate(_SIGNS))
+    plain = unicodedata.normalize("NFKC", cell).translate(_SIGNS)
+    return re.sub(r"\d", lambda digit: str(int(digit[0])), plain)
 
 
 def _parsed(cells: pd.Series, mark: Mark) -> np.ndarray:
-    (point, group), text = MARKS[mark], pa.array(cells, pa.large_string())
-    plain = pc.replace_substring(pc.replace_substring_regex(text, f"[{group} '%+]", ""), point, ".")
-    return np.asarray(plain.cast(pa.float64())) / np.where(pc.ends_with(text, "%"), 100, 1)
+    point, group = MARKS[mark]
+    text = pa.array(cells, pa.large_string())
+    plain = pc.replace_substring_regex(text, f"[{group} '%+]", "")
+    plain = pc.replace_substring(plain, point, ".")
+    divisors = np.where(pc.ends_with(text, "%"), 100, 1)
+    return np.asarray(plain.cast(pa.float64())) / divisors

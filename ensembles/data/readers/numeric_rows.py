@@ -10,7 +10,7 @@ import pandas as pd
 
 from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import first_cell
-from ensembles.data.readers.numerals import Numerals
+from ensembles.data.readers.numerals import Mark, Numerals
 from ensembles.data.readers.sheets import Layout, Sheet, text_sheets
 from ensembles.store.textfiles import stream_lines
 
@@ -38,7 +38,8 @@ def read_labelled_rows(path: Path, width: int) -> Iterator[np.ndarray]:
 
 
 def _finite(sheet: Sheet, column: pd.Series) -> np.ndarray:
-    values = Numerals(sheet.path, column).values("comma" if sheet.separator == ";" else "point").to_numpy()
+    mark: Mark = "comma" if sheet.separator == ";" else "point"
+    values = Numerals(sheet.path, column).values(mark).to_numpy()
     if np.isnan(values).any():
         raise UserError(f"{first_cell(sheet.path, column[np.isnan(values)])} is not a finite number.")
     return values

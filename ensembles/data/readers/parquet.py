@@ -23,13 +23,17 @@ def parquet_columns(path: Path) -> list[str]:
 def parquet_frames(path: Path, columns: Sequence[str], rows: int) -> Iterator[pd.DataFrame]:
     """Read the file in blocks of rows, indexed from 1, with label numbers replaced by their names."""
     with reading(path), pyarrow.parquet.ParquetFile(path) as file:
-        about = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
-        features, start = about.get("info", {}).get("features", {}), 1
+        metadata = file.schema_arrow.metadata or {}
+        about = json.loads(metadata.get(b"huggingface", "{}"))
+        features = about.get("info", {}).get("features", {})
+        start = 1
         for batch in file.iter_batches(rows, columns=list(columns)):
             frame = batch.to_pandas(ignore_metadata=True)
-            frame.index = pd.RangeIndex(start, start := start + len(frame), name="row")
+            frame.index = pd.RangeIndex(start, start + len(frame), name="row")
+            start += len(frame)
             for column in columns:
-                if names := _label_names(features.get(column)):
+                names = _label_names(features.get(column))
+                if names:
                     frame[column] = [_named(value, names) for value in batch[column].to_pylist()]
             yield frame
 
@@ -37,11 +41,15 @@ def parquet_frames(path: Path, columns: Sequence[str], rows: int) -> Iterator[pd
 def _label_names(feature: Any) -> list[str] | None:
     if isinstance(feature, list):
         return _label_names(feature[0])
-    return (feature.get("names") or _label_names(feature.get("feature"))) if isinstance(feature, dict) else None
+    if isinstance(feature, dict):
+        return feature.get("names") or _label_names(feature.get("feature"))
+    return None
 
 
 def _named(value: Any, names: list[str]) -> Any:
     """The name of a label number, or the names of a list of them. The hub's -1 for a hidden label gives ""."""
     if isinstance(value, list):
-        return [_named(each, names) for each in value]
-    return "" if value is None or value < 0 else names[value]
+        return [_named(label, names) for label in value]
+    if value is None or value < 0:
+        return ""
+    return names[value]

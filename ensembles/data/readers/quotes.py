@@ -45,7 +45,8 @@ class Quotes:
         rows: list[str] = []
         cells: list[str] = []  # The pieces of the row that begins at `row_start`.
         doubtful: dict[bool, list[int]] = {False: [], True: []}
-        position = row_start = 0
+        position = 0
+        row_start = 0
         line = first_line
         while True:
             quote = opening.search(text, position)
@@ -66,8 +67,11 @@ class Quotes:
             closed = closing.match(text, end)
             is_stray = closed is None
             if "\n" in content or (self.separator == "\t" and "\t" in content):
-                last = text.find("\n", end)
-                lines = text[text.rfind("\n", 0, quote.start()) + 1 : last if last >= 0 else None].split("\n")
+                lines_start = text.rfind("\n", 0, quote.start()) + 1
+                lines_end = text.find("\n", end)
+                if lines_end < 0:
+                    lines_end = len(text)
+                lines = text[lines_start:lines_end].split("\n")
                 is_stray = self._is_stray(lines, closed is not None, line)
                 if self.multiline is None and self.separator != "\t" and self._are_rows(lines):
                     doubtful[is_stray].append(line)

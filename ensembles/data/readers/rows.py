@@ -71,7 +71,9 @@ def data_rows(path: Path, header: Header, blocks: Iterable[RawRows], every_row: 
         # The last rows wait, since they may turn out to be the footer.
         if table is not None and len(table) > FOOTER_ROWS and len(block.table) >= FOOTER_ROWS:
             yield Examples(_whole_rows(path, header, table, ragged), notes, skipped)
-            table, notes, skipped = None, [], {}
+            table = None
+            notes = []
+            skipped = {}
         ragged |= block.ragged
         blank, headers, remarks = _filler(block, header, every_row)
         if every_row:
@@ -166,8 +168,11 @@ def _keys(cells: Iterable[Any]) -> list[str]:
 
 def _footer(table: pd.DataFrame, ragged: dict[int, int], every_row: bool) -> list[int]:
     """The row numbers of the totals and notes that end the table."""
-    rows = [(number, [*map(cell_text, cells)]) for number, *cells in table.iloc[-2 * FOOTER_ROWS :].itertuples()]
-    rows = [(number, cells) for number, cells in rows if any(cells)]
+    rows = []
+    for number, *values in table.iloc[-2 * FOOTER_ROWS :].itertuples():
+        cells = [cell_text(value) for value in values]
+        if any(cells):
+            rows.append((number, cells))
     if len(rows) < 2:
         return []
     above = [cells for _, cells in rows[: len(rows) // 2]]

@@ -107,8 +107,10 @@ class _MarksShown:
     def add(self, name: str, numerals: Numerals) -> None:
         if not numerals.marks:
             raise numerals.misfit()
-        if numerals.evident and self.evident.setdefault(name, numerals.evident) != numerals.evident:
-            raise numerals.misfit(self.evident[name])
+        if numerals.evident:
+            earlier = self.evident.setdefault(name, numerals.evident)
+            if earlier != numerals.evident:
+                raise numerals.misfit(earlier)
         cells = numerals.unclear
         if self.separator != ";":  # Semicolons go with decimal commas. Elsewhere, 1.234 is as it looks.
             cells = cells[cells.str.contains(",", regex=False)]

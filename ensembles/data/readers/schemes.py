@@ -10,8 +10,15 @@ from ensembles.core.spans import OUTSIDE, spans
 Scheme = Literal["iob2", "iob1", "ioe2", "io", "bioes", "bilou", "bmes", "bmewo", "plain"]
 UNTYPED = "SPAN"
 """The type of a span whose tags are the bare letters B, I and so on."""
-_PREFIXES = {"iob2": "BBII", "iob1": "IIII", "ioe2": "EIIE", "bioes": "SBIE", "bilou": "UBIL", "bmes": "SBME"}
-_PREFIXES |= {"bmewo": "WBME"}
+_PREFIXES = {
+    "iob2": "BBII",
+    "iob1": "IIII",
+    "ioe2": "EIIE",
+    "bioes": "SBIE",
+    "bilou": "UBIL",
+    "bmes": "SBME",
+    "bmewo": "WBME",
+}
 """Each scheme's four prefixes: for a span of one word, and for a longer span's first, inner and last words."""
 IN_BIOES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S", "W": "S"}
 Form = Literal["B-X", "X-B", "B", "X"]
@@ -28,7 +35,12 @@ def detect_form(tags: Counter[str]) -> Form:
     inner = Counter({tag: count for tag, count in tags.items() if tag.upper() != OUTSIDE})
     for form, pattern in _FORMS.items():
         share = sum(count for tag, count in inner.items() if pattern.fullmatch(tag)) / max(inner.total(), 1)
-        if share >= 0.5 if form != "B" else share == 1 and {"B", "I"} & set(map(str.upper, inner)):
+        if form == "B":
+            # Bare letters could be parts of speech, so every tag must be one, and some must open or continue a span.
+            fits = share == 1 and any(tag.upper() in ("B", "I") for tag in inner)
+        else:
+            fits = share >= 0.5
+        if fits:
             return form
     return "X"
 
@@ -40,9 +52,14 @@ def marked_alike(tags: Iterable[str]) -> list[str]:
     for tag in tags:
         pieces = re.split(r"[\W_]+", tag.lower())
         for mark, rest in ((pieces[0], pieces[1:]), (pieces[-1], pieces[:-1])):
-            if rest and mark in ("b", "begin", "beg", "start", "i", "inside", "in", "cont"):
-                (beginning if mark[0] in "bs" else inside)["-".join(rest)] = tag
-    return next(([tag, inside[kind]] for kind, tag in beginning.items() if kind in inside), [])
+            if rest and mark in ("b", "begin", "beg", "start"):
+                beginning["-".join(rest)] = tag
+            elif rest and mark in ("i", "inside", "in", "cont"):
+                inside["-".join(rest)] = tag
+    for kind, tag in beginning.items():
+        if kind in inside:
+            return [tag, inside[kind]]
+    return []
 
 
 def taken_apart(tag: str, form: Form) -> tuple[str, str] | None:
@@ -50,7 +67,9 @@ def taken_apart(tag: str, form: Form) -> tuple[str, str] | None:
     if form == "X":
         return "I", tag
     found = _FORMS[form].fullmatch(tag)
-    return (found["prefix"].upper(), found.groupdict().get("type", UNTYPED)) if found else None
+    if not found:
+        return None
+    return found["prefix"].upper(), found.groupdict().get("type", UNTYPED)
 
 
 def detect_scheme(sentences: Sequence[Sequence[str]]) -> Scheme:
@@ -72,11 +91,13 @@ def in_scheme(tags: Sequence[str], scheme: Scheme, form: Form = "B-X") -> list[s
         return [tag if tag == OUTSIDE else tag[2:] for tag in tags]
     lone, first, inner, last = tuple(_PREFIXES[scheme])
     written = [OUTSIDE] * len(tags)
+    template = {"X-B": "{kind}-{prefix}", "B": "{prefix}"}.get(form, "{prefix}-{kind}")
     before = None
     for start, end, kind in spans(tags):
-        prefixes = lone if end - start == 1 else first + inner * (end - start - 2) + last
-        if scheme == "iob1" and before == (start, kind):
+        length = end - start
+        prefixes = lone if length == 1 else first + inner * (length - 2) + last
+        if scheme == "iob1" and before == (start, kind):  # IOB1 has B only to part two adjacent spans of one type.
             prefixes = "B" + prefixes[1:]
-        template = {"X-B": "{1}-{0}", "B": "{0}"}.get(form, "{0}-{1}")
-        written[start:end], before = [template.format(prefix, kind) for prefix in prefixes], (end, kind)
+        written[start:end] = [template.format(prefix=prefix, kind=kind) for prefix in prefixes]
+        before = (end, kind)
     return written

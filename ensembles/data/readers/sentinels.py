@@ -22,7 +22,8 @@ def sentinels_in(values: np.ndarray) -> list[float]:
         # The neighbour of one code may be another, as in -999 and -99, so the longest run of them is tried first.
         run = len(list(takewhile(_is_like_a_code, inwards[:-1])))
         for size in range(run, 0, -1):
-            code, others = inwards[size - 1], inwards[size:]
+            code = inwards[size - 1]
+            others = inwards[size:]
             # Prices such as 99 and 999 would become one value. Codes that go together are 97, 98 and 99.
             if size > 1 and code > 0 and (np.ptp(inwards[:size]) > 2 or len(others) < 2):
                 continue

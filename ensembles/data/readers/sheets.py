@@ -23,7 +23,8 @@ from ensembles.data.readers.rows import RawRows, Skipped, data_rows, padded_rows
 from ensembles.data.readers.workbooks import is_workbook, read_workbook
 from ensembles.store.textfiles import BLOCK_BYTES, detect_encoding, open_bytes
 
-ROWS_PER_BLOCK, CELLS_PER_BLOCK = 8192, 4_000_000
+ROWS_PER_BLOCK = 8192
+CELLS_PER_BLOCK = 4_000_000
 MOST_COLUMNS = 20_000
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": BLANKS}
 
@@ -34,8 +35,11 @@ class Encoded(Options):
     @field_validator("encoding")
     @classmethod
     def _encoding_exists(cls, name: str | None) -> str | None:
+        if not name:
+            return name
         try:
-            return name and "".encode(name).decode(name) + codecs.lookup(name).name
+            "".encode(name).decode(name)  # This refuses codecs that are not for text, such as base64.
+            return codecs.lookup(name).name
         except LookupError:
             raise ValueError("should be an encoding that Python knows, such as utf-8, cp1251 or shift_jis") from None
 
@@ -83,10 +87,12 @@ class Sheet:
 
     def select(self, names: Sequence[str]) -> pd.DataFrame:
         """A table of these columns, headed by the given names rather than the file's spelling of them."""
-        return self.table.iloc[:, find_columns(self.path, list(self.table.columns), names)].set_axis(names, axis=1)
+        positions = find_columns(self.path, list(self.table.columns), names)
+        return self.table.iloc[:, positions].set_axis(names, axis=1)
 
     def column(self, name: str) -> pd.Series:
-        return self.table.iloc[:, find_columns(self.path, list(self.table.columns), [name])[0]]
+        (position,) = find_columns(self.path, list(self.table.columns), [name])
+        return self.table.iloc[:, position]
 
     def text(self, name: str) -> pd.Series:
         return as_text(self.column(name))
@@ -188,7 +194,8 @@ def text_sheets(
         # All signs that the file lacks give the same single column, so the first stands for them.
         absent = [sign for sign in SEPARATORS if not any(sign in line for line in lines)]
         candidates += "".join(sign for sign in SEPARATORS if sign not in absent[1:]) + BLANKS
-    files, heads = [], []
+    files = []
+    heads = []
     for separator in dict.fromkeys(candidates):
         file = Delimited(encoding, Quotes(path, separator, layout.multiline))
         head = file.head(lines)
@@ -198,27 +205,39 @@ def text_sheets(
     _check_width(path, max((len(cells) for head in heads for _, cells in head[:2]), default=0))
     chosen, header = find_header(path, heads, names, layout.header)
     file = files[chosen].with_rows(len(header.names), header.body)
-    return _sheets(Sheet(path, pd.DataFrame(), file.separator, encoding), header, file.blocks(header.start), every_row)
+    form = Sheet(path, pd.DataFrame(), file.separator, encoding)
+    return _sheets(form, header, file.blocks(header.start), every_row)
 
 
 def _workbook_blocks(
     path: Path, names: Sequence[str], layout: Layout, usual: str | None, every_row: bool
 ) -> Iterator[Sheet]:
     sheets, notes = read_workbook(path, layout.sheet)
-    sheets = {title: rows for title, rows in sheets.items() if usual and key(title) == key(usual)} or sheets
-    heads = [list(enumerate(([*map(cell_text, row)] for row in rows[:HEAD_ROWS]), 1)) for rows in sheets.values()]
+    if usual:
+        named_as_usual = {title: rows for title, rows in sheets.items() if key(title) == key(usual)}
+        sheets = named_as_usual or sheets
+    heads = []
+    for sheet_rows in sheets.values():
+        texts = [[cell_text(value) for value in row] for row in sheet_rows[:HEAD_ROWS]]
+        heads.append(list(enumerate(texts, 1)))
     chosen, header = find_header(path, heads, names, layout.header)
     wanted = set(map(key, names)) if layout.header is not False else set()
-    tables = [any(sum(map(bool, cells)) > 1 and wanted <= set(map(key, cells)) for _, cells in head) for head in heads]
-    if sum(tables) > 1:
-        rivals = [title for title, has_one in zip(sheets, tables, strict=True) if has_one]
+
+    def could_be_header(cells: list[str]) -> bool:
+        return sum(map(bool, cells)) > 1 and wanted <= set(map(key, cells))
+
+    rivals = []
+    for title, head in zip(sheets, heads, strict=True):
+        if any(could_be_header(cells) for _, cells in head):
+            rivals.append(title)
+    if len(rivals) > 1:
         raise UserError(
             f"{path} has such a table on the sheets {listed(rivals)}. Name one with dataset.sheet, or with "
             "--sheet when predicting."
         )
     width = len(header.names)
     _check_width(path, width)
-    rows = list(enumerate(list(sheets.values())[chosen], 1))[header.start - 1 :]
-    return _sheets(
-        Sheet(path, pd.DataFrame(), notes=notes), header, [padded_rows(rows, width, "row", object)], every_row
-    )
+    chosen_rows = list(sheets.values())[chosen]
+    rows = list(enumerate(chosen_rows, 1))[header.start - 1 :]
+    form = Sheet(path, pd.DataFrame(), notes=notes)
+    return _sheets(form, header, [padded_rows(rows, width, "row", object)], every_row)

@@ -14,7 +14,8 @@ from ensembles.store.textfiles import ZIP_MAGIC
 
 MOST_BYTES = 4 * 2**30
 MOST_SPANNED_CELLS = 100_000_000
-CELLS_OF_ANY_SHEET, CELLS_PER_FILLED_CELL = 2_000_000, 100
+CELLS_OF_ANY_SHEET = 2_000_000
+CELLS_PER_FILLED_CELL = 100
 """A sheet may span more than the first only in proportion to what it holds, so a small file is always quick to read."""
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^<>]*?\s)??r=["']([A-Z]+)(\d+)["'][^<>/]*>""")
 _UNSTORED_FORMULA = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>/]*><f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
@@ -36,18 +37,20 @@ def read_workbook(path: Path, title: str | None) -> tuple[dict[str, Cells], list
     with reading(path), path.open("rb") as file:
         notes = _inspect(path)
         book = CalamineWorkbook.from_filelike(file)
-        titles = [each for each in book.sheet_names if title is None or key(each) == key(title)]
+        titles = [name for name in book.sheet_names if title is None or key(name) == key(title)]
         if not titles:
             raise UserError(f"{path} has no sheet {title}. It has: {listed(book.sheet_names)}.")
-        return {each: _cells(book.get_sheet_by_name(each, load_merged_cells=True)) for each in titles}, notes
+        sheets = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=True)) for name in titles}
+        return sheets, notes
 
 
 def _cells(sheet: Any) -> Cells:
     """A sheet's rows of cells. A cell that is merged down a column is repeated in each of its rows."""
     rows = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        for row in rows[top + 1 : bottom + 1] if left == right and rows and left < len(rows[0]) else ():
-            row[left] = rows[top][left]
+        if left == right and rows and left < len(rows[0]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
     return rows
 
 
@@ -60,15 +63,20 @@ def _inspect(path: Path) -> list[str]:
                 content = archive.read(name)
                 _check_span(path, content)
                 formulas += [cell.decode() for cell in _UNSTORED_FORMULA.findall(content)]
+    if not formulas:
+        return []
     remedy = "open the workbook in a spreadsheet and save it"
-    return [f"formulas without a stored value count as empty ({remedy}): {listed(formulas, 5)}"] if formulas else []
+    return [f"formulas without a stored value count as empty ({remedy}): {listed(formulas, 5)}"]
 
 
 def _check_span(path: Path, sheet: bytes) -> None:
     """calamine builds every cell from A1 to the last filled row and column, be it empty or not."""
-    filled, height, last_column = 0, 1, b"A"
+    filled = 0
+    height = 1
+    last_column = b"A"
     for cell in _FILLED_CELL.finditer(sheet):
-        letters, row = cell[1], int(cell[2])
+        letters = cell[1]
+        row = int(cell[2])
         filled += 1
         height = max(height, row)
         if (len(letters), letters) > (len(last_column), last_column):

@@ -18,10 +18,14 @@ FEWEST_NAMED_IDS = 6
 IDS_PER_CLASS = 4
 """A column with fewer values for each class may be the classes under other names."""
 FEWEST_DIFFERENCES = 30
-SOME, MOST, NEARLY_ALL = 0.25, 0.75, 0.9
+SOME = 0.25
+MOST = 0.75
+NEARLY_ALL = 0.9
 """Levels of agreement between the rows that share a value."""
-FEWEST_TIMES, MOSTLY_FILLED = 20, 0.95
-SERIAL_CORRELATION, STANDARD_ERRORS = 0.1, 4
+FEWEST_TIMES = 20
+MOSTLY_FILLED = 0.95
+SERIAL_CORRELATION = 0.1
+STANDARD_ERRORS = 4
 """In a series, the targets at successive times correlate at least this much, and this far beyond chance."""
 MOST_CLASSES_TRIED = 10
 FIRST_CELLS = 200
@@ -57,7 +61,8 @@ def repeated_ids(cells: pd.DataFrame, inputs: pd.DataFrame, labels: np.ndarray) 
     rows = sample_of(np.arange(len(labels)))
     copies = find_copies(inputs.iloc[rows]) if inputs.shape[1] else None
     if copies is not None:  # Copies agree in everything, and would make an id of any column.
-        rows = rows[np.unique(copies, return_index=True)[1]]
+        _, first_of_copies = np.unique(copies, return_index=True)
+        rows = rows[first_of_copies]
     target = Agreement.of(labels[rows])
     sampled = inputs.iloc[rows]
     found = [_as_id(take_cells(cells[name], rows), sampled, target) for name in names]
@@ -81,9 +86,13 @@ def _as_id(cells: pd.Series, inputs: pd.DataFrame, target: Agreement) -> Repeate
     name = str(cells.name)
     is_input = name in inputs
     is_number = is_input and inputs[name].dtype.kind == "f"
-    codes, values = (inputs[name] if is_number else as_text(cells).replace("", None)).factorize()
+    if is_number:
+        codes, values = inputs[name].factorize()
+    else:
+        codes, values = as_text(cells).replace("", None).factorize()
     fewest = FEWEST_NAMED_IDS if names_an_entity(name) else FEW_VALUES + 1
-    if not fewest <= len(values) < (codes >= 0).sum():
+    filled = (codes >= 0).sum()
+    if not fewest <= len(values) < filled:
         return None
     pairs = neighbours(inputs[name].to_numpy() if is_number else codes)
     pairs = pairs.where(codes[pairs.first] >= 0)
@@ -108,7 +117,8 @@ def _as_id(cells: pd.Series, inputs: pd.DataFrame, target: Agreement) -> Repeate
             has_few_rows_each = len(values) ** 2 >= len(codes)
             is_id = agreement >= MOST or (has_traits and has_few_rows_each)
         else:
-            is_id = is_input and agreement >= (MOST if has_traits else NEARLY_ALL)
+            needed = MOST if has_traits else NEARLY_ALL
+            is_id = is_input and agreement >= needed
     return RepeatedId(name, agreement) if is_id else None
 
 
@@ -144,15 +154,18 @@ def _rises_or_falls(numbers: pd.Series) -> bool:
 
 def time_of_series(times: Mapping[str, pd.Series], labels: np.ndarray) -> str | None:
     """The column along which the target drifts most clearly, if it does along any. Then neighbours give it away."""
-    best, clearest = None, float(STANDARD_ERRORS)
+    best = None
+    clearest = float(STANDARD_ERRORS)
     for name in sorted(times):
         filled = times[name].notna().to_numpy()
         count = times[name].nunique()
         if filled.mean() < MOSTLY_FILLED or count < FEWEST_TIMES:
             continue
         correlation = max(_serial_correlation(times[name][filled], signal) for signal in _signals(labels[filled]))
-        if correlation >= SERIAL_CORRELATION and correlation * np.sqrt(count) > clearest:
-            best, clearest = name, correlation * np.sqrt(count)
+        standard_errors = correlation * np.sqrt(count)
+        if correlation >= SERIAL_CORRELATION and standard_errors > clearest:
+            best = name
+            clearest = standard_errors
     return best
 
 

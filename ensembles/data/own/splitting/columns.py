@@ -32,34 +32,44 @@ def read_groups(sheets: Mapping[str, Sheet], name: str, merge_spellings: bool) -
     if empty.all():
         raise UserError(f"{sheets['train'].path}: column {name} is empty, so it names no groups (dataset.group).")
     if merge_spellings:
-        codes = pd.factorize(np.array([fold(value) for value in values.tolist()], object))[0][codes]
-    groups = pd.factorize(np.where(empty, -1 - np.arange(len(codes)), codes))[0]
-    by_part = dict(zip(columns, np.split(groups, np.cumsum([*map(len, columns.values())])[:-1]), strict=True))
+        folded = np.array([fold(value) for value in values.tolist()], object)
+        merged_codes, _ = pd.factorize(folded)
+        codes = merged_codes[codes]
+    own_codes = -1 - np.arange(len(codes))  # They are negative, so no other row has them.
+    groups, _ = pd.factorize(np.where(empty, own_codes, codes))
+    ends = np.cumsum([len(column) for column in columns.values()])
+    by_part = dict(zip(columns, np.split(groups, ends[:-1]), strict=True))
     for first, second in combinations(columns, 2):
-        if len(shared := columns[second][np.isin(by_part[second], by_part[first])]):
+        shared = columns[second][np.isin(by_part[second], by_part[first])]
+        if len(shared):
             raise UserError(
                 f"{place(sheets[second].path, shared, shared.index[0])}: the group {shared.iloc[0][:40]!r} is in "
                 f"{Path(sheets[first].path).name} too. Keep each group in one file, or set dataset.group=none."
             )
     notes = [f"no group is in two splits (dataset.group): {groups.max() + 1:,} groups by column {name}"]
-    return groups, notes + [f"rows without a group, each taken as one of its own: {empty.sum():,}"] * bool(empty.any())
+    if empty.any():
+        notes.append(f"rows without a group, each taken as one of its own: {empty.sum():,}")
+    return groups, notes
 
 
 def read_times(
     sheets: Mapping[str, Sheet], name: str, conventions: Conventions, order: Order | None, strict: bool
 ) -> tuple[np.ndarray, list[str]]:
-    """A number for each row's time, over all parts in their order, and notes for the user. A gap is NaN.
+    """A number for each row's time, over all parts in their order, and notes for the user. A missing time is NaN.
 
     The user's files must follow each other in time. `order` is the one to assume where the dates show none.
     Unless it is `strict`, a cell that is no time counts as missing.
     """
-    kind, times, notes = _kind(sheets["train"].column(name), conventions), {}, []
+    kind = _kind(sheets["train"].column(name), conventions)
+    times = {}
+    notes = []
     for part, sheet in sheets.items():
         column = sheet.column(name)
         if kind == "dates":
             dates = Dates(sheet.path, column, conventions.missing)
             order = dates.clues.order(order, NAME_THE_ORDER)
-            times[part], unread = as_seconds(dates.instants(order)), dates.unread(order)
+            times[part] = as_seconds(dates.instants(order))
+            unread = dates.unread(order)
         elif kind == "periods":
             times[part] = as_periods(column).to_numpy()
             unread = column[np.isnan(times[part]) & _filled(column, conventions)]
@@ -69,17 +79,19 @@ def read_times(
                 raise numerals.misfit(remedy=", as the other times are (dataset.time). Mend it or empty it")
             number = conventions.inputs.numbers.get(name, Number())
             _, values = read_number(number, numerals, sheet.separator, Hints(conventions.decimal))
-            times[part], unread = values.to_numpy(), column.iloc[:0]
+            times[part] = values.to_numpy()
+            unread = column.iloc[:0]
         if strict and len(unread):
             raise UserError(
                 f"{place(sheet.path, unread, unread.index[0])}: {str(unread.iloc[0])[:40]!r} in column {name} is no "
                 "time. dataset.time takes a column of dates, of numbers, or of periods such as 2024-03."
             )
-        if (gaps := np.isnan(times[part])).all():
+        missing = np.isnan(times[part])
+        if missing.all():
             raise UserError(f"{sheet.path}: column {name} is empty, so it gives no times (dataset.time).")
-        if gaps.any():
-            first = place(Path(sheet.path).name, column, column.index[gaps.argmax()])
-            notes.append(f"left out for want of a time: {gaps.sum():,}, first {first}")
+        if missing.any():
+            first = place(Path(sheet.path).name, column, column.index[missing.argmax()])
+            notes.append(f"left out for want of a time: {missing.sum():,}, first {first}")
     for earlier, later in pairwise(times):
         if np.nanmin(times[later]) <= np.nanmax(times[earlier]):
             column = sheets[later].column(name)
@@ -104,8 +116,11 @@ def _filled(column: pd.Series, conventions: Conventions) -> np.ndarray:
 
 def _kind(column: pd.Series, conventions: Conventions) -> str:
     """Whether a column of times holds numbers, periods or dates, by most of a sample of its filled cells."""
-    sample = column.iloc[:: max(len(column) // 1000, 1)]
+    step = max(len(column) // 1000, 1)
+    sample = column.iloc[::step]
     cells = as_text(sample)[_filled(sample, conventions)].str.lower()
     if column.dtype.kind in "iuf" or are_numbers(cells).sum() > len(cells) / 2:
         return "numbers"
-    return "periods" if matches(cells, _PERIOD).sum() > len(cells) / 2 else "dates"
+    if matches(cells, _PERIOD).sum() > len(cells) / 2:
+        return "periods"
+    return "dates"

@@ -16,7 +16,8 @@ FEWEST_DISTINCT = 20
 COARSE = 0.5
 """Where chance alone repeats this share of a table's rows, its columns are too coarse to tell copies."""
 FEWER_THAN_CHANCE = 0.8
-FIRST_COLUMNS, FIRST_ROWS = 4, 1000
+FIRST_COLUMNS = 4
+FIRST_ROWS = 1000
 SPARSE = 5
 """Numbers are sparse on the grid of their digits if the usual gap between them is this many times the smallest."""
 
@@ -46,7 +47,8 @@ def _copied_rows(table: pd.DataFrame) -> np.ndarray | None:
     if hashes is None:
         return None
     codes, values = pd.factorize(hashes)
-    rows, distinct = len(codes), len(values)
+    rows = len(codes)
+    distinct = len(values)
     if distinct == rows or distinct <= FEWEST_DISTINCT:
         return None
     if rows - distinct >= COARSE * rows and any(map(_is_fine, columns)):

@@ -27,7 +27,8 @@ class Splitter:
             if len(moments) <= spare:
                 return rows, rows[:0]
             later = counts[::-1].cumsum()[::-1]
-            start = moments[spare + np.abs(later[spare:] - share * len(rows)).argmin()]
+            distances = np.abs(later[spare:] - share * len(rows))
+            start = moments[spare + distances.argmin()]
             return self._around(rows, self.times[rows] >= start)
         if self.groups is None:
             return stratified_hold_out(rows, self.labels, share, *key)
@@ -47,7 +48,8 @@ class Splitter:
             moments = np.unique(times)
             if len(moments) <= folds:
                 return rows, rows[:0]
-            period = moments[list(TimeSeriesSplit(folds).split(moments))[fold][1]]
+            _, tested = list(TimeSeriesSplit(folds).split(moments))[fold]
+            period = moments[tested]
             rows = rows[times <= period[-1]]
             return self._around(rows, self.times[rows] >= period[0])
         units = self._units(rows)
@@ -58,24 +60,30 @@ class Splitter:
             dealt = _dealt(np.bincount(units), strata, folds, generator(partition, "folds"))
             chosen = np.flatnonzero(dealt == fold)
         elif np.bincount(strata).max() < folds:  # scikit-learn refuses these, so each class is dealt out in turn.
-            chosen = np.lexsort((generator(partition, "folds").random(len(strata)), strata))[fold::folds]
+            noise = generator(partition, "folds").random(len(strata))
+            by_class = np.lexsort((noise, strata))
+            chosen = by_class[fold::folds]
         else:
             splitter = StratifiedKFold(folds, shuffle=True, random_state=derive(partition, "folds") % 2**32)
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # A rare class misses some folds.
-                chosen = list(splitter.split(strata, strata))[fold][1]
+                _, chosen = list(splitter.split(strata, strata))[fold]
         held = np.isin(units, chosen)
         return rows[~held], rows[held]
 
     def _units(self, rows: np.ndarray) -> np.ndarray:
         """Each row's group, numbered from 0 without gaps. Without groups, each row is one."""
-        return np.arange(len(rows)) if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
+        if self.groups is None:
+            return np.arange(len(rows))
+        _, units = np.unique(self.groups[rows], return_inverse=True)
+        return units
 
     def _drawn(self, units: np.ndarray, labels: np.ndarray, share: float, spare: int, *key: int | str) -> np.ndarray:
         """Whether each row is in one of the drawn groups, which have about this share of the rows.
 
         If a draw takes all of a class, one of its groups is set aside for training, and the draw is repeated.
         """
-        sizes, strata = np.bincount(units), _strata(units, labels)
+        sizes = np.bincount(units)
+        strata = _strata(units, labels)
         free = np.arange(len(sizes))
         while True:
             drawn = free[_some(sizes[free], strata[free], share * len(units), generator(*key))]
@@ -116,9 +124,13 @@ def stratified_hold_out(
     random = generator(*key)
     shuffled = random.permutation(rows)
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    drawn = by_class[((np.arange(count) + random.random()) * len(rows) / count).astype(int)]
-    emptied = ~np.isin(labels[drawn], labels[np.setdiff1d(rows, drawn, assume_unique=True)])
-    returned = drawn[emptied][np.unique(labels[drawn[emptied]], return_index=True)[1]]
+    # Even steps through rows that are sorted by class meet each class in proportion to its size.
+    steps = (np.arange(count) + random.random()) * len(rows) / count
+    drawn = by_class[steps.astype(int)]
+    remaining = np.setdiff1d(rows, drawn, assume_unique=True)
+    of_emptied_classes = drawn[~np.isin(labels[drawn], labels[remaining])]
+    _, first_of_class = np.unique(labels[of_emptied_classes], return_index=True)
+    returned = of_emptied_classes[first_of_class]
     drawn = np.setdiff1d(drawn, returned, assume_unique=True)
     return np.sort(np.setdiff1d(rows, drawn, assume_unique=True)), np.sort(drawn)
 
@@ -151,7 +163,9 @@ def _some(sizes: np.ndarray, strata: np.ndarray, wanted: float, random: np.rando
 
     is_taken = np.zeros(len(sizes), bool)
     rows = 0
-    for candidates, limits in ((by_turn, allowed[by_turn]), (order, np.full(len(order), round(wanted)))):
+    within_strata = (by_turn, allowed[by_turn])
+    filling_up = (order, np.full(len(order), round(wanted)))
+    for candidates, limits in (within_strata, filling_up):
         for group, size, limit in zip(candidates.tolist(), sizes[candidates].tolist(), limits.tolist(), strict=True):
             if rows + size <= limit and not is_taken[group]:
                 is_taken[group] = True
@@ -169,8 +183,10 @@ def _some(sizes: np.ndarray, strata: np.ndarray, wanted: float, random: np.rando
 def _dealt(sizes: np.ndarray, strata: np.ndarray, folds: int, random: np.random.Generator) -> np.ndarray:
     """Each group's fold. Roughly from the largest down, a group joins the fold that lacks most of its stratum and of
     the rows. The noise in that order makes partitions differ."""
-    stratum_rows, all_rows = np.bincount(strata, sizes), sizes.sum()
-    stratum_shares, shares = np.zeros((len(stratum_rows), folds)), np.zeros(folds)
+    stratum_rows = np.bincount(strata, sizes)
+    all_rows = sizes.sum()
+    stratum_shares = np.zeros((len(stratum_rows), folds))
+    shares = np.zeros(folds)
     dealt = np.empty(len(sizes), int)
     for group in np.argsort(-sizes * random.uniform(0.5, 1, len(sizes))):
         stratum = strata[group]
