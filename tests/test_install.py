@@ -56,4 +56,4 @@ def test_an_installed_copy_trains_and_sweeps_from_an_unrelated_folder(package, t
         (work / "mine/tables").mkdir(parents=True)
         (work / "mine/tables/t.yaml").write_text(TABLE)
         call(ensembles, "reproduce", "--config-dir", "mine", cwd=work)
-        assert all("n=1" in (work / "mine/results/paper" / name).read_text() for name in ("t.tex", "report.html"))
+        assert all("one seed" in (work / "mine/results/paper" / name).read_text() for name in ("t.tex", "report.html"))

@@ -48,7 +48,7 @@ def test_two_commands_give_intervals_and_a_third_the_same_from_onnx(rents, comma
 @pytest.mark.slow
 def test_compare_and_tune_rank_by_rmse(rents, command, tmp_path):
     code, out, _ = command(f"compare {DATA} method=single,linear train.epochs=2 seed=0,1,2 --out board")
-    assert (code, "linear has the best mean test RMSE" in out) == (0, True)
+    assert code == 0 and "Use linear. It has the best mean validation RMSE" in out
     rows = {row["method"]: row for row in json.loads((tmp_path / "board/leaderboard.json").read_text())["rows"]}
     assert 15 < np.mean(rows["linear"]["rmse"]) < 25  # The noise has an sd of 20.
     assert "does not suit a numeric target" in command(f"compare {DATA} method=linear --metric accuracy")[2]
