@@ -151,9 +151,9 @@ def test_the_extending_page(read, tmp_path):
     for _, record in list_records(tmp_path / "runs"):
         nll.get(record["config"]["method"]["name"], []).append(record["metrics"]["test"]["nll"])
     claims = pd.read_csv("my-results/claims.csv").set_index("comparison")
-    assert claims.index[0] == "Pooled over moons: Negative correlation − Single model"
+    assert claims.index[0] == "Pooled over moons: Negative correlation − Single model, accuracy"
     line = claims.loc["NLL: Negative correlation − Single model"]
-    assert (len(claims), line["n"]) == (2 + 4, 3) and claims["published"].isna().all()
+    assert (len(claims), line["n"]) == (4 + 4, 3) and claims["published"].isna().all()
     assert line["ours"] == pytest.approx(np.mean(nll["negative"]) - np.mean(nll["single"]), abs=1e-5)
     latex = Path("my-results/paper/moons.tex").read_text(encoding="utf-8")
     assert f"{np.mean(nll['single']):.4f}" in latex and line["verdict"] in latex and "Published" not in latex
