@@ -153,7 +153,9 @@ def test_the_extending_page(read, tmp_path):
     claims = pd.read_csv("my-results/claims.csv").set_index("comparison")
     assert claims.index[0] == "Pooled over moons: Negative correlation − Single model, accuracy"
     line = claims.loc["NLL: Negative correlation − Single model"]
-    assert (len(claims), line["n"]) == (4 + 4, 3) and claims["published"].isna().all()
+    # Two references and the control, in two metrics, each pooled and by itself.
+    assert len(claims) == 3 * 2 * 2
+    assert line["n"] == 3 and claims["published"].isna().all()
     assert line["ours"] == pytest.approx(np.mean(nll["negative"]) - np.mean(nll["single"]), abs=1e-5)
     latex = Path("my-results/paper/moons.tex").read_text(encoding="utf-8")
     assert f"{np.mean(nll['single']):.4f}" in latex and line["verdict"] in latex and "Published" not in latex
