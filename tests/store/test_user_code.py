@@ -440,7 +440,7 @@ def test_a_blend_follows_a_part_that_was_forced_alone_and_outlives_a_deleted_one
     assert pending() == []
 
 
-def test_a_table_follows_a_run_that_was_forced_outside_it(train, command):
+def test_a_table_follows_a_run_that_was_forced_outside_it_even_if_it_took_as_long(train, command):
     Path("mine/tables").mkdir()
     rows = "blocks: [{rows: [{name: B, run: method=single}]}]"
     Path("mine/tables/t.yaml").write_text(f"title: T\nseeds: 1\ncolumns: [{{name: A, run: {READER}}}]\n{rows}")
@@ -452,8 +452,11 @@ def test_a_table_follows_a_run_that_was_forced_outside_it(train, command):
 
     Path("activation.txt").write_text("ReLU")
     before = recorded()
+    (file,) = Path("runs").glob("*/record.json")
+    first_cost = json.loads(file.read_text())["cost"]
     Path("activation.txt").write_text("Tanh")
     after = nll(train(READER, "method=single force=true"))
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"cost": first_cost}))
     assert recorded() == pytest.approx(after, abs=1e-6) != before
 
 

@@ -1,5 +1,6 @@
 """How a finished run of a table's cell becomes a record in the folder of results."""
 
+import math
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,7 +26,13 @@ def describes(record: Record, folder: RunFolder) -> bool:
         return False
     if _finished_at(folder) < record.get("finished", ""):  # The record came from another machine.
         return True
-    return folder.finished()["cost"]["seconds"] == record["seconds"]
+    run = folder.finished()
+    if run["cost"]["seconds"] != record["seconds"]:
+        return False
+    # Two short trainings can take the same number of milliseconds. A record's scores are rounded.
+    recorded_nll = record["scores"]["test"].get("nll", 0.0)
+    present_nll = run["metrics"]["test"].get("nll") or 0.0
+    return math.isclose(recorded_nll, present_nll, rel_tol=1e-6, abs_tol=1e-6)
 
 
 def _finished_at(folder: RunFolder) -> str:
