@@ -106,7 +106,8 @@ def average_precision(scores: np.ndarray, positive: np.ndarray) -> float:
 
 def roc_auc(scores: np.ndarray, positive: np.ndarray) -> float:
     """The chance that a positive example scores above a negative one. A tie counts half."""
-    positives, negatives = np.sort(scores[positive]), np.sort(scores[~positive])
+    positives = np.sort(scores[positive])
+    negatives = np.sort(scores[~positive])
     below = np.searchsorted(negatives, positives, side="left").sum()
     below_or_tied = np.searchsorted(negatives, positives, side="right").sum()
     return float((below + below_or_tied) / (2 * len(positives) * len(negatives)))
@@ -154,7 +155,8 @@ def regression_metrics(mean: np.ndarray, variance: np.ndarray, labels: np.ndarra
     """The scores of normal distributions [N]."""
     from scipy.special import ndtr
 
-    errors, sd = labels - mean, np.sqrt(variance)
+    errors = labels - mean
+    sd = np.sqrt(variance)
     z = errors / sd
     crps = sd * (z * (2 * ndtr(z) - 1) + np.sqrt(2 / np.pi) * np.exp(-np.square(z) / 2) - 1 / np.sqrt(np.pi))
     return error_metrics(mean, labels) | {"nll": gaussian_nll(errors, variance), "crps": float(crps.mean())}

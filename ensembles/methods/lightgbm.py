@@ -60,14 +60,17 @@ class Lightgbm(Boosting):
         parameters = dict(parameters)
         if classes == 0:
             parameters["objective"] = "regression"
-            loss, error = "rmse", "rmse"
+            loss = "rmse"
+            error = "rmse"
         elif classes == 2:
             parameters["objective"] = "binary"
-            loss, error = "binary_logloss", "binary_error"
+            loss = "binary_logloss"
+            error = "binary_error"
         else:
             parameters["objective"] = "multiclass"
             parameters["num_class"] = classes
-            loss, error = "multi_logloss", "multi_error"
+            loss = "multi_logloss"
+            error = "multi_error"
         parameters |= {
             "metric": [loss, error],
             "num_leaves": self.leaves,

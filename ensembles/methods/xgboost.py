@@ -67,14 +67,17 @@ class Xgboost(Boosting):
         parameters = dict(parameters)
         if classes == 0:
             parameters["objective"] = "reg:squarederror"
-            loss, error = "rmse", "mae"
+            loss = "rmse"
+            error = "mae"
         elif classes == 2:
             parameters["objective"] = "binary:logistic"
-            loss, error = "logloss", "error"
+            loss = "logloss"
+            error = "error"
         else:
             parameters["objective"] = "multi:softprob"
             parameters["num_class"] = classes
-            loss, error = "mlogloss", "merror"
+            loss = "mlogloss"
+            error = "merror"
         parameters |= {
             "eval_metric": [loss, error],
             "tree_method": "hist",
