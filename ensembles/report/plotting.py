@@ -56,15 +56,21 @@ STYLE = {
 
 def colour_of(method: str) -> str:
     """A method's colour in every figure. That of a user's method follows from its name."""
-    return METHOD_COLOURS.get(method) or COLOURS[zlib.crc32(method.encode()) % len(COLOURS)]
+    if method in METHOD_COLOURS:
+        return METHOD_COLOURS[method]
+    number = zlib.crc32(method.encode())  # Unlike `hash`, this is the same in every process.
+    return COLOURS[number % len(COLOURS)]
 
 
 def distinct_colours(methods: Sequence[str]) -> list[str]:
     """A colour for each line in one panel: its method's own unless that is taken, for as long as others are free."""
     colours: list[str] = []
     for method in methods:
-        free = [colour for colour in (colour_of(method), *COLOURS) if colour not in colours]
-        colours.append(free[0] if free else colour_of(method))
+        colour = colour_of(method)
+        free = [other for other in COLOURS if other not in colours]
+        if colour in colours and free:
+            colour = free[0]
+        colours.append(colour)
     return colours
 
 
@@ -73,8 +79,9 @@ def png(draw: Callable[[Figure], object], size: tuple[float, float], source: str
 
     `source` goes into the file's metadata.
     """
+    file = io.BytesIO()
     with matplotlib.style.context(["default", STYLE]):
-        figure, file = Figure(size, dpi=110, layout="constrained"), io.BytesIO()
+        figure = Figure(size, dpi=110, layout="constrained")
         draw(figure)
         figure.savefig(file, format="png", metadata={"Software": None, "Source": source})
     return file.getvalue()
@@ -82,8 +89,9 @@ def png(draw: Callable[[Figure], object], size: tuple[float, float], source: str
 
 def pdf(draw: Callable[[Figure], object], size: tuple[float, float], source: str) -> bytes:
     """The same for LaTeX, with the embedded TrueType fonts that publishers ask for."""
+    file = io.BytesIO()
     with matplotlib.style.context(["default", STYLE, {"pdf.fonttype": 42}]):
-        figure, file = Figure(size, dpi=150, layout="constrained"), io.BytesIO()
+        figure = Figure(size, dpi=150, layout="constrained")
         draw(figure)
         metadata = {"Creator": None, "Producer": None, "CreationDate": None, "Keywords": source}
         figure.savefig(file, format="pdf", metadata=metadata)
