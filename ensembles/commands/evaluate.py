@@ -123,7 +123,7 @@ def _name(run: "Finished") -> str:
 def _request(options: argparse.Namespace) -> "Request":
     from pydantic import ValidationError
 
-    from ensembles.experiments.evaluation.labelled import Labelling
+    from ensembles.experiments.evaluation.labelling import Labelling
     from ensembles.experiments.evaluation.measure import Request, conditions
     from ensembles.serving.inputs import Reading
     from ensembles.serving.model import Allowed

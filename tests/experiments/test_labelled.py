@@ -10,7 +10,8 @@ from ensembles.core.errors import UserError
 from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.tables import ArrayEncoder
-from ensembles.experiments.evaluation.labelled import Labelling, read_labelled
+from ensembles.experiments.evaluation.labelled import read_labelled
+from ensembles.experiments.evaluation.labelling import Labelling
 from ensembles.serving.inputs import Reading
 from ensembles.serving.model import load_model
 from tests.own_support import encoded, save

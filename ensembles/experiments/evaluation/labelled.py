@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,44 +12,22 @@ import pandas as pd
 from ensembles.core.console import warn
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Raw
-from ensembles.core.spans import OUTSIDE, UNSEEN, bioes_tags
 from ensembles.data.own.image_folder import FILE_COLUMN, METADATA
 from ensembles.data.readers.cells import as_text, fold, place
 from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.header import key, listed
-from ensembles.data.readers.json_lines import is_json_lines
 from ensembles.data.readers.parquet import is_parquet
 from ensembles.data.readers.schema import read_number, usual_mark
 from ensembles.data.readers.sheets import Layout, Sheet, joined, read_blocks
 from ensembles.data.readers.spellings import respell
-from ensembles.experiments.evaluation.known_data import named_dataset
+from ensembles.experiments.evaluation.labelling import Labelled, Labelling, renaming
+from ensembles.experiments.evaluation.tagged import read_tagged
 from ensembles.serving.examples import text_columns
 from ensembles.serving.inputs import Chunk, Reading, check_input, read_input
 from ensembles.serving.model import Model
 from ensembles.serving.tables import column_names, hints_for
-from ensembles.store.textfiles import detect_encoding
 
 USUAL_TARGET = "label"
-FLAGS = {"dataset.target": "--target", "dataset.words": "--column", "dataset.encoding": "--encoding"}
-"""The reader of tagged files names these settings in its messages, and here they are flags."""
-
-
-@dataclass(frozen=True)
-class Labelling:
-    """Where a file has its labels, and what they mean."""
-
-    target: str | None = None
-    """The labels' column, if it is not the one that the model was trained on."""
-    renamed: Sequence[str] = ()
-    """Each of these is `LABEL=CLASS`, or several with commas between them. `LABEL=` leaves those examples out."""
-
-
-class Labelled(NamedTuple):
-    examples: Any
-    labels: np.ndarray
-    """A class id or a number for each example or, for tagging, a tag id for each word."""
-    groups: np.ndarray | None = None
-    """If the model was trained with `dataset.group` and the file has that column, this is each example's group."""
 
 
 class AsWritten(NamedTuple):
@@ -66,7 +43,7 @@ def read_labelled(model: Model, path: Path, options: Reading, labelling: Labelli
     """The examples that have a label. A warning counts the others."""
     check_input(model, path)
     if model.shape.per_token:
-        return _tagged(model, path, options, labelling)
+        return read_tagged(model, path, options, labelling)
     if model.shape.kind == "image":
         examples, column, sheet = _images(model, path, options, labelling)
     else:
@@ -228,7 +205,7 @@ def _class_ids(model: Model, path: Path, written: pd.Series, labelling: Labellin
     """Each label's class, or NaN where training would have left the example out too."""
     classes = model.shape.classes
     dataset = model.config.dataset
-    renamed = _renaming(labelling.renamed, classes)
+    renamed = renaming(labelling.renamed, classes)
     name_of_blank = getattr(dataset, "blank_label", None) or ""
     meant = {}
     for label in written.unique():
@@ -261,36 +238,6 @@ def _example_renaming(unknown: pd.Series, classes: Sequence[str]) -> str:
     return ",".join(pairs)
 
 
-def _pairs(texts: Sequence[str]) -> list[str]:
-    """Each LABEL=CLASS in these texts. A class's name may hold commas, so one separates only before the next =."""
-    pairs = []
-    for text in texts:
-        pairs += re.split(r",(?=[^,]*=)", text)
-    return pairs
-
-
-def _renaming(texts: Sequence[str], classes: Sequence[str]) -> dict[str, str]:
-    """The class of each folded label that `--labels` names. The empty name leaves a label's examples out."""
-    renamed = {}
-    for pair in _pairs(texts):
-        label, name = _label_and_class(pair, classes)
-        renamed[fold(label)] = name
-    return renamed
-
-
-def _label_and_class(pair: str, classes: Sequence[str]) -> tuple[str, str]:
-    """A name may itself hold an equals sign, as in <=50K. So the pair is cut at the first one that a class follows."""
-    by_folded_name = {fold(name): name for name in (*classes, "")}
-    for sign in re.finditer("=", pair):
-        label = pair[: sign.start()]
-        name = pair[sign.end() :]
-        if name in classes:
-            return label, name
-        if fold(name) in by_folded_name:
-            return label, by_folded_name[fold(name)]
-    raise UserError(f"--labels {pair} should be LABEL=CLASS, with one of: {listed(classes, 30)}.")
-
-
 def _numbers(model: Model, path: Path, column: pd.Series, sheet: Sheet | None, options: Reading) -> np.ndarray:
     """A numeric target with NaN for missing values. Its decimal mark is decided as an input's is."""
     conventions = model.conventions
@@ -304,102 +251,3 @@ def _numbers(model: Model, path: Path, column: pd.Series, sheet: Sheet | None, o
     separator = sheet.separator if sheet else None
     _, values = read_number(number, numerals, separator, hints_for(decimal))
     return values.to_numpy(float)
-
-
-def _tagged(model: Model, path: Path, options: Reading, labelling: Labelling) -> Labelled:
-    """Tagged sentences, read as `dataset=conll` reads them. A span of an unknown type can only be missed."""
-    settings = _conll_settings(model, path, options, labelling)
-    renamings = labelling.renamed
-    tags: Sequence[str] = _numbered_tags(renamings)
-    if tags:
-        renamings = ()  # The reader applies them.
-    else:
-        tags = getattr(model.config.dataset, "tags", ())
-    try:
-        dataset = named_dataset("conll", path=str(path), tags=tags, **settings)
-        corpus = dataset.read([path], model.resources)
-    except UserError as error:
-        raise UserError(_with_flags(str(error))) from error
-    model_id_of_tag = _tag_ids(model, path, corpus.classes, renamings)
-    tag_of_word = corpus.labels[corpus.labels >= 0]  # The rest is padding.
-    return Labelled(corpus.raw.values, model_id_of_tag[tag_of_word])
-
-
-def _conll_settings(model: Model, path: Path, options: Reading, labelling: Labelling) -> dict[str, Any]:
-    """The settings of `dataset=conll` for this file: what the flags say, or else what the model was trained on."""
-    if is_parquet(path):
-        encoding = None
-        columns_have_names = True
-    else:
-        encoding = options.encoding or detect_encoding(path, model.conventions.encoding)
-        columns_have_names = is_json_lines(path, encoding)
-
-    scheme = model.about.get("scheme")
-    if scheme not in ("plain", "io"):  # Any other scheme shows in the file's own tags.
-        scheme = None
-    settings: dict[str, Any] = {"encoding": encoding, "scheme": scheme}
-
-    for setting, given in (("words", options.column), ("target", labelling.target)):
-        if given:
-            is_position = not columns_have_names and given.isdecimal() and int(given) > 0
-            settings[setting] = int(given) if is_position else given
-            continue
-        # The training file's column helps only if both files name their columns, or both count them.
-        trained = getattr(model.config.dataset, setting, None)
-        trained_by_name = isinstance(trained, str)
-        if trained_by_name == columns_have_names:
-            settings[setting] = trained
-    return settings
-
-
-def _numbered_tags(renamings: Sequence[str]) -> list[str]:
-    """The tags that `--labels 0=O,1=B-PER,...` lists. There are none unless its labels are the numbers from 0 on."""
-    tag_by_label = {}
-    for pair in _pairs(renamings):
-        label, _, tag = pair.partition("=")
-        tag_by_label[label] = tag
-    numbers = [str(number) for number in range(len(tag_by_label))]
-    if set(tag_by_label) != set(numbers):
-        return []
-    return [tag_by_label[number] for number in numbers]
-
-
-def _with_flags(message: str) -> str:
-    """A message of the reader, with this command's flags in place of the settings that it names."""
-    message = re.sub(r"dataset\.\w+", lambda setting: FLAGS.get(setting[0], setting[0]), message)
-    return re.sub(r"dataset\.tags=\[.*", "--labels 0=O,1=B-PER,2=I-PER.", message)
-
-
-def _tag_ids(model: Model, path: Path, tags: Sequence[str], renamings: Sequence[str]) -> np.ndarray:
-    """The model's id for each of a file's BIOES tags. `renamings` apply to their types."""
-    known = _span_types(model.shape.classes)
-    found = _span_types(tags)
-    meant = {fold(span_type): span_type for span_type in known} | _renaming(renamings, known)
-    unknown = [span_type for span_type in found if fold(span_type) not in meant]
-    if unknown == found:
-        raise UserError(
-            f"{path} has the types {listed(found)}, and the run has {listed(known)}.\n"
-            f"Name the tags' column with --target, or say what they mean, as in --labels {found[0]}={known[0]}."
-        )
-    if unknown:
-        warn(f"The run has no tags for {listed(unknown)} in {path}, so these spans count as missed (--labels).")
-
-    unseen_tags = [tag for tag in bioes_tags([UNSEEN]) if tag != OUTSIDE]
-    id_of_tag = {tag: number for number, tag in enumerate([*model.shape.classes, *unseen_tags])}
-    return np.array([id_of_tag[_retyped(tag, meant)] for tag in tags])
-
-
-def _span_types(tags: Sequence[str]) -> list[str]:
-    """The distinct types in some tags, such as PER for B-PER."""
-    return list(dict.fromkeys(tag[2:] for tag in tags if tag != OUTSIDE))
-
-
-def _retyped(tag: str, meant: dict[str, str]) -> str:
-    """The tag with the model's name for its type, given that name for each folded type."""
-    if tag == OUTSIDE:
-        return OUTSIDE
-    prefix = tag[:2]
-    span_type = meant.get(fold(tag[2:]), UNSEEN)
-    if not span_type:  # `--labels TYPE=` leaves such spans out.
-        return OUTSIDE
-    return prefix + span_type

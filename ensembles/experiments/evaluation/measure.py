@@ -23,7 +23,8 @@ from ensembles.data.base import Dataset
 from ensembles.data.tables import TableEncoder
 from ensembles.experiments.evaluation import known_data, uncertainty
 from ensembles.experiments.evaluation.known_data import HeldOut
-from ensembles.experiments.evaluation.labelled import Labelled, Labelling, read_labelled, read_unlabelled
+from ensembles.experiments.evaluation.labelled import read_labelled, read_unlabelled
+from ensembles.experiments.evaluation.labelling import Labelled, Labelling
 from ensembles.experiments.evaluation.passing import Predictor, passing_predictor
 from ensembles.experiments.evaluation.shifts import SEVERITIES, chosen_shifts, shifted
 from ensembles.experiments.evaluation.uncertainty import Measurement
