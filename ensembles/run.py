@@ -6,12 +6,13 @@ import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ensembles import announcing
 from ensembles.core.component import Options
-from ensembles.core.console import say, say_once, warn, working_on
+from ensembles.core.console import say, warn, working_on
 from ensembles.core.digest import digest
 from ensembles.core.errors import Diverged, OutOfTime, UserError
 from ensembles.core.examples import Shape, Split
@@ -135,9 +136,7 @@ class Run:
 
     @property
     def title(self) -> str:
-        """What its lines of progress begin with."""
-        config = self.config
-        return f"{config.method.name}{self._with_swept()} on {self._data_name()}, seed {config.seed}"
+        return announcing.title(self.config, self.swept)
 
     def ranking(self, asked: str | None, select: str) -> str:
         """The metric to compare runs by: the one that was asked for, or the task's usual one under `train.select`."""
@@ -251,7 +250,8 @@ class Run:
         if blueprint:
             data = in_pieces(data, blueprint, resources.device)
         if not quiet:
-            self._announce(data)
+            announcing.say_what_trains(config, self.swept, data, resources.device, self.pretrained)
+            announcing.say_notes_on_data(config.dataset, self.corpus, data)
 
         setup = Setup(
             config.backbone.after(data.preprocessor),
@@ -287,57 +287,6 @@ class Run:
         prepared.ensemble.load(folder.path)
         prepared.ensemble.to(self.resources.device)  # Loading may build modules, such as a blend's parts.
         return prepared
-
-    def _announce(self, data: Data) -> None:
-        config = self.config
-        method = config.method
-        recipe = config.train.for_rows(len(data.splits["train"]))
-
-        what = method.name
-        for mark in method.marks:
-            what += f" [{mark}]"
-        if method.neural:
-            what += f" ({config.backbone.name}, K={config.K})"
-            what += self._with_swept(f"backbone={config.backbone.name}", f"K={config.K}")
-        else:
-            what += self._with_swept()
-        sizes = " / ".join(f"{len(split):,}" for split in data.splits.values())
-        where = f"seed {config.seed}, on {self.resources.device}"
-        say(f"Training {what} on {self._data_name()} ({sizes} train / valid / test), {where}")
-
-        details = [f"budget={config.budget}"]
-        if method.neural:
-            epochs = f"up to {recipe.epochs}" if recipe.patience else recipe.epochs
-            details += [f"{epochs} epochs", f"batch {recipe.batch_size}", f"lr {recipe.lr:g}"]
-        for name in dict.fromkeys(weights.name for weights in self.pretrained):
-            details.append(f"pretrained {name}")
-        say("  " + ", ".join(details))
-        self._say_notes_on(data)
-
-    def _say_notes_on(self, data: Data) -> None:
-        """Each is said once for a data set, however many runs the command trains on it."""
-        dataset = self.config.dataset
-        say_of_data = partial(say_once, self.corpus.fingerprint)
-        if self._is_subset():
-            whole = f"the full set has {dataset.full_size:,} examples"
-            say_of_data(f"Warning: This copy of {dataset.name} is a subset: {whole}.")
-        for note in (*data.notes, dataset.hint):
-            if note:
-                say_of_data(f"  {note}")
-
-    def _data_name(self) -> str:
-        """The data set's name, or the user's file."""
-        dataset = self.config.dataset
-        if dataset.stand_in and dataset.source:
-            return f"a generated stand-in for {dataset.name}"
-        return str(getattr(dataset, "path", None) or dataset.name)
-
-    def _with_swept(self, *also_named: str) -> str:
-        """Such as " with loss=full_step", for the swept values that a line does not name anyway."""
-        config = self.config
-        named = {f"method={config.method.name}", f"dataset={config.dataset.name}", *also_named}
-        words = [word for word in self.swept if word not in named and not word.startswith(("seed=", "dataset.path="))]
-        return f" with {' '.join(words)}" if words else ""
 
     def _train(self, tracker: Tracker, source: str, others: Sequence[Path | None]) -> RunRecord:
         config = self.config
@@ -420,18 +369,12 @@ class Run:
         backbone = [config.backbone.name] if config.method.neural else []
         return folder_name(config.dataset.name, config.method.name, *backbone, f"K{config.K}", *ending)
 
-    def _is_subset(self) -> bool:
-        dataset = self.config.dataset
-        if dataset.stand_in or not dataset.full_size:
-            return False
-        return len(self.corpus.raw) < dataset.full_size
-
     def _describe_data(self, data: Data) -> dict[str, Any]:
         return {
             "task": data.shape.task,
             "sizes": {part: len(split) for part, split in data.splits.items()},
             "fingerprint": self.corpus.fingerprint,
-            "subset": self._is_subset() or len(data.raw) < len(self.corpus.raw),
+            "subset": self.config.dataset.is_subset(self.corpus) or len(data.raw) < len(self.corpus.raw),
             "redrawn": self.redraws_test_set,
             "notes": list(data.notes),
             **self.corpus.about,

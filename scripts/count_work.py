@@ -13,8 +13,8 @@ from ensembles.config.compose import compose
 from ensembles.core.digest import digest
 from ensembles.core.examples import Batch
 from ensembles.experiments.estimate import stretched, workloads
+from ensembles.experiments.tables.loading import load_budget, load_table, table_names
 from ensembles.experiments.tables.request import Request
-from ensembles.experiments.tables.spec import load_budget, load_table, table_names
 from ensembles.experiments.tables.work import WORK_FILE
 from ensembles.methods.base import Method
 from ensembles.methods.single import Single

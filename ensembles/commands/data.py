@@ -10,7 +10,7 @@ from ensembles.config.compose import compose
 from ensembles.core.errors import MissingData, UserError
 from ensembles.data.base import Dataset
 from ensembles.experiments.tables.cells import cells
-from ensembles.experiments.tables.spec import load_budget, load_table, table_names
+from ensembles.experiments.tables.loading import load_budget, load_table, table_names
 from ensembles.experiments.tables.survey import fewest_bytes, is_too_small
 from ensembles.frozen.glove import load_glove
 from ensembles.report.grid import Grid
@@ -98,7 +98,7 @@ def _find_dataset(dataset: Dataset, resources: Resources) -> bool:
     files = dataset.files(resources)
     if fewest_bytes(dataset.name):  # Reading a large set would take minutes.
         return is_too_small(dataset.name, files)
-    return len(dataset.corpus(resources).raw) < (dataset.full_size or 0)
+    return dataset.is_subset(dataset.corpus(resources))
 
 
 def _find_gate(config: RunConfig, resources: Resources) -> bool:

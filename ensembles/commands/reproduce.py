@@ -14,8 +14,8 @@ from ensembles.core.errors import UserError
 from ensembles.experiments.cluster import jobs_device
 from ensembles.experiments.outcome import report_failures
 from ensembles.experiments.tables.filling import Filling
+from ensembles.experiments.tables.loading import BUDGETS, load_budget, load_table, table_names
 from ensembles.experiments.tables.request import Request, Shard
-from ensembles.experiments.tables.spec import BUDGETS, load_budget, load_table, table_names
 from ensembles.experiments.tables.survey import survey
 from ensembles.experiments.time_limit import seconds_in
 from ensembles.report.tables import verdicts

@@ -7,7 +7,7 @@ from pathlib import Path
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError
 from ensembles.experiments.records import Records
-from ensembles.experiments.tables.spec import BUDGETS
+from ensembles.experiments.tables.loading import BUDGETS
 from ensembles.report.tables.lists import counted
 from ensembles.report.tables.outputs import COMMITTED, Results
 

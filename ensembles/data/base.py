@@ -117,6 +117,12 @@ class Dataset(Component):
         """All that a network is told about this data set, once its preprocessor and its target's scale are fitted."""
         return preprocessor.shape(self.kind, classes).replace(task=self.task_of(classes), target=target)
 
+    def is_subset(self, corpus: Corpus) -> bool:
+        """Whether the copy that was read has fewer examples than the published data set."""
+        if self.stand_in or not self.full_size:
+            return False
+        return len(corpus.raw) < self.full_size
+
     def has_validation(self) -> bool:
         """False for a data set whose split leaves no rows for validation."""
         return True

@@ -21,8 +21,8 @@ from ensembles.core.component import locate
 from ensembles.core.console import duration, say
 from ensembles.core.errors import UserError, first_line
 from ensembles.experiments.plan import PlannedCell
+from ensembles.experiments.tables.loading import load_budget, load_table, table_names
 from ensembles.experiments.tables.request import Request
-from ensembles.experiments.tables.spec import load_budget, load_table, table_names
 from ensembles.methods.base import Method
 from ensembles.report.grid import Grid
 from ensembles.serving.model import load_model

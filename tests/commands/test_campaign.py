@@ -8,9 +8,9 @@ import pytest
 
 from ensembles.commands import reproduce, tables
 from ensembles.experiments.records import Records
+from ensembles.experiments.tables.loading import load_budget, load_table, table_names
 from ensembles.experiments.tables.request import Request, Shard
 from ensembles.experiments.tables.schedule import Backlog, Slot
-from ensembles.experiments.tables.spec import load_budget, load_table, table_names
 from ensembles.methods.logistic import Logistic
 
 TABLE = """title: T

@@ -10,8 +10,8 @@ from ensembles.commands import reproduce as reproduce_command
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Shape
 from ensembles.experiments.records import Records
+from ensembles.experiments.tables.loading import load_budget, load_table, table_names
 from ensembles.experiments.tables.request import Request
-from ensembles.experiments.tables.spec import load_budget, load_table, table_names
 from ensembles.experiments.tables.views import first_members
 from ensembles.methods.logistic import Logistic
 from ensembles.methods.search import LogUniform

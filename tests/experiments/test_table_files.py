@@ -9,7 +9,8 @@ import pytest
 from ensembles.core.errors import UserError
 from ensembles.experiments.records import Records
 from ensembles.experiments.tables.cells import cells
-from ensembles.experiments.tables.spec import PUBLISHED, load_budget, load_table, table_names
+from ensembles.experiments.tables.loading import load_budget, load_table, table_names
+from ensembles.experiments.tables.spec import PUBLISHED
 from ensembles.report.tables.claims import comparisons
 from ensembles.report.tables.measured import FilledTable
 from tests.support import config

@@ -1,6 +1,6 @@
 """Records whose every number is known, for the tests of the tables."""
 
-from ensembles.experiments.tables.spec import load_budget, load_table
+from ensembles.experiments.tables.loading import load_budget, load_table
 from ensembles.report.tables.measured import FilledTable
 
 BEST_READING = "loss=full_step loss.softmaxes=1 method=sane method.mix=logits"

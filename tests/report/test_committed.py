@@ -16,9 +16,9 @@ from ensembles.config.overrides import settings_of
 from ensembles.experiments.plan import plan
 from ensembles.experiments.records import Records
 from ensembles.experiments.tables import work
+from ensembles.experiments.tables.loading import load_budget, load_table, table_names
 from ensembles.experiments.tables.recorded import RecordedCell
 from ensembles.experiments.tables.request import Request
-from ensembles.experiments.tables.spec import load_budget, load_table, table_names
 from ensembles.experiments.tables.survey import is_complete
 from ensembles.report.tables import layouts, outputs
 from ensembles.report.tables.notes import notes

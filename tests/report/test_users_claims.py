@@ -6,8 +6,8 @@ import json
 import pytest
 
 from ensembles.core.errors import UserError
+from ensembles.experiments.tables.loading import load_budget, load_table
 from ensembles.experiments.tables.request import Request
-from ensembles.experiments.tables.spec import load_budget, load_table
 from ensembles.report.tables import budget_files, verdicts
 from ensembles.report.tables.answer import opening_lines
 from ensembles.report.tables.merged import MergedTable

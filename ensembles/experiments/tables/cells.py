@@ -9,6 +9,7 @@ from typing import Any
 
 from ensembles.config.overrides import family_of, key_of, matches, settings_of, words
 from ensembles.core.errors import UserError
+from ensembles.experiments.tables.loading import load_budget
 from ensembles.experiments.tables.spec import (
     CHOICE_SEED,
     NETWORK,
@@ -19,7 +20,6 @@ from ensembles.experiments.tables.spec import (
     TableBlock,
     TableColumn,
     TableRow,
-    load_budget,
 )
 
 TUNE = "tune"

@@ -207,7 +207,7 @@ class Filling:
                 continue
             rows_by_split = dataset.split(corpus, 0)
             sizes = {split: len(rows_by_split[split]) for split in sorted(rows_by_split)}
-            is_subset = not dataset.stand_in and len(corpus.raw) < (dataset.full_size or 0)
+            is_subset = dataset.is_subset(corpus)
             self.records.update(sizes={name: sizes | {"subset": is_subset}})
 
     def _note(self, key: str, error: UserError) -> None:

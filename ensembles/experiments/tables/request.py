@@ -8,7 +8,8 @@ from ensembles.config.overrides import matches, settings_of, words
 from ensembles.experiments.cells import Cell, Tuning, take_seeds
 from ensembles.experiments.tables import work
 from ensembles.experiments.tables.cells import TableCell, cells, needed_cells, overrides_of
-from ensembles.experiments.tables.spec import Budget, Table, load_table, table_names
+from ensembles.experiments.tables.loading import load_table, table_names
+from ensembles.experiments.tables.spec import Budget, Table
 
 Bundle = tuple[str, str, int]
 """A data set, a backbone and a seed."""

@@ -8,7 +8,8 @@ from urllib.parse import quote
 
 from ensembles.core.digest import digest
 from ensembles.core.errors import reading
-from ensembles.experiments.tables.spec import Budget, load_budget
+from ensembles.experiments.tables.loading import load_budget
+from ensembles.experiments.tables.spec import Budget
 from ensembles.report.grid import Marked
 from ensembles.report.page import Bullets, Fold, Heading, Illustration, Markdown, Part, Prose
 from ensembles.report.tables import costs, figures, forest, layouts, not_run, verdicts

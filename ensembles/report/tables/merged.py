@@ -9,7 +9,8 @@ from urllib.parse import quote
 from ensembles.core.digest import digest
 from ensembles.experiments.records import Record
 from ensembles.experiments.tables.cells import TableCell, cells
-from ensembles.experiments.tables.spec import Table, load_budget
+from ensembles.experiments.tables.loading import load_budget
+from ensembles.experiments.tables.spec import Table
 from ensembles.report.grid import Grid, Marked
 from ensembles.report.tables import numbers
 from ensembles.report.tables.commands import reproducing

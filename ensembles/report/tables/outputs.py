@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 
 from ensembles.core.errors import UserError
 from ensembles.experiments.records import Records
-from ensembles.experiments.tables.spec import load_budget, load_table, table_names
+from ensembles.experiments.tables.loading import load_budget, load_table, table_names
 from ensembles.report.page import (
     Bullets,
     Heading,
