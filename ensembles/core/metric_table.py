@@ -1,4 +1,4 @@
-"""What each metric is. A new one is a row here, and its computation in `scoring.py`."""
+"""What each metric is. A new one is a row here, and its computation in `metrics.py`, which `scoring.py` calls."""
 
 from dataclasses import dataclass
 from typing import Literal
