@@ -64,13 +64,23 @@ def peak_memory(device: torch.device) -> int | None:
 
 @cache
 def _commit() -> str | None:
+    """The checkout's commit, marked if code or configs differ from it. Writing the results does not count."""
     if not (PACKAGE.parent / ".git").exists():
         return None
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
-        process = subprocess.run(command, cwd=PACKAGE, capture_output=True, text=True, check=True)
+        commit = _git("rev-parse", "HEAD")
+        changes = _git("status", "--porcelain", "--", PACKAGE.name, "configs")
     except (OSError, subprocess.CalledProcessError):
         return None
+    if changes:
+        return f"{commit}-dirty"
+    return commit
+
+
+def _git(*arguments: str) -> str:
+    # Without its optional locks, `git status` cannot get in the way of the user's own git commands.
+    command = ["git", "--no-optional-locks", *arguments]
+    process = subprocess.run(command, cwd=PACKAGE.parent, capture_output=True, text=True, check=True)
     return process.stdout.strip()
 
 
