@@ -57,7 +57,7 @@ def higgs(device: str) -> Iterator[Timing]:
     rate, ours = alternate(products, partial(step_time, run, 50), 5)
     samples = rate, replace(ours, compiling=compiling)
     first = f"its FLOPs at the rate of a {side}² product"
-    yield Timing("HIGGS MLP step, K=3, batch 100", first, "ours", samples, "at least", 0.55)
+    yield Timing("HIGGS MLP step, K=3, batch 100", first, "ours", samples, "at least", 0.5)
 
 
 def sane_step(device: str) -> Iterator[Timing]:

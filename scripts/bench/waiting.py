@@ -45,4 +45,4 @@ def single_ens_run(device: str) -> Iterator[Timing]:
     single_ens = partial(waited, f"{shared} method=single_ens")
     single = partial(waited, f"{shared} method=single")
     work = "A whole run on CoNLL-2003, K=9, budget=cpu, 2 epochs"
-    yield Timing(work, "SingleEns", "single", alternate(single_ens, single, 3), "at most", 1.25)
+    yield Timing(work, "SingleEns", "single", alternate(single_ens, single, 3), "at most", 1.15)
