@@ -13,7 +13,7 @@ COMMANDS = {
     "train": "Train one run, or a sweep with -m.",
     "runs": "List, show or delete the stored runs.",
     "predict": "Predict a file's examples with a finished run.",
-    "evaluate": "Test finished runs on new data, under shift and against strangers.",
+    "evaluate": "Test finished runs on new, shifted and out-of-distribution data.",
     "export": "Write a finished run's model as ONNX.",
     "compare": "Train several methods or settings on a data set, and rank them.",
     "report": "Rank finished runs, and draw their learning curves.",

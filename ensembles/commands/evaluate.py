@@ -21,7 +21,7 @@ READING = ("column", "lines", "separator", "decimal", "encoding", "sheet", "head
 """`predict` has these options too."""
 EPILOG = """shifts:
   images  gaussian_noise, shot_noise, impulse_noise, gaussian_blur, contrast, brightness, jpeg, pixelate
-  tables  noise, gaps
+  tables  noise, gaps (missing values)
   texts   typos, dropped_words
   tags    typos
 
@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     for flag, metavar, purpose in (
         ("--data", "FILE", "new labelled examples"),
         ("--shift", "NAME,...", "corruptions of the test rows, or all"),
-        ("--strangers", "FILE_OR_DATASET", "examples of another kind, which the runs should doubt"),
+        ("--strangers", "FILE_OR_DATASET", "out-of-distribution examples, which the runs should doubt"),
         ("--against", "REFERENCE", 'a method, or overrides such as "sane K=2" (default: single and deep_ensemble)'),
     ):
         add(flag, action="append", default=[], metavar=metavar, help=f"{purpose}; may be repeated")
@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--labels", action="append", default=[], metavar="LABEL=CLASS,...", help="as in 0=neg,1=pos; LABEL= drops rows")
     add("--column", help="the texts' column, or A,B for pairs; default: what the run was trained on")
     add("--no-header", dest="header", action="store_false", default=None, help="the columns are called 1, 2 and so on")
-    add("--lines", choices=("words", "sentences"), help="for a tagger's strangers: what each line holds")
+    add("--lines", choices=("words", "sentences"), help="for a tagger's --strangers: what each line holds")
     add("--separator", choices=("comma", "semicolon", "tab", "bar", "space"))
     add("--decimal", choices=("point", "comma"), help="for columns that do not show their decimal mark")
     add("--encoding", help="if it is not UTF-8, UTF-16, cp1252 or the training file's")

@@ -146,7 +146,7 @@ def test_data_sets_get_sections_and_users_text_stays_text(command, home, undrawn
     assert command("evaluate runs/csv-sane-* runs/text-*", arguments, "--out out")[0] == 0
     assert set(scores().data) == {"test", "strangers:a&amp;b.csv", "strangers:c.csv"}
     html = Path("out/evaluation.html").read_text(encoding="utf-8")
-    assert ">table.csv</h2>" in html and ">texts.csv</h2>" in html and "Strangers: a&amp;amp;b.csv" in html
+    assert ">table.csv</h2>" in html and ">texts.csv</h2>" in html and "data: a&amp;amp;b.csv" in html
     assert not any(str(home.parent).encode() in file.read_bytes() for file in Path("out").glob("e*"))
 
 

@@ -49,7 +49,7 @@ def test_our_network_has_a_block_of_its_own_after_all_that_the_paper_prints(reco
     assert singles == [["93.21", ""], ["95.07", ""], ["93.17", ""], ["", "50.00 ± 0.00"]]
     assert sum(row[column][:1].isdigit() for row in shown.rows for column in (2, 4)) == 36
     text = "\n".join(details(cpu))
-    assert all(part in text for part in ("ResNet-6 is our own", "train.epochs=30 (300)", "untuned", "MISSING=1"))
+    assert all(part in text for part in ("ResNet-6 is our own", "train.epochs=30 (300)", "no search", "MISSING=1"))
 
 
 def test_a_wide_table_spans_both_columns_of_a_paper_and_a_narrow_one_does_not(records):

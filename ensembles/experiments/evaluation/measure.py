@@ -164,7 +164,7 @@ def evaluate(folders: Sequence[RunFolder], request: Request, cuts: Cuts | None =
             predictor.forget()
 
         for condition, stranger_groups in strangers.items():
-            say(f"Predicting the strangers from {request.strangers[condition]}")
+            say(f"Predicting the out-of-distribution examples from {request.strangers[condition]}")
             for examples, group in stranger_groups:
                 for subject in group:
                     predictions = predictor.predict(subject.model, examples)

@@ -1,1 +1,1 @@
-"""The report of `ensembles evaluate`: runs on new data, under shift and against strangers."""
+"""The report of `ensembles evaluate`: runs on new, shifted and out-of-distribution data."""

@@ -115,7 +115,7 @@ def strangers(study: Study, condition: Condition) -> bytes:
                 recall = np.mean(study.curves(rival, f"roc{suffix}", [condition]), axis=0)
                 axes.plot([0, *STEPS], [0, *recall], markevery=(11, 20), **_style(study, rival))
             axes.set(title=f"by {doubt}", xlabel="share of test examples flagged")
-        panels[0, 0].set_ylabel("share of strangers flagged")
+        panels[0, 0].set_ylabel("out-of-distribution share flagged")
 
     return _figure(study, draw, 1, len(study.doubts), (3.0, 2.9), sharex=True, sharey=True)
 

@@ -122,12 +122,12 @@ def _shift(study: Study) -> Iterator[Part]:
 def _strangers(study: Study, condition: Condition, file: str) -> Iterator[Part]:
     source = study.sources[condition]
     share = study.size(condition) / (study.size(condition) + study.size(TEST))
-    yield Heading(f"Strangers: {source}")
+    yield Heading(f"Out-of-distribution data: {source}")
     yield (
         f"Can a model's doubt tell {_count(study, condition)} of {source} from the {study.size(TEST):,} of its test "
-        "set? Strangers are the positive class. Chance is an AUROC of 0.5, and an AUPR of the strangers' share, "
-        f"{share:.2f}. FPR95 is the share of test examples that are flagged when 95% of the strangers are, so lower "
-        "is better. A single model has no members to disagree, so that score is at chance for it."
+        "set? The former are out of distribution, and are the positive class. Chance is an AUROC of 0.5, and an AUPR "
+        f"of their share, {share:.2f}. FPR95 is the share of test examples that are flagged when 95% of the others "
+        "are, so lower is better. A single model has no members to disagree, so that score is at chance for it."
     )
     yield Illustration(file, figures.strangers(study, condition), f"ROC curves for telling {source} from the test rows")
     yield _scores(study, questions.on_strangers(study, condition, ("ood_auroc", "ood_aupr", "ood_fpr95")))
@@ -206,7 +206,7 @@ def _noise(study: Study, quantities: Sequence[Quantity]) -> str:
     redrawn = bool(study.board.test_per_train) and kind != "data"
     said = noise_covered(tests, redrawn)
     if redrawn and kind == "strangers":
-        said += " The noise of the strangers, which all seeds share, is added to it."
+        said += " The noise of the out-of-distribution examples, which all seeds share, is added to it."
     return said
 
 

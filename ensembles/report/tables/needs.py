@@ -46,7 +46,7 @@ def needs(differences: Sequence[Difference], seconds_per_seed: Sequence[float] |
     what = "the published effect" if published else "an effect of this size"
     seeds = seeds_to_settle(differences, effect)
     if seeds is None:
-        return f"no number of seeds can tell {what} from zero on these test rows"
+        return f"no number of seeds can tell {what} from zero with so few test rows"
     wanted = f"about {_roughly(seeds)} seeds"
     if len(differences) > 1:
         wanted += " on each data set"

@@ -64,7 +64,7 @@ def _on_the_marks(merged: MergedTable) -> str:
 def details(filled: FilledTable) -> list[str]:
     """The data, reductions, tuning and hardware of a table at one budget, and why cells are empty."""
     table = filled.table
-    found = [f"Budget {filled.budget.name}. {filled.budget.about}"]
+    found = [_budget(filled)]
     if table.details:
         found.append(table.details)
     if table.has_scores and filled.trained:
@@ -99,6 +99,13 @@ def details(filled: FilledTable) -> list[str]:
     found += _hardware(filled)
     found += _unmeasured(filled)
     return found
+
+
+def _budget(filled: FilledTable) -> str:
+    budget = filled.budget
+    if filled.table.added and budget.keep_runs:  # A table that no paper has is no reduction of one.
+        return f"Budget {budget.name}."
+    return f"Budget {budget.name}. {budget.about}"
 
 
 def _sanes_variant(filled: FilledTable) -> list[str]:
@@ -152,7 +159,7 @@ def _search_and_pretraining(measured: Measured) -> list[str]:
 def _search(measured: Measured) -> str:
     tuning = measured.first["tuning"]
     if not tuning:
-        return "untuned"
+        return "no search for settings in these runs"
     if tuning.get("gate_trials"):
         stages = f"for the base model and then {tuning['gate_trials']} for the gate"
     else:
