@@ -9,6 +9,7 @@ from typing import Any
 
 from ensembles.config.overrides import family_of, key_of, matches, settings_of, words
 from ensembles.core.errors import UserError
+from ensembles.core.metric_table import RANKING
 from ensembles.experiments.tables.loading import load_budget
 from ensembles.experiments.tables.spec import (
     CHOICE_SEED,
@@ -24,8 +25,6 @@ from ensembles.experiments.tables.spec import (
 
 TUNE = "tune"
 """In the key of a cell's records, this word is no override, and tells a tuned cell from its untuned twin."""
-CONTROL_METRICS = ("auc", "f1", "nll", "brier", "rmse", "mae", "r2", "crps")
-"""A column with one of these metrics has its positive control judged by it, and any other by accuracy."""
 CONTROL_ROWS = (
     TableRow.model_validate({"name": "Deep ensemble", "run": "method=deep_ensemble"}),
     TableRow.model_validate({"name": "Single model", "run": "method=single"}),
@@ -195,9 +194,10 @@ def control(cell: TableCell) -> list[TableCell]:
 
 
 def _control_metric(metric: str) -> str:
-    if metric == "coverage":  # More of it is not always better. The NLL judges the same intervals.
+    """The metric by which a column's positive control is judged: its own, if an ensemble is known to improve that."""
+    if metric in ("coverage", "ece"):  # An ensemble may be too unsure. The NLL judges the same intervals or confidence.
         return "nll"
-    if metric in CONTROL_METRICS:
+    if metric in RANKING:
         return metric
     return "accuracy"
 
