@@ -30,7 +30,7 @@ def command(arguments: Sequence[str]) -> int:
     cells = plan([Cell(overrides, seeds or (0,), tuning) for overrides in combinations(sweep)])
     require_data(cells)
     for cell in cells:
-        _configs(cell).check(map(_config_name, cell.cell.seeds))
+        _configs(cell).check([_config_name(seed) for seed in cell.cell.seeds])
     for cell in cells:
         _announce(cell)
     errors = [outcome.error for outcome in launch(cells) if outcome.error]
@@ -57,7 +57,10 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         "--metric", choices=METRICS, help="what to choose by (default: train.select, or rmse for numbers)"
     )
     parser.add_argument(
-        "--base-first", action="store_true", help="for a gate: first tune the single model, and keep it"
+        "--base-first",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="for a method with a gate: first tune the single model, and keep its settings (default: yes)",
     )
     parser.add_argument("--config-dir", type=Path, metavar="DIR", help="a folder with configs of your own")
     options = parser.parse_intermixed_args(arguments)

@@ -106,19 +106,19 @@ def test_each_redrawn_split_gets_its_own_search_and_the_printed_command_trains_t
 
 
 def test_one_search_serves_all_seeds_of_a_fixed_test_set_and_leaves_fixed_settings_alone(tune, tmp_path):
-    arguments = tune(SANE, "seed=0,1 loss=no_confidence method.anchor_width=25 --trials 2")
+    arguments = tune(SANE, "seed=0,1 loss=no_confidence method.anchor_width=25 --no-base-first --trials 2")
     assert arguments[-2:] == ["+tuned=seed0", "seed=0,1"]
     assert not list(tmp_path.glob("runs/tuning/*/seed1"))
     assert [list(trial["settings"]) for trial in stored(tmp_path)] == [["method.gate_lr", "loss.s_e"]] * 2
 
 
-def test_base_first_tunes_the_single_model_and_then_the_gate_on_its_winner(tune, tmp_path, monkeypatch):
+def test_by_default_the_single_model_is_tuned_first_and_then_the_gate_on_its_winner(tune, tmp_path, monkeypatch):
     rates, fit = [], Sane.fit
     monkeypatch.setattr(
         Sane, "fit", lambda self, model, training: (rates.append(training.recipe.lr), fit(self, model, training))
     )
     monkeypatch.setattr("ensembles.experiments.tuning.study.best_trial", lambda trials, _: len(trials) - 1)
-    arguments = tune(SANE, "train.epochs=1 method.heads=1 --base-first --trials 2")
+    arguments = tune(SANE, "train.epochs=1 method.heads=1 --trials 2")
     best = stored(tmp_path)[-1]["settings"]
     assert list(best) == ["train.lr", "train.weight_decay"] and rates == [best["train.lr"]] * 2 != [0.01] * 2
     written = OmegaConf.load(Path(arguments[1]) / "tuned/seed0.yaml")
@@ -168,13 +168,13 @@ command(sys.argv[1:])
 
 @pytest.mark.slow
 def test_a_search_killed_in_mid_trial_resumes_there_and_ends_as_an_unbroken_one(tune, tmp_path, capsys):
-    arguments = f"{SANE} checkpoint_seconds=0 --trials 3 device=cpu".split()
+    arguments = f"{SANE} checkpoint_seconds=0 --no-base-first --trials 3 device=cpu".split()
     killed = subprocess.run([sys.executable, "-c", KILLED_IN_SECOND_TRIAL, *arguments], capture_output=True)
     assert (killed.returncode, len(stored(tmp_path))) == (-signal.SIGKILL, 1)
     command(arguments)
     assert "Resuming joint at step 5 of 12" in capsys.readouterr().err
     resumed = stored(tmp_path)
-    tune(SANE, "--trials 3 force=true")
+    tune(SANE, "--no-base-first --trials 3 force=true")
     assert stored(tmp_path) == resumed
 
 
