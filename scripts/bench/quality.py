@@ -35,15 +35,19 @@ AUTOGLUON_PYTHON = Path(".venv-autogluon/bin/python")
 CLASSES = ("credit_g", "maternal_health", "splice", "polish_bankruptcy", "coupon")
 NUMBERS = {"concrete": "concrete", "energy": "energy", "wine": "wine-quality-red"}
 """These are the regression sets, with their folders under `uci`."""
-SETS, PARTS = (*NUMBERS, *CLASSES), (*PEERS, COMPARE, TABM, BEST, AUTOGLUON)
+SETS = (*NUMBERS, *CLASSES)
+PARTS = (*PEERS, COMPARE, TABM, BEST, AUTOGLUON)
 
 
 def command(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
     stored = options.out / "scores.jsonl"
-    parts = {*options.parts, BEST} if AUTOGLUON in options.parts else set(options.parts)  # It gets best/'s time.
+    wanted = set(options.parts)
+    if AUTOGLUON in wanted:
+        wanted.add(BEST)  # AutoGluon gets the time that best/ has taken.
+    parts = [part for part in PARTS if part in wanted]
     for name in options.sets:
-        for part in (part for part in PARTS if part in parts):
+        for part in parts:
             done = {result.part: result for result in _read(stored) if result.data == name}
             if part in done:
                 continue
@@ -78,20 +82,28 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def _read(stored: Path) -> list[Result]:
-    return [Result(**json.loads(line)) for line in stored.read_text().splitlines()] if stored.exists() else []
+    if not stored.exists():
+        return []
+    return [Result(**json.loads(line)) for line in stored.read_text().splitlines()]
 
 
 def _add(stored: Path, results: Sequence[Result]) -> None:
     with locked(stored):
-        write_bytes(
-            stored, "".join(json.dumps(asdict(result)) + "\n" for result in [*_read(stored), *results]).encode()
-        )
+        lines = [json.dumps(asdict(result)) + "\n" for result in [*_read(stored), *results]]
+        write_bytes(stored, "".join(lines).encode())
+
+
+def _run_of(overrides: Sequence[str]) -> Run:
+    return Run.of(parse_config(compose(overrides)))
 
 
 def _table(name: str, overrides: Sequence[str]) -> tuple[Path, pd.DataFrame]:
     """A data set's file, and pandas's reading of it."""
-    data_dir = Run.of(parse_config(compose(["dataset=checkerboard", *overrides]))).resources.data_dir
-    path = data_dir / (f"uci/{NUMBERS[name]}/data.txt" if name in NUMBERS else f"tables/{name}.csv.gz")
+    data_dir = _run_of(["dataset=checkerboard", *overrides]).resources.data_dir
+    if name in NUMBERS:
+        path = data_dir / "uci" / NUMBERS[name] / "data.txt"
+    else:
+        path = data_dir / "tables" / f"{name}.csv.gz"
     if not path.exists():
         raise UserError(f"{path} is missing. docs/performance.md says where the benchmark's data come from.")
     if name in NUMBERS:
@@ -103,60 +115,116 @@ def measure_held_out(name: str, overrides: Sequence[str], python: Path, best: Re
     """The result of best/ on a data set's held-out third or, once that is known, of AutoGluon in the same time."""
     _, table = _table(name, overrides)
     if name in NUMBERS:
-        thirds, metric = held_out.Thirds.of(table.add_prefix("x"), "regression"), "rmse"
+        thirds = held_out.Thirds.of(table.add_prefix("x"), "regression")
     else:
-        thirds, metric = held_out.Thirds.of(table, "classification"), "nll"
+        thirds = held_out.Thirds.of(table, "classification")
     if best is None:
-        part, fitted = BEST, held_out.ours(thirds, ["device=cpu", "threads=1", *overrides])
+        part = BEST
+        fitted = held_out.ours(thirds, ["device=cpu", "threads=1", *overrides])
     else:
-        part, fitted = AUTOGLUON, held_out.autogluon(thirds, python, best.seconds[0])
-    where = machine(environment.describe(torch.device("cpu"), ""))
-    return Result(name, metric, part, fitted.method, where, _short([fitted.loss]), _short([fitted.seconds], 3))
+        part = AUTOGLUON
+        fitted = held_out.autogluon(thirds, python, best.seconds[0])
+    where = _machine(torch.device("cpu"))
+    return Result(name, _metric(name), part, fitted.method, where, _short([fitted.loss]), _short([fitted.seconds], 3))
+
+
+def _metric(name: str) -> str:
+    return "rmse" if name in NUMBERS else "nll"
+
+
+def _machine(device: torch.device) -> str:
+    return machine(environment.describe(device, source=""))
 
 
 def measure(name: str, part: str, overrides: Sequence[str]) -> Iterator[Result]:
     """The results of one part of the benchmark on a data set's folds."""
     path, frame = _table(name, overrides)
-    regression = name in NUMBERS
-    target = str(frame.shape[1] if regression else frame.columns[-1])
-    words = ["dataset=csv", setting("dataset.path", str(path)), setting("dataset.target", target)]
-    words += ["dataset.header=false", "dataset.task=regression"] * regression
-    words += ["dataset.separator=space"] * (name == "wine")  # The other two have tabs, which need no setting.
-    words += [f"dataset.folds={FOLDS}", "dataset.group=none", "dataset.time=none", *overrides]
-    run, metric = Run.of(parse_config(compose(words))), "rmse" if regression else "nll"
-    where = machine(environment.describe(run.resources.device, ""))
-    if part in PEERS:
-        scores, times = zip(*(_peer(part, frame.iloc[:, :-1], run, seed) for seed in range(FOLDS)), strict=True)
-        yield Result(name, metric, part, part, where, _short(scores), _short(times, 3))
+    words = [*_data_settings(name, path, frame), *overrides]
+    run = _run_of(words)
+    if part not in PEERS:
+        yield from _compared(name, part, run, words)
         return
+    features = frame.iloc[:, :-1]
+    scores = []
+    times = []
+    for seed in range(FOLDS):
+        score, seconds = _peer(part, features, run, seed)
+        scores.append(score)
+        times.append(seconds)
+    yield Result(name, _metric(name), part, part, _machine(run.resources.device), _short(scores), _short(times, 3))
+
+
+def _data_settings(name: str, path: Path, frame: pd.DataFrame) -> list[str]:
+    """The overrides that read a data set's file, with the last column as its target, and cut it into random folds."""
+    words = ["dataset=csv", setting("dataset.path", str(path))]
+    if name in NUMBERS:  # These files have no header, so a column goes by its number.
+        words.append(setting("dataset.target", str(frame.shape[1])))
+        words += ["dataset.header=false", "dataset.task=regression"]
+    else:
+        words.append(setting("dataset.target", frame.columns[-1]))
+    return [*words, f"dataset.folds={FOLDS}", "dataset.group=none", "dataset.time=none"]
+
+
+def _compared(name: str, part: str, run: Run, words: Sequence[str]) -> Iterator[Result]:
+    """A result for each method of a default `compare`, or for TabM alone."""
+    if part == TABM:
+        words = [*words, "method=tabm"]
     with tempfile.TemporaryDirectory() as folder:
-        if compare.command([*words, *["method=tabm"] * (part == TABM), "--out", folder]):
+        if compare.command([*words, "--out", folder]):
             raise UserError(f"A run of {part} failed on {name}, so its scores are not stored.")
         rows = read_json(Path(folder) / "leaderboard.json")["rows"]
-        kept = RunFolder(Path(folder) / compare.BEST).parts()[0].finished()["id"]
-    records, methods = {record["id"]: record for _, record in list_records(run.config.runs)}, shipped()
-    for row in (row for row in rows if row["method"] in methods):
-        found = [records[each] for each in row["runs"]]
-        test, valid = (_short([each["metrics"][view][metric] for each in found]) for view in ("test", "valid"))
-        seconds = _short([each["cost"]["seconds"] for each in found], 3)
-        network, best = methods[row["method"]].neural, part == COMPARE and kept in row["runs"]
-        yield Result(name, metric, part, row["method"], where, test, seconds, valid, network, best)
+        parts_of_best = RunFolder(Path(folder) / compare.BEST).parts()
+        kept_id = parts_of_best[0].finished()["id"]
+
+    record_by_id = {record["id"]: record for _, record in list_records(run.config.runs)}
+    methods = shipped()
+    metric = _metric(name)
+    for row in rows:
+        if row["method"] not in methods:
+            continue
+        records = [record_by_id[run_id] for run_id in row["runs"]]
+        yield Result(
+            data=name,
+            metric=metric,
+            part=part,
+            method=row["method"],
+            machine=_machine(run.resources.device),
+            test=_short([record["metrics"]["test"][metric] for record in records]),
+            seconds=_short([record["cost"]["seconds"] for record in records], 3),
+            valid=_short([record["metrics"]["valid"][metric] for record in records]),
+            network=methods[row["method"]].neural,
+            kept=part == COMPARE and kept_id in row["runs"],
+        )
 
 
 def _peer(name: str, features: pd.DataFrame, run: Run, seed: int) -> tuple[float, float]:
     """A peer's test score and training time on one fold. It gets pandas's reading of the file, and our rows."""
-    labels, rows, regression = run.corpus.labels, run.config.dataset.split(run.corpus, seed), not run.corpus.classes
+    labels = run.corpus.labels
     if len(features) != len(labels):
         raise UserError(f"pandas reads {len(features)} rows and we read {len(labels)}, so the folds would differ.")
-    texts = features.columns.difference(features.select_dtypes("number").columns)
-    features = features.fillna(dict.fromkeys(texts, "missing")).astype(dict.fromkeys(texts, "category"))
-    features = features.set_axis([f"x{column}" for column in range(features.shape[1])], axis=1)
-    seen, started = np.concatenate([rows["train"], rows["valid"]]), time.perf_counter()
-    predict = PEERS[name](Fold(features.iloc[seen], labels[seen], np.isin(seen, rows["valid"]), regression, seed))
+    features = _with_categories(features)
+    rows = run.config.dataset.split(run.corpus, seed)
+    seen = np.concatenate([rows["train"], rows["valid"]])
+    is_valid = np.isin(seen, rows["valid"])
+    regression = not run.corpus.classes
+
+    started = time.perf_counter()
+    predict = PEERS[name](Fold(features.iloc[seen], labels[seen], is_valid, regression, seed))
     seconds = time.perf_counter() - started
-    predicted, true = predict(features.iloc[rows["test"]]), labels[rows["test"]]
-    score = root_mean_squared_error(true, predicted) if regression else probability_metrics(predicted, true)["nll"]
-    return score, seconds
+
+    predicted = predict(features.iloc[rows["test"]])
+    true = labels[rows["test"]]
+    if regression:
+        return root_mean_squared_error(true, predicted), seconds
+    return probability_metrics(predicted, true)["nll"], seconds
+
+
+def _with_categories(features: pd.DataFrame) -> pd.DataFrame:
+    """The table as every peer takes it: with categories in place of texts, and plain names for its columns."""
+    texts = features.columns.difference(features.select_dtypes("number").columns)
+    features = features.fillna(dict.fromkeys(texts, "missing"))
+    features = features.astype(dict.fromkeys(texts, "category"))
+    return features.set_axis([f"x{column}" for column in range(features.shape[1])], axis=1)
 
 
 def _short(values: Sequence[float], digits: int = 6) -> list[float]:

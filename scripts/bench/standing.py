@@ -1,6 +1,6 @@
-"""Where our methods stand against the peers: the quality benchmark's results, and the page that judges them."""
+"""Where our methods stand against the peers: the quality benchmark's results, and the page that shows them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean, geometric_mean
 
@@ -8,11 +8,16 @@ from bench.peers import PEERS
 from ensembles.report.grid import Grid
 from ensembles.report.page import Bullets, Heading, Part, as_markdown
 
-COMPARE, TABM = "compare", "tabm"
-BEST, AUTOGLUON = "best/", "AutoGluon"
-WINNER, NETWORK = "Winning row", "Our best network"
+# The parts of the benchmark, besides the peers on five folds.
+COMPARE = "compare"
+TABM = "tabm"
+BEST = "best/"
+AUTOGLUON = "AutoGluon"
+
+# The columns of the tables on five folds.
+WINNER = "Winning row"
+NETWORK = "Our best network"
 CONTENDERS = (WINNER, NETWORK, *PEERS)
-NETWORK_TARGET, WINNER_TARGET, BEST_TARGET = 1.02, 0.98, 0.99
 
 HELD_OUT_METHOD = (
     "Both fit two thirds of a table. A loss is the NLL, or the RMSE for numbers, on the other third, which holds no "
@@ -62,9 +67,11 @@ def standing(results: Sequence[Result]) -> Standing:
     found = {result.part: result for result in results if result.part in (*PEERS, BEST, AUTOGLUON)}
     compared = [result for result in results if result.part == COMPARE]
     if compared:
-        trained = (result.seconds for result in compared if result.method != "blend")  # A blend's cost is its runs'.
+        # The winner costs all that it was chosen from. A blend's own cost repeats that of its parts.
+        seconds_by_method = [result.seconds for result in compared if result.method != "blend"]
+        seconds_by_fold = [sum(fold) for fold in zip(*seconds_by_method, strict=True)]
         kept = next(result for result in compared if result.kept)
-        found[WINNER] = replace(kept, seconds=list(map(sum, zip(*trained, strict=True))))
+        found[WINNER] = replace(kept, seconds=seconds_by_fold)
         networks = [result for result in results if result.network]
         found[NETWORK] = min(networks, key=lambda result: fmean(result.valid))
     return found
@@ -76,7 +83,9 @@ def ratio(standings: Sequence[Standing], ours: str, theirs: str) -> float:
 
 
 def page(results: Sequence[Result], sets: Sequence[str]) -> str:
-    by_set = {name: standing([result for result in results if result.data == name]) for name in sets}
+    by_set = {}
+    for name in sets:
+        by_set[name] = standing([result for result in results if result.data == name])
     machines = "; ".join(dict.fromkeys(result.machine for result in results))
     parts = [*_against_autogluon(by_set), *_on_folds(by_set, results)]
     parts.append(f"Trained on {machines}. make bench-quality writes this.")
@@ -87,14 +96,15 @@ def _against_autogluon(by_set: Mapping[str, Standing]) -> Iterator[Part]:
     yield Heading("best/ against AutoGluon, at the same CPU time")
     whole = [found for found in by_set.values() if AUTOGLUON in found]
     if whole:
-        yield f"The ratio of losses, as the geometric mean over {len(whole)} of the {len(by_set)} data sets:"
-        verdict = _verdict(f"{BEST} / {AUTOGLUON}", ratio(whole, BEST, AUTOGLUON), BEST_TARGET)
-        if len(whole) < len(by_set):
-            verdict[-1] = "open: it is for all sets"
-        yield Grid(["Ratio", "Measured", "Target", "Met"], [verdict])
+        mean_ratio = ratio(whole, BEST, AUTOGLUON)
+        yield (
+            f"The loss of {BEST} is {mean_ratio:.3f} times AutoGluon's, "
+            f"as the geometric mean over {len(whole)} of the {len(by_set)} data sets."
+        )
     rows = []
     for name, found in by_set.items():
-        ours, theirs = found.get(BEST), found.get(AUTOGLUON)
+        ours = found.get(BEST)
+        theirs = found.get(AUTOGLUON)
         quotient = f"{ratio([found], BEST, AUTOGLUON):.3f}" if theirs else "–"
         rows.append([name, _score(ours), _score(theirs), quotient, _time(ours), _time(theirs)])
     yield Grid(["Data", BEST, AUTOGLUON, "Ratio", "Our CPU seconds", "Its CPU seconds"], rows)
@@ -108,15 +118,14 @@ def _on_folds(by_set: Mapping[str, Standing], results: Sequence[Result]) -> Iter
     if whole:
         strongest = max(PEERS, key=lambda peer: ratio(whole, WINNER, peer))
         yield f"Ratios of scores, as the geometric mean over {len(whole)} of the {len(by_set)} data sets:"
-        verdicts = [
-            _verdict(f"{NETWORK} / RealMLP", ratio(whole, NETWORK, "RealMLP"), NETWORK_TARGET),
-            _verdict(f"{WINNER} / {strongest}, the best peer", ratio(whole, WINNER, strongest), WINNER_TARGET),
+        ratios = [
+            [f"{NETWORK} / RealMLP", f"{ratio(whole, NETWORK, 'RealMLP'):.3f}"],
+            [f"{WINNER} / {strongest}, the best peer", f"{ratio(whole, WINNER, strongest):.3f}"],
         ]
-        yield Grid(["Ratio", "Measured", "Target", "Met"], verdicts)
-    header = ["Data", *CONTENDERS]
-    yield Grid(header, [[name, *(_score(found.get(who)) for who in CONTENDERS)] for name, found in by_set.items()])
+        yield Grid(["Ratio", "Measured"], ratios)
+    yield _by_contender(by_set, _score)
     yield "Seconds for one fold:"
-    yield Grid(header, [[name, *(_time(found.get(who)) for who in CONTENDERS)] for name, found in by_set.items()])
+    yield _by_contender(by_set, _time)
 
     notes = list(METHOD)
     with_tabm = {result.data for result in results if result.part == TABM}
@@ -126,8 +135,12 @@ def _on_folds(by_set: Mapping[str, Standing], results: Sequence[Result]) -> Iter
     yield Bullets(notes)
 
 
-def _verdict(title: str, measured: float, target: float) -> list[str]:
-    return [title, f"{measured:.3f}", f"at most {target}", "yes" if measured <= target else "no"]
+def _by_contender(by_set: Mapping[str, Standing], text_of: Callable[[Result | None], str]) -> Grid:
+    rows = []
+    for name, found in by_set.items():
+        texts = [text_of(found.get(contender)) for contender in CONTENDERS]
+        rows.append([name, *texts])
+    return Grid(["Data", *CONTENDERS], rows)
 
 
 def _score(result: Result | None) -> str:

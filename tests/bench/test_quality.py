@@ -23,8 +23,8 @@ def results(data, best, network, peers):
 def test_the_ratios_are_geometric_means_against_one_peer_for_all_sets():
     text = page([*results("a", 1, 2, (4, 1, 1)), *results("b", 4, 9, (4, 8, 2))], ["a", "b", "c"])
     assert "over 2 of the 3 data sets" in text
-    assert "| Our best network / RealMLP | 3.000 | at most 1.02 | no |" in text  # sqrt(2/1 * 9/2)
-    assert "| Winning row / RealMLP, the best peer | 1.414 | at most 0.98 | no |" in text  # sqrt(1/1 * 4/2)
+    assert "| Our best network / RealMLP | 3.000 |" in text  # sqrt(2/1 * 9/2)
+    assert "| Winning row / RealMLP, the best peer | 1.414 |" in text  # sqrt(1/1 * 4/2)
     assert "| a | 1.000 (blend) | 2.000 (single) | 4.000 | 1.000 | 1.000 |" in text
     assert "| a | 5.0 | 2.0 | 1.0 | 1.0 | 1.0 |" in text  # The winner costs all that it was chosen from.
     assert "| c | not run |" in text
@@ -50,14 +50,14 @@ def test_a_peer_is_tested_on_each_row_once_and_never_sees_it(tmp_path, monkeypat
     assert result.test == pytest.approx([2] * 5)
 
 
-def test_the_target_against_autogluon_stays_open_until_every_set_has_run():
+def test_the_ratio_to_autogluon_says_how_many_sets_have_run():
     def pair(data, ours, theirs):
         losses = {"best/": ours, "AutoGluon": theirs}
         return [Result(data, "nll", part, "blend", "a CPU", [loss], [60]) for part, loss in losses.items()]
 
     found = [*pair("a", 1, 2), *pair("b", 9, 8)]
-    assert "| best/ / AutoGluon | 0.750 | at most 0.99 | yes |" in page(found, ["a", "b"])  # sqrt(1/2 * 9/8)
-    assert "| 0.750 | at most 0.99 | open" in page(found, ["a", "b", "c"])
+    assert "is 0.750 times AutoGluon's" in page(found, ["a", "b"])  # sqrt(1/2 * 9/8)
+    assert "over 2 of the 3 data sets" in page(found, ["a", "b", "c"])
     assert "| c | not run | not run |" in page(found, ["a", "b", "c"])
 
 
