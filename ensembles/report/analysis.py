@@ -58,7 +58,7 @@ def _measure(record: RunRecord, arrays: Mapping[str, np.ndarray]) -> dict[str, A
             }
             for k in range(members)
         ],
-        "angles": [_angles(member_probs, labels, i, j) for i, j in combinations(range(members), 2)],
+        "angles": [_angles(member_probs, labels, first, second) for first, second in combinations(range(members), 2)],
     }
     superclass_of_class = record["data"].get("superclass_of_class")
     if superclass_of_class:
@@ -70,9 +70,10 @@ def _measure(record: RunRecord, arrays: Mapping[str, np.ndarray]) -> dict[str, A
     return measures
 
 
-def _angles(member_probs: np.ndarray, labels: np.ndarray, i: int, j: int) -> dict[str, Any]:
-    pair: dict[str, Any] = {"members": [i, j]}
-    cases = specialisation.angles(member_probs[:, i], member_probs[:, j], labels)
+def _angles(member_probs: np.ndarray, labels: np.ndarray, first: int, second: int) -> dict[str, Any]:
+    """The mean angle between two members' confidences, on the examples that only one of them gets right."""
+    pair: dict[str, Any] = {"members": [first, second]}
+    cases = specialisation.angles(member_probs[:, first], member_probs[:, second], labels)
     for name, theta in zip(("only_first", "only_second"), cases, strict=True):
         mean_angle = float(theta.mean()) if len(theta) else None
         pair[name] = {"examples": len(theta), "theta": mean_angle}
@@ -83,21 +84,21 @@ def tables(analysis: dict[str, Any]) -> Iterator[tuple[str, Grid]]:
     """The analysis as tables for the terminal, each with its title."""
     accuracy = analysis["accuracy"]
     members = analysis["members"]
-    oracle = " (oracle: reads the labels)"
+    oracle_note = " (oracle: reads the labels)"
     own_rule = "as the run combines them"
     if "oracle" in analysis["marks"]:
-        own_rule += oracle
+        own_rule += oracle_note
     rules = {
         own_rule: "ensemble",
         "averaged": "averaged",
-        "weighted by true confidence" + oracle: "oracle",
+        "weighted by true confidence" + oracle_note: "oracle",
     }
     rows = [[rule, f"{accuracy[key]:.4f}"] for rule, key in rules.items()]
     yield "Combining the members", Grid(["members", "accuracy"], rows)
 
     rows = []
     for k, member in enumerate(members):
-        shares = [f"{value:.4f}" for value in member.values()]
+        shares = [f"{member[key]:.4f}" for key in ("accuracy", "mean_weight", "specialised", "unexpressed")]
         rows.append([str(k), *shares])
     rows.append(["any", "", "", f"{analysis['specialised']:.4f}", f"{analysis['unexpressed']:.4f}"])
     header = ["member", "accuracy", "mean weight", "specialist", "unexpressed"]

@@ -20,7 +20,9 @@ def table() -> Grid:
     groups: dict[tuple[str, str], list[str]] = {}
     for name, method in shipped().items():
         groups.setdefault(_abilities(method), []).append(name)
-    rows = [[inputs, targets, ", ".join(names)] for (inputs, targets), names in sorted(groups.items(), reverse=True)]
+    rows = []
+    for (inputs, targets), names in sorted(groups.items(), reverse=True):
+        rows.append([inputs, targets, ", ".join(names)])
     header = ["Inputs", "Targets", "Methods"]
     return Grid(header, rows, labels=len(header))
 

@@ -30,6 +30,13 @@ NARROWEST_HEADING = 14
 """In LaTeX, a heading is wrapped to the width of its columns, or to this many letters."""
 LETTERS_BETWEEN_COLUMNS = 2
 
+_MARKUP_SIGN = r"[\\`*\[\]<>|&~$]"
+_LETTER_OR_DIGIT = r"[^\W_]"
+_OPENING_UNDERSCORE = rf"(?<!{_LETTER_OR_DIGIT})_"  # As in _name.
+_CLOSING_UNDERSCORE = rf"_(?!{_LETTER_OR_DIGIT})"  # As in name_.
+_MARKUP = re.compile(f"{_MARKUP_SIGN}|{_OPENING_UNDERSCORE}|{_CLOSING_UNDERSCORE}")
+"""This matches a character that Markdown may not take as text."""
+
 
 class Marked(str):
     """A text that HTML and Markdown show as a link, a link's target, code or bold. Anywhere else it is plain."""
@@ -91,19 +98,28 @@ class Grid:
         """The headings in one line, for the formats that have no second."""
         if not self.groups:
             return list(self.header)
-        return [": ".join(filter(None, names)) for names in zip(self.groups, self.header, strict=True)]
+        headings = []
+        for group, heading in zip(self.groups, self.header, strict=True):
+            if group and heading:
+                headings.append(f"{group}: {heading}")
+            elif group:
+                headings.append(group)
+            else:
+                headings.append(heading)
+        return headings
 
     def without(self, heading: str) -> Self:
         """The same table without the column that has this heading, if there is one."""
         kept = [column for column, name in enumerate(self.header) if name != heading]
+        new_position = {column: position for position, column in enumerate(kept)}
         return replace(
             self,
             header=[self.header[column] for column in kept],
             rows=[[row[column] for column in kept] for row in self.rows],
             labels=sum(column < self.labels for column in kept),
-            bold=frozenset((row, kept.index(column)) for row, column in self.bold if column in kept),
+            bold=frozenset((row, new_position[column]) for row, column in self.bold if column in kept),
             groups=[self.groups[column] for column in kept] if self.groups else (),
-            prose=frozenset(kept.index(column) for column in self.prose if column in kept),
+            prose=frozenset(new_position[column] for column in self.prose if column in kept),
         )
 
     def show(self, title: str) -> None:
@@ -116,8 +132,14 @@ class Grid:
             lines.append([" ".join(text.split()) for text in row])
         # Some characters, such as Chinese ones, are two cells wide.
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-        header, *rows = ["  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines]
-        rule = "─" * (sum(widths) + 2 * (len(widths) - 1))
+        gap = " " * LETTERS_BETWEEN_COLUMNS
+        aligned = []
+        for line in lines:
+            padded = [set_cell_size(text, width) for text, width in zip(line, widths, strict=True)]
+            aligned.append(gap.join(padded).rstrip())
+        header, *rows = aligned
+        table_width = sum(widths) + len(gap) * (len(widths) - 1)
+        rule = "─" * table_width
         shown = [title, header, rule, *rows]
         if self.legend:
             shown.append(self.legend)
@@ -126,11 +148,11 @@ class Grid:
     def markdown(self) -> str:
         header = [_markdown_cell(text) for text in self.flat_header]
         rule = ["---" if self.is_text(column) else "--:" for column in range(len(self.header))]
-        rows = self._escaped(_markdown_cell, "**{}**")
+        rows = self._escaped(_markdown_cell, bold="**{}**")
         # Markdown has no rules, so a row stands in. It begins under the last column of labels.
         blanks = self.labels - 1
         light_rule = [""] * blanks + ["―――"] * (len(header) - blanks)
-        for number in sorted(self.light_rules, reverse=True):
+        for number in sorted(self.light_rules, reverse=True):  # From the bottom, so that no row's number shifts.
             rows.insert(number, light_rule)
         table = "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows))
         if self.legend:
@@ -146,7 +168,8 @@ class Grid:
         columns = "".join("l" if self.is_text(column) else "r" for column in range(count))
         lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", *self._latex_groups()]
         lines.append(" & ".join(latex_text(text) for text in self.header) + r" \\")
-        for number, row in enumerate(self._escaped(latex_text, r"{{\boldmath\textbf{{{}}}}}")):
+        rows = self._escaped(latex_text, bold=r"{{\boldmath\textbf{{{}}}}}")
+        for number, row in enumerate(rows):
             if number == 0 or number in self.rules:
                 lines.append(r"\midrule")
             elif number in self.light_rules:
@@ -158,6 +181,7 @@ class Grid:
         return "\n".join([*lines, r"\end{tabular}", ""])
 
     def _latex_groups(self) -> list[str]:
+        """The line of headings that span several columns, and the rules under them."""
         if not any(self.groups):
             return []
         cells = []
@@ -176,12 +200,13 @@ class Grid:
 
     def _letters(self, first: int, count: int) -> int:
         """How wide the texts of these columns are, with the spaces between them."""
-        columns = list(zip(self.header, *self.rows, strict=True))[first : first + count]
-        return sum(max(map(len, column)) for column in columns) + LETTERS_BETWEEN_COLUMNS * (count - 1)
+        columns = list(zip(self.header, *self.rows, strict=True))
+        widths = [max(map(len, column)) for column in columns[first : first + count]]
+        return sum(widths) + LETTERS_BETWEEN_COLUMNS * (count - 1)
 
     def latex_letters(self) -> int:
         """About how many letters wide the `tabular` is."""
-        spans = self.spans or [Span("", 0, len(self.header))]
+        spans = self.spans or [Span("", first=0, width=len(self.header))]
         widths = []
         for span in spans:
             heading = max((len(line) for line in self._wrapped(span)), default=0)
@@ -190,9 +215,10 @@ class Grid:
 
     def fitted_latex(self) -> str:
         """The `tabular`, scaled down to the line's width if it is wider and the document has the graphicx package."""
-        scaling = r"\providecommand{\resizebox}[3]{#3}\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+        without_graphicx = r"\providecommand{\resizebox}[3]{#3}"  # This stand-in leaves the table as it is.
+        scaling = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
         small = r"\small\setlength{\tabcolsep}{4pt}"
-        return "{" + small + scaling + "{%\n" + self.latex().rstrip() + "}}"
+        return "{" + small + without_graphicx + scaling + "{%\n" + self.latex().rstrip() + "}}"
 
     def _escaped(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
         """The rows with each text escaped. `bold` is the format of a bold cell."""
@@ -211,13 +237,12 @@ class Grid:
 def markdown_text(text: str) -> str:
     """Escape a text for Markdown. An underscore inside a word means nothing in Markdown, so it is left alone."""
     plain = " ".join(text.split())
-    shown = re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", plain)
+    shown = _MARKUP.sub(r"\\\g<0>", plain)  # Each match gets a backslash in front.
     if not isinstance(text, Marked):
         return shown
     if text.tag == "code":
         if "`" in plain:
-            # Code is fenced by more backticks than it holds in a row.
-            fence = max(re.findall("`+", plain), key=len) + "`"
+            fence = code_fence(plain)
             shown = f"{fence} {plain} {fence}"
         else:
             shown = f"`{plain}`"
@@ -228,6 +253,12 @@ def markdown_text(text: str) -> str:
     if text.anchor:
         shown = f'<a id="{text.anchor}"></a>{shown}'
     return shown
+
+
+def code_fence(code: str, at_least: int = 1) -> str:
+    """The backticks that enclose code in Markdown. They must be more than the code holds in a row."""
+    most_in_a_row = max(map(len, re.findall("`+", code)), default=0)
+    return "`" * max(most_in_a_row + 1, at_least)
 
 
 def _markdown_cell(text: str) -> str:

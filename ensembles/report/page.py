@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from jinja2 import Environment, PackageLoader
 
-from ensembles.report.grid import Grid, Marked, markdown_text
+from ensembles.report.grid import Grid, Marked, code_fence, markdown_text
 
 TEMPLATES = Environment(
     loader=PackageLoader("ensembles.report"), autoescape=True, trim_blocks=True, keep_trailing_newline=True
@@ -74,12 +74,17 @@ class Contents:
 
 Part = str | Prose | Heading | Bullets | Code | Markdown | Grid | Illustration | Fold | Contents
 """A string is a paragraph."""
+SECTION_LEVEL = 2
 FEWEST_SECTIONS_FOR_CONTENTS = 5
 
 
 def section(title: str, parts: Sequence[Part]) -> list[Part]:
     """The parts under a heading of their own, with their headings one level down."""
-    lowered = [replace(part, level=part.level + 1) if isinstance(part, Heading) else part for part in parts]
+    lowered: list[Part] = []
+    for part in parts:
+        if isinstance(part, Heading):
+            part = replace(part, level=part.level + 1)
+        lowered.append(part)
     return [Heading(title), *lowered]
 
 
@@ -89,31 +94,34 @@ def with_contents(parts: Sequence[Part]) -> list[Part]:
     A heading within a section is listed if it has an anchor of its own.
     """
     anchored: list[Part] = []
-    sections: list[list[str]] = []
+    lines: list[list[str]] = []  # Each section has a line of links.
     taken: set[str] = set()
-    first = 0
+    first_section = 0
     for part in parts:
         if isinstance(part, Heading):
             anchor = part.text.anchor if isinstance(part.text, Marked) else ""
-            if part.level == 2:
-                if not sections:
-                    first = len(anchored)
-                anchor = anchor or _free_anchor(part.text, taken)
+            if part.level == SECTION_LEVEL:
+                if not lines:
+                    first_section = len(anchored)
+                if not anchor:
+                    anchor = _free_anchor(part.text, taken)
                 taken.add(anchor)
-                sections.append([Marked(part.text, f"#{anchor}", tag="strong")])
+                lines.append([Marked(part.text, href=f"#{anchor}", tag="strong")])
                 part = Heading(Marked(part.text, anchor=anchor))
-            elif anchor and sections:
-                separator = ": " if len(sections[-1]) == 1 else " · "
-                sections[-1] += [separator, Marked(part.text, f"#{anchor}")]
+            elif anchor and lines:
+                line = lines[-1]
+                separator = ": " if len(line) == 1 else " · "  # As in "Section: first · second".
+                line.extend([separator, Marked(part.text, href=f"#{anchor}")])
         anchored.append(part)
-    if len(sections) < FEWEST_SECTIONS_FOR_CONTENTS:
+    if len(lines) < FEWEST_SECTIONS_FOR_CONTENTS:
         return list(parts)
-    anchored.insert(first, Contents([Prose(pieces) for pieces in sections]))
+    contents = Contents([Prose(pieces) for pieces in lines])
+    anchored.insert(first_section, contents)
     return anchored
 
 
 def _free_anchor(heading: str, taken: set[str]) -> str:
-    """Such as "under-shift", which is what GitHub would call it too."""
+    """An anchor that is not yet taken. For "Under shift" it is "under-shift", as on GitHub."""
     anchor = "-".join(re.findall(r"[a-z0-9]+", heading.lower()))
     if not anchor or anchor in taken:
         anchor += f"-{len(taken) + 1}"
@@ -121,7 +129,7 @@ def _free_anchor(heading: str, taken: set[str]) -> str:
 
 
 def as_markdown(title: str, parts: Sequence[Part]) -> str:
-    return markdown_parts([Heading(title, 1), *parts])
+    return markdown_parts([Heading(title, level=1), *parts])
 
 
 def markdown_parts(parts: Sequence[Part]) -> str:
@@ -140,8 +148,7 @@ def _as_markdown(part: Part) -> str:
         case Fold(summary, parts):
             return f"<details><summary>{html.escape(summary)}</summary>\n\n{markdown_parts(parts)}\n</details>\n"
         case Code(text):
-            # Code is fenced by more backticks than it holds in a row, and by three at least.
-            fence = max(["``", *re.findall("`+", text)], key=len) + "`"
+            fence = code_fence(text, at_least=3)
             return f"{fence}sh\n{text}\n{fence}\n"
         case Markdown(text):
             return f"{text}\n"
@@ -169,4 +176,8 @@ def as_html(title: str, parts: Sequence[Part]) -> str:
 def page_files(name: str, title: str, parts: Sequence[Part]) -> dict[str, bytes]:
     """A report's page as Markdown with its figures, and as HTML."""
     figures = {part.file: part.png for part in parts if isinstance(part, Illustration)}
-    return figures | {f"{name}.md": as_markdown(title, parts).encode(), f"{name}.html": as_html(title, parts).encode()}
+    pages = {
+        f"{name}.md": as_markdown(title, parts).encode(),
+        f"{name}.html": as_html(title, parts).encode(),
+    }
+    return figures | pages

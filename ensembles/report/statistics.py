@@ -62,7 +62,8 @@ class Difference:
     def covers(self, effect: float) -> bool | None:
         if self.interval is None:
             return None
-        return self.interval[0] <= effect <= self.interval[1]
+        low, high = self.interval
+        return low <= effect <= high
 
 
 @dataclass(frozen=True)
@@ -96,28 +97,34 @@ def compared_at_any_seeds(first: Scores, second: Scores) -> Difference | None:
     parts = _paired_parts(first, second, list(pairs.differences))
     if parts is None:
         return found
-    table = np.array(list(parts.values()))
-    count = table.shape[1]
+    table = np.array(list(parts.values()))  # [seeds, parts]
+    part_count = table.shape[1]
     if not first.data["redrawn"]:
         table = table.mean(axis=0, keepdims=True)
     # Redrawn test sets overlap to an unknown degree. The mean of their errors is the most that any overlap gives.
-    error = float(table.std(axis=1, ddof=1).mean()) / math.sqrt(count)
-    if np.ptp(table, axis=1).max() <= pairs.rounding:
+    sd_over_parts = float(table.std(axis=1, ddof=1).mean())
+    error = sd_over_parts / math.sqrt(part_count)
+    parts_tie = np.ptp(table, axis=1).max() <= pairs.rounding
+    if parts_tie:
         mean = found.mean if abs(found.mean) > pairs.rounding else 0.0
-        tie = _as_sign_test(mean, count)
+        tie = _as_sign_test(mean, part_count)
         return _with_test(replace(tie, n=found.n, rows_only=True))
-    return _with_test(replace(found, error=error, freedom=count - 1, floor=error**2, rows_only=True))
+    return _with_test(replace(found, error=error, freedom=part_count - 1, floor=error**2, rows_only=True))
 
 
 def pairs_of(first: Scores, second: Scores) -> Pairs | None:
-    """The data are compared seed by seed, since folds and splits by group differ in size from one seed to the next."""
+    """The first scores less the second, by seed. It is None if they share no seed, or saw different data."""
     seeds = sorted(first.values.keys() & second.values.keys())
     if not seeds:
         return None
+    # The data are compared seed by seed, since folds and splits by group differ in size from one seed to the next.
     if any(first.records[seed]["data"] != second.records[seed]["data"] for seed in seeds):
         return None
     differences = {seed: first.values[seed] - second.values[seed] for seed in seeds}
-    unit = abs(first.mean) if in_target_units(first.metric) else first.scale
+    if in_target_units(first.metric):  # Such a score is rounded to significant digits, and not to decimals.
+        unit = abs(first.mean)
+    else:
+        unit = first.scale
     pairs = Pairs(differences, rounding=ROUNDING * unit)
     if first.data["redrawn"]:
         # A regression's NLL has no upper bound, so one diverged split could swamp twenty others.
@@ -129,6 +136,7 @@ def pairs_of(first: Scores, second: Scores) -> Pairs | None:
 
 
 def _paired_parts(first: Scores, second: Scores, seeds: Sequence[int]) -> dict[int, np.ndarray] | None:
+    """Each seed's differences between the pseudo-values. It is None unless all runs have equally many parts."""
     parts = {}
     for seed in seeds:
         ours = first.parts(seed)
@@ -136,7 +144,8 @@ def _paired_parts(first: Scores, second: Scores, seeds: Sequence[int]) -> dict[i
         if ours is None or theirs is None or len(ours) != len(theirs):
             return None
         parts[seed] = ours - theirs
-    if len({len(row) for row in parts.values()}) > 1:
+    part_counts = {len(row) for row in parts.values()}
+    if len(part_counts) > 1:
         return None
     return parts
 
@@ -152,7 +161,10 @@ def averaged(networks: Sequence[Pairs]) -> Pairs:
     part_counts = {len(row) for table in tables for row in table.values()}
     if len(tables) < len(networks) or len(part_counts) > 1:
         return replace(networks[0], differences=differences, parts=None)
-    parts = {seed: np.mean([table[seed] for table in tables if seed in table], axis=0) for seed in seeds}
+    parts = {}
+    for seed in seeds:
+        rows = [table[seed] for table in tables if seed in table]
+        parts[seed] = np.mean(rows, axis=0)
     return replace(networks[0], differences=differences, parts=parts)
 
 
@@ -168,9 +180,11 @@ def tested(pairs: Pairs) -> Difference:
     if pairs.parts:
         table = np.array([pairs.parts[seed] for seed in pairs.differences])
         if np.ptp(table) > noise:
-            return _with_test(_over_seeds_and_parts(mean, table, pairs.test_per_train, seeds_tie))
+            found = _over_seeds_and_parts(mean, table, pairs.test_per_train, seeds_tie)
+            return _with_test(found)
     if seeds_tie:
-        found = _as_sign_test(mean if abs(mean) > noise else 0.0, count)
+        beyond_noise = mean if abs(mean) > noise else 0.0
+        found = _as_sign_test(beyond_noise, count)
     elif pairs.trimmed:
         found = _trimmed(differences)
     else:
@@ -178,8 +192,9 @@ def tested(pairs: Pairs) -> Difference:
         found = Difference(mean, count, error=error, freedom=count - 1)
     # Redrawn splits share training rows. This term makes it the corrected resampled t-test (Nadeau and Bengio 2003).
     floor = found.error**2 * count * pairs.test_per_train
+    error = math.sqrt(found.error**2 + floor)
     seeds_only = not pairs.parts and not pairs.test_per_train
-    return _with_test(replace(found, error=math.sqrt(found.error**2 + floor), floor=floor, seeds_only=seeds_only))
+    return _with_test(replace(found, error=error, floor=floor, seeds_only=seeds_only))
 
 
 def _over_seeds_and_parts(mean: float, table: np.ndarray, test_per_train: float, seeds_tie: bool) -> Difference:
@@ -192,12 +207,13 @@ def _over_seeds_and_parts(mean: float, table: np.ndarray, test_per_train: float,
     by_part = table.mean(axis=0)
     residuals = table - by_seed[:, None] - by_part + table.mean()
     residual_freedom = (seeds - 1) * (parts - 1)
+    # These are the three mean squares.
     seed_square = parts * by_seed.var(ddof=1) * (1 + seeds * test_per_train)
     part_square = seeds * by_part.var(ddof=1)
     residual_square = np.square(residuals).sum() / residual_freedom
     if seeds_tie:
         seed_square = residual_square  # Seeds that differ on other rows tie only by chance, as counts of rows can.
-    terms = [(seed_square, seeds - 1)]
+    terms = [(seed_square, seeds - 1)]  # Each has its degrees of freedom.
     if part_square > residual_square:
         terms += [(part_square, parts - 1), (-residual_square, residual_freedom)]
     variance = sum(square for square, _ in terms) / table.size
@@ -211,9 +227,10 @@ def _trimmed(differences: np.ndarray) -> Difference:
     at_each_end = int(TRIMMED_SHARE * count)
     middle = np.sort(differences)[at_each_end : count - at_each_end]
     winsorised = differences.clip(middle[0], middle[-1])
-    variance = (count - 1) * winsorised.var(ddof=1) / (len(middle) * (len(middle) - 1))
+    kept = len(middle)
+    variance = (count - 1) * winsorised.var(ddof=1) / (kept * (kept - 1))
     error = math.sqrt(variance)
-    return Difference(float(middle.mean()), count, error=error, freedom=len(middle) - 1, trimmed=at_each_end > 0)
+    return Difference(float(middle.mean()), count, error=error, freedom=kept - 1, trimmed=at_each_end > 0)
 
 
 def _as_sign_test(mean: float, count: int) -> Difference:
@@ -221,7 +238,9 @@ def _as_sign_test(mean: float, count: int) -> Difference:
 
     They get the standard error at which the t-test agrees with the sign test.
     """
-    error = abs(mean) / float(stats.t.isf(0.5**count, count - 1))
+    one_sided_p = 0.5**count  # This is the chance that all differences have this sign.
+    t = float(stats.t.isf(one_sided_p, count - 1))
+    error = abs(mean) / t
     return Difference(mean, count, error=error, freedom=count - 1, tied=True)
 
 
@@ -254,18 +273,23 @@ def rescaled(difference: Difference, factor: float) -> Difference:
 def _satterthwaite(terms: Sequence[tuple[float, float]]) -> float:
     """The degrees of freedom of a sum of variances, each of which is given with its own."""
     spread = sum(variance**2 / freedom for variance, freedom in terms)
-    if not spread:
-        return terms[0][1]
-    return max(float(sum(variance for variance, _ in terms) ** 2 / spread), 1.0)
+    if not spread:  # All variances are zero, so any degrees of freedom give the same interval.
+        _, first_freedom = terms[0]
+        return first_freedom
+    total = sum(variance for variance, _ in terms)
+    return max(float(total**2 / spread), 1.0)
 
 
 def _with_test(difference: Difference) -> Difference:
-    p = 1.0
+    """The difference with the p-value and the interval that its mean, error and degrees of freedom give."""
     if difference.error:
-        p = float(2 * stats.t.sf(abs(difference.mean) / difference.error, difference.freedom))
+        t = abs(difference.mean) / difference.error
+        p = float(2 * stats.t.sf(t, difference.freedom))
     elif difference.mean:
         p = 0.0
-    return _at_level(replace(difference, p=p), 1 - LEVEL)
+    else:
+        p = 1.0
+    return _at_level(replace(difference, p=p), alpha=1 - LEVEL)
 
 
 def corrected(family: Sequence[Difference]) -> list[Difference]:
@@ -277,11 +301,12 @@ def corrected(family: Sequence[Difference]) -> list[Difference]:
     found = list(family)
     adjusted = holm([difference.p for difference in family])
     ranked = sorted((difference.p, index) for index, difference in enumerate(family) if difference.p is not None)
-    left = len(ranked)
+    undecided = len(ranked)
     for _, index in ranked:
-        found[index] = _at_level(replace(family[index], p=adjusted[index]), (1 - LEVEL) / left)
+        with_adjusted_p = replace(family[index], p=adjusted[index])
+        found[index] = _at_level(with_adjusted_p, alpha=(1 - LEVEL) / undecided)
         if found[index].direction() != "inconclusive":
-            left -= 1
+            undecided -= 1
     return found
 
 
@@ -296,6 +321,8 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     adjusted: list[float | None] = [None] * len(p_values)
     highest = 0.0
     for rank, (p, index) in enumerate(ranked):
-        highest = min(max(highest, (len(ranked) - rank) * p), 1.0)
+        tests_left = len(ranked) - rank
+        highest = max(highest, tests_left * p)  # The adjusted values keep the order of the plain ones.
+        highest = min(highest, 1.0)
         adjusted[index] = highest
     return adjusted

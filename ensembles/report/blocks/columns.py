@@ -1,7 +1,7 @@
 """Tables with a row for each contender, and a column for each quantity."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from ensembles.core.metric_table import metric_title, sign
@@ -25,7 +25,7 @@ class Column:
     rivals: Sequence[Contender]
     """These take part in rankings and tests."""
     against: Callable[[Contender], Mapping[Contender, Difference]]
-    """This gives each other rival less the one that it is called with."""
+    """Given one rival, this returns each other rival's difference from it."""
 
     @cached_property
     def means(self) -> dict[Contender, float]:
@@ -35,9 +35,13 @@ class Column:
 
     @cached_property
     def best(self) -> list[Contender]:
-        """The rivals that share the best mean. It is rounded, since equal accuracies can differ in a bit."""
-        quality = {rival: float(f"{sign(self.metric) * mean:.12g}") for rival, mean in self.means.items()}
-        return [rival for rival in quality if quality[rival] == max(quality.values())]
+        """The rivals that share the best mean."""
+        quality = {}
+        for rival, mean in self.means.items():
+            rounded = float(f"{mean:.12g}")  # Equal accuracies can differ in their last bit.
+            quality[rival] = sign(self.metric) * rounded
+        highest = max(quality.values(), default=None)
+        return [rival for rival in quality if quality[rival] == highest]
 
 
 def column_of(board: Board, metric: str) -> Column:
@@ -59,19 +63,29 @@ def scores_grid(
     The columns in `bold` have their best mean in bold. `mark_ties` marks the rivals that are not separated from it.
     """
     header = ["method", "K", "n"]
-    rows = [[contender.label, str(contender.K or ""), str(len(contender.scores.records))] for contender in contenders]
+    rows = []
+    for contender in contenders:
+        members = str(contender.K) if contender.K else ""
+        seeds = len(contender.scores.records)
+        rows.append([contender.label, members, str(seeds)])
+
     bold_cells = set()
-    for position, column in enumerate(columns, len(header)):
+    for position, column in enumerate(columns, start=len(header)):
         best = column.best if column in bold else []
-        tests = column.against(best[0]) if best and mark_ties else None
+        against_best = None
+        if best and mark_ties:
+            against_best = column.against(best[0])
         for row, contender in enumerate(contenders):
             cell = over_seeds(column.scores(contender))
             if contender in best:
                 bold_cells.add((row, position))
-            elif tests is not None and contender in column.means and not separated(tests.get(contender)):
-                cell = f"{TIE} {cell}"
+            elif against_best is not None and contender in column.means:
+                test = against_best.get(contender)
+                if not separated(test):
+                    cell = f"{TIE} {cell}"
             rows[row].append(cell)
-    return Grid([*header, *(column.title for column in columns)], rows, bold=frozenset(bold_cells))
+    header += [column.title for column in columns]
+    return Grid(header, rows, bold=frozenset(bold_cells))
 
 
 def by_reference_grid(column: Column, references: Sequence[Contender]) -> Grid:
@@ -97,8 +111,8 @@ def by_quantity_grid(columns: Sequence[Column], reference: Contender, intervals:
         tests = column.against(reference)
         for row, rival in zip(rows, others, strict=True):
             row.append(_judged(tests.get(rival), column.metric, intervals))
-    grid = Grid([f"minus {reference.name}", *(column.title for column in columns)], rows)
-    return replace(grid, labels=len(grid.header))
+    header = [f"minus {reference.name}"] + [column.title for column in columns]
+    return Grid(header, rows, labels=len(header))
 
 
 def _judged(test: Difference | None, metric: str, intervals: bool) -> str:

@@ -21,7 +21,9 @@ def title_of(board: Board, boards: Sequence[Board]) -> str:
     namesakes = [other for other in boards if other.facts.dataset == board.facts.dataset]
     if len(namesakes) == 1:
         return board.facts.dataset
-    return f"{board.facts.dataset} ({namesakes.index(board) + 1}: {board.facts.sizes['train']:,} training examples)"
+    number = namesakes.index(board) + 1
+    examples = board.facts.sizes["train"]
+    return f"{board.facts.dataset} ({number}: {examples:,} training examples)"
 
 
 def by_dataset(boards: Sequence[Board], contents: Iterable[Iterable[Part]]) -> list[Part]:
