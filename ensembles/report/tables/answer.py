@@ -6,7 +6,7 @@ from ensembles.core.metric_table import metric_title
 from ensembles.report.grid import Marked
 from ensembles.report.page import Prose
 from ensembles.report.tables.lists import counted, joined, unique
-from ensembles.report.tables.numbers import signed
+from ensembles.report.tables.numbers import PER_CENT, signed
 from ensembles.report.tables.pooling import PooledClaim, Share, Subject
 from ensembles.report.tables.verdicts import Verdict, of_claim
 
@@ -60,7 +60,7 @@ def answer(subject: Subject) -> Prose:
 
 
 def question_of(claim: PooledClaim, told: Sequence[PooledClaim]) -> str:
-    """A claim's text, with what tells it from others that have the same."""
+    """A claim's text. If another of the `told` claims has the same text, it also says what this one compares."""
     text = claim.claim.text.rstrip(".")
     with_same_text = [other for other in told if other.claim.text == claim.claim.text]
     if len(with_same_text) > 1:
@@ -69,10 +69,11 @@ def question_of(claim: PooledClaim, told: Sequence[PooledClaim]) -> str:
 
 
 def _effect(verdict: Verdict, shares: Sequence[Share]) -> str:
+    """Such as "+0.50 points over 3 data sets (95% interval +0.10 to +0.90); published: +1.20."."""
     assert verdict.difference is not None
-    column = verdict.comparisons[0].more.cell.column
+    column = verdict.column
     mean = signed(verdict.difference.mean, verdict.digits)
-    if column.factor == 100:
+    if column.factor == PER_CENT:
         text = f"{mean} points"
     else:
         text = f"{mean} in {metric_title(column.metric)}"
@@ -99,11 +100,11 @@ def _scale(subjects: Sequence[Subject]) -> Prose | None:
     reduced = [share for share in shares if share.reduced]
     if reduced:
         sentences.append(f"{_names(reduced)} ran with smaller networks or less data, so full scale may differ.")
-    begun = []
+    with_too_few_seeds = []
     for claim in claims:
-        begun += [share for share in claim.shares if share.used and share not in claim.counted]
-    if begun:
-        sentences.append(f"Too few seeds have run on {_names(begun)} to count.")
+        with_too_few_seeds += [share for share in claim.shares if share.used and share not in claim.counted]
+    if with_too_few_seeds:
+        sentences.append(f"Too few seeds have run on {_names(with_too_few_seeds)} to count.")
     seeds_only = [share for share in shares if share.difference and share.difference.seeds_only]
     if seeds_only:
         sentences.append(f"For {_names(seeds_only)}, the interval does not yet count the noise of the test rows.")

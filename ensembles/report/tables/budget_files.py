@@ -19,6 +19,7 @@ SUMMARIES = ("report.html", "tables.tex")
 def budget_files(tables: Sequence[MergedTable], subjects: Sequence[Subject], folder: Path) -> dict[str, bytes]:
     """The files by their names. Each table's `plan` is the table at this budget."""
     budget = tables[0].plan.budget
+    is_users = bool(budget.config_dir)
     subject_of_pool = {subject.pool.name: subject for subject in subjects}
     with_content = [merged for merged in tables if merged.plan.has_content]
     files: dict[str, bytes] = {}
@@ -31,17 +32,17 @@ def budget_files(tables: Sequence[MergedTable], subjects: Sequence[Subject], fol
         pictures = _pictures(merged.plan, folder)
         parts = _parts(merged, judged, pictures)
         # A paper's table stands alone, as it does there. A user's brings its verdicts, for their own paper.
-        in_latex = judged if budget.config_dir else []
+        in_latex = judged if is_users else []
 
         files |= pictures
         files[f"{table.name}.md"] = as_markdown(table.title, parts).encode()
         files[f"{table.name}.csv"] = _csv(merged).encode()
-        files[f"{table.name}.tex"] = latex.table_file(merged, bool(pictures), in_latex).encode()
+        files[f"{table.name}.tex"] = latex.table_file(merged, has_figure=bool(pictures), judged=in_latex).encode()
         report.append(Heading(Marked(table.title, anchor=anchor_of(table))))
         report += parts
 
     report += [Heading("How claims are judged"), Bullets(verdicts.METHOD)]
-    whose = "Results" if budget.config_dir else "The papers' tables"
+    whose = "Results" if is_users else "The papers' tables"
     files["report.html"] = as_html(f"{whose} at the {budget.name} budget", report).encode()
     files["tables.tex"] = latex.document([merged.table.name for merged in with_content]).encode()
     return files
@@ -65,7 +66,7 @@ def _parts(merged: MergedTable, judged: Sequence[verdicts.Verdict], pictures: di
         file = f"{table.name}.png"
         parts.append(Illustration(file, pictures[file], table.title))
     if judged:
-        parts += [Heading("The claims, and then each comparison by itself", 3), verdicts.grid(judged)]
+        parts += [Heading("The claims, and then each comparison by itself", level=3), verdicts.grid(judged)]
     parts.append(Fold("Data, settings and hardware", [Bullets(details(merged.plan))]))
     return parts
 

@@ -64,17 +64,17 @@ class Comparison:
 
     @property
     def key(self) -> Hashable:
-        """One run can fill several cells, and comparing it again is no new comparison."""
+        """Which runs and scores are compared. One run can fill several cells, so two comparisons can share a key."""
         return _source_of(self.more), _source_of(self.less)
 
     @property
     def effect(self) -> float | None:
         """The published difference."""
-        high = self.more.cell.published
-        low = self.less.cell.published
-        if high is None or low is None:
+        more = self.more.cell.published
+        less = self.less.cell.published
+        if more is None or less is None:
             return self.claim.effect
-        return round(high - low, self.more.cell.column.digits)
+        return round(more - less, self.more.cell.column.digits)
 
     @property
     def effect_on(self) -> str:
@@ -94,6 +94,7 @@ def _source_of(side: Measured) -> tuple[str, str, str]:
 
 
 def _with_block(cell: TableCell) -> str:
+    """The name of a cell's row, after the first name of its block."""
     row_name = cell.row.name.lower()
     if not cell.names:
         return row_name
@@ -115,7 +116,7 @@ def comparisons(filled: FilledTable) -> list[Comparison]:
 
 
 def distinct(found: Sequence[Comparison]) -> list[Comparison]:
-    """Of one claim's comparisons of the same runs, the first that has a published effect."""
+    """The comparisons without repeats. Where a claim compares the same runs again, a published effect is preferred."""
     kept: dict[Hashable, Comparison] = {}
     for comparison in found:
         key = comparison.budget, comparison.claim.text, comparison.key

@@ -26,6 +26,13 @@ ABOUT = (
     "median of one run, without tuning. It depends on the machine and its load, so only large ratios mean anything."
 )
 
+# These are in inches.
+PANEL_WIDTH = 4.4
+PANEL_HEIGHT = 2.4
+LEGEND_WIDTH = 2.2
+LEGEND_LINE_HEIGHT = 0.2
+LEGEND_MARGIN = 0.3
+
 
 @dataclass(frozen=True)
 class Point:
@@ -44,7 +51,9 @@ class Panel:
     title: str
     score: str
     sign: int
+    """It is -1 if a lower score is better."""
     machines: int
+    """The training times come from this many machines."""
     points: Sequence[Point]
 
 
@@ -66,7 +75,7 @@ def panels(merged: MergedTable) -> list[Panel]:
 
 
 def _in_drawn_metric(cells: Sequence[Measured]) -> Measured:
-    """The first cell's runs, in the last of their metrics."""
+    """The cell that sets a panel's metric: the last that shows the same runs as the first cell, in the same row."""
     first = cells[0]
     in_its_row = [measured for measured in cells if measured.cell.row == first.cell.row]
     in_each_metric = [measured for measured in in_its_row if measured.experiments == first.experiments]
@@ -104,15 +113,19 @@ def _point(measured: Measured) -> Point:
 def _setting(measured: Measured) -> tuple[object, ...]:
     """Cells with the same setting share a panel. Rows with an id are compared across blocks."""
     cell = measured.cell
-    block = () if cell.row.id else cell.names
-    return cell.budget.name, cell.heading, block
+    block_names = () if cell.row.id else cell.names
+    return cell.budget.name, cell.heading, block_names
 
 
 def _name(measured: Measured) -> str:
     name = label(measured.cell.row.name, [measured])
-    if measured.cell.row.id:
-        return ": ".join([*measured.cell.names[:1], name.lower()])
-    return name
+    cell = measured.cell
+    if not cell.row.id:
+        return name
+    if not cell.names:
+        return name.lower()
+    block_name = cell.names[0]  # A row with an id may have namesakes in other blocks.
+    return f"{block_name}: {name.lower()}"
 
 
 def drawing(shown: Sequence[Panel]) -> Drawing:
@@ -122,17 +135,20 @@ def drawing(shown: Sequence[Panel]) -> Drawing:
     down = math.ceil(len(shown) / ACROSS)
 
     def draw(figure: Figure) -> None:
-        pairs_of_axes = figure.subplots(down, 2 * across, squeeze=False).reshape(-1, 2)
+        all_axes = figure.subplots(down, 2 * across, squeeze=False)
+        pairs_of_axes = all_axes.reshape(-1, 2)  # A panel has one plot for each of the two costs.
         handles: dict[str, Any] = {}
         for panel, (by_weights, by_time) in zip(shown, pairs_of_axes, strict=False):
             handles |= _draw_panel(by_weights, by_time, panel, markers)
-        for unused in pairs_of_axes[len(shown) :].flat:
+        spare_pairs = pairs_of_axes[len(shown) :]
+        for unused in spare_pairs.flat:
             unused.remove()
         figure.legend([handles[name] for name in names], names, loc="outside right upper", fontsize=8)
 
-    width = 4.4 * across + 2.2
-    legend_height = 0.2 * len(names) + 0.3
-    return draw, (width, max(2.4 * down, legend_height))
+    width = PANEL_WIDTH * across + LEGEND_WIDTH
+    legend_height = LEGEND_LINE_HEIGHT * len(names) + LEGEND_MARGIN
+    height = max(PANEL_HEIGHT * down, legend_height)
+    return draw, (width, height)
 
 
 def _draw_panel(by_weights: Axes, by_time: Axes, panel: Panel, markers: dict[str, str]) -> dict[str, ErrorbarContainer]:
@@ -173,6 +189,7 @@ def _logarithmic(axes: Axes) -> None:
     middle = math.sqrt(low * high)
     axes.set_xlim(min(low, middle / 2), max(high, middle * 2))
 
+    # Each decade has ticks at these multiples. The wider the axis, the fewer there are.
     steps: tuple[int, ...]
     if high > 100 * low:
         steps = (1,)

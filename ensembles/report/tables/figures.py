@@ -11,8 +11,8 @@ from ensembles.experiments.records import Record
 from ensembles.experiments.tables.packing import unpack
 from ensembles.report.plotting import COLOURS, Drawing, colour_of
 from ensembles.report.statistics import compared
-from ensembles.report.tables.lists import unique
-from ensembles.report.tables.measured import FilledTable, Measured
+from ensembles.report.tables.lists import grouped, unique
+from ensembles.report.tables.measured import CONSTANT_WEIGHT, FilledTable, Measured
 from ensembles.report.tables.texts import label
 
 CLASSES = ListedColormap(COLOURS[:2])
@@ -46,18 +46,26 @@ REGION_TITLES = ("Member 1", "Member 2", "Ensemble", "Member 1 is right", "Membe
 
 def has_figure(filled: FilledTable) -> bool:
     """Whether the table names a figure, and its records hold something to draw in it."""
+    if not filled.table.figure:
+        return False
     if filled.table.figure == "regions":
         return bool(_with_regions(filled))
     if filled.table.figure == "angles":
         return bool(filled.trained) and all("angles" in measured.first for measured in filled.trained)
     if filled.table.figure == "gains":
         return any(filled.baseline(measured.cell) and measured.values for measured in filled.cells)
-    return bool(filled.table.figure) and any(measured.values for measured in filled.cells)
+    return any(measured.values for measured in filled.cells)
 
 
 def _with_regions(filled: FilledTable) -> list[list[Measured]]:
-    trained = [row for row in filled.rows if row[0].view == "test" and row[0].records]
-    return [row for row in trained if "regions" in row[0].first]
+    """The rows whose first cell has a run with maps of the checkerboard."""
+    rows = []
+    for row in filled.rows:
+        first_cell = row[0]
+        is_trained = first_cell.view == "test" and bool(first_cell.records)
+        if is_trained and "regions" in first_cell.first:
+            rows.append(row)
+    return rows
 
 
 def regions(filled: FilledTable) -> Drawing:
@@ -67,9 +75,11 @@ def regions(filled: FilledTable) -> Drawing:
     def draw(figure: Figure) -> None:
         grid = figure.subplots(len(rows), len(REGION_TITLES), squeeze=False)
         for row, axes in zip(rows, grid, strict=True):
-            _draw_regions(axes, row[0].first)
-            cell = row[0].cell
-            axes[0].set_ylabel(f"{cell.names[0]}\n{label(cell.row.name, row)}", fontsize=8)
+            measured = row[0]
+            _draw_regions(axes, measured.first)
+            block_name = measured.cell.names[0]
+            row_name = label(measured.cell.row.name, row)
+            axes[0].set_ylabel(f"{block_name}\n{row_name}", fontsize=8)
         for ax, title in zip(grid[0], REGION_TITLES, strict=True):
             ax.set_title(title)
 
@@ -81,8 +91,12 @@ def _draw_regions(axes: Sequence[Axes], record: Record) -> None:
     stored = record["regions"]
     scores = record["scores"]["test"]
     low, high = stored["range"]
-    *class_maps, heavier_member = unpack(stored["maps"]).reshape(4, stored["side"], stored["side"])
-    x_bytes, y_bytes, classes, *right_by_member = unpack(stored["points"]).reshape(5, -1)
+    # There are 4 maps: the class that each of the two members predicts, the ensemble's, and who has more weight.
+    maps = unpack(stored["maps"]).reshape(4, stored["side"], stored["side"])
+    *class_maps, heavier_member = maps
+    # A test point has 5 bytes: its two coordinates, its class, and whether each of the two members is right.
+    points = unpack(stored["points"]).reshape(5, -1)
+    x_bytes, y_bytes, classes, *right_by_member = points
     x = low + (high - low) * x_bytes / 255
     y = low + (high - low) * y_bytes / 255
 
@@ -90,16 +104,16 @@ def _draw_regions(axes: Sequence[Axes], record: Record) -> None:
         extent = (low, high, low, high)
         ax.imshow(pixels, colours, vmin=0, vmax=1, extent=extent, origin="lower", interpolation="nearest")
 
-    for ax, class_map in zip(axes[:3], class_maps, strict=True):
+    first_ax, second_ax, ensemble_ax, first_right_ax, second_right_ax, weights_ax = axes
+    for ax, class_map in zip((first_ax, second_ax, ensemble_ax), class_maps, strict=True):
         draw_map(ax, class_map, TINTS)
         ax.scatter(x, y, s=1.5, c=classes, cmap=CLASSES, vmin=0, vmax=1, linewidths=0, rasterized=True)
-    axes[2].set_xlabel(f"{100 * scores['accuracy']:.1f}% right")
+    ensemble_ax.set_xlabel(f"{100 * scores['accuracy']:.1f}% right")
 
-    for ax, right in zip(axes[3:5], right_by_member, strict=True):
+    for ax, right in zip((first_right_ax, second_right_ax), right_by_member, strict=True):
         ax.scatter(x[right == 1], y[right == 1], s=3, c="#555555", linewidths=0, rasterized=True)
 
-    weights_ax = axes[5]
-    if scores["weight_sd"] > 1e-6:
+    if scores["weight_sd"] > CONSTANT_WEIGHT:
         draw_map(weights_ax, heavier_member, MEMBERS)
         weights_ax.set_xlabel("light: 1, dark: 2")
     else:
@@ -126,13 +140,14 @@ def gains(filled: FilledTable) -> Drawing:
                 continue
             margin = None
             if difference.interval:
-                margin = difference.interval[1] - difference.mean
+                _, high = difference.interval
+                margin = high - difference.mean
             ax.barh(y, difference.mean, xerr=margin, color=colour_of(cell.settings["method"]), capsize=3)
         ax.axvline(0, color="black", linewidth=0.8)
         ax.set_yticks(range(len(found)), [cell.row.name for cell, _ in found])
         ax.set_title(filled.cells[0].cell.heading)
         ax.set(
-            ylim=(len(found) - 0.4, -0.6),
+            ylim=(len(found) - 0.4, -0.6),  # The limits are reversed, to put the first row on top.
             xlabel="Points of accuracy over the single model, with 95% intervals",
         )
 
@@ -144,14 +159,14 @@ def member_counts(filled: FilledTable) -> list[int]:
     counts = []
     for position, measured in enumerate(filled.rows[0], start=1):
         cell = measured.cell
-        in_name = cell.column.name.removeprefix("K=")
+        count_in_name = cell.column.name.removeprefix("K=")
         if cell.column.members:
             counts.append(cell.column.members)
         elif "K" in cell.settings:
             counts.append(cell.settings["K"])
-        elif in_name.isdecimal():
-            counts.append(int(in_name))
-        else:
+        elif count_in_name.isdecimal():
+            counts.append(int(count_in_name))
+        else:  # Nothing tells this column's K, but its points still need a place of their own on the axis.
             counts.append(position)
     return counts
 
@@ -161,12 +176,12 @@ def curves(filled: FilledTable) -> Drawing:
     blocks = unique(measured.cell.names for measured in filled.trained)
     sizes = member_counts(filled)
     metric = filled.table.columns[0].metric.replace("f1", "F1")
+    rows_by_block = grouped(filled.rows, _block_of)
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots(1, len(blocks), squeeze=False)[0]
         for block, ax in zip(blocks, axes, strict=True):
-            rows = [row for row in filled.rows if row[0].cell.names == block]
-            for number, row in enumerate(rows):
+            for number, row in enumerate(rows_by_block[block]):
                 shift = (number - 1) / 20  # The curves stand a little apart, so that no error bar hides another.
                 _draw_curve(ax, row, [size + shift for size in sizes])
             ax.set(xticks=sizes, xlabel="K", title=", ".join(block))
@@ -174,6 +189,11 @@ def curves(filled: FilledTable) -> Drawing:
             ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2)
 
     return draw, (1.5 + 4.5 * len(blocks), 3.8)
+
+
+def _block_of(row: Sequence[Measured]) -> tuple[str, ...]:
+    """The names of the block that all of a row's cells are in."""
+    return row[0].cell.names
 
 
 def _draw_curve(ax: Axes, row: Sequence[Measured], places: Sequence[float]) -> None:
@@ -213,14 +233,15 @@ def superclasses(filled: FilledTable) -> Drawing:
         stored = measured.first.get("superclasses")
         if stored:
             names = [SUPERCLASSES[int(number)] for number in stored]
-            counts = np.array(list(stored.values()))
+            counts = np.array(list(stored.values()))  # [superclasses, members]
         else:
             names = ["not in these files"]
             counts = np.array([[0]])
         for member, own_counts in enumerate(counts.T):
             of_earlier_members = counts[:, :member].sum(1)
             ax.barh(names, own_counts, left=of_earlier_members, label=f"Member {'ABCDEFGH'[member]}")
-        ax.set(xlabel="Test images with an expressed specialist", ylim=(len(counts), -2.2))  # The legend needs room.
+        # The limits are reversed, to put the first superclass on top. The room above it is for the legend.
+        ax.set(xlabel="Test images with an expressed specialist", ylim=(len(counts), -2.2))
         ax.legend(ncols=3, loc="upper center")
 
     return _panels(filled, draw, height=5.2)

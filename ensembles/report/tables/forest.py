@@ -14,7 +14,7 @@ from ensembles.core.metric_table import metric_title
 from ensembles.report.plotting import Drawing, colour_of
 from ensembles.report.tables.answer import question_of
 from ensembles.report.tables.lists import with_commas
-from ensembles.report.tables.numbers import signed
+from ensembles.report.tables.numbers import PER_CENT, signed
 from ensembles.report.tables.pooling import PooledClaim, Subject
 from ensembles.report.tables.verdicts import Verdict, of_claim, of_share
 
@@ -40,11 +40,12 @@ VERDICT_COLUMN = 0.795
 
 @dataclass(frozen=True)
 class Line:
-    """Its numbers are rounded, so that the figure does not depend on their last bits."""
+    """One line of a panel. Its numbers are rounded, so that the figure does not depend on their last bits."""
 
     label: str
-    ours: Sequence[float]
-    """This is the mean, followed by the interval's ends if there is one."""
+    mean: float
+    interval: Sequence[float]
+    """These are its two ends. It is empty if there are too few seeds."""
     published: float | None
     text: str
     remark: str
@@ -70,13 +71,14 @@ def panels(subjects: Sequence[Subject]) -> list[Panel]:
     for subject in subjects:
         measured = [claim for claim in subject.main if claim.difference]
         answers = [claim for claim in measured if subject.answers(claim)]
+        second_lines = [claim for claim in measured if not subject.answers(claim)]
         for claim in answers:
-            variants = [other for other in measured if not subject.answers(other) and _same_question(other, claim)]
+            variants = [other for other in second_lines if _same_question(other, claim)]
             found.append(_panel(question_of(claim, answers), claim, variants, subject))
         for control in subject.controls:
             if answers and control.difference:
                 title = f"Our check on {subject.pool.title}'s data: the deep ensemble beats the single model"
-                found.append(_panel(title, control, [], subject))
+                found.append(_panel(title, control, variants=[], subject=subject))
     return found
 
 
@@ -94,17 +96,19 @@ def _panel(title: str, claim: PooledClaim, variants: Sequence[PooledClaim], subj
             remark = f"{share.difference.n} seeds" if share.difference.n > 1 else "1 seed"
             if share not in claim.counted:
                 remark += ", not yet pooled"
-            lines.append(_line(share.cell.dataset_title, of_share(share, subject), remark, is_pooled=False))
+            verdict = of_share(share, subject)
+            lines.append(_line(share.cell.dataset_title, verdict, remark, is_pooled=False))
     lines += [_pooled_line(other, subject) for other in variants]
     cell = claim.first.more.cell
-    if cell.column.factor == 100:
+    if cell.column.factor == PER_CENT:
         unit = "points"
     else:
         unit = metric_title(cell.column.metric)
     if claim.difference and claim.difference.trimmed:
         title += " (ours: trimmed means)"
     title = textwrap.shorten(title, HEADING_LETTERS, placeholder="…")
-    return Panel(title, subject.pool.name, unit, claim.sign, colour_of(cell.settings["method"]), lines)
+    colour = colour_of(cell.settings["method"])
+    return Panel(title, subject.pool.name, unit, claim.sign, colour, lines)
 
 
 def _pooled_line(claim: PooledClaim, subject: Subject) -> Line:
@@ -117,14 +121,14 @@ def _line(label: str, verdict: Verdict, remark: str, is_pooled: bool) -> Line:
     difference = verdict.difference
     assert difference is not None
     text = signed(difference.mean, verdict.digits)
-    numbers = [_rounded(difference.mean)]
+    interval: list[float] = []
     if difference.interval:
         text += f" ({verdict.interval})"
-        numbers += [_rounded(end) for end in difference.interval]
+        interval = [_rounded(end) for end in difference.interval]
     published = None if verdict.effect is None else _rounded(verdict.effect)
     if len(label) > LABEL_LETTERS:
         label = label[: LABEL_LETTERS - 1] + "…"
-    return Line(label, numbers, published, text, remark, is_pooled, verdict.reduced)
+    return Line(label, _rounded(difference.mean), interval, published, text, remark, is_pooled, verdict.reduced)
 
 
 def _rounded(value: float) -> float:
@@ -168,13 +172,15 @@ def _draw_panel(axes: Axes, panel: Panel, on_its_scale: Sequence[Panel]) -> None
     for y, line in enumerate(panel.lines):
         _draw_line(axes, y, line, panel.colour)
     axes.axvline(0, color="black", linewidth=0.7, zorder=0)
+    # The limits of y are reversed, to put the first line on top.
     axes.set(ylim=(len(panel.lines) - 0.5, -0.5), yticks=[], xlim=_limits(on_its_scale))
     axes.spines["left"].set_visible(False)
     axes.xaxis.set_inverted(panel.sign < 0)  # The right side always favours the claim.
     axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.xaxis.set_major_formatter(_tick_label)
     axes.tick_params(labelsize=7.5, length=2, pad=1.5, colors=GREY)
-    _write(axes, LABEL_COLUMN, len(panel.lines), f"difference in {panel.unit}", color=GREY, style="italic")
+    below_last_line = len(panel.lines)
+    _write(axes, LABEL_COLUMN, below_last_line, f"difference in {panel.unit}", color=GREY, style="italic")
 
 
 def _draw_line(axes: Axes, y: int, line: Line, colour: str) -> None:
@@ -191,11 +197,10 @@ def _draw_line(axes: Axes, y: int, line: Line, colour: str) -> None:
         ink = GREY
         label_column = LABEL_COLUMN
 
-    mean, *interval = line.ours
-    if interval:
-        axes.plot(interval, (y, y), color=colour, linewidth=thickness)
+    if line.interval:
+        axes.plot(line.interval, (y, y), color=colour, linewidth=thickness)
     face = "white" if line.reduced else colour
-    axes.plot(mean, y, marker, color=colour, markersize=size, markerfacecolor=face)
+    axes.plot(line.mean, y, marker, color=colour, markersize=size, markerfacecolor=face)
     if line.published is not None:
         axes.plot(line.published, y, "x", color="black", markersize=size, markeredgewidth=size / 5)
     _write(axes, label_column, y, line.label, color=ink)
@@ -208,7 +213,7 @@ def _limits(panels: Sequence[Panel]) -> tuple[float, float]:
     values = [0.0]
     for panel in panels:
         for line in panel.lines:
-            values += line.ours
+            values += [line.mean, *line.interval]
             if line.published is not None:
                 values.append(line.published)
     low = min(values)
@@ -233,4 +238,5 @@ def _draw_legend(figure: Figure, lines: Sequence[Line]) -> None:
     if any(line.published is not None for line in lines):
         handles["published"] = Line2D([], [], color="black", marker="x", linestyle="")
     title = "Right of 0 favours the claim."
-    figure.legend(handles.values(), handles, loc="lower center", ncols=3, fontsize=8, title=title, title_fontsize=8)
+    labels = list(handles)
+    figure.legend(handles.values(), labels, loc="lower center", ncols=3, fontsize=8, title=title, title_fontsize=8)

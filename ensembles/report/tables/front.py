@@ -58,12 +58,13 @@ class FrontPage:
     def tables(self) -> list[MergedTable]:
         """The tables with anything to show, be it only the published values."""
         by_name = grouped(self.everything, lambda filled: filled.table.name)
+        # The last budget is the cheapest, and so its cells are the ones that are expected.
         merged = [MergedTable(budgets, plan=budgets[-1]) for budgets in by_name.values()]
         return [table for table in merged if table.used or table.has_published_values]
 
     @cached_property
     def figure(self) -> list[Illustration]:
-        """The figure of the main claims, if any has a measurement."""
+        """The figure of the main claims. The list is empty if none of them has a measurement."""
         panels = forest.panels(self.subjects)
         if not panels:
             return []
@@ -139,7 +140,7 @@ class FrontPage:
         added = [verdict for verdict in found if verdict.is_added and verdict.difference]
         if not own and not added:
             return []
-        parts: list[Part] = [Heading(subject.pool.title, 3)]
+        parts: list[Part] = [Heading(subject.pool.title, level=3)]
         main = [verdict for verdict in own if verdict.claim.main]
         if main:
             parts.append(verdicts.grid(main))
@@ -163,13 +164,14 @@ class FrontPage:
 
     def _table(self, merged: MergedTable) -> list[Part]:
         table = merged.table
-        parts: list[Part] = [Heading(Marked(table.title, anchor=anchor_of(table)), 3)]
+        parts: list[Part] = [Heading(Marked(table.title, anchor=anchor_of(table)), level=3)]
         if table.about:
             parts.append(table.about)
         parts += [layouts.grid(merged, linked=True), *notes(merged)]
         parts += [self._illustration(filled) for filled in merged.used if figures.has_figure(filled)]
         subject = next(subject for subject in self.subjects if subject.pool.name == table.pool.name)
-        lines = verdicts.own_lines(subject, table.name, [filled.budget.name for filled in merged.used])
+        budgets = [filled.budget.name for filled in merged.used]
+        lines = verdicts.own_lines(subject, table.name, budgets)
         if lines:
             parts.append(Fold("Each comparison by itself", [verdicts.grid(lines)]))
         for filled in merged.used:
@@ -182,7 +184,8 @@ class FrontPage:
 
     def _illustration(self, filled: FilledTable) -> Illustration:
         file = f"{filled.budget.name}/{filled.table.name}.png"
-        return Illustration(quote(file), table_figure(filled, self.folder / file), filled.table.title)
+        png = table_figure(filled, self.folder / file)
+        return Illustration(quote(file), png, filled.table.title)
 
     def _costs(self) -> list[Part]:
         parts: list[Part] = []
@@ -202,12 +205,12 @@ class FrontPage:
         facts = [asdict(panel) for panel in panels]
         png = kept_or_drawn(self.folder / file, costs, facts, partial(costs.drawing, panels))
         return [
-            Heading(Marked(table.title, f"#{anchor_of(table)}"), 3),
+            Heading(Marked(table.title, href=f"#{anchor_of(table)}"), level=3),
             Illustration(quote(file), png, f"Score against weights and training time: {table.title}"),
         ]
 
     def _shows_cost(self, merged: MergedTable) -> bool:
-        """All of the user's tables of scores do, and those of ours that state a main claim or hold our controls."""
+        """Whether a table of scores gets a figure of its costs. One of ours needs a main claim or a control."""
         if merged.table.kind != "scores":
             return False
         if not self.ours:
@@ -223,7 +226,7 @@ class FrontPage:
                 if summary.exists():
                     with reading(summary):
                         parts.append(summary.read_text(encoding="utf-8-sig").strip())
-                links = [f"The study, at the {budget} budget, with its figures: ", *self._beside(page), "."]
+                links = [f"The study, at the {budget} budget, with its figures: ", *self._links_to(page), "."]
                 if self.ours:
                     links.append(f" {MEMBERS_NAMES}")
                 parts.append(Prose(links))
@@ -243,7 +246,8 @@ class FrontPage:
 
         parts: list[Part] = [Heading("Under shift")]
         if self.ours:
-            parts.append(Prose([SHIFT_QUESTION, " ", Marked("The study's method", "../docs/evaluating.md"), "."]))
+            link = Marked("The study's method", href="../docs/evaluating.md")
+            parts.append(Prose([SHIFT_QUESTION, " ", link, "."]))
         parts.append("Where two methods cannot be separated, that does not show that they are equally robust.")
         return parts + studies
 
@@ -254,28 +258,29 @@ class FrontPage:
         title = f"{dataset_title}, at the {budget.name} budget"
         if budget.reduced:
             title += " (reduced scale)"
-        parts: list[Part] = [Heading(title, 3)]
+        parts: list[Part] = [Heading(title, level=3)]
         json_file = page.with_suffix(".json")
         if json_file.exists():
             with reading(json_file):
                 parts += [Bullets(study["conclusion"]) for study in read_json(json_file)["datasets"]]
-        parts.append(Prose(["The report, with its figures and its command: ", *self._beside(page), "."]))
+        parts.append(Prose(["The report, with its figures and its command: ", *self._links_to(page), "."]))
         return parts
 
     def _other_reports(self) -> list[Part]:
         """Links to the reports of `ensembles compare` and to the benchmark, where the folder has them."""
         lines = []
         if (self.folder / BENCHMARK).exists():
-            lines.append(Prose([Marked("Our methods against other libraries, on tables", BENCHMARK)]))
+            link = Marked("Our methods against other libraries, on tables", href=BENCHMARK)
+            lines.append(Prose([link]))
         command = Marked("ensembles compare", tag="code")
         for page in sorted(self.folder.glob("leaderboards/*/leaderboard.md")):
-            lines.append(Prose([command, f" on {page.parent.name}: ", *self._beside(page)]))
+            lines.append(Prose([command, f" on {page.parent.name}: ", *self._links_to(page)]))
         if not lines:
             return []
         title = "Beyond the papers" if self.ours else "Other reports"
         return [Heading(title), Bullets(lines)]
 
-    def _beside(self, page: Path) -> list[str]:
+    def _links_to(self, page: Path) -> list[str]:
         """Links to a report in each format that is stored."""
         endings = [ending for ending in ("html", "md", "csv", "json") if page.with_suffix(f".{ending}").exists()]
         stem = page.relative_to(self.folder).with_suffix("")
@@ -288,7 +293,7 @@ def _files(stem: str, endings: Sequence[str]) -> list[str]:
     for ending in endings:
         if pieces:
             pieces.append(", ")
-        pieces.append(Marked(ending, f"{stem}.{ending}"))
+        pieces.append(Marked(ending, href=f"{stem}.{ending}"))
     return pieces
 
 

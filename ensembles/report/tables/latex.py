@@ -32,7 +32,7 @@ def table_file(merged: MergedTable, has_figure: bool, judged: Sequence[verdicts.
     if judged:
         grid = verdicts.grid(judged).without("Needs")
         caption = f"{table.title}: the verdicts, from differences that are paired by seed."
-        lines += _table(caption, f"{table.name}-verdicts", grid, [])
+        lines += _table(caption, f"{table.name}-verdicts", grid, remarks=[])
     return "\n".join(lines) + "\n"
 
 

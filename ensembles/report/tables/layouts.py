@@ -24,7 +24,7 @@ Place = tuple[tuple[str, ...], str, str]
 
 @dataclass
 class Spot:
-    """All that stands in one place."""
+    """One place in the table, with the texts of its published value and of ours."""
 
     cell: TableCell
     published: str = ""
@@ -41,10 +41,18 @@ class Spot:
 
 @dataclass
 class Line:
+    """One line of the printed table."""
+
     labels: tuple[str, ...]
+    """The last one names the line itself, and those before it name its block."""
     spots: dict[str, Spot] = field(default_factory=dict)
     """They are kept by the heading of their column."""
     added: bool = False
+    """It is true for a row of ours that the paper does not have."""
+
+    @property
+    def block(self) -> tuple[str, ...]:
+        return self.labels[:-1]
 
 
 class Column(NamedTuple):
@@ -94,7 +102,7 @@ def _spots(merged: MergedTable, linked: bool) -> list[Spot]:
     for filled, measured in merged.cells:
         text = texts.ours(filled, measured, seeds)
         if linked and measured.records:
-            text = Marked(text, f"#{records_anchor(measured)}")
+            text = Marked(text, href=f"#{records_anchor(measured)}")
         spots[measured.cell.place] = Spot(measured.cell, ours=text, measured=measured)
     for measured in merged.lacking:
         spots[measured.cell.place] = Spot(measured.cell, ours="not run")
@@ -127,9 +135,11 @@ class _Order:
 
     def rows(self, names: tuple[str, ...] | None = None) -> list[TableRow]:
         """The rows of all blocks with these names, or of all blocks, in their order. Those that we add are last."""
-        blocks = unique(cell.block for cell in self._all_cells if names is None or cell.names == names)
+        cells = self._all_cells
+        if names is not None:
+            cells = [cell for cell in cells if cell.names == names]
         merged: list[TableRow] = []
-        for block in blocks:
+        for block in unique(cell.block for cell in cells):
             # Going backwards, a row that is new goes before the one that follows it in its own block.
             position = len(merged)
             for row in reversed(block.rows):
@@ -198,7 +208,7 @@ def _grid(labels: Sequence[str], lines: Sequence[Line], headings: Sequence[str])
     light_rules = set()
     above = None
     for number, line in enumerate(lines):
-        if above and above.labels[:-1] != line.labels[:-1]:  # A new block begins.
+        if above and above.block != line.block:
             rules.add(number)
         elif above and line.added and not above.added:
             light_rules.add(number)
@@ -208,7 +218,14 @@ def _grid(labels: Sequence[str], lines: Sequence[Line], headings: Sequence[str])
 
     header = list(labels) + [column.source for column in columns]
     groups = [""] * len(labels) + [column.heading for column in columns]
-    return Grid(header, rows, len(labels), frozenset(rules), groups=groups, light_rules=frozenset(light_rules))
+    return Grid(
+        header,
+        rows,
+        labels=len(labels),
+        rules=frozenset(rules),
+        groups=groups,
+        light_rules=frozenset(light_rules),
+    )
 
 
 def _columns(lines: Sequence[Line], headings: Sequence[str]) -> list[Column]:
@@ -236,7 +253,7 @@ def _published(line: Line, heading: str) -> str:
 
 
 def _our_column(heading: str, spots: Sequence[Spot | None]) -> Column:
-    """What ran at reduced scale says so, at the top of the column if all of it did."""
+    """Our values. Those from reduced runs are marked as such: one by one or, if all are, once in the heading."""
     trained = [spot.trained for spot in spots if spot and spot.trained]
     all_reduced = bool(trained) and all(measured.reduced for measured in trained)
     values: list[str] = []
@@ -244,8 +261,8 @@ def _our_column(heading: str, spots: Sequence[Spot | None]) -> Column:
         if spot is None:
             values.append("")
         elif spot.trained and spot.trained.reduced and not all_reduced:
-            link = getattr(spot.ours, "href", "")
-            values.append(Marked(f"{spot.ours}, reduced", link))
+            href = spot.ours.href if isinstance(spot.ours, Marked) else ""
+            values.append(Marked(f"{spot.ours}, reduced", href))
         else:
             values.append(spot.ours)
     source = "Ours, reduced" if all_reduced else "Ours"
@@ -275,7 +292,7 @@ def _fresh_labels(line: Line, above: Line | None) -> list[str]:
     labels = list(line.labels)
     if above is None:
         return labels
-    for position, name in enumerate(line.labels[:-1]):  # The last label is the row's own.
+    for position, name in enumerate(line.block):
         if name != above.labels[position]:
             break
         labels[position] = ""

@@ -13,6 +13,8 @@ from ensembles.report.tables.lists import unique
 
 FLAT_GATE = 0.02
 """A gate is flat if the sd of a member's weight over the examples is under this."""
+CONSTANT_WEIGHT = 1e-6
+"""An sd as small as this comes from rounding alone: the member's weight is the same for all examples."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +78,7 @@ class FilledTable:
     @cached_property
     def rows(self) -> list[list[Measured]]:
         """The cells that are shown: each place once, with the first published network that has a value for it."""
-        blocks: dict[tuple[str, ...], dict[str, dict[str, Measured]]] = {}
+        blocks: dict[tuple[str, ...], dict[str, dict[str, Measured]]] = {}  # By block, then row, then column.
         for measured in self.as_published:
             block_names, row_key, heading = measured.cell.place
             block = blocks.setdefault(block_names, {})
@@ -160,7 +162,7 @@ class FilledTable:
         )
 
     def _stored(self, experiment: str) -> dict[int, Record]:
-        """An experiment's records, without the seeds that chose a setting unless this table is that choice."""
+        """An experiment's records. The seeds from `CHOICE_SEED` on are kept for the tables that choose a setting."""
         if not self.table.trains:
             return {}
         by_seed = self.records.stored.get(experiment, {})
@@ -176,9 +178,11 @@ class FilledTable:
 
         def merit(record: Record) -> float:
             metric = cell.column.metric
-            return sign(metric) * record["scores"][valid_view(cell.view)][metric]
+            valid_scores = record["scores"][valid_view(cell.view)]
+            return sign(metric) * valid_scores[metric]
 
-        common_seeds = set(alternatives[0]).intersection(*alternatives)
+        seeds_by_alternative = [set(by_seed) for by_seed in alternatives]
+        common_seeds = set.intersection(*seeds_by_alternative)
         chosen = {}
         for seed in sorted(common_seeds):
             records = [by_seed[seed] for by_seed in alternatives]

@@ -37,7 +37,7 @@ class MergedTable:
     plan: FilledTable
     """This budget's cells are shown even while they have no measurement."""
     borrows_planned: bool = True
-    """Without it, other budgets fill only the places that the plan leaves off its list."""
+    """Whether other budgets may fill any place. If not, they fill only those that are optional in the plan."""
 
     @property
     def table(self) -> Table:
@@ -47,11 +47,13 @@ class MergedTable:
     def cells(self) -> list[Placed]:
         """The measured cells. Where two budgets have the same place, the first one's stands."""
         best: dict[object, Placed] = {}
-        off_the_list = {measured.cell.place for measured in self.plan.cells if measured.cell.optional}
+        optional_places = {measured.cell.place for measured in self.plan.cells if measured.cell.optional}
         for filled in self.budgets:
             for measured in filled.cells:
-                may_stand = filled is self.plan or self.borrows_planned or measured.cell.place in off_the_list
-                if may_stand and filled.is_measured(measured):
+                may_borrow = self.borrows_planned or measured.cell.place in optional_places
+                if filled is not self.plan and not may_borrow:
+                    continue
+                if filled.is_measured(measured):
                     best.setdefault(measured.cell.place, (filled, measured))
         return list(best.values())
 
@@ -65,7 +67,8 @@ class MergedTable:
     @cached_property
     def as_in_the_paper(self) -> list[TableCell]:
         """The cells with the paper's own networks, which is where its values belong."""
-        return list(cells(self.table, load_budget("paper", self.plan.budget.config_dir)))
+        paper_budget = load_budget("paper", self.plan.budget.config_dir)
+        return list(cells(self.table, paper_budget))
 
     @property
     def has_published_values(self) -> bool:
@@ -88,18 +91,18 @@ class MergedTable:
 def _provenance(filled: FilledTable, measured: Measured) -> list[list[str]]:
     """One line or, where seeds chose different alternatives of the cell, one for each unbroken run of records."""
     seeds = measured.values or measured.records  # A table of tuned settings has records, and no scores.
-    by_place = {}
+    by_location = {}  # A record's location is its file and its line there.
     for seed in seeds:
         record = measured.records[seed]
-        file_and_line = filled.records.lines[record["experiment"], record["seed"]]
-        by_place[file_and_line] = record
+        location = filled.records.lines[record["experiment"], record["seed"]]
+        by_location[location] = record
 
     rows = []
-    places_by_experiment = grouped(sorted(by_place), lambda place: by_place[place]["experiment"])
-    for places in places_by_experiment.values():
-        file, _ = places[0]  # All of an experiment's records are in one file.
-        for first, last in stretches(line for _, line in places):
-            records = [by_place[file, line] for line in range(first, last + 1)]
+    by_experiment = grouped(sorted(by_location), lambda location: by_location[location]["experiment"])
+    for locations in by_experiment.values():
+        file, _ = locations[0]  # All of an experiment's records are in one file.
+        for first, last in stretches(line for _, line in locations):
+            records = [by_location[file, line] for line in range(first, last + 1)]
             href = f"{filled.budget.name}/records/{quote(file)}#L{first}-L{last}"
             link = Marked(f"{filled.budget.name}/{file}: {_span(first, last)}", href)
             rows.append(["", *_facts(measured, records), link, _command(filled, measured, records)])
@@ -107,7 +110,8 @@ def _provenance(filled: FilledTable, measured: Measured) -> list[list[str]]:
     if rows:  # Only the first line names the cell.
         cell = measured.cell
         name = ", ".join(unique([*cell.names, cell.row.name, cell.heading]))
-        rows[0][0] = Marked(name, anchor=records_anchor(measured))
+        first_row = rows[0]
+        first_row[0] = Marked(name, anchor=records_anchor(measured))
     return rows
 
 
@@ -127,7 +131,8 @@ def _command(filled: FilledTable, measured: Measured, records: Sequence[Record])
     search = records[0]["tuning"]
     trials = search["trials"] if search else 0
     tune = None if trials == measured.cell.trials else trials  # The table's own number needs no flag.
-    command = reproducing(filled, only=f"{records[0]['experiment']} seed={seeds}", exact=True, tune=tune)
+    experiment = records[0]["experiment"]
+    command = reproducing(filled, only=f"{experiment} seed={seeds}", exact=True, tune=tune)
     return Marked(command, tag="code")
 
 

@@ -42,8 +42,12 @@ def _with_seeds(difference: Difference, seeds: int) -> Difference:
 
 def needs(differences: Sequence[Difference], seconds_per_seed: Sequence[float] | None, published: float | None) -> str:
     """What the mean of these data sets' differences needs. Without a published effect, the measured one stands in."""
-    effect = published or pooled(differences).mean
-    what = "the published effect" if published else "an effect of this size"
+    if published:
+        effect = published
+        what = "the published effect"
+    else:
+        effect = pooled(differences).mean
+        what = "an effect of this size"
     seeds = seeds_to_settle(differences, effect)
     if seeds is None:
         return f"no number of seeds can tell {what} from zero with so few test rows"
@@ -52,7 +56,8 @@ def needs(differences: Sequence[Difference], seconds_per_seed: Sequence[float] |
         wanted += " on each data set"
     if seconds_per_seed is not None:
         added = [max(seeds - difference.n, 0) for difference in differences]
-        hours = sum(count * seconds for count, seconds in zip(added, seconds_per_seed, strict=True)) / 3600
+        seconds_by_dataset = [count * seconds for count, seconds in zip(added, seconds_per_seed, strict=True)]
+        hours = sum(seconds_by_dataset) / 3600
         time = "under 1 hour" if hours < 1 else f"{_roughly(hours)} hours"
         wanted += f" ({time} more)"
     return f"{wanted} to tell {what} from zero"

@@ -39,7 +39,7 @@ def section(everything: Sequence[FilledTable]) -> list[Part]:
     budget = at_best_budget[0].budget
     grid = _by_dataset(at_best_budget, everything)
     opening = "These runs are" if grid.rows else "Nothing is"
-    link = Marked("not_run.md", "not_run.md")
+    link = Marked("not_run.md", href="not_run.md")
     parts: list[Part] = [
         Heading(Marked("What is not run", anchor="not-run")),
         Prose([f"{opening} lacking at the {budget.name} budget. ", link, " goes through every table."]),
@@ -55,10 +55,11 @@ def section(everything: Sequence[FilledTable]) -> list[Part]:
 def _by_dataset(at_best_budget: Sequence[FilledTable], everything: Sequence[FilledTable]) -> Grid:
     filled = at_best_budget[0]  # Any table will do, since those of one budget share their records.
     budget = filled.budget
-    so_far = {}
-    for other in reversed(everything):  # What comes first is written last, and so stands.
+    so_far: dict[str, str] = {}
+    for other in everything:  # The first table that has runs on a data set decides.
+        extent = "some" if other.budget == budget else "reduced only"
         for measured in other.trained:
-            so_far[measured.cell.dataset] = "some" if other.budget == budget else "reduced only"
+            so_far.setdefault(measured.cell.dataset, extent)
 
     incomplete = [cell for cell in _cells_to_train(at_best_budget) if _runs_lacking(filled, [cell])]
     rows: list[list[str]] = []
@@ -76,7 +77,8 @@ def _by_dataset(at_best_budget: Sequence[FilledTable], everything: Sequence[Fill
         ]
         rows.append(row)
 
-    grid = Grid(["Data set", "Measurements so far", "Runs lacking", "GPU hours, estimated", "Command"], rows, labels=5)
+    header = ["Data set", "Measurements so far", "Runs lacking", "GPU hours, estimated", "Command"]
+    grid = Grid(header, rows, labels=len(header))
     if not work.applies_to(budget):
         return grid.without("GPU hours, estimated")
     return grid
@@ -148,7 +150,8 @@ def _unused(tables: Sequence[FilledTable]) -> list[list[str]]:
             used.update(cell.experiments)
 
     rows = []
-    for experiment, records in sorted(tables[0].records.stored.items()):
+    stored = tables[0].records.stored  # The tables of one budget share their records.
+    for experiment, records in sorted(stored.items()):
         test_scores = [record["scores"]["test"] for seed, record in records.items() if seed < CHOICE_SEED]
         if test_scores and experiment not in used:
             rows.append([experiment, str(len(test_scores)), _means(test_scores)])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from ensembles.report.tables.layouts import usual_seeds
 from ensembles.report.tables.lists import counted, grouped, joined, unique
-from ensembles.report.tables.measured import FLAT_GATE, FilledTable, Measured
+from ensembles.report.tables.measured import CONSTANT_WEIGHT, FLAT_GATE, FilledTable, Measured
 from ensembles.report.tables.merged import MergedTable
 from ensembles.report.tables.not_run import command_for
 from ensembles.report.tables.texts import FLAT_MARK
@@ -130,7 +130,7 @@ def _data(dataset: str, measured: Measured) -> str:
 
 
 def _by_methods(dataset: str, cells: list[Measured], facts_of: Callable[[Measured], list[str]]) -> dict[str, list[str]]:
-    """Facts about one data set's cells, by what they hold for: "IMDB" as a whole, or "IMDB (sane, single)"."""
+    """Facts about one data set's cells, by their scope. That is "IMDB" for all methods, or "IMDB (sane, single)"."""
     methods_by_fact: dict[str, list[str]] = {}
     for measured in cells:
         for fact in facts_of(measured):
@@ -202,7 +202,7 @@ def _members(dataset: str, cells: list[Measured]) -> Iterator[str]:
         if disagreement is not None:
             disagreements.append(f"{name} {disagreement:.2%}")
         weight_sd = _mean_test_score(measured, "weight_sd")
-        if weight_sd is not None and weight_sd >= 1e-6:
+        if weight_sd is not None and weight_sd >= CONSTANT_WEIGHT:
             spreads.append(f"{name} {weight_sd:.2g}")
 
     if disagreements:
@@ -222,6 +222,7 @@ def _mean_test_score(measured: Measured, metric: str) -> float | None:
 
 
 def _steps(filled: FilledTable) -> Iterator[str]:
+    """Say how much longer SingleEns trained than the single model."""
     for measured in filled.trained:
         single = filled.baseline(measured.cell)
         if measured.cell.settings["method"] == "single_ens" and single and single.records:

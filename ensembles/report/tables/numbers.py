@@ -1,6 +1,8 @@
 """Numbers as the pages of the results print them."""
 
 NONE = "–"
+PER_CENT = 100
+"""A column with this factor shows its scores in per cent, and their differences in points."""
 
 
 def plain(value: float, digits: int = 2) -> str:

@@ -144,31 +144,38 @@ class Results:
         files = _summaries(front)
         for budget in committed:
             tables = _at_budget(front.everything, budget)
-            for name, content in budget_files.budget_files(tables, front.subjects, self.folder / budget).items():
+            of_budget = budget_files.budget_files(tables, front.subjects, self.folder / budget)
+            for name, content in of_budget.items():
                 files[f"{budget}/{name}"] = content
 
         def is_of_another_budget(name: str) -> bool:
-            folder, slash, _ = name.partition("/")
-            return bool(slash) and folder != "cost" and folder not in budgets
+            if "/" not in name:
+                return False
+            folder, _, _ = name.partition("/")
+            return folder != "cost" and folder not in budgets
 
         outputs.append(Output(self._owner(), files, keep=is_of_another_budget))
         return outputs, self._quoting(front)
 
     def _apart(self, budget: str) -> Output:
+        """The files of a budget that is not committed, and so has no part in the summaries."""
         tables = self.tables(budget)
-        files = budget_files.budget_files(_at_budget(tables, budget), subjects(tables), self.folder / budget)
+        merged = _at_budget(tables, budget)
+        files = budget_files.budget_files(merged, subjects(tables), self.folder / budget)
         return Output(self._owner_apart(budget), files, keep=lambda name: False)
 
     def _quoting(self, front: FrontPage) -> dict[Path, bytes]:
-        """The README.md beside the folder, if it has the two comments between which the answer belongs."""
+        """The new content of the README.md beside the folder, if it quotes the answer and the quote is out of date."""
         folder = self.folder.resolve()
         path = folder.parent / "README.md"
         if not path.is_file():
             return {}
         # The file is handled as bytes, so that the rest of it keeps its encoding and its line ends.
         old = path.read_bytes()
-        before, start, rest = old.partition(QUOTE_START.format(folder.name).encode())
-        _old_answer, end, after = rest.partition(QUOTE_END.format(folder.name).encode())
+        start_comment = QUOTE_START.format(folder.name).encode()
+        end_comment = QUOTE_END.format(folder.name).encode()
+        before, start, rest = old.partition(start_comment)
+        _old_answer, end, after = rest.partition(end_comment)
         if not start or not end:
             return {}
         opening = front.opening(quote(folder.name))
@@ -214,6 +221,6 @@ def _claims(all_subjects: Sequence[Subject]) -> list[Part]:
         for filled in subject.tables:
             lines = verdicts.own_lines(subject, filled.table.name, [filled.budget.name])
             if lines:
-                parts.append(Heading(f"{filled.table.title}, at the {filled.budget.name} budget", 3))
+                parts.append(Heading(f"{filled.table.title}, at the {filled.budget.name} budget", level=3))
                 parts.append(verdicts.grid(lines))
     return parts

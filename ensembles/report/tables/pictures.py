@@ -16,7 +16,10 @@ from ensembles.report.tables.measured import FilledTable
 
 
 def kept_or_drawn(path: Path, code: ModuleType, facts: object, drawing: Callable[[], plotting.Drawing]) -> bytes:
-    """The stored PNG or PDF if this code drew it from these facts, since matplotlib's versions differ in bytes."""
+    """The PNG or PDF at this path if the same code drew it from the same facts, and otherwise a new drawing.
+
+    Drawing it anew every time would change the file with each version of matplotlib.
+    """
     sources = [inspect.getsource(code), inspect.getsource(plotting), inspect.getsource(_with_palette)]
     stamp = digest(sources, facts)
     if path.is_file():
@@ -49,8 +52,12 @@ def table_figure(filled: FilledTable, path: Path) -> bytes:
 
         return draw_with_title, size
 
-    cells = [(measured.cell.place, measured.cell.network, list(measured.records.values())) for measured in filled.cells]
-    return kept_or_drawn(path, figures, [filled.table.dump(), cells], drawing)
+    cells = []
+    for measured in filled.cells:
+        records = list(measured.records.values())
+        cells.append((measured.cell.place, measured.cell.network, records))
+    facts = [filled.table.dump(), cells]
+    return kept_or_drawn(path, figures, facts, drawing)
 
 
 def _with_palette(png: bytes, stamp: str) -> bytes:

@@ -52,8 +52,8 @@ def _counts(backlog: Backlog, slots: Sequence[Slot]) -> list[str]:
     lacking = [slot for slot in pending if slot.key in backlog.lacking]
     finished = len(slots) - len(pending)
     trial_counts = {backlog.request.wanted[slot.key].trials for slot in slots}
-    tuning = ", ".join(str(count) if count else "untuned" for count in sorted(trial_counts))
-    return [str(len(slots)), str(finished), str(len(lacking)), tuning]
+    tuning = [str(count) if count else "untuned" for count in sorted(trial_counts)]
+    return [str(len(slots)), str(finished), str(len(lacking)), ", ".join(tuning)]
 
 
 def _times(backlog: Backlog, slots: Sequence[Slot], records: Records) -> list[str]:
@@ -71,7 +71,8 @@ def _time_as_recorded(backlog: Backlog, slots: Sequence[Slot], records: Records)
         recorded = [record["seconds"] for record in records.newest(slot.key).values()]
         if not recorded:
             return NONE
-        seconds += statistics.median(recorded) * backlog.request.wanted[slot.key].trainings
+        trainings = backlog.request.wanted[slot.key].trainings
+        seconds += statistics.median(recorded) * trainings
     return duration(seconds)
 
 
@@ -82,7 +83,7 @@ def _legend(backlog: Backlog) -> str:
         return f"{alone} It is scaled up from a few steps that were timed on this machine."
     if work.applies_to(budget):
         return f"{alone} GPU hours are arithmetic on steps and FLOPs, and may be several times off."
-    if not budget.keep_runs:
+    if not budget.keep_runs:  # That is the smoke budget.
         return alone
     return f"{alone} It is for one core, and leaves out BERT's features: about 15 min for each data set, once."
 

@@ -13,6 +13,7 @@ from ensembles.report.statistics import FEWEST_SEEDS, Difference, Pairs, average
 from ensembles.report.tables.claims import Comparison, comparisons, control_of, distinct
 from ensembles.report.tables.lists import grouped, unique, with_commas
 from ensembles.report.tables.measured import FilledTable
+from ensembles.report.tables.numbers import PER_CENT
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,13 @@ class Share:
             if pairs:
                 measured.append((comparison, pairs))
         enough = [(comparison, pairs) for comparison, pairs in measured if len(pairs.differences) >= FEWEST_SEEDS]
-        return enough or measured
+        if enough:
+            return enough
+        return measured
 
     @property
     def used(self) -> list[Comparison]:
+        """The networks that the difference comes from."""
         return [comparison for comparison, _ in self._pairs]
 
     @cached_property
@@ -136,8 +140,11 @@ class PooledClaim:
     @property
     def effect(self) -> float | None:
         """The published effect, pooled over the same data sets as ours."""
+        shares = self.counted
+        if not shares:  # Nothing is measured yet, so all planned data sets count.
+            shares = list(self.shares)
         effects = []
-        for share in self.counted or self.shares:
+        for share in shares:
             if share.effect is None:
                 return None
             effects.append(share.effect)
@@ -148,6 +155,7 @@ class PooledClaim:
         return any(share.reduced for share in self.counted)
 
     def holds(self, comparison: Comparison) -> bool:
+        """Whether one of its own comparisons is of the same runs and scores."""
         return any(own.key == comparison.key for own in self.comparisons)
 
     @property
@@ -178,7 +186,8 @@ class Subject:
                 held.append(comparison)
 
         claims = []
-        for question in grouped(distinct(held), _question).values():
+        by_question = grouped(distinct(held), _question)
+        for question in by_question.values():
             claims += _pool(question)
         texts = unique(claim.claim.text for claim in claims)
 
@@ -226,7 +235,7 @@ class Subject:
         return False
 
     def _controls_for(self, comparison: Comparison) -> list[PooledClaim]:
-        """Of several controls, those that hold the comparison's own data decide. Failing that, the first does."""
+        """The controls that decide for a comparison: those on its own data or, if there are none, the first."""
         if len(self.controls) <= 1:
             return self.controls
         own = control_of(comparison)
@@ -300,13 +309,17 @@ def _qualifier(claim: PooledClaim) -> str:
 
 
 def _share(on_one_dataset: Sequence[Comparison]) -> Share:
-    """The metric is the first that is published and not in the target's units. The budget is the best measured."""
+    """A data set's share, in one metric and at the best budget that is measured.
+
+    The metric is the first with the fewest drawbacks. Being in the target's units is worse than being unpublished.
+    """
 
     def drawbacks(comparison: Comparison) -> tuple[bool, bool]:
         is_unpublished = comparison.effect is None
         return in_target_units(comparison.more.metric), is_unpublished
 
-    metric = min(on_one_dataset, key=drawbacks).more.metric
+    preferred = min(on_one_dataset, key=drawbacks)
+    metric = preferred.more.metric
     in_metric = [comparison for comparison in on_one_dataset if comparison.more.metric == metric]
     by_budget = grouped(in_metric, lambda comparison: comparison.budget)
     return _at_best_budget([Share(networks) for networks in by_budget.values()])
@@ -332,6 +345,6 @@ def _unit(share: Share) -> Hashable:
     column = share.cell.column
     if in_target_units(column.metric):
         return column.metric, share.cell.problem
-    if column.factor == 100:  # Points of accuracy and of F1 are pooled alike.
+    if column.factor == PER_CENT:  # Points of accuracy and of F1 are pooled alike.
         return "points", sign(column.metric)
     return column.metric, column.factor

@@ -122,7 +122,7 @@ def _is_baseline_of(other: TableCell, cell: TableCell) -> bool:
 
 @cache
 def _composed(*overrides: str) -> dict[str, Any]:
-    """A run's settings, with one that the paper lists and that follows from the task: taggers vote."""
+    """A run's settings, and `aggregation`. The paper lists that as a setting, but here it follows from the task."""
     values = compose(overrides)
     is_tagging = values["train"]["select"] == "f1"
     aggregation = "voting" if is_tagging else "averaging"
@@ -142,7 +142,8 @@ def _setting(filled: FilledTable, cell: TableCell) -> str:
         if key == "backbone.glove":
             shown.append(f"GloVe {value}")
         else:
-            shown.append(str(value).split("/")[-1])  # A pretrained model's name goes without its owner's.
+            _owner, _, text = str(value).rpartition("/")  # A pretrained model's name goes without its owner's.
+            shown.append(text)
     return ", ".join(shown) or NONE
 
 
@@ -161,7 +162,9 @@ def tuning_grid(filled: FilledTable) -> Grid:
 def _our_range(row: Sequence[Measured], key: str) -> str:
     """The values of a key that the row's first search could choose from."""
     for measured in row:
-        search = measured.first["tuning"] if measured.records else None
+        if not measured.records:
+            continue
+        search = measured.first["tuning"]
         if search:
             return search["space"].get(key) or NONE
     return NONE

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ensembles.core.metric_table import sign
-from ensembles.experiments.tables.spec import OUR_FAMILIES, Claim
+from ensembles.experiments.tables.spec import OUR_FAMILIES, Claim, TableColumn
 from ensembles.report.grid import Grid, csv_text
 from ensembles.report.statistics import FEWEST_SEEDS, Difference
 from ensembles.report.tables.claims import POSITIVE_CONTROL, Comparison
@@ -70,8 +70,13 @@ class Verdict:
         return self.claim.family in OUR_FAMILIES
 
     @property
+    def column(self) -> TableColumn:
+        """The column that gives the difference its metric, unit and decimals."""
+        return self.comparisons[0].more.cell.column
+
+    @property
     def digits(self) -> int:
-        return self.comparisons[0].more.cell.column.digits
+        return self.column.digits
 
     @property
     def sign(self) -> int:
@@ -101,11 +106,14 @@ def of_comparison(comparison: Comparison, subject: Subject) -> Verdict:
         if common_seeds:  # Both have run, and still cannot be paired.
             return replace(verdict, outcome="other data")
         return verdict
-    return _judged(verdict, subject, [comparison.difference], [_seconds([comparison])])
+    seconds = _seconds([comparison])
+    return _judged(verdict, subject, [comparison.difference], [seconds])
 
 
 def of_share(share: Share, subject: Subject) -> Verdict:
-    comparisons = share.used or share.networks
+    comparisons: Sequence[Comparison] = share.used
+    if not comparisons:  # Nothing is measured yet, so the line names what is planned.
+        comparisons = share.networks
     verdict = Verdict(
         claim=comparisons[0].claim,
         name=share.cell.dataset_title,
@@ -157,7 +165,8 @@ def _judged(verdict: Verdict, subject: Subject, differences: Sequence[Difference
     direction = difference.direction(verdict.sign)
     if direction != "inconclusive":
         return replace(verdict, outcome=direction)
-    if verdict.effect is not None and not difference.tied and not difference.covers(verdict.effect):
+    bounds_the_effect = not difference.tied  # The interval of equal differences tells only their sign.
+    if bounds_the_effect and verdict.effect is not None and not difference.covers(verdict.effect):
         return replace(verdict, outcome="published effect excluded")
     return replace(verdict, outcome="cannot tell", needs=needs(differences, seconds, verdict.effect))
 
