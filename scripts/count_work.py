@@ -35,7 +35,8 @@ class FlopCounter(Trainer):
     flops: float = 0.0
 
     def fit(self, stage: Stage) -> None:
-        state = State(replace(stage, batches=lambda step: self.batch), self.device, self.acceleration)
+        on_our_batch = replace(stage, batches=lambda step: self.batch)
+        state = State(on_our_batch, self.device, self.acceleration)
         stage.objective.train()
         state.step()
         self.flops = state.tally.volume * state.tally.flops_per_element
@@ -48,13 +49,17 @@ def flops_per_example(config: RunConfig, length: int) -> float:
     run = Run.of(config.replace(method=method, dataset=generated))
     counter = FlopCounter(run.resources.device, acceleration=run.acceleration)
     _, ensemble, training, _ = run.prepare(counter)
-    counter.batch = stretched(training.train.batch(np.arange(EXAMPLES)), length)
+    batch = training.train.batch(np.arange(EXAMPLES))
+    counter.batch = stretched(batch, length)
     method.fit(ensemble, training)
     return counter.flops / EXAMPLES
 
 
 def work(config: RunConfig, counted: dict[str, float]) -> list[float]:
-    """The steps of all of a run's networks, and the FLOPs of one such step. Trees have none."""
+    """The steps of all of a run's networks, and the FLOPs of one such step. Trees have none.
+
+    `counted` keeps each network's FLOPs per example from one call to the next.
+    """
     method = config.method
     workload = workloads()[config.dataset.name]
     if method.neural:
@@ -83,7 +88,8 @@ def main() -> None:
     for key in sorted(request.wanted):
         cell = request.engine_cell(request.wanted[key])
         config = parse_config(compose(cell.overrides))
-        lines.append(f"{json.dumps(key)}: {json.dumps(work(config, counted))}")
+        steps_and_flops = work(config, counted)
+        lines.append(f"{json.dumps(key)}: {json.dumps(steps_and_flops)}")
     # One experiment on a line, so that a diff shows which have changed.
     WORK_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 

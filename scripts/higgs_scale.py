@@ -51,7 +51,8 @@ def measure(folder: Path) -> tuple[float, float, int]:
     assert run.id  # Hashes the data, as every run does.
     training = run.prepare(Trainer(run.resources.device)).training
     loaded = time.process_time()
-    batches = training.batches([training.sample("normal", 0)])
+    all_rows = training.sample("normal", k=0)
+    batches = training.batches([all_rows])
     for step in range(training.steps_per_epoch):
         batches(step)
     batched = time.process_time()
@@ -90,8 +91,10 @@ def main() -> int:
             f"{peaks[-1] / 1e9:.2f} GB",
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
-    linear = all(larger < 2 * smaller for smaller, larger in combinations(per_row, 2))
-    return 0 if linear and max(peaks) < MEMORY_LIMIT else 1
+    is_linear = all(at_larger < 2 * at_smaller for at_smaller, at_larger in combinations(per_row, 2))
+    if is_linear and max(peaks) < MEMORY_LIMIT:
+        return 0
+    return 1
 
 
 if __name__ == "__main__":

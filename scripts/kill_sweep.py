@@ -22,8 +22,9 @@ def start(runs_dir: Path) -> subprocess.Popen[bytes]:
     command = [sys.executable, "-m", "ensembles", "train", *SWEEP, *SETTINGS, f"runs_dir={runs_dir}"]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
-        with suppress(FileNotFoundError):
-            if any(file.stat().st_mtime > started for file in runs_dir.glob("*/partial/checkpoints/*.pt")):
+        with suppress(FileNotFoundError):  # The sweep may delete a checkpoint at any moment.
+            checkpoints = runs_dir.glob("*/partial/checkpoints/*.pt")
+            if any(file.stat().st_mtime > started for file in checkpoints):
                 break
         time.sleep(0.02)
     return process
@@ -33,8 +34,9 @@ def contents(runs_dir: Path) -> dict[str, object]:
     """Every run's metrics, and every file in a run's folder, with its bytes where they must repeat."""
     found: dict[str, object] = {folder.path.name: record["metrics"] for folder, record in list_records(runs_dir)}
     for file in runs_dir.glob("[!.]*/**/*"):  # Hidden folders are no runs.
-        exact = file.suffix in (".safetensors", ".jsonl")
-        found[str(file.relative_to(runs_dir))] = file.read_bytes() if exact else None
+        name = str(file.relative_to(runs_dir))
+        must_repeat = file.suffix in (".safetensors", ".jsonl")
+        found[name] = file.read_bytes() if must_repeat else None
     return found
 
 
@@ -59,7 +61,7 @@ def main() -> None:
         killed = Path(scratch, "killed")
         process = start(calm)
         began = time.monotonic()
-        if process.wait():
+        if process.wait() != 0:
             sys.exit("The undisturbed sweep failed.")
         seconds = time.monotonic() - began
 
@@ -75,7 +77,7 @@ def main() -> None:
             process.kill()
             process.wait()
             print(f"Kill {kill}: {finished_runs(killed)} runs finished", flush=True)
-        if start(killed).wait():
+        if start(killed).wait() != 0:
             sys.exit("The sweep failed after its last restart.")
 
         differing = differences(contents(calm), contents(killed))

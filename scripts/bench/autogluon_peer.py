@@ -22,10 +22,12 @@ def main(folder: Path, task: str, seconds: float) -> None:
     import pandas as pd
     from autogluon.tabular import TabularPredictor, __version__
 
-    train, new = (pd.read_csv(folder / name, na_values="?") for name in ("train.csv", "new.csv"))
+    train = pd.read_csv(folder / "train.csv", na_values="?")
+    new = pd.read_csv(folder / "new.csv", na_values="?")
     target = train.columns[-1]
     if task == "regression":
-        problem, metric = "regression", "root_mean_squared_error"
+        problem = "regression"
+        metric = "root_mean_squared_error"
     else:
         problem = "binary" if train[target].nunique() == 2 else "multiclass"
         metric = "log_loss"
@@ -49,4 +51,4 @@ def main(folder: Path, task: str, seconds: float) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], float(sys.argv[3]))
+    main(folder=Path(sys.argv[1]), task=sys.argv[2], seconds=float(sys.argv[3]))

@@ -25,8 +25,9 @@ def blastchar(device: str) -> Iterator[Timing]:
     for members, target in ((3, 8), (9, 15)):
         run = run_of(f"dataset=blastchar method=deep_ensemble K={members} train.epochs=10 compile=true device={device}")
         with_compiling = training_time(run)  # Only the first training in a process compiles.
-        theirs, ours = alternate(partial(voting_time, run), partial(training_time, run), 9)
-        samples = theirs, replace(ours, compiling=with_compiling.seconds - ours.seconds)
+        theirs, ours = alternate(partial(voting_time, run), partial(training_time, run), repeats=9)
+        compiling = with_compiling.seconds - ours.seconds
+        samples = theirs, replace(ours, compiling=compiling)
         work = f"Blastchar deep ensemble, K={members}, 10 epochs"
         yield Timing(work, "torchensemble", "ours", samples, "at least", target)
 
@@ -34,14 +35,14 @@ def blastchar(device: str) -> Iterator[Timing]:
 def cifar(device: str) -> Iterator[Timing]:
     recipe = "dataset.limit=1280 train.epochs=1 train.schedule=constant train.lr=0.03"
     run = run_of(f"{CIFAR} method=deep_ensemble {recipe} device={device}")
-    samples = alternate(partial(voting_time, run), partial(training_time, run), 3)
+    samples = alternate(partial(voting_time, run), partial(training_time, run), repeats=3)
     yield Timing("CIFAR-10 ResNet-20, K=3, 1,280 images, 1 epoch", "torchensemble", "ours", samples, "at least", 1.3)
 
 
 def higgs(device: str) -> Iterator[Timing]:
     recipe = "dataset=higgs method=deep_ensemble K=3 dataset.stand_in=true train.epochs=1 compile=true"
     run = run_of(f"{recipe} device={device}")
-    compiling = timed(partial(step_time, run, 1), run.resources.device)
+    compiling = timed(partial(step_time, run, steps=1), run.resources.device)
     _, ensemble, training, _ = run.prepare(run.trainer())
     run.config.method.fit(ensemble, training)
     tally = training.trainer.tallies[0]
@@ -50,12 +51,13 @@ def higgs(device: str) -> Iterator[Timing]:
     a, b, out = torch.randn(3, side, side, device=run.resources.device)
 
     def products() -> Sample:
-        seconds_per_product = timed(lambda: torch.mm(a, b, out=out), a.device, 3)
+        """How long a step would take if it did its FLOPs as fast as a large matrix product does."""
+        seconds_per_product = timed(lambda: torch.mm(a, b, out=out), a.device, times=3)
         flops_per_product = 2 * side**3
         return Sample(seconds_per_product * flops_per_step / flops_per_product)
 
-    rate, ours = alternate(products, partial(step_time, run, 50), 5)
-    samples = rate, replace(ours, compiling=compiling)
+    ideal, ours = alternate(products, partial(step_time, run, steps=50), repeats=5)
+    samples = ideal, replace(ours, compiling=compiling)
     first = f"its FLOPs at the rate of a {side}² product"
     yield Timing("HIGGS MLP step, K=3, batch 100", first, "ours", samples, "at least", 0.5)
 
@@ -64,7 +66,7 @@ def sane_step(device: str) -> Iterator[Timing]:
     shared = f"{CIFAR} dataset.limit=256 device={device}"
     sane = run_of(f"{shared} method=sane")
     deep_ensemble = run_of(f"{shared} method=deep_ensemble")
-    samples = alternate(partial(step_time, sane, 3), partial(step_time, deep_ensemble, 3), 3)
+    samples = alternate(partial(step_time, sane, steps=3), partial(step_time, deep_ensemble, steps=3), repeats=3)
     yield Timing("CIFAR-10 ResNet-20 step, K=3", "SANE", "deep ensemble", samples, "at most", 1.1)
 
 
@@ -82,7 +84,9 @@ def single_ens_step(device: str) -> Iterator[Timing]:
     batch = train.batch(by_length[middle : middle + config.train.batch_size])
     members = torch.arange(len(batch.index), device=batch.labels.device) % config.K
     batch = replace(batch, subset=members)
-    samples = alternate(partial(step_time, single_ens, 30, batch=batch), partial(step_time, single, 30, batch=batch), 9)
+    time_single_ens = partial(step_time, single_ens, steps=30, batch=batch)
+    time_single = partial(step_time, single, steps=30, batch=batch)
+    samples = alternate(time_single_ens, time_single, repeats=9)
     yield Timing("Rotten GloVe step, K=9, budget=cpu", "SingleEns", "single", samples, "at most", 1.1)
 
 
@@ -94,28 +98,29 @@ def feature_cache(device: str) -> Iterator[Timing]:
         with patch.object(features.FeatureFile, "fill", return_value=False):  # As on a disk that is too small.
             return training_time(run)
 
-    samples = alternate(encoding, partial(training_time, run), 3)
+    samples = alternate(encoding, partial(training_time, run), repeats=3)
     yield Timing("Rotten BERT-base epoch, 192 sentences", "encoding each batch", "cached", samples, "at least", 15)
 
 
 def start_up(device: str) -> Iterator[Timing]:
-    for argument in ("--help", "method=snae"):
+    limit = Sample(seconds=2)
+    for argument in ("--help", "method=snae"):  # The typo is on purpose: it times a refusal.
         start = partial(subprocess.run, [sys.executable, "-m", "ensembles", "train", argument], capture_output=True)
-        samples = alternate(partial(time_on_cpu, start), lambda: Sample(seconds=2), 5)
+        samples = alternate(partial(time_on_cpu, start), lambda: limit, repeats=5)
         yield Timing(f"train.py {argument}", "ours", "the limit", samples, "at most", 1)
 
 
 def scaling(device: str) -> Iterator[Timing]:
-    small = whole_run(100_000, 3, device)
-    more_rows = whole_run(1_000_000, 3, device)
-    more_members = whole_run(100_000, 30, device)
+    small = whole_run(rows=100_000, members=3, device=device)
+    more_rows = whole_run(rows=1_000_000, members=3, device=device)
+    more_members = whole_run(rows=100_000, members=30, device=device)
     yield Timing("A whole run of one epoch, K=3", "1,000,000 rows", "100,000 rows", (more_rows, small), "at most", 11)
     yield Timing("A whole run of one epoch, 100,000 rows", "K=30", "K=3", (more_members, small), "at most", 11)
 
 
 def tabm_step(device: str) -> Iterator[Timing]:
     steps = tabm.steps()
-    samples = alternate(partial(time_on_cpu, steps["tabm"]), partial(time_on_cpu, steps["ours"]), 9)
+    samples = alternate(partial(time_on_cpu, steps["tabm"]), partial(time_on_cpu, steps["ours"]), repeats=9)
     yield Timing("TabM step on the CPU", "the tabm package", "ours", samples, "at least", 1)
 
 

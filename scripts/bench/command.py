@@ -27,7 +27,8 @@ def command(arguments: Sequence[str]) -> int:
     unknown = [name for name in options.cases if name not in CASES]
     if unknown:
         raise UserError(f"There is no case {unknown[0]}. Choose from: {', '.join(CASES)}.")
-    machine = environment.describe(resolve_device(options.device), environment.source_digest())
+    device = resolve_device(options.device)
+    machine = environment.describe(device, environment.source_digest())
     rows: list[Timing] = []
     # With an empty cache of its own, the compiler takes as long as it does for a new user.
     with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache):

@@ -67,14 +67,18 @@ def command(arguments: Sequence[str]) -> int:
     with tempfile.TemporaryDirectory() as folder:
         for part in options.parts or PARTS:
             for name, check in PARTS[part](str(device), Path(folder)):
-                findings.append(Finding.of(part, name, check))
-                say(": ".join(findings[-1].row))
+                latest = Finding.of(part, name, check)
+                findings.append(latest)
+                say(": ".join(latest.row))
                 # After every check, so that a job which runs out of time leaves what it has found.
                 listed = [asdict(finding) for finding in findings]
                 write_json(options.json, {"environment": machine, "findings": listed})
-    Grid(["check", "result", "finding"], [finding.row for finding in findings]).show(f"On {device}")
+    rows = [finding.row for finding in findings]
+    Grid(["check", "result", "finding"], rows).show(f"On {device}")
     say(f"The findings are in {options.json}.")
-    return int(any(finding.result == "FAILED" for finding in findings))
+    if any(finding.result == "FAILED" for finding in findings):
+        return 1
+    return 0
 
 
 @dataclass(frozen=True)
@@ -115,9 +119,10 @@ def methods(device: str, folder: Path) -> Checks:
         if model.ensemble.reads_labels:
             return "trained; an oracle cannot predict"
         data = run.config.dataset.prepare(run.corpus, run.config.seed, torch.device("cpu"))
-        test_examples = data.raw.take(data.splits["test"].rows).values
+        test_rows = data.splits["test"].rows
+        test_examples = data.raw.take(test_rows).values
         found = model.predict(test_examples)
-        answer = model.task.arrays[0]
+        answer = model.task.arrays[0]  # This names the ensemble's own answer, such as "probs".
         return within(found[answer], stored[answer], TOLERANCE)
 
     for name, target in targets("method").items():
@@ -141,13 +146,15 @@ def speed(device: str, folder: Path) -> Checks:
         else:
             seconds = step_time(run, steps=1, warm_up=1).seconds
         recipe = run.config.train
-        whole = seconds * recipe.epochs * math.ceil(CIFAR_TRAINING_IMAGES / recipe.batch_size)
+        steps_per_epoch = math.ceil(CIFAR_TRAINING_IMAGES / recipe.batch_size)
+        whole = seconds * recipe.epochs * steps_per_epoch
         return f"{recipe.batch_size / seconds:,.0f} images/s; {duration(whole)} for 200 epochs, without validation"
 
     yield "SANE, ResNet-18, K=3, on CIFAR", sane
 
 
 def projections(device: str, folder: Path) -> Checks:
+    """Estimate how long each of the papers' tables of scores would take on this device."""
     run_seconds: dict[str, float] = {}
 
     def table(name: str) -> str:

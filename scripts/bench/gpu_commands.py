@@ -47,7 +47,8 @@ def commands(device: str, folder: Path) -> Checks:
     """Compare some methods with a blend among them, and put the blend to use."""
     home = Path(tempfile.mkdtemp(dir=folder))
     board = [*SHORT_BOARD.split(), "K=2", "seed=0", f"device={device}", setting("runs_dir", str(home / "runs"))]
-    points = pd.DataFrame(np.random.default_rng(0).uniform(0, 4, (20, 2)), columns=["x", "y"])
+    coordinates = np.random.default_rng(0).uniform(0, 4, size=(20, 2))
+    points = pd.DataFrame(coordinates, columns=["x", "y"])
     points.to_csv(home / "points.csv", index=False)
 
     @cache
@@ -57,7 +58,8 @@ def commands(device: str, folder: Path) -> Checks:
         return found
 
     def comparing() -> str:
-        used = RunFolder(blend()).finished()["environment"]["device"]
+        record = RunFolder(blend()).finished()
+        used = record["environment"]["device"]
         assert used == torch.device(device).type, f"the blend was made on {used}"
         rows = pd.read_csv(home / "report" / "leaderboard.csv")
         assert len(rows) >= 3, f"the leaderboard has {len(rows)} rows"
@@ -68,8 +70,10 @@ def commands(device: str, folder: Path) -> Checks:
         for number, where in enumerate((device, "cpu")):
             out = home / f"predicted{number}.csv"
             _call(predict.command, blend(), home / "points.csv", "--device", where, "--out", out)
-            probs.append(pd.read_csv(out).filter(regex="^p_").to_numpy())
-        return within(probs[0], probs[1], ROUNDING)
+            class_columns = pd.read_csv(out).filter(regex="^p_")
+            probs.append(class_columns.to_numpy())
+        on_device, on_cpu = probs
+        return within(on_device, on_cpu, ROUNDING)
 
     def evaluating() -> str:
         _call(evaluate.command, blend(), "--device", device, "--out", home / "evaluation")

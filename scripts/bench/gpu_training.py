@@ -43,7 +43,10 @@ WORKLOADS = {
 LEARNED = 0.8
 """A run has learned if its test NLL is at most this share of that of guessing the classes by their frequencies."""
 FOLLOWS = 0.15
-"""A run follows the plain one if its probabilities are this near, as a share of the plain run's way from a guess."""
+"""A run follows the plain one if their probabilities differ by at most this share of what the plain run has learned.
+
+What it has learned is the distance of its probabilities from a guess.
+"""
 RESUMED = [("SANE, table", "plain=true", 0), ("SANE, table", COMPILED, FOLLOWS), ("SANE, images", HALF, FOLLOWS)]
 """The workloads that are stopped and resumed, each with its path and with how far it may then stray."""
 STOP_AFTER = 25
@@ -58,7 +61,8 @@ def apart(overrides: str, folder: Path) -> Run:
 
 def last_line(messages: str) -> str:
     """Where a command that has failed says why."""
-    return messages.strip().rpartition("\n")[2]
+    _, _, line = messages.strip().rpartition("\n")
+    return line
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,7 @@ class Outcome:
 
     @property
     def guess(self) -> np.ndarray:
+        """Each class's share of the labels, [C]."""
         return np.bincount(self.labels, minlength=self.probs.shape[1]) / len(self.labels)
 
     def learned(self) -> str:
@@ -90,7 +95,9 @@ class Outcome:
 
     def follows(self, plain: "Outcome", tolerance: float) -> str:
         learned = self.learned()
-        gap = np.abs(self.probs - plain.probs).mean() / np.abs(plain.probs - plain.guess).mean()
+        from_plain = np.abs(self.probs - plain.probs).mean()
+        plain_from_guess = np.abs(plain.probs - plain.guess).mean()
+        gap = from_plain / plain_from_guess
         assert gap <= tolerance, f"it strays from the other run by {gap:.2g} of what that has learned"
         return f"{learned}; within {gap:.1g} of the other run"
 
@@ -109,11 +116,13 @@ def fast_paths(device: str, folder: Path) -> Checks:
         return tried.follows(plain, tolerance)
 
     for name, (overrides, paths) in WORKLOADS.items():
-        yield f"{name}: plain twice", partial(check, overrides, "plain=true", device, 0)
+        yield f"{name}: plain twice", partial(check, overrides, "plain=true", reference=device, tolerance=0)
         if name.startswith(("deep", "SANE")):  # The others use dropout, for which a GPU draws other numbers.
-            yield f"{name}: plain against the CPU's", partial(check, overrides, "plain=true", "cpu", FOLLOWS)
+            against_cpu = partial(check, overrides, "plain=true", reference="cpu", tolerance=FOLLOWS)
+            yield f"{name}: plain against the CPU's", against_cpu
         for how in ("", *paths):
-            yield f"{name}: {how or 'the default path'}", partial(check, overrides, how, device, FOLLOWS)
+            against_plain = partial(check, overrides, how, reference=device, tolerance=FOLLOWS)
+            yield f"{name}: {how or 'the default path'}", against_plain
 
 
 def resuming(device: str, folder: Path) -> Checks:
@@ -153,7 +162,7 @@ def sweeps(device: str, folder: Path) -> Checks:
         home = Path(tempfile.mkdtemp(dir=folder))
         cells = ["--budget", "paper", "--tables", "sane_figure1", "--only", "method=sane", "--seeds", "2"]
         places = ["--results", str(home / "results"), f"runs_dir='{(home / 'runs').as_posix()}'"]
-        device_type = device.partition(":")[0]
+        device_type, _, _ = device.partition(":")
         where = ["launcher=joblib", "jobs_per_gpu=2", f"device={device_type}"]
         command = [sys.executable, "-m", "ensembles", "reproduce", *cells, *places, *where]
         done = subprocess.run(command, capture_output=True, text=True)

@@ -35,7 +35,8 @@ class Timing:
 
     @property
     def ratio(self) -> float:
-        return self.samples[0].seconds / self.samples[1].seconds
+        first, second = self.samples
+        return first.seconds / second.seconds
 
     @property
     def met(self) -> bool:
@@ -69,7 +70,8 @@ def time_on_cpu(work: Callable[[], object]) -> Sample:
 
 
 def run_of(overrides: str) -> Run:
-    return Run.of(parse_config(compose(overrides.split())))
+    settings = compose(overrides.split())
+    return Run.of(parse_config(settings))
 
 
 def training_time(run: Run) -> Sample:
@@ -77,11 +79,12 @@ def training_time(run: Run) -> Sample:
     _, ensemble, training, _ = run.prepare(run.trainer())
     seconds = timed(lambda: run.config.method.fit(ensemble, training), run.resources.device)
     predictions = training.predict(ensemble, training.valid)
-    return Sample(seconds, training.setup.task.metrics(predictions)["accuracy"])
+    metrics = training.setup.task.metrics(predictions)
+    return Sample(seconds, metrics["accuracy"])
 
 
 def step_time(run: Run, steps: int, warm_up: int = 2, batch: Batch | None = None) -> Sample:
-    """Time one step of each of the method's stages, from cutting the batch, unless one is given, to the update."""
+    """Time one step of each of the method's stages, in sum. Cutting the batch counts too, unless one is given."""
     watch = Stopwatch(run.resources.device, acceleration=run.acceleration, steps=steps, warm_up=warm_up, batch=batch)
     _, ensemble, training, _ = run.prepare(watch)
     run.config.method.fit(ensemble, training)

@@ -34,16 +34,23 @@ class Thirds(NamedTuple):
 
     @classmethod
     def of(cls, table: pd.DataFrame, task: str) -> "Thirds":
+        features = table.iloc[:, :-1]
         target = table.iloc[:, -1]
-        labels = target.to_numpy(float) if task == "regression" else target.factorize(sort=True)[0]
-        splitter = Splitter(labels, find_copies(table.iloc[:, :-1]), times=None)
-        train, test = splitter.hold_out(np.arange(len(table)), HELD_OUT_SHARE, 1, "benchmark")
+        if task == "regression":
+            labels = target.to_numpy(float)
+        else:
+            labels, _ = target.factorize(sort=True)
+        splitter = Splitter(labels, find_copies(features), times=None)
+        all_rows = np.arange(len(table))
+        groups_to_spare = 1
+        train, test = splitter.hold_out(all_rows, HELD_OUT_SHARE, groups_to_spare, "benchmark")
         return cls(table.iloc[train], table.iloc[test], task)
 
     def write(self, folder: Path) -> None:
         """A contender gets these two files, and never the test labels."""
         self.train.to_csv(folder / "train.csv", index=False)
-        self.test.iloc[:, :-1].to_csv(folder / "new.csv", index=False)
+        without_target = self.test.iloc[:, :-1]
+        without_target.to_csv(folder / "new.csv", index=False)
 
     def loss(self, predicted: pd.DataFrame) -> float:
         """The RMSE of a column of numbers, or the NLL of a column of probabilities for each class."""
@@ -66,18 +73,33 @@ def ours(thirds: Thirds, overrides: Sequence[str]) -> Fitted:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         thirds.write(folder)
-        data = [setting("dataset.path", str(folder / "train.csv")), setting("dataset.target", thirds.train.columns[-1])]
-        words = ["dataset=csv", *data, f"dataset.task={thirds.task}", *overrides]
+        target = thirds.train.columns[-1]
+        arguments = [
+            "dataset=csv",
+            setting("dataset.path", str(folder / "train.csv")),
+            setting("dataset.target", target),
+            f"dataset.task={thirds.task}",
+            *overrides,
+            setting("runs_dir", str(folder / "runs")),
+            "--out",
+            str(folder / "report"),
+        ]
         started = _cpu_seconds()
-        if compare.command([*words, setting("runs_dir", str(folder / "runs")), "--out", str(folder / "report")]):
+        exit_code = compare.command(arguments)
+        if exit_code:
             raise UserError("A run of compare failed, so its score is not stored.")
         seconds = _cpu_seconds() - started
         best = ensembles.load(folder / "report" / compare.BEST)
         best.predict_file(folder / "new.csv", folder / "predictions.csv")
         written = pd.read_csv(folder / "predictions.csv")
-    columns = {f"p_{name}": name for name in best.classes} or {"prediction": "prediction"}
-    loss = thirds.loss(written[list(columns)].rename(columns=columns))
-    return Fitted(best.record["config"]["method"]["name"], loss, seconds)
+    if best.classes:
+        class_of_column = {f"p_{name}": name for name in best.classes}
+        probs = written[list(class_of_column)]
+        predicted = probs.rename(columns=class_of_column)
+    else:
+        predicted = written[["prediction"]]
+    method = best.record["config"]["method"]["name"]
+    return Fitted(method, thirds.loss(predicted), seconds)
 
 
 def autogluon(thirds: Thirds, python: Path, seconds: float) -> Fitted:
@@ -91,7 +113,8 @@ def autogluon(thirds: Thirds, python: Path, seconds: float) -> Fitted:
             cause = "\n".join(done.stderr.splitlines()[-LAST_LINES:])
             raise UserError(f"AutoGluon failed, so its score is not stored:\n{cause}")
         about = read_json(folder / "about.json")
-        return Fitted(about["method"], thirds.loss(pd.read_csv(folder / "predictions.csv")), about["seconds"])
+        predicted = pd.read_csv(folder / "predictions.csv")
+        return Fitted(about["method"], thirds.loss(predicted), about["seconds"])
 
 
 def _cpu_seconds() -> float:

@@ -42,21 +42,26 @@ def lightgbm(fold: Fold) -> Predictor:
 def hist_gradient_boosting(fold: Fold) -> Predictor:
     """It gets the validation rows too, and holds out its own if it wants any."""
     learner = HistGradientBoostingRegressor if fold.regression else HistGradientBoostingClassifier
-    return fold.predictor(learner(random_state=fold.seed).fit(fold.features, fold.labels))
+    model = learner(random_state=fold.seed)
+    return fold.predictor(model.fit(fold.features, fold.labels))
 
 
 def realmlp(fold: Fold) -> Predictor:
-    """It takes no gaps in numbers, so each gets the training rows' median and a flag.
+    """It takes no missing numbers, so each gets the training rows' median and a flag.
 
     Its defaults aim at accuracy. For classes it is set as its authors advise for the NLL: no label smoothing, and the
     epoch chosen by cross-entropy.
     """
-    package, train = _imported("pytabkit"), fold.features[~fold.is_valid]
+    package = _imported("pytabkit")
+    train = fold.features[~fold.is_valid]
     numbers = train.select_dtypes("number")
-    medians, gappy = numbers.median(), numbers.columns[numbers.isna().any()]
+    medians = numbers.median()
+    incomplete_columns = numbers.columns[numbers.isna().any()]
 
     def filled(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.fillna(medians).join(rows[gappy].isna().astype(float).add_suffix(" is missing"))
+        is_missing = rows[incomplete_columns].isna()
+        flags = is_missing.astype(float).add_suffix(" is missing")
+        return rows.fillna(medians).join(flags)
 
     shared = {"random_state": fold.seed, "n_threads": torch.get_num_threads(), "device": "cpu"}
     if fold.regression:
@@ -64,8 +69,11 @@ def realmlp(fold: Fold) -> Predictor:
     else:
         model = package.RealMLP_TD_Classifier(**shared, use_ls=False, val_metric_name="cross_entropy")
     valid = fold.features[fold.is_valid]
-    model.fit(filled(train), fold.labels[~fold.is_valid], X_val=filled(valid), y_val=fold.labels[fold.is_valid])
-    return lambda rows: fold.predictor(model)(filled(rows))
+    train_labels = fold.labels[~fold.is_valid]
+    valid_labels = fold.labels[fold.is_valid]
+    model.fit(filled(train), train_labels, X_val=filled(valid), y_val=valid_labels)
+    predict = fold.predictor(model)
+    return lambda rows: predict(filled(rows))
 
 
 def _imported(name: str) -> Any:

@@ -21,17 +21,19 @@ def reading(device: str) -> Iterator[Timing]:
     with tempfile.TemporaryDirectory() as folder:
         large = _write(Path(folder) / "large.csv", ROWS)
         small = _write(Path(folder) / "small.csv", ROWS // 10)
-        samples = alternate(lambda: _ours(large), lambda: _pandas(large), 3)
+        samples = alternate(lambda: _ours(large), lambda: _pandas(large), repeats=3)
         yield Timing(f"Reading a CSV of {ROWS:,} rows by 20 columns", "ours", "pandas", samples, "at most", 3)
-        samples = alternate(lambda: _ours(large), lambda: _ours(small), 3)
+        samples = alternate(lambda: _ours(large), lambda: _ours(small), repeats=3)
         yield Timing("Reading that CSV", f"{ROWS:,} rows", f"{ROWS // 10:,} rows", samples, "at most", 11)
 
 
 def _write(path: Path, rows: int) -> Path:
     """Write a CSV with 12 columns of fractions (one has missing values), 3 of integers, 4 of words, and a label."""
     random = generator("reading")
-    table = pd.DataFrame(random.normal(size=(rows, 12)).round(4)).add_prefix("x")
-    table["x0"] = table["x0"].mask(random.random(rows) < 0.1)
+    fractions = random.normal(size=(rows, 12)).round(4)
+    table = pd.DataFrame(fractions).add_prefix("x")
+    is_missing = random.random(rows) < 0.1
+    table["x0"] = table["x0"].mask(is_missing)
     for column in range(3):
         table[f"count{column}"] = random.integers(1000, size=rows)
     for name in ("plan", "city", "shop", "agent", "y"):

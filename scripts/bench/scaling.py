@@ -18,14 +18,17 @@ from ensembles.store.environment import peak_memory
 from ensembles.store.resources import Resources
 from ensembles.training.devices import CPU
 
+FEATURES = 28
+
 
 class GeneratedRows(TableDataset):
     rows: int
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        values = generator("rows").standard_normal((self.rows, 28), np.float32)
+        values = generator("rows").standard_normal((self.rows, FEATURES), np.float32)
         same_sign = values[:, 0] * values[:, 1] > 0
-        return Corpus(Raw(values), same_sign.astype(np.int64), ("no", "yes"))
+        labels = same_sign.astype(np.int64)
+        return Corpus(Raw(values), labels, ("no", "yes"))
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
         return random_split(self.rows, seed, test=0.2, valid=0.125)
@@ -47,4 +50,5 @@ def _measure(rows: int, members: int, device: str) -> Sample:
         record = run_of(f"{shared} +dataset.rows={rows} K={members}").result()
         seconds = time.perf_counter() - started
         after = peak_memory(CPU) or 0
-    return Sample(seconds, accuracy=record["metrics"]["valid"]["accuracy"], megabytes=(after - before) / 1e6)
+    accuracy = record["metrics"]["valid"]["accuracy"]
+    return Sample(seconds, accuracy, megabytes=(after - before) / 1e6)

@@ -34,14 +34,16 @@ def steps() -> dict[str, Callable[[], None]]:
         theirs = package.TabM.make(
             n_num_features=FEATURES, d_out=CLASSES, k=K, n_blocks=DEPTH, d_block=WIDTH, dropout=DROPOUT
         )
-    ours = TabmLoss(RepeatedBatch(Member(network, Softmax()), K))
+    ensemble = RepeatedBatch(Member(network, Softmax()), K)
+    ours = TabmLoss(ensemble)
     batch = Batch({"x": x}, labels, np.arange(BATCH))
 
     def our_loss() -> Tensor:
         return ours.loss(batch, 0)
 
     def their_loss() -> Tensor:
-        return F.cross_entropy(theirs(x).flatten(0, 1), labels.repeat_interleave(K))
+        logits = theirs(x).flatten(0, 1)  # From [B, K, C] to [B * K, C].
+        return F.cross_entropy(logits, labels.repeat_interleave(K))
 
     return {"ours": _step(our_loss, ours.parameters()), "tabm": _step(their_loss, theirs.parameters())}
 

@@ -28,7 +28,8 @@ class Images(Dataset):
         self.labels = labels.tolist()
         steps = []
         if augment:
-            steps += [transforms.RandomCrop(encoder.size[:2], encoder.padding), transforms.RandomHorizontalFlip()]
+            height_and_width = encoder.size[:2]
+            steps += [transforms.RandomCrop(height_and_width, encoder.padding), transforms.RandomHorizontalFlip()]
         steps += [transforms.ToTensor(), transforms.Normalize(encoder.mean, encoder.std)]
         self.transform = transforms.Compose(steps)
         self.classes = sorted(set(self.labels))
@@ -37,14 +38,18 @@ class Images(Dataset):
         return len(self.labels)
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
-        return self.transform(Image.fromarray(self.images[index])), self.labels[index]
+        image = Image.fromarray(self.images[index])
+        return self.transform(image), self.labels[index]
 
 
 def _examples(data: Data, part: str) -> Dataset:
     split = data.splits[part]
     if isinstance(data.preprocessor, ImageEncoder):
-        return Images(data.raw.values[split.rows], split.labels, data.preprocessor, augment=part == "train")
-    features = split.batch(np.arange(len(split))).inputs["x"]
+        images = data.raw.values[split.rows]
+        is_training = part == "train"
+        return Images(images, split.labels, data.preprocessor, augment=is_training)
+    all_rows = np.arange(len(split))
+    features = split.batch(all_rows).inputs["x"]
     return TensorDataset(features.cpu(), split.labels.cpu())
 
 
@@ -78,4 +83,5 @@ def voting_time(run: Run) -> Sample:
     log_interval = 10**9  # In batches, so it never logs.
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         seconds = timed(lambda: model.fit(train, recipe.epochs, log_interval, valid, save_model=False), device)
-    return Sample(seconds, model.evaluate(valid) / 100)
+    per_cent_right = model.evaluate(valid)
+    return Sample(seconds, accuracy=per_cent_right / 100)

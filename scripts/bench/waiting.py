@@ -34,9 +34,13 @@ def two_at_once(device: str) -> Iterator[Timing]:
     shared = f"dataset=digits backbone=resnet6 method=single train.epochs=6 device={device}"
     one = f"{shared} seed=0"
     other = f"{shared} seed=1"
-    tries = [(waited(one, other), waited(one)) for _ in range(5)]
-    worst = max(tries, key=lambda pair: pair[0].seconds / pair[1].seconds)
-    yield Timing("Training a small CNN, worst of five tries", "two commands at once", "one", worst, "at most", 2)
+    work = "Training a small CNN, worst of five tries"
+    tries = []
+    for _ in range(5):
+        together = waited(one, other)
+        alone = waited(one)
+        tries.append(Timing(work, "two commands at once", "one", (together, alone), "at most", 2))
+    yield max(tries, key=lambda timing: timing.ratio)
 
 
 def single_ens_run(device: str) -> Iterator[Timing]:
@@ -45,4 +49,5 @@ def single_ens_run(device: str) -> Iterator[Timing]:
     single_ens = partial(waited, f"{shared} method=single_ens")
     single = partial(waited, f"{shared} method=single")
     work = "A whole run on CoNLL-2003, K=9, budget=cpu, 2 epochs"
-    yield Timing(work, "SingleEns", "single", alternate(single_ens, single, 3), "at most", 1.15)
+    samples = alternate(single_ens, single, repeats=3)
+    yield Timing(work, "SingleEns", "single", samples, "at most", 1.15)
