@@ -6,12 +6,13 @@ import json
 import re
 
 import pytest
+from matplotlib.figure import Figure
 
 from ensembles.commands.tables import command
 from ensembles.core.errors import UserError
 from ensembles.experiments.records import Records
 from ensembles.report.tables import latex, not_run
-from ensembles.report.tables.figures import member_counts
+from ensembles.report.tables.figures import member_counts, superclasses
 from ensembles.report.tables.layouts import grid
 from ensembles.report.tables.merged import MergedTable
 from ensembles.report.tables.notes import details, notes
@@ -297,6 +298,16 @@ def test_a_lower_nll_supports_a_claim_and_a_users_results_are_not_mixed_with_our
 )
 def test_a_curve_puts_each_column_at_its_number_of_members(name, counts, tmp_path):
     assert member_counts(sheet(name, Records(tmp_path), "cpu")) == counts
+
+
+def test_the_figure_of_superclasses_names_any_number_of_members(records):
+    (record,) = entries("backbone=vgg19 dataset=cifar100 method=sane", [0.5])
+    records.update([record | {"superclasses": {"0": [1] * 27}}])
+    draw, _ = superclasses(sheet("sane_figure3", records))
+    figure = Figure()
+    draw(figure)
+    _, names = figure.axes[0].get_legend_handles_labels()
+    assert [names[0], names[8], *names[25:]] == ["Member A", "Member I", "Member Z", "Member 27"]
 
 
 def test_a_users_pool_answers_one_claim_over_several_tables(tmp_path):

@@ -1,6 +1,7 @@
 """The papers' figures, drawn from compact records. Each function gives the figure's size and how to draw it."""
 
 from collections.abc import Callable, Sequence
+from string import ascii_uppercase
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -239,7 +240,8 @@ def superclasses(filled: FilledTable) -> Drawing:
             counts = np.array([[0]])
         for member, own_counts in enumerate(counts.T):
             of_earlier_members = counts[:, :member].sum(1)
-            ax.barh(names, own_counts, left=of_earlier_members, label=f"Member {'ABCDEFGH'[member]}")
+            member_name = ascii_uppercase[member] if member < len(ascii_uppercase) else str(member + 1)
+            ax.barh(names, own_counts, left=of_earlier_members, label=f"Member {member_name}")
         # The limits are reversed, to put the first superclass on top. The room above it is for the legend.
         ax.set(xlabel="Test images with an expressed specialist", ylim=(len(counts), -2.2))
         ax.legend(ncols=3, loc="upper center")
