@@ -28,7 +28,7 @@ LENGTH = 16
 MAIN = "__main__"
 PLAIN_TYPES = (type(None), bool, int, float, complex, str, bytes, range, PurePath)
 Array: TypeAlias = np.ndarray | torch.Tensor | pd.Series | pd.DataFrame
-RECORDING = ("append", "extend", "update")
+RECORDING_METHODS = ("append", "extend", "update")
 """Code that calls one of these on a global, such as a list of losses, writes to it and does not depend on it."""
 
 
@@ -47,7 +47,8 @@ def _syntax(node: Any) -> Any:
     if isinstance(node, ast.Constant):
         return repr(node.value)
     if isinstance(node, ast.JoinedStr):  # Some versions of Python leave empty texts between an f-string's fields.
-        return ["JoinedStr", [part for part in _syntax(node.values) if part != repr("")]]
+        parts = [part for part in _syntax(node.values) if part != repr("")]
+        return ["JoinedStr", parts]
     if isinstance(node, ast.AST):
         fields = {}
         for name, value in ast.iter_fields(node):
@@ -75,6 +76,8 @@ def definition_digests(name: str, program: Mapping[str, Any]) -> tuple[dict[str,
 
 
 class _Definitions:
+    """Collects the hashes of the main program's globals, by describing each as plain data."""
+
     def __init__(self, program: Mapping[str, Any]) -> None:
         self.program = program
         self.digests: dict[str, str] = {}
@@ -87,17 +90,17 @@ class _Definitions:
         if name not in self.program:
             return
         value = self.program[name]
-        if attribute in RECORDING and not isinstance(value, ModuleType | type):
-            self._add(f"{name}.{attribute}", type(value))
+        if attribute in RECORDING_METHODS and not isinstance(value, ModuleType | type):
+            self._add_digest(f"{name}.{attribute}", type(value))
         elif attribute == "shape" and isinstance(value, Array):
-            self._add(f"{name}.shape", value.shape)
+            self._add_digest(f"{name}.shape", value.shape)
         elif attribute and _holds_settings(value) and attribute in vars(value):
             # A script's other arguments, such as its seed, have no bearing on the model's code.
-            self._add(f"{name}.{attribute}", vars(value)[attribute])
+            self._add_digest(f"{name}.{attribute}", vars(value)[attribute])
         else:
-            self._add(name, value)
+            self._add_digest(name, value)
 
-    def _add(self, name: str, value: Any) -> None:
+    def _add_digest(self, name: str, value: Any) -> None:
         if name in self.digests:
             return
         self.digests[name] = ""  # The placeholder ends the recursion where two globals use each other.
@@ -153,7 +156,8 @@ class _Definitions:
         if isinstance(value, torch.Tensor):
             if nn.parameter.is_lazy(value):
                 return "lazy"
-            elements = value.detach().cpu().to_dense().flatten().contiguous()
+            dense = value.detach().cpu().to_dense()
+            elements = dense.flatten().contiguous()
             content = elements.view(torch.uint8)  # NumPy lacks some of torch's types, such as bfloat16.
             return digest(str(value.dtype), list(value.shape), content.numpy())
         array = np.asarray(value)
@@ -165,7 +169,7 @@ class _Definitions:
         if value.__module__ != MAIN:
             self.modules.append(str(value.__module__))
             return value.__qualname__  # Without its module, since our own code may move.
-        members = {name: member for name, member in vars(value).items() if _is_written(name, member)}
+        members = {name: member for name, member in vars(value).items() if _is_from_class_body(name, member)}
         fields = value.model_fields if issubclass(value, BaseModel) else {}
         defaults = {name: field.default for name, field in fields.items()}
         return self._describe([value.__bases__, members, defaults])
@@ -173,34 +177,36 @@ class _Definitions:
     def _describe_function(self, function: FunctionType) -> Any:
         home = str(function.__globals__.get("__name__"))  # A decorator's wrapper has the `__module__` of another.
         if home == MAIN:
-            steps = list(self._steps(function.__code__))
-            return [steps, self._describe(_given(function))]
+            instructions = list(self._describe_instructions(function.__code__))
+            return [instructions, self._describe(_bound_values(function))]
         self.modules.append(home)
         if _is_users(home):  # Its source counts with its module's, but the main program may have filled its closure.
-            return [function.__qualname__, self._describe(_given(function))]
+            return [function.__qualname__, self._describe(_bound_values(function))]
         wrapped = vars(function).get("__wrapped__")  # A library's decorator may hold a function of the user's.
         return [function.__qualname__, self._describe(wrapped)]
 
-    def _steps(self, code: CodeType) -> Iterator[Any]:
+    def _describe_instructions(self, code: CodeType) -> Iterator[Any]:
         """A function's instructions. The globals that it reads are added, unless it also sets them, like a counter."""
-        steps = list(dis.get_instructions(code))
-        assigned = {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
-        for step, following in zip_longest(steps, steps[1:]):
-            if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval not in assigned:
+        instructions = list(dis.get_instructions(code))
+        assigned = {instruction.argval for instruction in instructions if instruction.opname == "STORE_GLOBAL"}
+        for instruction, following in zip_longest(instructions, instructions[1:]):
+            operation = instruction.opname
+            argument = instruction.argval
+            if operation in ("LOAD_GLOBAL", "LOAD_NAME") and argument not in assigned:
                 if following.opname in ("LOAD_ATTR", "LOAD_METHOD"):
-                    self.add(step.argval, attribute=following.argval)
+                    self.add(argument, attribute=following.argval)
                 else:
-                    self.add(step.argval)
-            if step.opname == "IMPORT_NAME":
-                self.modules.append(step.argval)
-            if isinstance(step.argval, CodeType):
-                yield list(self._steps(step.argval))
+                    self.add(argument)
+            if operation == "IMPORT_NAME":
+                self.modules.append(argument)
+            if isinstance(argument, CodeType):  # A function within this one.
+                yield list(self._describe_instructions(argument))
             else:
-                yield step.opname, self._describe(step.argval)
+                yield operation, self._describe(argument)
 
 
-def _given(function: FunctionType) -> list[Any]:
-    """The values that a function was made with."""
+def _bound_values(function: FunctionType) -> list[Any]:
+    """The values that a function was made with: its arguments' defaults, and those in its closure."""
     enclosed = []
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # The variable has no value.
@@ -248,7 +254,7 @@ def _is_users_file(file: str) -> bool:
     return not is_library(Path(file))
 
 
-def _is_written(name: str, member: Any) -> bool:
+def _is_from_class_body(name: str, member: Any) -> bool:
     """Whether a class's attribute comes from its body, as opposed to what Python and pydantic keep there."""
     if name.startswith(("__", "_abc_")):
         return isinstance(member, FunctionType) and member.__module__ == MAIN

@@ -13,11 +13,18 @@ from ensembles.core.errors import UserError
 
 CONNECT_SECONDS = 5
 READ_SECONDS = 60
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 2**20
 IMAGES_PER_BATCH = 100
 PAUSES = (1, 2, 5, 15, 30)
 """The seconds before each new try of a broken download. A try that gets further starts the list again."""
-PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+TRANSIENT_STATUSES = (
+    HTTPStatus.REQUEST_TIMEOUT,
+    HTTPStatus.TOO_MANY_REQUESTS,
+    HTTPStatus.INTERNAL_SERVER_ERROR,
+    HTTPStatus.BAD_GATEWAY,
+    HTTPStatus.SERVICE_UNAVAILABLE,
+    HTTPStatus.GATEWAY_TIMEOUT,
+)
 
 
 def from_url(url: str, name: str, checksum: str) -> Callable[[Path], None]:
@@ -32,9 +39,9 @@ def from_url(url: str, name: str, checksum: str) -> Callable[[Path], None]:
         algorithm, _, expected = checksum.partition(":")
         part = folder.parent / f".{digest(url, checksum)[:16]}.part"
         say(f"Downloading {url}")
-        # Without a checksum, nothing would show that the file has changed since an earlier command.
+        # Without a checksum it starts anew, since nothing would show that the file has changed in the meantime.
         mode = "ab" if expected else "wb"
-        with part.open(mode) as file, progress(name, 0, file.tell()) as bar:
+        with part.open(mode) as file, progress(name, total=0, done=file.tell()) as bar:
             _Transfer(url, file, bar).complete()
         if not pooch.file_hash(str(part), algorithm).startswith(expected):
             part.unlink()
@@ -113,19 +120,19 @@ class _Transfer:
                 if self.file.tell() > furthest:  # Only failures without progress count.
                     furthest = self.file.tell()
                     failures = 0
-                if not self._may_pass(error) or failures == len(PAUSES):
+                if not self._is_transient(error) or failures == len(PAUSES):
                     raise
             pause = PAUSES[failures]
             say(f"The download broke off at {self.file.tell() / 1e6:,.0f} MB; trying again in {pause} s.")
             time.sleep(pause)
             failures += 1
 
-    def _may_pass(self, error: OSError) -> bool:
+    def _is_transient(self, error: OSError) -> bool:
         """Whether this error may be over by the next try."""
         import requests
 
         if isinstance(error, requests.HTTPError):
-            return self.status in PASSING_STATUSES
+            return self.status in TRANSIENT_STATUSES
         return isinstance(error, requests.RequestException) and self.status is not None
 
     def _request(self) -> None:
@@ -141,7 +148,7 @@ class _Transfer:
             headers=headers,
             hooks={"response": self._answered},
         )
-        download(self.url, self.file, None)
+        download(self.url, self.file, pooch=None)
 
     def _answered(self, response: Any, **_: Any) -> None:
         self.status = response.status_code

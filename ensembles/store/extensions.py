@@ -62,7 +62,7 @@ def named_code(settings: Any) -> Iterator[tuple[Literal["class", "function"], st
 
 
 def defining_files(module: str, function: Any) -> list[Path]:
-    """The files of a loaded module and of the one that defines its function, which differ if it only imports that."""
+    """The file of a loaded module and, if it has imported `function` from elsewhere, the file that defines that."""
     files = []
     for name in (module, home_of(function)):
         file = getattr(sys.modules.get(name), "__file__", None)
@@ -86,7 +86,7 @@ def _factory_problem(factory: str, run: Path) -> str | None:
     """
     module, _, name = factory.rpartition(".")
     if module in sys.modules:
-        problem = _foreign(module, run)
+        problem = _ownership_problem(module, run)
     else:
         problem = _import_problem(factory, run)
     if problem:
@@ -100,10 +100,10 @@ def _factory_problem(factory: str, run: Path) -> str | None:
         return f"but {module} cannot be imported ({type(error).__name__}: {error})."
     if not callable(function):
         return f"but {module} defines no such function."
-    return _foreign(home_of(function), run)
+    return _ownership_problem(home_of(function), run)
 
 
-def _foreign(module: str, run: Path) -> str | None:
+def _ownership_problem(module: str, run: Path) -> str | None:
     """Why a loaded module does not count as the user's code, as the end of a sentence."""
     loaded = sys.modules.get(module)
     package = _top_package(module)
@@ -193,8 +193,10 @@ def _import_problem(target: str, run: Path) -> str | None:
         file = Path(spec.origin).absolute()
         if _came_with(run, file):
             return f"from {file}, which came with the run and is never imported. Copy it elsewhere. {HOW_TO_SUPPLY}"
-        is_package = spec.submodule_search_locations is not None  # Its __init__.py lies one folder further down.
-        root = file.parents[depth + 1] if is_package else file.parents[depth]
+        root = file.parents[depth]  # The folder in which Python finds the top package.
+        is_package = spec.submodule_search_locations is not None
+        if is_package:  # Its __init__.py lies one folder further down than a module's file.
+            root = file.parents[depth + 1]
         if not _provided(file, root):
             return f"from {file}, which you have not provided as an extension. {HOW_TO_SUPPLY}"
     return None
@@ -209,8 +211,8 @@ def package_specs(module: str) -> list[ModuleSpec]:
         if loaded:
             spec = vars(loaded).get("__spec__")
         elif specs:
-            parents_folders = list(specs[-1].submodule_search_locations or ())
-            spec = PathFinder.find_spec(part, parents_folders)
+            folders_of_parent = list(specs[-1].submodule_search_locations or ())
+            spec = PathFinder.find_spec(part, folders_of_parent)
         else:
             spec = importlib.util.find_spec(part)
         if spec is None:
@@ -240,7 +242,8 @@ def _holds(distribution: metadata.Distribution, file: Path) -> bool:
     is_editable = origin.get("dir_info", {}).get("editable")
     if not is_editable:
         return _lists(distribution, file)
-    source = Path(url2pathname(urlparse(origin["url"]).path))
+    url_path = urlparse(origin["url"]).path
+    source = Path(url2pathname(url_path))
     in_source = file.resolve().is_relative_to(source.resolve())
     # A project's folder often holds its virtual environment, and with it all the libraries.
     in_environment = file.resolve().is_relative_to(Path(sys.prefix).resolve())
@@ -264,7 +267,8 @@ def _added_folders() -> set[Path]:
     python_path = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     named = {Path(entry).resolve() for entry in python_path if entry}
     has_stray_separator = bool(named) and "" in python_path
-    if has_stray_separator and Path.cwd().resolve() in entries:  # Python takes it for the current folder.
+    # Python takes the empty entry in "PYTHONPATH=mine:" for the current folder, which the user did not ask for.
+    if has_stray_separator and Path.cwd().resolve() in entries:
         entries.remove(Path.cwd().resolve())
 
     added_by_program = set(entries) - _automatic_folders()

@@ -28,13 +28,14 @@ PICKLED_NAMES = {
     "methods.one_network.OneNetwork": "methods.shared.one_network",
     "model.Model": "serving.model",
 }
-"""What pickles of format 1 name and has moved since, each with the module that holds it today."""
+"""The names in pickles of format 1 that have moved since, each with the module that holds it today."""
 SPLIT_SETTINGS = {
     "OwnTable": ("group", "time"),
     "OwnText": ("group", "time"),
     "ImageFolder": ("group",),
     "OwnConll": ("group",),
 }
+"""The settings by which each class of the user's data can be split."""
 
 
 def current_record(record: dict[str, Any]) -> dict[str, Any]:
@@ -50,24 +51,35 @@ def current_record(record: dict[str, Any]) -> dict[str, Any]:
 def _with_random_splits(dataset: dict[str, Any]) -> dict[str, Any]:
     """In format 1, the user's data were split by a group or a time only if the user named one."""
     class_name = str(dataset.get("_target_")).rpartition(".")[2]
-    keys = SPLIT_SETTINGS.get(class_name, ())
-    return dataset | {key: dataset.get(key) or "none" for key in keys}
+    current = dict(dataset)
+    for key in SPLIT_SETTINGS.get(class_name, ()):
+        if not current.get(key):
+            current[key] = "none"
+    return current
 
 
 def current_table_record(record: dict[str, Any]) -> dict[str, Any]:
     """A line of a table's records, under the key of today's cell.
 
-    SANE's variants were compared on a subset of CIFAR-100 that was the cpu budget's own, and that the key now names.
+    SANE's variants were compared on a subset of CIFAR-100, with 150 training and 40 test images of each class. The
+    cpu budget implied that subset, so the former key did not name it. Today's key does.
     """
-    former = "backbone=resnet6 dataset=cifar100 dataset.validation_share=0.2 "
-    if record["experiment"].startswith(former) and record["seed"] == 100 and record["data"]["sizes"]["test"] == 4000:
-        named = record["experiment"].replace(" dataset.", " dataset.per_class=[150,40] dataset.", 1)
-        return record | {"experiment": named}
+    former_start = "backbone=resnet6 dataset=cifar100 dataset.validation_share=0.2 "
+    comparison_seed = 100
+    subset_test_rows = 4000
+    key = record["experiment"]
+    is_of_comparison = key.startswith(former_start) and record["seed"] == comparison_seed
+    if is_of_comparison and record["data"]["sizes"]["test"] == subset_test_rows:
+        current_key = key.replace(" dataset.", " dataset.per_class=[150,40] dataset.", 1)
+        return record | {"experiment": current_key}
     return record
 
 
 def current_description(description: dict[str, Any]) -> dict[str, Any]:
-    """The content of a model.json, in today's format. The file has no number, so today's must come through as it is."""
+    """The content of a model.json, in today's format.
+
+    The file does not state its format, so each step here must leave one of today's unchanged.
+    """
     description = description | {"preprocessor": _with_stable_names(description["preprocessor"])}
     if description.get("conventions"):
         description["conventions"] = current_conventions(description["conventions"])
@@ -75,8 +87,9 @@ def current_description(description: dict[str, Any]) -> dict[str, Any]:
 
 
 def current_conventions(stored: dict[str, Any]) -> dict[str, Any]:
-    """How a training file was read, with a schema in the place of a table for each kind of fact about its columns.
+    """How a training file was read, in today's format.
 
+    Format 1 had one mapping each for the columns' decimal marks, units and date orders. Today there is one schema.
     A column of which nothing was stored gets the plain type, and each type's defaults read cells as format 1 did.
     """
     if "marks" not in stored:

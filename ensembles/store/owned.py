@@ -51,7 +51,7 @@ class Entry(NamedTuple):
     checksum: str
 
 
-def _nothing(name: str) -> bool:
+def _keep_none(name: str) -> bool:
     return False
 
 
@@ -75,13 +75,13 @@ class OwnFolder:
         with writing(self.folder):
             TemporaryFile(dir=nearest).close()
 
-    def stale(self, files: Files, keep: Callable[[str], bool] = _nothing) -> list[str]:
+    def stale(self, files: Files, keep: Callable[[str], bool] = _keep_none) -> list[str]:
         """The names that `write` would write or remove."""
         changed = self._changed(_entries_of(files))
         obsolete = self._obsolete(self._entries(), files, keep)
         return sorted(changed + obsolete)
 
-    def write(self, files: Files, keep: Callable[[str], bool] = _nothing) -> list[str]:
+    def write(self, files: Files, keep: Callable[[str], bool] = _keep_none) -> list[str]:
         """Make these the output's files, in their order. Return the names that were written or removed."""
         new = _entries_of(files)
         self._refuse_foreign(files, self._entries() | set(new))  # A refusal then leaves not even a lock behind.
@@ -122,7 +122,8 @@ class OwnFolder:
         """A link on the way to this file, or a file where a folder belongs, or the reverse."""
         path = self.folder
         for part in PurePosixPath(name).parts:
-            if path.exists() and not path.is_dir() and path != self.folder:
+            is_no_folder = path.exists() and not path.is_dir()
+            if is_no_folder and path != self.folder:
                 return path
             path = path / part
             if path.is_symlink():
@@ -146,6 +147,7 @@ class OwnFolder:
         return [entry.name for entry in new if not self._holds(entry)]
 
     def _obsolete(self, old: set[Entry], files: Files, keep: Callable[[str], bool]) -> list[str]:
+        """The files to remove: those that the output no longer has, unless they are kept or have been edited."""
         lacking = [entry for entry in old if entry.name not in files and not keep(entry.name)]
         return sorted(entry.name for entry in lacking if self._holds(entry))
 
@@ -163,6 +165,7 @@ class OwnFolder:
 
     @contextmanager
     def _aside(self) -> Iterator[Path]:
+        """Yield an empty folder, in which the new files wait until all are whole."""
         folder = self._ledger.with_suffix(".new")
         shutil.rmtree(folder, ignore_errors=True)  # A writer that was killed has left it.
         folder.mkdir()
@@ -202,9 +205,9 @@ class OwnFile:
                 yield scratch
                 _flush(scratch)
                 new = {Entry(self._key, _checksum(scratch))}
-                both = self._entries() | new
-                self._refuse_foreign(both)
-                self._remember(both)
+                old_and_new = self._entries() | new
+                self._refuse_foreign(old_and_new)
+                self._remember(old_and_new)
                 scratch.replace(self.path)
                 self._remember(new)
                 for abandoned in self.path.parent.glob(f".{self._key}.*.tmp"):
@@ -244,14 +247,14 @@ def _may_replace(path: Path, name: str, ours: set[Entry]) -> bool:
     return Entry(name, _checksum(path)) in ours
 
 
-def _refusal(paths: list[Path], other: str) -> UserError:
+def _refusal(paths: list[Path], alternative: str) -> UserError:
     named = ", ".join(map(str, paths[:MOST_NAMED]))
     if len(paths) > MOST_NAMED:
         named += f" and {len(paths) - MOST_NAMED} more"
     them = "it" if len(paths) == 1 else "them"
     return UserError(
         f"{named} would be replaced, but this command did not write {them}, or someone has changed {them} since.\n"
-        f"Move {them} away, or name {other}."
+        f"Move {them} away, or name {alternative}."
     )
 
 

@@ -20,7 +20,8 @@ LONGEST_CAUSE = 600
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("ENSEMBLES_CACHE") or platformdirs.user_cache_dir("ensembles")).expanduser()
+    folder = os.environ.get("ENSEMBLES_CACHE") or platformdirs.user_cache_dir("ensembles")
+    return Path(folder).expanduser()
 
 
 def default_data_dir() -> Path:
@@ -64,7 +65,10 @@ class Resources:
     """Use generated data and tiny random encoders, and read no file."""
     cache_dir: Path = field(default_factory=cache_folder)
     download: bool | Literal["verified"] = field(default=True, compare=False)
-    """A stored run may be a stranger's, so unless the user allows more, it gets only the sources that are verified."""
+    """Whether missing files may be downloaded. "verified" allows only those whose checksum we ship.
+
+    A stored run may come from anyone, so it gets "verified" unless the user allows more.
+    """
 
     def may_download(self, verified: bool = False) -> bool:
         if self.download == "verified":
@@ -113,7 +117,7 @@ class Resources:
 
 
 def _cause(error: Exception) -> str:
-    """The error on one line. The hub's messages give the reason, such as a licence to accept, after their first."""
+    """The whole error on one line. The hub gives the reason, such as a licence to accept, only after its first line."""
     message = textwrap.shorten(str(error), LONGEST_CAUSE, placeholder=" ...")
     if isinstance(error, UserError):
         return message

@@ -9,12 +9,13 @@ from ensembles.store.runs import DESCRIPTION_FILE, PREDICTIONS_FILE, RunFolder
 
 RECORD_FILE = "record.json"
 USUAL_FILES = (DESCRIPTION_FILE, PREDICTIONS_FILE, "history.jsonl", RECORD_FILE)
-_WEIGHTS = re.compile(r"(part\d+\.)*(model\.safetensors|lightgbm\.txt|xgboost\.json|blend\.json)")
-"""The weights of our methods have these names. A record lists its run's, unless it is old, damaged or missing."""
+_BLEND_PREFIX = r"(part\d+\.)*"  # "part0." for one of a blend's parts, and nothing otherwise.
+_WEIGHTS = re.compile(rf"{_BLEND_PREFIX}(model\.safetensors|lightgbm\.txt|xgboost\.json|blend\.json)")
+"""The names of our methods' weights. They serve where the record, which lists them, is old, damaged or missing."""
 
 
 def run_files(folder: Path) -> list[str]:
-    """The names of the files of a run's result that are in this folder. The record comes last, as it is written."""
+    """The names of the run's own files in this folder. The record comes last, since it must be written last."""
     if not folder.is_dir():
         return []
     present = sorted(path.name for path in folder.iterdir() if path.is_file())

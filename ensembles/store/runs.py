@@ -47,7 +47,7 @@ _RECORD_KEYS = (
 )
 """A record that lacks one of these is damaged."""
 _UNLISTED_WEIGHTS = {"lightgbm": "lightgbm.txt", "xgboost": "xgboost.json"}
-"""In a run without checksums, the weights' file where it is not model.safetensors."""
+"""An older record lists no weights. These methods keep theirs in these files, and all others in model.safetensors."""
 
 
 class RunRecord(TypedDict):
@@ -98,7 +98,7 @@ class Attempt(NamedTuple):
 
 
 def folder_name(*parts: object) -> str:
-    """A name that every file system allows. Only what separates the parts is a hyphen."""
+    """A name that every file system allows. Hyphens separate the parts, so those within a part become underscores."""
     safe_parts = [re.sub(r"[^A-Za-z0-9_]+", "_", str(part)) for part in parts]
     return "-".join(safe_parts)
 
@@ -171,7 +171,8 @@ class RunFolder:
             part = RunFolder(self.path / name)
             parts.append(part)
             its_record = part.record()
-            if not its_record or its_record["id"] != run_id or "mean_of" in its_record:
+            is_right_run = its_record and its_record["id"] == run_id and "mean_of" not in its_record
+            if not is_right_run:
                 raise UserError(
                     f"{self.path} is a mean of runs, and {part.path} is missing or holds another run. Copy the whole "
                     "folder, or run its `ensembles compare` again."
@@ -200,7 +201,7 @@ class RunFolder:
         return {path.name: _checksum(path) for path in files if path.name not in unchecked}
 
     def check(self, record: RunRecord, others: Sequence[str], contents: bool = True) -> None:
-        """Refuse a finished run that lacks its weights or these `others`. `contents` also compares checksums."""
+        """Refuse a finished run that lacks its weights or the files `others`. `contents` also compares checksums."""
         checksums = self._checksums(record)
         required = [*checksums, *others]
         # An older record lists no weights. If nothing in the folder could be them, the error names the usual file.

@@ -11,6 +11,7 @@ from ensembles.core.errors import reading
 from ensembles.store.textfiles import BLOCK_BYTES, GZIP_MAGIC, ZIP_MAGIC, open_bytes
 
 PARQUET_MAGIC = b"PAR1"
+LONGEST_MAGIC = 4
 BEST_GZIP_RATIO = 1032
 """No content shrinks more than this, so a small enough file need not be decompressed."""
 
@@ -24,7 +25,7 @@ def exceeds(path: Path, most: int) -> bool:
 def _exceeds(path: Path, most: int, version: str) -> bool:
     """`version` changes with the file, so that the jobs of a sweep decompress it once between them."""
     with reading(path), path.open("rb") as file:
-        start = file.read(4)
+        start = file.read(LONGEST_MAGIC)
         size = path.stat().st_size
         if start == ZIP_MAGIC:
             with zipfile.ZipFile(file) as archive:

@@ -16,7 +16,7 @@ from charset_normalizer import from_bytes
 
 from ensembles.core.errors import UserError, reading
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 4 * 2**20
 LONGEST_LINE = 10_000_000
 GZIP_MAGIC = b"\x1f\x8b"
 ZIP_MAGIC = b"PK\x03\x04"
@@ -31,17 +31,17 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """The file's content, unpacked. That of a zip archive is its largest file's."""
     with ExitStack() as stack:
         file: Any = stack.enter_context(path.open("rb"))
-        if file.peek(4).startswith(ZIP_MAGIC):
+        if file.peek(len(ZIP_MAGIC)).startswith(ZIP_MAGIC):
             archive = stack.enter_context(zipfile.ZipFile(file))
             largest = max(archive.infolist(), key=lambda member: member.file_size)
             file = stack.enter_context(archive.open(largest))
-        if file.peek(2).startswith(GZIP_MAGIC):
+        if file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
             file = stack.enter_context(gzip.open(file))
         yield file
 
 
-def _encoding_of(content: bytes, other: str = "cp1252") -> str:
-    """The Unicode encoding of these bytes, or else `other`.
+def _encoding_of(content: bytes, fallback: str = "cp1252") -> str:
+    """The Unicode encoding of these bytes, or else `fallback`.
 
     The library is offered only encodings that the bytes can rule out. Given the choice, it takes the UTF-8 of a short
     table for cp1252, and any even number of bytes may pass for UTF-16 without a byte-order mark.
@@ -52,26 +52,26 @@ def _encoding_of(content: bytes, other: str = "cp1252") -> str:
     else:
         candidates = ["utf_16", "utf_8"]
     found = from_bytes(content, cp_isolation=candidates, threshold=math.inf).best()
-    encoding = found.encoding if found else other
+    encoding = found.encoding if found else fallback
     return codecs.lookup(encoding).name
 
 
 def detect_encoding(path: Path, expected: str | None = None) -> str:
     """The encoding of the file's first block that is not plain ASCII. `expected` takes the place of cp1252."""
-    other = "cp1252"
+    fallback = "cp1252"
     if expected and not expected.startswith("utf"):  # The bytes themselves tell whether they are Unicode.
-        other = expected
+        fallback = expected
     with reading(path), open_bytes(path) as file:
-        block = _first_telling_block(file)
+        block = _first_non_ascii_block(file)
     if not block:
         return "utf-8"
     if len(block) % 2:  # In UTF-16, a line may end in the middle of a character.
         block = block.removesuffix(b"\n")
-    return _encoding_of(block, other)
+    return _encoding_of(block, fallback)
 
 
-def _first_telling_block(file: IO[bytes]) -> bytes:
-    """The first block that is not plain ASCII. It is empty if there is none."""
+def _first_non_ascii_block(file: IO[bytes]) -> bytes:
+    """The first block that is not plain ASCII, or has a zero byte as UTF-16 does. It is empty if there is none."""
     while True:
         # A block goes on to the end of its line, so that it cuts no character of UTF-8 in two.
         block = file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES)
@@ -90,7 +90,7 @@ def text_blocks(path: Path, encoding: str | None = None, size: int | None = None
     with reading(path), _decoding(path), open_bytes(path) as content:
         file = io.TextIOWrapper(content, encoding, newline="")
         unfinished_line = file.read(1).removeprefix(BYTE_ORDER_MARK)
-        yielded = 0
+        blocks_yielded = 0
         while True:
             block = file.read(size or BLOCK_BYTES)
             if not block:
@@ -102,8 +102,9 @@ def text_blocks(path: Path, encoding: str | None = None, size: int | None = None
             if "\r" in text:
                 text = _LINE_END.sub("\n", text)
 
-            if _has_long_line(text):  # Counting the lines is slow, so it waits until a message needs them.
-                earlier_blocks = islice(text_blocks(path, encoding, size), yielded)
+            if _has_long_line(text):
+                # Counting lines is slow, so the file is read again now that a message needs the line's number.
+                earlier_blocks = islice(text_blocks(path, encoding, size), blocks_yielded)
                 lines_before = sum(earlier.count("\n") for earlier in earlier_blocks)
                 raise _too_long(path, text, lines_before)
 
@@ -111,7 +112,7 @@ def text_blocks(path: Path, encoding: str | None = None, size: int | None = None
             unfinished_line = text[end_of_whole_lines:] + waiting_returns
             if end_of_whole_lines > 0:
                 yield text[:end_of_whole_lines]
-                yielded += 1
+                blocks_yielded += 1
             if len(waiting_returns) > LONGEST_LINE:
                 raise UserError(f"{path} has over {LONGEST_LINE:,} carriage returns in a row. Is it a text file?")
 

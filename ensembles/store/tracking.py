@@ -31,8 +31,8 @@ class Tracker:
     def log(self, row: dict[str, Any], restored: bool) -> None:
         """Add a row to the history file and to wandb.
 
-        A `restored` row comes from a checkpoint, so a run that wandb has resumed has it. wandb cannot resume offline,
-        and there the upload of a later start replaces the earlier ones. So each such start logs all the rows.
+        A `restored` row comes from a checkpoint. If wandb has resumed its run, it has that row already. Offline, wandb
+        cannot resume, and a later start's upload replaces the earlier ones, so there every start logs all the rows.
         """
         self.folder.add_history(row)
         if self.run is None or (restored and self.run.resumed):
@@ -67,7 +67,9 @@ def tracking(
     names = [config["method"]["name"], config["dataset"]["name"], *marks]
     tags = [name[:LONGEST_TAG] for name in names]
     details = {"id": attempt, "name": folder.path.name, "group": group, "tags": tags, "config": config}
-    with _wandb_run(WandbSettings(**config["wandb"]), folder.path.parent, job_type="train", **details) as run:
+    settings = WandbSettings(**config["wandb"])
+    runs_dir = folder.path.parent
+    with _wandb_run(settings, runs_dir, job_type="train", **details) as run:
         yield Tracker(folder, run)
 
 
@@ -129,6 +131,7 @@ def _start(settings: WandbSettings, runs_dir: Path, details: dict[str, Any]) -> 
 
 @contextmanager
 def _harmless(action: str) -> Iterator[None]:
+    """Turn any error in the block into a warning."""
     try:
         yield
     except Exception as error:

@@ -17,7 +17,7 @@ from ensembles.store.code_digest import MAIN, definition_digests, source_digest
 from ensembles.store.extensions import home_of, is_library, named_code, package_specs
 
 Code = dict[str, str]
-"""The hash of each module, by its name. The main program's are those of its definitions, as `__main__.build`."""
+"""The hash of each module, by its name. The main program has one for each definition, such as `__main__.build`."""
 
 
 class Imported(NamedTuple):
@@ -32,7 +32,7 @@ _imported: dict[str, Imported] = {}
 
 
 def user_code(settings: Any) -> Code:
-    """The user's classes and factories that these dumped settings name, and all of theirs that those import.
+    """The hashes of the user's code that these dumped settings name, and of all the user's modules that it imports.
 
     It describes the code that this process runs. It is empty if the settings name only our own.
     """
@@ -54,12 +54,14 @@ def user_code(settings: Any) -> Code:
     own_packages = {dotted.split(".")[0] for dotted in dotted_names}
     visited = {MAIN}
     while waiting:
-        for name, spec in _users_modules(waiting.pop(), own_packages):
+        module = waiting.pop()
+        for name, spec in _users_modules(module, own_packages):
             if name not in visited:
                 visited.add(name)
                 source = _running_source(name, spec)
                 code[name] = source_digest(source)
-                waiting += _imports(source, name, is_package=spec.submodule_search_locations is not None)
+                is_package = spec.submodule_search_locations is not None
+                waiting += _imports(source, name, is_package)
     return dict(sorted(code.items()))
 
 
@@ -84,6 +86,7 @@ def require_imported_as_saved(code: Code) -> None:
 
 
 def _place(name: str) -> str:
+    """Where the user finds the code that has this name in a `Code`."""
     if name.startswith(f"{MAIN}."):
         definition = name.removeprefix(f"{MAIN}.")
         return f"{definition} in the main program"
@@ -107,8 +110,8 @@ def _users_modules(module: str, own_packages: set[str]) -> Iterator[tuple[str, M
 
 def _running_source(name: str, spec: ModuleSpec) -> bytes:
     """What the module's file held when this process imported it, or what it holds now if it is yet to be imported."""
-    loaded = getattr(sys.modules.get(name), "__spec__", None)
-    if name in _imported and _imported[name].spec is loaded:
+    loaded_spec = getattr(sys.modules.get(name), "__spec__", None)
+    if name in _imported and _imported[name].spec is loaded_spec:
         return _imported[name].source
     file = Path(str(spec.origin))
     if file.is_file():
@@ -116,10 +119,10 @@ def _running_source(name: str, spec: ModuleSpec) -> bytes:
     else:  # It may lie in a zip archive.
         loader: Any = spec.loader
         source = loader.get_data(spec.origin)
-    if loaded:
-        if _newer_than_its_bytecode(loaded):
+    if loaded_spec:
+        if _newer_than_its_bytecode(loaded_spec):
             raise _edited_since_import(file)
-        _imported[name] = Imported(loaded, source)
+        _imported[name] = Imported(loaded_spec, source)
     return source
 
 
@@ -127,7 +130,7 @@ def _newer_than_its_bytecode(spec: ModuleSpec) -> bool:
     """Whether an imported module's file was saved again after the import, which noted its time in the bytecode."""
     if sys.dont_write_bytecode or type(spec.loader) is not SourceFileLoader or not spec.cached:
         return False
-    # Where the bytecode cannot be written, as in a read-only folder, the import has left no note.
+    # Opening it for writing fails in a read-only folder, where the import could not have noted the time either.
     with suppress(OSError, struct.error), Path(spec.cached).open("r+b") as bytecode:
         # By PEP 552, four bytes of a magic number are followed by flags, and by the source's time in 32 bits.
         goes_by_hash, noted_time = struct.unpack("<4xII", bytecode.read(12))
