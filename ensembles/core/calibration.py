@@ -17,11 +17,12 @@ NORMAL_REACH = float(ndtri((1 + COVERAGE) / 2))
 
 
 def scaled(probs: np.ndarray, temperature: float) -> np.ndarray:
-    return np.exp(log_softmax(_logs(probs) / temperature, axis=1))
+    scaled_logs = log_softmax(_logs(probs) / temperature, axis=1)
+    return np.exp(scaled_logs)
 
 
 def fit_temperature(probs: np.ndarray, labels: np.ndarray) -> float:
-    """The temperature with the lowest NLL. Without a single error that would be 0, and so it is left at 1."""
+    """The temperature with the lowest NLL. If all answers are right, the best one would be 0, so it stays 1."""
     if (probs.argmax(1) == labels).all():
         return 1.0
     known = labels < probs.shape[1]  # No temperature helps with a tag that the model lacks.
@@ -43,8 +44,8 @@ def bin_sums(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     confidence, right = confidence_and_hits(probs, labels)
     bins = confidence_bins(confidence)
     examples = np.bincount(bins, minlength=CALIBRATION_BINS)
-    summed_confidence = np.bincount(bins, confidence, minlength=CALIBRATION_BINS)
-    hits = np.bincount(bins, right, minlength=CALIBRATION_BINS)
+    summed_confidence = np.bincount(bins, weights=confidence, minlength=CALIBRATION_BINS)
+    hits = np.bincount(bins, weights=right, minlength=CALIBRATION_BINS)
     return np.stack([examples, summed_confidence, hits])
 
 
@@ -55,20 +56,28 @@ def conformal_reach(misses: np.ndarray) -> float:
     then holds them all, and is at least the normal one.
     """
     # Rounding first keeps a whole number that came out a hair too large from going up to the next.
-    rank = math.ceil(round(COVERAGE * (len(misses) + 1), 9))
+    position = COVERAGE * (len(misses) + 1)
+    rank = math.ceil(round(position, ndigits=9))
     if rank > len(misses):
-        return float(misses.max(initial=NORMAL_REACH))
+        return float(misses.max(initial=NORMAL_REACH))  # The largest miss, or the normal reach if that is larger.
     return float(np.sort(misses)[rank - 1])
 
 
 def interval_sums(misses: np.ndarray) -> np.ndarray:
-    """`bin_sums` for numbers: each bin is a level of the normal interval, and a hit is an example inside it."""
+    """The three rows of `bin_sums`, for predicted numbers.
+
+    Each bin stands for one level of the normal interval, such as 90%, and holds all the examples. Their confidence is
+    that level, and a hit is an example inside that interval.
+    """
     count = len(misses)
     levels = (np.arange(CALIBRATION_BINS) + 0.5) / CALIBRATION_BINS
     reaches = ndtri((1 + levels) / 2)
-    inside = np.searchsorted(np.sort(misses), reaches, side="right")
-    return np.stack([np.full(CALIBRATION_BINS, count), levels * count, inside])
+    examples = np.full(CALIBRATION_BINS, count)
+    summed_confidence = levels * count
+    hits = np.searchsorted(np.sort(misses), reaches, side="right")
+    return np.stack([examples, summed_confidence, hits])
 
 
 def _logs(probs: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(probs.astype(np.float64), SMALLEST_PROBABILITY))
+    floored = np.maximum(probs.astype(np.float64), SMALLEST_PROBABILITY)
+    return np.log(floored)

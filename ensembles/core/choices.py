@@ -11,7 +11,7 @@ if not CONFIG_DIR.is_dir():
     CONFIG_DIR = _PACKAGE.parent / "configs"
 
 EXTRAS = {"xgboost": ("xgboost", "trees"), "lightgbm": ("lightgbm", "trees"), "tabnet": ("pytorch_tabnet", "tabnet")}
-"""Each of these methods needs a module, which an extra brings."""
+"""The methods that need an optional package, each with the module that it imports and the extra that installs it."""
 
 
 def names(group: str, folder: Path = CONFIG_DIR) -> list[str]:
@@ -32,9 +32,9 @@ def targets(group: str) -> dict[str, str]:
     found = {}
     for name in names(group):
         text = (CONFIG_DIR / group / f"{name}.yaml").read_text(encoding="utf-8")
-        match = re.search(r"_target_: (\S+)", text)
+        match = re.search(r"_target_: (?P<target>\S+)", text)
         if match:
-            found[name] = match[1]
+            found[name] = match["target"]
     return found
 
 

@@ -122,7 +122,11 @@ def locate(target: str, base: type[Component]) -> Any:
 
 
 def _our_class(name: str) -> type[Component]:
-    """The config files say where our classes are today. A preprocessor is imported by the data sets that use it."""
+    """Our class with this stable name.
+
+    The config files say in which modules our classes are today. They name no preprocessor, but each is imported with
+    the data sets that use it.
+    """
     if name not in _our_classes:
         shipped: list[str] = []
         for group in ("method", "backbone", "dataset"):
@@ -138,7 +142,7 @@ def _our_class(name: str) -> type[Component]:
 
 
 def _plain(value: Any, view: Literal["identity", "dump"]) -> Any:
-    """The value as plain data, in which nested settings appear as their method `view` gives them."""
+    """The value as plain data. `view` names the method that turns nested settings into plain data."""
     if isinstance(value, Options):
         return getattr(value, view)()
     if isinstance(value, Mapping):

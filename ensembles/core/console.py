@@ -88,7 +88,7 @@ def progress(label: str, total: float, done: float = 0) -> Iterator[Progress]:
     if subject:
         label = f"{subject}, {label}"
     if not sys.stderr.isatty():
-        yield Progress(total, done, _lines(label))
+        yield Progress(total, done, _show_as_lines(label))
         return
     from rich import progress as bars
     from rich.console import Console
@@ -101,18 +101,24 @@ def progress(label: str, total: float, done: float = 0) -> Iterator[Progress]:
     )
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
         task = bar.add_task(label, total=1, status="")
-        yield Progress(total, done, lambda fraction, status: bar.update(task, completed=fraction, status=status))
+
+        def show(fraction: float, status: str) -> None:
+            bar.update(task, completed=fraction, status=status)
+
+        yield Progress(total, done, show)
 
 
-def _lines(label: str) -> Callable[[float, str], None]:
+def _show_as_lines(label: str) -> Callable[[float, str], None]:
     started = time.monotonic()
     last = started
 
     def show(fraction: float, status: str) -> None:
         nonlocal last
         now = time.monotonic()
-        # The gap widens as the work goes on, so that a run of days leaves a log of a few hundred lines.
-        if now - last >= max(SECONDS_BETWEEN_LINES, (now - started) / 30):
+        # The pause grows as the work goes on, so that a run of days leaves a log of a few hundred lines.
+        elapsed = now - started
+        pause = max(SECONDS_BETWEEN_LINES, elapsed / 30)
+        if now - last >= pause:
             last = now
             say(f"{label}: {fraction:.0%}, {status}")
 

@@ -28,7 +28,7 @@ def stamp(*paths: Path) -> str:
     files = []
     for path in paths:
         if path.is_dir():
-            files.extend(sorted(_entries(path, set())))
+            files.extend(sorted(_entries(path, seen=set())))
         else:
             files.append(path)
     facts = []

@@ -35,12 +35,12 @@ class Shape(Options):
     classes: tuple[str, ...]
     """There are none in regression."""
     size: tuple[int, ...] = ()
-    """The size of one example: (features,) for tables, (channels, height, width) for images, and (most,) for pieces."""
+    """One example's size: (features,) for tables, (channels, height, width) for images, (max_pieces,) for pieces."""
     vocabulary: tuple[str, ...] = ()
     """For sequences, this is the word of each id."""
     task: TaskName = "classification"
     bins: tuple[tuple[float, ...], ...] = ()
-    """A table's first inputs are its numbers. Each has its distinct quantiles over the training rows here, rising."""
+    """For each of a table's numbers, which are its first inputs: its distinct quantiles in training, lowest first."""
     tails: tuple[tuple[int, float, float, float], ...] = ()
     """The position of each number that has a long tail, with the `low`, `high` and `softness` of its `Bend`."""
     target: TargetScale | None = None
@@ -110,7 +110,9 @@ class Stored:
 
     def __init__(self, values: Tensor, device: torch.device | None = None) -> None:
         self.device = device or values.device
-        self.values = values.to(self.device) if fits(values, self.device) else values
+        if fits(values, self.device):
+            values = values.to(self.device)
+        self.values = values
 
     def __getitem__(self, rows: np.ndarray) -> Tensor:
         return to_device(gather(self.values, rows), self.device)
@@ -142,7 +144,8 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
 
 
 def gather(values: Tensor, rows: np.ndarray) -> Tensor:
-    return values.index_select(0, to_device(torch.from_numpy(rows), values.device))
+    index = to_device(torch.from_numpy(rows), values.device)
+    return values.index_select(0, index)
 
 
 @dataclass(frozen=True)
@@ -164,7 +167,7 @@ class Split:
     rows: np.ndarray
     labels: Tensor
     targets: np.ndarray | None = None
-    """In regression, these are in their own units, whereas `labels` are standardised and have fewer digits."""
+    """In regression, the targets in their own units. `labels` holds them standardised, and with less precision."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -172,7 +175,9 @@ class Split:
     @property
     def truth(self) -> np.ndarray:
         """What predictions are scored against."""
-        return self.labels.cpu().numpy() if self.targets is None else self.targets
+        if self.targets is not None:
+            return self.targets
+        return self.labels.cpu().numpy()
 
     def take(self, index: np.ndarray) -> Self:
         """The split of the examples at these positions."""
@@ -195,7 +200,8 @@ class Split:
             inputs.update(column.take(rows, augment))
         labels = gather(self.labels, index)
         if labels.ndim > 1:  # Tags are padded to the data set's longest sentence, and the inputs only to the batch's.
-            labels = labels[:, : inputs["mask"].shape[1]]
+            batch_length = inputs["mask"].shape[1]
+            labels = labels[:, :batch_length]
         return Batch(inputs, labels, index)
 
     def with_columns(self, columns: Sequence[Column]) -> Self:

@@ -3,8 +3,10 @@
 import re
 
 FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
-_HARMLESS = re.compile(r"[-+=@]|[-+]?\d*[.,]?\d+([eE][-+]?\d+)?%?")
-"""A sign alone, or a number."""
+_LONE_SIGN = r"[-+=@]"
+_DECIMAL = r"[-+]?\d*[.,]?\d+"  # -12, +0.5 or -,5
+_EXPONENT = r"[eE][-+]?\d+"  # e-3
+_HARMLESS = re.compile(rf"{_LONE_SIGN}|{_DECIMAL}({_EXPONENT})?%?")
 
 
 def inert(cell: str) -> str:

@@ -74,7 +74,9 @@ def about(name: str) -> Metric:
     """The row of a metric. Any other number that a record holds, such as a cost, goes by its name."""
     for suffix in DOUBT_SUFFIXES:
         name = name.removesuffix(suffix)
-    return METRICS.get(name) or Metric(name, NEITHER, "plain", recorded=False)
+    if name in METRICS:
+        return METRICS[name]
+    return Metric(name, NEITHER, "plain", recorded=False)
 
 
 def metric_title(name: str) -> str:
@@ -100,4 +102,4 @@ def written(value: float, name: str, signed: bool = False) -> str:
     style = "#.4g" if in_target_units(name) else ".4f"
     if signed:
         style = f"+{style}"
-    return format(value, style).removesuffix(".")
+    return format(value, style).removesuffix(".")  # "#" keeps trailing zeros, but also the point in "1234."

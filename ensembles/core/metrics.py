@@ -13,32 +13,40 @@ SMALLEST_PROBABILITY = 1e-12
 def true_probabilities(probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The probability that each example's true label gets, with shape [N]. It is 0 for a label that the model lacks."""
     known = labels < probs.shape[1]
-    return probs[np.arange(len(labels)), labels * known] * known
+    rows = np.arange(len(labels))
+    columns = np.where(known, labels, 0)  # Any column will do for an unknown label, whose probability is zeroed.
+    return probs[rows, columns] * known
 
 
 def log_losses(true: np.ndarray) -> np.ndarray:
     """Each example's NLL [N], from the probability of its true label."""
-    return -np.log(np.maximum(true.astype(np.float64), SMALLEST_PROBABILITY))
+    floored = np.maximum(true.astype(np.float64), SMALLEST_PROBABILITY)
+    return -np.log(floored)
 
 
 def brier_losses(probs: np.ndarray, true: np.ndarray) -> np.ndarray:
     """Each example's Brier score [N]. It sums over the classes, so it lies in [0, 2]."""
-    return np.square(probs, dtype=np.float64).sum(1) - 2 * true.astype(np.float64) + 1
+    # The squared distance from the one-hot label, multiplied out: Σp² − 2·p_true + 1.
+    sum_of_squares = np.square(probs, dtype=np.float64).sum(1)
+    return sum_of_squares - 2 * true.astype(np.float64) + 1
 
 
 def confidence_and_hits(probs: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each example's largest probability [N], and whether that is its label's."""
     likeliest = probs.argmax(1)
-    return probs[np.arange(len(labels)), likeliest].astype(np.float64), likeliest == labels
+    rows = np.arange(len(labels))
+    confidence = probs[rows, likeliest].astype(np.float64)
+    return confidence, likeliest == labels
 
 
 def confidence_bins(confidence: np.ndarray) -> np.ndarray:
-    return np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    bins = (confidence * CALIBRATION_BINS).astype(int)
+    return np.minimum(bins, CALIBRATION_BINS - 1)  # A confidence of 1 belongs to the last bin.
 
 
 def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
-    gaps = np.bincount(confidence_bins(confidence), weights=confidence - correct)
-    return float(np.abs(gaps).sum() / len(confidence))
+    overconfidence = np.bincount(confidence_bins(confidence), weights=confidence - correct)
+    return float(np.abs(overconfidence).sum() / len(confidence))
 
 
 def probability_metrics(probs: np.ndarray, labels: np.ndarray) -> dict[str, float]:
@@ -61,10 +69,11 @@ def classification_metrics(
     if labels.min() != labels.max():
         if probs.shape[1] == 2:
             scores["auc"] = roc_auc(probs[:, 1], labels == 1)
-        precisions = [average_precision(probs[:, c], labels == c) for c in ranked_classes(probs, labels, rare)]
+        ranked = ranked_classes(probs, labels, rare)
+        precisions = [average_precision(probs[:, label], labels == label) for label in ranked]
         scores["pr_auc"] = float(np.mean(precisions))
     classes = max(probs.shape[1], int(labels.max()) + 1)
-    hits = np.bincount(labels, predicted == labels, classes)
+    hits = np.bincount(labels, weights=predicted == labels, minlength=classes)
     given = np.bincount(predicted, minlength=classes)
     counts = np.bincount(labels, minlength=classes)
     scores["f1"] = float(macro_f1(hits, given, counts))
@@ -73,7 +82,10 @@ def classification_metrics(
 
 
 def macro_f1(hits: np.ndarray, given: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The mean F1 of the classes that occur, from how often each was given rightly, was given, and is true [..., C]."""
+    """The mean F1 of the classes that occur.
+
+    For each class [..., C], `given` says how often it was the answer, `counts` how often the label, and `hits` both.
+    """
     return _mean_share(2 * hits, given + counts)
 
 
@@ -83,14 +95,19 @@ def mean_recall(hits: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _mean_share(right: np.ndarray, out_of: np.ndarray) -> np.ndarray:
-    return (right / np.maximum(out_of, 1)).sum(-1) / (out_of > 0).sum(-1)
+    """The mean of `right / out_of` over the classes [..., C], leaving out those whose `out_of` is 0."""
+    shares = right / np.maximum(out_of, 1)
+    classes_present = (out_of > 0).sum(-1)
+    return shares.sum(-1) / classes_present
 
 
 def ranked_classes(probs: np.ndarray, labels: np.ndarray, rare: int) -> list[int]:
     """The classes over which PR-AUC is the mean: the rare one of two, or else all that occur."""
-    if probs.shape[1] == 2:
+    classes = probs.shape[1]
+    if classes == 2:
         return [rare]
-    return np.flatnonzero(np.bincount(labels)[: probs.shape[1]]).tolist()
+    counts = np.bincount(labels)[:classes]  # Without the labels that the model lacks.
+    return np.flatnonzero(counts).tolist()
 
 
 def count_at_least(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -101,7 +118,9 @@ def count_at_least(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
 def average_precision(scores: np.ndarray, positive: np.ndarray) -> float:
     """The mean precision, over the thresholds that just let in each positive example."""
     thresholds = np.sort(scores[positive])
-    return float((count_at_least(thresholds, thresholds) / count_at_least(scores, thresholds)).mean())
+    found = count_at_least(thresholds, thresholds)
+    flagged = count_at_least(scores, thresholds)
+    return float((found / flagged).mean())
 
 
 def roc_auc(scores: np.ndarray, positive: np.ndarray) -> float:
@@ -118,8 +137,13 @@ def member_metrics(choices: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     members = choices.shape[1]
     if members < 2:
         return {}
-    pairs = [(choices[:, i] != choices[:, j]).mean() for i in range(members) for j in range(i)]
-    return {"member_accuracy": float((choices == labels[:, None]).mean()), "disagreement": float(np.mean(pairs))}
+    disagreements = []
+    for member in range(members):
+        for other in range(member):
+            differs = choices[:, member] != choices[:, other]
+            disagreements.append(differs.mean())
+    right = choices == labels[:, None]
+    return {"member_accuracy": float(right.mean()), "disagreement": float(np.mean(disagreements))}
 
 
 def entropy(probs: np.ndarray) -> np.ndarray:
@@ -132,13 +156,15 @@ def entropy(probs: np.ndarray) -> np.ndarray:
 def mutual_information(member_probs: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each of N examples, the part of the uncertainty that comes from the members' disagreement, in nats."""
     shares = weights.astype(np.float64) / weights.sum(1, keepdims=True, dtype=np.float64)
-    mean = np.einsum("nk,nkc->nc", shares, member_probs.astype(np.float64))
-    return np.maximum(entropy(mean) - (shares * entropy(member_probs)).sum(1), 0)
+    mean_probs = np.einsum("nk,nkc->nc", shares, member_probs.astype(np.float64))
+    mean_entropy = (shares * entropy(member_probs)).sum(1)
+    return np.maximum(entropy(mean_probs) - mean_entropy, 0)  # Rounding may take the difference below zero.
 
 
 def gaussian_nll(errors: np.ndarray, variance: np.ndarray | float) -> float:
     """The mean negative log density of errors [N] under centred normal distributions."""
-    return float((np.log(2 * np.pi * variance) + np.square(errors) / variance).mean() / 2)
+    twice_nll = np.log(2 * np.pi * variance) + np.square(errors) / variance
+    return float(twice_nll.mean() / 2)
 
 
 def error_metrics(mean: np.ndarray, labels: np.ndarray) -> dict[str, float]:
@@ -146,7 +172,7 @@ def error_metrics(mean: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     errors = labels - mean
     squared = np.square(errors).mean()
     scores = {"rmse": float(np.sqrt(squared)), "mae": float(np.abs(errors).mean())}
-    if np.ptp(labels):
+    if labels.min() != labels.max():
         scores["r2"] = float(1 - squared / labels.var())
     return scores
 
@@ -158,5 +184,8 @@ def regression_metrics(mean: np.ndarray, variance: np.ndarray, labels: np.ndarra
     errors = labels - mean
     sd = np.sqrt(variance)
     z = errors / sd
-    crps = sd * (z * (2 * ndtr(z) - 1) + np.sqrt(2 / np.pi) * np.exp(-np.square(z) / 2) - 1 / np.sqrt(np.pi))
+    # A normal distribution's CRPS is sd · (z·(2Φ(z) − 1) + 2φ(z) − 1/√π).
+    cdf = ndtr(z)
+    twice_density = np.sqrt(2 / np.pi) * np.exp(-np.square(z) / 2)
+    crps = sd * (z * (2 * cdf - 1) + twice_density - 1 / np.sqrt(np.pi))
     return error_metrics(mean, labels) | {"nll": gaussian_nll(errors, variance), "crps": float(crps.mean())}

@@ -22,9 +22,9 @@ def full_float32(device: torch.device) -> Iterator[None]:
     with ExitStack() as restore:
         for operation in operations:
             restore.callback(setattr, operation, "fp32_precision", operation.fp32_precision)
-        matmul_precision = _older(torch.get_float32_matmul_precision, "highest")
+        matmul_precision = _read_older_switch(torch.get_float32_matmul_precision, default="highest")
         restore.callback(torch.set_float32_matmul_precision, matmul_precision)
-        allowed_tf32 = _older(lambda: backends.cudnn.allow_tf32, True)
+        allowed_tf32 = _read_older_switch(lambda: backends.cudnn.allow_tf32, default=True)
         restore.callback(setattr, backends.cudnn, "allow_tf32", allowed_tf32)
 
         torch.set_float32_matmul_precision("highest")
@@ -34,8 +34,8 @@ def full_float32(device: torch.device) -> Iterator[None]:
         yield
 
 
-def _older(read: Callable[[], T], default: T) -> T:
-    """One of the older switches. torch refuses to tell it to a program that has changed the newer ones in its place."""
+def _read_older_switch(read: Callable[[], T], default: T) -> T:
+    """The value of one of the older switches. torch refuses to give it once a program has set only the newer ones."""
     try:
         return read()
     except RuntimeError:

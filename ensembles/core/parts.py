@@ -19,26 +19,33 @@ def cut(
     Groups stay whole. Examples with times get consecutive parts, since neighbours in time tend to share their errors.
     All others are dealt out at random, since a file may be sorted by its labels.
     """
+    # A unit is what stays whole: a group, the examples of one time, or else a single example.
     if groups is not None:
-        units = np.unique(groups, return_inverse=True)[1]
+        _, unit_of_example = np.unique(groups, return_inverse=True)
     elif times is not None:
-        units = np.unique(times, return_inverse=True)[1]
+        _, unit_of_example = np.unique(times, return_inverse=True)
     else:
-        units = np.arange(examples)
-    sizes = np.bincount(units)
+        unit_of_example = np.arange(examples)
+    unit_sizes = np.bincount(unit_of_example)
+    unit_count = len(unit_sizes)
+
     if times is None:
-        order = np.random.RandomState(CUT_SEED).permutation(len(sizes))
+        order = np.random.RandomState(CUT_SEED).permutation(unit_count)
     else:
-        order = np.argsort(np.bincount(units, weights=times) / sizes, kind="stable")
-    rank = np.argsort(order)
-    return rank[units] * min(parts, len(sizes)) // len(sizes)
+        mean_times = np.bincount(unit_of_example, weights=times) / unit_sizes
+        order = np.argsort(mean_times, kind="stable")
+    place_of_unit = np.argsort(order)  # Sorting a permutation inverts it.
+
+    # In that order, the units are cut into stretches of about equal length.
+    part_count = min(parts, unit_count)
+    return place_of_unit[unit_of_example] * part_count // unit_count
 
 
 def pseudo_values(score: Callable[[np.ndarray], Mapping[str, float]], part: np.ndarray) -> dict[str, list[float]]:
     """Each metric's B·m − (B−1)·m₋ᵦ for the B parts, where m₋ᵦ is its score without part b.
 
-    `score` gets a mask of the examples to keep. A metric that some part is needed for, as the AUC needs the only
-    positive example, is left out.
+    `score` gets a mask of the examples to keep. A metric is left out if it cannot be computed without some part, as
+    the AUC cannot without the only positive example.
     """
     count = int(part.max()) + 1
     if count < 2:
@@ -63,7 +70,11 @@ def cut_of(predictions: Predictions) -> np.ndarray:
 
 def jackknife(predictions: Predictions, score: Callable[[Predictions], Mapping[str, float]]) -> dict[str, list[float]]:
     """The pseudo-values of each metric that `score` gives."""
-    return pseudo_values(lambda examples: score(kept(predictions, examples)), cut_of(predictions))
+
+    def score_of(examples: np.ndarray) -> Mapping[str, float]:
+        return score(kept(predictions, examples))
+
+    return pseudo_values(score_of, cut_of(predictions))
 
 
 class LazyParts(Mapping[str, list[float]]):
@@ -87,7 +98,8 @@ class LazyParts(Mapping[str, list[float]]):
         return self._known[metric]
 
     def __iter__(self) -> Iterator[str]:
+        # `in` computes a metric's pseudo-values, and is false if it has none.
         return (metric for metric in self._metrics if metric in self)
 
     def __len__(self) -> int:
-        return len(list(iter(self)))
+        return sum(1 for _ in self)

@@ -26,5 +26,8 @@ def kept(predictions: Predictions, examples: np.ndarray) -> Predictions:
         rows = examples.repeat(predictions["lengths"])
     selected = {}
     for name, array in predictions.items():
-        selected[name] = array[examples] if name in ("lengths", PART) else array[rows]
+        if name in ("lengths", PART):  # These have an entry for each example, and the others for each word.
+            selected[name] = array[examples]
+        else:
+            selected[name] = array[rows]
     return selected

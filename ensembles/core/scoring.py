@@ -18,7 +18,7 @@ RARE = 0.4
 
 
 class Scoring(ABC):
-    """All predictions that it is given include `labels`. The methods here suit any task that predicts probabilities."""
+    """Scores predictions, which must include `labels`. The methods here suit any task that predicts probabilities."""
 
     task: ClassVar[TaskName]
     arrays: ClassVar[tuple[str, ...]] = ("probs", "member_probs", "weights")
@@ -37,7 +37,7 @@ class Scoring(ABC):
 
     @classmethod
     def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
-        """The scores, on the labels of `like`, of a model that knows only how these other `labels` are distributed."""
+        """The scores of a model that always predicts the distribution of `labels`, tested on the labels of `like`."""
         classes = like["probs"].shape[1]
         known = labels[labels < classes]  # In tagging, some labels may be tags that the model lacks.
         shares = np.bincount(known, minlength=classes) / len(known)
@@ -68,7 +68,8 @@ class Scoring(ABC):
     @classmethod
     def scaled_metrics(cls, predictions: Predictions, temperature: float) -> dict[str, float]:
         """The scores that temperature scaling is judged by."""
-        after = metrics.probability_metrics(cls.scaled(predictions, temperature)["probs"], predictions["labels"])
+        scaled = cls.scaled(predictions, temperature)
+        after = metrics.probability_metrics(scaled["probs"], predictions["labels"])
         return {"nll_scaled": after["nll"], "ece_scaled": after["ece"]}
 
     @classmethod
@@ -82,7 +83,7 @@ class ClassScoring(Scoring):
     task = "classification"
 
     shares: Sequence[float] = ()
-    """Each class's share of the rows tells which of two is the rare one."""
+    """Each class's share of the rows. Of two classes, this tells which is the rare one."""
     factors: Sequence[float] = ()
     """The answer is the class whose probability times its factor is largest. Without factors, it is the likeliest."""
 
@@ -117,7 +118,7 @@ class ClassScoring(Scoring):
         return self.metrics(predictions)
 
     def pseudo_values(self, predictions: Predictions, needed: str) -> dict[str, list[float]]:
-        """Most metrics have a way that reads the rows once, and not once for each part."""
+        """For most metrics, one pass over the rows serves all the parts."""
         probs = predictions["probs"]
         labels = predictions["labels"]
         if needed in ("accuracy", "f1", "balanced_accuracy", "nll", "brier", "ece"):
@@ -130,7 +131,8 @@ class ClassScoring(Scoring):
     def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
         shares = np.bincount(labels, minlength=like["probs"].shape[1]) / len(labels)
         always = {"labels": like["labels"], "probs": np.broadcast_to(shares, like["probs"].shape)}
-        return cls(shares.tolist()).metrics(always)
+        scoring = cls(shares=shares.tolist())
+        return scoring.metrics(always)
 
 
 @dataclass(frozen=True)
@@ -178,13 +180,14 @@ class NumberScoring(Scoring):
 
     def pseudo_values(self, predictions: Predictions, needed: str) -> dict[str, list[float]]:
         # No score looks at the members, and copying them for each part would take most of the time.
-        own = {name: array for name, array in predictions.items() if array.ndim == 1}
-        return super().pseudo_values(own, needed)
+        without_members = {name: array for name, array in predictions.items() if array.ndim == 1}
+        return super().pseudo_values(without_members, needed)
 
     @classmethod
     def constant(cls, labels: np.ndarray, like: Predictions) -> dict[str, float]:
         mean = np.full(len(like["labels"]), labels.mean())
-        variance = np.full(len(like["labels"]), labels.var() or 1.0)
+        label_variance = labels.var() or 1.0  # Labels that are all equal have none, and the NLL divides by it.
+        variance = np.full(len(like["labels"]), label_variance)
         return metrics.regression_metrics(mean, variance, like["labels"])
 
     @classmethod
@@ -198,7 +201,10 @@ class NumberScoring(Scoring):
     @classmethod
     def temperature(cls, valid: Predictions) -> float:
         """The factor for the variances that gives these predictions their lowest NLL."""
-        return float(np.square(misses(valid)).mean()) or 1.0
+        factor = float(np.square(misses(valid)).mean())
+        if factor == 0:  # Exact predictions would be left with no variance.
+            return 1.0
+        return factor
 
     @classmethod
     def scaled(cls, predictions: Predictions, temperature: float) -> Predictions:

@@ -9,6 +9,7 @@ OUTSIDE = "O"
 UNSEEN = "(not in training)"
 """The type of a true span that the model has no tags for, so that it can only be missed."""
 PREFIXES = {"B": "B", "I": "I", "E": "E", "S": "S", "L": "E", "U": "S"}
+"""What each prefix is in BIOES: begin, inside, end or single. BILOU calls the last two L and U."""
 Span = tuple[int, int, str]
 """A span of tokens: its first position, the position after its last, and its type."""
 
@@ -31,7 +32,7 @@ def spans(tags: Sequence[str]) -> list[Span]:
     for position, tag in enumerate(tags):
         prefix, kind = parse(tag)
         if prefix in "IE" and kind == open_kind:
-            start = found[-1][0]
+            start, _, _ = found[-1]
             found[-1] = (start, position + 1, kind)
         elif prefix != OUTSIDE:
             found.append((position, position + 1, kind))
@@ -53,7 +54,10 @@ def to_bioes(tags: Sequence[str]) -> list[str]:
 
 
 def bioes_tags(kinds: Iterable[str]) -> tuple[str, ...]:
-    return (OUTSIDE, *(f"{prefix}-{kind}" for kind in kinds for prefix in "BIES"))
+    tags = [OUTSIDE]
+    for kind in kinds:
+        tags += [f"{prefix}-{kind}" for prefix in "BIES"]
+    return tuple(tags)
 
 
 def may_follow(before: str, after: str) -> bool:
@@ -67,7 +71,11 @@ def may_follow(before: str, after: str) -> bool:
 
 def _numbered_spans(sentences: Iterable[Sequence[str]]) -> set[tuple[int, Span]]:
     """Every span, with the number of its sentence."""
-    return {(number, span) for number, tags in enumerate(sentences) for span in spans(tags)}
+    numbered = set()
+    for number, tags in enumerate(sentences):
+        for span in spans(tags):
+            numbered.add((number, span))
+    return numbered
 
 
 def span_metrics(gold: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]]) -> dict[str, float]:
@@ -86,5 +94,8 @@ def tags_by_sentence(ids: np.ndarray, lengths: np.ndarray, classes: Sequence[str
     """Each sentence's tags by name. The ids beyond the `classes` are those of unseen spans."""
     unseen_tags = bioes_tags([UNSEEN])[1:]  # Without O, which the classes have.
     names = (*classes, *unseen_tags)
-    sentences = np.split(ids, lengths.cumsum()[:-1])
-    return [[names[index] for index in sentence.tolist()] for sentence in sentences]
+    sentence_ends = lengths.cumsum()
+    sentences = []
+    for sentence_ids in np.split(ids, sentence_ends[:-1]):
+        sentences.append([names[index] for index in sentence_ids.tolist()])
+    return sentences

@@ -28,7 +28,7 @@ class TargetScale(Options):
 
     @classmethod
     def fit(cls, targets: np.ndarray, long_tail: bool | None = None) -> Self:
-        """The scale of training targets that are not all equal. None for `long_tail` leaves the choice to them."""
+        """The scale of training targets that are not all equal. If `long_tail` is None, their spread decides it."""
         median = float(np.median(targets))
         # Without the values at the median, so that a target that is mostly zero still has a bulk.
         deviations = np.abs(targets - median)[targets != median]
@@ -75,4 +75,6 @@ class TargetScale(Options):
         cosh_2m = (exp_m.square() + 1 / exp_m.square()) / 2
         sinh_variance = (exp_v - 1) * (exp_v * cosh_2m + 1) / 2
         sinh_mean = sinh_m * exp_v.sqrt()
-        return sinh_mean * exact(self.bulk) + exact(self.median), sinh_variance * exact(self.bulk**2)
+        target_mean = sinh_mean * exact(self.bulk) + exact(self.median)
+        target_variance = sinh_variance * exact(self.bulk**2)
+        return target_mean, target_variance
