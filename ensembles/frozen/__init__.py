@@ -9,11 +9,11 @@ class Pretrained:
 
     name: str
     checksum: str
-    """Of the weights' values. It is part of the run's identity."""
+    """A hash of the weights' values. It is part of the run's identity."""
     parameters: int
     """Frozen parameters that are not stored in the run's folder."""
     released_checksum: str = field(default="", compare=False)
-    """If the first release gave the same features another checksum, this is it. Its runs predict with these weights."""
+    """The checksum that the first release recorded for the same features, if it differs. Its runs still match it."""
 
     def recorded(self) -> dict[str, str | int]:
         return {"name": self.name, "checksum": self.checksum, "parameters": self.parameters}

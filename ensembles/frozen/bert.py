@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -43,13 +44,18 @@ MARKS = 2
 
 
 class Bert:
-    """What a run must know of the model is cached, so one whose features are cached too never loads it."""
+    """An encoder's folder. Its checksum and sizes are cached, so a run with cached features never loads its weights."""
 
     def __init__(self, name: str, folder: Path, resources: Resources) -> None:
         self.folder = folder
         key = digest(stamp(folder), "casing")
         facts = resources.arrays("encoders", key, self._describe)
-        self.reference = Pretrained(name, str(facts["checksum"]), int(facts["parameters"]), str(facts["released"]))
+        self.reference = Pretrained(
+            name,
+            checksum=str(facts["checksum"]),
+            parameters=int(facts["parameters"]),
+            released_checksum=str(facts["released"]),
+        )
         self.width = int(facts["width"])
         self.depth = int(facts["depth"])
         self.max_pieces = int(facts["max_pieces"])
@@ -58,7 +64,7 @@ class Bert:
 
     @cached_property
     def tokenizer(self) -> Any:
-        """It reads the first word as it would any other, so that it suits single words too."""
+        """A tokenizer that cuts a text's first word as it would any other, so that it suits single words too."""
         return self._tokenizer(add_prefix_space=True, **self._casing_settings)
 
     @cached_property
@@ -68,16 +74,18 @@ class Bert:
 
     @property
     def _casing_settings(self) -> dict[str, bool]:
-        return {"do_lower_case": False} if self._keeps_capitals_untold else {}
+        if self._is_cased_without_saying:
+            return {"do_lower_case": False}
+        return {}
 
     @cached_property
-    def _keeps_capitals_untold(self) -> bool:
-        """BERT's tokenizer lower-cases unless told otherwise. Where the folder does not say, its vocabulary does."""
+    def _is_cased_without_saying(self) -> bool:
+        """Whether the vocabulary is cased, and no setting keeps the tokenizer from lower-casing, as is its default."""
         settings = self.folder / "tokenizer_config.json"
         with reading(settings):
             if settings.exists() and "do_lower_case" in json.loads(settings.read_bytes()):
                 return False
-        return _wastes_capitals(self._tokenizer())
+        return _lowers_cased_vocabulary(self._tokenizer())
 
     def _tokenizer(self, **settings: bool) -> Any:
         with reading(self.folder):
@@ -86,12 +94,14 @@ class Bert:
     @property
     def module(self) -> Any:
         """The encoder without its pooler."""
-        return self._loaded[0]
+        module, _ = self._loaded
+        return module
 
     @property
     def pooler(self) -> nn.Linear | None:
         """The linear layer over [CLS], if one was pretrained."""
-        return self._loaded[1]
+        _, pooler = self._loaded
+        return pooler
 
     @cached_property
     def _loaded(self) -> tuple[Any, nn.Linear | None]:
@@ -103,7 +113,7 @@ class Bert:
         module.float().eval().requires_grad_(False)
         pooler = None
         if getattr(module, "pooler", None) is not None:
-            if not report["missing_keys"]:
+            if not report["missing_keys"]:  # Only the pooler's can be missing here, and it would then be random.
                 pooler = getattr(module.pooler, "dense", module.pooler)  # ALBERT's is the layer itself.
             module.pooler = None
         return module, pooler
@@ -126,10 +136,10 @@ class Bert:
         # The same weights give other features if capitals are treated otherwise, so unusual casing joins the checksum.
         plain_checksum = digest(self.tokenizer.get_vocab(), *weights)
         released_checksum = ""
-        if _wastes_capitals(self.tokenizer):
+        if _lowers_cased_vocabulary(self.tokenizer):
             checksum = digest(plain_checksum, "lower-cased")
             released_checksum = plain_checksum
-        elif self._keeps_capitals_untold:
+        elif self._is_cased_without_saying:
             checksum = digest(plain_checksum, "capitals kept")
         else:
             checksum = plain_checksum
@@ -145,7 +155,7 @@ class Bert:
         return {name: np.array(value) for name, value in facts.items()}
 
 
-def _wastes_capitals(tokenizer: Any) -> bool:
+def _lowers_cased_vocabulary(tokenizer: Any) -> bool:
     """Whether a tokenizer lower-cases text although its vocabulary is cased."""
     vocabulary = tokenizer.get_vocab()
     capitalised = sum(bool(re.fullmatch("[A-Z][a-z]+", piece)) for piece in vocabulary)
@@ -182,7 +192,7 @@ WordPieces = list[int]
 
 
 def _joined(words: Sequence[WordPieces]) -> list[int]:
-    return [piece for word in words for piece in word]
+    return list(chain.from_iterable(words))
 
 
 class WordEncoder(Encoder):
@@ -207,18 +217,19 @@ class WordEncoder(Encoder):
             windows += self._windows(words)
         pieces = [_joined(window) for window in windows]
         states = self.bert.read(pieces, device, keep_layers=True).hidden_states
-        chosen = torch.stack([states[layer] for layer in self.layers], dim=2)
+        chosen = torch.stack([states[layer] for layer in self.layers], dim=2)  # [windows, pieces, layers, width]
         means = []
         for vectors, window in zip(chosen, windows, strict=True):
             counts = [len(word) for word in window]
             piece_vectors = vectors[1 : 1 + sum(counts)]  # Without [CLS], [SEP] and the padding.
             means += [word.mean(0) for word in piece_vectors.split(counts)]
         sentence_lengths = [len(words) for words in examples]
-        return list(torch.stack(means).split(sentence_lengths))
+        word_vectors = torch.stack(means)  # [words, layers, width]
+        return list(word_vectors.split(sentence_lengths))
 
     def _pieces(self, sentences: Sequence[Sequence[str]]) -> list[list[WordPieces]]:
         tokenizer = self.bert.tokenizer
-        distinct = list({word for words in sentences for word in words})
+        distinct = list(set(chain.from_iterable(sentences)))
         limit = self.bert.max_pieces - MARKS
         tokenized = tokenizer(distinct, add_special_tokens=False, truncation=True, max_length=limit)
         pieces_of = {}
@@ -271,7 +282,8 @@ def quiet_transformers() -> Any:
 def _from_pretrained(loader: str, model: str | Path, **options: Any) -> Any:
     """Load with one of transformers' Auto classes. Left to itself, it would offer to run a model's own code."""
     try:
-        return getattr(quiet_transformers(), loader).from_pretrained(model, trust_remote_code=False, **options)
+        auto_class = getattr(quiet_transformers(), loader)
+        return auto_class.from_pretrained(model, trust_remote_code=False, **options)
     except ValueError as error:
         if "trust_remote_code" not in str(error):
             raise
@@ -282,8 +294,12 @@ def _from_pretrained(loader: str, model: str | Path, **options: Any) -> Any:
 
 
 def lacking_files(folder: Path) -> list[str]:
-    """The usual file of each group that a model's folder has none of."""
-    return [group[0] for group in FILES if not any((folder / file).exists() for file in group)]
+    """What a model's folder lacks. Each group of `FILES` is named by its first, which is the usual one."""
+    lacking = []
+    for group in FILES:
+        if not any((folder / file).exists() for file in group):
+            lacking.append(group[0])
+    return lacking
 
 
 def _is_complete(folder: Path) -> bool:

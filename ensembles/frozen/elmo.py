@@ -22,11 +22,14 @@ from ensembles.store.resources import Resources, Source
 URL = "https://s3-us-west-2.amazonaws.com/allennlp/models/elmo"
 PREFIX = "elmo_"
 RELEASES = {"elmo_1024": "2x4096_512_2048cnn_2xhighway", "elmo_256": "2x1024_128_2048cnn_1xhighway"}
-"""The two that SingleEns uses. Any other is called by its files' stem."""
+"""Our names for the two models that SingleEns uses, with their files' stems. Any other goes by its stem."""
 WIDTHS = {"elmo_1024": 1024, "elmo_256": 256}
 LAYERS = 3
 SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, FILLER = range(256, 261)
 """Character ids beyond those of the bytes."""
+FORWARD = 0
+BACKWARD = 1
+"""The directions' numbers in the weights' names."""
 ACTIVATIONS = {"relu": F.relu, "tanh": F.tanh}
 
 
@@ -38,7 +41,7 @@ class Elmo(Encoder):
             options = read_json(options_file)
             cnn = options["char_cnn"]
             lstm = options["lstm"]
-            self.characters = cnn["max_characters_per_token"]
+            self.max_characters = cnn["max_characters_per_token"]
             self.filters = len(cnn["filters"])
             self.highways = cnn["n_highway"]
             self.activation = ACTIVATIONS[cnn["activation"]]
@@ -66,16 +69,21 @@ class Elmo(Encoder):
         return vectors.shape[1:] == self.size
 
     def encode(self, examples: Sequence[Sequence[str]], device: torch.device) -> list[Tensor]:
-        """[words, 3, width]: the word vectors, doubled, and both LSTM layers, forward half first."""
+        """[words, 3, width] for each sentence: the word vectors, and the outputs of the two LSTM layers.
+
+        Each of the three holds the forward direction and then the backward one, so the word vectors come twice.
+        """
         self.weights = {key: tensor.to(device) for key, tensor in self.weights.items()}
         spellings: list[Sequence[int]] = []
         for words in examples:
             spellings.append([SENTENCE_START])
             spellings.extend(word.encode(errors="ignore") for word in words)
             spellings.append([SENTENCE_END])
-        sentences = self.embed(spellings).split([len(words) + 2 for words in examples])
-        forward = self._read(0, sentences)
-        backward = self._read(1, [sentence.flip(0) for sentence in sentences])
+        lengths = [len(words) + 2 for words in examples]  # With the marks for the start and the end.
+        sentences = self.embed(spellings).split(lengths)
+        reversed_sentences = [sentence.flip(0) for sentence in sentences]
+        forward = self._layers(FORWARD, sentences)
+        backward = self._layers(BACKWARD, reversed_sentences)
 
         encoded = []
         for left_to_right, right_to_left in zip(forward, backward, strict=True):
@@ -86,11 +94,13 @@ class Elmo(Encoder):
     def embed(self, spellings: Sequence[Sequence[int]]) -> Tensor:
         """[N, width / 2] for words given as bytes: convolutions, highway layers and a projection."""
         weights = self.weights
-        ids = np.full((len(spellings), self.characters), FILLER)
+        ids = np.full((len(spellings), self.max_characters), FILLER)
+        room = self.max_characters - 2  # Two places go to the marks for the word's start and end.
         for row, spelling in zip(ids, spellings, strict=True):
-            marked = [WORD_START, *spelling[: self.characters - 2], WORD_END]
+            marked = [WORD_START, *spelling[:room], WORD_END]
             row[: len(marked)] = marked
-        characters = weights["char_embed"][torch.from_numpy(ids)].transpose(1, 2)
+        embedded = weights["char_embed"][torch.from_numpy(ids)]  # [N, characters, D]
+        characters = embedded.transpose(1, 2)
 
         pooled = []
         for i in range(self.filters):
@@ -107,8 +117,8 @@ class Elmo(Encoder):
             x = x.lerp(transformed, gate)
         return x @ weights["CNN_proj/W_proj"] + weights["CNN_proj/b_proj"]
 
-    def _read(self, direction: int, sentences: Sequence[Tensor]) -> list[Tensor]:
-        """[length, 3, width / 2] for each sentence, read from its first row on."""
+    def _layers(self, direction: int, sentences: Sequence[Tensor]) -> list[Tensor]:
+        """[length, 3, width / 2] for each sentence, from one direction's LSTMs. The caller reverses it if need be."""
         words = pad_sequence(list(sentences), batch_first=True)
         first = self._lstm(f"RNN_{direction}/RNN/MultiRNNCell/Cell0/LSTMCell", words)
         second = self._lstm(f"RNN_{direction}/RNN/MultiRNNCell/Cell1/LSTMCell", first)
@@ -145,16 +155,19 @@ def load_elmo(name: str, width: int, resources: Resources) -> Elmo:
 
     def download(folder: Path) -> None:
         for file in files:
-            from_url(f"{URL}/{release}/{file}", file, "sha256:")(folder)  # We know of no checksum for them.
+            fetch = from_url(f"{URL}/{release}/{file}", file, checksum="sha256:")  # We know of no checksum for them.
+            fetch(folder)
 
+    source = Source("elmo", layouts=[files], origin=f"{URL}/{release}/", download=download)
     try:
-        options, weights = resources.find(Source("elmo", [files], f"{URL}/{release}/", download))
+        options, weights = resources.find(source)
     except MissingData as error:
         message = f"{error} backbone.encoder=google-bert/bert-base-cased can take ELMo's place."
         raise MissingData(message, "ELMo's weights", error.downloadable) from error
     elmo = _load(name, options, weights, stamp(options, weights))
-    if elmo.size[1] != width:
-        raise UserError(f"{name} has width {elmo.size[1]}, not {width}. Set backbone.encoder_width={elmo.size[1]}.")
+    _, actual_width = elmo.size
+    if actual_width != width:
+        raise UserError(f"{name} has width {actual_width}, not {width}. Set backbone.encoder_width={actual_width}.")
     return elmo
 
 
@@ -171,6 +184,7 @@ def _read_weights(path: Path) -> dict[str, np.ndarray]:
         file.visit(keys.append)
         arrays = {}
         for key in sorted(keys):
-            if isinstance(file[key], h5py.Dataset):  # The other keys are groups.
-                arrays[key] = file[key][()].astype(np.float32)
+            entry = file[key]
+            if isinstance(entry, h5py.Dataset):  # The other entries are groups.
+                arrays[key] = entry[()].astype(np.float32)  # In h5py, [()] reads the whole array.
         return arrays

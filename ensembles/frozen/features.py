@@ -89,16 +89,18 @@ class FeatureColumn(Column):
         if examples[0].device == self.device:
             values = pad_sequence(examples, batch_first=True)
         else:
-            values = self._sent(examples, mask)
+            values = self._padded_on_device(examples, mask)
         return {self.name: values.float(), "mask": to_device(torch.from_numpy(mask), self.device)}
 
-    def _sent(self, examples: list[Tensor], mask: np.ndarray) -> Tensor:
+    def _padded_on_device(self, examples: list[Tensor], mask: np.ndarray) -> Tensor:
         """The host copies each vector once, into memory that a GPU can read. The device does the padding."""
         size = examples[0].shape[1:]
-        packed = examples[0].new_empty((mask.sum(), *size), pin_memory=self.device.type == "cuda")
+        is_for_gpu = self.device.type == "cuda"
+        packed = examples[0].new_empty((mask.sum(), *size), pin_memory=is_for_gpu)
         torch.cat(examples, out=packed)
         packed = to_device(packed, self.device)
-        places = to_device(torch.from_numpy(np.flatnonzero(mask)), self.device)
+        places = torch.from_numpy(np.flatnonzero(mask))  # Where each vector belongs among the B·T positions.
+        places = to_device(places, self.device)
         padded = packed.new_zeros((mask.size, *size))
         padded.index_copy_(0, places, packed)
         return padded.unflatten(0, mask.shape)
@@ -116,8 +118,9 @@ def feature_column(name: str, encoder: Encoder, raw: Raw, resources: Resources) 
 
     @torch.no_grad()
     def compute(rows: np.ndarray) -> list[Tensor]:
+        examples = raw.take(rows).values
         with full_float32(resources.device):
-            return [vectors.half() for vectors in encoder.encode(raw.take(rows).values, resources.device)]
+            return [vectors.half() for vectors in encoder.encode(examples, resources.device)]
 
     path = resources.cache_dir / "features" / f"{key[:32]}.float16"
     cache = FeatureFile(path, lengths, plan["costs"], encoder.size)
@@ -152,15 +155,16 @@ class FeatureFile:
         written = self.path.stat().st_size if self.path.exists() else 0
         if written >= needed:
             return True
-        free = shutil.disk_usage(self.path.parent).free
-        cost = f"The features of {encoder} need {_bytes(needed)} in {self.path.parent}, where {_bytes(free)} are free"
+        folder = self.path.parent
+        free = shutil.disk_usage(folder).free
+        cost = f"The features of {encoder} need {_size_text(needed)} in {folder}, where {_size_text(free)} are free"
         if needed - written > LARGEST_SHARE_OF_FREE_DISK * free:
             say(f"{cost}. They will be computed for every batch, which is slow; ENSEMBLES_CACHE moves the cache.")
             return False
         action = "Going on with" if written else "Computing"
         say(f"{cost}. {action} them now, once for all runs on this data.")
 
-        batches = [rows for rows in self._batches() if self.ends[rows[-1]] * self.position_bytes > written]
+        batches = self._unwritten_batches(written)
         total = int(self.costs.sum())
         done = total - sum(int(self.costs[rows].sum()) for rows in batches)
         with writing(self.path), self.path.open("ab") as file, progress(f"Encoding with {encoder}", total, done) as bar:
@@ -168,27 +172,39 @@ class FeatureFile:
             first_row = batches[0][0]
             file.truncate(self.starts[first_row] * self.position_bytes)
             for rows in batches:
-                file.write(torch.cat(compute(rows)).cpu().numpy().tobytes())
+                vectors = torch.cat(compute(rows)).cpu()
+                file.write(vectors.numpy().tobytes())
                 bar.advance(int(self.costs[rows].sum()))
             file.flush()
             os.fsync(file.fileno())
         return True
 
     def reader(self) -> Callable[[np.ndarray], list[Tensor]]:
+        """A function that gives the vectors of some rows, straight from the file."""
+        positions = int(self.lengths.sum())
         # Linux refuses any writable mapping that is larger than memory. torch warns of a read-only one.
-        mapped = np.memmap(self.path, np.float16, "r", shape=(int(self.lengths.sum()), *self.size))
+        mapped = np.memmap(self.path, np.float16, mode="r", shape=(positions, *self.size))
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             vectors = torch.from_numpy(mapped)
         return lambda rows: [vectors[self.starts[row] : self.ends[row]] for row in rows]
 
+    def _unwritten_batches(self, written_bytes: int) -> list[np.ndarray]:
+        """The batches that a file of this size does not hold in full."""
+        unwritten = []
+        for rows in self._batches():
+            end_byte = self.ends[rows[-1]] * self.position_bytes
+            if end_byte > written_bytes:
+                unwritten.append(rows)
+        return unwritten
+
     def _batches(self) -> Iterator[np.ndarray]:
         """The rows in the file's order, cut into batches of about equal cost."""
         batch_numbers = self.costs[self.order].cumsum() // POSITIONS_PER_BATCH
-        cuts = np.flatnonzero(np.diff(batch_numbers)) + 1
+        cuts = np.flatnonzero(np.diff(batch_numbers)) + 1  # Wherever the number changes.
         yield from np.split(self.order, cuts)
 
 
-def _bytes(count: int) -> str:
+def _size_text(count: int) -> str:
     if count >= 1e9:
         return f"{count / 1e9:,.1f} GB"
     return f"{math.ceil(count / 1e6)} MB"

@@ -46,12 +46,13 @@ class RandomGlove(Glove):
     """The stand-in: a random vector for every word."""
 
     def table(self, vocabulary: Sequence[str]) -> np.ndarray:
-        return generator("glove").normal(0, 0.5, (len(vocabulary), self.vectors.shape[1])).astype(np.float32)
+        shape = (len(vocabulary), self.vectors.shape[1])
+        return generator("glove").normal(0, 0.5, shape).astype(np.float32)
 
 
 def load_glove(dimension: int, resources: Resources) -> Glove:
     if resources.stand_in:
-        return RandomGlove(f"random {dimension}d", [], np.zeros((0, dimension), np.float32))
+        return RandomGlove(f"random {dimension}d", words=[], vectors=np.zeros((0, dimension), np.float32))
     name = f"glove.6B.{dimension}d.txt"
     layouts = [[name], [f"{name}.gz"], [f"glove.6B/{name}"], ["glove.6B.zip"]]
     download = from_url(URL, "glove.6B.zip", CHECKSUM)
@@ -61,8 +62,11 @@ def load_glove(dimension: int, resources: Resources) -> Glove:
 
 @lru_cache(maxsize=1)
 def _load(path: Path, name: str, dimension: int, version: str, resources: Resources) -> Glove:
-    arrays = resources.arrays("glove", digest(version, name), lambda: _parse(path, name, dimension))
-    words = arrays["words"].tobytes().decode().split("\n")
+    """`version` changes with the file, so that a file that has changed is read again."""
+    key = digest(version, name)
+    arrays = resources.arrays("glove", key, lambda: _parse(path, name, dimension))
+    word_bytes = arrays["words"].tobytes()
+    words = word_bytes.decode().split("\n")
     return Glove(name.removesuffix(".txt"), words, arrays["vectors"])
 
 

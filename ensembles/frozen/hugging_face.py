@@ -23,7 +23,7 @@ MODEL_TYPES = (
     *("albert", "bert", "camembert", "deberta", "deberta-v2", "distilbert", "electra", "ernie", "megatron-bert"),
     *("modernbert", "mpnet", "rembert", "roberta", "xlm-roberta"),
 )
-"""A stored run may be a stranger's, and some other architectures fetch code or weights when they are built."""
+"""Only these are built: a stored run may come from anyone, and some other architectures fetch code or weights."""
 UNDECLARED_SETTINGS = (
     *("pad_token_id", "position_embedding_type", "embedding_size", "attention_head_size", "talking_head"),
     *("conv_act", "conv_groups", "conv_kernel_size", "norm_rel_ebd", "position_buckets", "share_att_key"),
@@ -44,22 +44,22 @@ class Blueprint(Options):
     tokenizer: str
     """The whole tokenizer, in the JSON format of the tokenizers library."""
     unknown_id: int
-    """The piece that stands for a word without any."""
+    """The piece that stands for a word for which the tokenizer gives no pieces."""
     max_pieces: int = Field(ge=FEWEST_PIECES)
-    """The most that it reads at once, special tokens included."""
+    """The most pieces that the encoder reads at once, special tokens included."""
 
 
 def build_encoder(architecture: Mapping[str, Any]) -> Any:
     """A newly initialised encoder without a pooler. This reads no file."""
     transformers = quiet_transformers()
-    config = transformers.AutoConfig.for_model(**_shaping(architecture))
+    config = transformers.AutoConfig.for_model(**_network_settings(architecture))
     encoder = transformers.AutoModel.from_config(config, trust_remote_code=False)
     if hasattr(encoder, "pooler"):
         encoder.pooler = None
     return encoder
 
 
-def _shaping(settings: Mapping[str, Any]) -> dict[str, Any]:
+def _network_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that shape the network. Others could name code to run, such as an attention kernel on the hub."""
     model_type = settings.get("model_type")
     if model_type not in MODEL_TYPES:
@@ -76,16 +76,19 @@ class Checkpoint:
 
     def __init__(self, name: str, folder: Path, resources: Resources) -> None:
         with reading(folder / "config.json"):
-            _shaping(json.loads((folder / "config.json").read_bytes()))  # Refuses before any weight is loaded.
+            settings = json.loads((folder / "config.json").read_bytes())
+            _network_settings(settings)  # This refuses an unknown type of model, before any weight is loaded.
         self.name = name
         self.bert = Bert(name, folder, resources)
-        facts = resources.arrays("encoders", digest(stamp(folder), "fine-tuning"), self._describe)
+        key = digest(stamp(folder), "fine-tuning")
+        facts = resources.arrays("encoders", key, self._describe)
         # All its weights are trained further, so none counts as frozen.
         self.reference = Pretrained(name, str(facts["checksum"]), parameters=0)
 
     @cached_property
     def architecture(self) -> dict[str, Any]:
-        return _shaping(json.loads(self.bert.module.config.to_json_string(use_diff=False)))
+        all_settings = self.bert.module.config.to_json_string(use_diff=False)
+        return _network_settings(json.loads(all_settings))
 
     def blueprint(self, max_pieces: int) -> Blueprint:
         tokenizer = self.bert.text_tokenizer
@@ -105,7 +108,8 @@ class Checkpoint:
             weights = [parameter.detach().numpy() for parameter in pooler.parameters()]
         paths = [self.bert.folder / name for name in DESCRIBING_FILES]
         files = [np.frombuffer(path.read_bytes(), np.uint8) for path in paths if path.exists()]
-        return {"checksum": np.array(digest(self.bert.reference.checksum, *weights, *files))}
+        checksum = digest(self.bert.reference.checksum, *weights, *files)
+        return {"checksum": np.array(checksum)}
 
     def _check_tokenizer(self) -> None:
         tokenizer = self.bert.text_tokenizer
@@ -122,14 +126,16 @@ class Checkpoint:
 
     @torch.no_grad()
     def _check_architecture(self) -> None:
-        """Refuse a model that has a setting which matters, and which a run would not store."""
+        """Refuse a model that gives other outputs once it is rebuilt from the settings that a run stores."""
         original = self.bert.module
         ids = torch.tensor([self.bert.text_tokenizer("the cat sat").input_ids])
         with reading(self.bert.folder), seeded("trial"):
             rebuilt = build_encoder(self.architecture).eval()
             rebuilt.load_state_dict(original.state_dict())
-            found = rebuilt(inputs_embeds=rebuilt.get_input_embeddings()(ids)).last_hidden_state
-            if not torch.allclose(found, original(input_ids=ids).last_hidden_state, atol=1e-3):
+            embedding = rebuilt.get_input_embeddings()
+            found = rebuilt(inputs_embeds=embedding(ids)).last_hidden_state
+            expected = original(input_ids=ids).last_hidden_state
+            if not torch.allclose(found, expected, atol=1e-3):
                 raise ValueError("its config.json has a setting that backbone=hf does not know")
 
 
@@ -137,7 +143,9 @@ def load_checkpoint(name: str, resources: Resources) -> Checkpoint:
     """`name` is a folder, or else a model that `find_model` can find."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        if folder.is_absolute() or folder.exists() or name.startswith(".") or len(folder.parts) > 2:
+        # A hub id is "model" or "owner/model".
+        is_a_path = folder.is_absolute() or folder.exists() or name.startswith(".") or len(folder.parts) > 2
+        if is_a_path:
             raise UserError(f"backbone.model={name} is not a folder. Name the one that holds the model's config.json.")
         folder = find_model(name, resources)
     elif lacking_files(folder):
@@ -151,6 +159,7 @@ def load_checkpoint(name: str, resources: Resources) -> Checkpoint:
 
 @lru_cache(maxsize=1)
 def _load(name: str, folder: Path, version: str, resources: Resources) -> Checkpoint:
+    """`version` is there for the cache alone, so that a folder that has changed is read again."""
     return Checkpoint(name, folder, resources)
 
 
@@ -158,7 +167,8 @@ def stand_in_blueprint(max_pieces: int) -> Blueprint:
     """The layers of the smallest published BERT, with characters for pieces."""
     tokenizers = require("tokenizers", "text")
     characters = string.ascii_lowercase + string.digits
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *characters, *(f"##{character}" for character in characters)]
+    continuations = [f"##{character}" for character in characters]  # The pieces that do not begin a word.
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *characters, *continuations]
     ids = {piece: number for number, piece in enumerate(pieces)}
     architecture = {
         "model_type": "bert",

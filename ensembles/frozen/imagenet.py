@@ -34,7 +34,8 @@ def _torchvision(file: str, hub_copy: str | None = None) -> Source:
     download = from_url(url, file, f"sha256:{checksum_start}")
     if hub_copy:
         download = from_hub_model(hub_copy, "model.safetensors", f"{stem}.safetensors")
-    return Source("pretrained", [[file], [f"{stem}.safetensors"]], url, download, verified=not hub_copy)
+    layouts = [[file], [f"{stem}.safetensors"]]
+    return Source("pretrained", layouts, origin=url, download=download, verified=not hub_copy)
 
 
 NETWORKS = {
@@ -45,9 +46,9 @@ NETWORKS = {
         "resnet18",
         Source(
             "pretrained",
-            [["resnet18_a1.safetensors"]],
-            "model.safetensors at https://huggingface.co/timm/resnet18.a1_in1k",
-            from_hub_model("timm/resnet18.a1_in1k", "model.safetensors", "resnet18_a1.safetensors"),
+            layouts=[["resnet18_a1.safetensors"]],
+            origin="model.safetensors at https://huggingface.co/timm/resnet18.a1_in1k",
+            download=from_hub_model("timm/resnet18.a1_in1k", "model.safetensors", "resnet18_a1.safetensors"),
         ),
     ),
 }
@@ -61,24 +62,28 @@ class ImageNetNetwork:
 
     def outputs(self, raw: Raw, side: int, resources: Resources) -> Tensor:
         """[N, 1000] for the un-augmented images, resized to `side` pixels."""
+
+        def compute() -> dict[str, np.ndarray]:
+            return {"outputs": self._compute(raw.values, side, resources.device)}
+
         key = digest(self.reference.checksum, side, raw.fingerprint)
-        arrays = resources.arrays(
-            "imagenet", key, lambda: {"outputs": self._compute(raw.values, side, resources.device)}
-        )
+        arrays = resources.arrays("imagenet", key, compute)
         return torch.from_numpy(arrays["outputs"]).to(resources.device)
 
     @torch.no_grad()
     def _compute(self, images: np.ndarray, side: int, device: torch.device) -> np.ndarray:
         mean = torch.tensor(MEAN, device=device).view(3, 1, 1)
         std = torch.tensor(STD, device=device).view(3, 1, 1)
-        size = max(PIXELS_PER_BATCH // side**2, 1)
+        batch_size = max(PIXELS_PER_BATCH // side**2, 1)
         outputs = []
         self.module.to(device)
         with full_float32(device), progress(f"Encoding images with {self.reference.name}, once", len(images)) as bar:
-            for start in range(0, len(images), size):
-                batch = torch.tensor(images[start : start + size], device=device).permute(0, 3, 1, 2) / 255
+            for start in range(0, len(images), batch_size):
+                pixels = torch.tensor(images[start : start + batch_size], device=device)  # [B, H, W, 3]
+                batch = pixels.permute(0, 3, 1, 2) / 255  # [B, 3, H, W]
                 batch = F.interpolate(batch, (side, side), mode="bilinear")
-                outputs.append(self.module((batch - mean) / std).cpu().numpy())
+                logits = self.module((batch - mean) / std)
+                outputs.append(logits.cpu().numpy())
                 bar.advance(len(batch))
         self.module.cpu()
         return np.concatenate(outputs)
@@ -87,7 +92,9 @@ class ImageNetNetwork:
 def load_imagenet(name: str, resources: Resources) -> ImageNetNetwork:
     if resources.stand_in:
         with seeded("imagenet"):
-            return _wrap("random", nn.Sequential(nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(12, OUTPUTS)))
+            pooled_values = 3 * 2 * 2  # Three channels of 2x2 pixels.
+            module = nn.Sequential(nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(pooled_values, OUTPUTS))
+            return _frozen_network("random", module)
     _, source = NETWORKS[name]
     # torchvision may have downloaded the file already. One under `data_dir` still comes first.
     torchvision_file = source.layouts[0][0]
@@ -111,10 +118,10 @@ def _load(name: str, path: Path, version: str) -> ImageNetNetwork:
         else:
             weights = torch.load(path, map_location="cpu", weights_only=True)
         module.load_state_dict(weights, assign=True)
-    return _wrap(name, module.float())
+    return _frozen_network(name, module.float())
 
 
-def _wrap(name: str, module: nn.Module) -> ImageNetNetwork:
+def _frozen_network(name: str, module: nn.Module) -> ImageNetNetwork:
     weights = [tensor.numpy() for tensor in module.state_dict().values() if tensor.is_floating_point()]
     parameters = sum(parameter.numel() for parameter in module.parameters())
     reference = Pretrained(name, digest(*weights), parameters)

@@ -32,8 +32,9 @@ def weights_file(published: Any, resources: Resources) -> Path:
         remote = urlparse(published.url).path
         file = weights_name(published) + PurePosixPath(remote).suffix
         origin = published.url
-        download = from_url(published.url, file, "sha256:")  # timm gives no checksum.
-    (path,) = resources.find(Source("pretrained", [[file]], origin, download))
+        download = from_url(published.url, file, checksum="sha256:")  # timm gives no checksum.
+    source = Source("pretrained", layouts=[[file]], origin=origin, download=download)
+    (path,) = resources.find(source)
     return path
 
 
@@ -47,5 +48,7 @@ def reference(published: Any, resources: Resources) -> Pretrained:
 def _checksum(path: Path, version: str) -> str:
     """`version` is there for the cache alone, so that a file that has changed is read again."""
     with reading(path):
-        weights = require("timm", "timm").models.load_state_dict(str(path))
-        return digest(*(weights[name].float().numpy() for name in sorted(weights)))
+        timm = require("timm", extra="timm")
+        weights = timm.models.load_state_dict(str(path))
+        arrays = [weights[name].float().numpy() for name in sorted(weights)]
+        return digest(*arrays)
