@@ -21,7 +21,7 @@ STEPS_THAT_REPAY_A_WHOLE_STEP = {"cpu": 30_000, "cuda": 10_000}
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """In hardware. Older cards emulate it, more slowly than they compute float32."""
+    """Whether the device has bfloat16 in hardware. Older cards emulate it, more slowly than they compute float32."""
     if device.type != "cuda":
         return False
     major, _ = torch.cuda.get_device_capability(device)
@@ -29,6 +29,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def choose_precision(asked: Precision | Literal["auto"], device: torch.device, benefits: bool) -> Precision:
+    """`benefits` says whether the network gains from bfloat16."""
     if asked == "auto":
         return "bfloat16" if benefits and has_bfloat16(device) else "float32"
     if asked == "bfloat16" and device.type != "cpu" and not has_bfloat16(device):
@@ -86,11 +87,11 @@ class Acceleration:
 
 
 def _has_triton(device: torch.device) -> bool:
-    """Triton writes the compiler's GPU kernels, for Volta cards and newer ones."""
+    """Whether Triton, which writes the compiler's GPU kernels, is installed and supports this card."""
     if importlib.util.find_spec("triton") is None:
         return False
     major, _ = torch.cuda.get_device_capability(device)
-    return major >= 7
+    return major >= 7  # Volta, or newer.
 
 
 @contextmanager
@@ -102,7 +103,7 @@ def compiled(networks: Sequence[nn.Module], replay: bool) -> Iterator[None]:
     if networks:
         say("Compiling the training step; compile=false skips this.")
         torch.compiler.reset()  # The jobs of a sweep share a process, and its limit on recompilations.
-    options = {"triton.cudagraphs": replay, "fallback_random": True}
+    options = {"triton.cudagraphs": replay, "fallback_random": True}  # The latter keeps torch's own random numbers.
     for network in networks:
         # This hides the class's `forward` for one network, and leaves the names in its state dict as they are.
         vars(network)["forward"] = _for_training(network, options)

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+BATCH_NORM_STATISTICS = ("running_mean", "running_var")
+
 
 class RunningAverage:
-    """Its memory grows with the run: it spans about the last `share` of the steps so far. With 0, it does nothing."""
+    """An average over about the last `share` of the steps so far, so its window grows. With 0, it does nothing."""
 
     def __init__(self, parameters: Iterable[Tensor], module: nn.Module, share: float) -> None:
         """It averages the parameters, and the BatchNorm statistics in `module` that go with them."""
-        statistics = [
-            buffer for name, buffer in module.named_buffers() if name.endswith(("running_mean", "running_var"))
-        ]
+        statistics = [buffer for name, buffer in module.named_buffers() if name.endswith(BATCH_NORM_STATISTICS)]
         self.share = share
         self.live: list[Tensor] = []
         """The tensors that training changes. They share their memory with the module's."""

@@ -65,7 +65,8 @@ class Batches:
         batch_numbers = np.arange(self.per_pass).repeat(self.size)
         pools = batch_numbers * pool_count // self.per_pass
         lengths = self.split.lengths[self.index[order]]
-        order = order[np.lexsort((lengths, pools))]  # By pool, and within a pool by length.
+        by_pool_then_length = np.lexsort((lengths, pools))
+        order = order[by_pool_then_length]
         # Without a second shuffle, every pool would run from its shortest batch to its longest.
         return random.permutation(order.reshape(-1, self.size))
 
@@ -85,7 +86,7 @@ class RotatingBatches(Batches):
         # Each example starts its round of the subsets at a random one, so that every pass mixes all subsets.
         shift = generator(*key, "rotation").integers(count, size=len(split))
         turn = (subset + shift[index]) % count
-        by_example = np.lexsort((turn, index))
+        by_example = np.lexsort((turn, index))  # By example, and within an example by turn.
         # An example's copies now lie side by side, so dealing them out like cards spreads them over the passes.
         self._passes = []
         for k in range(count):
@@ -100,7 +101,8 @@ class RotatingBatches(Batches):
 def _joined(subsets: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """All the subsets' examples in one array, and the number of the subset that each came from."""
     sizes = [len(subset) for subset in subsets]
-    return np.concatenate(subsets), np.arange(len(subsets)).repeat(sizes)
+    subset_numbers = np.arange(len(subsets)).repeat(sizes)
+    return np.concatenate(subsets), subset_numbers
 
 
 def side_by_side(streams: Sequence[Batches], step: int) -> Batch:

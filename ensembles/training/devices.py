@@ -34,9 +34,12 @@ def candidates(name: str) -> list[torch.device]:
         return [CPU]
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     apple = ["mps"] if torch.backends.mps.is_available() else []
-    meanings = {"auto": gpus or apple or ["cpu"], "cpu": ["cpu"]}
+    meanings = {"auto": ["cpu"], "cpu": ["cpu"]}
     if gpus:
+        meanings["auto"] = gpus
         meanings["cuda"] = gpus
+    elif apple:
+        meanings["auto"] = apple
     for gpu in (*gpus, *apple):
         meanings[gpu] = [gpu]
     if name not in meanings:
@@ -62,7 +65,7 @@ def fault(device: torch.device) -> str | None:
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     try:
         ones = torch.ones(2, 2, device=device)
-        (ones @ ones).sum().item()
+        (ones @ ones).sum().item()  # Reading the result waits for the device, and so brings out its errors.
     except Exception as error:  # torch has several types for this, AssertionError among them.
         return first_line(error) or type(error).__name__
     return None
@@ -77,5 +80,5 @@ def activate(device: torch.device) -> None:
     elif platform.libc_ver()[0] == "glibc":
         # By default glibc hands every large freed block back to the system, and the next step faults it in again.
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(M_TRIM_THRESHOLD, 2**30)
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # Blocks of up to 32 MiB come from the heap,
+        mallopt(M_TRIM_THRESHOLD, 2**30)  # which keeps up to 1 GiB of free memory.

@@ -20,7 +20,7 @@ Loss = Callable[[Batch], Tensor]
 def warn_if_long(
     spare_loss: Callable[[], Loss], train: Split, recipe: Recipe, networks: int, budget: str, backbone: str
 ) -> None:
-    """Time one step of a spare network, whose loss `spare_loss` builds, and warn if all the steps take too long."""
+    """Warn if the run's steps will take too long. `spare_loss` builds the loss of a spare network, to time a step."""
     steps = networks * recipe.epochs * recipe.steps_per_epoch(len(train))
     can_be_reduced = budget == "paper" or (budget == "cpu" and backbone in LARGE_CNNS)
     on_cpu = train.labels.device.type == "cpu"
@@ -41,7 +41,10 @@ def warn_if_long(
 
 def _typical_batch(train: Split, size: int) -> Batch:
     """A batch of middling length, since a step's cost grows with the length of its sequences."""
-    by_length = np.arange(len(train)) if train.lengths is None else np.argsort(train.lengths)
+    if train.lengths is None:
+        by_length = np.arange(len(train))
+    else:
+        by_length = np.argsort(train.lengths)
     start = max(len(train) - size, 0) // 2
     return train.batch(by_length[start : start + size])
 

@@ -22,7 +22,8 @@ class Graph:
         used = [held[position].detach() for position in self.used]
 
         def function(*arguments: Tensor) -> Tensor:
-            return self.code(*arguments, *used)[0]
+            outputs = self.code(*arguments, *used)
+            return outputs[0]  # It is the only one, but compiled code returns a list.
 
         return function
 
@@ -30,14 +31,15 @@ class Graph:
 def compile_graph(function: Function, given: Sequence[Tensor], held: Sequence[Tensor]) -> Graph:
     """Record one call of `function(*given)`, with its gradients, and compile that. The call really takes place.
 
-    `held` are all the other tensors that it uses. Whatever is no tensor keeps the value that it has now.
+    `held` are all the other tensors that it uses. Anything that is not a tensor is frozen at its present value.
     """
     import torch._inductor
     from torch.fx.experimental.proxy_tensor import make_fx
 
     def with_held_as_inputs(*tensors: Tensor) -> list[Tensor]:
         # The function reaches the held tensors by itself. Passing them in makes them inputs and not constants.
-        return [function(*tensors[: len(given)])]
+        arguments = tensors[: len(given)]
+        return [function(*arguments)]
 
     traced = make_fx(with_held_as_inputs)(*given, *held)
     input_nodes = traced.graph.find_nodes(op="placeholder")

@@ -104,12 +104,14 @@ class Recipe(Options):
         if self.schedule == "cosine":
             return rate * (1 + math.cos(math.pi * step / steps)) / 2
         if self.schedule == "linear":
-            return rate * min(1, (steps - step) / ((1 - self.warmup) * steps))
+            steps_after_warmup = (1 - self.warmup) * steps
+            return rate * min(1, (steps - step) / steps_after_warmup)
         if self.schedule == "step":
             milestones_passed = sum(step >= round(share * steps) for share in self.milestones)
             return rate * self.decay**milestones_passed
         if self.schedule == "exponential":
-            return max(rate * self.decay ** (step / self.decay_steps), self.min_lr)
+            decays = step / self.decay_steps
+            return max(rate * self.decay**decays, self.min_lr)
         return rate
 
     def settings(self, step: int, steps_per_epoch: int) -> dict[str, float]:

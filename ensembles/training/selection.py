@@ -24,9 +24,11 @@ class Best:
             self.gain_epoch = epoch
             return
         sign = metric_table.sign(recipe.select)
-        score = (sign * metrics[recipe.select], -metrics.get("nll", 0.0))
+        value = sign * metrics[recipe.select]
+        tie_breaker = -metrics.get("nll", 0.0)
+        score = (value, tie_breaker)
         if self.score is None or score > self.score:
-            if self._is_clear_gain(score[0], recipe.min_gain):
+            if self._is_clear_gain(value, recipe.min_gain):
                 self.gain_epoch = epoch
             self.score = score
             self.epoch = epoch
@@ -35,7 +37,7 @@ class Best:
     def _is_clear_gain(self, value: float, min_gain: float) -> bool:
         if self.score is None:
             return True
-        best_value = self.score[0]
+        best_value, _ = self.score
         return value - best_value >= min_gain * abs(best_value)
 
     def out_of_patience(self, epoch: int, recipe: Recipe) -> bool:

@@ -23,7 +23,7 @@ class Group:
     schedule: Schedule | None = None
     """Replaces the recipe's learning rate."""
     members: int = 1
-    """With more, each parameter holds this many members' values one after another, and each is clipped on its own."""
+    """Each parameter holds the values of this many members, one after another. Each member is clipped on its own."""
 
 
 class Objective(nn.Module, ABC):

@@ -37,7 +37,8 @@ def _convolution_backward_flops(
     forward_flops = 2 * math.prod(gradient_shape) * math.prod(weight_shape[1:])
     # The last argument says which gradients are wanted. Those of the input and the weights each cost a forward pass.
     for_input, for_weights, _ = rest[-1]
-    return forward_flops * sum((for_input, for_weights))
+    passes = int(for_input) + int(for_weights)
+    return forward_flops * passes
 
 
 FLOP_FORMULAS = {torch.ops.aten.convolution_backward: _convolution_backward_flops}
@@ -58,7 +59,7 @@ class Tally:
     volume: int = 0
     """Input elements seen, padding included."""
     flops_per_element: float = 0.0
-    """Counted on the first step."""
+    """The FLOPs of the first step, divided by its input elements."""
     history: list[Row] = field(default_factory=list)
     whole_steps: bool = False
     """Whether steps are made as one graph. That rounds differently, so a resumed stage keeps to its choice."""
@@ -69,7 +70,7 @@ class Tally:
 
     @property
     def flops(self) -> int:
-        """A part that has stopped costs no more, as if it had been trained alone."""
+        """The stage's FLOPs. A part counts only until it stops, as if it had been trained alone."""
         steps_of_parts = sum(part["steps"] for part in self.parts)
         share = steps_of_parts / (len(self.parts) * self.steps)
         return round(self.volume * self.flops_per_element * share)
@@ -105,18 +106,21 @@ class State:
             if parameters:  # torch refuses an optimiser without any.
                 self.groups.append(group)
                 self.parameters.append(parameters)
-        self.average = RunningAverage(chain(*self.parameters), stage.objective, stage.recipe.averaging)
+        all_parameters = chain(*self.parameters)
+        self.average = RunningAverage(all_parameters, stage.objective, stage.recipe.averaging)
         self.optimizers = [
             group.recipe.build_optimizer(parameters, fused=not acceleration.plain)
             for group, parameters in zip(self.groups, self.parameters, strict=True)
         ]
 
-        self.parts = dict(stage.parts or {stage.name: stage.objective})
+        self.parts: dict[str, nn.Module] = {stage.name: stage.objective}
+        if stage.parts:
+            self.parts = dict(stage.parts)
         counters = [{"name": name, "steps": 0, "best_step": 0, "loss": 0.0} for name in self.parts]
         self.tally = Tally(stage.name, counters)
         self.bests = [Best() for _ in self.parts]
         self.losses: list[Tensor] = []
-        """Those of the latest steps, which are still on the device."""
+        """The losses of the latest steps, which are still on the device."""
         self.whole: WholeStep | None = None
         self.trials = 0
         """How many more steps are rehearsed before the compiled code is trusted."""
@@ -202,7 +206,7 @@ class State:
                 param_group.update(settings)
 
     def _first_step(self, batch: Batch) -> Tensor:
-        """It is never compiled: it counts the FLOPs, and makes the optimisers' state, which a graph needs."""
+        """The first step is never compiled: it counts the FLOPs, and makes the optimisers' state for a graph."""
         with FlopCounterMode(display=False, custom_mapping=FLOP_FORMULAS) as counter:
             loss = self._backward(batch)
         self.tally.flops_per_element = counter.get_total_flops() / batch.inputs["x"].numel()
@@ -217,25 +221,25 @@ class State:
                 if self.whole is None:
                     replay = self.acceleration.replays(self.device)
                     self.whole = WholeStep(self.stage, self.groups, self.optimizers, replay)
-                self.whole.check(batch, self.tally.steps, lambda: self._plain_step(batch), self._reseed)
+                self.whole.check(batch, self.tally.steps, plain=lambda: self._plain_step(batch), reseed=self._reseed)
             else:
                 with undone(buffers_of(self.stage)):
                     self._backward(batch)
         except Exception as error:
             give_up_compiling(self.stage.networks, error)
-            self._count_steps()
+            self._sync_step_counts()
             self.whole = None
             self.tally.whole_steps = False
             self.trials = 0
 
-    def _count_steps(self) -> None:
+    def _sync_step_counts(self) -> None:
         """Bring the optimisers' own step counts up to date, which whole steps leave behind."""
         if self.whole:
             for optimizer in self.optimizers:
                 set_steps(optimizer, self.tally.steps)
 
     def _plain_step(self, batch: Batch) -> Tensor:
-        self._count_steps()
+        self._sync_step_counts()
         loss = self._backward(batch)
         self._update()
         return loss
@@ -248,7 +252,7 @@ class State:
             torch.compiler.cudagraph_mark_step_begin()
         with self.acceleration.autocast(self.device):
             loss = self.stage.objective.loss(batch, self.tally.steps)
-        if loss.ndim:
+        if loss.ndim > 0:
             loss.sum().backward()  # The parts are independent, so the sum gives each the gradient of its own loss.
         else:
             loss.backward()
@@ -264,11 +268,12 @@ class State:
         """Add the latest steps' losses to each part's sum, and raise an error if one is not finite."""
         if not self.losses:
             return
-        rows = torch.stack(self.losses).view(len(self.losses), -1).tolist()
+        losses = torch.stack(self.losses).view(len(self.losses), -1)  # [steps, parts]
+        rows = losses.tolist()
         first_step = self.tally.steps - len(rows) + 1
         for step, row in enumerate(rows, start=first_step):
             for part, value in zip(self.tally.parts, row, strict=True):
-                if part["loss"] is None:
+                if part["loss"] is None:  # It has stopped already.
                     continue
                 if not math.isfinite(value):
                     raise Diverged(
@@ -293,7 +298,7 @@ class State:
         if self.files:
             state: dict[str, Any] = {"tally": vars(self.tally), "objective": self.stage.objective.state_dict()}
             if not self.tally.finished:
-                self._count_steps()
+                self._sync_step_counts()
                 state["bests"] = [vars(best) for best in self.bests]
                 state["average"] = self.average.means
                 state["optimizers"] = [optimizer.state_dict() for optimizer in self.optimizers]

@@ -32,23 +32,24 @@ class Stopwatch(Trainer):
     warm_up: int = 2
     steps: int = 3
     batch: Batch | None = None
-    """For every step, in place of the stage's own."""
+    """If given, every step takes this batch in place of the stage's own."""
     seconds: list[float] = field(default_factory=list)
-    """For a step of each stage."""
+    """How long one step takes, for each stage that was timed."""
 
     def fit(self, stage: Stage) -> None:
         batch = self.batch
         if batch is not None:
             stage = replace(stage, batches=lambda step: batch)
         # A few steps never repay compiling, so it happens only if it is asked for outright.
-        acceleration = replace(self.acceleration, compile=self.acceleration.compile is True)
+        is_asked_for = self.acceleration.compile is True
+        acceleration = replace(self.acceleration, compile=is_asked_for)
         state = State(stage, self.device, acceleration)
         with state.accelerated():
             stage.objective.train()
-            timed(state.step, self.device, self.warm_up + state.trials)
+            timed(state.step, self.device, times=self.warm_up + state.trials)  # These steps do not count.
             if self.device.type == "cpu":
                 timings = [timed(state.step, self.device) for _ in range(self.steps)]
                 self.seconds.append(statistics.median(timings))
             else:  # A wait after every step would keep the host from working ahead.
-                self.seconds.append(timed(state.step, self.device, self.steps))
+                self.seconds.append(timed(state.step, self.device, times=self.steps))
         stage.objective.eval()

@@ -18,6 +18,10 @@ from ensembles.training.recipe import Recipe
 from ensembles.training.stage import Stage
 from ensembles.training.state import STEPS_BETWEEN_CHECKS, Row, State, Tally
 
+# The second argument of `on_validation`: whether a row comes from a checkpoint.
+RESTORED = True
+NEW = False
+
 
 @dataclass
 class Trainer:
@@ -29,7 +33,7 @@ class Trainer:
     on_validation: Callable[[Row, bool], None] = lambda row, restored: None
     """Gets each row of the history, and whether that comes from a checkpoint."""
     expected_stages: int = 1
-    """For the time left, which takes all stages to be as long as the current one."""
+    """How many stages the run has. The estimate of the time left takes all to be as long as the current one."""
     acceleration: Acceleration = field(default_factory=Acceleration)
     tallies: list[Tally] = field(default_factory=list)
     deadline: float = math.inf
@@ -47,7 +51,7 @@ class Trainer:
             raise ValueError(f"two stages are named {stage.name!r}")
         state = State(stage, self.device, self.acceleration, self._checkpoints_of(stage))
         for row in state.tally.history:
-            self.on_validation(row, True)
+            self.on_validation(row, RESTORED)
         if not state.tally.finished:
             with state.accelerated(self.expected_stages):
                 self._train(stage, state)
@@ -56,9 +60,10 @@ class Trainer:
 
     def adopt(self, tally: Tally, trained: nn.Module) -> None:
         """Count a stage that another run has trained as if it had been trained here."""
-        self.acceleration.lay_out(trained.to(self.device).eval())
+        trained.to(self.device).eval()
+        self.acceleration.lay_out(trained)
         for row in tally.history:
-            self.on_validation(row, False)
+            self.on_validation(row, NEW)
         self.tallies.append(tally)
 
     def _checkpoints_of(self, stage: Stage) -> Checkpoints | None:
@@ -77,7 +82,10 @@ class Trainer:
         with signals.holding(), progress(stage.name, total_steps, steps_done) as bar:
             stage.objective.train()
             while not tally.finished:
-                self.check_time(state if tally.steps else None)
+                if tally.steps:
+                    self.check_time(state)
+                else:  # There is nothing to save yet.
+                    self.check_time()
                 state.step()
                 if tally.steps % stage.steps_per_epoch == 0:
                     with state.average.applied():
@@ -102,7 +110,8 @@ class Trainer:
         parts_done = sum(len(tally.parts) for tally in self.tallies)
         stages_done = parts_done // parts_per_stage
         stages = max(self.expected_stages // parts_per_stage, stages_done + 1)
-        return stages * stage.steps, stages_done * stage.steps + state.tally.steps
+        steps_done = stages_done * stage.steps + state.tally.steps
+        return stages * stage.steps, steps_done
 
     def _end_epoch(self, stage: Stage, state: State) -> str:
         """Validate each part, note its best epoch and decide whether it stops. Returns the progress bar's note."""
@@ -126,18 +135,21 @@ class Trainer:
                 "valid": metrics,
             }
             tally.history.append(row)
-            self.on_validation(row, False)
+            self.on_validation(row, NEW)
             best.consider(metrics, epoch, module, recipe)
             part["steps"] = tally.steps
             part["best_step"] = best.epoch * stage.steps_per_epoch
             stops = epoch == recipe.epochs or best.out_of_patience(epoch, recipe)
             part["loss"] = None if stops else 0.0
-        return _progress_note(epoch, tally.history[-1]["valid"], recipe)
+        latest_metrics = tally.history[-1]["valid"]
+        return _progress_note(epoch, latest_metrics, recipe)
 
 
 def _progress_note(epoch: int, metrics: dict[str, float], recipe: Recipe) -> str:
     note = f"epoch {epoch}/{recipe.epochs}"
     if not metrics:
         return note
-    shown = recipe.select if recipe.select in metrics else next(iter(metrics))
+    shown: str = recipe.select
+    if shown not in metrics:  # "last" is no metric, so the first one is shown.
+        shown = next(iter(metrics))
     return f"{note}, valid {shown} {written(metrics[shown], shown)}"

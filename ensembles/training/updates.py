@@ -10,20 +10,32 @@ import torch
 from torch import Tensor
 from torch.optim import SGD, AdamW, Optimizer
 
+# The places in what `rates` returns. SGD has (LR, MOMENTUM, unused), and Adam (LR, MEAN_CORRECTION, ROOT_CORRECTION).
+LR = 0
+MOMENTUM = 1
+MEAN_CORRECTION = 1
+ROOT_CORRECTION = 2
+
 
 def clipping_factors(gradients: Sequence[Tensor], largest: float, members: int) -> Tensor:
     """What each member's gradient is multiplied by [members, 1], so that its norm is at most `largest`."""
     norms_by_parameter = [gradient.reshape(members, -1).norm(dim=1) for gradient in gradients]
-    squares = torch.stack(norms_by_parameter, 1).square()
-    # As a product, this sum stays out of the update's loops. torch 2.14's compiler for CPUs fails on fusing the two.
-    norms = (squares @ squares.new_ones(len(gradients), 1)).sqrt()
+    squares = torch.stack(norms_by_parameter, 1).square()  # [members, parameters]
+    # The squares are summed by a product with ones. torch 2.14's compiler for CPUs would fuse a plain sum with the
+    # update's loops, and fail.
+    ones = squares.new_ones(len(gradients), 1)
+    norms = (squares @ ones).sqrt()
     return (largest / (norms + 1e-6)).clamp(max=1)
 
 
 def clipped(gradients: Sequence[Tensor], largest: float, members: int) -> list[Tensor]:
     """Copies of the gradients, in which each member's norm is at most `largest`."""
     factors = clipping_factors(gradients, largest, members)
-    return [(gradient.reshape(members, -1) * factors).view_as(gradient) for gradient in gradients]
+    copies = []
+    for gradient in gradients:
+        by_member = gradient.reshape(members, -1) * factors
+        copies.append(by_member.view_as(gradient))
+    return copies
 
 
 def clip(parameters: Sequence[Tensor], largest: float, members: int) -> None:
@@ -52,7 +64,7 @@ def update(optimizer: Optimizer, parameter: Tensor, gradient: Tensor, rates: Ten
     """Do to one parameter what `optimizer.step` does, once that has made its first step."""
     settings = optimizer.param_groups[0]
     state = optimizer.state[parameter]
-    lr = rates[0]
+    lr = rates[LR]
     weight_decay = settings["weight_decay"]
     if isinstance(optimizer, AdamW):
         parameter.mul_(1 - lr * weight_decay)
@@ -69,7 +81,7 @@ def update(optimizer: Optimizer, parameter: Tensor, gradient: Tensor, rates: Ten
 def _sgd_direction(gradient: Tensor, state: dict[str, Tensor], settings: dict[str, Any], rates: Tensor) -> Tensor:
     if not settings["momentum"]:
         return gradient
-    momentum = rates[1]
+    momentum = rates[MOMENTUM]
     velocity = state["momentum_buffer"].mul_(momentum).add_(gradient)
     if settings["nesterov"]:
         return gradient + momentum * velocity
@@ -80,8 +92,8 @@ def _adam_direction(gradient: Tensor, state: dict[str, Tensor], settings: dict[s
     beta1, beta2 = settings["betas"]
     mean = state["exp_avg"].mul_(beta1).add_(gradient, alpha=1 - beta1)
     mean_square = state["exp_avg_sq"].mul_(beta2).add_(gradient * gradient, alpha=1 - beta2)
-    corrected_mean = mean * rates[1]
-    corrected_root = mean_square.sqrt() * rates[2]
+    corrected_mean = mean * rates[MEAN_CORRECTION]
+    corrected_root = mean_square.sqrt() * rates[ROOT_CORRECTION]
     return corrected_mean / (corrected_root + settings["eps"])
 
 

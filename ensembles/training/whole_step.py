@@ -50,7 +50,10 @@ def modules_of(stage: Stage) -> list[nn.Module]:
 
 
 def buffers_of(stage: Stage) -> list[Tensor]:
-    return [buffer for module in modules_of(stage) for buffer in module.buffers(recurse=False)]
+    buffers: list[Tensor] = []
+    for module in modules_of(stage):
+        buffers.extend(module.buffers(recurse=False))
+    return buffers
 
 
 def traceable(stage: Stage) -> bool:
@@ -99,7 +102,7 @@ class WholeStep:
     def __call__(self, batch: Batch, step: int) -> Tensor:
         """Make the step with the optimisers' present settings, and return its loss."""
         assert self.function is not None
-        return self.function(*self._given(batch, step))
+        return self.function(*self._arguments(batch, step))
 
     def check(self, batch: Batch, step: int, plain: Callable[[], Tensor], reseed: Callable[[], None]) -> None:
         """Compile if need be, and raise an error unless this step does what `plain` does. Nothing is left changed."""
@@ -107,7 +110,7 @@ class WholeStep:
         if self.function is None:
             self.forms = _forms([batch.inputs["x"], batch.labels])
             with undone(everything):
-                self.function = self._compiled(self._given(batch, step))
+                self.function = self._compiled(self._arguments(batch, step))
         if not self.takes(batch):
             raise ValueError("the batches differ in their shapes")
 
@@ -123,7 +126,8 @@ class WholeStep:
         for name, expected in plain_outcome.items():
             if not expected.isfinite().all():
                 continue  # The run itself diverges, which is no fault of the compiler.
-            change = (expected - before.get(name, 0)).norm()
+            start = before.get(name, 0)  # The loss has no value before the step.
+            change = (expected - start).norm()
             allowed = TOLERANCE * change + ROUNDING * expected.norm()
             miss = (compiled_outcome[name] - expected).norm()
             if not miss <= allowed:  # Unlike `miss > allowed`, this also holds for NaN.
@@ -138,9 +142,9 @@ class WholeStep:
                 values[name] = torch.cat(vectors)
         return values
 
-    def _given(self, batch: Batch, step: int) -> tuple[Tensor, Tensor, Tensor]:
+    def _arguments(self, batch: Batch, step: int) -> tuple[Tensor, Tensor, Tensor]:
         """The arguments of `_step`. A graph would freeze Python's numbers, so those that change travel in a tensor."""
-        rows: list[tuple[float, float, float]] = [(step, 0, 0)]
+        rows: list[tuple[float, float, float]] = [(step, 0, 0)]  # The zeros pad it to the length of the rates.
         for optimizer in self.optimizers:
             rows.append(updates.rates(optimizer, step))
         numbers = torch.from_numpy(np.array(rows, dtype=np.float32))
@@ -148,7 +152,9 @@ class WholeStep:
 
     def _held(self) -> list[Tensor]:
         """Every tensor that a step may use besides its arguments, once."""
-        attributes = [value for module in self.modules for value in vars(module).values()]
+        attributes: list[object] = []
+        for module in self.modules:
+            attributes.extend(vars(module).values())
         values = chain(*self.changing.values(), self.objective.parameters(), attributes)
         by_identity = {id(value): value for value in values if isinstance(value, Tensor)}
         return list(by_identity.values())
@@ -166,7 +172,9 @@ class WholeStep:
         if isinstance(graph, Exception):
             raise graph
         function = graph.bound(held)
-        return replayed(function, given) if self.replay else function
+        if self.replay:
+            return replayed(function, given)
+        return function
 
     def _key(self, tensors: Sequence[Tensor]) -> str:
         """All that a graph takes for granted: the settings of modules and optimisers, and the tensors' forms."""
@@ -179,15 +187,16 @@ class WholeStep:
 
     def _step(self, x: Tensor, labels: Tensor, numbers: Tensor) -> Tensor:
         """What is recorded. The first row of `numbers` holds the step, and each further row one optimiser's rates."""
-        batch = Batch({"x": x}, labels, np.empty(0))
+        batch = Batch({"x": x}, labels, index=np.empty(0))
         step = cast(int, numbers[0, 0])  # A traceable objective accepts it as a tensor.
         loss = self.objective.loss(batch, step)
         all_parameters = list(chain(*self.parameters))
         all_gradients = torch.autograd.grad(loss.sum(), all_parameters, allow_unused=True)
         gradient_of = dict(zip(all_parameters, all_gradients, strict=True))
         with torch.no_grad():
+            all_rates = numbers[1:]
             for group, optimizer, parameters, rates in zip(
-                self.groups, self.optimizers, self.parameters, numbers[1:], strict=True
+                self.groups, self.optimizers, self.parameters, all_rates, strict=True
             ):
                 used = [parameter for parameter in parameters if gradient_of[parameter] is not None]
                 gradients = [gradient_of[parameter] for parameter in used]
