@@ -46,17 +46,20 @@ class Blastchar(TableDataset):
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         path = files[0]
-        sheet = joined(list(read_blocks(path, (*NUMBERS, *CATEGORIES, "Churn"), Layout())))
+        needed = (*NUMBERS, *CATEGORIES, "Churn")
+        blocks = list(read_blocks(path, needed, Layout()))
+        sheet = joined(blocks)
         churn = sheet.text("Churn")
         labels = pd.Index(CLASSES).get_indexer(churn.str.capitalize())
-        if (labels < 0).any():
-            line = churn.index[labels.argmin()]
+        is_unknown = labels < 0  # `get_indexer` gives -1 for a value that is not among the classes.
+        if is_unknown.any():
+            line = churn.index[is_unknown][0]
             raise UserError(f"{path}, line {line}: Churn is {churn[line]!r}, not Yes or No. Is the file truncated?")
         if len(set(labels)) < 2:
             raise UserError(f"{path}: Churn is {churn.iloc[0]!r} in every row. Is the file truncated?")
         columns = {}
         hints = Hints(name_the_mark="Save it as plain CSV.")
-        for name in NUMBERS:  # Four columns are too few to settle each other's decimal mark.
+        for name in NUMBERS:  # Each is read on its own, as four columns are too few to settle a common decimal mark.
             numerals = Number().parse(path, sheet.column(name))
             _, columns[name] = read_number(Number(), numerals, None, hints)
         for name in CATEGORIES:
@@ -70,7 +73,9 @@ class Blastchar(TableDataset):
         numbers = {name: random.normal(size=size) for name in NUMBERS}
         categories = {name: random.choice(["a", "b", "c"], size) for name in CATEGORIES}
         table = pd.DataFrame(numbers | categories)
-        labels = table["tenure"] + (table["Contract"] == "a") + random.normal(0, 0.3, size) > 0.7
+        score = table["tenure"] + (table["Contract"] == "a")
+        noise = random.normal(0, 0.3, size)
+        labels = score + noise > 0.7
         return Corpus(Raw(table), labels.to_numpy(np.int64), CLASSES)
 
     def split(self, corpus: Corpus, seed: int) -> Rows:

@@ -21,10 +21,13 @@ SIZES = {"train": 2500, "valid": 500, "test": 2500}
 class Checkerboard(TableDataset):
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         size = sum(SIZES.values())
-        cells = np.stack(np.divmod(np.arange(size) % SIDE**2, SIDE), axis=1)
-        points = cells + generator("checkerboard").normal(0, SPREAD, (size, 2))
+        blobs = np.arange(size) % SIDE**2  # The points go to the blobs in turn.
+        x, y = np.divmod(blobs, SIDE)
+        centres = np.stack((x, y), axis=1)
+        points = centres + generator("checkerboard").normal(0, SPREAD, (size, 2))
+        labels = (x + y) % 2
         table = pd.DataFrame(points, columns=["x", "y"])
-        return Corpus(Raw(table), cells.sum(1) % 2, ("even", "odd"), consecutive(**SIZES))
+        return Corpus(Raw(table), labels, ("even", "odd"), consecutive(**SIZES))
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
         return corpus.parts

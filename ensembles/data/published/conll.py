@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from ensembles.core.errors import UserError, reading
 from ensembles.core.spans import OUTSIDE, parse
@@ -17,10 +18,13 @@ from ensembles.store.textfiles import stream_lines
 
 DOCUMENT_START = "-DOCSTART-"
 CONLL_U = 10
-"""That format's number of columns."""
+"""The number of columns in the CoNLL-U format."""
 LINES_TO_JUDGE = 200
-_COMMENT = re.compile(r"# ?[\w.]+ ?= ?\S|# (id|newdoc|newpar)\b")
+_KEY_AND_VALUE = r"# ?[\w.]+ ?= ?\S"  # "# sent_id = 1"
+_KEYWORD = r"# (id|newdoc|newpar)\b"  # "# newdoc"
+_COMMENT = re.compile(f"{_KEY_AND_VALUE}|{_KEYWORD}")
 _RANGE = re.compile(r"\d+[-.]\d+\t")
+"""CoNLL-U's lines that are no words: "3-4" spans two words, and "3.1" is an empty node."""
 ENTITIES = ("PER", "ORG", "LOC", "MISC")
 CHUNKS = ("ADJP", "ADVP", "CONJP", "INTJ", "LST", "NP", "PP", "PRT", "SBAR", "UCP", "VP")
 PARQUET = {split: f"{split}.parquet" for split in ("train", "validation", "test")}
@@ -58,7 +62,8 @@ class Conll2003(TaggedDataset):
 
 def _download_chunking(folder: Path) -> None:
     for name, checksum in CHUNKING_FILES.items():
-        from_url(f"{CHUNKING_URL}/{name}", name, checksum)(folder)
+        fetch = from_url(f"{CHUNKING_URL}/{name}", name, checksum)
+        fetch(folder)
 
 
 class Conll2000(TaggedDataset):
@@ -71,7 +76,9 @@ class Conll2000(TaggedDataset):
     )
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        return tagged_corpus({"train": read_conll(files[0], CHUNKS), "test": read_conll(files[1], CHUNKS)}, CHUNKS)
+        train_file, test_file = files
+        parts = {"train": read_conll(train_file, CHUNKS), "test": read_conll(test_file, CHUNKS)}
+        return tagged_corpus(parts, CHUNKS)
 
     def generate(self) -> Corpus:
         return generate_tagged(CHUNKS, train=250, test=50)
@@ -90,15 +97,10 @@ def read_conll(path: Path, kinds: Sequence[str]) -> list[Sentence]:
     for lines in sentence_lines(path):
         if columns is None:
             _, first_fields = lines[0]
-            columns = max(len(first_fields), 2)
+            columns = max(len(first_fields), 2)  # At least a word and its tag.
         for number, fields in lines:
             try:
-                if len(fields) != columns:
-                    raise ValueError(
-                        f"expected {columns} columns, a word first and its tag last, but found {len(fields)}"
-                    )
-                if fields[-1] != OUTSIDE and parse(fields[-1])[1] not in kinds:
-                    raise ValueError(f"the type of {fields[-1]!r} is not one of {', '.join(kinds)}")
+                _check_line(fields, columns, kinds)
             except ValueError as error:
                 raise UserError(f"{path}, line {number}: {error}.") from error
         words = [fields[0] for _, fields in lines]
@@ -109,25 +111,40 @@ def read_conll(path: Path, kinds: Sequence[str]) -> list[Sentence]:
     return sentences
 
 
+def _check_line(fields: Sequence[str], columns: int, kinds: Sequence[str]) -> None:
+    if len(fields) != columns:
+        raise ValueError(f"expected {columns} columns, a word first and its tag last, but found {len(fields)}")
+    tag = fields[-1]
+    _, kind = parse(tag)
+    if tag != OUTSIDE and kind not in kinds:
+        raise ValueError(f"the type of {tag!r} is not one of {', '.join(kinds)}")
+
+
+class _LineForm(NamedTuple):
+    width: int
+    """The number of fields."""
+    has_tabs: bool
+
+
+_UNKNOWN_FORM = _LineForm(width=0, has_tabs=False)
+
+
 def sentence_lines(path: Path, encoding: str | None = None, dialects: bool = False) -> Iterator[list[Row]]:
     """Each sentence's lines, cut into their fields.
 
     `dialects` allows comments above a sentence, spaces in a field between tabs, and CoNLL-U's lines for word ranges.
     """
     sentence: list[Row] = []
-    width, tabs = _usual_line(path, encoding) if dialects else (0, False)
+    usual = _usual_form(path, encoding) if dialects else _UNKNOWN_FORM
     lines = chain(stream_lines(path, encoding), [""])  # The empty line ends the last sentence.
     for number, line in enumerate(lines, 1):
         fields = re.findall(r"[^ \t]+", line.rstrip())
         if dialects and fields and fields[0] != DOCUMENT_START:
             tabbed = [field.strip() for field in line.strip().split("\t")]
-            if width > 1 and len(tabbed) == width and all(tabbed):
+            if usual.width > 1 and len(tabbed) == usual.width and all(tabbed):
                 fields = tabbed
-            if not sentence and line.startswith("#"):
-                # A sentence may also begin with the word "#", or with a hashtag.
-                unlike_a_word = len(fields) != width or width == CONLL_U or (tabs and len(tabbed) == 1)
-                if unlike_a_word or _COMMENT.match(line):
-                    continue
+            if not sentence and _is_comment(line, fields, usual):
+                continue
             if len(fields) >= CONLL_U and _RANGE.match(line):
                 continue
         if fields and fields[0] != DOCUMENT_START:
@@ -137,14 +154,30 @@ def sentence_lines(path: Path, encoding: str | None = None, dialects: bool = Fal
             sentence = []
 
 
-def _usual_line(path: Path, encoding: str | None) -> tuple[int, bool]:
-    """The number of fields that most of the first words' lines have, and whether tabs separate them."""
+def _is_comment(line: str, fields: Sequence[str], usual: _LineForm) -> bool:
+    """Whether a line above a sentence is a comment. A sentence may also begin with the word "#", or with a hashtag."""
+    if not line.startswith("#"):
+        return False
+    if usual.width == CONLL_U:  # There, a word's line begins with its number.
+        return True
+    lacks_usual_tabs = usual.has_tabs and "\t" not in line.strip()
+    if len(fields) != usual.width or lacks_usual_tabs:
+        return True
+    return _COMMENT.match(line) is not None
+
+
+def _usual_form(path: Path, encoding: str | None) -> _LineForm:
+    """The commonest form among the lines of the file's first words."""
     lines = (line.strip() for line in stream_lines(path, encoding))
     word_lines = (line for line in lines if line and not line.startswith(("#", DOCUMENT_START)))
-    forms = Counter((len(line.split()), "\t" in line) for line in islice(word_lines, LINES_TO_JUDGE))
+    forms: Counter[_LineForm] = Counter()
+    for line in islice(word_lines, LINES_TO_JUDGE):
+        form = _LineForm(width=len(line.split()), has_tabs="\t" in line)
+        forms[form] += 1
     if not forms:
-        return 0, False
-    return forms.most_common(1)[0][0]
+        return _UNKNOWN_FORM
+    commonest, _ = forms.most_common(1)[0]
+    return commonest
 
 
 def is_numbered(lines: Sequence[Row]) -> bool:
@@ -158,8 +191,13 @@ def is_numbered(lines: Sequence[Row]) -> bool:
 def _read_parquet(path: Path) -> list[Sentence]:
     import pyarrow.parquet
 
-    names = [OUTSIDE, *(f"{prefix}-{kind}" for kind in ENTITIES for prefix in "BI")]
+    tag_names = [OUTSIDE]  # The hub's files hold each tag as its position in this list.
+    for kind in ENTITIES:
+        tag_names += [f"B-{kind}", f"I-{kind}"]
+    sentences = []
     with reading(path):
         rows = pyarrow.parquet.read_table(path, columns=["tokens", "ner_tags"]).to_pylist()
-        sentences = [Sentence(row["tokens"], [names[tag] for tag in row["ner_tags"]]) for row in rows]
+        for row in rows:
+            tags = [tag_names[number] for number in row["ner_tags"]]
+            sentences.append(Sentence(row["tokens"], tags))
     return [sentence for sentence in sentences if sentence.words not in ([], [DOCUMENT_START])]

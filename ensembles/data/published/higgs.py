@@ -27,6 +27,7 @@ TEST_ROWS = 500_000
 FEWEST_TEST_ROWS = 5_000
 VALIDATION_SHARE = 0.125
 COUNT_BYTES = 8
+"""The cache file ends with its number of rows, in this many bytes."""
 
 
 class Higgs(TableDataset):
@@ -36,7 +37,8 @@ class Higgs(TableDataset):
     )
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        cache = resources.cache_dir / "higgs" / f"{digest(self.revision, stamp(*files))[:32]}.bin"
+        key = digest(self.revision, stamp(*files))
+        cache = resources.cache_dir / "higgs" / f"{key[:32]}.bin"
         with locked(cache):
             if not _stored_rows(cache):
                 if cache.exists():
@@ -45,7 +47,7 @@ class Higgs(TableDataset):
             rows = _stored_rows(cache)
             # Copy-on-write, because torch does not take read-only arrays. Nothing writes to it.
             features = np.memmap(cache, "<f4", mode="c", shape=(rows, FEATURES))
-            labels = np.fromfile(cache, np.uint8, rows, offset=features.nbytes)
+            labels = np.fromfile(cache, np.uint8, count=rows, offset=features.nbytes)
         if labels.min() == labels.max():
             raise UserError(f"{files[0]}: the label is {labels[0]} in every row. Is the file truncated?")
         return _corpus(np.asarray(features), labels)
@@ -54,7 +56,9 @@ class Higgs(TableDataset):
         random = generator("higgs")
         size = 800
         features = random.normal(size=(size, FEATURES)).astype(np.float32)
-        labels = features[:, 0] + features[:, 1] * features[:, 2] + random.normal(0, 0.3, size) > 0
+        score = features[:, 0] + features[:, 1] * features[:, 2]
+        noise = random.normal(0, 0.3, size)
+        labels = score + noise > 0
         return _corpus(features, labels.astype(np.uint8))
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
@@ -64,8 +68,13 @@ class Higgs(TableDataset):
 
 
 def count_test_rows(rows: int) -> int:
-    """The last 500,000 of the full file. A shorter copy gives the same share, but 5,000 or half its rows at least."""
-    return max(round(rows * TEST_ROWS / ROWS), min(FEWEST_TEST_ROWS, rows // 2))
+    """How many rows at the file's end are the test set: 500,000 of the full file, and as large a share of a short copy.
+
+    It is at least 5,000 rows or, if that is less, half of the file.
+    """
+    in_proportion = round(rows * TEST_ROWS / ROWS)
+    fewest = min(FEWEST_TEST_ROWS, rows // 2)
+    return max(in_proportion, fewest)
 
 
 def _corpus(features: np.ndarray, labels: np.ndarray) -> Corpus:
@@ -76,7 +85,8 @@ def _corpus(features: np.ndarray, labels: np.ndarray) -> Corpus:
 def _convert(source: Path, cache: Path) -> None:
     """The cache holds all features as float32, then all labels as bytes, then the number of rows."""
     labels = bytearray()
-    for abandoned in cache.parent.glob(f".{cache.name[:40]}.*.tmp"):  # The caller holds the cache's lock.
+    # A killed conversion leaves the scratch file of `replacing`. None is in use, as the caller holds the cache's lock.
+    for abandoned in cache.parent.glob(f".{cache.name[:40]}.*.tmp"):
         abandoned.unlink()
     with (
         replacing(cache) as scratch,
@@ -84,19 +94,22 @@ def _convert(source: Path, cache: Path) -> None:
         progress(f"Converting {source.name}, once", ROWS) as bar,
     ):
         for block in read_labelled_rows(source, 1 + FEATURES):
-            file.write(block[:, 1:].astype("<f4").tobytes())
-            labels += block[:, 0].astype(np.uint8).tobytes()
+            block_labels = block[:, 0].astype(np.uint8)
+            block_features = block[:, 1:].astype("<f4")
+            file.write(block_features.tobytes())
+            labels += block_labels.tobytes()
             bar.advance(len(block))
-        file.write(labels + len(labels).to_bytes(COUNT_BYTES, "little"))
+        row_count = len(labels).to_bytes(COUNT_BYTES, "little")
+        file.write(labels + row_count)
 
 
 def _stored_rows(cache: Path) -> int:
-    """0 unless the cache is there and whole."""
+    """The number of rows in the cache, or 0 if it is missing or damaged."""
     if not cache.exists():
         return 0
     size = cache.stat().st_size - COUNT_BYTES
     if size <= 0:
         return 0
     rows = int(np.fromfile(cache, "<u8", offset=size)[0])
-    bytes_per_row = 4 * FEATURES + 1
+    bytes_per_row = 4 * FEATURES + 1  # Four for each feature, and one for the label.
     return rows if rows * bytes_per_row == size else 0

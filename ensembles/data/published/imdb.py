@@ -20,8 +20,11 @@ URL = "https://ai.stanford.edu/~amaas/data/sentiment/aclImdb_v1.tar.gz"
 CHECKSUM = "sha256:c40f74a18d3b61f90feba1e17730e0d38e8b97c05fde7008942e91923d1658fe"
 CLASSES = ("neg", "pos")
 FIRST_VALIDATION_ID = {"neg": 10_625, "pos": 10_621}
-FOLDERS = [f"{part}/{name}" for part in ("train", "test") for name in CLASSES]
-_REVIEW = re.compile(r"(?:^|/)(train|test)/(neg|pos)/(\d+)_\d+\.txt$")
+"""In each class, the training reviews from this id on are held out for validation."""
+FOLDERS = ["train/neg", "train/pos", "test/neg", "test/pos"]
+_REVIEW_FOLDER = r"(?P<part>train|test)/(?P<class_name>neg|pos)"  # train/pos
+_REVIEW_FILE = r"(?P<id>\d+)_\d+\.txt"  # 0_9.txt is review 0, which gave nine stars.
+_REVIEW = re.compile(rf"(?:^|/){_REVIEW_FOLDER}/{_REVIEW_FILE}$")
 
 
 class Imdb(TextDataset):
@@ -35,16 +38,20 @@ class Imdb(TextDataset):
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         reviews = []
-        for (part, name, number), content in _reviews(files):
-            if part == "train" and int(number) >= FIRST_VALIDATION_ID[name]:
+        for match, content in _reviews(files):
+            part = match["part"]
+            class_name = match["class_name"]
+            review_id = int(match["id"])
+            if part == "train" and review_id >= FIRST_VALIDATION_ID[class_name]:
                 part = "valid"
-            text = " ".join(decode(content).replace("<br />", " ").split())
-            reviews.append((PARTS.index(part), CLASSES.index(name), int(number), text))
+            words = decode(content).replace("<br />", " ").split()
+            reviews.append((PARTS.index(part), CLASSES.index(class_name), review_id, " ".join(words)))
         if not reviews:
             raise UserError(f"{files[0]} holds no reviews such as train/pos/0_9.txt. Replace it with {URL}.")
-        parts, labels, _, texts = zip(*sorted(reviews), strict=True)
-        rows = consecutive(**{part: parts.count(index) for index, part in enumerate(PARTS)})
-        return Corpus(Raw(list(texts)), np.array(labels), CLASSES, rows)
+        reviews.sort()  # By part, class and id, so that an archive and its unpacked folders give the same order.
+        part_numbers, labels, _, texts = zip(*reviews, strict=True)
+        sizes = {part: part_numbers.count(number) for number, part in enumerate(PARTS)}
+        return Corpus(Raw(list(texts)), np.array(labels), CLASSES, consecutive(**sizes))
 
     def generate(self) -> Corpus:
         return replace(generate_texts(400, CLASSES), parts=consecutive(train=280, valid=40, test=80))
@@ -53,15 +60,15 @@ class Imdb(TextDataset):
         return corpus.parts
 
 
-def _reviews(files: Sequence[Path]) -> Iterator[tuple[tuple[str, ...], bytes]]:
-    """Each labelled review's part, class and id, with its content."""
+def _reviews(files: Sequence[Path]) -> Iterator[tuple[re.Match[str], bytes]]:
+    """Each labelled review's path as `_REVIEW` matches it, with its content."""
     if files[0].is_dir():
         for folder in files:
             for path in folder.iterdir():
                 match = _REVIEW.search(path.as_posix())
                 if match:
                     with reading(path):
-                        yield match.groups(), path.read_bytes()
+                        yield match, path.read_bytes()
         return
     with reading(files[0]), tarfile.open(files[0]) as archive:
         for member in archive:
@@ -70,4 +77,4 @@ def _reviews(files: Sequence[Path]) -> Iterator[tuple[tuple[str, ...], bytes]]:
                 continue
             file = archive.extractfile(member)
             if file:
-                yield match.groups(), file.read()
+                yield match, file.read()

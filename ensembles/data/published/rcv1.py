@@ -21,6 +21,7 @@ from ensembles.store.resources import Resources, Source
 from ensembles.store.textfiles import read_lines, read_text
 
 TOPICS = 55
+_SEPARATOR = re.compile(f"[{SEPARATORS}]")
 Story = tuple[str, str]
 """The label and the text."""
 
@@ -30,7 +31,7 @@ class Rcv1(TextDataset):
     source = Source(
         "rcv1",
         layouts=[
-            [f"rcv1-1m-{part}.{ending}" for part in ("train", "test") for ending in ("txt.tok", "lvl2")],
+            ["rcv1-1m-train.txt.tok", "rcv1-1m-train.lvl2", "rcv1-1m-test.txt.tok", "rcv1-1m-test.lvl2"],
             ["train.csv", "test.csv"],
         ],
         origin="your licensed copy: NIST gives RCV1 on application at https://trec.nist.gov/data/reuters/reuters.html, "
@@ -42,12 +43,14 @@ class Rcv1(TextDataset):
         if files[0].suffix == ".csv":
             train, test = map(_read_csv, files)
         else:
-            train = _read_pair(*files[:2])
-            test = _read_pair(*files[2:])
+            train_texts, train_labels, test_texts, test_labels = files
+            train = _read_pair(train_texts, train_labels)
+            test = _read_pair(test_texts, test_labels)
         names, texts = zip(*train, *test, strict=True)
         classes, labels = np.unique(names, return_inverse=True)
         raw = Raw([" ".join(text.split()) for text in texts])
-        return Corpus(raw, labels, tuple(classes.tolist()), consecutive(train=len(train), test=len(test)))
+        parts = consecutive(train=len(train), test=len(test))
+        return Corpus(raw, labels, tuple(classes.tolist()), parts)
 
     def generate(self) -> Corpus:
         corpus = generate_texts(8 * TOPICS, [f"topic{number}" for number in range(TOPICS)])
@@ -55,7 +58,8 @@ class Rcv1(TextDataset):
 
     def split(self, corpus: Corpus, seed: int) -> Rows:
         rows = corpus.parts["train"]
-        train, valid = hold_out(rows, math.ceil(len(rows) / 10), seed, "valid")
+        a_tenth = math.ceil(len(rows) / 10)
+        train, valid = hold_out(rows, a_tenth, seed, "valid")
         return {"train": train, "valid": valid, "test": corpus.parts["test"]}
 
 
@@ -80,24 +84,39 @@ def _without_blank_end(lines: list[str]) -> list[str]:
 def _read_csv(path: Path) -> list[Story]:
     """With a header that names `label` and `text`, or with none and the label first."""
     content = read_text(path)
-    for line in content.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]:
-        names = {cell.strip(' "').lower() for cell in re.split(f"[{SEPARATORS}]", line)}
+    if not _has_header(content):
+        return _read_without_header(path, content)
+    table = read_columns(path, ["label", "text"])
+    stories = {number: (label, text) for number, label, text in table.itertuples()}
+    return _checked(path, stories)
+
+
+def _has_header(content: str) -> bool:
+    first_lines = content.split("\n", maxsplit=HEADER_WITHIN)[:HEADER_WITHIN]
+    for line in first_lines:
+        names = {cell.strip(' "').lower() for cell in _SEPARATOR.split(line)}
         if "label" in names and "text" in names:
-            table = read_columns(path, ["label", "text"])
-            return _checked(path, {number: (label, text) for number, label, text in table.itertuples()})
-    separator = re.search(f"[{SEPARATORS}]", content)
-    reader = csv.reader(io.StringIO(content), delimiter=separator[0] if separator else ",", skipinitialspace=True)
+            return True
+    return False
+
+
+def _read_without_header(path: Path, content: str) -> list[Story]:
+    first_separator = _SEPARATOR.search(content)
+    delimiter = first_separator.group() if first_separator else ","
+    reader = csv.reader(io.StringIO(content), delimiter=delimiter, skipinitialspace=True)
     stories = {}
     try:
         for cells in reader:
             if "".join(cells).strip():
-                stories[reader.line_num] = cells[0], " ".join(cells[1:])
+                label, *text_cells = cells  # A text without quotes is cut at each of its separators.
+                stories[reader.line_num] = (label, " ".join(text_cells))
     except csv.Error as error:
         raise UserError(f"{path}, line {reader.line_num}: {error}.") from error
     checked = _checked(path, stories)
     first_label, first_text = checked[0]
     later_labels = {label for label, _ in checked[1:]}
-    if later_labels and len(first_text.split()) == 1 and first_label not in later_labels:
+    is_one_word = len(first_text.split()) == 1
+    if later_labels and is_one_word and first_label not in later_labels:
         raise UserError(f"{path}, line {min(stories)} looks like a header. Name the columns label and text.")
     return checked
 

@@ -16,6 +16,7 @@ from ensembles.store.textfiles import decode, read_lines
 
 CLASSES = ("neg", "pos")
 FILES = [f"rt-polarity.{name}" for name in CLASSES]
+FILES_IN_ARCHIVE = [f"rt-polaritydata/{file}" for file in FILES]
 PARQUET = {split: f"{split}.parquet" for split in ("train", "validation", "test")}
 
 
@@ -23,7 +24,7 @@ class Rotten(TextDataset):
     full_size = 10_662
     source = Source(
         "rotten",
-        layouts=[FILES, [f"rt-polaritydata/{file}" for file in FILES], ["rt-polaritydata.tar.gz"], [*PARQUET.values()]],
+        layouts=[FILES, FILES_IN_ARCHIVE, ["rt-polaritydata.tar.gz"], list(PARQUET.values())],
         origin="https://www.cs.cornell.edu/people/pabo/movie-review-data/rt-polaritydata.tar.gz",
         download=from_hub_dataset("cornell-movie-review-data/rotten_tomatoes", PARQUET),
     )
@@ -54,16 +55,30 @@ def _sentences(lines: list[str]) -> list[str]:
 def _lines(files: Sequence[Path]) -> list[list[str]]:
     """The negative sentences and the positive ones."""
     if files[0].suffix == ".parquet":
-        import pyarrow.parquet
-
-        lines: list[list[str]] = [[], []]
-        for path in files:
-            with reading(path):
-                for row in pyarrow.parquet.read_table(path).to_pylist():
-                    lines[row["label"]].append(row["text"])
-        return lines
+        return _parquet_lines(files)
     if files[0].suffix == ".gz":
-        with reading(files[0]), tarfile.open(files[0]) as archive:
-            members = [archive.extractfile(f"rt-polaritydata/{file}") for file in FILES]
-            return [decode(member.read()).split("\n") if member else [] for member in members]
+        return _archive_lines(files[0])
     return [read_lines(path) for path in files]
+
+
+def _parquet_lines(files: Sequence[Path]) -> list[list[str]]:
+    import pyarrow.parquet
+
+    lines_by_label: list[list[str]] = [[] for _ in CLASSES]
+    for path in files:
+        with reading(path):
+            for row in pyarrow.parquet.read_table(path).to_pylist():
+                lines_by_label[row["label"]].append(row["text"])
+    return lines_by_label
+
+
+def _archive_lines(path: Path) -> list[list[str]]:
+    lines_by_label: list[list[str]] = []
+    with reading(path), tarfile.open(path) as archive:
+        members = [archive.extractfile(name) for name in FILES_IN_ARCHIVE]
+        for member in members:
+            if member:
+                lines_by_label.append(decode(member.read()).split("\n"))
+            else:  # A folder has the file's name.
+                lines_by_label.append([])
+    return lines_by_label

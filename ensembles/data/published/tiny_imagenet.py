@@ -22,9 +22,11 @@ URL = f"http://cs231n.stanford.edu/{FOLDER}.zip"
 SIDE = 64
 CLASS_COUNT = 200
 VALIDATION_SHARE = 0.05
-TRAIN_IMAGE = re.compile(r"(?:^|/)train/(n\d+)/(?:images/)?(\w+\.jpe?g)$", re.IGNORECASE)
-TEST_IMAGE = re.compile(r"(?:^|/)val/(?:\w+/)*(\w+\.jpe?g)$", re.IGNORECASE)
-"""Also where the images were sorted into one folder per class, as many users have them."""
+_IMAGE_FILE = r"(?P<file>\w+\.jpe?g)"  # val_0.JPEG
+_TRAIN_FOLDER = r"train/(?P<label>n\d+)/(?:images/)?"  # train/n01443537/images/
+_TEST_FOLDER = r"val/(?:\w+/)*"  # val/images/, or val/n01443537/ where a user has sorted the images by class.
+TRAIN_IMAGE = re.compile(rf"(?:^|/){_TRAIN_FOLDER}{_IMAGE_FILE}$", re.IGNORECASE)
+TEST_IMAGE = re.compile(rf"(?:^|/){_TEST_FOLDER}{_IMAGE_FILE}$", re.IGNORECASE)
 ANNOTATIONS = "val/val_annotations.txt"
 
 Examples = list[tuple[str, str]]
@@ -41,7 +43,8 @@ class TinyImageNet(ImageDataset):
     )
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        arrays = resources.arrays(self.name, digest(self.revision, stamp(*files)), lambda: _convert(files[0]))
+        key = digest(self.revision, stamp(*files))
+        arrays = resources.arrays(self.name, key, lambda: _convert(files[0]))
         labels = arrays["labels"]
         test_size = int(arrays["test_size"])
         parts = consecutive(train=len(labels) - test_size, test=test_size)
@@ -66,13 +69,7 @@ def _convert(path: Path) -> dict[str, np.ndarray]:
 
 
 def _decode(path: Path, names: list[str], read: Callable[[str], bytes]) -> dict[str, np.ndarray]:
-    found = []
-    for name in names:
-        match = TRAIN_IMAGE.search(name)
-        if match:
-            label, file = match.groups()
-            found.append((label, file, name))
-    train = [(name, label) for label, _, name in sorted(found)]
+    train = _train_examples(names)
     if not train:
         raise UserError(f"{path} has no images under train/<class>/images/. Replace it with {URL}.")
     classes = sorted({label for _, label in train})
@@ -83,34 +80,53 @@ def _decode(path: Path, names: list[str], read: Callable[[str], bytes]) -> dict[
             with reading(path / name):
                 (image,) = decode_images([read(name)])
                 if image.shape != images.shape[1:]:
-                    raise ValueError(f"expected {SIDE}x{SIDE} pixels, found {image.shape[1]}x{image.shape[0]}")
+                    height, width = image.shape[:2]
+                    raise ValueError(f"expected {SIDE}x{SIDE} pixels, found {width}x{height}")
             images[row] = image
             bar.advance()
-    labels = np.searchsorted(classes, [label for _, label in examples])
+    labels = np.searchsorted(classes, [label for _, label in examples])  # Each class's position in the sorted list.
     test_size = np.array(len(examples) - len(train))
     return {"images": images, "labels": labels, "classes": np.array(classes), "test_size": test_size}
 
 
+def _train_examples(names: list[str]) -> Examples:
+    """The training images, sorted by their class and then by their file's name."""
+    found = []
+    for name in names:
+        match = TRAIN_IMAGE.search(name)
+        if match:
+            found.append((match["label"], match["file"], name))
+    return [(name, label) for label, _, name in sorted(found)]
+
+
+def _find_annotations(path: Path, names: list[str]) -> str:
+    for name in names:
+        if name == ANNOTATIONS or name.endswith(f"/{ANNOTATIONS}"):
+            return name
+    raise UserError(f"{path} lacks {ANNOTATIONS}. Replace it with {URL}.")
+
+
 def _test_examples(path: Path, names: list[str], read: Callable[[str], bytes], classes: set[str]) -> Examples:
-    annotations = next((name for name in names if f"/{name}".endswith(f"/{ANNOTATIONS}")), None)
-    if annotations is None:
-        raise UserError(f"{path} lacks {ANNOTATIONS}. Replace it with {URL}.")
+    annotations = _find_annotations(path, names)
     files = {}
     for name in names:
         match = TEST_IMAGE.search(name)
         if match:
-            files[match[1]] = name
+            files[match["file"]] = name
     labels = {}
-    for number, line in enumerate(decode(read(annotations)).splitlines(), 1):
-        fields = line.split()
+    lines = decode(read(annotations)).splitlines()
+    for number, line in enumerate(lines, 1):
+        fields = line.split()  # The image's file, its class, and a bounding box that is not needed.
         if not fields:
             continue
-        if len(fields) < 2 or fields[0] not in files or fields[1] not in classes:
+        file = fields[0]
+        label = fields[1] if len(fields) > 1 else ""
+        if file not in files or label not in classes:
             raise UserError(
                 f"{path / annotations}, line {number}: {line[:40]!r} does not name an image under val/ and a "
                 "class under train/. If the copy is incomplete, replace it."
             )
-        labels[fields[0]] = fields[1]
+        labels[file] = label
     unlabelled = sorted(files.keys() - labels.keys())
     if unlabelled:
         raise UserError(f"{path / annotations} has no line for {unlabelled[0]}. If it is truncated, replace it.")
