@@ -59,3 +59,10 @@ def test_the_published_splits(name, seed, first):
     rows = job.config.dataset.split(job.corpus, seed)
     assert rows["test"][:3].tolist() == first
     assert (len(rows["valid"]), len(rows["train"]) + len(rows["test"])) == (0, job.config.dataset.full_size)
+
+
+def test_a_missing_value_in_a_published_file_is_refused(tmp_path):
+    (tmp_path / "uci/yacht").mkdir(parents=True)
+    (tmp_path / "uci/yacht/data.txt").write_text("1 2 3 4 5 6 7\n\n1 2 NaN 4 5 6 7\n")
+    with pytest.raises(UserError, match="line 3 has a missing value"):
+        _ = run(f"dataset=yacht method=single data_dir={tmp_path}").corpus

@@ -65,7 +65,7 @@ class Uci(TableDataset):
         is_incomplete = table.isna().any(axis=1)
         if is_incomplete.any():
             first_line = is_incomplete.idxmax()
-            raise UserError(f"{path}, line {first_line} has a gap, and the published file has none.")
+            raise UserError(f"{path}, line {first_line} has a missing value, and the published file has none.")
         labels = table.pop(self.target).to_numpy()
         conventions = Conventions(header=False, columns=len(names))
         return Corpus(Raw(table.reset_index(drop=True)), labels, classes=(), conventions=conventions)
