@@ -40,6 +40,8 @@ from ensembles.training.trainer import Trainer
 
 
 class Prepared(NamedTuple):
+    """A run's split data and its untrained ensemble, with all that fitting needs."""
+
     data: Data
     ensemble: Ensemble
     training: Training
@@ -55,9 +57,9 @@ class Run:
     deadline: float = math.inf
     """At this time of the clock, training saves a checkpoint and gives up."""
     sweep_runs: int = 1
-    """Its sweep trains this many runs that differ in their seed alone, and can share compiled code."""
+    """The number of seeds that its sweep trains with these settings. Their runs can share compiled code."""
     swept: tuple[str, ...] = ()
-    """These overrides tell it from the other runs of its command."""
+    """The overrides in which it differs from the other runs of its command."""
 
     @classmethod
     def of(cls, config: RunConfig, download: bool = True) -> "Run":
@@ -69,7 +71,8 @@ class Run:
             download=download,
         )
         corpus = config.dataset.corpus(resources)
-        config = config.for_task(config.dataset.task_of(corpus.classes))
+        task = config.dataset.task_of(corpus.classes)
+        config = config.for_task(task)
         if config.train.select == "auc" and len(corpus.classes) != 2:
             raise UserError(f"train.select=auc needs two classes, and there are {len(corpus.classes)}. Choose pr_auc.")
         if config.method.others() and not config.dataset.has_validation():
@@ -85,7 +88,8 @@ class Run:
         swept = tuple(word for word in self.swept if not word.startswith(("method=", "method.", "K=")))
         for candidate in self.config.method.others():
             config = self.config.replace(**dict(candidate))
-            runs.append(replace(self, config=config, pretrained=_pretrained(config, self.resources), swept=swept))
+            pretrained = _pretrained(config, self.resources)
+            runs.append(replace(self, config=config, pretrained=pretrained, swept=swept))
         return runs
 
     @cached_property
@@ -102,10 +106,11 @@ class Run:
 
     @cached_property
     def group(self) -> str:
-        """Shared by the runs that differ in their seed alone."""
+        """A name that ends in a hash of all that decides the result but the seed. So all seeds' runs share it."""
         checksums = [weights.checksum for weights in self.pretrained]
         checksums += [other.group for other in self.others]
-        deciding = [self.config.setting(self.acceleration.precision), self.corpus.fingerprint, checksums]
+        setting = self.config.setting(self.acceleration.precision)
+        deciding = [setting, self.corpus.fingerprint, checksums]
         if self.code:  # Our own code stays out, and has its classes' revisions in the settings.
             deciding.append(self.code)
         return self._name(digest(*deciding)[:12])
@@ -123,10 +128,12 @@ class Run:
         home = self.config.runs
         if self.config.refit:
             home = home / "refit"
-        return RunFolder(home / self._name(f"seed{seed}", self._id(seed)))
+        name = self._name(f"seed{seed}", self._id(seed))
+        return RunFolder(home / name)
 
     @cached_property
     def source(self) -> str:
+        """A hash of the source code, ours and the user's."""
         return environment.source_digest(self.code)
 
     @cached_property
@@ -142,7 +149,8 @@ class Run:
         """The metric to compare runs by: the one that was asked for, or the task's usual one under `train.select`."""
         dataset = self.config.dataset
         classes = self.corpus.classes
-        task = task_for(Shape(kind=dataset.kind, classes=classes, task=dataset.task_of(classes)))
+        shape = Shape(kind=dataset.kind, classes=classes, task=dataset.task_of(classes))
+        task = task_for(shape)
         if not asked:
             return task.ranking(select)
         if asked.removesuffix("_scaled") in task.rankings:
@@ -186,7 +194,7 @@ class Run:
         return record
 
     def unless_diverged(self, launched: float = math.inf) -> Path | None:
-        """This run's folder once it is finished and whole, for another run to build on."""
+        """Finish this run and return its folder, for another run to build on. It is None if training diverges."""
         try:
             if not self._stored(launched):
                 self.result(launched)
@@ -218,10 +226,12 @@ class Run:
         found = {}
         for other in self.others:
             with suppress(UserError):  # A blend has its own copy of a part that was deleted or damaged.
-                found[other.id] = digest(other.folder.finished().get("checksums"))[:16]
+                checksums = other.folder.finished().get("checksums")
+                found[other.id] = digest(checksums)[:16]
         return found
 
     def _finished(self, launched: float) -> RunRecord | None:
+        """The stored record, if there is one. The user is then told that the run needs no training."""
         record = self._stored(launched)
         if record:
             self.folder.announce_finished(record, self.source)
@@ -243,8 +253,10 @@ class Run:
         resources = self.resources
         method = config.method
         activate(resources.device)
-        refit = {"refit": True} if config.refit else {}  # An extension's own `prepare` need not know the word.
-        data = config.dataset.prepare(self.corpus, config.seed, resources.device, **refit)
+        if config.refit:
+            data = config.dataset.prepare(self.corpus, config.seed, resources.device, refit=True)
+        else:  # An extension's own `prepare` may lack that parameter.
+            data = config.dataset.prepare(self.corpus, config.seed, resources.device)
         reader = method.reading_backbone(config.backbone)
         blueprint = reader.blueprint(resources) if reader else None
         if blueprint:
@@ -253,13 +265,9 @@ class Run:
             announcing.say_what_trains(config, self.swept, data, resources.device, self.pretrained)
             announcing.say_notes_on_data(config.dataset, self.corpus, data)
 
-        setup = Setup(
-            config.backbone.after(data.preprocessor),
-            data.shape,
-            config.task(data.shape, data.shares),
-            config.seed,
-            resources,
-        )
+        backbone = config.backbone.after(data.preprocessor)
+        task = config.task(data.shape, data.shares)
+        setup = Setup(backbone, data.shape, task, config.seed, resources)
         ensemble = method.build(setup).to(resources.device)
         columns = config.backbone.columns(data.raw, resources) if method.neural else []
         if not quiet and method.neural:
@@ -274,7 +282,8 @@ class Run:
         columns += method.columns(data.raw, resources)
 
         train, valid, test = (data.splits[part].with_columns(columns) for part in PARTS)
-        training = Training(setup, train, valid, config.train.for_rows(len(train)), trainer)
+        recipe = config.train.for_rows(len(train))
+        training = Training(setup, train, valid, recipe, trainer)
         if not method.neural or config.train.select != "last":
             training = training.with_validation()
         if not quiet and len(training.valid) > len(valid):
@@ -291,7 +300,8 @@ class Run:
     def _train(self, tracker: Tracker, source: str, others: Sequence[Path | None]) -> RunRecord:
         config = self.config
         method = config.method
-        trainer = replace(self.trainer(self.folder.checkpoints), on_validation=tracker.log)
+        trainer = self.trainer(self.folder.checkpoints)
+        trainer = replace(trainer, on_validation=tracker.log)
         data, ensemble, training, test = self.prepare(trainer, quiet=False)
         shared = self._shared_members(source)
         training = replace(training, shared=shared, finished=others)
@@ -299,12 +309,16 @@ class Run:
         started = time.monotonic()
         method.fit(ensemble, training)
         # The clock misses the time before a resumed run was stopped, and the tallies miss outside learners.
-        seconds = max(time.monotonic() - started, sum(tally.seconds for tally in trainer.tallies))
+        seconds_by_clock = time.monotonic() - started
+        seconds_by_tallies = sum(tally.seconds for tally in trainer.tallies)
+        seconds = max(seconds_by_clock, seconds_by_tallies)
 
         calibration = training.calibration(ensemble)
         factors = calibration.get("factors", ())
-        if len(factors) == 2:
-            rule = f"{data.shape.classes[1]} if its probability is above {factors[0]:.3f}"
+        if len(factors) == 2:  # With two classes, the first one's factor is the second one's threshold.
+            positive_class = data.shape.classes[1]
+            threshold = factors[0]
+            rule = f"{positive_class} if its probability is above {threshold:.3f}"
             say(f"  By validation {config.train.threshold}, the answer is {rule}.")
         task = training.setup.task.calibrated(calibration)
 
@@ -338,7 +352,7 @@ class Run:
         }
 
     def _save_predictions(self, test: Predictions, valid: Predictions, data: Data) -> None:
-        """One file holds those for both splits, which `parts_of` tells apart again."""
+        """Write both splits' predictions to one file. `parts_of` separates them again."""
         arrays = dict(test)
         if data.test_parts is not None:
             arrays[PART] = data.test_parts
@@ -347,10 +361,15 @@ class Run:
         self.folder.save_predictions(arrays)
 
     def _shared_members(self, source: str) -> SharedMembers | None:
-        """Only runs of the same source code on the same kind of device share, and `force` takes from none."""
+        """The other runs from which this one may take trained members, if its method shares any.
+
+        Only runs of the same source code on the same kind of device share, and `force` takes from none.
+        """
         config = self.config
         resources = self.resources
-        if not vars(type(config.method)).get("shares_members"):  # Through `vars`, since it is not inherited.
+        # A subclass may train its members in another way, so the flag counts only on the method's own class.
+        own_attributes = vars(type(config.method))
+        if not own_attributes.get("shares_members"):
             return None
         setting = config.setting(self.acceleration.precision) | {"method": None, "seed": config.seed}
         checksums = [weights.checksum for weights in config.backbone.pretrained(resources)]
@@ -358,16 +377,20 @@ class Run:
         if config.force:
             return SharedMembers([], key)
         # The runs of any method and any K, with this data set, backbone and seed.
-        pattern = f"{folder_name(config.dataset.name)}-*-{folder_name(config.backbone.name)}-K*-seed{config.seed}-*"
-        return SharedMembers(sorted(config.runs.glob(pattern)), key)
+        dataset = folder_name(config.dataset.name)
+        backbone = folder_name(config.backbone.name)
+        folders = config.runs.glob(f"{dataset}-*-{backbone}-K*-seed{config.seed}-*")
+        return SharedMembers(sorted(folders), key)
 
     def _id(self, seed: int) -> str:
         return digest(self.group, seed)[:12]
 
     def _name(self, *ending: str) -> str:
         config = self.config
-        backbone = [config.backbone.name] if config.method.neural else []
-        return folder_name(config.dataset.name, config.method.name, *backbone, f"K{config.K}", *ending)
+        names = [config.dataset.name, config.method.name]
+        if config.method.neural:
+            names.append(config.backbone.name)
+        return folder_name(*names, f"K{config.K}", *ending)
 
     def _describe_data(self, data: Data) -> dict[str, Any]:
         return {
@@ -420,9 +443,12 @@ def _cost(trainer: Trainer, seconds: float, others: Sequence[Mapping[str, Any]])
         for part in tally.parts:
             stages.append({"name": part["name"], "steps": part["steps"], "best_step": part["best_step"]})
     flops += [other["flops"] for other in others if other.get("flops")]  # Trees have none.
+    others_seconds = sum(other["seconds"] for other in others)
+    own_steps = sum(stage["steps"] for stage in stages)
+    others_steps = sum(other["steps"] for other in others)
     return {
-        "seconds": round(seconds + sum(other["seconds"] for other in others), 3),
-        "steps": sum(stage["steps"] for stage in stages) + sum(other["steps"] for other in others),
+        "seconds": round(seconds + others_seconds, 3),
+        "steps": own_steps + others_steps,
         "flops": sum(flops) if flops else None,
         "peak_memory": environment.peak_memory(trainer.device),
         "stages": stages,

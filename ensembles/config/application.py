@@ -39,7 +39,7 @@ class Launched:
     pool: int | None
     """This is joblib's `n_jobs`, if joblib is the launcher."""
     swept: tuple[str, ...]
-    """These are the overrides whose values the sweep varies."""
+    """The job's overrides of the keys whose values the sweep varies."""
 
 
 @dataclass
@@ -100,7 +100,7 @@ def job_values(config: DictConfig, context: Any) -> dict[str, Any]:
 
 
 def _swept_seeds(arguments: Sequence[str]) -> list[int]:
-    """The seeds that a command line lists. Other sweepers than Hydra's own may draw theirs, and then it lists none."""
+    """The seeds that a command line lists. There are none if a sweeper draws them, as from an interval."""
     seed_overrides = [word for word in arguments if word.startswith("seed=")]
     if not seed_overrides:
         return []
@@ -113,8 +113,8 @@ def _swept_seeds(arguments: Sequence[str]) -> list[int]:
 
 def _swept(arguments: Sequence[str], context: Any) -> tuple[str, ...]:
     """A job's overrides of the keys that are swept on the command line, or in `hydra.sweeper.params`."""
-    typed = get_args_parser().parse_args(hydra_arguments(arguments)).overrides
-    keys = {key_of(word) for word in typed if parse(word).is_sweep_override()}
+    command_line = get_args_parser().parse_args(hydra_arguments(arguments))
+    keys = {key_of(word) for word in command_line.overrides if parse(word).is_sweep_override()}
     sweeper_params = context.sweeper.get("params") or ()
     keys.update(key.lstrip("+") for key in sweeper_params)
     return tuple(word for word in context.overrides.task if key_of(word) in keys)
@@ -135,8 +135,9 @@ def run_application(
             pool = context.launcher.get("n_jobs")
         # A launcher may start the job elsewhere, and the user's relative paths are meant from where they typed them.
         with contextlib.chdir(context.runtime.cwd):
+            values = job_values(config, context)
             launched = Launched(
-                values=job_values(config, context) | {SWEPT_SEEDS: _swept_seeds(arguments)},
+                values=values | {SWEPT_SEEDS: _swept_seeds(arguments)},
                 overrides=list(context.overrides.task),
                 job_dir=job_dir,
                 pool=pool,

@@ -27,24 +27,28 @@ def with_candidates(values: dict[str, Any], overrides: Sequence[str], compose: C
     among = method["among"]
     if isinstance(among, str):
         among = [among]
-    entries = _usual_methods(values) if among is None else among
+    entries = among
+    if among is None:
+        entries = _usual_methods(values)
 
     shared_overrides = [word for word in overrides if family_of(word) != "method"]
     candidates = []
     for entry in entries:
         name, own_overrides = _parse_entry(entry, blend_name=method["name"])
-        candidate = compose([*shared_overrides, f"method={name}", *own_overrides], own_overrides)
+        all_overrides = [*shared_overrides, f"method={name}", *own_overrides]
+        candidate = compose(all_overrides, own_overrides)
         if candidate["dataset"] != values["dataset"]:
             raise UserError(f"In method.among, {entry!r} prepares the data in another way than the blend does.")
         candidates.append(candidate)
     if not candidates:
         raise UserError("method.among names no method. Give some, as in method.among=[lightgbm,tabm].")
-    return values | {"method": {**method, "among": among, "candidates": candidates}}
+    blend = {**method, "among": among, "candidates": candidates}
+    return values | {"method": blend}
 
 
 def _usual_methods(values: Mapping[str, Any]) -> list[str]:
-    kind = locate(values["dataset"]["_target_"], Component).kind
-    names = USUAL["table"] if kind == "table" else USUAL["other"]
+    dataset_class = locate(values["dataset"]["_target_"], Component)
+    names = USUAL["table"] if dataset_class.kind == "table" else USUAL["other"]
     return [name for name in names if installed(name)]
 
 

@@ -30,7 +30,8 @@ def parse_config(values: Mapping[str, Any], any_task: bool = False) -> RunConfig
     """Check resolved settings, and put the backbone and the recipe as the method will use them."""
     _check_kinds(values)
     try:
-        config = RunConfig.model_validate(_with_checked_candidates(values))
+        values = _with_checked_candidates(values)
+        config = RunConfig.model_validate(values)
         check_sizes(config.dump())
         _check_combinations(config)
         config = _as_the_method_uses_it(config)
@@ -68,7 +69,10 @@ def _as_the_method_uses_it(config: RunConfig) -> RunConfig:
 
 
 def _with_checked_candidates(values: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The settings, with each of a blend's candidates as its own run has it. A task sorts them out later."""
+    """The settings, with each of a blend's candidates checked as its own run would be.
+
+    Those that do not suit the task are kept here, and are sorted out once the task is known.
+    """
     if "candidates" not in values["method"]:
         return values
     candidates = []
@@ -96,11 +100,16 @@ def configure(
 
 
 def changes(config: RunConfig, reference: Sequence[str]) -> dict[str, tuple[Any, Any]]:
-    """Each setting that this run uses with another value than the `reference` overrides give: theirs, then ours."""
+    """The settings in which this run differs from the `reference` overrides, each as (their value, this run's)."""
     reference_config = parse_config(compose(reference))
     theirs = _used(reference_config)
     ours = _used(config)
-    return {key: (theirs.get(key), value) for key, value in ours.items() if value != theirs.get(key)}
+    changed = {}
+    for key, our_value in ours.items():
+        their_value = theirs.get(key)
+        if our_value != their_value:
+            changed[key] = (their_value, our_value)
+    return changed
 
 
 def _used(config: RunConfig) -> dict[str, Any]:
@@ -140,7 +149,10 @@ def _class_of(group: str, base: type[Component], values: Mapping[str, Any]) -> A
 
 
 def _check_kinds(values: Mapping[str, Any]) -> None:
-    """This comes before the values are checked, because a data set's recipe need not fit an unsuitable backbone."""
+    """Refuse a method or a backbone that does not work on the data set's kind of input.
+
+    This comes before the values are checked, because a data set's recipe need not fit an unsuitable backbone.
+    """
     kind = _class_of("dataset", Dataset, values).kind
     for group, base in (("method", Method), ("backbone", Backbone)):
         if kind not in _class_of(group, base, values).kinds:
@@ -154,7 +166,8 @@ def _check_kinds(values: Mapping[str, Any]) -> None:
 def _explain(error: ValidationError) -> str:
     lines = []
     for problem in error.errors():
-        key = _users_name(".".join(str(step) for step in problem["loc"]))
+        dotted_key = ".".join(str(step) for step in problem["loc"])
+        key = _users_name(dotted_key)
         message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
         if problem["type"] == "extra_forbidden":
             line = f"{key} is not a known setting."

@@ -51,7 +51,8 @@ def composer(overrides: Sequence[str]) -> Resolve:
                 except ConfigAttributeError as error:
                     raise UserError(f"There is no setting {error.full_key}.") from error
             values = resolved(config)
-        return with_candidates(values, as_typed(overrides), partial(_compose_candidate, settings))
+        compose_candidate = partial(_compose_candidate, settings)
+        return with_candidates(values, as_typed(overrides), compose_candidate)
 
     return resolve
 
@@ -75,7 +76,8 @@ def combinations(sweep: Sequence[str]) -> list[tuple[str, ...]]:
         parsed = OverridesParser.create(loader).parse_overrides(list(sweep))
         batches = BasicSweeper.split_arguments(parsed, max_batch_size=None)
     jobs = [tuple(overrides) for overrides in batches[0]]  # Without a size, there is one batch.
-    return list(dict.fromkeys(jobs))
+    distinct_jobs = list(dict.fromkeys(jobs))
+    return distinct_jobs
 
 
 def resolved(config: DictConfig) -> Any:
@@ -114,8 +116,9 @@ def own_hydra(config_dir: Path | None = None) -> Iterator[ConfigLoader]:
             loader: Any = GlobalHydra.instance().config_loader()
             if config_dir:
                 folder = f"file://{config_folder(config_dir)}"
-                loader.get_search_path().prepend("command-line", folder, SearchPathQuery(provider="schema"))
-                loader.repository.initialize_sources(loader.get_search_path())
+                search_path = loader.get_search_path()
+                search_path.prepend("command-line", folder, anchor=SearchPathQuery(provider="schema"))
+                loader.repository.initialize_sources(search_path)
             yield loader
     finally:
         GlobalHydra.instance().hydra = outer
@@ -141,12 +144,15 @@ def _explain(error: Exception) -> str:
     # Hydra's message does not name the valid keys, but OmegaConf's error behind it knows the group that lacks this one.
     key = getattr(error.__cause__, "full_key", None)
     if key and "Could not override" in str(error):
-        return _no_such_setting(key, getattr(error.__cause__, "parent_node", ()))
+        keys_of_group = getattr(error.__cause__, "parent_node", ())
+        return _no_such_setting(key, keys_of_group)
 
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    if "Ambiguous value" in lines[0]:  # As in: Ambiguous value for argument 'K=2,3'
-        override = lines[0].partition("'")[2].removesuffix("'")
-        return f"{lines[0]}. To sweep over the values, add -m. {as_one_value(override)}"
+    first_line = lines[0]
+    if "Ambiguous value" in first_line:  # As in: Ambiguous value for argument 'K=2,3'
+        _, _, after_quote = first_line.partition("'")
+        override = after_quote.removesuffix("'")
+        return f"{first_line}. To sweep over the values, add -m. {as_one_value(override)}"
     return "\n".join(lines[:2])
 
 

@@ -12,8 +12,9 @@ METHOD_FIELDS = {"K": "K", "loss": "loss", "gate_encoder": "encoder"}
 def is_ignored(run: Candidate, key: str, value: Any) -> bool:
     """Whether a run's method ignores the setting with this dotted key. A blend uses what any of its methods does."""
     method = run.method
-    if any(not is_ignored(candidate, key, value) for candidate in method.others()):
-        return False
+    for candidate in method.others():
+        if not is_ignored(candidate, key, value):
+            return False
     family, _, name = key.partition(".")
     if key == "K" and value == run.K:
         return False  # A single model does have one member.

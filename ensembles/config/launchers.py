@@ -13,9 +13,9 @@ from ensembles.config.overrides import as_typed, key_of
 
 ON_THIS_MACHINE = ("BasicLauncher", "JoblibLauncher", "LocalLauncher")
 GPU_COUNT = re.compile(r"(num_)?gpus([-_]per[-_]\w+)?")
-"""Slurm's and Ray's names for a number of GPUs."""
+"""Slurm's and Ray's names for a number of GPUs, such as num_gpus and gpus_per_node."""
 GPU_RESOURCE = re.compile(r"(gres[/:])?(gpu|shard|mps)\b")
-"""Slurm's generic resources that are a GPU, or a share of one."""
+"""Slurm's generic resources that are a GPU, or a share of one, such as gpu:a100:1 and gres/shard:2."""
 LAUNCHER_KEY = re.compile(r"launcher|hydra[./](launcher|searchpath)")
 """Only overrides of such keys bear on the launcher. The search path may hold the user's own."""
 
@@ -53,7 +53,7 @@ def _asks_for_gpus(overrides: tuple[str, ...]) -> bool | None:
 
 
 def _names_gpus(key: str, value: Any) -> bool:
-    """Whether a setting, or one inside it, is such as `gres: gpu:a100:1` or `num_gpus: 0.5`."""
+    """Whether a setting, or one inside it, asks for a GPU, as `gres: gpu:a100:1` and `num_gpus: 0.5` do."""
     if isinstance(value, Mapping):
         return any(_names_gpus(inner_key, inner_value) for inner_key, inner_value in value.items())
     if key == "gres":

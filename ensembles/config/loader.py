@@ -26,8 +26,10 @@ from ensembles.core.choices import CONFIG_DIR
 Choices = tuple[str | None, RunMode, tuple[str, ...]]
 """The primary config's name, the mode, and the overrides that decide which files are merged."""
 _shipped: dict[Choices, bytes] = {}
-"""What the shipped files give is kept for the process. A user's files may be edited, so each loader reads them anew."""
+"""The pickled configs that were merged from shipped files alone. They are kept for as long as the process lives.
+A user's files may be edited meanwhile, so each loader reads those anew."""
 _shipped_files: dict[str, bytes] = {}
+"""Each shipped file by its path, parsed and pickled."""
 
 
 class _Repository(ConfigRepository):
@@ -41,7 +43,8 @@ class _Repository(ConfigRepository):
         if not self.has_only_shipped_files():
             return super().load_config(config_path)
         if config_path not in _shipped_files:
-            _shipped_files[config_path] = cloudpickle.dumps(super().load_config(config_path))
+            loaded = super().load_config(config_path)
+            _shipped_files[config_path] = cloudpickle.dumps(loaded)
         return cloudpickle.loads(_shipped_files[config_path])  # Each caller gets a copy, since Hydra changes it.
 
 
@@ -128,7 +131,8 @@ def _describe_command(context: Any, given: list[Override]) -> None:
 
 @contextmanager
 def remembering() -> Iterator[None]:
-    """A Hydra that starts in this block gets our loader. Hydra has no setting for that."""
+    """A Hydra that starts in this block gets our loader."""
+    # Hydra has no setting for that, so the class is replaced in the module that builds the loader.
     hydras_globals = vars(application)
     usual_loader = hydras_globals["ConfigLoaderImpl"]
     hydras_globals["ConfigLoaderImpl"] = RememberingLoader

@@ -20,7 +20,7 @@ class Origin(NamedTuple):
     key: str
     value: Any
     source: str
-    """This names the last file that set the key, and the reference that the file holds if it holds no plain value."""
+    """The last file that set the key. If it did so by a reference, such as ${K}, that is named too."""
 
 
 def origins(overrides: Sequence[str], config_dir: Path | None = None) -> list[Origin]:

@@ -15,7 +15,7 @@ from hydra.core.override_parser.types import ChoiceSweep, Override, Quote, Quote
 from hydra.errors import HydraException
 
 from ensembles.config.limits import check_sweep
-from ensembles.core.errors import UserError
+from ensembles.core.errors import UserError, first_line
 
 SEARCH_PATH = "hydra.searchpath"
 WORD = re.compile(
@@ -36,9 +36,10 @@ PLAIN_VALUE = re.compile(r"[\w./-]*", re.ASCII)
 @cache
 def parse(override: str) -> Override:
     try:
-        return OverridesParser.create().parse_overrides([override])[0]
+        parser = OverridesParser.create()
+        return parser.parse_overrides([override])[0]
     except HydraException as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         if "=" in override:
             advice = as_one_value(override)
         else:
@@ -131,7 +132,8 @@ def setting(key: str, text: str) -> str:
     # Even plain characters need quotes if Hydra would read them as a number, or as true or null.
     if text and PLAIN_VALUE.fullmatch(text) and values_of(unquoted) == [text]:
         return unquoted
-    return f"{key}={quoted(without_references(text))}"
+    escaped = without_references(text)
+    return f"{key}={quoted(escaped)}"
 
 
 def config_folder(folder: str | os.PathLike[str]) -> Path:
@@ -186,7 +188,7 @@ def _is_one_path(override: str, value: str) -> bool:
 
 
 def hydra_arguments(arguments: Sequence[str]) -> list[str]:
-    """The arguments of `train.py` as Hydra takes them: typed, and with the overrides in one row, before the flags."""
+    """The arguments of `train.py` as Hydra takes them: with paths quoted, and all overrides before the flags."""
     typed = as_typed(arguments)
     overrides = get_args_parser().parse_intermixed_args(typed).overrides
     flags = [word for word in typed if word not in overrides]

@@ -20,14 +20,20 @@ from ensembles.core.choices import CONFIG_DIR
 
 SCHEME = "ensembles-recipes"
 LAYER = re.compile(
-    r"recipe/(?P<layer>published|budget)/(?P<budget>[^+]+)\+(?P<dataset>[^+]+)\+(?P<backbone>[^+]+)\+(?P<method>.+)"
+    r"recipe/(?P<layer>published|budget)/"  # recipe/budget/
+    r"(?P<budget>[^+]+)"  # cpu
+    r"\+(?P<dataset>[^+]+)"  # +cifar10
+    r"\+(?P<backbone>[^+]+)"  # +resnet6
+    r"\+(?P<method>.+)"  # +sane
 )
 CASE = re.compile(r"recipe/case/(?P<file>\w+)/(?P<number>\d+)")
+"""For example, recipe/case/cpu/0 is the first case in recipe/cpu.yaml."""
 OWN_FILES = {
     "published": ("dataset_backbone", "method_backbone", "method_dataset"),
     "budget": ("budget_backbone", "budget_dataset", "budget_method", "budget_method_backbone", "budget_method_dataset"),
 }
-"""After each layer's cases, the user's own recipe/A_B/a-b.yaml applies when group A is `a` and group B is `b`."""
+"""The user's own files in these folders apply after each layer's cases. For example,
+recipe/method_dataset/sane-csv.yaml applies to `method=sane dataset=csv`."""
 
 
 @cache
