@@ -216,7 +216,7 @@ def test_cifar_100_is_cut_by_the_runs_own_rule_and_to_its_size(train, monkeypatc
     run = train(
         "dataset=cifar10 dataset.stand_in=true dataset.per_class=[40,20] backbone=mlp method=single train.epochs=1"
     )
-    found = known_data.stranger_rows(ensembles.load(run.folder.path).model, "cifar100")
+    found = known_data.ood_rows(ensembles.load(run.folder.path).model, "cifar100")
     assert np.array_equal(found, images[smallest_hashes(images, labels, 2)])
 
 

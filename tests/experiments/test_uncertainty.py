@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from ensembles.core.targets import TargetScale
-from ensembles.experiments.evaluation.uncertainty import aurc, of_labelled, of_strangers, selective_risks
+from ensembles.experiments.evaluation.uncertainty import aurc, of_labelled, of_ood, selective_risks
 from ensembles.tasks.classification import Classification
 from ensembles.tasks.regression import Regression
 
@@ -52,7 +52,7 @@ def test_numbers_are_sorted_by_sd_and_cost_their_squared_error():
 
 def test_the_scores_of_strangeness_by_brute_force():
     usual, strange = classified(60, 4, 0), classified(40, 1, 1)
-    found = of_strangers(Classification(classes=("a", "b", "c")), usual, strange).metrics
+    found = of_ood(Classification(classes=("a", "b", "c")), usual, strange).metrics
     scores = {
         "": lambda each: 1 - each["probs"].max(1),
         "_entropy": lambda each: stats.entropy(each["probs"], axis=1),
@@ -77,6 +77,6 @@ def test_strange_numbers_are_told_by_sd_and_by_disagreement():
         return arrays | members | {"variance": np.array(variance)}
 
     task = Regression(TargetScale(mean=0, sd=1))
-    found = of_strangers(task, predicted([1, 3], [0, 0]), predicted([2, 4], [0, 0])).metrics
+    found = of_ood(task, predicted([1, 3], [0, 0]), predicted([2, 4], [0, 0])).metrics
     assert (found["ood_auroc"], found["ood_fpr95"]) == (0.75, 0.5)
     assert (found["ood_auroc_model_sd"], found["ood_aupr_model_sd"], found["ood_fpr95_model_sd"]) == (0.5, 0.5, 1)

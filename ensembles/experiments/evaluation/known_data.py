@@ -85,17 +85,19 @@ def _where_it_is_now(written: str, run: Path, data_dir: Path | None) -> str:
 
 def held_out(model: Model, dataset: Dataset) -> HeldOut:
     """The test rows of this data set under the model's seed."""
-    # Where a shipped data set comes from is up to us. The id of one on the hub is up to the run's author.
+    # A shipped data set is safe to download, since we chose its source. For one on the hub, the run's author did.
     resources = model.resources
     if not isinstance(dataset, OwnDataset):
         resources = replace(resources, download=True)
     corpus = dataset.corpus(resources)
     data = dataset.prepare(corpus, model.config.seed, torch.device("cpu"))
     test = data.splits["test"]
-    return HeldOut(data.raw.take(test.rows), model.task.targets(test.truth), corpus.fingerprint)
+    raw = data.raw.take(test.rows)
+    labels = model.task.targets(test.truth)
+    return HeldOut(raw, labels, corpus.fingerprint)
 
 
-def check_strangers(name: str, own: Dataset) -> None:
+def check_ood_source(name: str, own: Dataset) -> None:
     """Refuse what is neither a path nor the name of another data set with the same kind of input."""
     shipped = shipped_datasets()
     choices = [other for other, kind in shipped.items() if kind == own.kind and other != own.name]
@@ -112,7 +114,7 @@ def check_strangers(name: str, own: Dataset) -> None:
     raise UserError(f"--strangers {name} {problem}. Give a file, or choose from: {', '.join(choices)}.")
 
 
-def stranger_rows(model: Model, name: str) -> Any:
+def ood_rows(model: Model, name: str) -> Any:
     """The test rows of another data set under seed 0, in the model's form.
 
     If the run's settings cut its own data to a subset, these rows are cut by the same rule, to as many as it tests on.
@@ -125,12 +127,15 @@ def stranger_rows(model: Model, name: str) -> Any:
         if isinstance(other, Cifar):  # The same number of images is spread over another number of classes.
             per_class = [math.ceil(count * own.class_count / other.class_count) for count in own.per_class]
             other = other.replace(per_class=per_class)
-    corpus = other.corpus(replace(model.resources, download=True))
+    resources = replace(model.resources, download=True)
+    corpus = other.corpus(resources)
     rows = other.split(corpus, 0)["test"]
     if is_subset:
-        kept = stratified_subset(corpus.labels[rows], model.about["sizes"]["test"])
+        own_test_size = model.about["sizes"]["test"]
+        kept = stratified_subset(corpus.labels[rows], own_test_size)
         rows = rows[kept]
     try:
-        return from_python(model, corpus.raw.take(rows).values)
+        examples = corpus.raw.take(rows).values
+        return from_python(model, examples)
     except UserError as error:
         raise UserError(f"--strangers {name} does not suit runs on {own.name}. {error}") from error

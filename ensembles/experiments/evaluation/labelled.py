@@ -28,6 +28,11 @@ from ensembles.serving.model import Model
 from ensembles.serving.tables import column_names, hints_for
 
 USUAL_TARGET = "label"
+FIRST_COLUMNS = ("1", "2", "3")
+"""In a file without a header, these hold a pair of texts and its label, in any order."""
+SHOWN_LABEL_LENGTH = 40
+SHOWN_FILE_NAME_LENGTH = 80
+SHOWN_CLASSES = 4
 
 
 class AsWritten(NamedTuple):
@@ -56,31 +61,39 @@ def read_labelled(model: Model, path: Path, options: Reading, labelling: Labelli
     else:
         labels = _numbers(model, path, column, sheet, options)
 
-    lacking = np.isnan(labels)
-    if lacking.all():
+    is_missing = np.isnan(labels)
+    if is_missing.all():
         raise UserError(f"{path} has no example with a label. For examples without labels, use --strangers.")
-    if lacking.any():
-        first = place(path, column, column.index[lacking.argmax()])
-        warn(f"Left out for want of a label that the run knows: {lacking.sum():,}, first {first}.")
+    if is_missing.any():
+        first_row = column.index[is_missing.argmax()]
+        first = place(path, column, first_row)
+        warn(f"Left out for want of a label that the run knows: {is_missing.sum():,}, first {first}.")
 
-    kept = np.flatnonzero(~lacking)
+    kept = np.flatnonzero(~is_missing)
     label_type = np.int64 if model.shape.classes else float
     groups = _groups(model, path, options, labelling)
     if groups is not None:
         groups = groups[kept]
-    return Labelled(Raw(examples).take(kept).values, labels[kept].astype(label_type), groups)
+    kept_examples = Raw(examples).take(kept).values
+    kept_labels = labels[kept].astype(label_type)
+    return Labelled(kept_examples, kept_labels, groups)
 
 
 def _groups(model: Model, path: Path, options: Reading, labelling: Labelling) -> np.ndarray | None:
+    """Each example's group, if the model was trained with groups and the file has their column."""
     column = model.group_column
     if not column:
         return None
     options, target = _columns(model, options, labelling)
     try:
-        chunks = list(read_input(model, path, options.replace(keep=(column,)), target))
+        with_group_column = options.replace(keep=(column,))
+        chunks = list(read_input(model, path, with_group_column, target))
     except UserError:  # The model does not need the column, so the file may lack it.
         return None
-    return np.array([cell for chunk in chunks for cell in chunk.beside[column]])
+    groups: list[Any] = []
+    for chunk in chunks:
+        groups.extend(chunk.beside[column])
+    return np.array(groups)
 
 
 def read_unlabelled(model: Model, path: Path, options: Reading, labelling: Labelling) -> Any:
@@ -110,7 +123,9 @@ def _columns(model: Model, options: Reading, labelling: Labelling) -> tuple[Read
     if labelling.target:
         return options, labelling.target
     dataset = model.config.dataset
-    trained_target = getattr(dataset, "target", None) or getattr(dataset, "label", USUAL_TARGET)
+    trained_target = getattr(dataset, "target", None)
+    if not trained_target:  # CIFAR has its column's name in `label`.
+        trained_target = getattr(dataset, "label", USUAL_TARGET)
     return options, str(trained_target)
 
 
@@ -121,10 +136,10 @@ def _numbered_columns(model: Model, options: Reading, target: str | None) -> tup
         if options.column:
             columns = list(text_columns(model, options.column))
         else:
-            free = [number for number in ("1", "2", "3") if number != target]
+            free = [number for number in FIRST_COLUMNS if number != target]
             columns = free[:2]
         if not target:
-            target = next(number for number in ("1", "2", "3") if number not in columns)
+            target = next(number for number in FIRST_COLUMNS if number not in columns)
         return options.replace(column=",".join(columns)), target
 
     column = options.column
@@ -148,12 +163,13 @@ def _rows(model: Model, path: Path, options: Reading, labelling: Labelling) -> A
         if inputs:
             labels_by_sheet = [sheet.column(target) for sheet in sheets]
         else:  # The model's inputs have no names, so the label is the one further column, which comes first.
-            if sheets[0].table.shape[1] <= model.shape.size[0]:
+            columns_in_file = sheets[0].table.shape[1]
+            input_count = model.shape.size[0]
+            if columns_in_file <= input_count:
                 raise UserError(f"{path} has no labels. Begin each row with its label.")
             labels_by_sheet = [sheet.table.iloc[:, 0] for sheet in sheets]
     except UserError as error:
-        lacks_target = re.search(rf"has no (header line with the )?columns? [^.]*\b{re.escape(target)}\.", str(error))
-        if not lacks_target:
+        if not _is_about_missing_column(str(error), target):
             raise
         flags = "--target"
         if is_text:
@@ -162,11 +178,20 @@ def _rows(model: Model, path: Path, options: Reading, labelling: Labelling) -> A
     return AsWritten(_examples(path, chunks), pd.concat(labels_by_sheet), sheets[0])
 
 
+def _is_about_missing_column(message: str, column: str) -> bool:
+    """Whether a reader's message says that the file lacks this column, as in "has no column label."."""
+    complaint = r"has no (header line with the )?columns? "
+    other_columns = r"[^.]*"
+    this_column = rf"\b{re.escape(column)}\."
+    return re.search(complaint + other_columns + this_column, message) is not None
+
+
 def _images(model: Model, path: Path, options: Reading, labelling: Labelling) -> AsWritten:
     """Images and their labels, which are in a Parquet column, in a table beside them, or the names of subfolders."""
     _, target = _columns(model, options, labelling)
     if is_parquet(path):
-        sheet = joined(list(read_blocks(path, [target], Layout())))
+        blocks = list(read_blocks(path, [target], Layout()))
+        sheet = joined(blocks)
         chunks = list(read_input(model, path, options))
         return AsWritten(_examples(path, chunks), sheet.column(target), sheet)
     if not path.is_dir():
@@ -182,16 +207,19 @@ def _images(model: Model, path: Path, options: Reading, labelling: Labelling) ->
     # Where a folder has both, the subfolders go first, unless the user or the model names another column.
     prefers_subfolders = any(subfolders) and target == USUAL_TARGET and not labelling.target
     if prefers_subfolders or not (path / METADATA).is_file():
-        labels = pd.Series(subfolders, index=pd.Index(files, name="image"), dtype=object, name=target)
+        by_file = pd.Index(files, name="image")
+        labels = pd.Series(subfolders, index=by_file, dtype=object, name=target)
         return AsWritten(images, labels, sheet=None)
 
-    sheet = joined(list(read_blocks(path / METADATA, [FILE_COLUMN, target], options)))
+    blocks = list(read_blocks(path / METADATA, [FILE_COLUMN, target], options))
+    sheet = joined(blocks)
     names = sheet.text(FILE_COLUMN)
     listed_files = [Path(name.replace("\\", "/")).as_posix() for name in names]
     positions = pd.Index(files).get_indexer(listed_files)  # It is -1 for a file that is not there.
     if (positions < 0).any():
         row = names.index[positions.argmin()]
-        raise UserError(f"{place(sheet.path, names, row)}: there is no image {names[row][:80]!r} in {path}.")
+        absent_file = names[row][:SHOWN_FILE_NAME_LENGTH]
+        raise UserError(f"{place(sheet.path, names, row)}: there is no image {absent_file!r} in {path}.")
     return AsWritten(images[positions], sheet.column(target), sheet)
 
 
@@ -209,8 +237,14 @@ def _class_ids(model: Model, path: Path, written: pd.Series, labelling: Labellin
     name_of_blank = getattr(dataset, "blank_label", None) or ""
     meant = {}
     for label in written.unique():
-        meant[label] = renamed.get(fold(label), label or name_of_blank)
-    names = respell(written.astype(object).map(meant), classes)
+        if fold(label) in renamed:
+            meant[label] = renamed[fold(label)]
+        elif label:
+            meant[label] = label
+        else:
+            meant[label] = name_of_blank
+    meant_names = written.astype(object).map(meant)
+    names = respell(meant_names, classes)
     ids = pd.Index(classes).get_indexer(names)  # It is -1 for a name that is no class.
 
     has_no_class = ids < 0
@@ -218,10 +252,12 @@ def _class_ids(model: Model, path: Path, written: pd.Series, labelling: Labellin
     unknown = written[has_no_class & has_label]
     # A run that was told which classes to keep has left out all others, so their rows are no mistake.
     keeps_some_classes = isinstance(getattr(dataset, "classes", None), tuple)
-    if len(unknown) > 0 and (not keeps_some_classes or has_no_class.all()):
+    may_leave_out = keeps_some_classes and not has_no_class.all()
+    if len(unknown) > 0 and not may_leave_out:
         where = place(path, unknown, unknown.index[0])
+        first_unknown = unknown.iloc[0][:SHOWN_LABEL_LENGTH]
         raise UserError(
-            f"{where}: the label {unknown.iloc[0][:40]!r} is not among the run's classes, {listed(classes)}.\n"
+            f"{where}: the label {first_unknown!r} is not among the run's classes, {listed(classes)}.\n"
             f"Say what it means, as in --labels {_example_renaming(unknown, classes)}. `LABEL=` leaves its rows out."
         )
     return np.where(has_no_class, np.nan, ids)
@@ -231,9 +267,10 @@ def _example_renaming(unknown: pd.Series, classes: Sequence[str]) -> str:
     """A value of `--labels` for these unknown labels. If they are small numbers, they likely count the classes."""
     numbers = {str(number) for number in range(len(classes))}
     if not set(unknown) <= numbers:
-        return f"{unknown.iloc[0][:40]}={classes[0]}"
-    pairs = [f"{number}={name}" for number, name in enumerate(classes[:4])]
-    if len(classes) > 4:
+        first_unknown = unknown.iloc[0][:SHOWN_LABEL_LENGTH]
+        return f"{first_unknown}={classes[0]}"
+    pairs = [f"{number}={name}" for number, name in enumerate(classes[:SHOWN_CLASSES])]
+    if len(classes) > SHOWN_CLASSES:
         pairs.append("...")
     return ",".join(pairs)
 
@@ -243,7 +280,7 @@ def _numbers(model: Model, path: Path, column: pd.Series, sheet: Sheet | None, o
     conventions = model.conventions
     number = conventions.target or Number(missing=conventions.missing, mark=conventions.decimal)
     numerals = number.parse(path, column)
-    if not numerals.marks:
+    if not numerals.marks:  # Under no decimal mark are all the cells numbers.
         raise numerals.misfit(remedy=", and this run predicts a number. Mend it or empty it")
     decimal = options.decimal
     if decimal is None and sheet and len(numerals.unclear):

@@ -11,6 +11,10 @@ from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import fold
 from ensembles.data.readers.header import listed
 
+BETWEEN_PAIRS = re.compile(r",(?=[^,]*=)")
+"""A class's name may hold commas. So a comma separates two pairs only if an = follows before the next comma."""
+SHOWN_CLASSES = 30
+
 
 @dataclass(frozen=True)
 class Labelling:
@@ -31,10 +35,10 @@ class Labelled(NamedTuple):
 
 
 def renaming_pairs(texts: Sequence[str]) -> list[str]:
-    """Each LABEL=CLASS in these texts. A class's name may hold commas, so one separates only before the next =."""
+    """Each LABEL=CLASS in these texts."""
     pairs = []
     for text in texts:
-        pairs += re.split(r",(?=[^,]*=)", text)
+        pairs += BETWEEN_PAIRS.split(text)
     return pairs
 
 
@@ -57,4 +61,4 @@ def _label_and_class(pair: str, classes: Sequence[str]) -> tuple[str, str]:
             return label, name
         if fold(name) in by_folded_name:
             return label, by_folded_name[fold(name)]
-    raise UserError(f"--labels {pair} should be LABEL=CLASS, with one of: {listed(classes, 30)}.")
+    raise UserError(f"--labels {pair} should be LABEL=CLASS, with one of: {listed(classes, SHOWN_CLASSES)}.")

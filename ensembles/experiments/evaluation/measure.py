@@ -1,6 +1,6 @@
 """Measuring finished runs on their test rows, on new and out-of-distribution data, and under shift. None is changed.
 
-As in the flag `--strangers`, out-of-distribution examples are called strangers.
+In names, `ood` stands for the out-of-distribution examples, which the flag `--strangers` gives.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -25,8 +25,8 @@ from ensembles.experiments.evaluation import known_data, uncertainty
 from ensembles.experiments.evaluation.known_data import HeldOut
 from ensembles.experiments.evaluation.labelled import read_labelled, read_unlabelled
 from ensembles.experiments.evaluation.labelling import Labelled, Labelling
-from ensembles.experiments.evaluation.passing import Predictor, passing_predictor
 from ensembles.experiments.evaluation.shifts import SEVERITIES, chosen_shifts, shifted
+from ensembles.experiments.evaluation.temporary import Predictor, temporary_predictor
 from ensembles.experiments.evaluation.uncertainty import Measurement
 from ensembles.serving.inputs import Reading
 from ensembles.serving.model import NOTHING_MORE, Allowed, Model, load_model
@@ -50,7 +50,7 @@ class Condition(NamedTuple):
 TEST = Condition("test")
 Measurements = dict[Condition, Measurement]
 Cuts = Mapping[str, np.ndarray | None]
-"""The runs that will get verdicts, by id. Each has the cut of its test rows, or None if seeds redraw those."""
+"""The runs that will get verdicts, by id. Each has the part of every test row, or None if seeds redraw those rows."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Request:
 
     data: Mapping[Condition, Path] = field(default_factory=dict)
     strangers: Mapping[Condition, str] = field(default_factory=dict)
-    """Each is a path, or the name of a data set."""
+    """The out-of-distribution examples. Each source is a path, or the name of a data set."""
     shifts: Sequence[str] = ()
     reading: Reading = field(default_factory=Reading)
     labelling: Labelling = field(default_factory=Labelling)
@@ -91,7 +91,9 @@ class Subject:
         self.cut = cuts.get(self.record["id"])
 
         test, valid = parts_of(folder.predictions())
-        self.temperature = scoring_behind(valid).temperature(valid) if valid else None
+        self.temperature: float | None = None
+        if valid:
+            self.temperature = scoring_behind(valid).temperature(valid)
         with reading(folder.path / DESCRIPTION_FILE):
             calibration = folder.description().get("calibration", {})
             self.factors = calibration.get("factors", ())
@@ -101,9 +103,10 @@ class Subject:
             metrics = dict(self.record["metrics"]["test"])
             if self.temperature is not None:
                 metrics["temperature"] = self.temperature
-            self.measured[TEST] = uncertainty.of_labelled(test, metrics, self.temperature, self.factors)
+            measurement = uncertainty.of_labelled(test, metrics, self.temperature, self.factors)
             if self.cut is not None:  # The parts of the recorded metrics come with the run's scores.
-                self.measured[TEST].parts.update(uncertainty.labelled_parts(test, self.cut, self.factors))
+                measurement.parts.update(uncertainty.labelled_parts(test, self.cut, self.factors))
+            self.measured[TEST] = measurement
 
     @cached_property
     def model(self) -> Model:
@@ -115,43 +118,47 @@ class Subject:
         return test
 
     @cached_property
-    def reader(self) -> str:
+    def input_key(self) -> str:
         """Runs with the same key make the same examples of a file or a data set."""
         model = self.model
-        columns = model.preprocessor.dump() if isinstance(model.preprocessor, TableEncoder) else ()
+        columns: object = ()
+        if isinstance(model.preprocessor, TableEncoder):
+            columns = model.preprocessor.dump()
         words = model.shape.vocabulary if model.shape.per_token else ()
-        facts = model.shape.classes, model.shape.size, model.conventions.dump(), str(model.resources.data_dir)
-        return digest(model.config.dataset.dump(), self.record["data"]["fingerprint"], columns, words, facts)
+        facts = (model.shape.classes, model.shape.size, model.conventions.dump(), str(model.resources.data_dir))
+        fingerprint = self.record["data"]["fingerprint"]
+        return digest(model.config.dataset.dump(), fingerprint, columns, words, facts)
 
     def score(
         self, condition: Condition, predictions: Predictions, labels: np.ndarray, parts: np.ndarray | None
     ) -> None:
-        """Where all seeds share the examples, `parts` is their cut."""
+        """Measure predictions against their labels. If all seeds share the examples, `parts` has each one's part."""
         labelled = predictions | {"labels": labels}
         task = self.model.task
-        measurement = uncertainty.of_labelled(labelled, task.metrics(labelled), self.temperature, self.factors)
+        metrics = task.metrics(labelled)
+        measurement = uncertainty.of_labelled(labelled, metrics, self.temperature, self.factors)
         if self.gets_verdicts and parts is not None:
             measurement.parts.update(uncertainty.labelled_parts(labelled, parts, self.factors, task))
         self.measured[condition] = measurement
 
-    def score_strangers(self, condition: Condition, predictions: Predictions) -> None:
+    def score_ood(self, condition: Condition, predictions: Predictions) -> None:
         task = self.model.task
         usual = self.stored()
-        measurement = uncertainty.of_strangers(task, usual, predictions)
+        measurement = uncertainty.of_ood(task, usual, predictions)
         if self.gets_verdicts:
-            measurement.parts.update(uncertainty.stranger_parts(task, usual, predictions, self.cut))
+            measurement.parts.update(uncertainty.ood_parts(task, usual, predictions, self.cut))
         self.measured[condition] = measurement
 
 
 def evaluate(folders: Sequence[RunFolder], request: Request, cuts: Cuts | None = None) -> dict[str, Measurements]:
     """Each run's measurements, by its id. All inputs are checked and read before the long work begins."""
     device = resolve_device(request.device)
-    everyone = [Subject(folder, request.data_dir, request.allowed, cuts or {}) for folder in folders]
-    subjects = _able_to_predict(everyone, request)
+    all_subjects = [Subject(folder, request.data_dir, request.allowed, cuts or {}) for folder in folders]
+    subjects = _able_to_predict(all_subjects, request)
     new_data = {condition: _labelled(subjects, path, request) for condition, path in request.data.items()}
-    strangers = {condition: _strangers(subjects, name, request) for condition, name in request.strangers.items()}
+    ood_data = {condition: _ood_examples(subjects, name, request) for condition, name in request.strangers.items()}
 
-    with passing_predictor(device) as predictor:
+    with temporary_predictor(device) as predictor:
         test_rows = _test_rows(subjects, predictor) if request.shifts else []
 
         for condition, labelled_groups in new_data.items():
@@ -163,20 +170,20 @@ def evaluate(folders: Sequence[RunFolder], request: Request, cuts: Cuts | None =
                     subject.score(condition, predictions, labelled.labels, parts)
             predictor.forget()
 
-        for condition, stranger_groups in strangers.items():
+        for condition, ood_groups in ood_data.items():
             say(f"Predicting the out-of-distribution examples from {request.strangers[condition]}")
-            for examples, group in stranger_groups:
+            for examples, group in ood_groups:
                 for subject in group:
                     predictions = predictor.predict(subject.model, examples)
-                    subject.score_strangers(condition, predictions)
+                    subject.score_ood(condition, predictions)
             predictor.forget()
 
         _under_shift(test_rows, request.shifts, predictor)
-    return {subject.record["id"]: subject.measured for subject in everyone}
+    return {subject.record["id"]: subject.measured for subject in all_subjects}
 
 
 def _cut_of_new(labelled: Labelled, model: Model) -> np.ndarray:
-    """New data are a fixed test set, even where seeds redraw the split."""
+    """The part of each new example. New data are a fixed test set, even where seeds redraw the split."""
     count = len(labelled.examples)
     if labelled.groups is not None:
         return cut(count, groups=labelled.groups)
@@ -199,7 +206,7 @@ def _able_to_predict(subjects: Sequence[Subject], request: Request) -> list[Subj
         model = subject.model
         chosen_shifts(request.shifts, model.shape.kind)  # This refuses a shift that does not suit the input.
         for name in request.strangers.values():
-            known_data.check_strangers(name, model.config.dataset)
+            known_data.check_ood_source(name, model.config.dataset)
         if model.ensemble.reads_labels:
             warn(f"{subject.folder.path.name} is an oracle, which cannot predict. It gets its test scores alone.")
         else:
@@ -208,25 +215,32 @@ def _able_to_predict(subjects: Sequence[Subject], request: Request) -> list[Subj
     return able
 
 
-def _once_for_each_reader(subjects: Sequence[Subject], read: Callable[[Model], T]) -> list[tuple[T, list[Subject]]]:
-    """What `read` gives for each group of runs that read alike, with that group."""
+def _read_once_per_group(subjects: Sequence[Subject], read: Callable[[Model], T]) -> list[tuple[T, list[Subject]]]:
+    """What `read` gives for each group of runs with the same `input_key`, with that group."""
     groups: dict[str, list[Subject]] = {}
     for subject in subjects:
-        groups.setdefault(subject.reader, []).append(subject)
-    return [(read(group[0].model), group) for group in groups.values()]
+        groups.setdefault(subject.input_key, []).append(subject)
+    found = []
+    for group in groups.values():
+        examples = read(group[0].model)
+        found.append((examples, group))
+    return found
 
 
 def _labelled(subjects: Sequence[Subject], path: Path, request: Request) -> list[tuple[Labelled, list[Subject]]]:
-    return _once_for_each_reader(subjects, lambda model: read_labelled(model, path, request.reading, request.labelling))
+    def read(model: Model) -> Labelled:
+        return read_labelled(model, path, request.reading, request.labelling)
+
+    return _read_once_per_group(subjects, read)
 
 
-def _strangers(subjects: Sequence[Subject], name: str, request: Request) -> list[tuple[Any, list[Subject]]]:
+def _ood_examples(subjects: Sequence[Subject], name: str, request: Request) -> list[tuple[Any, list[Subject]]]:
     def read(model: Model) -> Any:
         if name in known_data.shipped_datasets():
-            return known_data.stranger_rows(model, name)
+            return known_data.ood_rows(model, name)
         return read_unlabelled(model, Path(name).expanduser(), request.reading, request.labelling)
 
-    return _once_for_each_reader(subjects, read)
+    return _read_once_per_group(subjects, read)
 
 
 def _test_rows(subjects: Sequence[Subject], predictor: Predictor) -> list[tuple[Raw, list[Subject]]]:
@@ -247,7 +261,10 @@ def _test_rows(subjects: Sequence[Subject], predictor: Predictor) -> list[tuple[
                 f"{source} has changed: it no longer gives the test rows of {subject.folder.path.name}.\n"
                 f"Restore the data, or name their folder with --data-dir. {WITHOUT_SHIFT}"
             )
-        raw, group = by_content.setdefault(_content(rows.raw), (rows.raw, []))
+        content = _content(rows.raw)
+        if content not in by_content:
+            by_content[content] = (rows.raw, [])
+        raw, group = by_content[content]
         already_read[key] = rows._replace(raw=raw)  # Seeds that share their test rows then hold one copy of them.
         group.append(subject)
     return list(by_content.values())
@@ -258,7 +275,7 @@ def _held_out(subject: Subject, dataset: Dataset) -> HeldOut:
     try:
         return known_data.held_out(subject.model, dataset)
     except UserError as error:
-        cause = str(error).partition("\n")[0]
+        cause, _, _readers_remedy = str(error).partition("\n")
         if not isinstance(error, MissingData):
             remedy = "Restore them"
         elif error.downloadable:
@@ -278,7 +295,10 @@ def _content(raw: Raw) -> str:
 
 
 def _was_tested_on(subject: Subject, rows: HeldOut, predictor: Predictor) -> bool:
-    """A newer reader may give the same file another fingerprint. Then the stored labels and predictions decide."""
+    """Whether these are the run's test rows.
+
+    A newer reader may give the same file another fingerprint. Then the stored labels and predictions decide.
+    """
     stored = subject.stored()
     if not np.array_equal(rows.labels, stored["labels"]):
         return False
@@ -287,7 +307,9 @@ def _was_tested_on(subject: Subject, rows: HeldOut, predictor: Predictor) -> boo
     predictions = predictor.predict(subject.model, rows.raw.values)
     answer = subject.model.task.arrays[0]  # This names the probabilities, or the predicted numbers.
     drift = np.abs(predictions[answer] - stored[answer])
-    tolerance = DRIFT * np.sqrt(stored.get("variance", 1))
+    tolerance: float | np.ndarray = DRIFT
+    if "variance" in stored:
+        tolerance = DRIFT * np.sqrt(stored["variance"])
     return bool((drift <= tolerance).all())
 
 

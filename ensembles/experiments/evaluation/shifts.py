@@ -24,7 +24,10 @@ SHARES = (0.05, 0.1, 0.2, 0.35, 0.5)
 VALUES_PER_BLOCK = 4_000_000
 KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[^\s{PAIR_SEPARATOR}{_UNSPACED}]+")
+"""These scripts put no spaces between words."""
+_UNSPACED_CHARACTER = rf"[{_UNSPACED}]\p{{M}}*"  # 猫, or a Thai letter with its vowel marks
+_SPACED_WORD = rf"[^\s{PAIR_SEPARATOR}{_UNSPACED}]+"  # cat
+_WORD = regex.compile(f"{_UNSPACED_CHARACTER}|{_SPACED_WORD}")
 """A word is what stands between spaces or, in a script without them, one character."""
 
 
@@ -84,19 +87,20 @@ def _impulse_noise(pixels: np.ndarray, share: float, random: Generator) -> np.nd
 
 @_on_pixels
 def _gaussian_blur(pixels: np.ndarray, sd: float, random: Generator) -> np.ndarray:
-    return gaussian_filter(pixels, (0, sd, sd, 0), mode="nearest")
+    sd_by_axis = (0, sd, sd, 0)  # Neither images nor channels are blurred into each other.
+    return gaussian_filter(pixels, sd_by_axis, mode="nearest")
 
 
 @_on_pixels
 def _contrast(pixels: np.ndarray, factor: float, random: Generator) -> np.ndarray:
-    mean = pixels.mean((1, 2), keepdims=True)
+    mean = pixels.mean(axis=(1, 2), keepdims=True)  # [N, 1, 1, C]
     return mean + factor * (pixels - mean)
 
 
 @_on_pixels
 def _brightness(pixels: np.ndarray, added: float, random: Generator) -> np.ndarray:
     """HSV's value is the largest channel. Hue and saturation stay if all channels grow by the same factor."""
-    value = pixels.max(3, keepdims=True)
+    value = pixels.max(axis=3, keepdims=True)  # [N, H, W, 1]
     at_full_value = np.divide(pixels, value, out=np.ones_like(pixels), where=value > 0)  # Black turns to grey.
     return at_full_value * np.minimum(value + added, 1)
 
@@ -121,7 +125,10 @@ def _on_columns(change: Callable[[np.ndarray, Any, Generator], np.ndarray]) -> C
 
     def corrupt(table: Any, level: Any, random: Generator) -> Any:
         if isinstance(table, np.ndarray):
-            columns = [change(column.astype(float), level, random).astype(np.float32) for column in table.T]
+            columns = []
+            for column in table.T:
+                corrupted = change(column.astype(float), level, random)
+                columns.append(corrupted.astype(np.float32))
             return np.stack(columns, axis=1)
         changed = {}
         for name in sorted(table):  # The random numbers of a column must not depend on its place in the file.
@@ -131,7 +138,8 @@ def _on_columns(change: Callable[[np.ndarray, Any, Generator], np.ndarray]) -> C
                 seconds = since_1970 / np.timedelta64(1, "s")
                 changed[name] = change(seconds, level, random).astype("datetime64[s]")
             elif pd.api.types.is_numeric_dtype(column):
-                changed[name] = change(column.to_numpy(float, na_value=np.nan), level, random)
+                numbers = column.to_numpy(float, na_value=np.nan)
+                changed[name] = change(numbers, level, random)
             else:
                 changed[name] = change(column.to_numpy(object), level, random)
         return pd.DataFrame(changed, columns=table.columns)
@@ -142,14 +150,14 @@ def _on_columns(change: Callable[[np.ndarray, Any, Generator], np.ndarray]) -> C
 @_on_columns
 def _noise(cells: np.ndarray, level: tuple[float, float], random: Generator) -> np.ndarray:
     """Numbers get normal noise in units of their column's sd. A share of the categories comes from a random row."""
-    size, share = level
+    noise_in_sds, share = level
     if cells.dtype == object:
         is_hit = random.random(len(cells)) < share
         from_random_rows = random.choice(cells, len(cells))
         return np.where(is_hit, from_random_rows, cells)
     known = cells[np.isfinite(cells)]
     sd = known.std() if len(known) else 0
-    return cells + size * sd * random.standard_normal(len(cells))
+    return cells + noise_in_sds * sd * random.standard_normal(len(cells))
 
 
 @_on_columns
@@ -173,18 +181,18 @@ def _mistyped(word: str, share: float, random: Generator) -> str:
     letter = word[position]
     after = word[position + 1 :]
 
-    slips = [before + letter + letter + after]
+    slips = [before + letter + letter + after]  # Doubled.
     if len(letter_positions) > 1:
-        slips.append(before + after)
+        slips.append(before + after)  # Left out.
     following = after[:1]
     if following.isalpha() and following.lower() != letter.lower():
-        slips.append(before + following + letter + after[1:])
+        slips.append(before + following + letter + after[1:])  # Swapped.
     neighbours = _keys_beside(letter.lower())
     if neighbours:
         key = neighbours[position % len(neighbours)]
         if letter.isupper():
             key = key.upper()
-        slips.append(before + key + after)
+        slips.append(before + key + after)  # Replaced.
     return slips[int(how * len(slips))]
 
 
@@ -207,7 +215,10 @@ def _typos(texts: Sequence[str], share: float, random: Generator) -> list[str]:
 
 
 def _typos_in_words(sentences: Sequence[Sequence[str]], share: float, random: Generator) -> list[list[str]]:
-    return [[_mistyped(word, share, random) for word in words] for words in sentences]
+    mistyped = []
+    for words in sentences:
+        mistyped.append([_mistyped(word, share, random) for word in words])
+    return mistyped
 
 
 def _dropped_words(texts: Sequence[str], share: float, random: Generator) -> list[str]:
@@ -220,9 +231,10 @@ def _dropped_words(texts: Sequence[str], share: float, random: Generator) -> lis
 
 def _with_fewer_words(text: str, share: float, random: Generator) -> str:
     """Each word is dropped with this probability, but one always stays."""
-    draws = random.random(len(_WORD.findall(text)))
-    threshold = min(share, draws.max(initial=0))
-    is_kept = iter(draws >= threshold)
+    word_count = len(_WORD.findall(text))
+    draws = random.random(word_count)
+    threshold = min(share, draws.max(initial=0))  # The word with the highest draw always reaches it.
+    is_kept = iter(draws >= threshold)  # Each word takes the next of these.
 
     def word_or_nothing(word: regex.Match) -> str:
         return word[0] if next(is_kept) else ""
@@ -231,6 +243,8 @@ def _with_fewer_words(text: str, share: float, random: Generator) -> str:
     return " ".join(shortened.split())
 
 
+NOISE_LEVELS = tuple((2 * share, share) for share in SHARES)
+"""At each severity: the noise on numbers in sds, and the share of categories that is hit."""
 SHIFTS: dict[Kind, dict[str, Shift]] = {
     "image": {
         "gaussian_noise": Shift(_gaussian_noise, (0.04, 0.06, 0.08, 0.09, 0.10)),
@@ -243,7 +257,7 @@ SHIFTS: dict[Kind, dict[str, Shift]] = {
         "pixelate": Shift(_pixelate, (0.95, 0.9, 0.85, 0.75, 0.65)),
     },
     "table": {
-        "noise": Shift(_noise, tuple((2 * share, share) for share in SHARES)),
+        "noise": Shift(_noise, NOISE_LEVELS),
         "gaps": Shift(_missing_values, SHARES),
     },
     "text": {"typos": Shift(_typos, SHARES), "dropped_words": Shift(_dropped_words, SHARES)},

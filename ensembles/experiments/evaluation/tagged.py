@@ -22,6 +22,7 @@ from ensembles.store.textfiles import detect_encoding
 
 FLAGS = {"dataset.target": "--target", "dataset.words": "--column", "dataset.encoding": "--encoding"}
 """The reader of tagged files names these settings in its messages, and here they are flags."""
+PREFIX_LENGTH = len("B-")
 
 
 def read_tagged(model: Model, path: Path, options: Reading, labelling: Labelling) -> Labelled:
@@ -84,7 +85,12 @@ def _numbered_tags(renamings: Sequence[str]) -> list[str]:
 
 def _with_flags(message: str) -> str:
     """A message of the reader, with this command's flags in place of the settings that it names."""
-    message = re.sub(r"dataset\.\w+", lambda setting: FLAGS.get(setting[0], setting[0]), message)
+
+    def flag_for(match: re.Match[str]) -> str:
+        setting = match.group()
+        return FLAGS.get(setting, setting)
+
+    message = re.sub(r"dataset\.\w+", flag_for, message)
     return re.sub(r"dataset\.tags=\[.*", "--labels 0=O,1=B-PER,2=I-PER.", message)
 
 
@@ -92,7 +98,8 @@ def _tag_ids(model: Model, path: Path, tags: Sequence[str], renamings: Sequence[
     """The model's id for each of a file's BIOES tags. `renamings` apply to their types."""
     known = _span_types(model.shape.classes)
     found = _span_types(tags)
-    meant = {fold(span_type): span_type for span_type in known} | renaming(renamings, known)
+    meant = {fold(span_type): span_type for span_type in known}
+    meant |= renaming(renamings, known)
     unknown = [span_type for span_type in found if fold(span_type) not in meant]
     if unknown == found:
         raise UserError(
@@ -103,21 +110,25 @@ def _tag_ids(model: Model, path: Path, tags: Sequence[str], renamings: Sequence[
         warn(f"The run has no tags for {listed(unknown)} in {path}, so these spans count as missed (--labels).")
 
     unseen_tags = [tag for tag in bioes_tags([UNSEEN]) if tag != OUTSIDE]
-    id_of_tag = {tag: number for number, tag in enumerate([*model.shape.classes, *unseen_tags])}
-    return np.array([id_of_tag[_retyped(tag, meant)] for tag in tags])
+    all_tags = [*model.shape.classes, *unseen_tags]
+    id_of_tag = {tag: number for number, tag in enumerate(all_tags)}
+    model_tags = [_retyped(tag, meant) for tag in tags]
+    return np.array([id_of_tag[tag] for tag in model_tags])
 
 
 def _span_types(tags: Sequence[str]) -> list[str]:
     """The distinct types in some tags, such as PER for B-PER."""
-    return list(dict.fromkeys(tag[2:] for tag in tags if tag != OUTSIDE))
+    span_types = [tag[PREFIX_LENGTH:] for tag in tags if tag != OUTSIDE]
+    return list(dict.fromkeys(span_types))
 
 
 def _retyped(tag: str, meant: dict[str, str]) -> str:
     """The tag with the model's name for its type, given that name for each folded type."""
     if tag == OUTSIDE:
         return OUTSIDE
-    prefix = tag[:2]
-    span_type = meant.get(fold(tag[2:]), UNSEEN)
+    prefix = tag[:PREFIX_LENGTH]
+    type_in_file = tag[PREFIX_LENGTH:]
+    span_type = meant.get(fold(type_in_file), UNSEEN)
     if not span_type:  # `--labels TYPE=` leaves such spans out.
         return OUTSIDE
     return prefix + span_type

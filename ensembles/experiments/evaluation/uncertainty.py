@@ -1,4 +1,4 @@
-"""What a model's doubt is worth: for abstaining, and for detecting out-of-distribution examples, or "strangers"."""
+"""What a model's doubt is worth: for abstaining, and for detecting out-of-distribution (OOD) examples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -32,7 +32,7 @@ class Measurement:
     """The number of predictions, which for tagging is the number of words."""
     curves: dict[str, np.ndarray] = field(default_factory=dict)
     """Labelled examples have `risk` at each of `STEPS`, and the bins' sums `reliability` and `reliability_scaled`.
-    Strangers have `roc` with each score's suffix, which is their recall at each of `STEPS`."""
+    OOD examples have `roc` with each score's suffix, which is their recall at each of `STEPS`."""
     parts: dict[str, list[float]] = field(default_factory=dict)
     """If all seeds see these examples, the metrics that get verdicts have their pseudo-values here."""
 
@@ -64,7 +64,8 @@ def of_labelled(
     risks = _risks(predictions, factors)
     metrics = metrics | {"aurc": aurc(risks)}
     coverage = np.arange(1, len(risks) + 1) / len(risks)
-    curves = {"risk": np.interp(STEPS, coverage, risks), "reliability": scoring.reliability(predictions)}
+    risk_curve = np.interp(STEPS, coverage, risks)
+    curves = {"risk": risk_curve, "reliability": scoring.reliability(predictions)}
     if temperature is not None:
         scaled = scoring.scaled(predictions, temperature)
         metrics |= scoring.scaled_metrics(predictions, temperature)
@@ -81,7 +82,8 @@ def _risks(predictions: Predictions, factors: Sequence[float]) -> np.ndarray:
     answers = predictions
     if factors:
         weighed = predictions["probs"] * np.array(factors)
-        answers = predictions | {"probs": weighed / weighed.sum(1, keepdims=True)}
+        probs = weighed / weighed.sum(1, keepdims=True)
+        answers = predictions | {"probs": probs}
     return selective_risks(scoring.doubt(answers), scoring.losses(answers))
 
 
@@ -91,7 +93,8 @@ def labelled_parts(
     """The pseudo-values of the AURC and, with a task, of its metrics that an evaluation tests."""
 
     def score(subset: Predictions) -> dict[str, float]:
-        scores = {"aurc": aurc(_risks(subset, factors))}
+        risks = _risks(subset, factors)
+        scores = {"aurc": aurc(risks)}
         if task:
             scores |= task.scoring.metrics_with(subset, "nll")
             if "accuracy" not in scores and "rmse" not in scores:  # They may have come along with the NLL.
@@ -101,62 +104,65 @@ def labelled_parts(
     return jackknife(predictions | {PART: cut}, score)
 
 
-def stranger_parts(
-    task: Task, usual: Predictions, strangers: Predictions, cut: np.ndarray | None
-) -> dict[str, list[float]]:
-    """The pseudo-values of each AUROC. A part holds strangers, and also usual examples if those have a `cut`."""
-    is_stranger, scores_by_suffix = _detection_problem(task, usual, strangers)
-    stranger_rows = int(is_stranger.sum())
-    usual_rows = len(is_stranger) - stranger_rows
+def ood_parts(task: Task, usual: Predictions, ood: Predictions, cut: np.ndarray | None) -> dict[str, list[float]]:
+    """The pseudo-values of each AUROC. A part holds OOD examples, and also usual ones if those have a `cut`."""
+    is_ood, scores_by_suffix = _detection_problem(task, usual, ood)
+    ood_rows = int(is_ood.sum())
+    usual_rows = len(is_ood) - ood_rows
 
     if cut is None:
         part_of_usual = np.full(usual_rows, IN_NO_PART)
     else:
         part_of_usual = _by_row(usual, cut)
-    stranger_examples = len(strangers["lengths"]) if "lengths" in strangers else stranger_rows
-    part_of_strangers = _by_row(strangers, cut_into_parts(stranger_examples))
+    if "lengths" in ood:  # In tagging, an example is a sentence, and a row is a word.
+        ood_examples = len(ood["lengths"])
+    else:
+        ood_examples = ood_rows
+    part_of_ood = _by_row(ood, cut_into_parts(ood_examples))
 
     def score(kept: np.ndarray) -> dict[str, float]:
-        if is_stranger[kept].all() or not is_stranger[kept].any():  # An AUROC needs both kinds.
+        if is_ood[kept].all() or not is_ood[kept].any():  # An AUROC needs both kinds.
             return {}
         aurocs = {}
         for suffix, scores in scores_by_suffix.items():
-            aurocs[f"ood_auroc{suffix}"] = float(roc_auc_score(is_stranger[kept], scores[kept]))
+            aurocs[f"ood_auroc{suffix}"] = float(roc_auc_score(is_ood[kept], scores[kept]))
         return aurocs
 
-    return pseudo_values(score, np.concatenate([part_of_usual, part_of_strangers]))
+    part_of_row = np.concatenate([part_of_usual, part_of_ood])
+    return pseudo_values(score, part_of_row)
 
 
 def _by_row(predictions: Predictions, cut: np.ndarray) -> np.ndarray:
-    """A tagger has a prediction for each word, whose part is its sentence's."""
-    return cut.repeat(predictions["lengths"]) if "lengths" in predictions else cut
+    """The part of each prediction. A tagger has one for each word, whose part is its sentence's."""
+    if "lengths" in predictions:
+        return cut.repeat(predictions["lengths"])
+    return cut
 
 
-def of_strangers(task: Task, usual: Predictions, strangers: Predictions) -> Measurement:
-    """How well each score tells the strangers, which are the positive class, from the usual examples."""
-    is_stranger, scores_by_suffix = _detection_problem(task, usual, strangers)
+def of_ood(task: Task, usual: Predictions, ood: Predictions) -> Measurement:
+    """How well each score tells the OOD examples, which are the positive class, from the usual ones."""
+    is_ood, scores_by_suffix = _detection_problem(task, usual, ood)
     metrics = {}
     curves = {}
     for suffix, scores in scores_by_suffix.items():
-        false_alarms, recall, _ = roc_curve(is_stranger, scores, drop_intermediate=False)
+        false_alarms, recall, _ = roc_curve(is_ood, scores, drop_intermediate=False)
         first_with_enough_recall = np.argmax(recall >= RECALL)
-        metrics[f"ood_auroc{suffix}"] = float(roc_auc_score(is_stranger, scores))
-        metrics[f"ood_aupr{suffix}"] = float(average_precision_score(is_stranger, scores))
+        metrics[f"ood_auroc{suffix}"] = float(roc_auc_score(is_ood, scores))
+        metrics[f"ood_aupr{suffix}"] = float(average_precision_score(is_ood, scores))
         metrics[f"ood_fpr95{suffix}"] = float(false_alarms[first_with_enough_recall])
         curves[f"roc{suffix}"] = np.interp(STEPS, false_alarms, recall)
-    return Measurement(metrics, size=int(is_stranger.sum()), curves=curves)
+    return Measurement(metrics, size=int(is_ood.sum()), curves=curves)
 
 
-def _detection_problem(
-    task: Task, usual: Predictions, strangers: Predictions
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The usual rows and then the strangers': whether each is a stranger's, and its scores by their suffix."""
+def _detection_problem(task: Task, usual: Predictions, ood: Predictions) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """For the usual rows and then the OOD ones: whether each is OOD, and its scores by their suffix."""
     usual_scores = _ood_scores(task, usual)
-    stranger_scores = _ood_scores(task, strangers)
-    counts = [len(usual_scores[MAIN_SCORE]), len(stranger_scores[MAIN_SCORE])]
-    is_stranger = np.repeat([False, True], counts)
-    scores = {suffix: np.concatenate([usual_scores[suffix], stranger_scores[suffix]]) for suffix in usual_scores}
-    return is_stranger, scores
+    ood_scores = _ood_scores(task, ood)
+    usual_rows = len(usual_scores[MAIN_SCORE])
+    ood_rows = len(ood_scores[MAIN_SCORE])
+    is_ood = np.repeat([False, True], [usual_rows, ood_rows])
+    scores = {suffix: np.concatenate([usual_scores[suffix], ood_scores[suffix]]) for suffix in usual_scores}
+    return is_ood, scores
 
 
 def _ood_scores(task: Task, predictions: Predictions) -> dict[str, np.ndarray]:

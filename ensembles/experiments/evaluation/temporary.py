@@ -1,4 +1,4 @@
-"""Predicting passing examples, such as corrupted ones, with many models and without a trace in the lasting cache."""
+"""Predicting examples that are needed only once, such as corrupted ones, without filling the lasting cache."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ PER_EXAMPLE = ("imagenet", "features")
 
 
 @dataclass(frozen=True)
-class PassingResources(Resources):
+class TemporaryResources(Resources):
     """Resources whose `cache_dir` is a temporary folder for encoders' outputs. All else is left to the usual ones."""
 
     usual: Resources = field(kw_only=True)
@@ -43,9 +43,9 @@ class Predictor:
     """It stays the same throughout, because a loaded encoder is kept only while its resources are equal."""
 
     def predict(self, model: Model, examples: Any) -> Predictions:
-        """The model is on the device only meanwhile, so that any number of models can take turns."""
+        """The model is on the device only while it predicts, so that any number of models can take turns."""
         usual = replace(model.resources, device=self.device)
-        resources = PassingResources(
+        resources = TemporaryResources(
             data_dir=usual.data_dir,
             device=self.device,
             stand_in=usual.stand_in,
@@ -65,6 +65,6 @@ class Predictor:
 
 
 @contextmanager
-def passing_predictor(device: torch.device) -> Iterator[Predictor]:
+def temporary_predictor(device: torch.device) -> Iterator[Predictor]:
     with TemporaryDirectory(prefix="ensembles-", ignore_cleanup_errors=True) as folder:
         yield Predictor(device, Path(folder))
