@@ -15,18 +15,18 @@ ROUNDED_SPREAD = 1e-3
 ROUNDED_SIZE = 1e-5
 """Two files may round a numeric label differently: by these shares of the labels' sd and of the label itself."""
 SHARE_AMONG_LABELS = 0.9
-"""This many predicted classes occur among the labels. Not all need to, since the test rows may lack a rare class."""
+"""Predictions look like classes if this share of them occurs among the labels. The test rows may lack a rare class."""
 
 
 @dataclass
 class Agreement:
-    """What the predictions that were read so far have settled. The first to say something is followed."""
+    """The kind of target, the classes and the labels. The first source to give each sets it, and the rest must fit."""
 
     numbers_asked: bool = False
     """Whether the user has chosen a metric for numbers."""
     classes: tuple[str, ...] = ()
     labels: dict[int, np.ndarray] = field(default_factory=dict)
-    """These are each seed's."""
+    """The test labels of each seed."""
     _named_by: str = ""
     _labelled_by: dict[int, str] = field(default_factory=dict)
     _kind: str | None = None
@@ -65,7 +65,11 @@ class Agreement:
         return []
 
     def _check_kind(self, source: Source, test: Predictions) -> None:
-        kind = f"{test['probs'].shape[1]} classes" if "probs" in test else "numbers"
+        if "probs" in test:
+            class_count = test["probs"].shape[1]
+            kind = f"{class_count} classes"
+        else:
+            kind = "numbers"
         if kind == "numbers" and not self.numbers_asked and _look_like_classes(test):
             raise UserError(
                 f"{source.place} seems to hold predicted classes: its predictions are whole numbers among the labels.\n"
@@ -111,24 +115,30 @@ class Agreement:
         raise UserError(f"{problem}\nFor one seed, all methods must predict the same test rows in the same order.")
 
     def _name(self, label: np.number) -> str:
-        return repr(self.classes[int(label)]) if self.classes else f"{label:.7g}"
+        if self.classes:
+            return repr(self.classes[int(label)])
+        return f"{label:.7g}"
 
 
 def _first_difference(labels: np.ndarray, known: np.ndarray) -> int | None:
+    """The first row in which the labels differ, if any. It is 0 if there are not equally many."""
     if len(labels) != len(known):
         return 0
     if known.dtype.kind == "f":
         differ = ~np.isclose(labels, known, rtol=ROUNDED_SIZE, atol=ROUNDED_SPREAD * known.std())
     else:
         differ = labels != known
-    return int(differ.argmax()) if differ.any() else None
+    if not differ.any():
+        return None
+    return int(differ.argmax())
 
 
 def _look_like_classes(test: Predictions) -> bool:
     """Such predictions come from `predict` where `predict_proba` was meant, and their RMSE would mean nothing."""
     labels = test["labels"]
-    mean = test["mean"]
-    are_whole_numbers = (mean == mean.round()).all() and (labels == labels.round()).all()
+    predicted = test["mean"]
+    are_whole_numbers = (predicted == predicted.round()).all() and (labels == labels.round()).all()
     if "variance" in test or not are_whole_numbers:
         return False
-    return bool(np.isin(mean, labels).mean() >= SHARE_AMONG_LABELS)
+    share_among_labels = np.isin(predicted, labels).mean()
+    return bool(share_among_labels >= SHARE_AMONG_LABELS)

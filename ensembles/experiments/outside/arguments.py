@@ -10,6 +10,7 @@ import pandas as pd
 
 from ensembles.core.errors import UserError
 from ensembles.core.metric_table import METRICS, NUMBERS
+from ensembles.experiments.outside.arrays import NUMBER_KINDS
 from ensembles.experiments.outside.sources import InMemory, Methods, Source, class_names, source_at
 
 UNNAMED = "your data"
@@ -21,18 +22,22 @@ def in_arguments(predictions: Any, labels: Any, metric: str | None) -> dict[str,
     """Each data set's predictions. Several data sets are one more level of dictionaries, in both arguments."""
     if not isinstance(predictions, Mapping) or not predictions:
         raise UserError(f"predictions must be a dictionary of methods, or a folder. {EXAMPLE}")
-    if not all(map(_is_dataset, predictions.values())):
+    if not all(_is_dataset(value) for value in predictions.values()):
         return {UNNAMED: _methods("predictions", predictions, labels, metric)}
     found = {}
     for name, methods in predictions.items():
-        if labels is not None and not (isinstance(labels, Mapping) and name in labels):
+        if labels is None:
+            own_labels = None
+        elif isinstance(labels, Mapping) and name in labels:
+            own_labels = labels[name]
+        else:
             raise UserError(f"With several data sets, labels must be a dictionary that has {name!r} too.")
-        own_labels = None if labels is None else labels[name]
         found[str(name)] = _methods(f"predictions[{name!r}]", methods, own_labels, metric)
     return found
 
 
 def _is_dataset(value: Any) -> bool:
+    """Whether it is a dictionary of methods by name, and not one of seeds or of one model's arrays."""
     if not isinstance(value, Mapping) or not value or _are_named_arrays(value):
         return False
     return all(isinstance(name, str) for name in value)
@@ -49,10 +54,11 @@ def _methods(place: str, methods: Mapping[Any, Any], labels: Any, metric: str | 
     found: Methods = {}
     for method, models in methods.items():
         own_place = f"{place}[{method!r}]"
-        found[str(method)] = {}
+        sources = {}
         for seed, model in _by_seed(own_place, models, labels).items():
             model_place = f"{own_place}[{seed}]"
-            found[str(method)][seed] = _source(model_place, model, _labels_of(labels, seed), metric)
+            sources[seed] = _source(model_place, model, _labels_of(labels, seed), metric)
+        found[str(method)] = sources
     return found
 
 
@@ -76,13 +82,15 @@ def _is_one_model(models: Any, labels: Any) -> bool:
         return True
     if not hasattr(models, "shape") or labels is None or _are_by_seed(labels):
         return False
-    return models.shape[:1] == np.shape(labels)[:1]
+    return models.shape[:1] == np.shape(labels)[:1]  # Slices, since a single number has no first axis.
 
 
 def _are_by_seed(labels: Any) -> bool:
     if isinstance(labels, Mapping):
         return True
-    return isinstance(labels, list | tuple) and len(labels) > 0 and np.ndim(labels[0]) > 0
+    if not isinstance(labels, list | tuple) or len(labels) == 0:
+        return False
+    return np.ndim(labels[0]) > 0  # The first entry is then a whole seed's labels, and not one label.
 
 
 def _labels_of(labels: Any, seed: int) -> Any:
@@ -97,7 +105,9 @@ def _labels_of(labels: Any, seed: int) -> Any:
 def _path_of(model: Any) -> Path | None:
     """The file or folder that it names. What `ensembles.train` returns has a `folder`."""
     path = getattr(model, "folder", model)
-    return Path(path).expanduser() if isinstance(path, str | os.PathLike) else None
+    if not isinstance(path, str | os.PathLike):
+        return None
+    return Path(path).expanduser()
 
 
 def _source(place: str, model: Any, labels: Any, metric: str | None) -> Source:
@@ -109,13 +119,13 @@ def _source(place: str, model: Any, labels: Any, metric: str | None) -> Source:
         return InMemory(place, arrays | dict(model))
     if labels is None:
         raise UserError(f"{place} needs labels, which are the second argument.")
-    if isinstance(model, pd.DataFrame) and model.shape[1] > 1 and not isinstance(model.columns, pd.RangeIndex):
+    if _has_class_columns(model):
         return InMemory(place, arrays | {"probs": model, "classes": class_names(model.columns)})
     try:
         values = np.asarray(model)
     except (TypeError, ValueError, RuntimeError) as error:
         raise UserError(f"{place} is no array of numbers ({error}).") from error
-    if values.ndim == 3:
+    if values.ndim == 3:  # [N, K, C]
         return InMemory(place, arrays | {"probs": values.mean(1), "member_probs": values})
     is_column = values.ndim == 1 or values.shape[1:] == (1,)
     if is_column and _are_numbers(np.asarray(labels), metric):
@@ -125,9 +135,16 @@ def _source(place: str, model: Any, labels: Any, metric: str | None) -> Source:
     return InMemory(place, arrays | {"probs": values})
 
 
+def _has_class_columns(model: Any) -> bool:
+    """Whether it is a data frame whose columns are named after the classes. By default, pandas numbers them."""
+    if not isinstance(model, pd.DataFrame):
+        return False
+    return len(model.columns) > 1 and not isinstance(model.columns, pd.RangeIndex)
+
+
 def _are_members_numbers(values: np.ndarray, labels: np.ndarray, metric: str | None) -> bool:
     """Whether the columns of an array [N, K] are members, which each predict a number, and not classes."""
-    if values.dtype.kind not in "iuf" or labels.dtype.kind not in "iuf":
+    if values.dtype.kind not in NUMBER_KINDS or labels.dtype.kind not in NUMBER_KINDS:
         return False
     if metric in NUMBER_METRICS:
         return True
@@ -137,4 +154,7 @@ def _are_members_numbers(values: np.ndarray, labels: np.ndarray, metric: str | N
 
 def _are_numbers(labels: np.ndarray, metric: str | None) -> bool:
     """Whether one value for each row predicts a number. With two labels, it is the second one's probability."""
-    return metric in NUMBER_METRICS or len(pd.unique(labels.ravel())) > 2
+    if metric in NUMBER_METRICS:
+        return True
+    distinct_labels = pd.unique(labels.ravel())
+    return len(distinct_labels) > 2

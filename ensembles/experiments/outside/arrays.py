@@ -18,6 +18,11 @@ FLOAT_NOISE = 1e-4
 ROUNDING_PER_CLASS = 0.005
 """A probability with two decimals may be off by this much."""
 MOST_ROUNDING = 0.05
+"""However many classes there are, their probabilities' sum may be off by no more than this."""
+NUMBER_KINDS = "iuf"
+"""These are numpy's `dtype.kind` for signed integers, unsigned integers and floats."""
+ANY_SIZE = None
+"""In a wanted shape, this allows any size for its axis."""
 CUT_BY = ("groups", PART)
 """These arrays tell which rows are not independent. A run stores the second."""
 BY_CLASS = ("probs", "member_probs")
@@ -44,7 +49,10 @@ class Checked:
 def checked(place: str, arrays: Mapping[str, Any], lines: pd.Index | None = None) -> Checked:
     """`arrays` are named as in predictions.npz, and may add `classes` or `sd`. `lines` number a file's rows."""
     given = {name: np.asarray(array) for name, array in arrays.items()}
-    classes = tuple(cell_text(name) for name in given.pop("classes", np.array([])).tolist())
+    classes: tuple[str, ...] = ()
+    if "classes" in given:
+        given_names = given.pop("classes").tolist()
+        classes = tuple(cell_text(name) for name in given_names)
     test, valid = parts_of(given)
     if "lengths" in test:
         raise UserError(f"{place} holds tags, and judge takes classes and numbers. `ensembles report` ranks taggers.")
@@ -52,14 +60,14 @@ def checked(place: str, arrays: Mapping[str, Any], lines: pd.Index | None = None
         classes = _classes_in(test)
     test = _Rows(place, test, lines).checked(classes)
     if valid:
-        valid = _Rows(f"{place} (the valid_ arrays)", valid, None).checked(classes)
+        valid = _Rows(f"{place} (the valid_ arrays)", valid, lines=None).checked(classes)
     if "mean" in test:
         return Checked(test, valid)
     return _in_sorted_order(Checked(test, valid, classes))
 
 
 def _classes_in(test: Predictions) -> tuple[str, ...]:
-    """Where labels are names and the columns have none, those follow the sorted labels, as in scikit-learn."""
+    """The classes of unnamed columns. Where the labels are names, these are the sorted labels, as in scikit-learn."""
     if "labels" not in test or "probs" not in test:
         return ()
     labels = test["labels"]
@@ -74,11 +82,14 @@ def _classes_in(test: Predictions) -> tuple[str, ...]:
     if len(distinct) != width:
         return ()
     names = [cell_text(label) for label in distinct]
-    return tuple(_sorted(names, as_numbers=labels.dtype.kind in "iuf"))
+    are_numbers = labels.dtype.kind in NUMBER_KINDS
+    return tuple(_sorted(names, as_numbers=are_numbers))
 
 
 def _are_indices(labels: np.ndarray, width: int) -> bool:
-    if labels.dtype.kind not in "biuf" or not labels.size:
+    """Whether the labels count this many columns from 0."""
+    are_numeric = labels.dtype == bool or labels.dtype.kind in NUMBER_KINDS
+    if not are_numeric or not labels.size:
         return False
     if labels.dtype.kind == "f" and not (labels == labels.round()).all():
         return False
@@ -90,11 +101,12 @@ def _sorted(names: Sequence[str], as_numbers: bool) -> list[str]:
 
 
 def _in_sorted_order(found: Checked) -> Checked:
-    """The order of a file's columns then decides nothing."""
+    """The predictions with their classes sorted, so that the order of a file's columns decides nothing."""
     if not found.classes:
         return found
     numbers = [_number(name) for name in found.classes]
-    classes = _sorted(found.classes, as_numbers=None not in numbers)
+    all_are_numbers = None not in numbers
+    classes = _sorted(found.classes, as_numbers=all_are_numbers)
     order = [found.classes.index(name) for name in classes]
     if set(numbers) == set(range(len(classes))):
         classes = []  # Such names say no more than the columns' positions.
@@ -104,8 +116,11 @@ def _in_sorted_order(found: Checked) -> Checked:
 def _reordered(predictions: Predictions, order: Sequence[int]) -> Predictions:
     if not predictions or list(order) == sorted(order):
         return predictions
-    moved = {name: predictions[name][..., order] for name in BY_CLASS if name in predictions}
-    new_number_of_class = np.argsort(order)
+    moved = {}
+    for name in BY_CLASS:
+        if name in predictions:
+            moved[name] = predictions[name][..., order]
+    new_number_of_class = np.argsort(order)  # This inverts the permutation.
     moved["labels"] = new_number_of_class[predictions["labels"]]
     return predictions | moved
 
@@ -124,9 +139,13 @@ def position_of(name: str, classes: Sequence[str]) -> int | None:
     number = _number(name)
     alike = []
     for position, known in enumerate(classes):
-        if fold(known) == fold(name) or (number is not None and _number(known) == number):
+        is_same_word = fold(known) == fold(name)
+        is_same_number = number is not None and _number(known) == number
+        if is_same_word or is_same_number:
             alike.append(position)
-    return alike[0] if len(alike) == 1 else None
+    if len(alike) != 1:
+        return None
+    return alike[0]
 
 
 class _Rows:
@@ -151,7 +170,10 @@ class _Rows:
             )
         self._refuse(pd.isna(labels), "the label is missing")
         self.arrays = self.arrays | {"labels": labels}
-        found = self._of_numbers() if "mean" in self.arrays else self._of_classes(classes)
+        if "mean" in self.arrays:
+            found = self._of_numbers()
+        else:
+            found = self._of_classes(classes)
         for name in CUT_BY:
             if name in self.arrays:
                 found[PART] = self._cut(name)
@@ -164,52 +186,60 @@ class _Rows:
             raise UserError(f"{self.place}: {name} needs one value for each label, and has the shape {groups.shape}.")
         self._refuse(pd.isna(groups), f"{name} has a missing value")
         numbered, distinct = pd.factorize(groups, sort=True)
-        return numbered if len(distinct) <= PARTS else cut(len(groups), groups=numbered)
+        if len(distinct) <= PARTS:  # Each group is a part of its own.
+            return numbered
+        return cut(len(groups), groups=numbered)
 
     def _of_classes(self, classes: Sequence[str]) -> Predictions:
         if _flat(self.arrays["probs"]).ndim == 1:
-            second = self._numbers("probs", ())
+            second = self._numbers("probs")  # One column is the probability of the second of two classes.
             self.arrays["probs"] = np.stack([1 - second, second], axis=1)
-        probs = self._shares("probs", (None,), "probabilities")
+        probs = self._shares("probs", (ANY_SIZE,), "probabilities")
         width = probs.shape[1]
         if classes and (len(classes) != width or len(set(classes)) != width):
             raise UserError(f"{self.place} has {width} columns of probabilities for the classes {listed(classes)}.")
         found = {"labels": self._indices(classes, width), "probs": probs}
         if "member_probs" in self.arrays:
-            found["member_probs"] = self._shares("member_probs", (None, width), "members' probabilities")
-            found |= self._weights(found["member_probs"].shape[1])
+            found["member_probs"] = self._shares("member_probs", (ANY_SIZE, width), "members' probabilities")
+            found |= self._weights(members=found["member_probs"].shape[1])
         return found
 
     def _of_numbers(self) -> Predictions:
-        found = {name: self._numbers(name, ()).astype(np.float64) for name in ("labels", "mean")}
-        for name, power in (("sd", 2), ("variance", 1)):
-            if name in self.arrays:
-                spread = self._numbers(name, ()).astype(np.float64)
-                self._refuse(spread <= 0, f"the {name} is not positive")
-                found["variance"] = spread**power
+        found = {name: self._numbers(name).astype(np.float64) for name in ("labels", "mean")}
+        if "sd" in self.arrays:
+            found["variance"] = self._positive_numbers("sd") ** 2
+        if "variance" in self.arrays:
+            found["variance"] = self._positive_numbers("variance")
         if "variance" in found:
             margin = NORMAL_REACH * np.sqrt(found["variance"])
-            found |= {"lower": found["mean"] - margin, "upper": found["mean"] + margin}
-            found |= {name: self._numbers(name, ()) for name in ("lower", "upper") if name in self.arrays}
+            found["lower"] = found["mean"] - margin
+            found["upper"] = found["mean"] + margin
+            for name in ("lower", "upper"):
+                if name in self.arrays:  # A given bound replaces that of the normal distribution.
+                    found[name] = self._numbers(name)
         if "member_mean" in self.arrays:
-            found["member_mean"] = self._numbers("member_mean", (None,))
-            found |= self._weights(found["member_mean"].shape[1])
+            found["member_mean"] = self._numbers("member_mean", (ANY_SIZE,))
+            found |= self._weights(members=found["member_mean"].shape[1])
         return found
+
+    def _positive_numbers(self, name: str) -> np.ndarray:
+        numbers = self._numbers(name).astype(np.float64)
+        self._refuse(numbers <= 0, f"the {name} is not positive")
+        return numbers
 
     def _weights(self, members: int) -> Predictions:
         if "weights" not in self.arrays:
             return {}
         return {"weights": self._shares("weights", (members,), "weights")}
 
-    def _numbers(self, name: str, beyond_rows: tuple[int | None, ...]) -> np.ndarray:
-        """An array of finite floats with a row for each label. None in `beyond_rows` stands for any size."""
+    def _numbers(self, name: str, row_shape: tuple[int | None, ...] = ()) -> np.ndarray:
+        """An array of finite floats, with a row of this shape for each label."""
         array = self.arrays[name]
-        if not beyond_rows:
+        if not row_shape:
             array = _flat(array)
-        wanted = (len(self.arrays["labels"]), *beyond_rows)
-        fits = [size in (None, actual) and actual > 0 for size, actual in zip(wanted, array.shape, strict=False)]
-        if array.ndim != len(wanted) or not all(fits):
-            sizes = ", ".join("any" if size is None else str(size) for size in wanted)
+        wanted = (len(self.arrays["labels"]), *row_shape)
+        if not _has_shape(array, wanted):
+            sizes = ", ".join("any" if size is ANY_SIZE else str(size) for size in wanted)
             raise UserError(f"{self.place}: {name} has the shape {array.shape}, and the labels call for ({sizes}).")
         if array.dtype not in (np.float32, np.float64):
             try:
@@ -219,25 +249,29 @@ class _Rows:
         self._refuse(~np.isfinite(array), f"{name} has a missing or infinite value")
         return array
 
-    def _shares(self, name: str, beyond_rows: tuple[int | None, ...], what: str) -> np.ndarray:
+    def _shares(self, name: str, row_shape: tuple[int | None, ...], what: str) -> np.ndarray:
         """An array whose last axis sums to 1. What rounding added or lost is put right, as it would sway the NLL."""
-        shares = self._numbers(name, beyond_rows)
+        shares = self._numbers(name, row_shape)
         remedy = "Logits need a softmax first, and per cent a division by 100"
         if shares.min() < -FLOAT_NOISE or shares.max() > 1 + FLOAT_NOISE:
             outside = (shares < -FLOAT_NOISE) | (shares > 1 + FLOAT_NOISE)
             self._refuse(outside, f"these are not {what}, since one lies outside 0 to 1. {remedy}")
-        sums = shares @ np.ones(shares.shape[-1], shares.dtype)
-        off = np.abs(sums - 1)
-        too_far = off > min(ROUNDING_PER_CLASS * shares.shape[-1], MOST_ROUNDING) + FLOAT_NOISE
+        width = shares.shape[-1]
+        sums = shares @ np.ones(width, shares.dtype)  # Over a short axis, this is faster than `sum`.
+        deviations = np.abs(sums - 1)
+        tolerance = min(ROUNDING_PER_CLASS * width, MOST_ROUNDING) + FLOAT_NOISE
+        too_far = deviations > tolerance
         if too_far.any():
-            self._refuse(too_far, f"these are not {what}, since they sum to {sums[too_far][0]:.4g} and not to 1")
-        if off.max() > FLOAT_NOISE:
+            first_sum = sums[too_far][0]
+            self._refuse(too_far, f"these are not {what}, since they sum to {first_sum:.4g} and not to 1")
+        if deviations.max() > FLOAT_NOISE:
             shares = shares / sums[..., None]
         if shares.min() < 0:
             shares = shares.clip(0)
         return shares
 
     def _indices(self, classes: Sequence[str], width: int) -> np.ndarray:
+        """Each label as the number of its column of probabilities."""
         labels = self.arrays["labels"]
         if not classes and _are_indices(labels, width):
             return labels.astype(np.int64, copy=False)
@@ -249,9 +283,11 @@ class _Rows:
                 f"Number them from 0 to {width - 1}, or add an array `classes` that names the columns."
             )
         positions = [position_of(name, classes) for name in names]
-        if set(positions) == {None}:
+        no_label_is_a_class = set(positions) == {None}
+        if no_label_is_a_class:
             # The columns have names, and the labels may count them. If 0 is absent, they may as well count from 1.
-            counted = [position_of(name, list(map(str, range(width)))) for name in names]
+            column_numbers = [str(number) for number in range(width)]
+            counted = [position_of(name, column_numbers) for name in names]
             if 0 in counted:
                 positions = counted
         if None in positions:
@@ -268,8 +304,16 @@ class _Rows:
             if self.lines is None:
                 where = f"row {row}"
             else:
-                where = f"{self.lines.name or 'line'} {self.lines[row]}"
+                unit = self.lines.name or "line"
+                where = f"{unit} {self.lines[row]}"
             raise UserError(f"{self.place}, {where}: {problem}.")
+
+
+def _has_shape(array: np.ndarray, wanted: tuple[int | None, ...]) -> bool:
+    """Whether the array has this shape, and is not empty."""
+    if array.ndim != len(wanted) or array.size == 0:
+        return False
+    return all(size in (ANY_SIZE, actual) for size, actual in zip(wanted, array.shape, strict=True))
 
 
 def _flat(array: np.ndarray) -> np.ndarray:

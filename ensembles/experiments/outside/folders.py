@@ -10,7 +10,10 @@ from ensembles.store.owned import BOOKS
 from ensembles.store.run_files import RECORD_FILE
 
 ENDINGS = (".csv", ".npz", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx", ".jsonl")
-SEED_NAME = re.compile(r"(?:seed[-_= ]?)?(\d+)", re.IGNORECASE)
+SEED_NAME = re.compile(r"(?:seed[-_= ]?)?(?P<seed>\d+)", re.IGNORECASE)
+"""A file's name without its ending, such as 3, seed3 or Seed_3."""
+HIDDEN_PREFIXES = (".", "~$", "__")
+"""As in .DS_Store, Excel's lock file ~$0.xlsx, and __MACOSX."""
 LAYOUT = "Put each model's predictions in DIR/METHOD/SEED.csv or .npz, or in DIR/DATA_SET/METHOD/SEED.csv or .npz."
 
 
@@ -21,7 +24,7 @@ def in_folder(folder: Path) -> dict[str, Methods]:
     if any(_is_run(entry) for entry in _entries(folder)):
         raise UserError(f"{folder} holds runs, which `ensembles report runs_dir={folder}` ranks. {LAYOUT}")
     holders = [inner for inner in _folders(folder) if _holds_predictions(inner)]
-    datasets = [inner for inner in _folders(folder) if any(map(_holds_predictions, _folders(inner)))]
+    datasets = [inner for inner in _folders(folder) if _holds_methods(inner)]
     methods = [inner for inner in holders if inner not in datasets]
     if methods and datasets:
         raise UserError(f"{methods[0]} holds one method's predictions, but {datasets[0]} a data set's. {LAYOUT}")
@@ -47,7 +50,9 @@ def _warn_of_unused(folder: Path, used: list[Path]) -> None:
 
 def _seeds(method: Path) -> Seeds:
     seeds: Seeds = {}
-    for path in filter(_is_one_model, _entries(method)):
+    for path in _entries(method):
+        if not _is_one_model(path):
+            continue
         source = source_at(path)
         seed = _seed_of(path, source)
         if seed in seeds:
@@ -59,15 +64,15 @@ def _seeds(method: Path) -> Seeds:
 def _seed_of(path: Path, source: Source) -> int:
     named = SEED_NAME.fullmatch(_stem(path))
     if named:
-        return int(named[1])
+        return int(named["seed"])
     if isinstance(source, OurRun):
         return source.record["config"]["seed"]
-    raise UserError(
-        f"{path} is not named for a seed. Call it 0{''.join(path.suffixes[-1:])} or the like, or move it away."
-    )
+    last_ending = path.suffixes[-1] if path.suffixes else ""
+    raise UserError(f"{path} is not named for a seed. Call it 0{last_ending} or the like, or move it away.")
 
 
 def _stem(path: Path) -> str:
+    """The name without its ending, if that is one of `ENDINGS`."""
     for ending in ENDINGS:
         if path.name.lower().endswith(ending):
             return path.name[: -len(ending)]
@@ -78,7 +83,7 @@ def _entries(folder: Path) -> list[Path]:
     """What a folder holds, without what systems and programs hide there, and without our own reports."""
     with reading(folder, "Check that it may be read."):
         entries = sorted(folder.iterdir())
-    visible = [entry for entry in entries if not entry.name.startswith((".", "~$", "__"))]
+    visible = [entry for entry in entries if not entry.name.startswith(HIDDEN_PREFIXES)]
     return [entry for entry in visible if _is_run(entry) or not _is_report(entry)]
 
 
@@ -91,14 +96,19 @@ def _folders(folder: Path) -> list[Path]:
 
 
 def _holds_predictions(folder: Path) -> bool:
-    return any(map(_is_one_model, _entries(folder)))
+    return any(_is_one_model(entry) for entry in _entries(folder))
+
+
+def _holds_methods(folder: Path) -> bool:
+    return any(_holds_predictions(inner) for inner in _folders(folder))
 
 
 def _is_one_model(path: Path) -> bool:
-    """A broken link counts, so that it is reported and not skipped."""
+    """Whether it is a run's folder or a file of predictions. A broken link counts, so that it gets reported."""
     if path.is_dir():
         return _is_run(path)
-    return _stem(path) != path.name or not path.exists()
+    has_known_ending = _stem(path) != path.name
+    return has_known_ending or not path.exists()
 
 
 def _is_run(path: Path) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +21,8 @@ from ensembles.experiments.outside.arrays import CUT_BY, Checked, checked
 from ensembles.experiments.parts import predictions_to_cut
 from ensembles.store.runs import DESCRIPTION_FILE, RunFolder, RunRecord
 
-CLASS_COLUMN = re.compile(r"[pP]\s*[_ ]\s*(.+)", re.DOTALL)
+CLASS_COLUMN = re.compile(r"[pP]\s*[_ ]\s*(?P<name>.+)", re.DOTALL)
+"""The heading of a class's probabilities, such as "p_cat" or "P cat"."""
 NPZ_REMEDY = "Write it with numpy.savez. Labels that are text need labels.astype(str), since pickles are not loaded."
 
 
@@ -53,7 +54,7 @@ class TableFile(Source):
         return str(self.path)
 
     def read(self) -> Checked:
-        sheet = joined(list(read_blocks(self.path, ["label"], Layout(), every=True)))
+        sheet = joined(list(self._blocks()))
         header = list(sheet.table.columns)
         class_columns = [name for name in header if CLASS_COLUMN.fullmatch(name)]
         keys = [key(name) for name in header]
@@ -69,11 +70,18 @@ class TableFile(Source):
         group_column = _group_column(sheet)
         if group_column:
             arrays["groups"] = _texts(sheet, group_column)
-        return replace(checked(self.place, arrays, sheet.table.index), notes=sheet.notes)
+        found = checked(self.place, arrays, lines=sheet.table.index)
+        return replace(found, notes=sheet.notes)
 
     def stored_cut(self) -> np.ndarray | None:
-        first_block = next(iter(read_blocks(self.path, ["label"], Layout(), every=True)))
-        return self.read().test[PART] if _group_column(first_block) else None
+        first_block = next(self._blocks())
+        if not _group_column(first_block):
+            return None
+        return self.read().test[PART]
+
+    def _blocks(self) -> Iterator[Sheet]:
+        """All the file's columns, some rows at a time."""
+        return read_blocks(self.path, ["label"], Layout(), every=True)
 
     def _of_classes(self, sheet: Sheet, class_columns: list[str]) -> dict[str, Any]:
         if len(class_columns) == 1:
@@ -111,7 +119,7 @@ def _texts(sheet: Sheet, name: str) -> np.ndarray:
 def _numbers(sheet: Sheet, names: list[str]) -> pd.DataFrame:
     schema = Schema(columns=dict.fromkeys(names, Number()))
     hints = Hints(name_the_mark="Save the file with decimal points, and no thousands separators.")
-    return schema.read(sheet, {}, hints)
+    return schema.read(sheet, known={}, hints=hints)
 
 
 @dataclass(frozen=True)
@@ -130,7 +138,9 @@ class NpzFile(Source):
     def stored_cut(self) -> np.ndarray | None:
         with reading(self.path, NPZ_REMEDY), np.load(self.path) as file:
             has_cut = any(name in file for name in CUT_BY)
-        return self.read().test[PART] if has_cut else None
+        if not has_cut:
+            return None
+        return self.read().test[PART]
 
 
 @dataclass(frozen=True)
@@ -154,7 +164,8 @@ class OurRun(Source):
             return tuple(self.folder.description()["classes"])
 
     def read(self) -> Checked:
-        return replace(checked(self.place, self.folder.predictions()), classes=self.classes)
+        found = checked(self.place, self.folder.predictions())
+        return replace(found, classes=self.classes)
 
     def stored_cut(self) -> np.ndarray | None:
         return predictions_to_cut(self.folder).get(PART)
@@ -174,7 +185,9 @@ class InMemory(Source):
 
     def stored_cut(self) -> np.ndarray | None:
         has_cut = any(name in self.arrays for name in CUT_BY)
-        return self.read().test[PART] if has_cut else None
+        if not has_cut:
+            return None
+        return self.read().test[PART]
 
 
 def source_at(path: Path) -> Source:
@@ -192,5 +205,5 @@ def class_names(columns: Iterable[object]) -> list[str]:
     """The classes that some columns stand for, with or without p_ in front."""
     names = [str(name) for name in columns]
     if all(CLASS_COLUMN.fullmatch(name) for name in names):
-        return [CLASS_COLUMN.sub(r"\1", name) for name in names]
+        return [CLASS_COLUMN.sub(r"\g<name>", name) for name in names]
     return names
