@@ -43,9 +43,10 @@ def _finished_records(planned: PlannedCell) -> Iterator[RunRecord]:
 
 
 def _trained_in(precision: Precision, record: RunRecord, planned: PlannedCell) -> bool:
+    """Whether a run was trained in this precision, which is not the one that the plan expected."""
     method = planned.config.method
     if method.neural:
         return record["environment"]["precision"] == precision
-    # A blend has no precision of its own. Its name follows those of the runs that it mixes.
+    # A blend has no precision of its own. Its group changes with the precision of the runs that it mixes.
     is_blend = bool(method.others())
     return is_blend and record["group"] != planned.group

@@ -37,6 +37,7 @@ SEQUENCE_K = 3
 TIMED_BATCHES = 2
 MOST_TIMINGS = 9
 ENOUGH_SECONDS = 1.0
+"""A model's predictions are timed again and again, until there are `MOST_TIMINGS` or they have taken this long."""
 
 NOT_BY_DEFAULT = {
     "hyper_deep": "slow to train",
@@ -58,7 +59,7 @@ SLOW_ON_IMAGES = ("moe", "batch_ensemble", "mimo", "sane_single_ens")
 class Comparison:
     cells: list[Cell]
     blend: list[str] | None
-    """These are the own overrides of the blends that follow the cells and mix them. It is None if there are none."""
+    """The overrides for the blends, which mix the cells once those have finished. It is None if there is no blend."""
     sweep: list[str]
     """These overrides give the same cells again. They spell out each default that holds for the whole sweep."""
     left_out: dict[str, str]
@@ -86,9 +87,10 @@ def comparison(given: Sequence[str], references: Sequence[str] = ()) -> Comparis
 
     cells = []
     left_out: dict[str, str] = {}
-    spelled_out = set()
+    spelled_out = set()  # Each combination's K, methods and seeds, as overrides.
     has_blend = False
-    for overrides in combinations([word for word in sweep if word not in blend_overrides]):
+    sweep_without_blend = [word for word in sweep if word not in blend_overrides]
+    for overrides in combinations(sweep_without_blend):
         common = tuple(word for word in overrides if family_of(word) != "method")
         single = parse_config(compose([*common, "method=single"]))
         names, reasons = _methods(single, common, asked)
@@ -142,7 +144,8 @@ def _methods_in(method_override: str | None) -> list[str]:
         return []
     names = []
     for (one_method,) in combinations([method_override]):
-        names.append(str(values_of(one_method)[0]))
+        name = values_of(one_method)[0]
+        names.append(str(name))
     return names
 
 
@@ -152,11 +155,14 @@ def _listing(key: str, values: Sequence[object]) -> str:
 
 
 def _default_seeds(dataset: Dataset) -> tuple[int, ...]:
-    count = getattr(dataset, "folds", None) or DEFAULT_SEEDS[dataset.kind]  # With folds, each seed tests on one.
-    return tuple(range(count))
+    folds = getattr(dataset, "folds", None)
+    if folds:  # Each seed tests on one fold.
+        return tuple(range(folds))
+    return tuple(range(DEFAULT_SEEDS[dataset.kind]))
 
 
 def _default_size(dataset: Dataset) -> list[str]:
+    """The override of K, where this data set gets another than the usual one."""
     if dataset.kind in ("text", "tags") and not isinstance(dataset, OwnDataset):
         return [f"K={SEQUENCE_K}"]
     return []
@@ -179,7 +185,8 @@ def _is_users_data(sweep: Sequence[str]) -> bool:
     """Whether all the data are the user's. Their recipes suit a laptop as they are, so that no budget reduces them."""
     of_data = [word for word in sweep if key_of(word) in ("dataset", SEARCH_PATH)]
     for overrides in combinations(of_data):
-        dataset_class = locate(compose(overrides)["dataset"]["_target_"], Dataset)
+        settings = compose(overrides)
+        dataset_class = locate(settings["dataset"]["_target_"], Dataset)
         if not issubclass(dataset_class, OwnDataset):
             return False
     return True
@@ -205,7 +212,8 @@ def _blend_of(candidates: Sequence[Cell], overrides: Sequence[str]) -> Cell:
             shared.append(word)
     entries = []
     for cell in candidates:
-        own = [word for word in cell.overrides[:-1] if word not in shared]
+        without_method = cell.overrides[:-1]
+        own = [word for word in without_method if word not in shared]
         entry = " ".join([_method_of(cell), *own])
         entries.append(quoted(entry))
     among = f"method.among=[{','.join(entries)}]"
@@ -222,7 +230,9 @@ def _methods(single: RunConfig, common: Sequence[str], asked: list[str]) -> tupl
             left_out[name] = obstacle
 
     if asked and asked != ["all"]:
-        return asked, {name: left_out.get(name, "not asked for") for name in suitable if name not in asked}
+        not_asked = [name for name in suitable if name not in asked]
+        reasons = {name: left_out.get(name, "not asked for") for name in not_asked}
+        return asked, reasons
 
     if not asked:
         for name, why in _not_by_default(single, common).items():
@@ -233,7 +243,8 @@ def _methods(single: RunConfig, common: Sequence[str], asked: list[str]) -> tupl
             misfit = _misfit(name, method, common)
             if misfit:
                 left_out[name] = misfit
-    return [name for name in suitable if name not in left_out], left_out
+    compared = [name for name in suitable if name not in left_out]
+    return compared, left_out
 
 
 def _suitable_methods(single: RunConfig) -> dict[str, type[Method]]:
@@ -241,8 +252,8 @@ def _suitable_methods(single: RunConfig) -> dict[str, type[Method]]:
     dataset = single.dataset
     task = dataset.task_name()
     if not task:  # The user's file decides, so it must be read.
-        corpus = Run.of(single.replace(device="cpu")).corpus
-        task = dataset.task_of(corpus.classes)
+        run = Run.of(single.replace(device="cpu"))
+        task = dataset.task_of(run.corpus.classes)
     methods = shipped()
     suitable = {}
     for name in [*FIRST, *methods]:
@@ -278,7 +289,8 @@ def _obstacle(name: str, method: type[Method], single: RunConfig) -> str | None:
 
 def _misfit(name: str, method: type[Method], common: Sequence[str]) -> str | None:
     """Why a method refuses the backbone, if it does. Its other faults are reported when its cell is planned."""
-    if method.backbone is Method.backbone:  # It takes any backbone as it is, which spares composing its settings.
+    takes_any_backbone = method.backbone is Method.backbone  # It has not overridden that function.
+    if takes_any_backbone:  # This spares composing its settings.
         return None
     try:
         parse_config(compose([*common, f"method={name}"]))
@@ -309,9 +321,10 @@ def _says_what_is_run(override: str) -> bool:
 def seconds_per_example(config: RunConfig, folder: RunFolder) -> float:
     """Time a stored model on test examples that are ready. Reading, preprocessing and frozen encoders do not count."""
     with leased(config):
-        _, ensemble, training, test = Run.of(config).restored(folder)
-        count = TIMED_BATCHES * PREDICTION_BATCH[config.dataset.kind]
-        sample = test.take(np.arange(min(count, len(test))))
+        _data, ensemble, training, test = Run.of(config).restored(folder)
+        most_examples = TIMED_BATCHES * PREDICTION_BATCH[config.dataset.kind]
+        count = min(most_examples, len(test))
+        sample = test.take(np.arange(count))
         timings: list[float] = []
         training.predict(ensemble, sample)  # The first pass includes start-up costs.
         while len(timings) < MOST_TIMINGS and sum(timings) < ENOUGH_SECONDS:

@@ -17,7 +17,7 @@ from ensembles.methods.base import Method
 from ensembles.methods.single import Single
 from ensembles.run import Run, RunConfig
 from ensembles.store import environment
-from ensembles.training.recipe import PATIENCES_PER_RUN
+from ensembles.training.recipe import PATIENCES_PER_RUN, Recipe
 from ensembles.training.stopwatch import Stopwatch
 
 SECONDS_PER_RUN = 2.0
@@ -36,7 +36,7 @@ def workloads() -> Any:
 def seconds(config: RunConfig, examples: int | None = None) -> float:
     """The time of one run, without validation, frozen features, stacking or compiling.
 
-    `examples` defaults to the full training split of one of the papers' data sets. Of other data, nothing is assumed.
+    For one of the papers' data sets, `examples` defaults to the size of its full training split.
     """
     workload = workloads().get(config.dataset.name, {})
     if not examples:
@@ -47,8 +47,11 @@ def seconds(config: RunConfig, examples: int | None = None) -> float:
         examples = min(examples, config.dataset.limit)
 
     method = config.method
-    # An outside learner that trains in epochs, such as TabNet, has a recipe of its own.
-    recipe = config.train if method.neural else getattr(method, "train", None)
+    recipe: Recipe | None
+    if method.neural:
+        recipe = config.train
+    else:  # An outside learner that trains in epochs, such as TabNet, has a recipe of its own.
+        recipe = getattr(method, "train", None)
     if recipe is None:
         return SECONDS_PER_RUN + _boosting_seconds(method, examples)
 
@@ -92,15 +95,19 @@ def _step_seconds(config: RunConfig, batch_size: int, length: int) -> float:
 
     inputs: object
     if is_papers_dataset:
-        image_shape = run.corpus.raw.values[:1].shape if config.dataset.kind == "image" else 0
+        image_shape = 0
+        if config.dataset.kind == "image":
+            first_image = run.corpus.raw.values[:1]
+            image_shape = first_image.shape
         inputs = (config.dataset.kind, image_shape, length)
     else:
         inputs = run.corpus.fingerprint
-    machine = environment.describe(run.resources.device, "")
+    machine = environment.describe(run.resources.device, source="")
     key = digest(network, inputs, batch_size, run.acceleration.precision, machine["hardware"], machine["threads"])
 
     def measure() -> dict[str, np.ndarray]:
-        return {"seconds": np.array(_time(run, batch_size, length))}
+        step_seconds = _time(run, batch_size, length)
+        return {"seconds": np.array(step_seconds)}
 
     timing = run.resources.arrays("timings", key, measure)
     torch.cuda.empty_cache()  # The jobs, which may be other processes, need that memory.
@@ -125,14 +132,15 @@ def _time(run: Run, batch_size: int, length: int) -> float:
     with redirect_stderr(io.StringIO()):  # What it says of the stand-in's features would mislead in a plan.
         prepared = run.prepare(watch)
     train = prepared.training.train
-    rows = np.arange(timed_examples) % len(train)
-    watch.batch = stretched(train.batch(rows, augment=True), length)
+    rows = np.arange(timed_examples) % len(train)  # Rows repeat if the split has too few.
+    batch = train.batch(rows, augment=True)
+    watch.batch = stretched(batch, length)
     run.config.method.fit(prepared.ensemble, prepared.training)
     return watch.seconds[0] * batch_size / timed_examples
 
 
 def stretched(batch: Batch, length: int) -> Batch:
-    """Generated sentences are short. These are as long as the real ones."""
+    """Repeat each sentence's tokens until it has this length, since generated sentences are shorter than real ones."""
     if length == 1:
         return batch
 

@@ -23,7 +23,12 @@ from ensembles.store.runs import DESCRIPTION_FILE, PREDICTIONS_FILE, RunFolder, 
 
 State = Literal["finished", "running", "interrupted", "failed", "damaged"]
 FOLDER_NAME = re.compile(
-    r"(?P<dataset>\w+)-(?P<method>\w+)(-(?P<backbone>\w+))?-K(?P<K>\d+)-seed(?P<seed>\d+)-[0-9a-f]{12}"
+    r"(?P<dataset>\w+)"  # cifar10
+    r"-(?P<method>\w+)"  # -sane
+    r"(-(?P<backbone>\w+))?"  # -resnet6, which an outside learner lacks
+    r"-K(?P<K>\d+)"  # -K5
+    r"-seed(?P<seed>\d+)"  # -seed0
+    r"-[0-9a-f]{12}"  # the run's id
 )
 ALWAYS_KNOWN = ("dataset", "method", "backbone", "loss", "budget", "K", "seed", "refit", "state")
 REFITS = "refit"
@@ -48,7 +53,8 @@ class StoredRun:
     def id(self) -> str:
         if self.record:
             return self.record["id"]
-        return self.name.rpartition("-")[2]  # A run's folder ends with its id.
+        _, _, run_id = self.name.rpartition("-")  # A run's folder ends with its id.
+        return run_id
 
     def size(self) -> int:
         """The bytes in its folder. A running job may remove a file at any moment."""
@@ -132,7 +138,11 @@ def stored_runs(runs_dir: Path) -> list[StoredRun]:
 
 
 def _is_run(path: Path) -> bool:
-    """A folder of the user's may have a record.json too, and a deleted run's may remain for the user's files in it."""
+    """Whether a folder is a run's.
+
+    A record.json alone does not tell, since a user's folder may have one too. Nor does the name alone, since a deleted
+    run's folder remains if the user has put files into it.
+    """
     if not FOLDER_NAME.fullmatch(path.name):
         return (path / RECORD_FILE).exists() and (path / PREDICTIONS_FILE).exists()
     folder = RunFolder(path)
@@ -212,7 +222,12 @@ def chosen(runs: Sequence[StoredRun], filters: Sequence[str]) -> list[StoredRun]
             run = named_run(runs, name)
             by_folder_name[run.name] = run
         runs = list(by_folder_name.values())
-    return [run for run in runs if fits(run.settings | {"state": run.state}, overrides)]
+    matching = []
+    for run in runs:
+        settings = run.settings | {"state": run.state}
+        if fits(settings, overrides):
+            matching.append(run)
+    return matching
 
 
 def _check_keys(runs: Sequence[StoredRun], overrides: Sequence[str]) -> None:

@@ -35,7 +35,7 @@ class Job(Options):
     values: dict[str, Any]
     """These are the settings that the overrides give, before any tuning, and the seeds of the job's sweep."""
     swept: tuple[str, ...] = ()
-    """These of its overrides tell it from the other jobs of its command. Its lines name them."""
+    """The overrides in which it differs from the other jobs of its command. What it prints names them."""
     tuning: Tuning | None = None
     deadline: float | None = None
     """At this time of the clock, its training gives up."""
@@ -59,8 +59,8 @@ class Job(Options):
             search = Search.of(self.overrides, self.tuning, config.device)
             # Seeds may share one search. Only the seed whose split it uses starts it anew.
             restart = config.force and search.split_of(config.seed) == config.seed
-            title = replace(search.run, config=config, swept=self.swept).title
-            with working_on(title):
+            untuned_run = replace(search.run, config=config, swept=self.swept)
+            with working_on(untuned_run.title):
                 outcome.tuned = search.tuned(config.seed, restart, deadline)
             if not self.tuning.then_train:
                 return
@@ -70,17 +70,22 @@ class Job(Options):
         outcome.folder = str(run.folder.path)
         sweep_runs = self._seeds_to_train(run, launched)
         run = replace(run, deadline=deadline, sweep_runs=sweep_runs, swept=self.swept)
-        command_began = min(launched, self.planned_at or math.inf)
+        command_began = launched
+        if self.planned_at:
+            command_began = min(launched, self.planned_at)
         run.result(command_began)
 
         if self.recording:
-            # Each seed may choose other settings, so a tuned cell's records go by its untuned ones.
-            group = Run.of(untuned).group if self.tuning else run.group
+            if self.tuning:  # Each seed may choose other settings, so the records go by the untuned ones.
+                group = Run.of(untuned).group
+            else:
+                group = run.group
             self.recording.store(outcome, group)
 
     def _seeds_to_train(self, run: Run, launched: float) -> int:
         """How many of this run's seeds the sweep had to train when it was launched. All its jobs count the same."""
-        other_seeds = set(self.values.get(SWEPT_SEEDS, ())) - {run.config.seed}
+        swept_seeds = set(self.values.get(SWEPT_SEEDS, ()))
+        other_seeds = swept_seeds - {run.config.seed}
         count = 1
         for seed in other_seeds:
             if run.config.force or not run.folder_of(seed).finished_before(launched):

@@ -18,7 +18,9 @@ from ensembles.experiments.outcome import OUTCOME_FILE, Outcome
 from ensembles.store.atomic import read_json
 
 RELAY_SECONDS = 2.0
+"""The launching process looks this often for jobs that have ended."""
 INTERRUPT_SECONDS = 60.0
+"""After Ctrl-C, the jobs have this long to write their checkpoints."""
 IDLE_WORKER_SECONDS = 30.0
 
 
@@ -49,7 +51,7 @@ def _fresh_worker(directory: Path) -> Executor:
 
 
 def _job(launched: Launched) -> Outcome:
-    """A plan's jobs form no grid, so they come in numbered files. Any other job is what Hydra has composed."""
+    """Do a job. A plan's jobs form no grid, so they come in numbered files. Any other is what Hydra has composed."""
     from ensembles.experiments.job import Job, run_job
 
     planned = launched.values.get("planned")

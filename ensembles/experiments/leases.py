@@ -16,6 +16,8 @@ from ensembles.core.console import say
 from ensembles.run import RunConfig
 from ensembles.training.devices import candidates, first_working, resolve_device
 
+POLL_SECONDS = 0.2
+
 
 def cores() -> int:
     return joblib.cpu_count(only_physical_cores=True)  # Respects affinity masks and container limits.
@@ -59,7 +61,8 @@ def leased(config: RunConfig, pool: int | None = None) -> Iterator[RunConfig]:
             torch.set_num_threads(config.threads)
         elif pool is not None:
             jobs = parallel_jobs(pool, config.device, config.jobs_per_gpu)
-            torch.set_num_threads(max(cores() // jobs, 1))
+            threads_per_job = max(cores() // jobs, 1)
+            torch.set_num_threads(threads_per_job)
         if pool is not None:
             device = stack.enter_context(_leased_device(config.device, config.jobs_per_gpu))
             config = config.replace(device=device)
@@ -68,7 +71,10 @@ def leased(config: RunConfig, pool: int | None = None) -> Iterator[RunConfig]:
 
 @contextmanager
 def _leased_device(device: str, places: int) -> Iterator[str]:
-    """A job tries only the GPU that it has leased, since starting CUDA on another would take memory there."""
+    """Lease a GPU and yield its `device` setting, or "cpu" if there is none that works.
+
+    A job tries only the GPU that it has leased, since starting CUDA on another would take memory there.
+    """
     gpus = _gpus(device)
     while gpus:
         with lease(list(gpus), places, _lease_folder()) as name:
@@ -102,7 +108,7 @@ def lease(gpus: Sequence[str], places: int, folder: Path) -> Iterator[str]:
         if not waiting:
             waiting = True
             say("Waiting for a free GPU; jobs_per_gpu allows several jobs on one.")
-        time.sleep(0.2)
+        time.sleep(POLL_SECONDS)
 
 
 def _lease_folder() -> Path:

@@ -1,4 +1,4 @@
-"""A finished run's parts of the test set, from the predictions in its folder. It works for runs of every release."""
+"""A finished run's scores on the parts of its test set, from the predictions that any release has stored."""
 
 from collections.abc import Mapping
 
@@ -12,11 +12,12 @@ from ensembles.store.runs import DESCRIPTION_FILE, RunFolder
 
 
 def predictions_to_cut(folder: RunFolder) -> Predictions:
-    """A run's predictions for its test rows, with the cut of a test set that has groups or times."""
+    """A run's predictions for its test rows. If the data have groups or times, they say which part each row is in."""
     test, _ = parts_of(folder.predictions())
     dataset = folder.finished()["config"]["dataset"]
-    has_groups_or_times = {dataset.get("group"), dataset.get("time")} - {None, "none"}
-    if test and has_groups_or_times and PART not in test:
+    has_groups = dataset.get("group") not in (None, "none")
+    has_times = dataset.get("time") not in (None, "none")
+    if test and (has_groups or has_times) and PART not in test:
         # The run has not stored its cut. Files mostly keep a group's rows together, and follow the order of time.
         examples = len(test.get("lengths", test["labels"]))  # A tagger has a length per example, and a label per word.
         test[PART] = cut(examples, times=np.arange(examples))

@@ -42,12 +42,15 @@ class PlannedCell:
         self.cell = cell
         self.planned_at = time.time()
         self.swept = swept
-        """These of its overrides tell it from the other cells of its plan."""
-        overrides = self.overrides_of(cell.seeds[0]) if cell.seeds else cell.overrides
+        """The overrides in which it differs from the other cells of its plan."""
+        overrides: Sequence[str] = cell.overrides
+        if cell.seeds:
+            overrides = self.overrides_of(cell.seeds[0])
         self.values = compose(overrides)
         self.config = parse_config(self.values)
         self.here, self.precision = _for_planning(self.config, cell.overrides)
-        """A cluster's login node may lack the jobs' device. `here` has one of its own, and `precision` is theirs."""
+        """A cluster's login node may lack the jobs' device. So `here` is the config with a device of this machine,
+        and `precision` is what the jobs are expected to choose."""
         self.finished: dict[int, Outcome] = {}
         self.settled: set[int] = set()
         """These seeds need no job although they have no run folder: they have failed, or are recorded elsewhere."""
@@ -68,7 +71,8 @@ class PlannedCell:
         """Read the cell's data and pretrained weights, on which its runs' folders depend, and look for those."""
         search = None
         try:
-            run = Run.of(self.here.replace(precision=self.precision), download)
+            config = self.here.replace(precision=self.precision)
+            run = Run.of(config, download)
             if self.cell.tuning:
                 overrides = [*self.cell.overrides, f"precision={self.precision}"]
                 search = Search.of(overrides, self.cell.tuning, run.config.device)
@@ -82,7 +86,7 @@ class PlannedCell:
             self.search = search.facts()
             self.search_folder = search.folder
         self.redrawn = run.redraws_test_set
-        rows_by_split = run.config.dataset.split(run.corpus, 0)
+        rows_by_split = run.config.dataset.split(run.corpus, 0)  # Seed 0's split stands for all.
         self.examples = len(rows_by_split["train"])
 
         if self.config.force:  # Every seed is trained anew.
@@ -125,7 +129,7 @@ class PlannedCell:
 
     @cached_property
     def run_seconds(self) -> float:
-        return estimate.seconds(self.here, self.examples or None)
+        return estimate.seconds(self.here, self.examples)
 
     @property
     def seconds(self) -> float:
@@ -200,7 +204,7 @@ def _checked(cell: Cell, all_cells: Sequence[Cell]) -> PlannedCell:
 
 
 def require_data(cells: Iterable[PlannedCell]) -> None:
-    """Raise the first cell's obstacle, which spares every job the same error."""
+    """Raise the first obstacle that any cell has, which spares every job the same error."""
     for planned in cells:
         if planned.obstacle:
             raise planned.obstacle
@@ -228,9 +232,12 @@ def launch_runs(
     # Hydra sweeps over grids alone. So each job goes into a numbered file, and the sweep is over the numbers.
     folder = first_cell.config.runs.absolute() / ".sweeps" / f"plan-{uuid.uuid4().hex}"
     for number, (planned, seed) in enumerate(waiting):
-        write_json(folder / f"{number}.json", planned.job(seed, deadline).dump())
+        job = planned.job(seed, deadline)
+        write_json(folder / f"{number}.json", job.dump())
     shared = [word for word in first_cell.cell.overrides if family_of(word) in FOR_THE_LAUNCH]
-    arguments = ["--multirun", *shared, setting("+planned.folder", str(folder)), f"+planned.job=range({len(waiting)})"]
+    job_folder = setting("+planned.folder", str(folder))
+    job_numbers = f"+planned.job=range({len(waiting)})"
+    arguments = ["--multirun", *shared, job_folder, job_numbers]
 
     sweep = Launch(on_end)
     try:
@@ -239,7 +246,8 @@ def launch_runs(
     finally:
         outcomes = {tuple(outcome.overrides): outcome for outcome in sweep.outcomes()}
         for planned, seed in waiting:
-            outcome = outcomes.get(tuple(planned.overrides_of(seed)))
+            overrides = tuple(planned.overrides_of(seed))
+            outcome = outcomes.get(overrides)
             if outcome and not outcome.error:
                 planned.finished[seed] = outcome
     for planned, seed in waiting:

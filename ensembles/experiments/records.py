@@ -74,6 +74,8 @@ class Record(TypedDict):
 def record_of(run: RunRecord, redrawn: bool) -> Record:
     """The record of an untuned run, from its record.json alone. `redrawn` says if seeds redraw its test set."""
     data = run["data"]
+    pretrained_names = [weights["name"] for weights in run["pretrained"]]
+    best_steps = [stage["best_step"] for stage in run["cost"]["stages"]]
     return Record(
         format=FORMAT,
         experiment=run["group"],
@@ -85,9 +87,9 @@ def record_of(run: RunRecord, redrawn: bool) -> Record:
         data=DataFacts(
             sizes=data["sizes"], subset=data["subset"], fingerprint=data["fingerprint"][:12], redrawn=redrawn
         ),
-        pretrained=list(dict.fromkeys(weights["name"] for weights in run["pretrained"])),
+        pretrained=list(dict.fromkeys(pretrained_names)),
         params=run["params"],
-        best_step=max((stage["best_step"] for stage in run["cost"]["stages"]), default=0),
+        best_step=max(best_steps, default=0),
         seconds=run["cost"]["seconds"],
         machine=_machine(run["environment"]),
         commit=run["environment"]["commit"],
@@ -156,8 +158,9 @@ class Records:
         for _, _, record in _read_records(self.folder / WAITING):
             experiment = record["experiment"]
             seed = record["seed"]
-            # A process that was killed while it moved records up may have left them in both places.
-            if record != self.stored.get(experiment, {}).get(seed):
+            # A process that was killed while it turned waiting records into stored ones may have left them in both.
+            stored_by_seed = self.stored.get(experiment, {})
+            if record != stored_by_seed.get(seed):
                 self.waiting.setdefault(experiment, {})[seed] = record
         self.sizes: dict[str, dict[str, Any]] = self._read("sizes")
         """These are the sizes of each data set's splits."""
@@ -179,7 +182,7 @@ class Records:
         sizes: dict[str, dict[str, Any]] | None = None,
         obstacles: dict[str, str] | None = None,
     ) -> None:
-        """Add to what is stored, also by other processes."""
+        """Add to what is stored. The folder is read again first, since other processes may have added to it."""
         with locked(self.folder):
             self.reload()
             for record in records:
@@ -197,10 +200,13 @@ class Records:
         """Another folder's records that are worth taking: seeds that these lack, and newer runs."""
         news = []
         for experiment in dict.fromkeys([*other.stored, *other.waiting]):
-            waiting = self.waiting.get(experiment, {})
-            for theirs in (other.stored.get(experiment, {}), other.waiting.get(experiment, {})):
-                # Only one set of runs can wait, and ours must not give way to fewer.
-                if self._has_settings_of(theirs) or theirs.keys() >= waiting.keys():
+            our_waiting = self.waiting.get(experiment, {})
+            their_stored = other.stored.get(experiment, {})
+            their_waiting = other.waiting.get(experiment, {})
+            for theirs in (their_stored, their_waiting):
+                # Runs of new settings would replace those that wait here, so they need at least the same seeds.
+                has_all_waiting_seeds = theirs.keys() >= our_waiting.keys()
+                if self._has_settings_of(theirs) or has_all_waiting_seeds:
                     news += _newer(list(theirs.values()), self._all_of(experiment))
         return news
 
@@ -233,7 +239,7 @@ class Records:
         if all(_are_alike(other, record) for other in stored.values()):
             stored[record["seed"]] = record
             return
-        # Only one set of runs can wait, so any of yet other settings give way.
+        # Only one set of runs can wait, so waiting runs with other settings than this record's are dropped.
         waited_so_far = self.waiting.pop(experiment, {})
         waiting = {seed: other for seed, other in waited_so_far.items() if _are_alike(other, record)}
         waiting[record["seed"]] = record
@@ -271,7 +277,8 @@ def _read_records(folder: Path) -> list[tuple[Path, int, Record]]:
                     raise UserError(f"{path} has format {record['format']}, which needs a newer ensembles.")
                 if "experiment" not in record or "seed" not in record:
                     raise ValueError(f"line {number} is no record of a run")
-                found.append((path, number, cast(Record, current_table_record(record))))
+                migrated = cast(Record, current_table_record(record))
+                found.append((path, number, migrated))
     return found
 
 
@@ -283,7 +290,8 @@ def _write_records(folder: Path, records: Stored) -> list[Path]:
         path = folder / f"{folder_name(dataset)}.jsonl"
         lines = files.setdefault(path, [])
         for seed in sorted(by_seed):
-            lines.append(json.dumps(by_seed[seed], ensure_ascii=False, separators=(",", ":")) + "\n")
+            line = json.dumps(by_seed[seed], ensure_ascii=False, separators=(",", ":"))
+            lines.append(line + "\n")
     for path, lines in files.items():
         content = "".join(lines).encode()
         if not path.exists() or path.read_bytes() != content:
@@ -292,7 +300,7 @@ def _write_records(folder: Path, records: Stored) -> list[Path]:
 
 
 def _newer(theirs: list[Record], ours: list[Record]) -> list[Record]:
-    """Those of `theirs`, which share their settings, that add to ours of the same experiment."""
+    """Their records that are worth adding to ours. All are of one experiment, and theirs share their settings."""
     if not theirs or not ours:
         return theirs
     ours_by_seed = {record["seed"]: record for record in ours if _are_alike(record, theirs[0])}
@@ -319,7 +327,7 @@ def _finished(record: Record) -> str:
 
 
 def lacks_parts(record: Record) -> bool:
-    """Whether the record has a fixed test set without its parts, so that its verdicts cover seed noise only."""
+    """Whether the test set is fixed and its parts have no scores, so that verdicts cover seed noise only."""
     return not record["data"]["redrawn"] and "parts" not in record
 
 

@@ -66,10 +66,13 @@ class Scores:
     @property
     def sd(self) -> float | None:
         """The sample standard deviation, which one seed does not have."""
-        return statistics.stdev(self.values.values()) if len(self.values) > 1 else None
+        if len(self.values) < 2:
+            return None
+        return statistics.stdev(self.values.values())
 
     @property
     def first(self) -> Record:
+        """The record of the lowest seed."""
         return self.records[min(self.records)]
 
     @property
@@ -116,7 +119,8 @@ class RunGroup:
 
     @property
     def first(self) -> RunRecord:
-        return next(iter(self.runs.values())).record
+        first_run = next(iter(self.runs.values()))
+        return first_run.record
 
     @property
     def method(self) -> str:
@@ -129,17 +133,20 @@ class RunGroup:
         It is the splits' sizes or, where those depend on the seed, the settings that decide them.
         """
         dataset = self.first["config"]["dataset"]
-        has_groups = self.first["data"].get("grouped") or dataset.get("group") not in (None, "none")
-        if not (has_groups or dataset.get("folds")):
-            return self.first["data"]["sizes"]
-        shares = ("valid_share",) if dataset.get("folds") else ("valid_share", "test_share")
-        return {name: dataset.get(name) for name in (*shares, "limit")}
+        if dataset.get("folds"):
+            return {name: dataset.get(name) for name in ("valid_share", "limit")}
+        data = self.first["data"]
+        names_a_group = dataset.get("group") not in (None, "none")
+        if data.get("grouped") or names_a_group:
+            return {name: dataset.get(name) for name in ("valid_share", "test_share", "limit")}
+        return data["sizes"]
 
     def scores(self, redrawn: bool = False) -> Scores:
         records = {}
         for seed, run in self.runs.items():
             records[seed] = record_of(run.record, redrawn)
-            records[seed]["parts"] = {"test": parts_in(run.folder, run.record["metrics"]["test"])}
+            test_metrics = run.record["metrics"]["test"]
+            records[seed]["parts"] = {"test": parts_in(run.folder, test_metrics)}
         return Scores(records)
 
 

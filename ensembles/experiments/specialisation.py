@@ -14,15 +14,17 @@ def true_confidence(member_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def specialists(member_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each example's specialist [N] (Definition 2.1): the member surest of the true class, or NOBODY if it is wrong."""
-    surest = true_confidence(member_probs, labels).argmax(1)
-    surest_probs = member_probs[np.arange(len(labels)), surest]
+    surest = true_confidence(member_probs, labels).argmax(1)  # [N]
+    surest_probs = member_probs[np.arange(len(labels)), surest]  # [N, C]
     is_right = surest_probs.argmax(1) == labels
     return np.where(is_right, surest, NOBODY)
 
 
 def unexpressed(specialist: np.ndarray, probs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Whether each example has a specialist and the ensemble is wrong all the same (Definition 2.2), with shape [N]."""
-    return (specialist != NOBODY) & (probs.argmax(1) != labels)
+    has_specialist = specialist != NOBODY
+    ensemble_is_wrong = probs.argmax(1) != labels
+    return has_specialist & ensemble_is_wrong
 
 
 def count_by_superclass(
@@ -33,7 +35,11 @@ def count_by_superclass(
     counts = {}
     for superclass in np.unique(superclasses):
         its_specialists = specialist[superclasses == superclass]
-        counts[int(superclass)] = [int((its_specialists == member).sum()) for member in range(members)]
+        by_member = []
+        for member in range(members):
+            is_specialist = its_specialists == member
+            by_member.append(int(is_specialist.sum()))
+        counts[int(superclass)] = by_member
     return counts
 
 
@@ -42,10 +48,14 @@ def angles(first: np.ndarray, second: np.ndarray, labels: np.ndarray) -> tuple[n
 
     θ is an example's angle in the plot of the second member's confidence over the first's. At 45° they are equal.
     """
-    theta = np.degrees(np.arctan2(second.max(1), first.max(1), dtype=np.float64))
+    first_confidence = first.max(1)
+    second_confidence = second.max(1)
+    theta = np.degrees(np.arctan2(second_confidence, first_confidence, dtype=np.float64))
     first_right = first.argmax(1) == labels
     second_right = second.argmax(1) == labels
-    return theta[first_right & ~second_right], theta[second_right & ~first_right]
+    only_first_right = first_right & ~second_right
+    only_second_right = second_right & ~first_right
+    return theta[only_first_right], theta[only_second_right]
 
 
 def weighted_by_true_confidence(member_probs: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -40,7 +40,7 @@ def launch_until(cells: Sequence[PlannedCell], deadline: float) -> tuple[list[Ou
             unfinished.append(cell)
             continue
         # The quickest cell is begun whatever its estimate, so that the command has something to show.
-        if outcomes and cell.seconds > OVERESTIMATE * (deadline - time.time()):
+        if outcomes and _cannot_finish(cell, deadline):
             unfinished.append(cell)
             continue
         cell_outcomes = launch([cell], deadline)
@@ -48,3 +48,9 @@ def launch_until(cells: Sequence[PlannedCell], deadline: float) -> tuple[list[Ou
         if any(outcome.out_of_time for outcome in cell_outcomes):
             unfinished.append(cell)
     return outcomes, unfinished
+
+
+def _cannot_finish(cell: PlannedCell, deadline: float) -> bool:
+    estimate = cell.seconds
+    seconds_left = deadline - time.time()
+    return estimate > OVERESTIMATE * seconds_left

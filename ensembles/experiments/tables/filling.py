@@ -44,7 +44,7 @@ class Filling:
             self._settle(cell)
             self.cells[key] = cell
         self.lacking: dict[str, None] = {}
-        """These are the messages about the data that could not be had."""
+        """Its keys are the messages about the data that could not be had, each once and in their order."""
         self.outcomes: list[Outcome] = []
         self.backlog = self._backlog()
         self._done: set[Slot] = set()
@@ -69,7 +69,10 @@ class Filling:
 
     def _settle(self, cell: RecordedCell) -> None:
         """Spare a cell the seeds whose records are enough."""
-        cell.planned.settled = set(cell.current()) if self.missing_only else set()
+        if self.missing_only:
+            cell.planned.settled = set(cell.current())
+        else:
+            cell.planned.settled = set()
         for seed in cell.planned.settled:
             cell.planned.finished.pop(seed, None)
 
@@ -146,15 +149,18 @@ class Filling:
         self.outcomes += outcomes
         for outcome in outcomes:
             if outcome.error and not outcome.out_of_time:
-                self.records.update(obstacles={slot_of(outcome).key: "failed in training"})
+                slot = slot_of(outcome)
+                self.records.update(obstacles={slot.key: "failed in training"})
             if outcome.folder and not outcome.error and not self.request.budget.keep_runs:
-                inspected(Path(outcome.folder)).delete()
+                run = inspected(Path(outcome.folder))
+                run.delete()
 
     def _show_progress(self, slot: Slot) -> None:
         self._done.add(slot)
         total = len(self.backlog.slots())
         done_before = total - len(self.backlog.pending)
-        line = f"Campaign: {done_before + len(self._done):,} of {total:,} runs done"
+        done = done_before + len(self._done)
+        line = f"Campaign: {done:,} of {total:,} runs done"
         remaining = sorted(self.backlog.pending - self._done)
         if remaining:
             line += f", about {duration(self.seconds_for(remaining))} left"
@@ -171,7 +177,8 @@ class Filling:
 
     def _fetch(self, cells: Sequence[RecordedCell]) -> None:
         """Download what these cells lack, trying each file once."""
-        failures: dict[str, UserError] = {}  # Their keys are the messages about what was missing before the attempt.
+        # Cells that lack the same file have the same message, so that is the key of a failed download's error.
+        failures: dict[str, UserError] = {}
         for cell in cells:
             planned = cell.planned
             if not planned.pending:
@@ -200,12 +207,13 @@ class Filling:
             config = parse_config(compose(overrides))
             dataset = config.dataset
             try:
-                resources = Resources(Path(config.data_dir).expanduser(), stand_in=dataset.stand_in)
+                data_dir = Path(config.data_dir).expanduser()
+                resources = Resources(data_dir, stand_in=dataset.stand_in)
                 corpus = dataset.corpus(resources)
             except UserError as error:
                 self._note(name, error)
                 continue
-            rows_by_split = dataset.split(corpus, 0)
+            rows_by_split = dataset.split(corpus, 0)  # Seed 0's split stands for all.
             sizes = {split: len(rows_by_split[split]) for split in sorted(rows_by_split)}
             is_subset = dataset.is_subset(corpus)
             self.records.update(sizes={name: sizes | {"subset": is_subset}})

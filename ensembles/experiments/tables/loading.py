@@ -16,14 +16,16 @@ BUDGETS = {
     "cpu": "The recipes are reduced for a laptop.",
     "smoke": "Each run takes a few steps, to prove that it works. The scores mean nothing.",
 }
-"""Each budget has the sentence that describes it where its folder of tables has no file for it."""
+"""The budgets, each with a description for a user's folder of tables that gives none."""
 W = TypeVar("W", bound=Written)
 
 
 def table_names(config_dir: Path | None = None) -> list[str]:
     """The user's tables, or ours paper by paper."""
     if config_dir is None:
-        pooled = [name for pool in _our_pools() for name in pool.tables]
+        pooled: list[str] = []
+        for pool in _our_pools():
+            pooled.extend(pool.tables)
         others = [name for name in names("tables") if name not in pooled]
         return pooled + others
     own = names("tables", config_dir)
@@ -50,8 +52,11 @@ def _table(name: str, config_dir: Path, pools: list[Pool]) -> Table:
     if pools:
         table = _read(Table, path, name=name, pool=pools[0])
     else:
-        table = _read(Table, path, name=name, pool=Pool(name=name, title=name, tables=(name,)))
-        table = table.model_copy(update={"pool": table.pool.replace(title=table.title)})
+        # Its pool takes the table's title, which is known only once the file is read.
+        own_pool = Pool(name=name, title=name, tables=(name,))
+        table = _read(Table, path, name=name, pool=own_pool)
+        titled_pool = table.pool.replace(title=table.title)
+        table = table.model_copy(update={"pool": titled_pool})
     if config_dir != CONFIG_DIR and not any(claim.main for claim in table.claims):
         table = _with_main_claims(table)
     return table
@@ -62,8 +67,11 @@ def _with_main_claims(table: Table) -> Table:
     main_claims = [claim for claim in table.claims if claim.family not in OUR_FAMILIES]
     if not main_claims:
         main_claims = list(table.claims)
-    claims = tuple(claim.replace(main=claim in main_claims) for claim in table.claims)
-    return table.model_copy(update={"claims": claims})
+    claims = []
+    for claim in table.claims:
+        is_main = claim in main_claims
+        claims.append(claim.replace(main=is_main))
+    return table.model_copy(update={"claims": tuple(claims)})
 
 
 def _users_pools(config_dir: Path) -> list[Pool]:
@@ -121,7 +129,8 @@ def _read(kind: type[W], path: Path, name: str, **defaults: Any) -> W:
     """Read and check a file. Its content may replace the defaults, but not the name, which is the file's own."""
     with reading(path, "docs/extending.md has an example of a table."):
         try:
-            return kind.model_validate({**defaults, **read_yaml(path), "name": name})
+            content = read_yaml(path)
+            return kind.model_validate({**defaults, **content, "name": name})
         except ValidationError as error:
             raise UserError(_explain(error, path)) from error
 

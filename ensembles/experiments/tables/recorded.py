@@ -66,7 +66,8 @@ class RecordedCell:
             folder = RunFolder(Path(str(outcome.folder)))
             if seed in current and describes(current[seed], folder):
                 continue
-            new_records.append(self.recording().record(outcome, str(self.planned.group)))
+            record = self.recording().record(outcome, str(self.planned.group))
+            new_records.append(record)
         return new_records
 
     def recording(self) -> Recording:
@@ -89,7 +90,10 @@ class RecordedCell:
             return []
         at_paper_budget = [*overrides_of(self.key), *search_path(budget.config_dir)]
         changed = changes(self.planned.config, at_paper_budget)
-        return [f"{key}={_shown(ours)} ({_shown(paper)})" for key, (paper, ours) in changed.items()]
+        reductions = []
+        for key, (at_paper, here) in changed.items():
+            reductions.append(f"{key}={_shown(here)} ({_shown(at_paper)})")
+        return reductions
 
 
 def _shown(value: Any) -> str:

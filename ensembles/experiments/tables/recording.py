@@ -36,7 +36,8 @@ def describes(record: Record, folder: RunFolder) -> bool:
 
 
 def _finished_at(folder: RunFolder) -> str:
-    ended = datetime.fromtimestamp((folder.path / "record.json").stat().st_mtime, UTC)
+    record_file = folder.path / "record.json"
+    ended = datetime.fromtimestamp(record_file.stat().st_mtime, UTC)
     return ended.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
@@ -59,7 +60,8 @@ class Recording(Options):
         record["reductions"] = self.reductions
         record["finished"] = _finished_at(folder)
         if self.search and outcome.tuned:
-            record["tuning"] = cast(SearchFacts, self.search | {"chosen": outcome.tuned.settings})
+            with_choices = self.search | {"chosen": outcome.tuned.settings}
+            record["tuning"] = cast(SearchFacts, with_choices)
         return record
 
     def store(self, outcome: Outcome, group: str) -> None:

@@ -52,7 +52,9 @@ class Wanted:
     @property
     def cost(self) -> float:
         """Roughly the seconds of one run. It follows from the configs alone, and so is the same on every machine."""
-        seconds = self.example.seconds or work.gpu_seconds(self.example.budget, self.key)
+        seconds = self.example.seconds
+        if not seconds:
+            seconds = work.gpu_seconds(self.example.budget, self.key)
         if not seconds:  # Without any estimate, all trainings count alike.
             seconds = 1.0
         return self.trainings * seconds
@@ -77,7 +79,7 @@ class Request:
     most_seeds: int | None = None
     """With a number, only that many of each cell's seeds are trained, from the first on."""
     exact: bool = False
-    """With it, `only` is no filter, but all the overrides of one experiment."""
+    """With it, `only` is not a filter: it gives all the overrides of one experiment."""
     headline: bool = False
     shard: Shard | None = None
 
@@ -102,6 +104,7 @@ class Request:
         return {key: found[key] for key in keys if found[key].seeds}
 
     def engine_cell(self, wanted: Wanted) -> Cell:
+        """The experiment as the planner takes it."""
         overrides = (*overrides_of(wanted.key), *self.budget.overrides, *self.overrides)
         return Cell(overrides, tuple(wanted.seeds), wanted.tuning)
 
@@ -160,7 +163,8 @@ class Request:
 
 def _keep_shard(experiments: Sequence[Wanted], shard: Shard) -> None:
     """Take the other shards' seeds away."""
-    our_bundles = _bundles_of(shard, _bundle_costs(experiments))
+    costs = _bundle_costs(experiments)
+    our_bundles = _bundles_of(shard, costs)
     for wanted in experiments:
         kept = {seed for seed in wanted.seeds if wanted.bundle(seed) in our_bundles}
         wanted.headline_seeds &= kept
@@ -179,13 +183,13 @@ def _bundle_costs(experiments: Sequence[Wanted]) -> dict[Bundle, float]:
 
 
 def _bundles_of(shard: Shard, costs: dict[Bundle, float]) -> set[Bundle]:
-    """From the dearest bundle on, each goes to the shard that has least so far. These are the ones that this gets."""
+    """This shard's bundles. From the costliest on, each bundle goes to the shard that has the least work so far."""
     loads = [0.0] * min(shard.count, len(costs))
-    dearest_first = sorted(costs, key=lambda bundle: (-costs[bundle], bundle))
+    costliest_first = sorted(costs, key=lambda bundle: (-costs[bundle], bundle))
     bundles = set()
-    for bundle in dearest_first:
+    for bundle in costliest_first:
         lightest = loads.index(min(loads))
         loads[lightest] += costs[bundle]
-        if lightest + 1 == shard.number:
+        if lightest + 1 == shard.number:  # Shards are counted from 1.
             bundles.add(bundle)
     return bundles

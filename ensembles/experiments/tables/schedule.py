@@ -1,6 +1,6 @@
 """The runs that a request still lacks, and the order in which to train them. It needs no torch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,13 +39,20 @@ class Backlog:
         return sum(self._seconds_per_run(slot.key) for slot in slots)
 
     def _seconds_per_run(self, key: str) -> float:
-        return self.timed.get(key) or self.request.wanted[key].cost
+        timed = self.timed.get(key)
+        if timed:
+            return timed
+        return self.request.wanted[key].cost
 
     def slots(self, table: Table | None = None) -> list[Slot]:
         """The runs that one table asks for, or all tables, be they pending or not."""
         slots = []
         for key, wanted in self.request.wanted.items():
-            seeds = wanted.seeds_by_table.get(table.name, ()) if table else wanted.seeds
+            seeds: Collection[int]
+            if table:
+                seeds = wanted.seeds_by_table.get(table.name, ())
+            else:
+                seeds = wanted.seeds
             slots += [Slot(key, seed) for seed in sorted(seeds)]
         return slots
 
@@ -57,7 +64,10 @@ class Backlog:
         order = self.request.budget.order
 
         def rank(table: Table) -> tuple[int, float]:
-            position = order.index(table.name) if table.name in order else len(order)
+            if table.name in order:
+                position = order.index(table.name)
+            else:
+                position = len(order)  # After all that the budget lists.
             pending = [slot for slot in self.slots(table) if slot in self.pending]
             return position, self.cost(pending)
 
@@ -75,10 +85,11 @@ class Backlog:
             added = [slot for slot in slots if slot in unassigned]
             unassigned.difference_update(added)
             if added:
-                stages.append((name, sorted(added, key=self._turn)))
+                added.sort(key=self._training_order)
+                stages.append((name, added))
         return stages
 
-    def _turn(self, slot: Slot) -> tuple[int, Bundle, float]:
+    def _training_order(self, slot: Slot) -> tuple[int, Bundle, float]:
         """Seed by seed across the data sets, so that a campaign that stops early has whole pairs everywhere.
 
         The cheapest run of a bundle goes first, which lets the deep ensemble take the single model as a member.

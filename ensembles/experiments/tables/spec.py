@@ -26,10 +26,10 @@ OUR_FAMILIES = ("controls", "extensions")
 CHOICE_SEED = 100
 """Settings are chosen on this seed and those after it. No test score of theirs is reported."""
 PUBLISHED = re.compile(
-    r"(?P<value>-?\d+\.?\d*)"
-    r"(?P<mark>[^\s\d]?)"
-    r"(?P<spread> ± \d+\.?\d*)?"
-    r"(?: \((?P<gain>[-+][\d.]+)\))?"
+    r"(?P<value>-?\d+\.?\d*)"  # 81.2
+    r"(?P<mark>[^\s\d]?)"  # *
+    r"(?P<spread> ± \d+\.?\d*)?"  # ± 0.3
+    r"(?: \((?P<gain>[-+][\d.]+)\))?"  # (+1.4)
 )
 """A value as a paper prints it, such as 81.2* ± 0.3 (+1.4). All but the first number may be absent."""
 
@@ -146,7 +146,7 @@ class Claim(Written):
     family: str = "headline"
     """`controls` and `extensions` mark the questions that are not the paper's."""
     main: bool = False
-    """The results open with the main claims. In a user's table where none is marked, all are."""
+    """The results open with the main claims. In a user's table where none is marked, all are main."""
 
 
 class Pool(Written):
@@ -156,7 +156,8 @@ class Pool(Written):
     title: str
     tables: tuple[str, ...] = Field(min_length=1)
     datasets: dict[str, Annotated[int, Field(gt=0, le=CHOICE_SEED)]] = Field(default_factory=dict)
-    """The claims are pooled over these data sets, the main ones with this many seeds. By default, over all."""
+    """The data sets over which the claims are pooled, each with the number of seeds that the main claims get.
+    By default, claims are pooled over all data sets."""
     variant: str = ""
     """Where a claim is measured in several variants, this one gives its answer."""
     variant_note: str = ""
@@ -182,7 +183,7 @@ class Table(Written):
     caveat: str = ""
     """The page has this near the opening answer, wherever that rests on this table."""
     added: bool = False
-    """No paper has this table, so there is no published scale of which a budget's would be a reduction."""
+    """No paper has this table. So its cells do not count as reduced, whatever the budget."""
     kind: Literal["scores", "choice", "tuning", "settings", "sizes"] = "scores"
     """A choice shows validation scores, from which a setting of other tables is chosen."""
     figure: Literal["regions", "gains", "superclasses", "curves", "angles"] | None = None
@@ -204,7 +205,10 @@ class Table(Written):
     @property
     def rows(self) -> list[TableRow]:
         """The rows of all its blocks."""
-        return [row for block in self.blocks for row in block.rows]
+        rows: list[TableRow] = []
+        for block in self.blocks:
+            rows.extend(block.rows)
+        return rows
 
     @property
     def trains(self) -> bool:
@@ -245,8 +249,10 @@ class Table(Written):
             if len(self.labels) != headings:
                 raise ValueError(f"`labels` needs {headings} headings: the block's names, and the rows'")
         # Names with a placeholder may repeat, since each gets its own network's name.
-        _check_distinct("blocks", [block.names for block in self.blocks if NETWORK not in block.names])
-        _check_distinct("columns", [column.name for column in self.columns if NETWORK not in column.name])
+        block_names = [block.names for block in self.blocks if NETWORK not in block.names]
+        column_names = [column.name for column in self.columns if NETWORK not in column.name]
+        _check_distinct("blocks", block_names)
+        _check_distinct("columns", column_names)
 
     def _check_published_values(self) -> None:
         count = len(self.columns)

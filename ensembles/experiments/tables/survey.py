@@ -22,7 +22,7 @@ def is_complete(record: Record) -> bool:
 
 
 def survey(request: Request, records: Records, missing_only: bool) -> Backlog:
-    """A run counts as finished if it has a record and, unless `missing_only` is set, that record's folder."""
+    """What the request lacks. A run needs a record and, unless `missing_only` is set, that record's folder too."""
     settings = compose(request.overrides)
     run_ids = set()
     if not settings["force"]:
@@ -31,9 +31,12 @@ def survey(request: Request, records: Records, missing_only: bool) -> Backlog:
     for key, wanted in request.wanted.items():
         for seed in wanted.seeds:
             record = records.newest(key).get(seed)
-            recorded = record is not None and missing_only and is_complete(record)
-            has_folder = record is not None and record["run"] in run_ids
-            if not recorded and not has_folder:
+            if record is None:
+                pending.add(Slot(key, seed))
+                continue
+            record_is_enough = missing_only and is_complete(record)
+            has_folder = record["run"] in run_ids
+            if not record_is_enough and not has_folder:
                 pending.add(Slot(key, seed))
 
     copies = local_copies(request)
@@ -45,8 +48,11 @@ def survey(request: Request, records: Records, missing_only: bool) -> Backlog:
 
 
 def _finished_run_ids(runs_dir: Path) -> set[str]:
-    folder_names = [record_file.parent.name for record_file in runs_dir.glob("*/record.json")]
-    return {name.rpartition("-")[2] for name in folder_names}  # A run's folder ends with its id.
+    run_ids = set()
+    for record_file in runs_dir.glob("*/record.json"):
+        _, _, run_id = record_file.parent.name.rpartition("-")  # A run's folder ends with its id.
+        run_ids.add(run_id)
+    return run_ids
 
 
 class LocalCopies(NamedTuple):
@@ -56,8 +62,9 @@ class LocalCopies(NamedTuple):
 
 
 def local_copies(request: Request) -> LocalCopies:
-    """What their files' names and sizes tell of the papers' data sets that a request needs."""
-    data_dir = Path(compose(request.overrides)["data_dir"]).expanduser()
+    """Which of the papers' data sets in a request are absent or partial, judging by the files' names and sizes."""
+    settings = compose(request.overrides)
+    data_dir = Path(settings["data_dir"]).expanduser()
     resources = Resources(data_dir, download=False)
     cells = [wanted.example for wanted in request.wanted.values()]
     needed = {cell.dataset for cell in cells if not cell.settings.get("dataset.stand_in")}
@@ -82,11 +89,11 @@ def fewest_bytes(dataset: str) -> float:
 
 def is_too_small(dataset: str, paths: list[Path]) -> bool:
     """Whether these files and folders are too small to hold all of the data set."""
-    lacking = fewest_bytes(dataset)
+    bytes_to_find = fewest_bytes(dataset)
     for path in paths:
         files = path.rglob("*") if path.is_dir() else [path]
         for file in files:
-            if lacking <= 0:  # A folder of images may have a hundred thousand more.
+            if bytes_to_find <= 0:  # Stop early, since a folder of images may have a hundred thousand more files.
                 return False
-            lacking -= file.stat().st_size
-    return lacking > 0
+            bytes_to_find -= file.stat().st_size
+    return bytes_to_find > 0

@@ -60,13 +60,17 @@ def detailed_record(folder: RunFolder, redrawn: bool, nested_sizes: Sequence[int
             _add_scores(record, valid_view(view), scores)
         for size in nested_sizes:
             predictions = first_members(valid, size, task)
-            _add_scores(record, valid_view(nested_view(size)), task.metrics(predictions))
+            view = valid_view(nested_view(size))
+            _add_scores(record, view, task.metrics(predictions))
+
+    def metrics_alone(subset: Predictions) -> ViewScores:
+        return {"test": task.metrics(subset)}
 
     if not redrawn:
         record["parts"] = _parts(test, views.with_metrics)
         for view, predictions in smaller_ensembles.items():
             with_same_cut = predictions | {PART: cut_of(test)}
-            parts = _parts(with_same_cut, lambda subset: {"test": task.metrics(subset)})
+            parts = _parts(with_same_cut, metrics_alone)
             record["parts"][view] = parts.get("test", {})
 
     notes = run["data"].get("notes", ())
@@ -87,7 +91,8 @@ def detailed_record(folder: RunFolder, redrawn: bool, nested_sizes: Sequence[int
 def _add_scores(record: Record, view: str, scores: Mapping[str, Any]) -> None:
     """Add scores to those of a view. All of them are rounded, and the undefined ones are left out."""
     together = {**record["scores"].get(view, {}), **scores}
-    record["scores"][view] = {name: _rounded(name, value) for name, value in together.items() if value is not None}
+    defined = {name: value for name, value in together.items() if value is not None}
+    record["scores"][view] = {name: _rounded(name, value) for name, value in defined.items()}
 
 
 def _members(predictions: Predictions) -> int:
@@ -114,7 +119,7 @@ class Views:
     superclass_of_class: Any
 
     def of_any(self, predictions: Predictions) -> ViewScores:
-        """Those that the validation rows get too."""
+        """The scores that both the test rows and the validation rows get."""
         scores: ViewScores = {"test": {}}
         if _members(predictions) > 1 and not isinstance(self.task, Tagging):
             sd_by_member = predictions["weights"].std(0, dtype=np.float64)
@@ -147,10 +152,12 @@ class Views:
         return bool(self.superclass_of_class) and self._has_class_members(test)
 
     def has_angles(self, test: Predictions) -> bool:
-        mixed = self.config.method.neural and isinstance(self.config.backbone, Mixed)
-        return mixed and self._has_class_members(test) and _members(test) > 2
+        """Angles compare the second member with the third, where the members have different architectures."""
+        has_mixed_backbone = self.config.method.neural and isinstance(self.config.backbone, Mixed)
+        return has_mixed_backbone and self._has_class_members(test) and _members(test) > 2
 
     def _has_class_members(self, predictions: Predictions) -> bool:
+        """Whether there are several members, which each predict a class."""
         return isinstance(self.task, Classification) and _members(predictions) > 1
 
 
@@ -196,10 +203,15 @@ def first_members(predictions: Predictions, size: int, task: Task) -> Prediction
     """What the ensemble of the first members alone would have predicted, with the whole ensemble's calibration."""
     if isinstance(task, Tagging):
         return _first_taggers(predictions, size, task)
-    members = {f"member_{name}": predictions[f"member_{name}"][:, :size] for name in task.answer}
-    answers = {name: torch.from_numpy(members[f"member_{name}"]) for name in task.answer}
-    weights = np.full_like(predictions["weights"][:, :size], 1 / size)
-    together = task.mixed(answers, torch.from_numpy(weights[0]))
+    members = {}
+    answers = {}
+    for name in task.answer:
+        of_first_members = predictions[f"member_{name}"][:, :size]
+        members[f"member_{name}"] = of_first_members
+        answers[name] = torch.from_numpy(of_first_members)
+    weights = np.full_like(predictions["weights"][:, :size], 1 / size)  # [N, size]
+    equal_weights = torch.from_numpy(weights[0])  # [size]
+    together = task.mixed(answers, equal_weights)
     arrays = {name: tensor.numpy() for name, tensor in together.items()}
     return arrays | members | {"weights": weights, "labels": predictions["labels"]}
 
@@ -215,10 +227,12 @@ def _first_taggers(predictions: Predictions, size: int, task: Task) -> Predictio
         return padded.transpose(1, 2)
 
     probs = by_sentence("member_probs")
-    equal_weights = probs.new_full(probs.shape[:2], 1 / size)
+    equal_weights = probs.new_full(probs.shape[:2], 1 / size)  # [sentences, members]
     votes = Votes(probs, equal_weights, by_sentence("member_tags"))
-    mask = torch.arange(int(lengths.max())) < lengths[:, None]
-    return task.combine(votes, {"mask": mask}) | {"labels": predictions["labels"]}
+    positions = torch.arange(int(lengths.max()))
+    is_word = positions < lengths[:, None]  # [sentences, words]
+    combined = task.combine(votes, {"mask": is_word})
+    return combined | {"labels": predictions["labels"]}
 
 
 def _specialist_counts(test: Predictions, superclass_of_class: list[int | None]) -> dict[int, list[int]]:
@@ -240,9 +254,11 @@ def _dominance(counts: dict[int, list[int]]) -> float | None:
 
 
 def _angles(test: Predictions) -> tuple[np.ndarray, np.ndarray]:
-    """The angles between the second and third members, where only the one is right and where only the other is."""
+    """The angles between the second and third members: where only the second is right, and where only the third is."""
     member_probs = test["member_probs"]
-    return specialisation.angles(member_probs[:, 1], member_probs[:, 2], test["labels"])
+    second = member_probs[:, 1]
+    third = member_probs[:, 2]
+    return specialisation.angles(second, third, test["labels"])
 
 
 def _mean_angle(angles: np.ndarray) -> float | None:
@@ -278,31 +294,38 @@ def _regions(run: Run, folder: RunFolder) -> dict[str, Any]:
     def votes_at(points: np.ndarray, labels: np.ndarray) -> Votes:
         raw = Raw(pd.DataFrame(points, columns=["x", "y"]))
         column = prepared.data.preprocessor.column(raw, torch.device("cpu"))
-        inputs = column.take(np.arange(len(points)), False)
+        inputs = column.take(np.arange(len(points)), augment=False)
         return ensemble(inputs | {"labels": torch.tensor(labels)})
 
     axis = np.linspace(*MAP_RANGE, MAP_SIDE)
-    grid = np.stack(np.meshgrid(axis, axis), axis=2).reshape(-1, 2)
+    x, y = np.meshgrid(axis, axis)
+    grid = np.stack([x.ravel(), y.ravel()], axis=1)  # [pixels, 2]
     # An oracle needs labels, so each pixel gets that of the nearest square.
     nearest_square = grid.round().clip(0, SIDE - 1)
     grid_labels = nearest_square.sum(1).astype(np.int64) % 2
     votes = votes_at(grid, grid_labels)
-    members_classes = votes.probs.argmax(2).T.numpy()
-    ensemble_probs = prepared.training.setup.task.tensors(votes, {})["probs"]
+    members_classes = votes.probs.argmax(2).T.numpy()  # [members, pixels]
+    task = prepared.training.setup.task
+    ensemble_probs = task.tensors(votes, inputs={})["probs"]
     ensemble_class = ensemble_probs.argmax(1).numpy()
     heavier_member = votes.weights.argmax(1).numpy()
     maps = np.stack([*members_classes, ensemble_class, heavier_member])
 
     rows = run.corpus.parts["test"][:POINTS]
-    points = run.corpus.raw.take(rows).values.to_numpy()
+    points = run.corpus.raw.take(rows).values.to_numpy()  # [points, 2]
     labels = run.corpus.labels[rows]
-    from_zero_to_one = (points - MAP_RANGE[0]) / np.ptp(MAP_RANGE)
+    map_start = min(MAP_RANGE)
+    map_width = np.ptp(MAP_RANGE)
+    from_zero_to_one = (points - map_start) / map_width
     places = (from_zero_to_one * 255).round().clip(0, 255)  # Each coordinate is stored in one byte.
-    answers = votes_at(points, labels).probs.argmax(2).numpy()
+    votes = votes_at(points, labels)
+    answers = votes.probs.argmax(2).numpy()  # [points, members]
     is_right = answers == labels[:, None]
+    # The rows are x, y, the label, and for each member whether it is right.
+    about_points = np.vstack([places.T, labels, is_right.T])
     return {
         "range": MAP_RANGE,
         "side": MAP_SIDE,
         "maps": pack(maps),
-        "points": pack(np.vstack([places.T, labels, is_right.T])),
+        "points": pack(about_points),
     }

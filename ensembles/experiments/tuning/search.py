@@ -101,7 +101,8 @@ class Search:
         return self._best(study, trials, base_settings)
 
     def config(self, seed: int, tuned: Tuned) -> RunConfig:
-        return parse_config(self.resolve({"seed": seed} | tuned.settings))
+        values = self.resolve({"seed": seed} | tuned.settings)
+        return parse_config(values)
 
     def split_of(self, seed: int) -> int:
         """The seed on whose split this seed's settings are searched.
@@ -129,11 +130,12 @@ class Search:
         best = trials[number]
         assert best.valid is not None  # A trial that diverged never wins.
         untuned = trials[0]
+        untuned_score = untuned.valid[self.metric] if untuned.valid else None
         return Tuned(
             settings=base_settings | best.settings,
             trial=number,
             score=best.valid[self.metric],
-            untuned_score=untuned.valid[self.metric] if untuned.valid else None,
+            untuned_score=untuned_score,
             folder=str(self.folder),
         )
 

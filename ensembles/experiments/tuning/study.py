@@ -45,7 +45,7 @@ class Study:
                 settings = self._next_settings(trials)
                 valid_metrics = self._validate(settings, deadline)
                 trials.append(Trial(settings, valid_metrics))
-                write_json(self.file, {"source": self.source, "trials": [asdict(trial) for trial in trials]})
+                self._save(trials)
                 shutil.rmtree(self.folder / "checkpoints", ignore_errors=True)
                 self._report(trials, count)
         return trials[:count]
@@ -63,9 +63,15 @@ class Study:
         if not self.file.exists():
             return []
         with reading(self.file):
-            return [Trial(**trial) for trial in read_json(self.file)["trials"]]
+            content = read_json(self.file)
+            return [Trial(**trial) for trial in content["trials"]]
+
+    def _save(self, trials: list[Trial]) -> None:
+        entries = [asdict(trial) for trial in trials]
+        write_json(self.file, {"source": self.source, "trials": entries})
 
     def _load(self) -> list[Trial]:
+        """The stored trials, of which the user is told."""
         trials = self.stored()
         if trials:
             say(f"seed {self.seed}: {len(trials)} finished trials are stored in {self.folder}.")

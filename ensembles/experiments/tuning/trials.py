@@ -27,7 +27,9 @@ class Trial:
         """A key by which the best trial sorts first. As among a run's epochs, a tie goes to the lower NLL."""
         if self.valid is None:
             return None
-        return -sign(metric) * self.valid[metric], self.valid.get("nll", 0.0)
+        lower_is_better = -sign(metric) * self.valid[metric]
+        tie_breaker = self.valid.get("nll", 0.0)
+        return lower_is_better, tie_breaker
 
 
 def best_trial(trials: Sequence[Trial], metric: str) -> int | None:
@@ -55,7 +57,8 @@ def propose(space: SearchSpace, trials: Sequence[Trial], metric: str, seed: int)
             distributions[key] = optuna.distributions.CategoricalDistribution(values)
 
     sampler_seed = derive(seed, "tune", len(trials)) % 2**32  # The sampler takes 32 bits.
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=sampler_seed))
+    sampler = optuna.samplers.TPESampler(seed=sampler_seed)
+    study = optuna.create_study(sampler=sampler)
     for trial in trials:
         is_in_space = all(_holds(values, trial.settings[key]) for key, values in space.items())
         if not is_in_space:
@@ -65,13 +68,15 @@ def propose(space: SearchSpace, trials: Sequence[Trial], metric: str, seed: int)
             # The sampler counts a pruned trial among the worst, and would ignore a failed one.
             outcome = {"state": optuna.trial.TrialState.PRUNED}
         else:
-            outcome = {"value": cost[0]}
-        study.add_trial(optuna.trial.create_trial(params=trial.settings, distributions=distributions, **outcome))
+            value, _tie_breaker = cost
+            outcome = {"value": value}
+        past_trial = optuna.trial.create_trial(params=trial.settings, distributions=distributions, **outcome)
+        study.add_trial(past_trial)
     return study.ask(distributions).params
 
 
 def _holds(values: LogUniform | tuple[float | str, ...], value: Any) -> bool:
-    """The untuned settings, which are trial 0, may lie outside the space."""
+    """Whether a range or a list of choices holds the value. The untuned settings of trial 0 may lie outside."""
     if isinstance(values, LogUniform):
         return value is not None and values.low <= value <= values.high
     return value in values
