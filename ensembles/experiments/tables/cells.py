@@ -24,7 +24,7 @@ from ensembles.experiments.tables.spec import (
 )
 
 TUNE = "tune"
-"""In the key of a cell's records, this word is no override, and tells a tuned cell from its untuned twin."""
+"""A tuned cell has `tune=TRIALS` in the key of its records, to keep them apart from untuned ones. It is no setting."""
 CONTROL_ROWS = (
     TableRow.model_validate({"name": "Deep ensemble", "run": "method=deep_ensemble"}),
     TableRow.model_validate({"name": "Single model", "run": "method=single"}),
@@ -71,7 +71,7 @@ class TableCell:
 
     @property
     def problem(self) -> tuple[object, ...]:
-        """What is predicted from which data. Two files of one name are two problems, and so are two targets."""
+        """Its data set, file and target. Files of one name in different folders are different problems."""
         return tuple(self.settings.get(key) for key in ("dataset", "dataset.path", "dataset.target"))
 
     @property
@@ -99,7 +99,7 @@ class TableCell:
 
     @property
     def variant(self) -> str:
-        """Which variant of its method, and of its block, it is. It is empty where there is only one."""
+        """The names of its method's variant and of its block's. It is empty where neither has variants."""
         if not self._method_has_variants():
             return self.block.variant
         if self.row.id and self.names:  # Such a row has namesakes in other blocks, so its block's name tells it apart.
@@ -137,18 +137,23 @@ class TableCell:
                 break
         if not published:
             return None
-        return published[self.table.columns.index(self.column)]
+        position = self.table.columns.index(self.column)
+        return published[position]
 
     @property
     def published(self) -> float | None:
         match = PUBLISHED.fullmatch(self.printed or "")
-        return float(match["value"]) if match else None
+        if not match:
+            return None
+        return float(match["value"])
 
     @property
     def published_on(self) -> str:
         """The network behind the published value, if it is not the one that the cell trains."""
         name = self.row.published_on.replace(NETWORK, self.paper_network)
-        return name if name != self.network else ""
+        if name == self.network:
+            return ""
+        return name
 
 
 def cells(table: Table, budget: Budget) -> Iterator[TableCell]:
@@ -232,7 +237,8 @@ def _cell(table: Table, budget: Budget, block: TableBlock, row: TableRow, column
             place = f"the table {table.name}, the row {row.name} and the column {column.name}"
             raise UserError(f"A cell needs {key}=NAME in the `run` of one of {place}.")
     # This is read before the budget's rules can replace the backbone.
-    paper_network = load_budget("paper", budget.config_dir).network(settings.get("backbone", ""))
+    paper_backbone = settings.get("backbone", "")
+    paper_network = load_budget("paper", budget.config_dir).network(paper_backbone)
 
     if column.members and not row.nested:
         run.append(f"K={column.members}")
@@ -244,12 +250,13 @@ def _cell(table: Table, budget: Budget, block: TableBlock, row: TableRow, column
     run += [rule.run for rule in rules]
     settings = settings_of(*run)
 
-    experiments = [_experiment_key(*run)]
+    usual_experiment = _experiment_key(*run)
+    experiments = [usual_experiment]
     if row.alternative:
         experiments.append(_experiment_key(*run, row.alternative))
     needed = experiments
     if any(rule.optional_alternative for rule in rules):
-        needed = experiments[:1]
+        needed = [usual_experiment]
 
     dataset = dataset_of(settings)
     headline = table.is_headline(row) and table.pool.holds(dataset)
@@ -285,7 +292,8 @@ def _matching_rules(budget: Budget, table: Table, settings: Mapping[str, Any]) -
     settings = dict(settings)
     rules = []
     for rule in budget.rules:
-        if matches(settings | {"table": table.name}, words(rule.where)):
+        with_table = settings | {"table": table.name}
+        if matches(with_table, words(rule.where)):
             rules.append(rule)
             settings |= settings_of(rule.run)
     return rules
@@ -322,4 +330,6 @@ def _seconds(rules: Sequence[Rule]) -> float | None:
     given = [rule.seconds for rule in rules if rule.seconds]
     if not given:
         return None
-    return given[-1] * math.prod(rule.times for rule in rules)
+    seconds_per_network = given[-1]
+    factor = math.prod(rule.times for rule in rules)
+    return seconds_per_network * factor
