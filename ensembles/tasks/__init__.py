@@ -13,4 +13,5 @@ TASKS: dict[TaskName, type[Task]] = {"classification": Classification, "tagging"
 
 def task_for(shape: Shape, label_smoothing: float = 0.0, **options: Any) -> Task:
     """The task for a data set of this shape. The `options` are the other fields of `LossOptions`."""
-    return TASKS[shape.task].of(shape, LossOptions(label_smoothing, **options))
+    task_class = TASKS[shape.task]
+    return task_class.of(shape, LossOptions(label_smoothing, **options))

@@ -59,10 +59,13 @@ class Votes:
     def stack(cls, votes: Sequence[Vote], weights: Tensor | None = None) -> Self:
         """Equal weights unless others are given."""
         probs = torch.stack([vote.probs for vote in votes], dim=1)
-        paths = [vote.path for vote in votes if vote.path is not None]
         if weights is None:
-            weights = probs.new_full(probs.shape[:2], 1 / len(votes))
-        return cls(probs, weights, torch.stack(paths, dim=1) if paths else None)
+            examples_and_members = probs.shape[:2]
+            weights = probs.new_full(examples_and_members, 1 / len(votes))
+        paths = [vote.path for vote in votes if vote.path is not None]
+        if not paths:
+            return cls(probs, weights)
+        return cls(probs, weights, torch.stack(paths, dim=1))
 
 
 def mixed(logits: Tensor, weights: Tensor) -> Tensor:
@@ -86,15 +89,17 @@ class Likelihood(nn.Module, ABC):
 
     def log_likelihoods(self, scores: Tensor, labels: Tensor) -> Tensor:
         """For a gate: how likely each member finds each label, as logarithms [B, K], from the scores [B, K, C]."""
-        own_labels = labels[:, None, None].expand(-1, scores.shape[1], 1)
-        return scores.log_softmax(2).gather(2, own_labels).squeeze(2)
+        members = scores.shape[1]
+        own_labels = labels[:, None, None].expand(-1, members, 1)  # [B, K, 1]
+        log_probs = scores.log_softmax(2)
+        return log_probs.gather(2, own_labels).squeeze(2)
 
     def mixed_loss(self, scores: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
         """For a gate: the loss [B] of the members' scores [B, K, C], once they are mixed with the weights [B, K]."""
         return self.loss(mixed(scores, weights), labels, {})
 
     def mixed_probs(self, scores: Tensor, weights: Tensor) -> Tensor | None:
-        """What `mixed_loss` scores, or None if that is the task's usual combination of the members."""
+        """The probabilities [B, C] that `mixed_loss` scores, or None if it scores the task's usual combination."""
         return mixed(scores, weights).softmax(1)
 
 
@@ -116,7 +121,7 @@ class Task(ABC):
 
     @classmethod
     def criterion(cls, select: str) -> str:
-        """What epochs are chosen by, given `train.select`."""
+        """The metric by which the best epoch is chosen, or "last", given `train.select`."""
         if select == "auto":
             return cls.criteria[0]
         if select not in (*cls.criteria, "last"):
@@ -127,8 +132,10 @@ class Task(ABC):
 
     @classmethod
     def ranking(cls, select: str) -> str:
-        """What runs are ranked by unless the user says, given the `train.select` of their data set."""
-        return cls.criterion("auto" if select == "last" else select)
+        """The metric by which runs are ranked by default, given the `train.select` of their data set."""
+        if select == "last":
+            return cls.criterion("auto")
+        return cls.criterion(select)
 
     def outputs(self, shape: Shape) -> int:
         """How many scores a network's head gives for each thing to be predicted."""
@@ -137,7 +144,10 @@ class Task(ABC):
     @property
     def rankings(self) -> list[str]:
         """The metrics by which methods can be ranked."""
-        return [name for name in rankings(self.scoring.task) if name != "auc" or len(self.classes) == 2]
+        names = rankings(self.scoring.task)
+        if len(self.classes) == 2:
+            return names
+        return [name for name in names if name != "auc"]
 
     @abstractmethod
     def likelihood(self) -> Likelihood: ...
@@ -160,14 +170,16 @@ class Task(ABC):
 
     def combine(self, votes: Votes, inputs: Inputs) -> Predictions:
         """The ensemble's predictions for one batch."""
-        return {name: tensor.cpu().numpy() for name, tensor in self.tensors(votes, inputs).items()}
+        tensors = self.tensors(votes, inputs)
+        return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
 
     def join(self, batches: Sequence[Predictions], order: np.ndarray) -> Predictions:
-        """Join batches whose examples, one after another, have the positions `order` in their split."""
+        """Join the batches, back in their split's order. `order` has the position in the split of each example."""
         split_order = np.argsort(order)
         joined = {}
         for name in batches[0]:
-            joined[name] = np.concatenate([batch[name] for batch in batches])[split_order]
+            in_batch_order = np.concatenate([batch[name] for batch in batches])
+            joined[name] = in_batch_order[split_order]
         return joined
 
     def targets(self, labels: np.ndarray) -> np.ndarray:
@@ -180,13 +192,14 @@ class Task(ABC):
 
     def blended(self, parts: Sequence[Mapping[str, Tensor]], shares: Tensor) -> dict[str, Tensor]:
         """The `tensors` of a blend, from those of its M models and their shares [M]. Its members are all of theirs."""
-        shares = shares.to(parts[0]["weights"])
+        shares = shares.to(parts[0]["weights"])  # Their dtype and device.
         answers = {}
         members = {}
         for name in self.answer:
             answers[name] = torch.stack([part[name] for part in parts], dim=1)
             members[f"member_{name}"] = torch.cat([part[f"member_{name}"] for part in parts], dim=1)
-        weights = torch.cat([part["weights"] * shares[number] for number, part in enumerate(parts)], dim=1)
+        weights_by_part = [part["weights"] * shares[number] for number, part in enumerate(parts)]
+        weights = torch.cat(weights_by_part, dim=1)
         return self.mixed(answers, shares) | members | {"weights": weights}
 
     def example_weights(self, labels: np.ndarray) -> np.ndarray | None:
@@ -213,7 +226,10 @@ class Task(ABC):
     def calibration(
         self, on_valid: Callable[["Task"], Predictions | None], on_train: Callable[[], Predictions]
     ) -> Calibration:
-        """What is left to fit once the model is trained. `on_valid` predicts the validation rows, if there are any."""
+        """Fit what the task needs beyond the trained model, such as a threshold or the width of its intervals.
+
+        `on_valid` predicts the validation rows, or gives None if there are none. `on_train` predicts the training rows.
+        """
         return {}
 
     def calibrated(self, found: Mapping[str, Any]) -> Self:

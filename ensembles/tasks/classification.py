@@ -53,7 +53,7 @@ class Classification(Task):
     balanced: bool = False
     threshold: Decided | None = None
     shares: Sequence[float] = ()
-    """These three are those of `LossOptions`."""
+    """`balanced`, `threshold` and `shares` mean what they do in `LossOptions`."""
     factors: Sequence[float] = ()
     """The answer is the class whose probability times its factor is largest. Without factors, it is the likeliest."""
 
@@ -63,14 +63,21 @@ class Classification(Task):
 
     @property
     def class_weights(self) -> list[float]:
-        """Under these, each class in the training rows has the same total weight, and a row the mean weight 1."""
+        """Weights that give every class in the training rows the same total. Their mean over those rows is 1."""
         if not self.balanced:
             return []
-        present = sum(share > 0 for share in self.shares)
-        return [1 / (present * share) if share else 0.0 for share in self.shares]
+        classes_present = sum(share > 0 for share in self.shares)
+        weights = []
+        for share in self.shares:
+            if share == 0:
+                weights.append(0.0)
+            else:
+                weights.append(1 / (classes_present * share))
+        return weights
 
     def answers(self, predictions: Predictions) -> list[str]:
-        return [self.classes[index] for index in self.scoring.answers(predictions["probs"])]
+        indices = self.scoring.answers(predictions["probs"])
+        return [self.classes[index] for index in indices]
 
     def likelihood(self) -> Likelihood:
         return Softmax(self.label_smoothing, self.class_weights)
@@ -92,13 +99,14 @@ class Classification(Task):
         return ClassScoring(self.shares, self.factors)
 
     def progress(self, predictions: Predictions, needed: str) -> dict[str, float]:
-        """AUC and F1 take as long as a small table's whole epoch, and so come only if needed.
+        """A validation pass's scores. AUC and F1 are left out unless needed: they can take as long as an epoch.
 
-        A metric with a threshold is taken at its best one, and the NLL has the loss's class weights.
+        A metric that depends on a threshold is taken at the best one, and the NLL has the loss's class weights.
         """
         probs = predictions["probs"]
         labels = predictions["labels"]
-        scores = {"accuracy": float((probs.argmax(1) == labels).mean())}
+        is_right = probs.argmax(1) == labels
+        scores = {"accuracy": float(is_right.mean())}
         scores |= probability_metrics(probs, labels)
         if needed != "last" and needed not in scores:
             at_best = ClassScoring(self.shares, self._best_factors(predictions))
@@ -106,7 +114,8 @@ class Classification(Task):
             scores |= at_best.metrics({"probs": probs, "labels": labels})
         weights = self.example_weights(labels)
         if weights is not None and weights.any():
-            losses = -np.log(np.maximum(true_probabilities(probs, labels), SMALLEST_PROBABILITY))
+            true_probs = true_probabilities(probs, labels)
+            losses = -np.log(np.maximum(true_probs, SMALLEST_PROBABILITY))
             scores["nll"] = float(np.average(losses, weights=weights))
         return scores
 

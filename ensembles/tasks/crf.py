@@ -27,8 +27,10 @@ class Crf(Likelihood):
         self.outside = tags.index(OUTSIDE)
         self.label_smoothing = label_smoothing
         self.transitions = nn.Parameter(torch.zeros(len(tags), len(tags)))
-        allowed = torch.tensor([[may_follow(before, after) for after in tags] for before in tags])
-        self.register_buffer("allowed", allowed, persistent=False)
+        allowed = []
+        for before in tags:
+            allowed.append([may_follow(before, after) for after in tags])
+        self.register_buffer("allowed", torch.tensor(allowed), persistent=False)
 
     def loss(self, scores: Tensor, labels: Tensor, inputs: Inputs) -> Tensor:
         """The sentence's negative log-likelihood. Smoothing spreads its share of the target over all paths."""
@@ -36,7 +38,10 @@ class Crf(Likelihood):
         scores = scores.float().masked_fill(~mask[..., None], 0)
         target = self.path_score(scores, labels.clamp(min=0), mask)  # Padding has a negative label.
         if self.label_smoothing:
-            mean_path = scores.mean(2).sum(1) + (mask.sum(1) - 1) * self.transitions.mean()
+            # The mean score of all paths: the mean tag's score at each word, and the mean transition between words.
+            mean_emitted = scores.mean(2).sum(1)
+            move_counts = mask.sum(1) - 1
+            mean_path = mean_emitted + move_counts * self.transitions.mean()
             target = target.lerp(mean_path, self.label_smoothing)
         with full_precision(scores):
             return self.log_partition(scores, mask) - target
@@ -47,10 +52,12 @@ class Crf(Likelihood):
         return Vote(self.marginals(scores, mask), self.best_path(scores, mask))
 
     def path_score(self, scores: Tensor, path: Tensor, mask: Tensor) -> Tensor:
-        emitted = scores.gather(2, path[..., None]).squeeze(2)
+        """[B]: the sum of the scores of a path's tags [B, T] and of the transitions between them."""
+        emitted = scores.gather(2, path[..., None]).squeeze(2)  # [B, T]
         # An embedding, because the gradient of plain indexing is summed in no fixed order.
-        to_any_tag = F.embedding(path[:, :-1], self.transitions)
-        moved = to_any_tag.gather(2, path[:, 1:, None]).squeeze(2)
+        to_any_tag = F.embedding(path[:, :-1], self.transitions)  # [B, T - 1, C]
+        next_tags = path[:, 1:, None]
+        moved = to_any_tag.gather(2, next_tags).squeeze(2)
         moved = F.pad(moved, (1, 0))  # No transition leads to the first word.
         return ((emitted + moved) * mask).sum(1)
 
@@ -60,8 +67,8 @@ class Crf(Likelihood):
 
     def marginals(self, scores: Tensor, mask: Tensor) -> Tensor:
         """[B, T, C]: the probability of each tag at each position, by the forward-backward algorithm."""
-        emissions = _sentences_last(scores).softmax(1)
-        is_word = _sentences_last(mask).to(scores.dtype)
+        emissions = _sentences_last(scores).softmax(1)  # [T, C, B]
+        is_word = _sentences_last(mask).to(scores.dtype)  # [T, B]
         moves = (self.transitions - self.transitions.max()).exp()
 
         alphas = [emissions[0]]
@@ -72,10 +79,12 @@ class Crf(Likelihood):
         betas = [torch.ones_like(emissions[0])]
         for t in range(len(emissions) - 1, 0, -1):
             beta = _normalised(moves @ (betas[-1] * emissions[t]))
-            betas.append(torch.addcmul(1 - is_word[t], beta, is_word[t]))  # It is 1 from a sentence's last word on.
+            # Where position t is padding, beta is set to 1. So each sentence's pass starts at its own last word.
+            is_padding = 1 - is_word[t]
+            betas.append(torch.addcmul(is_padding, beta, is_word[t]))
         betas.reverse()
 
-        marginals = _normalised(torch.stack(alphas) * torch.stack(betas))
+        marginals = _normalised(torch.stack(alphas) * torch.stack(betas))  # [T, C, B]
         return marginals.permute(2, 0, 1).contiguous()
 
     def best_path(self, scores: Tensor, mask: Tensor) -> Tensor:
@@ -85,16 +94,19 @@ class Crf(Likelihood):
         first, *rest = _sentences_last(scores)
 
         # The score of the best path that ends in each tag. A sentence starts and ends as if next to an O.
-        by_position = [first + barred[self.outside, :, None]]
+        barred_at_start = barred[self.outside, :, None]  # [C, 1]
+        barred_at_end = barred[:, self.outside]  # [C]
+        by_position = [first + barred_at_start]
         for score in rest:
-            extended = by_position[-1][:, None] + moves[..., None]  # [from, to, B]
+            previous = by_position[-1]  # [C, B]
+            extended = previous[:, None] + moves[..., None]  # [from, to, B]
             by_position.append(extended.amax(0) + score)
         best_scores = torch.stack(by_position).transpose(1, 2)  # [T, B, C]
 
         # Walk back from each sentence's last word. Its tag is repeated over the padding.
         last_word = mask.sum(1) - 1
         sentences = torch.arange(len(mask), device=mask.device)
-        final_scores = best_scores[last_word, sentences] + barred[:, self.outside]
+        final_scores = best_scores[last_word, sentences] + barred_at_end
         tag = final_scores.argmax(1)
         path = [tag]
         for t in range(len(rest), 0, -1):
@@ -125,12 +137,13 @@ class Crf(Likelihood):
         # Put back what the softmax took from every word, and `top` from every word but the first.
         shifts = F.pad(top.expand(len(rest)), (1, 0))
         distributions = torch.stack(alphas, dim=1)
-        terms = torch.cat(totals, dim=1).log() + scores.logsumexp(2) + shifts
+        log_totals = torch.cat(totals, dim=1).log()
+        terms = log_totals + scores.logsumexp(2) + shifts
         return distributions, terms
 
 
 def _sentences_last(values: Tensor) -> Tensor:
-    """[B, T, ...] as [T, ..., B]. Tags are too few to fill a processor's vectors, and sentences are not."""
+    """[B, T, ...] as [T, ..., B]. A processor vectorises along the last axis, and sentences outnumber tags."""
     return values.movedim(0, -1).contiguous()
 
 
@@ -140,7 +153,7 @@ def _normalised(weights: Tensor) -> Tensor:
 
 
 def full_precision(scores: Tensor) -> AbstractContextManager[Any]:
-    """Autocast would round the products of the forward algorithm."""
+    """Switch autocast off, since it would round the products of the forward algorithm."""
     device = scores.device.type
     if torch.amp.is_autocast_available(device):
         return torch.autocast(device, enabled=False)

@@ -23,13 +23,15 @@ def best_factors(probs: np.ndarray, labels: np.ndarray, metric: Decided, shares:
         return threshold, 1 - threshold
 
     classes = probs.shape[1]
-    candidates = np.maximum(shares, SMALLEST_PROBABILITY) ** -TILTS[:, None]
+    positive_shares = np.maximum(shares, SMALLEST_PROBABILITY)
+    candidates = positive_shares ** -TILTS[:, None]  # [tilts, C]
     candidates = candidates * (shares > 0)  # A class without training rows is never the answer.
     hits = []
     given = []
     for factors in candidates:
         answers = (probs * factors).argmax(1)
-        hits.append(np.bincount(labels[answers == labels], minlength=classes))
+        is_right = answers == labels
+        hits.append(np.bincount(labels[is_right], minlength=classes))
         given.append(np.bincount(answers, minlength=classes))
     counts = np.bincount(labels, minlength=classes)
     quality = _score(np.array(hits), np.array(given), counts, metric)
@@ -45,12 +47,16 @@ def _best_threshold(scores: np.ndarray, labels: np.ndarray, metric: Decided) -> 
     distinct = np.unique(scores)
     midpoints = (distinct[1:] + distinct[:-1]) / 2
     cuts = np.append(midpoints, 0.5)
-    cuts = cuts[np.argsort(np.abs(cuts - 0.5), kind="stable")]  # Of equals, `argmax` takes the first.
+    # Those nearest to 0.5 come first, since `argmax` below takes the first of equals.
+    distances = np.abs(cuts - 0.5)
+    cuts = cuts[np.argsort(distances, kind="stable")]
 
     # A row at or below a cut is answered with the first class.
-    true_negatives = np.searchsorted(np.sort(scores[labels == 0]), cuts, side="right")
-    false_negatives = np.searchsorted(np.sort(scores[labels == 1]), cuts, side="right")
-    true_positives = counts[1] - false_negatives
+    negative_scores = np.sort(scores[labels == 0])
+    positive_scores = np.sort(scores[labels == 1])
+    true_negatives = np.searchsorted(negative_scores, cuts, side="right")
+    false_negatives = np.searchsorted(positive_scores, cuts, side="right")
+    true_positives = len(positive_scores) - false_negatives
     negatives = true_negatives + false_negatives
     hits = np.stack((true_negatives, true_positives), axis=1)
     given = np.stack((negatives, len(labels) - negatives), axis=1)
@@ -59,7 +65,11 @@ def _best_threshold(scores: np.ndarray, labels: np.ndarray, metric: Decided) -> 
 
 
 def _score(hits: np.ndarray, given: np.ndarray, counts: np.ndarray, metric: Decided) -> np.ndarray:
-    """The metric of R rules, from how often each gives each class rightly [R, C], and at all. `counts` is [C]."""
+    """The metric [R] of R rules for answering.
+
+    `given` [R, C] counts how often a rule answers with a class, `hits` [R, C] how often that answer is right, and
+    `counts` [C] the rows of each class.
+    """
     if metric == "f1":
         return macro_f1(hits, given, counts)
     return mean_recall(hits, counts)

@@ -55,10 +55,10 @@ class Gaussian(Likelihood):
         return Vote(torch.stack(self.moments(scores), dim=1))
 
     def log_likelihoods(self, scores: Tensor, labels: Tensor) -> Tensor:
-        return -self.loss(scores.mT, labels[:, None], {})
+        return -self.loss(scores.mT, labels[:, None], inputs={})  # `loss` wants the two scores on axis 1.
 
     def mixed_loss(self, scores: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
-        means, variances = self.moments(scores.mT)  # It wants the two scores on axis 1.
+        means, variances = self.moments(scores.mT)  # `moments` wants the two scores on axis 1.
         mean, variance = mixture(means, variances, weights)
         return self.penalty(mean, variance, labels)
 
@@ -98,8 +98,10 @@ class Regression(Task):
 
     @classmethod
     def criterion(cls, select: str) -> str:
-        """Most backbones' recipes were made for classes, and their accuracy gives way to the RMSE."""
-        return super().criterion("auto" if select == "accuracy" else select)
+        """Most backbones' recipes were made for classes and select by accuracy. For numbers, that means the RMSE."""
+        if select == "accuracy":
+            select = "auto"
+        return super().criterion(select)
 
     def outputs(self, shape: Shape) -> int:
         return 1 if self.squared_error else 2
@@ -128,12 +130,13 @@ class Regression(Task):
         return predictions["mean"].tolist()
 
     def columns(self, predictions: Predictions) -> dict[str, np.ndarray]:
-        apart = np.square(predictions["member_mean"] - predictions["mean"][:, None])
+        squared_deviations = np.square(predictions["member_mean"] - predictions["mean"][:, None])  # [N, K]
+        disagreement = (predictions["weights"] * squared_deviations).sum(1)
         return {
             "sd": np.sqrt(predictions["variance"]),
             "lower": predictions["lower"],
             "upper": predictions["upper"],
-            "model_sd": np.sqrt((predictions["weights"] * apart).sum(1)),
+            "model_sd": np.sqrt(disagreement),
         }
 
     @property
@@ -179,15 +182,18 @@ class Regression(Task):
 
     def _errors(self, predictions: Predictions) -> np.ndarray:
         """The ensemble's errors on the standardised scale."""
-        mean = (predictions["weights"] * self.scale.standardised(predictions["member_mean"])).sum(1)
+        member_means = self.scale.standardised(predictions["member_mean"])
+        mean = (predictions["weights"] * member_means).sum(1)
         return self.scale.standardised(predictions["labels"]) - mean
 
     def _squared_error(self, predictions: Predictions) -> float:
         return float(np.square(self._errors(predictions)).mean())
 
     def _missing_noise(self, valid: Predictions) -> float:
-        """The variance whose addition lowers the NLL most. A network's own shrinks to its training errors."""
+        """The added variance that lowers the NLL most. A network's own is too small, as it fits training errors."""
         errors = self._errors(valid)
-        variance = valid["variance"] / np.square(self.scale.slope(valid["mean"]))  # On the standardised scale.
-        tried = self._squared_error(valid) * NOISE_SHARES
-        return float(min(tried, key=lambda noise: gaussian_nll(errors, variance + noise)))
+        slope = self.scale.slope(valid["mean"])
+        variance = valid["variance"] / np.square(slope)  # On the standardised scale.
+        candidates = self._squared_error(valid) * NOISE_SHARES
+        best = min(candidates, key=lambda noise: gaussian_nll(errors, variance + noise))
+        return float(best)

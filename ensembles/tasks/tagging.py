@@ -39,13 +39,17 @@ class Tagging(Task):
         assert votes.paths is not None
         mask = inputs["mask"]
         # Indexing by the mask leaves one row for each word.
-        member_probs = votes.probs.transpose(1, 2)[mask]
-        member_tags = votes.paths.transpose(1, 2)[mask]
-        weights = votes.weights[:, None].expand(-1, mask.shape[1], -1)[mask]
+        member_probs = votes.probs.transpose(1, 2)[mask]  # [words, K, C]
+        member_tags = votes.paths.transpose(1, 2)[mask]  # [words, K]
+        weights_by_position = votes.weights[:, None].expand(-1, mask.shape[1], -1)  # [B, T, K]
+        weights = weights_by_position[mask]  # [words, K]
         probs = (weights[..., None] * member_probs).sum(1)
-        tally = (weights[..., None] * F.one_hot(member_tags, len(self.classes))).sum(1)
+
+        ballots = F.one_hot(member_tags, len(self.classes))  # [words, K, C]
+        tally = (weights[..., None] * ballots).sum(1)
         is_commonest = tally >= tally.amax(1, keepdim=True) - TIE
-        tags = torch.where(is_commonest, probs, -1).argmax(1)
+        probs_of_commonest = torch.where(is_commonest, probs, -1)  # The other tags get less than any probability.
+        tags = probs_of_commonest.argmax(1)
         return {
             "probs": probs,
             "member_probs": member_probs,
@@ -60,9 +64,12 @@ class Tagging(Task):
         return predictions | {"tags": self._legal(predictions["tags"], predictions["lengths"])}
 
     def join(self, batches: Sequence[Predictions], order: np.ndarray) -> Predictions:
-        joined = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-        lengths = joined.pop("lengths")
-        word_order = np.argsort(order.repeat(lengths), kind="stable")
+        joined = {}
+        for name in batches[0]:
+            joined[name] = np.concatenate([batch[name] for batch in batches])
+        lengths = joined.pop("lengths")  # It has a row for each sentence, and the others one for each word.
+        sentence_of_word = order.repeat(lengths)
+        word_order = np.argsort(sentence_of_word, kind="stable")
         predictions = {name: array[word_order] for name, array in joined.items()}
         predictions["lengths"] = lengths[np.argsort(order)]
         return predictions
