@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -36,7 +36,7 @@ class Network(nn.Module, ABC):
     embedding_std: float = 1.0
     """The initial spread of one embedding entry, for a method that adds tokens of its own."""
     shares_context: bool = False
-    """Whether `encode` takes several copies of a batch, one after another, with the `context` of a single one."""
+    """Whether `encode` accepts K stacked copies of a batch, [K * B, ...], that share one `context` of B rows."""
 
     @abstractmethod
     def embed(self, inputs: Inputs) -> Stream: ...
@@ -52,9 +52,9 @@ class Network(nn.Module, ABC):
         return self.head(self.encode(self.embed(inputs)))
 
     def stack(self, networks: Sequence["Network"]) -> nn.Module | None:
-        """These networks of its own kind as one module that shares their weights, where that is faster than a loop.
+        """One module that computes all these networks at once, or None if a loop over them has to do.
 
-        It maps inputs["x"], [B, F] or [K, B, F], to scores [K, C, B].
+        The module shares their weights. It maps inputs["x"], [B, F] or [K, B, F], to scores [K, C, B].
         """
         return None
 
@@ -66,18 +66,22 @@ class StridedPointwise(nn.Conv2d):
     """
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.conv2d(F.avg_pool2d(x, 1, self.stride), self.weight, self.bias)  # Unlike a slice, it keeps the layout.
+        # Pooling over single pixels only subsamples. Unlike a slice, it keeps the memory layout.
+        subsampled = F.avg_pool2d(x, kernel_size=1, stride=self.stride)
+        return F.conv2d(subsampled, self.weight, self.bias)
 
 
 class Layers:
-    """Makes the layers of the MLP and the ResNets. A subclass gives the same layout in other layers."""
+    """Makes the layers of the MLP and the ResNets. A method subclasses it to swap them for layers of its own."""
 
     def linear(self, inputs: int, outputs: int, bias: bool = True) -> nn.Module:
         return nn.Linear(inputs, outputs, bias=bias)
 
     def conv(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
-        kind = StridedPointwise if kernel == 1 and stride > 1 else nn.Conv2d
-        return kind(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+        layer_class = nn.Conv2d
+        if kernel == 1 and stride > 1:
+            layer_class = StridedPointwise
+        return layer_class(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
 
     def norm1d(self, width: int) -> nn.Module:
         return nn.BatchNorm1d(width)
@@ -86,7 +90,7 @@ class Layers:
         return nn.BatchNorm2d(width)
 
     def embeddings(self, numbers: nn.Module) -> nn.Module:
-        """What stands in front of the first layer, given one network's embeddings of a table's numbers."""
+        """The module that embeds a table's numbers. `numbers` is the one that a plain network would use."""
         return numbers
 
 
@@ -133,24 +137,23 @@ class Backbone(Component):
         """Whether its networks give scores alone, with no features that a method could read or change."""
         return False
 
-    def opened(self, method: str, need: str) -> Self:
-        """This backbone, for a method that works on a network's insides. `need` says what it does there."""
+    def require_features(self, method: str, need: str) -> None:
+        """Refuse a method that reads or changes features, if this backbone shows none. `need` says what it does."""
         if self.opaque:
             raise UnsuitableBackbone(
                 f"method={method} {need}, and backbone={self.name} shows only its scores. "
                 "Choose a method that takes any network, such as deep_ensemble, sane or snapshot.",
                 f"not for backbone={self.name}",
             )
-        return self
 
     def after(self, preprocessor: object) -> "Backbone":
-        """This backbone for the inputs that a fitted preprocessor gives. What it notes must end up in the weights."""
+        """This backbone, adapted to a fitted preprocessor. What it takes from that must be stored in the weights."""
         return self
 
     @property
     def scalable(self) -> bool:
         """Whether this backbone's class says how to widen and narrow it."""
-        return type(self).scaled is not Backbone.scaled
+        return type(self).scaled is not Backbone.scaled  # True if a subclass overrides `scaled`.
 
     def blueprint(self, resources: Resources) -> Blueprint | None:
         """The encoder whose tokenizer takes the place of the data set's own, if this backbone fine-tunes one."""

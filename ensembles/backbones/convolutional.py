@@ -21,7 +21,8 @@ class ConvNetwork(Network):
         return Stream(self.stem(inputs["x"]))
 
     def encode(self, stream: Stream) -> Stream:
-        return Stream(self.body(stream.values).mean((2, 3)))
+        feature_maps = self.body(stream.values)  # [B, D, H, W]
+        return Stream(feature_maps.mean(dim=(2, 3)))
 
     def head(self, stream: Stream) -> Tensor:
         return self.output(stream.values)

@@ -22,12 +22,14 @@ class DenseNet(Backbone):
     stem_stride: PositiveInt = 1
 
     def build(self, shape: Shape, outputs: int) -> Network:
+        channels = shape.size[0]
         width = self.stem_width
-        stem = nn.Conv2d(shape.size[0], width, 3, self.stem_stride, padding=1, bias=False)
+        stem = nn.Conv2d(channels, width, kernel_size=3, stride=self.stem_stride, padding=1, bias=False)
         body = nn.Sequential()
         for block in range(BLOCKS):
             if block > 0:
-                body.extend([_activated_convolution(width, width, 1), nn.AvgPool2d(2, ceil_mode=True)])
+                body.append(_activated_convolution(width, width, kernel=1))
+                body.append(nn.AvgPool2d(2, ceil_mode=True))
             for _ in range(self.layers):
                 body.append(DenseLayer(width, self.growth))
                 width += self.growth
@@ -43,7 +45,7 @@ class DenseNet(Backbone):
 class DenseLayer(nn.Module):
     def __init__(self, inputs: int, growth: int) -> None:
         super().__init__()
-        self.branch = _activated_convolution(inputs, growth, 3)
+        self.branch = _activated_convolution(inputs, growth, kernel=3)
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.cat([x, self.branch(x)], dim=1)

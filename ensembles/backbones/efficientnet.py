@@ -37,14 +37,15 @@ class EfficientNet(Backbone):
     def load_pretrained(self, network: Any, shape: Shape, resources: Resources) -> None:
         if self.pretrained(resources):
             features: Any = load_imagenet(WEIGHTS, resources).module.features
-            network.stem[1].load_state_dict(features[0].state_dict())
+            _, first_block = network.stem  # `AsRgb` comes before it.
+            first_block.load_state_dict(features[0].state_dict())
             network.body.load_state_dict(features[1:].state_dict())
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
         if not self.imagenet_weights or resources.stand_in:
             return []
         reference = load_imagenet(WEIGHTS, resources).reference
-        return [replace(reference, parameters=0)]  # None of them stays frozen.
+        return [replace(reference, parameters=0)]  # `parameters` counts frozen weights, and all of these are trained.
 
 
 class AsRgb(nn.Module):

@@ -85,7 +85,8 @@ class EncoderNetwork(Network):
         context = {"segments": inputs.get("segments", torch.zeros_like(ids))}
         if "first_pieces" in inputs:
             context["first_pieces"] = inputs["first_pieces"]
-        return Stream(self.encoder.get_input_embeddings()(ids), inputs["piece_mask"], context)
+        embedding_table = self.encoder.get_input_embeddings()
+        return Stream(embedding_table(ids), inputs["piece_mask"], context)
 
     def encode(self, stream: Stream) -> Stream:
         """A method may have put tokens of its own in front of the pieces. They stay there in the stream."""
@@ -105,8 +106,10 @@ class EncoderNetwork(Network):
     def _read(self, tokens: Tensor, pieces: Tensor, mask: Tensor, segments: Tensor) -> Tensor:
         """The states of the added tokens, and then of the pieces. [CLS] is read first, where pretraining had it."""
         added = tokens.shape[1]
+        cls_piece = pieces[:, :1]
+        other_pieces = pieces[:, 1:]
         inputs = {
-            "inputs_embeds": torch.cat((pieces[:, :1], tokens, pieces[:, 1:]), dim=1),
+            "inputs_embeds": torch.cat((cls_piece, tokens, other_pieces), dim=1),
             "attention_mask": F.pad(mask, (added, 0), value=True).long(),
         }
         if self.reads_segments:
@@ -119,26 +122,36 @@ class EncoderNetwork(Network):
         """As `_read`, for sentences of several windows. Each window is read alone, with the added tokens."""
         examples, length = mask.shape
         added = tokens.shape[1]
-        padding = -length % self.window
-        count = (length + padding) // self.window
-        pieces = F.pad(pieces, (0, 0, 0, padding)).reshape(examples * count, self.window, -1)
-        mask = F.pad(mask, (0, padding)).reshape(examples * count, self.window)
-        tokens = tokens.repeat_interleave(count, dim=0)
+        padding = -length % self.window  # What the last window lacks.
+        windows = (length + padding) // self.window
 
+        # Each window becomes a row of the batch.
+        pieces = F.pad(pieces, (0, 0, 0, padding))
+        pieces = pieces.reshape(examples * windows, self.window, -1)
+        mask = F.pad(mask, (0, padding))
+        mask = mask.reshape(examples * windows, self.window)
+        tokens = tokens.repeat_interleave(windows, dim=0)
+
+        # A window of nothing but padding is not read, and its states stay zero.
         used = mask.any(1)
-        read = self._read(tokens[used], pieces[used], mask[used], torch.zeros_like(mask[used], dtype=torch.long))
-        states = read.new_zeros(examples * count, *read.shape[1:])
-        states[used] = read
-        states = states.unflatten(0, (examples, count))
+        used_mask = mask[used]
+        segments = torch.zeros_like(used_mask, dtype=torch.long)
+        used_states = self._read(tokens[used], pieces[used], used_mask, segments)
+        states = used_states.new_zeros(examples * windows, *used_states.shape[1:])
+        states[used] = used_states
+
+        states = states.unflatten(0, (examples, windows))  # [B, windows, added + window, D]
         of_tokens = states[:, 0, :added]  # As the first window has read them.
-        of_pieces = states[:, :, added:].flatten(1, 2)[:, :length]
-        return torch.cat((of_tokens, of_pieces), dim=1)
+        of_padded_pieces = states[:, :, added:].flatten(1, 2)  # [B, length + padding, D]
+        return torch.cat((of_tokens, of_padded_pieces[:, :length]), dim=1)
 
     def head(self, stream: Stream) -> Tensor:
         if self.pooler is None:
-            features = stream.values.take_along_dim(stream.context["first_pieces"][..., None], dim=1)
+            first_pieces = stream.context["first_pieces"]  # [B, words]
+            features = stream.values.take_along_dim(first_pieces[..., None], dim=1)
         else:
-            features = self.pooler(stream.values[:, 0]).tanh()
+            cls_state = stream.values[:, 0]
+            features = self.pooler(cls_state).tanh()
         return self.output(self.dropout(features))
 
 

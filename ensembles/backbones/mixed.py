@@ -12,7 +12,7 @@ class Mixed(Backbone):
     kinds = frozenset({"image"})
 
     members: tuple[Backbone, ...] = Field(min_length=1)
-    """A larger ensemble goes through them again, and a method with one network takes the first."""
+    """An ensemble with more members cycles through them, and a method with one network takes the first."""
 
     @field_validator("members")
     @classmethod

@@ -12,6 +12,8 @@ from ensembles.backbones.numbers import EmbeddedNetwork, NumberEmbeddings, embed
 from ensembles.backbones.stacked_mlp import StackedMlp
 from ensembles.core.examples import Inputs, Shape
 
+NARROWEST_EMBEDDING = 2
+
 
 class Mlp(Backbone):
     kinds = frozenset({"table", "image"})
@@ -52,7 +54,8 @@ class Mlp(Backbone):
         width = self.embedding
         if self.most_embedded:
             width = min(width, self.most_embedded // len(bins))
-        if width < min(self.embedding, 2):
+        is_narrowed = width < self.embedding
+        if is_narrowed and width < NARROWEST_EMBEDDING:
             return None
         return NumberEmbeddings(bins, shape.size[0], width, self.bounded)
 
@@ -72,7 +75,8 @@ class MlpNetwork(Network):
         def block(inputs: int) -> nn.Module:
             if settings.block == "relu":
                 return nn.Sequential(layers.linear(inputs, width), nn.ReLU())
-            return nn.Sequential(layers.linear(inputs, 2 * width, bias=False), layers.norm1d(2 * width), nn.GLU())
+            doubled = 2 * width  # GLU halves it again.
+            return nn.Sequential(layers.linear(inputs, doubled, bias=False), layers.norm1d(doubled), nn.GLU())
 
         self.first = block(inputs)
         self.blocks = nn.ModuleList(block(width) for _ in range(settings.depth - 1))
@@ -84,7 +88,10 @@ class MlpNetwork(Network):
     def encode(self, stream: Stream) -> Stream:
         x = stream.values
         for block in self.blocks:
-            x = x + block(x) if self.residual else block(x)
+            if self.residual:
+                x = x + block(x)
+            else:
+                x = block(x)
         return Stream(x)
 
     def head(self, stream: Stream) -> Tensor:

@@ -12,7 +12,7 @@ from pydantic import field_validator
 from torch import nn
 
 from ensembles.backbones.base import Network
-from ensembles.backbones.whole import WholeBackbone, WholeNetwork, summary, tried
+from ensembles.backbones.whole import WholeBackbone, WholeNetwork, checked_on_zeros, error_summary
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Shape
 from ensembles.frozen import Pretrained
@@ -31,7 +31,8 @@ class Module(WholeBackbone):
     """This makes `check_targets` vet a stored run's `factory` before it is imported."""
 
     factory: str | None
-    """The dotted name of a function or a class. It gets (features,) or (channels, height, width), and a number."""
+    """The dotted name of a function or a class. It gets one example's shape, which is (features,) or (channels,
+    height, width), and the number of outputs."""
 
     @field_validator("factory", mode="before")
     @classmethod
@@ -47,16 +48,17 @@ class Module(WholeBackbone):
         return self.factory
 
     def pretrained(self, resources: Resources) -> list[Pretrained]:
-        """There are none that we know of. Every run asks this first, so here it learns that a factory is lacking."""
+        """None are known. Every run calls this first, so a missing factory is refused here, before other work."""
         _imported(self._dotted)
         return []
 
     def build(self, shape: Shape, outputs: int) -> Network:
         call = f"{self._dotted}({shape.size}, {outputs})"
         try:
-            module = _imported(self._dotted)(shape.size, outputs)
+            factory = _imported(self._dotted)
+            module = factory(shape.size, outputs)
         except Exception as error:
-            raise UserError(f"backbone.factory: {call} raised {summary(error)}{self._place(error)}.") from error
+            raise UserError(f"backbone.factory: {call} raised {error_summary(error)}{self._place(error)}.") from error
         if not isinstance(module, nn.Module):
             given = "None" if module is None else f"a {type(module).__name__}"
             raise UserError(f"backbone.factory: {call} returned {given}, and not an nn.Module.")
@@ -69,7 +71,8 @@ class Module(WholeBackbone):
             )
         _built.add(module)
         remedy = "It must take float32 batches of the shape that the factory is given, and be built on the CPU."
-        return tried(WholeNetwork(module, outputs), shape, f"backbone.factory: the module from {call}", remedy)
+        network = WholeNetwork(module, outputs)
+        return checked_on_zeros(network, shape, f"backbone.factory: the module from {call}", remedy)
 
     def _place(self, error: Exception) -> str:
         """The last line of the factory's file that an error passed through, as the end of a sentence."""
@@ -89,12 +92,16 @@ def _imported(dotted: str) -> Callable[..., Any]:
     if not module or not all(part.isidentifier() for part in dotted.split(".")):
         raise UserError(f"{setting} is no dotted name. Write my_nets.build for the function build in my_nets.py.")
     try:
-        found = getattr(importlib.import_module(module), name, None)
+        imported_module = importlib.import_module(module)
+        found = getattr(imported_module, name, None)
     except (Exception, SystemExit) as error:
         # The hint is for this module or a package above it, and not for something that it imports in turn.
-        absent = isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}.")
-        hint = " Is its folder on PYTHONPATH?" if absent else ""
-        raise UserError(f"{setting}: cannot import {module} ({summary(error)}).{hint}") from error
+        hint = ""
+        if isinstance(error, ModuleNotFoundError):
+            missing = error.name
+            if module == missing or module.startswith(f"{missing}."):
+                hint = " Is its folder on PYTHONPATH?"
+        raise UserError(f"{setting}: cannot import {module} ({error_summary(error)}).{hint}") from error
     if isinstance(found, nn.Module) or not callable(found):
         if found is None:
             problem = f"{module} has no {name}"
@@ -102,7 +109,7 @@ def _imported(dotted: str) -> Callable[..., Any]:
             problem = f"{name} is a {type(found).__name__}"
         raise UserError(f"{setting}: {problem}. Name a function or a class.\n{CONTRACT}")
     try:
-        inspect.signature(found).bind((), 0)
+        inspect.signature(found).bind("shape", "outputs")  # This only matches the arguments, and calls nothing.
     except (TypeError, ValueError) as error:
         raise UserError(f"{setting} does not take two arguments ({error}).\n{CONTRACT}") from error
     return found

@@ -28,9 +28,11 @@ def embeddable(shape: Shape) -> dict[int, list[float]]:
     for position, edges in enumerate(shape.bins):
         kept = list(edges[:1])
         for edge in edges[1:]:
-            if edge - kept[-1] > NARROWEST_BIN * max(abs(edge), NARROWEST_BIN):
+            distance_from_zero = max(abs(edge), NARROWEST_BIN)
+            if edge - kept[-1] > NARROWEST_BIN * distance_from_zero:
                 kept.append(edge)
-        if len(kept) > 2:
+        bins = len(kept) - 1
+        if bins >= 2:
             found[position] = kept
     return found
 
@@ -56,8 +58,13 @@ class Bounds(nn.Module):
 
     def __init__(self, columns: Sequence[Sequence[float]]) -> None:
         super().__init__()
-        lowest = [edges[0] - _margin(edges, edges[1] - edges[0]) for edges in columns]
-        highest = [edges[-1] + _margin(edges, edges[-1] - edges[-2]) for edges in columns]
+        lowest = []
+        highest = []
+        for edges in columns:
+            first_bin = edges[1] - edges[0]
+            last_bin = edges[-1] - edges[-2]
+            lowest.append(edges[0] - _margin(edges, first_bin))
+            highest.append(edges[-1] + _margin(edges, last_bin))
         self.register_buffer("lowest", torch.tensor(lowest), persistent=False)
         self.register_buffer("highest", torch.tensor(highest), persistent=False)
 
@@ -66,6 +73,7 @@ class Bounds(nn.Module):
 
 
 def _margin(edges: Sequence[float], outer_bin: float) -> float:
+    """How far a number may go beyond an end of the training range, given the width of the bin at that end."""
     span = edges[-1] - edges[0]
     mean_bin = span / (len(edges) - 1)
     if outer_bin < NARROW * mean_bin:
@@ -106,16 +114,18 @@ class NumberEmbeddings(nn.Module):
         return other
 
     def forward(self, x: Tensor) -> Tensor:
-        return in_pieces(self._embed, x, self.pieces.impl.weight.numel())
+        bin_slopes = self.pieces.impl.weight  # [numbers, bins]
+        return in_pieces(self._embed, x, values_per_row=bin_slopes.numel())
 
     def _embed(self, x: Tensor) -> Tensor:
         numbers = x.index_select(1, self.embedded)
         if self.bounds is not None:
             numbers = self.bounds(numbers)
         embedded = self.pieces(numbers).flatten(1)
-        if not len(self.others):
+        if len(self.others) == 0:
             return embedded
-        return torch.cat((embedded, x.index_select(1, self.others)), dim=1)
+        others = x.index_select(1, self.others)
+        return torch.cat((embedded, others), dim=1)
 
 
 class StackedNumbers(nn.Module):
@@ -140,16 +150,17 @@ class StackedNumbers(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """Features [K, B, outputs] for inputs [B, F] that all members see, or [K, B, F] with a batch for each."""
         batches = math.prod(x.shape[:-2])
-        return in_pieces(self._embed, x, batches * self.slopes.numel())
+        return in_pieces(self._embed, x, values_per_row=batches * self.slopes.numel())
 
     def _embed(self, x: Tensor) -> Tensor:
         """It computes with the batch as the last axis, which is how `StackedMlp` wants its input in memory."""
-        numbers = x.mT.index_select(-2, self.embedded)
+        numbers = x.mT.index_select(-2, self.embedded)  # [..., numbers, B]
         if self.bounds is not None:
             numbers = self.bounds(numbers.mT).mT
         numbers = numbers.unsqueeze(-2)
         bins = torch.addcmul(self.offsets, self.slopes, numbers)  # [..., numbers, bins, B]
-        bins[..., :-1, :].clamp_(max=1)  # The first and the last bin go on beyond the training data.
+        # A bin's value runs from 0 to 1. Beyond the training range, the first goes below 0 and the last above 1.
+        bins[..., :-1, :].clamp_(max=1)
         bins[..., 1:, :].clamp_(min=0)
         # k: members, f: numbers, t: bins, d: the embedding's width, b: the batch.
         if x.ndim == 3:
@@ -157,8 +168,9 @@ class StackedNumbers(nn.Module):
         else:
             pieces = torch.einsum("kftd,ftb->kfdb", self.weight, bins)
         lines = torch.addcmul(self.shift, self.scale, numbers)
-        embedded = (lines + pieces).flatten(1, 2)
-        others = x.mT.index_select(-2, self.others).expand(len(embedded), -1, -1)
+        embedded = (lines + pieces).flatten(1, 2)  # [K, numbers * width, B]
+        others = x.mT.index_select(-2, self.others)
+        others = others.expand(len(embedded), -1, -1)  # [K, others, B]
         return torch.cat((embedded, others), dim=1).mT
 
 

@@ -31,7 +31,8 @@ class ResNet(Backbone):
     def build(self, shape: Shape, outputs: int, layers: Layers = PLAIN) -> Network:
         stem_width = self.stem_width or self.widths[0]
         width = stem_width
-        first = layers.conv(shape.size[0], width, 3, self.stem_stride)
+        channels = shape.size[0]
+        first = layers.conv(channels, width, 3, self.stem_stride)
         stem = nn.Sequential(first, layers.norm2d(width), nn.ReLU(inplace=True))
         body = nn.Sequential()
         for stage, stage_width in enumerate(self.widths):
@@ -74,6 +75,8 @@ class Block(nn.Module):
 
 
 class ZeroChannels(nn.Module):
+    """A shortcut without weights: it subsamples the pixels, and appends `added` channels of zeros."""
+
     groups = 1
     """Where several networks lie side by side along the channels, each gets its own zeros."""
 

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 
 class StackedMlp(nn.Module):
-    """Takes over its networks' tensors: each becomes a K-th of one tensor, so training this trains them.
+    """The K networks' tensors become slices of this module's, so training it trains them.
 
     Activations are [K, features, B], in which a feature's values over the batch lie side by side. A small step's time
     goes on the number of operations, so every tensor is held in the shape in which it is used.
@@ -25,7 +25,8 @@ class StackedMlp(nn.Module):
             if self.gated:
                 self.layers.append(Glu(layer_blocks))
             else:
-                self.layers.append(Linear(_at(layer_blocks, 0)))
+                linears = [block[0] for block in layer_blocks]
+                self.layers.append(Linear(linears))
         self.layers.append(Linear(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -60,8 +61,9 @@ class Glu(nn.Module):
 
     def __init__(self, blocks: Sequence[nn.Sequential]) -> None:
         super().__init__()
-        norms = _at(blocks, 1)
-        self.weight = nn.Parameter(share(_at(blocks, 0), "weight"))
+        linears = [block[0] for block in blocks]
+        norms = [block[1] for block in blocks]
+        self.weight = nn.Parameter(share(linears, "weight"))
         self.scale = nn.Parameter(share(norms, "weight").flatten())
         self.shift = nn.Parameter(share(norms, "bias").flatten())
         self.mean = nn.Buffer(share(norms, "running_mean").flatten())
@@ -69,16 +71,13 @@ class Glu(nn.Module):
         self.batches = nn.Buffer(share(norms, "num_batches_tracked"))
 
     def forward(self, x: Tensor) -> Tensor:
-        z = torch.bmm(self.weight, x)
+        z = torch.bmm(self.weight, x)  # [K, features, B]
         if self.training:
             self.batches.add_(1)
-        wide = z.view(1, -1, z.shape[2])  # To BatchNorm, all members' features are channels and the batch a length.
+        # BatchNorm gets [1, K * features, B], and so normalises each feature of each member over the batch.
+        wide = z.view(1, -1, z.shape[2])
         wide = F.batch_norm(wide, self.mean, self.variance, self.scale, self.shift, self.training)
         return F.glu(wide.view(z.shape), dim=1)
-
-
-def _at(blocks: Sequence[nn.Sequential], position: int) -> list[nn.Module]:
-    return [block[position] for block in blocks]
 
 
 def share(layers: Sequence[nn.Module], name: str) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ensembles.backbones.base import Backbone, Network
-from ensembles.backbones.whole import WholeBackbone, WholeNetwork, summary, tried
+from ensembles.backbones.whole import WholeBackbone, WholeNetwork, checked_on_zeros, error_summary
 from ensembles.core.errors import UserError, reading, require
 from ensembles.core.examples import Shape
 from ensembles.frozen import Pretrained, timm_weights
@@ -47,7 +47,7 @@ class Timm(WholeBackbone):
         name = str(name).removeprefix("hf-hub:").removeprefix("hf_hub:").removeprefix("timm/")
         architecture, _, tag = name.partition(".")
         if not timm.is_model(architecture):
-            close = difflib.get_close_matches(architecture, timm.list_models(), 3)
+            close = difflib.get_close_matches(architecture, timm.list_models(), n=3)
             hint = f"Did you mean {' or '.join(close)}?" if close else HOW_TO_LIST
             raise UserError(f"backbone.model={name} is not one of timm's models. {hint}")
         try:
@@ -82,13 +82,17 @@ class Timm(WholeBackbone):
     def build(self, shape: Shape, outputs: int) -> Network:
         published = self._published()
         channels, height, width = published.input_size
-        if shape.size[0] not in (1, channels):
-            raise UserError(f"{self.model} takes images of 1 or {channels} channels, and these have {shape.size[0]}.")
+        data_channels = shape.size[0]
+        if data_channels not in (1, channels):
+            raise UserError(f"{self.model} takes images of 1 or {channels} channels, and these have {data_channels}.")
         if self.image_size is not None:
             return self._sized(shape, outputs, (self.image_size, self.image_size))
-        if not (self.fine_tune or published.fixed_input_size):
-            least = published.min_input_size[1] if published.min_input_size else SMALLEST_SIDE
-            data_size = (max(shape.size[1], least), max(shape.size[2], least))
+        if not self.fine_tune and not published.fixed_input_size:
+            smallest_side = SMALLEST_SIDE
+            if published.min_input_size:
+                _, smallest_side, _ = published.min_input_size
+            _, data_height, data_width = shape.size
+            data_size = (max(data_height, smallest_side), max(data_width, smallest_side))
             with suppress(UserError):  # Some models, such as Inception, need larger images than timm says.
                 return self._sized(shape, outputs, data_size)
         return self._sized(shape, outputs, (height, width))
@@ -118,13 +122,14 @@ class Timm(WholeBackbone):
         """The network that sees the images at this height and width."""
         published = self._published()
         what = f"backbone.model={self.model}, at {size[0]}x{size[1]} pixels,"
-        remedy = f"Its own size is backbone.image_size={published.input_size[1]}."
+        _, own_side, _ = published.input_size
+        remedy = f"Its own size is backbone.image_size={own_side}."
         try:
             module = self._create(outputs)
         except Exception as error:
-            raise UserError(f"{what} cannot be built ({summary(error)}).\n{remedy}") from error
+            raise UserError(f"{what} cannot be built ({error_summary(error)}).\n{remedy}") from error
         front = OwnPixels(self.given, (published.mean, published.std), size, published.interpolation)
-        return tried(WholeNetwork(module, outputs, front), shape, what, remedy)
+        return checked_on_zeros(WholeNetwork(module, outputs, front), shape, what, remedy)
 
     def _create(self, outputs: int, **options: Any) -> nn.Module:
         if self._published().fixed_input_size and self.image_size is not None:
@@ -142,6 +147,7 @@ class OwnPixels(nn.Module):
         super().__init__()
         self.size = size
         self.mode = "bicubic" if interpolation == "bicubic" else "bilinear"
+        # Each of the four is [channels, 1, 1].
         given_mean, given_std = torch.tensor(given).float()[..., None, None]
         mean, std = torch.tensor(own).float()[..., None, None]
         # One scale and one shift undo the data set's normalisation and apply the model's.

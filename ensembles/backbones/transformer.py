@@ -18,7 +18,9 @@ from ensembles.core.examples import Inputs, Shape
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 LONGEST_SENTENCE = 128
+"""In tokens. Up to this length, a CPU in bfloat16 computes attention with plain products."""
 SMALLEST_HEAD = 8
+"""A scaled network keeps its number of heads as long as each has at least this size."""
 HEAD_ALIGNMENT = 8
 """CUDA's fused attention takes a mask only if the heads' size is a multiple of this."""
 
@@ -48,10 +50,13 @@ class Transformer(Backbone):
 
     def scaled(self, factor: float) -> Backbone:
         """The heads stay, unless the network is so narrow that a multiple of their number would be too coarse."""
-        step = self.heads if self.width * factor >= SMALLEST_HEAD * self.heads else 1
-        width = step * times(self.width, factor / step)
-        heads = max(count for count in range(1, self.heads + 1) if width % count == 0)
-        return self.replace(width=width, heads=heads, feed_forward=times(self.feed_forward, factor))
+        if self.width * factor >= SMALLEST_HEAD * self.heads:
+            head_size = times(self.width, factor / self.heads)
+            width = self.heads * head_size
+        else:
+            width = times(self.width, factor)
+        divisors = [heads for heads in range(1, self.heads + 1) if width % heads == 0]
+        return self.replace(width=width, heads=max(divisors), feed_forward=times(self.feed_forward, factor))
 
 
 class Words(nn.Module):
@@ -61,7 +66,8 @@ class Words(nn.Module):
         self.projection = projection or nn.Identity()
 
     def forward(self, inputs: Inputs) -> Stream:
-        return Stream(self.projection(self.table(inputs["x"])), inputs["mask"])
+        words = self.table(inputs["x"])
+        return Stream(self.projection(words), inputs["mask"])
 
 
 class Attention(nn.Module):
@@ -82,15 +88,18 @@ class Attention(nn.Module):
         value = self._by_head(value)
         dropout = self.dropout if self.training else 0.0
         attend = partial(F.scaled_dot_product_attention, attn_mask=mask[:, None, None, :], dropout_p=dropout)
-        size = query.shape[3]
+        head_size = query.shape[3]
         with _kernels(query):
-            if query.is_cuda and size % HEAD_ALIGNMENT:  # Zeros add nothing to any product.
-                padding = (0, -size % HEAD_ALIGNMENT)
+            if query.is_cuda and head_size % HEAD_ALIGNMENT != 0:
+                # Pad the heads to the next multiple with zeros, which add nothing to any product.
+                padding = (0, -head_size % HEAD_ALIGNMENT)
                 padded = [F.pad(part, padding) for part in (query, key, value)]
-                mixed = attend(*padded, scale=size**-0.5)[..., :size]
+                mixed = attend(*padded, scale=head_size**-0.5)
+                mixed = mixed[..., :head_size]
             else:
                 mixed = attend(query, key, value)
-        return self.output(mixed.transpose(1, 2).flatten(2))
+        joined_heads = mixed.transpose(1, 2).flatten(2)  # [B, T, D]
+        return self.output(joined_heads)
 
     def _by_head(self, x: Tensor) -> Tensor:
         """[B, T, D] as [B, heads, T, D / heads]."""
@@ -132,7 +141,8 @@ class Layer(nn.Module):
 
     def forward(self, x: Tensor, stream: Stream) -> Tensor:
         x = self.attention_norm(x + self.attend(x, stream))
-        return self.output_norm(x + self.dropout(self.feed_forward(x)))
+        update = self.dropout(self.feed_forward(x))
+        return self.output_norm(x + update)
 
 
 class TransformerNetwork(Network):
@@ -181,7 +191,9 @@ class TransformerNetwork(Network):
 def positions(x: Tensor) -> Tensor:
     """Sinusoidal position vectors [T, D] for x [B, T, D]."""
     _, length, width = x.shape
-    rates = torch.exp(torch.arange(0, width, 2, device=x.device) * (-math.log(10_000) / width))
-    angles = torch.arange(length, device=x.device)[:, None] * rates
+    even_entries = torch.arange(0, width, 2, device=x.device)
+    rates = torch.exp(even_entries * (-math.log(10_000) / width))  # Vaswani et al.'s 1 / 10000^(2i / D).
+    places = torch.arange(length, device=x.device)
+    angles = places[:, None] * rates  # [T, D / 2]
     interleaved = torch.stack((angles.sin(), angles.cos()), dim=2).flatten(1)
     return interleaved[:, :width]  # An odd width has no room for the last cosine.

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from ensembles.backbones.base import Network, Stream
-from ensembles.backbones.transformer import Attention, Layer, TransformerNetwork
+from ensembles.backbones.transformer import Attention, Layer, Transformer, TransformerNetwork
 from ensembles.backbones.transformer_frozen import TransformerOverEncoder
 from ensembles.core.examples import Column, Inputs, Raw, Shape
 from ensembles.frozen import bert
@@ -27,10 +27,11 @@ class TransformerBert(TransformerOverEncoder):
     """The chance that a layer uses self-attention alone in a training step, and likewise attention to BERT alone."""
 
     def build(self, shape: Shape, outputs: int) -> Network:
+        def fused_layer(settings: Transformer) -> FusedLayer:
+            return FusedLayer(self)  # The same object as `settings`, but typed with BERT's options.
+
         embedder = BertStates(self.feature_width, self.width)
-        network = TransformerNetwork(
-            self, shape, embedder, outputs, std=PROJECTED_STD, layer=lambda _: FusedLayer(self)
-        )
+        network = TransformerNetwork(self, shape, embedder, outputs, std=PROJECTED_STD, layer=fused_layer)
         network.shares_context = True
         return network
 
@@ -46,7 +47,7 @@ class TransformerBert(TransformerOverEncoder):
 
 
 class BertStates(nn.Module):
-    """The stream starts from the states, projected. They also travel beside it, untouched by any tag or vector."""
+    """Projects BERT's states to start the stream. Its `context` keeps the originals, which no method changes."""
 
     def __init__(self, bert_width: int, width: int) -> None:
         super().__init__()
@@ -93,14 +94,17 @@ class FusedLayer(Layer):
         if x.shape[0] == examples:
             return self._branch(self.to_bert, share, x, states, mask)
         by_example = x.unflatten(0, (-1, examples)).transpose(0, 1)  # [B, copies, T, D]
-        attended = self._branch(self.to_bert, share, by_example.flatten(1, 2), states, mask)
-        return attended.view(by_example.shape).transpose(0, 1).flatten(0, 1)
+        queries = by_example.flatten(1, 2)  # [B, copies * T, D]
+        attended = self._branch(self.to_bert, share, queries, states, mask)
+        by_copy = attended.view(by_example.shape).transpose(0, 1)  # [copies, B, T, D]
+        return by_copy.flatten(0, 1)
 
     def _branch(
         self, attention: Attention, share: Tensor | float, x: Tensor, memory: Tensor, mask: Tensor | None
     ) -> Tensor:
-        """A CPU can read the share without waiting, and skips what it would multiply by zero.
+        """One attention's output after dropout, times its share.
 
+        A CPU can read the share without waiting, and so skips an attention that it would multiply by zero.
         The weights still get their gradient of zero, on which Adam moves them, and dropout still draws its numbers.
         """
         # Attention's own dropout would draw other numbers if skipped, and the FLOP counter must see both branches.

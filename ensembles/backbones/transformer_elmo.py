@@ -21,6 +21,7 @@ from ensembles.store.resources import Resources
 CHARACTER_WIDTH = 16
 KERNEL = 3
 MAX_BYTES = 20
+BYTE_VALUES = 256
 
 
 class TransformerElmo(TransformerOverEncoder):
@@ -41,7 +42,9 @@ class TransformerElmo(TransformerOverEncoder):
 
     def scaled(self, factor: float) -> Backbone:
         """GloVe's vectors cannot be narrowed, so a narrower network keeps them frozen."""
-        return super().scaled(factor).replace(train_words=self.train_words and factor >= 1)
+        is_narrowed = factor < 1
+        scaled = super().scaled(factor)
+        return scaled.replace(train_words=self.train_words and not is_narrowed)
 
     def load_pretrained(self, network: Network, shape: Shape, resources: Resources) -> None:
         copy_glove(network, shape, resources)
@@ -71,11 +74,13 @@ class CharacterColumn(Column):
         table = np.zeros((len(sentences), self.counts.max()), dtype=f"S{MAX_BYTES}")
         for row, words in zip(table, sentences, strict=True):
             row[: len(words)] = [word.encode(errors="ignore") for word in words]
-        self.table = torch.from_numpy(table[..., None].view(np.uint8)).to(device)
+        word_bytes = table[..., None].view(np.uint8)  # [sentences, T, MAX_BYTES]
+        self.table = torch.from_numpy(word_bytes).to(device)
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
         longest = self.counts[rows].max()
-        return {"characters": gather(self.table[:, :longest], rows).long()}
+        word_bytes = gather(self.table[:, :longest], rows)
+        return {"characters": word_bytes.long()}
 
 
 class ScalarMix(nn.Module):
@@ -96,7 +101,7 @@ class WordFeatures(nn.Module):
     def __init__(self, settings: TransformerElmo, vocabulary: int) -> None:
         super().__init__()
         self.table = nn.Embedding(vocabulary, settings.glove).requires_grad_(settings.train_words)
-        self.characters = nn.Embedding(256, CHARACTER_WIDTH, padding_idx=0)
+        self.characters = nn.Embedding(BYTE_VALUES, CHARACTER_WIDTH, padding_idx=0)
         self.convolution = nn.Conv1d(CHARACTER_WIDTH, settings.character_filters, KERNEL, padding=KERNEL // 2)
         self.mix = ScalarMix(elmo.LAYERS)
         self.projection = nn.Sequential(
@@ -107,9 +112,16 @@ class WordFeatures(nn.Module):
         )
 
     def forward(self, inputs: Inputs) -> Stream:
-        words = self.table(inputs["x"])
-        characters = self.characters(inputs["characters"].flatten(0, 1)).transpose(1, 2)
-        strongest = self.convolution(characters).max(2).values
-        spellings = F.relu(strongest).unflatten(0, words.shape[:2])
-        features = torch.cat((self.mix(inputs["layers"]), words, spellings), dim=2)
+        words = self.table(inputs["x"])  # [B, T, glove]
+
+        # Each word's spelling: a convolution over its bytes, and each filter's strongest response.
+        word_bytes = inputs["characters"].flatten(0, 1)  # [B * T, MAX_BYTES]
+        characters = self.characters(word_bytes)  # [B * T, MAX_BYTES, CHARACTER_WIDTH]
+        responses = self.convolution(characters.transpose(1, 2))  # [B * T, filters, MAX_BYTES]
+        strongest = responses.max(dim=2).values
+        spellings = F.relu(strongest)
+        spellings = spellings.unflatten(0, words.shape[:2])  # [B, T, filters]
+
+        mixed_layers = self.mix(inputs["layers"])  # [B, T, feature_width]
+        features = torch.cat((mixed_layers, words, spellings), dim=2)
         return Stream(self.projection(features), inputs["mask"])

@@ -13,7 +13,7 @@ from ensembles.store.resources import Resources
 
 class TransformerOverEncoder(Transformer):
     widths: ClassVar[dict[str, int]]
-    """Of the encoders that need no `encoder_width`."""
+    """The hidden sizes of the known encoders, by name. Any other encoder needs `encoder_width`."""
 
     encoder: str
     encoder_width: PositiveInt | None = None

@@ -22,7 +22,8 @@ class TransformerGlove(Transformer):
     """The vectors' dimension. Where it differs from `width`, a trainable linear layer joins the two."""
 
     def build(self, shape: Shape, outputs: int) -> Network:
-        table = nn.Embedding.from_pretrained(torch.zeros(len(shape.vocabulary), self.glove), freeze=True)
+        zeros = torch.zeros(len(shape.vocabulary), self.glove)  # `load_pretrained` or stored weights fill them in.
+        table = nn.Embedding.from_pretrained(zeros, freeze=True)
         projection = None if self.glove == self.width else nn.Linear(self.glove, self.width)
         return TransformerNetwork(self, shape, Words(table, projection), outputs, std=GLOVE_STD)
 
@@ -37,4 +38,5 @@ class TransformerGlove(Transformer):
 def copy_glove(network: Network, shape: Shape, resources: Resources) -> None:
     table = network.get_parameter("embedder.table.weight")
     glove = load_glove(table.shape[1], resources)
-    table.copy_(torch.from_numpy(glove.table(shape.vocabulary)))
+    vectors = glove.table(shape.vocabulary)
+    table.copy_(torch.from_numpy(vectors))

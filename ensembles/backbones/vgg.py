@@ -29,4 +29,5 @@ class Vgg(Backbone):
         return ConvNetwork(stem, body, nn.Linear(width, outputs), stem_width, width)
 
     def scaled(self, factor: float) -> Backbone:
-        return self.replace(stages=tuple((count, times(width, factor)) for count, width in self.stages))
+        stages = [(count, times(width, factor)) for count, width in self.stages]
+        return self.replace(stages=tuple(stages))

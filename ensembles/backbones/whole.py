@@ -8,6 +8,8 @@ from ensembles.core.errors import UserError, first_line
 from ensembles.core.examples import Inputs, Shape
 
 TRIAL_ROWS = 3
+LONGEST_SUMMARY = 200
+"""In characters. An exception's first line is cut to this length."""
 
 
 class WholeBackbone(Backbone):
@@ -43,7 +45,7 @@ class WholeNetwork(Network):
         return stream.values
 
 
-def tried(network: WholeNetwork, shape: Shape, what: str, remedy: str) -> WholeNetwork:
+def checked_on_zeros(network: WholeNetwork, shape: Shape, what: str, remedy: str) -> WholeNetwork:
     """The network, once a batch of zeros has shown that it gives scores. That also gives lazy layers their sizes.
 
     `what` names the network in a message, and `remedy` says what to do if it cannot take the batch.
@@ -55,11 +57,13 @@ def tried(network: WholeNetwork, shape: Shape, what: str, remedy: str) -> WholeN
         with torch.no_grad():
             scores = network({"x": torch.zeros(batch)})
     except Exception as error:
-        raise UserError(f"{what} fails on a batch of the shape {batch} ({summary(error)}).\n{remedy}") from error
-    if not (isinstance(scores, Tensor) and scores.is_floating_point() and list(scores.shape) == wanted):
+        raise UserError(f"{what} fails on a batch of the shape {batch} ({error_summary(error)}).\n{remedy}") from error
+    gives_scores = isinstance(scores, Tensor) and scores.is_floating_point() and list(scores.shape) == wanted
+    if not gives_scores:
         given = f"a {type(scores).__name__}"
         if isinstance(scores, Tensor):
-            given = f"a {str(scores.dtype).removeprefix('torch.')} tensor {list(scores.shape)}"
+            dtype = str(scores.dtype).removeprefix("torch.")
+            given = f"a {dtype} tensor {list(scores.shape)}"
         raise UserError(
             f"{what} gives {given} for a batch of the shape {batch}.\n"
             f"It must give one float tensor {wanted}: for each example, as many scores as it was asked for."
@@ -67,9 +71,9 @@ def tried(network: WholeNetwork, shape: Shape, what: str, remedy: str) -> WholeN
     return network.train()
 
 
-def summary(error: BaseException) -> str:
+def error_summary(error: BaseException) -> str:
     """An exception's type and first line."""
-    line = first_line(error)[:200]
+    line = first_line(error)[:LONGEST_SUMMARY]
     if not line:
         return type(error).__name__
     return f"{type(error).__name__}: {line}"

@@ -40,7 +40,7 @@ class Matching:
     def _teams(self) -> np.ndarray:
         """[teams, m]: every member alone, and every pair of members."""
         alone = np.eye(self.rewards.shape[1], dtype=bool)
-        first, second = np.triu_indices(len(alone))
+        first, second = np.triu_indices(len(alone))  # It includes the diagonal, which pairs a member with itself.
         return alone[first] | alone[second]
 
     def value(self, assignment: np.ndarray) -> float:
@@ -50,7 +50,8 @@ class Matching:
             # Facility location: how similar each example is to the nearest of the team's.
             nearest = self.similarity[team_examples].max(0, initial=0)
             coverages.append(nearest.mean())
-        return float(self.rewards[assignment].sum() + self.diversity * sum(coverages))
+        reward = self.rewards[assignment].sum()
+        return float(reward + self.diversity * sum(coverages))
 
     def greedy(self, members_per_example: int, examples_per_member: int) -> np.ndarray:
         """Keep adding the feasible pair of largest gain. Gains only shrink, so only the top one is recomputed."""
@@ -59,6 +60,7 @@ class Matching:
         teams_of = [np.flatnonzero(teams[:, member]) for member in range(members)]
         # For each team and example, the similarity to the nearest example that the team has so far.
         covered = np.zeros((len(teams), size), dtype=self.similarity.dtype)
+        # At first nothing is covered, so an example adds its mean similarity to each of a member's m teams.
         first_gains = self.rewards + self.diversity * members * self.similarity.mean(1, keepdims=True)
         # heapq pops the smallest entry, so gains go in negated.
         heap = [(-float(gain), example, member) for (example, member), gain in np.ndenumerate(first_gains)]
@@ -73,8 +75,12 @@ class Matching:
                 continue
             before = covered[teams_of[member]]
             after = np.maximum(before, self.similarity[example])
-            gain = float(self.rewards[example, member] + self.diversity * (after - before).sum() / size)
-            next_best_gain = -heap[0][0] if heap else -math.inf
+            diversity_gain = self.diversity * (after - before).sum() / size
+            gain = float(self.rewards[example, member] + diversity_gain)
+            next_best_gain = -math.inf
+            if heap:
+                negated_gain, _, _ = heap[0]
+                next_best_gain = -negated_gain
             if gain < next_best_gain:
                 heapq.heappush(heap, (-gain, example, member))
                 continue
@@ -97,10 +103,11 @@ class MatchedLoss(JointLoss):
 
     def loss(self, batch: Batch, step: int) -> Tensor:
         """Each member's mean loss over its own examples in the batch."""
-        own = gather(self.assignment, batch.index)
+        is_own = gather(self.assignment, batch.index)  # [B, K]
         logits = self.ensemble.logits(batch.inputs)
         losses = self.ensemble.losses(logits, batch)
-        member_losses = (losses * own).sum(0) / own.sum(0).clamp(min=1)
+        own_counts = is_own.sum(0).clamp(min=1)  # A member may have no example in this batch.
+        member_losses = (losses * is_own).sum(0) / own_counts
         return member_losses.sum()
 
     def after_step(self, steps_done: int) -> None:
@@ -126,7 +133,8 @@ class MatchedLoss(JointLoss):
             rewards = losses.max() - losses
             similarity = (1 + features @ features.T) / 2  # Cosines, moved to lie between 0 and 1.
             problem = Matching(rewards.cpu().numpy(), similarity.cpu().numpy(), diversity)
-            new[chunk] = problem.greedy(most_members, math.ceil(share * len(chunk)))
+            most_examples = math.ceil(share * len(chunk))
+            new[chunk] = problem.greedy(most_members, most_examples)
             advantage += problem.value(new[chunk]) - problem.value(old[chunk])
 
         old_is_allowed = old.any() and old.sum(1).max() <= most_members
@@ -147,7 +155,8 @@ class MatchedLoss(JointLoss):
             losses.append(self.ensemble.losses(torch.stack(logits, dim=1), batch))
             features.append(torch.cat([stream.values for stream in streams], dim=1))
         self.ensemble.train()
-        return torch.cat(losses), F.normalize(torch.cat(features).float(), dim=1)
+        all_features = torch.cat(features).float()
+        return torch.cat(losses), F.normalize(all_features, dim=1)
 
 
 class Dive2(Method[Average]):
@@ -176,7 +185,8 @@ class Dive2(Method[Average]):
         return given.replace(patience=None)
 
     def backbone(self, given: Backbone) -> Backbone:
-        return given.opened(self.name, "compares examples by a network's last features")
+        given.require_features(self.name, "compares examples by a network's last features")
+        return given
 
     def build(self, setup: Setup) -> Average:
         return Average(setup.member(k) for k in range(self.K))

@@ -19,7 +19,9 @@ def pooled(stream: Stream) -> Tensor:
     """[B, D]: for sequences, the mean over words."""
     if stream.mask is None:
         return stream.values
-    return (stream.values * stream.mask[..., None]).sum(1) / stream.mask.sum(1, keepdim=True)
+    words = stream.values * stream.mask[..., None]  # [B, T, D], with zeros at the padding.
+    word_counts = stream.mask.sum(1, keepdim=True)
+    return words.sum(1) / word_counts
 
 
 class VirtualSpecialists(VirtualMembers):
@@ -33,9 +35,12 @@ class VirtualSpecialists(VirtualMembers):
     def logits_and_scores(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The members' logits [B, K, C] and the gate's scores [B, K]."""
         hidden = self.all_hidden(inputs)
-        features = by_member(pooled(hidden).detach(), self.count).mean(1)
-        logits = by_member(self.member.network.head(hidden), self.count)
-        return logits.float(), self.gate(features).float()
+        features = pooled(hidden).detach()  # [K * B, D]
+        mean_features = by_member(features, self.count).mean(1)  # [B, D]
+        flat_logits = self.member.network.head(hidden)  # [K * B, C]
+        logits = by_member(flat_logits, self.count).float()
+        scores = self.gate(mean_features).float()
+        return logits, scores
 
     def parameter_counts(self) -> dict[str, int]:
         counts = super().parameter_counts()
@@ -48,7 +53,8 @@ class VirtualSaneLoss(SaneObjective):
 
     def outputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         logits, scores = self.ensemble.logits_and_scores(batch.inputs)
-        return logits, self.ensemble.losses(logits, batch.labels), scores
+        losses = self.ensemble.losses(logits, batch.labels)
+        return logits, losses, scores
 
     def groups(self, recipe: Recipe) -> list[Group]:
         shared = [*self.ensemble.member.parameters(), *self.ensemble.tags.parameters()]
@@ -60,7 +66,8 @@ class SaneSingleEns(SaneMethod[VirtualSpecialists]):
     """The length of each orthogonal vector."""
 
     def backbone(self, given: Backbone) -> Backbone:
-        return given.opened(self.name, "adds vectors to a network's first features")
+        given.require_features(self.name, "adds vectors to a network's first features")
+        return given
 
     def build(self, setup: Setup) -> VirtualSpecialists:
         with seeded(setup.seed, "tags"):

@@ -20,7 +20,7 @@ from ensembles.training.stage import Objective
 Pairing = Literal["fixed", "none", "shuffled", "noise"]
 Place = Literal["embedding", "hidden", "both"]
 ADDED_TAG_STD = 0.1
-"""On tables and images, where a tag is added to the features and a large one would drown them."""
+"""A tag's initial spread on tables and images. There it is added to the features, which a large one would drown."""
 
 
 def shifted(stream: Stream, vector: Tensor) -> Stream:
@@ -93,13 +93,14 @@ class VirtualMembers(OneNetwork):
         o = self.offsets(k)
         at_embedding = torch.zeros_like(o) if self.add_to == "hidden" else o
         stream = tagged(embedded, self.tags(k), at_embedding)
-        hidden = untagged(self.member.network.encode(stream))
+        encoded = self.member.network.encode(stream)
+        hidden = untagged(encoded)
         if self.add_to == "embedding":
             return hidden
         return shifted(hidden, o)
 
     def all_hidden(self, inputs: Inputs) -> Stream:
-        """The same from every member, in the order of `copies`. The inputs are embedded once."""
+        """What the head gets from every member, [K * B, ...] in the order of `copies`. The inputs are embedded once."""
         network = self.member.network
         embedded = network.embed(inputs)
         values = copies(embedded.values, self.count)
@@ -111,7 +112,7 @@ class VirtualMembers(OneNetwork):
         # Not `len`, which would fix the batch size in an exported graph.
         examples = embedded.values.shape[0]
         members = torch.arange(self.count, device=self.vectors.device)
-        k = members[:, None].expand(-1, examples).flatten()
+        k = members[:, None].expand(-1, examples).flatten()  # [K * B]: the member of each row.
         return self.hidden(Stream(values, mask, context), k)
 
     def logits(self, inputs: Inputs) -> Tensor:
@@ -155,7 +156,8 @@ class SingleEns(Method[VirtualMembers]):
         return {name: value for name, value in super().identity().items() if name not in unused}
 
     def backbone(self, given: Backbone) -> Backbone:
-        return given.opened(self.name, "adds vectors to a network's first features")
+        given.require_features(self.name, "adds vectors to a network's first features")
+        return given
 
     def build(self, setup: Setup) -> VirtualMembers:
         with seeded(setup.seed, "tags"):
@@ -164,5 +166,6 @@ class SingleEns(Method[VirtualMembers]):
     def fit(self, ensemble: VirtualMembers, training: Training) -> None:
         """K epochs of the single model's length make one pass over the inflated training set."""
         subsets = [training.sample(self.sampling, k) for k in range(self.K)]
-        inflated = RotatingBatches(training.train, training.recipe.batch_size, (training.setup.seed, 0), subsets)
+        key = (training.setup.seed, 0)  # The single model's random stream.
+        inflated = RotatingBatches(training.train, training.recipe.batch_size, key, subsets)
         training.fit("virtual", InflatedLoss(ensemble), ensemble, batches=inflated)
