@@ -103,7 +103,9 @@ class Training:
         recipe = recipe or self.recipe
         key = (self.setup.seed, stream)
         # Batches of sequences differ in their length, so networks for those cannot be compiled.
-        compilable = _networks(objective) if self.train.lengths is None else []
+        compilable: list[nn.Module] = []
+        if self.train.lengths is None:
+            compilable = _networks(objective)
         stage = Stage(
             name,
             objective,
@@ -118,7 +120,7 @@ class Training:
         self.trainer.fit(stage)
 
     def stacked(self, ensemble: Average) -> AbstractContextManager[None]:
-        """`ensemble.stacked()` for tables, unless the run is to be plain."""
+        """A context in which a table's members are computed as one, unless the run's speed-ups are switched off."""
         if self.setup.shape.kind == "table" and not self.trainer.acceleration.plain:
             return ensemble.stacked()
         return nullcontext()
@@ -136,7 +138,8 @@ class Training:
         size = len(self.train)
         if sampling == "normal":
             return np.arange(size)
-        return generator(self.setup.seed, "sample", k).integers(size, size=size)
+        random = generator(self.setup.seed, "sample", k)
+        return random.integers(size, size=size)
 
     def predict(self, ensemble: Ensemble, split: Split, task: Task | None = None) -> Predictions:
         """Predictions with the split's `labels` beside them."""
@@ -148,7 +151,8 @@ class Training:
         """The scores of one validation pass. There are none without validation rows."""
         if len(self.valid) == 0:
             return {}
-        return self.setup.task.progress(self.predict(ensemble, self.valid), needed)
+        predictions = self.predict(ensemble, self.valid)
+        return self.setup.task.progress(predictions, needed)
 
     def with_validation(self) -> Self:
         """This training with validation rows, which come out of the training rows if the data set has none."""
@@ -185,7 +189,7 @@ def _networks(module: nn.Module) -> list[nn.Module]:
         del children["members"]
     for child in children.values():
         networks.extend(_networks(child))
-    return list(dict.fromkeys(networks))
+    return list(dict.fromkeys(networks))  # Each once, in order.
 
 
 class Method(Component, Generic[E]):
@@ -202,7 +206,8 @@ class Method(Component, Generic[E]):
     """Caveats that go into the record and beside the method's name wherever it is shown."""
     search_space: ClassVar[SearchSpace] = OPTIMISER_SPACE
     tunes_base_first: ClassVar[bool] = False
-    """Whether `search_space` is a gate's alone, so that a fair search tunes the single model first and keeps it."""
+    """Whether `search_space` covers only a gate. A fair search then tunes the single model first, and keeps those
+    settings for the members."""
     shares_members: ClassVar[bool] = False
     """Whether its `train_alone` trains plain `setup.member(k)`s, which runs can then take from one another. A subclass
     may build other members, so it does not inherit this."""
@@ -270,7 +275,8 @@ class Candidate(Options):
 
     def for_task(self, task: TaskName) -> Self:
         """These settings as a task uses them. A recipe that was made for classes chooses numbers by their RMSE."""
-        train = self.train.replace(select=TASKS[task].criterion(self.train.select))
+        select = TASKS[task].criterion(self.train.select)
+        train = self.train.replace(select=select)
         if train.squared_error and task != "regression":
             raise UserError(f"train.squared_error=true is for regression, and this is {task}.")
         if train.class_weight != "none" and task != "classification":

@@ -24,10 +24,12 @@ class RankOneLayers(Layers):
     spread: float
 
     def linear(self, inputs: int, outputs: int, bias: bool = True) -> nn.Module:
-        return self._scaled(super().linear(inputs, outputs, bias=False), inputs, outputs, bias)
+        shared = super().linear(inputs, outputs, bias=False)
+        return self._scaled(shared, inputs, outputs, bias)
 
     def conv(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
-        return self._scaled(super().conv(inputs, outputs, kernel, stride), inputs, outputs, bias=False)
+        shared = super().conv(inputs, outputs, kernel, stride)
+        return self._scaled(shared, inputs, outputs, bias=False)
 
     def _scaled(self, shared: nn.Module, inputs: int, outputs: int, bias: bool) -> RankOne:
         layer = RankOne(shared, self.count, inputs, outputs, bias)
@@ -47,8 +49,8 @@ class BatchEnsembleLoss(MeanLoss):
         for module in self.modules():
             if isinstance(module, RankOne):
                 own.extend(module.parameters(recurse=False))
-        is_own = set(own)
-        shared = [parameter for parameter in self.parameters() if parameter not in is_own]
+        own_set = set(own)  # `in` on a list would compare the tensors' values.
+        shared = [parameter for parameter in self.parameters() if parameter not in own_set]
         fast = recipe.replace(lr=recipe.lr * self.fast_rate, min_lr=recipe.min_lr * self.fast_rate, weight_decay=0.0)
         return [Group(shared, recipe), Group(own, fast)]
 

@@ -48,7 +48,8 @@ class Blended(Ensemble):
         """Add a candidate's ensemble, with the weights in a folder."""
         settings = self.candidates[candidate]
         task = settings.task(self.setup.shape)
-        part = settings.method.build(replace(self.setup, backbone=settings.backbone, task=task))
+        setup = replace(self.setup, backbone=settings.backbone, task=task)
+        part = settings.method.build(setup)
         part.load(folder)
         self.parts.append(part)
         self.tasks.append(task.calibrated(calibration))
@@ -104,7 +105,8 @@ class Blended(Ensemble):
                 prefix = f"part{number}."
                 with tempfile.TemporaryDirectory() as scratch:
                     for file in folder.glob(f"{prefix}*"):
-                        shutil.copyfile(file, Path(scratch, file.name.removeprefix(prefix)))
+                        own_name = file.name.removeprefix(prefix)
+                        shutil.copyfile(file, Path(scratch, own_name))
                     self.add(entry["candidate"], entry["share"], entry["calibration"], Path(scratch))
 
 
@@ -119,7 +121,7 @@ class Blend(Method[Blended]):
     candidates: tuple[Candidate, ...]
     """The settings that `among` gives, under the command's other overrides."""
     picks: PositiveInt
-    """The number of greedy steps. A method's share is the part of the best run of steps that picked it."""
+    """The number of greedy steps. The picks up to the best step are kept, and a method's share is its part of those."""
 
     def identity(self) -> dict[str, Any]:
         """The order of the candidates decides nothing, as `for_task` sorts them."""
@@ -134,7 +136,8 @@ class Blend(Method[Blended]):
                 raise UserError(f"{name} reads the labels, so a blend cannot hold it. Take it out of method.among.")
         # All parts get the same inputs, which hold the outputs of one text encoder and one image encoder at most.
         backbones = {repr(candidate.backbone) for candidate in self.candidates}
-        if (kind == "text" and len(backbones) > 1) or len(self._frozen_encoders()) > 1:
+        several_text_encoders = kind == "text" and len(backbones) > 1
+        if several_text_encoders or len(self._frozen_encoders()) > 1:
             raise UserError("The methods in method.among must read texts with one backbone, and have one gate_encoder.")
 
     def for_task(self, task: TaskName) -> Self:
@@ -146,11 +149,12 @@ class Blend(Method[Blended]):
         for candidate in self.candidates:
             if task in candidate.method.tasks:
                 adapted = candidate.for_task(task)
-                distinct[adapted.method.name, digest(adapted.training())] = adapted
+                settings_hash = digest(adapted.training())
+                distinct[adapted.method.name, settings_hash] = adapted
         return self.replace(candidates=[distinct[key] for key in sorted(distinct)])
 
     def reading_backbone(self, given: Backbone) -> Backbone | None:
-        """It matters for texts alone, which all candidates read with one backbone."""
+        """The first candidate's. It matters only for texts, and all candidates read those with the same backbone."""
         first = self.candidates[0]
         return first.method.reading_backbone(first.backbone)
 
@@ -158,7 +162,8 @@ class Blend(Method[Blended]):
         return self.candidates
 
     def as_fitted(self, ensemble: Blended) -> Self:
-        return self.replace(candidates=[self.candidates[entry["candidate"]] for entry in ensemble.about])
+        chosen = [self.candidates[entry["candidate"]] for entry in ensemble.about]
+        return self.replace(candidates=chosen)
 
     def build(self, setup: Setup) -> Blended:
         return Blended(self.candidates, setup)
@@ -204,7 +209,8 @@ class Blend(Method[Blended]):
 
     def _on_valid(self, candidate: int, folder: Path, training: Training) -> Predictions:
         """What a candidate's run predicted for the validation rows."""
-        _, valid = parts_of(RunFolder(folder).predictions())
+        stored = RunFolder(folder).predictions()
+        _, valid = parts_of(stored)
         if not np.array_equal(valid.get("labels", ()), training.valid.truth):
             raise UserError(
                 f"A blend needs all its methods to have the same validation rows, and "
@@ -215,7 +221,10 @@ class Blend(Method[Blended]):
     @property
     def encoder(self) -> GateEncoder | None:
         """The frozen network through which the candidates' gates see images, if they have one."""
-        return next(iter(self._frozen_encoders()), None)
+        encoders = self._frozen_encoders()
+        if not encoders:
+            return None
+        return encoders.pop()  # `check` refuses more than one.
 
     def _frozen_encoders(self) -> set[GateEncoder]:
         encoders = set()
@@ -242,6 +251,7 @@ class Blend(Method[Blended]):
         for candidate in self.candidates:
             if candidate.method.neural:
                 backbones[repr(candidate.backbone)] = candidate.backbone
+            # A gated method's columns depend on its encoder alone, and any other method's on all its options.
             decides_columns = getattr(candidate.method, "encoder", candidate.method)
             methods[repr(decides_columns)] = candidate.method
         columns = []

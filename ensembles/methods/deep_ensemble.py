@@ -22,32 +22,40 @@ class OwnLosses(JointLoss):
         stack = self.ensemble.stack
         assert stack is not None
         count = len(self.ensemble.members)
-        scores = stack(batch.inputs["x"].unflatten(0, (count, -1)))
-        labels = batch.labels.view(count, -1)
+        x = batch.inputs["x"].unflatten(0, (count, -1))  # [K, B, F]
+        scores = stack(x)  # [K, C, B]
+        labels = batch.labels.view(count, -1)  # [K, B]
         return self.ensemble.likelihood.loss(scores, labels, batch.inputs).mean(1)
 
 
 def train_stacked(ensemble: Average, training: Training, sampling: Sampling) -> None:
-    """What `train_alone` does to each member in turn, to all at once."""
+    """Train all members at once, each with the batches and the choice of checkpoint that `train_alone` gives it."""
     members = ensemble.members
     task = training.setup.task
     recipe = training.recipe
-    streams = [training.batches([training.sample(sampling, k)], stream=k) for k in range(len(members))]
+    streams = []
+    for k in range(len(members)):
+        rows = training.sample(sampling, k)
+        streams.append(training.batches([rows], stream=k))
 
     def validate() -> list[dict[str, float]]:
         if len(training.valid) == 0:
             return [{} for _ in members]
         predictions = training.predict(ensemble, training.valid)
-        return [task.progress(task.of_member(predictions, k), recipe.select) for k in range(len(members))]
+        scores = []
+        for k in range(len(members)):
+            own_predictions = task.of_member(predictions, k)
+            scores.append(task.progress(own_predictions, recipe.select))
+        return scores
 
     assert ensemble.stack is not None
     stage = Stage(
         "members",
         OwnLosses(ensemble),
         recipe,
-        partial(side_by_side, streams),
-        training.steps_per_epoch,
-        validate,
+        batches=partial(side_by_side, streams),
+        steps_per_epoch=training.steps_per_epoch,
+        validate=validate,
         key=(training.setup.seed, 0),
         parts={f"member{k}": member for k, member in enumerate(members)},
         networks=[ensemble.stack],

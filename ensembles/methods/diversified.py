@@ -26,7 +26,8 @@ class Modules(Average):
     def logits(self, inputs: Inputs) -> Tensor:
         """[B, K, C]. One network with K heads gives [B, 1, K * C]."""
         side_by_side = super().logits(inputs).flatten(1)
-        return side_by_side.unflatten(1, (len(self.mixing), -1)).float()
+        count = len(self.mixing)
+        return side_by_side.unflatten(1, (count, -1)).float()
 
     def forward(self, inputs: Inputs) -> Votes:
         probs = self.logits(inputs).softmax(2)
@@ -44,10 +45,14 @@ class DiversifiedLoss(JointLoss):
     def loss(self, batch: Batch, step: int) -> Tensor:
         logits = self.ensemble.logits(batch.inputs)
         likelihood = self.ensemble.likelihood
-        own_losses = sum(likelihood.loss(own, batch.labels, batch.inputs).mean() for own in logits.unbind(1))
+        module_losses = []
+        for module_logits in logits.unbind(1):
+            module_losses.append(likelihood.loss(module_logits, batch.labels, batch.inputs).mean())
+        own_losses = sum(module_losses)
         # The mixture's loss trains the mixing weights alone.
         log_probs = logits.detach().log_softmax(2)
-        true_log_probs = log_probs.take_along_dim(batch.labels[:, None, None], dim=2).squeeze(2)
+        labels = batch.labels[:, None, None]
+        true_log_probs = log_probs.take_along_dim(labels, dim=2).squeeze(2)  # [B, K]
         log_weights = self.ensemble.mixing.log_softmax(0)
         mixture_loss = -(log_weights + true_log_probs).logsumexp(1).mean()
         return own_losses + self.alpha * agreement(logits.softmax(2)) + mixture_loss
@@ -68,7 +73,8 @@ class Diversified(Method[Modules]):
 
     def build(self, setup: Setup) -> Modules:
         if self.shared_trunk:
-            return Modules([setup.member(0, outputs=self.K * setup.outputs)], self.K)
+            with_all_heads = setup.member(0, outputs=self.K * setup.outputs)
+            return Modules([with_all_heads], self.K)
         return Modules([setup.member(k) for k in range(self.K)], self.K)
 
     def fit(self, ensemble: Modules, training: Training) -> None:

@@ -14,7 +14,8 @@ from ensembles.methods.shared.joint import JointLoss, agreement
 
 def diversity(probs: Tensor) -> Tensor:
     """0 for members that are certain and alike, and 2 for two that are certain and opposed."""
-    return 1 - (2 * agreement(probs) - 1)
+    signed_agreement = 2 * agreement(probs) - 1  # From -1 to 1, as the product of two answers of ±1 is.
+    return 1 - signed_agreement
 
 
 class DiverseMembers(JointLoss):

@@ -38,7 +38,7 @@ class Member(nn.Module):
         return self.network(inputs)
 
     def loss(self, batch: Batch) -> Tensor:
-        """[B]."""
+        """[B]: one loss per example."""
         return self.likelihood.loss(self(batch.inputs), batch.labels, batch.inputs)
 
     def vote(self, inputs: Inputs) -> Vote:
@@ -97,7 +97,7 @@ class Average(Ensemble):
 
     @property
     def stack(self) -> nn.Module | None:
-        """All members as one module, inside `stacked`."""
+        """All members as one module. It is None outside `with self.stacked()`, and where they cannot be stacked."""
         return self._stacks[0] if self._stacks else None
 
     def train(self, mode: bool = True) -> Self:
@@ -121,14 +121,19 @@ class Average(Ensemble):
     def _may_stack(self) -> bool:
         """A stack trains a copy of every weight for each member, which would untie shared ones and thaw frozen ones."""
         uses = Counter(parameter for _, parameter in self.named_parameters(remove_duplicate=False))
-        weights = [parameter for member in self.members for parameter in member.network.parameters()]
-        return all(uses[weight] == 1 and weight.requires_grad for weight in weights)
+        for member in self.members:
+            for parameter in member.network.parameters():
+                if uses[parameter] != 1 or not parameter.requires_grad:
+                    return False
+        return True
 
     def member_groups(self, recipe: Recipe) -> list[Group]:
         """Each member is optimised and clipped as it would be alone. Weights that members share are one more group."""
         if self.stack is not None:
             return [Group(self.stack.parameters(), recipe, members=len(self.members))]
-        owners = Counter(parameter for member in self.members for parameter in member.parameters())
+        owners: Counter[nn.Parameter] = Counter()
+        for member in self.members:
+            owners.update(member.parameters())
         groups = []
         for member in self.members:
             own = [parameter for parameter in member.parameters() if owners[parameter] == 1]
@@ -139,7 +144,7 @@ class Average(Ensemble):
         return groups
 
     def logits(self, inputs: Inputs) -> Tensor:
-        """[B, K, C]."""
+        """[B, K, C]: each member's scores for each example."""
         if self.stack is not None:
             return self.stack(inputs["x"]).permute(2, 0, 1)  # A stack gives [K, C, B].
         return torch.stack([member(inputs) for member in self.members], dim=1)
@@ -188,6 +193,7 @@ def predict(ensemble: Ensemble, split: Split, task: Task, kind: Kind) -> Predict
                 inputs = {**inputs, "labels": batch.labels}
             batches.append(ensemble.predict(inputs, task))
     predictions = task.join(batches, order)
-    if not np.isfinite(predictions[task.arrays[0]]).all():
+    answer_name = task.arrays[0]
+    if not np.isfinite(predictions[answer_name]).all():
         raise Diverged("The model's predictions are not finite. Lower train.lr, or set train.clip.")
     return predictions

@@ -11,10 +11,13 @@ from ensembles.methods.ensemble import Average
 from ensembles.methods.search import OPTIMISER_SPACE, LogUniform, SearchSpace
 from ensembles.methods.shared.trajectory import TrajectoryMethod, collect, ramp
 
+SHORTEST_CYCLE = 2
+"""A cycle needs a step down and a step up."""
+
 
 @dataclass(frozen=True)
 class Timetable:
-    """In steps. Rates are multiples of `train.lr`."""
+    """The learning rate at each step. Times are counted in steps, and rates are multiples of `train.lr`."""
 
     steps: int
     steps_per_epoch: int
@@ -51,19 +54,20 @@ class Fge(TrajectoryMethod[Average]):
     """The rate at a cycle's ends and at its middle, as multiples of `train.lr`."""
 
     def timetable(self, steps: int, steps_per_epoch: int) -> Timetable:
-        branch = min(round(self.branch * steps), steps - 2 * self.K)  # A cycle needs a step down and a step up.
+        latest_branch = steps - SHORTEST_CYCLE * self.K
+        branch = min(round(self.branch * steps), latest_branch)
         if branch < 0:
             raise UserError(f"{steps} steps are too few for {self.K} cycles. Raise train.epochs or lower K.")
         wanted = round(self.cycle_epochs * steps_per_epoch)
         longest = (steps - branch) // self.K
-        cycle = max(min(wanted, longest), 2)
+        cycle = max(min(wanted, longest), SHORTEST_CYCLE)
         return Timetable(steps, steps_per_epoch, branch, cycle, self.high, self.low)
 
     def build(self, setup: Setup) -> Average:
         return Average(setup.member(0) for _ in range(self.K))
 
     def fit(self, ensemble: Average, training: Training) -> None:
-        training = self.timed(training, fewest_steps=2 * self.K)
+        training = self.timed(training, fewest_steps=SHORTEST_CYCLE * self.K)
         timetable = self.timetable(training.steps, training.steps_per_epoch)
 
         def schedule(step: int) -> float:

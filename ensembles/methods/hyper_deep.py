@@ -28,7 +28,7 @@ from ensembles.training.stage import Group
 
 MOST_PICKS = 100
 PENALTY_RANGE = (1e-2, 1e2)
-"""Of c in the penalty c·|W|² on the summed loss. On the mean loss of n examples, that is a weight decay of 2c/n."""
+"""The range of c in the penalty c·|W|² on the summed loss. On the mean loss of n rows, it is a weight decay of 2c/n."""
 LEAST_SMOOTHING = 1e-5
 
 
@@ -47,7 +47,10 @@ def greedy_selection(true_probs: np.ndarray, most: int) -> list[int]:
 
 
 def penalised_parts(member: Member) -> list[list[nn.Parameter]]:
-    """The first layer's weights, those of each width in between (a ResNet's stages), the head's, and its bias."""
+    """The groups of parameters that each get a weight decay of their own.
+
+    They are the first layer's weights, those of each width in between (a ResNet's stages), the head's, and its bias.
+    """
     parameters = list(member.network.parameters())
     weights = [parameter for parameter in parameters if parameter.ndim > 1]
     if len(weights) < 2:
@@ -55,7 +58,8 @@ def penalised_parts(member: Member) -> list[list[nn.Parameter]]:
     first, *middle, head = weights
     by_width: dict[int, list[nn.Parameter]] = {}
     for weight in middle:
-        by_width.setdefault(len(weight), []).append(weight)
+        width = weight.shape[0]
+        by_width.setdefault(width, []).append(weight)
     parts = [[first], *by_width.values(), [head]]
     if parameters[-1] is not head:  # The head has a bias.
         parts.append([parameters[-1]])
@@ -74,10 +78,11 @@ class PenalisedLoss(MemberLoss):
     def groups(self, recipe: Recipe) -> list[Group]:
         parts = penalised_parts(self.member)
         groups = []
+        penalised: set[nn.Parameter] = set()
         for part, decay in zip(parts, self.decays, strict=True):
             groups.append(Group(part, recipe.replace(weight_decay=decay)))
-        taken = {id(parameter) for part in parts for parameter in part}
-        rest = [parameter for parameter in self.member.parameters() if id(parameter) not in taken]
+            penalised.update(part)
+        rest = [parameter for parameter in self.member.parameters() if parameter not in penalised]
         if rest:
             groups.append(Group(rest, recipe))
         return groups
@@ -90,11 +95,13 @@ class Selected(Average):
 
     def __init__(self, members: Sequence[Member]) -> None:
         super().__init__(members)
-        self.register_buffer("shares", torch.full((len(members),), 1 / len(members)))
+        count = len(members)
+        self.register_buffer("shares", torch.full((count,), 1 / count))
 
     def keep(self, members: Sequence[Member], shares: Tensor) -> None:
-        self.members = cast(Sequence[Member], nn.ModuleList(members).to(self.shares.device))
-        self.shares = shares.to(self.shares.device)
+        device = self.shares.device
+        self.members = cast(Sequence[Member], nn.ModuleList(members).to(device))
+        self.shares = shares.to(device)
 
     def weights(self, inputs: Inputs) -> Tensor:
         return self.shares.expand(inputs["x"].shape[0], -1)
@@ -112,7 +119,7 @@ class Candidate:
     trial: int
     member: Member
     true_probs: np.ndarray
-    """On the validation split."""
+    """The probability that the member gives to each validation row's true class."""
 
 
 class HyperDeep(Method[Selected]):
@@ -133,7 +140,10 @@ class HyperDeep(Method[Selected]):
             raise Diverged(f"All {self.trials} trials diverged. Lower train.lr, or set train.clip.")
         chosen = [candidate for candidate, _ in self._select(searched)]
         # Each chosen setting is trained again from the other initialisations, and then all compete once more.
-        repeats = [(candidate.trial, k) for candidate in chosen for k in range(1, self.K)]
+        repeats = []
+        for candidate in chosen:
+            for k in range(1, self.K):
+                repeats.append((candidate.trial, k))
         stratified = chosen + self._pool(repeats, training)
         selected = self._select(stratified)
         members = [candidate.member for candidate, _ in selected]
@@ -152,11 +162,12 @@ class HyperDeep(Method[Selected]):
 
     def _select(self, pool: list[Candidate]) -> list[tuple[Candidate, int]]:
         """The candidates that greedy selection picks, and how often."""
-        picks = greedy_selection(np.stack([candidate.true_probs for candidate in pool]), self.K)
+        true_probs = np.stack([candidate.true_probs for candidate in pool])
+        picks = greedy_selection(true_probs, most=self.K)
         return [(pool[index], count) for index, count in Counter(picks).items()]
 
     def _train(self, trial: int, k: int, training: Training) -> Candidate:
-        """One setting, from member k's initialisation and data order."""
+        """Train one trial's setting, from member k's initialisation and data order."""
         setup = training.setup
         random = generator(setup.seed, "trial", trial)  # Without k, so that a trial's setting is the same for all.
 
@@ -168,14 +179,19 @@ class HyperDeep(Method[Selected]):
             objective = MemberLoss(member)
         else:
             assert isinstance(setup.task, Classification)
-            smoothed = replace(setup.task, label_smoothing=log_uniform(LEAST_SMOOTHING, self.most_smoothing))
-            member = replace(setup, task=smoothed).member(k)
-            decays = [2 * log_uniform(*PENALTY_RANGE) / len(training.train) for _ in penalised_parts(member)]
+            smoothing = log_uniform(LEAST_SMOOTHING, self.most_smoothing)
+            smoothed_task = replace(setup.task, label_smoothing=smoothing)
+            member = replace(setup, task=smoothed_task).member(k)
+            penalties = [log_uniform(*PENALTY_RANGE) for _ in penalised_parts(member)]
+            decays = [2 * penalty / len(training.train) for penalty in penalties]
             objective = PenalisedLoss(member, decays)
         training.fit(f"trial{trial}_member{k}", objective, Average([member]), stream=k)
         scored = training.predict(Average([member]), training.valid)
-        true_probs = np.take_along_axis(scored["probs"], scored["labels"][:, None], axis=1)[:, 0]
+        labels = scored["labels"]
+        true_probs = scored["probs"][np.arange(len(labels)), labels]
         return Candidate(trial, member.cpu(), true_probs.astype(np.float64))
 
     def stages(self) -> int:
-        return self.trials + min(self.K, self.trials) * (self.K - 1)
+        most_chosen = min(self.K, self.trials)
+        repeats = most_chosen * (self.K - 1)
+        return self.trials + repeats

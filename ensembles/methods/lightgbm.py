@@ -24,7 +24,8 @@ class LightgbmTrees(Trees):
         return self.booster.predict(features, num_threads=tree_threads())
 
     def leaves(self) -> int:
-        return sum(tree["num_leaves"] for tree in self.booster.dump_model()["tree_info"])
+        trees = self.booster.dump_model()["tree_info"]
+        return sum(tree["num_leaves"] for tree in trees)
 
     def margins(self, features: np.ndarray) -> np.ndarray:
         return self.booster.predict(features, raw_score=True, num_threads=1)
@@ -58,7 +59,7 @@ class Lightgbm(Boosting):
 
         classes = len(training.setup.shape.classes)
         parameters = dict(parameters)
-        if classes == 0:
+        if classes == 0:  # The target is a number.
             parameters["objective"] = "regression"
             loss = "rmse"
             error = "rmse"

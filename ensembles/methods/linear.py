@@ -21,14 +21,14 @@ from ensembles.tasks.base import Predictions, Task, Vote, Votes
 from ensembles.tasks.regression import Regression, point_vote
 
 CLEAR_GAIN = 0.95
-"""A straight line follows any wild value, so it must have at most this share of the bent one's validation RMSE."""
+"""A straight line is sensitive to outliers, so it is kept only below this share of the bent one's validation RMSE."""
 
 
 class Line(Ensemble):
-    """A line on the scales that a network gets, where a long tail is logarithmic."""
+    """A linear model. By default it works on a network's "bent" scales, on which long tails are logarithmic."""
 
     is_straight = False
-    """Whether it is a line in the target's own unit instead, which also sees each long tail as it is."""
+    """Whether it is linear in the target's own unit instead. It then also gets each long-tailed input unbent."""
     variance: Tensor
 
     def __init__(self, shape: Shape) -> None:
@@ -39,15 +39,21 @@ class Line(Ensemble):
 
     def straighten(self) -> None:
         self.is_straight = True
-        self.weight = nn.Parameter(self.weight.new_zeros(len(self.weight) + len(self.tails)))
+        features = len(self.weight) + len(self.tails)
+        self.weight = nn.Parameter(self.weight.new_zeros(features))
         self.register_buffer("variance", self.weight.new_zeros(()))
 
     def features(self, inputs: Tensor) -> Tensor:
-        if not (self.is_straight and self.tails):
+        if not self.is_straight or not self.tails:
             return inputs
-        positions = [tail[0] for tail in self.tails]
-        low, high, softness = inputs.new_tensor([tail[1:] for tail in self.tails]).unbind(1)
-        return torch.cat((inputs, straightened(inputs[:, positions], low, high, softness)), dim=1)
+        positions = []
+        bends = []
+        for position, *bend in self.tails:
+            positions.append(position)
+            bends.append(bend)
+        low, high, softness = inputs.new_tensor(bends).unbind(1)
+        unbent = straightened(inputs[:, positions], low, high, softness)
+        return torch.cat((inputs, unbent), dim=1)
 
     def own_task(self, task: Task) -> Regression:
         """The task's noise is measured on the bent scale, so a straight line brings a variance of its own."""
@@ -63,7 +69,9 @@ class Line(Ensemble):
         mean = self.features(inputs["x"]) @ self.weight + self.bias
         if not self.is_straight:
             return Votes.stack([point_vote(mean)])
-        return Votes.stack([Vote(torch.stack((mean, self.variance.expand_as(mean)), dim=1))])
+        variance = self.variance.expand_as(mean)
+        vote = Vote(torch.stack((mean, variance), dim=1))
+        return Votes.stack([vote])
 
     def predict(self, inputs: Inputs, task: Task) -> Predictions:
         return super().predict(inputs, self.own_task(task))
@@ -76,6 +84,7 @@ class Line(Ensemble):
             self.take(safetensors.torch.load_file(folder / WEIGHTS_FILE))
 
     def take(self, weights: dict[str, Tensor]) -> None:
+        """Load these weights. Only a straight line's include a variance."""
         if "variance" in weights and not self.is_straight:
             self.straighten()
         self.load_state_dict(weights)
@@ -94,16 +103,20 @@ class Linear(OutsideLearner[Line]):
     def fit(self, ensemble: Line, training: Training) -> None:
         shape = training.setup.shape
         loss = self._fit_line(ensemble, training)
-        if shape.tails or (shape.target and shape.target.bulk):
+        target_is_bent = shape.target and shape.target.bulk
+        if shape.tails or target_is_bent:
             straight = Line(shape).to(training.trainer.device)
             straight.straighten()
             straight_loss = self._fit_line(straight, training)
-            rmse = training.progress(straight, "rmse")["rmse"]
-            if rmse < CLEAR_GAIN * training.progress(ensemble, "rmse")["rmse"]:
-                straight.variance.fill_((rmse / straight.own_task(training.setup.task).scale.sd) ** 2)
+            straight_rmse = training.progress(straight, "rmse")["rmse"]
+            bent_rmse = training.progress(ensemble, "rmse")["rmse"]
+            if straight_rmse < CLEAR_GAIN * bent_rmse:
+                scale = straight.own_task(training.setup.task).scale
+                straight.variance.fill_((straight_rmse / scale.sd) ** 2)
                 ensemble.take(straight.state_dict())
                 loss = straight_loss
-        log_pass(training, "ridge", 1, 0.0, loss, training.progress(ensemble, "nll"))
+        valid = training.progress(ensemble, "nll")
+        log_pass(training, "ridge", number=1, lr=0.0, loss=loss, valid=valid)
 
     def _fit_line(self, line: Line, training: Training) -> float:
         """Returns the mean squared error on the training rows, on the line's own scale."""
@@ -111,10 +124,14 @@ class Linear(OutsideLearner[Line]):
         from threadpoolctl import threadpool_limits
 
         inputs, labels = as_arrays(training.train)
-        features = line.features(torch.from_numpy(inputs).double()).numpy()
+        x = torch.from_numpy(inputs).double()
+        features = line.features(x).numpy()
         if line.is_straight:
-            labels = line.own_task(training.setup.task).scale.standardised(training.train.truth)
+            scale = line.own_task(training.setup.task).scale
+            labels = scale.standardised(training.train.truth)
         with threadpool_limits(torch.get_num_threads()):
             model = Ridge(self.l2).fit(features, labels)
-        line.take(line.state_dict() | {"weight": torch.tensor(model.coef_), "bias": torch.tensor(model.intercept_)})
-        return float(np.square(model.predict(features) - labels).mean())
+        fitted = {"weight": torch.tensor(model.coef_), "bias": torch.tensor(model.intercept_)}
+        line.take(line.state_dict() | fitted)
+        errors = model.predict(features) - labels
+        return float(np.square(errors).mean())

@@ -29,10 +29,12 @@ class LinearModel(Ensemble):
 
     @torch.no_grad()
     def set_coefficients(self, classes: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> None:
-        """From scikit-learn, which knows only the classes that it saw, and scores just the second one of two."""
+        """Copy scikit-learn's coefficients. It knows only the classes that it saw, and of two it scores the second."""
         self.bias.fill_(-torch.inf)  # A class that it never saw gets no probability.
         self.bias[classes.tolist()] = 0
-        scored = classes[-len(bias) :].tolist()
+        scored = classes.tolist()
+        if len(classes) == 2:
+            scored = scored[1:]
         self.weight[scored] = self.weight.new_tensor(weight)
         self.bias[scored] = self.bias.new_tensor(bias)
 
@@ -62,5 +64,6 @@ class Logistic(OutsideLearner[LinearModel]):
 
         train_probs = training.predict(ensemble, training.train)["probs"]
         loss = probability_metrics(train_probs, labels)["nll"]
-        valid = training.setup.task.metrics(training.predict(ensemble, training.valid))
+        valid_predictions = training.predict(ensemble, training.valid)
+        valid = training.setup.task.metrics(valid_predictions)
         log_pass(training, "lbfgs", number=1, lr=0.0, loss=loss, valid=valid)

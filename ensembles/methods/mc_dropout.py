@@ -48,7 +48,7 @@ class MemberDropout(nn.Module):
             return x * self._draw(x)
         if self.masks is None:
             self.masks = self._draw(x)
-        members_first = x.unflatten(0, (len(self.masks), -1))
+        members_first = x.unflatten(0, (len(self.masks), -1))  # [K, B, ...]
         return (members_first * self.masks[:, None]).flatten(0, 1)
 
 
@@ -68,7 +68,9 @@ class DropoutLayers(Layers):
 
     def conv(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
         layer = super().conv(inputs, outputs, kernel, stride)
-        return layer if kernel == 1 else self._after_dropout("conv", layer)
+        if kernel == 1:
+            return layer
+        return self._after_dropout("conv", layer)
 
     def _after_dropout(self, kind: str, layer: nn.Module) -> nn.Module:
         if kind in self.made:
@@ -91,14 +93,17 @@ class SequenceDropout(nn.Dropout):
         self.register_buffer("masks", torch.rand(members, MASK_PERIOD) >= rate)
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.ndim > 3:
+        if x.ndim > 3:  # Attention's weights, [B, heads, T, T].
             return super().forward(x)
         if self.training:
             return F.dropout(x, self.rate)
-        entries = torch.arange(x[0].numel(), device=x.device).view(x.shape[1:])
-        masks = self.masks[:, entries % MASK_PERIOD]
-        members_first = x.unflatten(0, (len(masks), -1))
-        return (members_first * masks[:, None]).flatten(0, 1) / (1 - self.rate)
+        # Number the entries of one example, and repeat each member's mask over them.
+        example = x[0]
+        entries = torch.arange(example.numel(), device=x.device).view(example.shape)
+        masks = self.masks[:, entries % MASK_PERIOD]  # [K, ...]
+        members_first = x.unflatten(0, (len(masks), -1))  # [K, B, ...]
+        masked = members_first * masks[:, None]
+        return masked.flatten(0, 1) / (1 - self.rate)
 
 
 class RepeatedSequences(OneNetwork):

@@ -24,7 +24,13 @@ STUDENT_MILESTONES = (150 / 350, 250 / 350)
 def discriminator(width: int) -> nn.Module:
     half = max(width // 2, 2)
     quarter = max(width // 4, 2)
-    return nn.Sequential(nn.Linear(width, half), nn.ReLU(), nn.Linear(half, quarter), nn.ReLU(), nn.Linear(quarter, 2))
+    return nn.Sequential(
+        nn.Linear(width, half),
+        nn.ReLU(),
+        nn.Linear(half, quarter),
+        nn.ReLU(),
+        nn.Linear(quarter, 2),  # One score for "student" and one for "teacher".
+    )
 
 
 def similarity_loss(student: Tensor, teacher: Tensor) -> Tensor:
@@ -34,13 +40,14 @@ def similarity_loss(student: Tensor, teacher: Tensor) -> Tensor:
 def adversarial_loss(judge: nn.Module, student: Tensor, teacher: Tensor) -> Tensor:
     """The judge learns to tell the two apart. The student gets the reversed gradient, and so learns to confuse it."""
     reversed_student = 2 * student.detach() - student  # The same values, with the opposite gradient.
+    # The student's rows have the target [1, 0], and the teacher's [0, 1].
     targets = torch.eye(2, device=student.device).repeat_interleave(len(student), dim=0)
     guesses = judge(torch.cat((reversed_student, teacher)))
     return F.binary_cross_entropy_with_logits(guesses, targets)
 
 
 class Distillation(Objective):
-    """It never reads a label."""
+    """The student's loss against one teacher's logits at each step. It never reads a label."""
 
     def __init__(self, student: Member, teachers: Sequence[Member], classes: int, weight: float, seed: int) -> None:
         super().__init__()
@@ -90,7 +97,8 @@ class Meal(Method[Average]):
         teachers = [setup.member(k) for k in range(self.K)]
         for k, teacher in enumerate(teachers):
             train_alone(teacher, k, training)
-        objective = Distillation(ensemble.members[0], teachers, len(setup.shape.classes), self.adversarial, setup.seed)
+        student = ensemble.members[0]
+        objective = Distillation(student, teachers, len(setup.shape.classes), self.adversarial, setup.seed)
         training.fit("student", objective, ensemble, stream=self.K, recipe=self.student_recipe(training.recipe))
 
     def stages(self) -> int:

@@ -19,7 +19,9 @@ from ensembles.training.stage import Objective
 def slots(examples: int, count: int, repeats: int, shared: float, device: torch.device) -> Tensor:
     """[R * B, K]: which example each row holds in each slot. In the first rows, all slots hold the same one."""
     order = torch.randperm(repeats * examples, device=device) % examples
-    same, rest = order.tensor_split([round(shared * len(order))])
+    shared_rows = round(shared * len(order))
+    same = order[:shared_rows]
+    rest = order[shared_rows:]
     columns = []
     for _ in range(count):
         shuffled = rest[torch.randperm(len(rest), device=device)]
@@ -45,11 +47,12 @@ class MimoLoss(Objective):
         self.shared = shared
 
     def loss(self, batch: Batch, step: int) -> Tensor:
-        """The sum over slots."""
+        """The sum of the K slots' mean losses."""
         x = batch.inputs["x"]
         chosen = slots(len(x), self.ensemble.count, self.repeats, self.shared, x.device)
         logits = self.ensemble.from_slots([x[rows] for rows in chosen.unbind(1)])
-        return self.ensemble.losses(logits, batch.labels[chosen]).sum(1).mean()
+        losses = self.ensemble.losses(logits, batch.labels[chosen])  # [R * B, K]
+        return losses.sum(1).mean()
 
 
 class Mimo(LayeredMethod):
@@ -66,13 +69,15 @@ class Mimo(LayeredMethod):
         channels, *rest = shape.size
         bins = shape.bins
         if bins:
-            # Each slot embeds its own numbers. With no bins for the other columns, the slots' lists line up.
-            bins += ((),) * (channels - len(bins))
+            # Each slot embeds its own numbers. The other columns get empty bins, so that K copies match the inputs.
+            other_columns = channels - len(bins)
+            bins += tuple(() for _ in range(other_columns))
         if isinstance(backbone, Mlp) and backbone.most_embedded:
             backbone = backbone.replace(most_embedded=self.K * backbone.most_embedded)
         shape = shape.replace(size=(self.K * channels, *rest), bins=self.K * bins)
         wide = replace(setup, backbone=backbone, shape=shape)
-        return Subnetworks(wide.member(0, outputs=self.K * setup.outputs), self.K)
+        member = wide.member(0, outputs=self.K * setup.outputs)
+        return Subnetworks(member, self.K)
 
     def objective(self, ensemble: OneNetwork) -> Objective:
         assert isinstance(ensemble, Subnetworks)

@@ -23,13 +23,13 @@ from ensembles.methods.shared.one_network import OneNetwork
 from ensembles.training.stage import Objective
 
 SMALLEST_GROUP = 64
-"""Input channels. A convolution has fewer subgroups than gamma where they would get less."""
+"""The fewest input channels in a subgroup. A narrow convolution has fewer than gamma subgroups, to keep to this."""
 
 
 class PackedLinear(SeparateLinear):
     def forward(self, x: Tensor) -> Tensor:
         count, inputs, _ = self.weight.shape
-        members_first = x.reshape(-1, count, inputs).transpose(0, 1)
+        members_first = x.reshape(-1, count, inputs).transpose(0, 1)  # [K, B, inputs]
         return super().forward(members_first).transpose(0, 1)
 
 
@@ -42,7 +42,8 @@ class PackedPointwise(nn.Conv2d):
     """`StridedPointwise` with groups."""
 
     def forward(self, x: Tensor) -> Tensor:
-        strided = x[:, :, :: self.stride[0], :: self.stride[1]]
+        row_stride, column_stride = self.stride
+        strided = x[:, :, ::row_stride, ::column_stride]
         return F.conv2d(strided, self.weight, groups=self.groups)
 
 
@@ -57,7 +58,7 @@ class PackedEmbeddings(nn.ModuleList):
 
 @dataclass(frozen=True)
 class PackedLayers(Layers):
-    """Each layer is K of those that it was asked for."""
+    """Makes each layer as K independent ones of the size asked for, side by side."""
 
     count: int
     gamma: int
@@ -94,7 +95,8 @@ class PackedLayers(Layers):
 
 class SideBySide(OneNetwork):
     def logits(self, inputs: Inputs) -> Tensor:
-        return self.member({"x": torch.cat([inputs["x"]] * self.count, dim=1)})
+        copies = [inputs["x"]] * self.count
+        return self.member({"x": torch.cat(copies, dim=1)})
 
 
 class PackedLoss(MeanLoss):

@@ -30,7 +30,7 @@ SOFTMAX = Softmax()
 
 
 def floor(tau: float, T: int | Tensor) -> float | Tensor:
-    """The term that Eq. 2 and Eq. 4 add to every weight. It sinks with the step T, which a graph has as a tensor."""
+    """The term that Eq. 2 and Eq. 4 add to every weight. It sinks with the step T, a tensor in a traced graph."""
     log_T = T.log() if isinstance(T, Tensor) else math.log(T)
     return tau / (1 + log_T)
 
@@ -44,7 +44,8 @@ def confidence_loss(scores: Tensor, o: Tensor) -> Tensor:
     """Eq. 3 for w = softmax(scores). It works on logarithms, so a saturated gate keeps a finite, non-zero gradient."""
     log_w = scores.log_softmax(1)
     itself = torch.eye(scores.shape[1], dtype=torch.bool, device=scores.device)
-    others = log_w[:, None, :].masked_fill(itself, torch.finfo(log_w.dtype).min)
+    log_zero = torch.finfo(log_w.dtype).min
+    others = log_w[:, None, :].masked_fill(itself, log_zero)  # [B, K, K]: row k has every weight but w_k.
     log_rest = others.logsumexp(2)  # ln(1 - w_k), since the other weights sum to that.
     return -(o * log_w + (1 - o) * log_rest).sum(1).mean()
 
@@ -86,8 +87,8 @@ class AttentionGate(nn.Module):
         """Scores [B, K], whose softmax is w, for whatever the encoder takes."""
         embedding = self.encoder(inputs)
         by_head = (self.heads, -1)
-        query = self.query(self.anchors).unflatten(1, by_head)
-        key = self.key(embedding).unflatten(1, by_head)
+        query = self.query(self.anchors).unflatten(1, by_head)  # [K, heads, width / heads]
+        key = self.key(embedding).unflatten(1, by_head)  # [B, heads, width / heads]
         value = self.value(embedding).unflatten(1, by_head)
         products = torch.einsum("khd,bhd->bkh", query, key)
         attention = (products / math.sqrt(self.heads)).softmax(1)
@@ -106,13 +107,15 @@ class LossSettings(Options):
     full_step: bool = False
     """Scale Eq. 5 so that, under a flat gate, each member takes the single model's step and not about 1/K of it."""
     softmaxes: Literal[1, 2] = 2
-    """Between the gate's scores and Eq. 4's mix. As printed, the weights go through a second one."""
+    """How many softmaxes lie between the gate's scores and Eq. 4's mix. As printed, there are two."""
     confidence: Literal["normalised", "raw"] = "normalised"
     """Eq. 3's target o_k. Section 3.2.3 calls it normalised, and 3.2.2 defines it as the raw probability."""
 
     @model_validator(mode="after")
     def _members_are_trained(self) -> Self:
-        if self.s_b == 0 and (self.s_e == 0 or self.detach):
+        by_base_loss = self.s_b != 0
+        by_ensemble_loss = self.s_e != 0 and not self.detach
+        if not by_base_loss and not by_ensemble_loss:
             raise ValueError("no loss reaches the members: make loss.s_b positive, or loss.s_e with loss.detach=false")
         return self
 
@@ -141,7 +144,8 @@ class SaneObjective(Objective):
         T = step + 1
         logits, losses, scores = self.outputs(batch)
         w = scores.softmax(1)
-        o = true_confidence(logits, batch.labels, settings.confidence == "normalised", self.likelihood)
+        normalised = settings.confidence == "normalised"
+        o = true_confidence(logits, batch.labels, normalised, self.likelihood)
         if settings.detach:
             logits = logits.detach()
         # `ensemble_loss` takes a softmax of what it gets. On w, that is the second one.

@@ -22,11 +22,14 @@ class MemberLoss(Objective):
 def train_alone(member: Member, k: int, training: Training, sampling: Sampling = "normal") -> None:
     """Train member k as a stage of its own, with its own data order, clipping and choice of checkpoint."""
     shared = training.shared
-    tally = shared.load(member, k, sampling) if shared else None
-    if tally:
+    tally = None
+    if shared:
+        tally = shared.load(member, k, sampling)
+    if tally:  # Another run has trained this member, which now has those weights.
         training.trainer.adopt(tally, member)
     else:
-        batches = training.batches([training.sample(sampling, k)], stream=k)
+        rows = training.sample(sampling, k)
+        batches = training.batches([rows], stream=k)
         training.fit(f"member{k}", MemberLoss(member), Average([member]), stream=k, batches=batches)
     if shared:
         shared.offer(member, k, sampling, training.trainer.tallies[-1])

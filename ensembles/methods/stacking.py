@@ -31,7 +31,8 @@ class GateLoss(SaneObjective):
         with torch.no_grad():
             logits = self.ensemble.logits(batch.inputs).float()
         scores = self.ensemble.gate(batch.inputs).float()
-        return logits, torch.zeros_like(scores), scores
+        losses = torch.zeros_like(scores)  # This makes the base loss zero, since the members are not trained here.
+        return logits, losses, scores
 
     def groups(self, recipe: Recipe) -> list[Group]:
         return [gate_group(self.ensemble.gate, recipe, self.gate_lr)]

@@ -59,9 +59,10 @@ class Swa(TrajectoryMethod[Average]):
         training.fit("trajectory", objective, ensemble)
         member.load_state_dict(objective.mean.module.state_dict())
 
-        # The mean's BatchNorm statistics are its own: one pass over the augmented training set.
+        # The averaged weights need new BatchNorm statistics, from one pass over the augmented training set.
         key = (training.setup.seed, "batch norm")
         reseed(training.trainer.device, *key)
         batches = Batches(training.train, recipe.batch_size, key)
         with training_numerics(training.trainer.device, training.trainer.acceleration.plain):
-            update_bn((batches(step).inputs for step in range(per_epoch)), member)
+            one_epoch = (batches(step).inputs for step in range(per_epoch))
+            update_bn(one_epoch, member)

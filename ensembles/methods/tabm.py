@@ -36,7 +36,7 @@ class ScaledInputs(nn.Linear):
 
 
 class TabmNetwork(Network):
-    """It takes K copies of a batch, one for each member."""
+    """TabM's MLP with its K heads. It takes K copies of a batch, one for each member."""
 
     def __init__(
         self, count: int, inputs: int, outputs: int, depth: int, width: int, dropout: float, mini: bool = False
@@ -50,12 +50,16 @@ class TabmNetwork(Network):
         for number in range(depth):
             size = inputs if number == 0 else width
             if not mini:
-                self.layers.append(RankOne(nn.Linear(size, width, bias=False), count, size, width, bias=True))
+                shared = nn.Linear(size, width, bias=False)
+                self.layers.append(RankOne(shared, count, size, width, bias=True))
             elif number == 0:
                 self.layers.append(ScaledInputs(count, size, width))
             else:
                 self.layers.append(nn.Linear(size, width))
-        self.input_scales().bernoulli_().mul_(2).sub_(1)  # Random signs.
+        # The input scales start as random signs.
+        scales = self.input_scales()
+        scales.bernoulli_()
+        scales.mul_(2).sub_(1)  # From 0 or 1 to -1 or 1.
         self.heads = SeparateLinear(count, width, outputs)
 
     def input_scales(self) -> Tensor:
@@ -64,11 +68,12 @@ class TabmNetwork(Network):
 
     def activate(self, x: Tensor) -> Tensor:
         """ReLU and dropout as one mask. On a CPU, `nn.Dropout` draws its own more slowly."""
-        if not (self.training and self.dropout):
+        if not self.training or self.dropout == 0:
             return x.relu()
-        mask = torch.rand_like(x, dtype=torch.float32).ge_(self.dropout)
+        mask = torch.rand_like(x, dtype=torch.float32)
+        mask.ge_(self.dropout)  # 1 where an entry is kept, and 0 where it is dropped.
         mask.div_(1 - self.dropout)
-        is_positive = x.detach().sign().relu_()
+        is_positive = x.detach().sign().relu_()  # `x > 0`, as floats.
         mask.mul_(is_positive)
         return x * mask
 
@@ -88,7 +93,8 @@ class TabmNetwork(Network):
 
 def embedded(numbers: NumberEmbeddings, network: TabmNetwork) -> Network:
     """TabM behind embeddings. Its input scales then start as normal draws, one for all of a number's embedding."""
-    draws = torch.randn(network.count, len(numbers.embedded)).repeat_interleave(numbers.width, dim=1)
+    one_per_number = torch.randn(network.count, len(numbers.embedded))
+    draws = one_per_number.repeat_interleave(numbers.width, dim=1)  # [K, numbers * width]
     scales = network.input_scales()
     scales.normal_()
     scales[:, : draws.shape[1]] = draws  # The embeddings come first, and the other columns after them.
@@ -139,7 +145,8 @@ class Tabm(LayeredMethod):
             inputs = math.prod(shape.size) if numbers is None else numbers.outputs
             tabm = TabmNetwork(self.K, inputs, setup.outputs, mlp.depth, mlp.width, self.dropout, mini)
             network = tabm if numbers is None else embedded(numbers, tabm)
-        return RepeatedBatch(Member(network, setup.task.likelihood()), self.K)
+        member = Member(network, setup.task.likelihood())
+        return RepeatedBatch(member, self.K)
 
     def objective(self, ensemble: OneNetwork) -> Objective:
         return TabmLoss(ensemble)

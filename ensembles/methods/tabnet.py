@@ -48,11 +48,12 @@ class GhostNorm(nn.Module):
         count = math.ceil(len(x) / self.size)
         if not self.training:
             return bn(x)
-        if len(x) % count:
+        if len(x) % count != 0:  # The virtual batches differ in size.
             return torch.cat([bn(chunk) for chunk in x.chunk(count)])
 
         # Side by side, each virtual batch has columns of its own, and so statistics of its own.
-        wide = x.unflatten(0, (count, -1)).transpose(0, 1).flatten(1)
+        virtual_batches = x.unflatten(0, (count, -1))  # [count, rows, D]
+        wide = virtual_batches.transpose(0, 1).flatten(1)  # [rows, count * D]
         weight = bn.weight.repeat(count)
         bias = bn.bias.repeat(count)
         mean, variance = x.new_zeros(2, count * x.shape[1])  # A momentum of 1 leaves this batch's statistics in them.
@@ -62,10 +63,15 @@ class GhostNorm(nn.Module):
         kept = 1 - bn.momentum
         batches_after = torch.arange(count - 1, -1, -1, device=x.device)
         shares = bn.momentum * kept**batches_after
-        bn.running_mean.addmv_(mean.view(count, -1).T, shares, beta=kept**count)
-        bn.running_var.addmv_(variance.view(count, -1).T, shares, beta=kept**count)
+        means = mean.view(count, -1).T  # [D, count]
+        variances = variance.view(count, -1).T
+        # In place: running = kept**count * running + statistics @ shares.
+        bn.running_mean.addmv_(means, shares, beta=kept**count)
+        bn.running_var.addmv_(variances, shares, beta=kept**count)
         bn.num_batches_tracked.add_(count)
-        return wide.unflatten(1, (count, -1)).transpose(0, 1).flatten(0, 1)
+
+        normalised = wide.unflatten(1, (count, -1)).transpose(0, 1)  # [count, rows, D]
+        return normalised.flatten(0, 1)
 
 
 class TabnetLoss(Objective):
@@ -119,7 +125,9 @@ class Tabnet(OutsideLearner[TabnetModel]):
                 momentum=self.norm_momentum,
             )
         del network.initial_bn  # It is never called: the encoder has its own.
-        groups = vars(network.encoder).pop("group_attention_matrix")  # A plain tensor would stay on the CPU.
+        # The package holds this as a plain tensor, which would stay on the CPU. A buffer moves with the network.
+        groups = network.encoder.group_attention_matrix
+        del network.encoder.group_attention_matrix
         network.encoder.register_buffer("group_attention_matrix", groups, persistent=False)
         for module in list(network.modules()):
             if isinstance(getattr(module, "bn", None), GBN):
@@ -140,5 +148,7 @@ class Tabnet(OutsideLearner[TabnetModel]):
         select = training.recipe.select
         assert isinstance(task, Classification)
         objective = TabnetLoss(ensemble.network, self.sparsity, self.train.label_smoothing, task.class_weights)
-        recipe = self.train if select in BY_THE_LOSS else self.train.replace(select=select)
+        recipe = self.train
+        if select not in BY_THE_LOSS:
+            recipe = recipe.replace(select=select)
         training.fit("tabnet", objective, ensemble, recipe=recipe)

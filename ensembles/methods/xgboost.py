@@ -14,6 +14,9 @@ from ensembles.methods.shared.boosting import BOOSTING_SPACE, Boosting, Trees, l
 from ensembles.methods.shared.outside import as_arrays, example_weights
 
 ROUNDING = 2 * float(np.finfo(np.float32).eps)
+"""How far rounding may move a feature, as a share of its magnitude."""
+LEAST_MAGNITUDE = 0.1
+"""A split nearer to zero gets the same margin for rounding as one of this magnitude."""
 
 
 class XgboostTrees(Trees):
@@ -34,11 +37,14 @@ class XgboostTrees(Trees):
         return self.booster.inplace_predict(features, predict_type="margin")
 
     def nodes(self) -> pd.DataFrame:
-        """XGBoost splits at a value of the training rows, which goes right. It still must after a rounding error."""
+        """XGBoost splits at a value that occurs in the training rows, and sends that value to the node `high`.
+
+        Each threshold here lies a little below its split, so that a rounding error cannot send the value to `low`.
+        """
         names = {"Tree": "tree", "ID": "id", "Yes": "low", "No": "high", "Gain": "value"}
         nodes = self.booster.trees_to_dataframe().rename(columns=names)
         splits = nodes["Split"].astype(np.float32).astype(float)
-        margin = ROUNDING * splits.abs().clip(lower=0.1)
+        margin = ROUNDING * splits.abs().clip(lower=LEAST_MAGNITUDE)
         features = pd.Index([f"f{number}" for number in range(self.booster.num_features())])
         column = features.get_indexer(nodes["Feature"])  # A leaf has none, and gets -1.
         return nodes.assign(column=column, threshold=splits - margin)
@@ -65,7 +71,7 @@ class Xgboost(Boosting):
 
         classes = len(training.setup.shape.classes)
         parameters = dict(parameters)
-        if classes == 0:
+        if classes == 0:  # The target is a number.
             parameters["objective"] = "reg:squarederror"
             loss = "rmse"
             error = "mae"

@@ -32,6 +32,8 @@ ROWS_TO_JUDGE = 10_000
 """At most this many training rows are predicted, to see whether the trees tell any apart."""
 LENGTHS_TO_TRY = 20
 """How many numbers of rounds are scored, where another metric than the loss chooses among them."""
+SMALLEST_RMSE = 1e-12
+"""On the standardised scale. It keeps the NLL of a perfect fit finite."""
 Fraction = Annotated[float, Field(gt=0, le=1)]
 BOOSTING_SPACE: SearchSpace = {
     "method.lr": LogUniform(0.01, 0.3),
@@ -47,7 +49,7 @@ SECOND_OPENMP = sys.platform == "darwin"
 
 
 def library(name: str) -> ModuleType:
-    """Import a tree library. Where its threads would crash, it gets one, also for calls that take no number."""
+    """Import a tree library. Where its threads would crash, limit it to one, even in calls with no such option."""
     module = require(name, "trees")
     if SECOND_OPENMP:
         torch_threads = torch.get_num_threads()
@@ -71,7 +73,7 @@ class Trees(Ensemble):
 
     @abstractmethod
     def probabilities(self, features: np.ndarray) -> np.ndarray:
-        """The class probabilities [B, C] or, with two classes, the second one's [B]. A number is [B] too."""
+        """The class probabilities [B, C]. With two classes, the second one's [B], and for regression the values [B]."""
 
     @abstractmethod
     def leaves(self) -> int: ...
@@ -84,7 +86,7 @@ class Trees(Ensemble):
     def restore(self, content: bytes) -> None: ...
 
     def margins(self, features: np.ndarray) -> np.ndarray:
-        """For exporting: what `probabilities` are before their sigmoid or softmax."""
+        """For exporting: the raw scores, before the sigmoid or softmax that gives `probabilities`."""
         raise UserError("These trees cannot be exported. Use `ensembles predict`.")
 
     def nodes(self) -> pd.DataFrame:
@@ -95,18 +97,21 @@ class Trees(Ensemble):
         zeros = np.zeros((1, self.features), np.float32)
         library_margins = torch.tensor(self.margins(zeros)).flatten()
         forest = Forest(self.nodes(), len(library_margins), self.numeric)
-        # A booster starts from a constant that is in no tree. It is what the leaves' sum lacks, on any one row.
+        # A booster adds a constant that is in no tree. On any row, that is its margin less the sum of the leaves.
         leaf_sums = forest.margins(torch.zeros(1, self.features))[0]
         forest.offset.copy_(library_margins - leaf_sums)
         return forest
 
     def forward(self, inputs: Inputs) -> Votes:
-        probs = self.probabilities(inputs["x"].cpu().numpy())
+        x = inputs["x"]
+        outputs = self.probabilities(x.cpu().numpy())
         if self.numeric:
-            return Votes.stack([point_vote(inputs["x"].new_tensor(probs))])
-        if probs.ndim == 1:
-            probs = np.stack([1 - probs, probs], axis=1)
-        return Votes.stack([Vote(inputs["x"].new_tensor(probs))])
+            vote = point_vote(x.new_tensor(outputs))
+        else:
+            if outputs.ndim == 1:  # The second of two classes' probabilities.
+                outputs = np.stack([1 - outputs, outputs], axis=1)
+            vote = Vote(x.new_tensor(outputs))
+        return Votes.stack([vote])
 
     def parameter_counts(self) -> dict[str, int]:
         return {"trainable": self.leaves(), "frozen": 0}
@@ -143,7 +148,7 @@ class Rounds:
         scale = self.training.setup.shape.target
         if scale:
             # The NLL of normal errors that all have the same variance.
-            rmse = max(valid_loss, 1e-12) * scale.sd
+            rmse = max(valid_loss, SMALLEST_RMSE) * scale.sd
             valid = {"nll": math.log(rmse * math.sqrt(2 * math.pi * math.e))}
         else:
             valid = {"accuracy": 1 - float(valid_error), "nll": float(valid_loss)}
@@ -206,6 +211,7 @@ class Boosting(OutsideLearner[Trees]):
         # Whole columns, to the nearest. XGBoost rounds down, which would leave a tree one of the checkerboard's two.
         columns = training.setup.shape.size[0]
         columns_per_tree = round(self.column_share * columns)
+        # A quarter of a column more gives that count whether a library rounds down or to the nearest.
         column_share = min((columns_per_tree + 0.25) / columns, 1)
         return {
             "learning_rate": self.lr,
@@ -223,22 +229,25 @@ class Boosting(OutsideLearner[Trees]):
         stride = math.ceil(rows / ROWS_TO_JUDGE)
         sample = training.train.batch(np.arange(0, rows, stride))
         predictions = ensemble.probabilities(sample.inputs["x"].cpu().numpy())
-        if np.ptp(predictions, axis=0).max() == 0:
+        ranges = np.ptp(predictions, axis=0)
+        if ranges.max() == 0:
             warn(
                 f"No tree has split the {rows:,} training rows, so {self.name} gives every row the same "
                 "answer. With few rows, lower method.min_hessian, and for LightGBM method.min_leaf_rows."
             )
 
     def _best_length(self, ensemble: Trees, booster: Any, rounds: Rounds, training: Training) -> int:
-        """The number of rounds to keep: that of the lowest loss, or the best of some by the metric asked for."""
+        """The number of rounds to keep. The loss chooses among all of them, and any other metric among a few."""
         metric = training.recipe.select
         if metric in BY_THE_LOSS:
             return rounds.best
 
         def quality(count: int) -> float:
             ensemble.booster = self.first_rounds(booster, count)
-            return sign(metric) * training.progress(ensemble, metric)[metric]
+            scores = training.progress(ensemble, metric)
+            return sign(metric) * scores[metric]
 
         lengths = np.geomspace(1, rounds.done, LENGTHS_TO_TRY).round().astype(int)
         # The round of the lowest loss comes first, and so wins a tie.
-        return max([rounds.best, *np.unique(lengths).tolist()], key=quality)
+        candidates = [rounds.best, *np.unique(lengths).tolist()]
+        return max(candidates, key=quality)

@@ -27,8 +27,10 @@ class Forest(Ensemble):
         ids = pd.Index(nodes["id"])
         low = np.where(is_leaf, itself, ids.get_indexer(nodes["low"]))
         high = np.where(is_leaf, itself, ids.get_indexer(nodes["high"]))
-        roots = np.flatnonzero(~nodes["tree"].duplicated())
+        is_first_of_tree = ~nodes["tree"].duplicated()
+        roots = np.flatnonzero(is_first_of_tree)
 
+        # Go down level by level, until only leaves are left.
         self.depth = 0
         branching = roots[~is_leaf[roots]]
         while len(branching):
@@ -40,9 +42,12 @@ class Forest(Ensemble):
         self.low = _buffer(low)
         self.high = _buffer(high)
         # A leaf has no column or threshold, and other nodes may have no value. Any number will do in their place.
-        self.column = _buffer(nodes["column"].clip(lower=0).to_numpy(np.int64))
-        self.threshold = _buffer(np.nan_to_num(nodes["threshold"].to_numpy(float)))
-        self.value = _buffer(np.nan_to_num(nodes["value"].to_numpy(float)))
+        columns = nodes["column"].clip(lower=0).to_numpy(np.int64)
+        thresholds = np.nan_to_num(nodes["threshold"].to_numpy(float))
+        values = np.nan_to_num(nodes["value"].to_numpy(float))
+        self.column = _buffer(columns)
+        self.threshold = _buffer(thresholds)
+        self.value = _buffer(values)
         self.offset = nn.Buffer(torch.zeros(outputs, dtype=torch.float64))
 
     def margins(self, x: Tensor) -> Tensor:
@@ -50,9 +55,10 @@ class Forest(Ensemble):
         node = self.roots.expand(x.shape[0], -1)  # [B, trees]
         x = x.double()
         for _ in range(self.depth):
-            goes_low = x.gather(1, self.column[node]) <= self.threshold[node]
+            features = x.gather(1, self.column[node])
+            goes_low = features <= self.threshold[node]
             node = torch.where(goes_low, self.low[node], self.high[node])
-        by_round = self.value[node].unflatten(1, (-1, self.outputs))
+        by_round = self.value[node].unflatten(1, (-1, self.outputs))  # [B, rounds, outputs]
         return by_round.sum(1) + self.offset
 
     def forward(self, inputs: Inputs) -> Votes:

@@ -39,7 +39,10 @@ class GateEncoder(Options):
         """A module that maps a batch's inputs to [B, width]."""
         if self.frozen:
             return CachedOutputs(width)
-        backbone = setup.backbone.for_member(0) if self.name == "backbone" else SMALL_CNN
+        if self.name == "backbone":
+            backbone = setup.backbone.for_member(0)
+        else:
+            backbone = SMALL_CNN
         network = backbone.build(setup.shape, width)
         if setup.shape.kind == "text" and setup.resources is not None:  # Frozen word vectors would otherwise be zeros.
             setup.backbone.load_pretrained(network, setup.shape, setup.resources)
@@ -55,7 +58,8 @@ class CachedOutputs(nn.Module):
 
     def forward(self, inputs: Inputs) -> Tensor:
         logits = inputs["imagenet"]
-        return self.projection(logits - logits.mean(1, keepdim=True))  # An offset would swamp the gate's attention.
+        centred = logits - logits.mean(1, keepdim=True)  # An offset would swamp the gate's attention.
+        return self.projection(centred)
 
 
 class Gated(Average):
@@ -84,7 +88,7 @@ class Mixture(Gated):
     def forward(self, inputs: Inputs) -> Votes:
         logits = self.logits(inputs).float()
         weights = self.weights(inputs)
-        vote = self.likelihood.vote(logits.flatten(0, 1), {})
+        vote = self.likelihood.vote(logits.flatten(0, 1), inputs={})  # As B * K examples.
         probs = vote.probs.unflatten(0, (-1, len(self.members)))
         return Votes(probs, weights, joint=self.likelihood.mixed_probs(logits, weights))
 
@@ -119,4 +123,5 @@ class GatedMethod(Method[Gated]):
         if not self.encoder.frozen:
             return []
         network = imagenet.load_imagenet(self.encoder.name, resources)
-        return [TensorColumn("imagenet", network.outputs(raw, self.encoder.image_size, resources))]
+        outputs = network.outputs(raw, self.encoder.image_size, resources)
+        return [TensorColumn("imagenet", outputs)]

@@ -24,13 +24,18 @@ def greedy_picks(
     best_cost = None
     best_length = 0
     while len(picks) < most_picks:
-        costs = [_rounded(cost(_shares([*picks, model], models))) for model in range(models)]
+        costs = []
+        for model in range(models):
+            shares = _shares([*picks, model], models)
+            costs.append(_rounded(cost(shares)))
         lowest = min(costs)
         picks.append(costs.index(lowest))
         if best_cost is None or lowest < best_cost:
             best_cost = lowest
             best_length = len(picks)
-        if len(picks) - best_length > patience or len(set(picks)) == most_models:
+        steps_without_gain = len(picks) - best_length
+        different_models = len(set(picks))
+        if steps_without_gain > patience or different_models == most_models:
             break
     return picks[:best_length]
 

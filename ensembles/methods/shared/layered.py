@@ -55,9 +55,13 @@ class LayeredMethod(Method[OneNetwork]):
     @classmethod
     def backbone_names(cls, kinds: frozenset[Kind] | None = None) -> list[str]:
         """The backbones that this method takes, for any of these kinds of input."""
-        found = {name: locate(target, Backbone) for name, target in targets("backbone").items()}
-        taken = {name: backbone for name, backbone in found.items() if issubclass(backbone, cls.backbones)}
-        return [name for name, backbone in taken.items() if backbone.kinds & (kinds or cls.kinds)]
+        wanted_kinds = kinds or cls.kinds
+        names = []
+        for name, target in targets("backbone").items():
+            backbone = locate(target, Backbone)
+            if issubclass(backbone, cls.backbones) and backbone.kinds & wanted_kinds:
+                names.append(name)
+        return names
 
     def backbone(self, given: Backbone) -> Backbone:
         if not isinstance(given, self.backbones):

@@ -24,7 +24,8 @@ def with_length(training: Training, stretch: float, fewest_steps: int = 1) -> Tr
     if recipe.select != "last":
         member = training.setup.member(0)
         training.fit(STAGE, MemberLoss(member), Average([member]))
-        best_step = training.trainer.tallies[-1].parts[0]["best_step"]
+        tally = training.trainer.tallies[-1]  # That of the stage just trained, whose only part is the member.
+        best_step = tally.parts[0]["best_step"]
         best_epoch = best_step // training.steps_per_epoch
         fewest_epochs = math.ceil(fewest_steps / training.steps_per_epoch)
         epochs = min(math.ceil(stretch * best_epoch), recipe.epochs)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 
-def uniform(fan_in: int, *size: int) -> Tensor:
+def uniform(size: tuple[int, ...], fan_in: int) -> Tensor:
     """A random tensor drawn uniformly within ±1/sqrt(fan_in), as `nn.Linear` draws its weights and biases."""
     bound = fan_in**-0.5
     return torch.empty(size).uniform_(-bound, bound)
@@ -21,8 +21,10 @@ class SeparateLinear(nn.Module):
 
     def __init__(self, count: int, inputs: int, outputs: int, bias: bool = True) -> None:
         super().__init__()
-        self.weight = nn.Parameter(uniform(inputs, count, inputs, outputs))
-        self.bias = nn.Parameter(uniform(inputs, count, 1, outputs)) if bias else None
+        self.weight = nn.Parameter(uniform((count, inputs, outputs), fan_in=inputs))
+        self.bias: nn.Parameter | None = None
+        if bias:
+            self.bias = nn.Parameter(uniform((count, 1, outputs), fan_in=inputs))
 
     def forward(self, x: Tensor) -> Tensor:
         if self.bias is None:
@@ -41,7 +43,10 @@ class RankOne(nn.Module):
         self.shared = shared
         self.r = nn.Parameter(torch.ones(count, inputs))
         self.s = nn.Parameter(torch.ones(count, outputs))
-        self.bias = nn.Parameter(uniform(inputs, outputs).repeat(count, 1)) if bias else None
+        self.bias: nn.Parameter | None = None
+        if bias:
+            one_bias = uniform((outputs,), fan_in=inputs)
+            self.bias = nn.Parameter(one_bias.repeat(count, 1))
 
     def forward(self, x: Tensor) -> Tensor:
         count = len(self.r)

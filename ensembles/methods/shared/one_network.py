@@ -38,14 +38,18 @@ class OneNetwork(Ensemble):
 
     def losses(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Each member's loss on each example [B, K]. The labels are [B, K], or [B] if all members share them."""
-        labels = labels.view(labels.shape[0], -1).expand(-1, self.count)
-        losses = self.member.likelihood.loss(logits.flatten(0, 1).float(), labels.flatten(), {})
+        labels = labels.view(labels.shape[0], -1)  # [B, K] or [B, 1]
+        labels = labels.expand(-1, self.count)
+        flat_logits = logits.flatten(0, 1).float()  # [B * K, C]
+        losses = self.member.likelihood.loss(flat_logits, labels.flatten(), inputs={})
         return losses.view_as(labels)
 
     def logits_and_scores(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The logits, and the scores [B, K] whose softmax weights the members. Without a gate they are all equal."""
         logits = self.logits(inputs)
-        return logits, logits.new_zeros(logits.shape[:2], dtype=torch.float32)
+        examples_and_members = logits.shape[:2]
+        scores = logits.new_zeros(examples_and_members, dtype=torch.float32)
+        return logits, scores
 
     def forward(self, inputs: Inputs) -> Votes:
         logits, scores = self.logits_and_scores(inputs)
@@ -86,6 +90,8 @@ class OneNetwork(Ensemble):
         else:
             positions = 1
         input_copies = 1 if network.shares_context else self.count
-        values_per_example = input_copies * x[0].numel() + self.count * positions * network.embedding_width
+        input_values = input_copies * x[0].numel()
+        embedding_values = self.count * positions * network.embedding_width
+        values_per_example = input_values + embedding_values
         most_values = CPU_VALUES if x.device.type == "cpu" else GPU_VALUES
         return max(most_values // values_per_example, 1)

@@ -31,4 +31,5 @@ def example_weights(training: Training, split: Split) -> np.ndarray | None:
 def log_pass(training: Training, stage: str, number: int, lr: float, loss: float, valid: dict[str, float]) -> None:
     """Add a row to the run's history, with the training loop's keys."""
     row = {"stage": stage, "epoch": number, "step": number, "lr": lr, "train_loss": loss, "valid": valid}
-    training.trainer.on_validation(row, False)
+    from_checkpoint = False
+    training.trainer.on_validation(row, from_checkpoint)

@@ -27,5 +27,7 @@ class SimpleGate(nn.Module):
         embeddings = self.encoder(inputs).relu()
         anchors = self.projection(self.anchors).relu()
         x = self.output(embeddings @ anchors.T).float()
-        # The clamp keeps the gradient finite where `where` takes the other value.
-        return torch.where(x < LINEAR_BELOW, x, F.softplus(x.clamp(min=LINEAR_BELOW)).log())
+        # Without the clamp, the entries that `where` discards would still make the gradient NaN.
+        clamped = x.clamp(min=LINEAR_BELOW)
+        log_scores = F.softplus(clamped).log()
+        return torch.where(x < LINEAR_BELOW, x, log_scores)

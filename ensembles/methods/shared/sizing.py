@@ -42,7 +42,10 @@ def sized(setup: Setup, weights: float) -> Setup:
     best = min(scaled_by(low), scaled_by(high), key=miss)
 
     if setup.resources is not None:  # Not when a stored run is loaded.
-        changes = [f"{name}={value}" for name, value in best.backbone if value != getattr(setup.backbone, name)]
+        changes = []
+        for name, value in best.backbone:  # A pydantic model yields its fields.
+            if value != getattr(setup.backbone, name):
+                changes.append(f"{name}={value}")
         described = ", ".join(changes) or "the backbone as it is"
         say(f"  To match {weights:,.0f} trainable weights, a network has {described}.")
     return best

@@ -13,6 +13,8 @@ from ensembles.training.stage import Group
 
 STRETCH = 1.5
 """With `epochs=auto`, a trajectory is this many times as long as the single model needs, as its rate is often lower."""
+RAMP_START = 0.5
+RAMP_LENGTH = 0.4
 
 
 class Scheduled(MemberLoss):
@@ -43,12 +45,13 @@ class Collecting(Scheduled):
 def collect(ensemble: Average, training: Training, schedule: Schedule, steps: Sequence[int]) -> None:
     """Train one network under the schedule, and make it the ensemble's member k after `steps[k]` steps."""
     member = training.setup.member(0)
-    training.fit("trajectory", Collecting(member, schedule, ensemble, steps), Average([member]))
+    objective = Collecting(member, schedule, ensemble, steps)
+    training.fit("trajectory", objective, scored=Average([member]))
 
 
 def ramp(progress: float, final: float) -> float:
     """The learning rate's factor: 1 up to a progress of 0.5, then a straight line to `final` at 0.9, then flat."""
-    along_line = (progress - 0.5) / 0.4
+    along_line = (progress - RAMP_START) / RAMP_LENGTH
     along_line = min(max(along_line, 0), 1)
     return 1 - (1 - final) * along_line
 
@@ -57,7 +60,8 @@ class TrajectoryMethod(Method[E]):
     tasks = ALL_TASKS
 
     def backbone(self, given: Backbone) -> Backbone:
-        if given.for_member(0) != given:
+        mixes_architectures = given.for_member(0) != given
+        if mixes_architectures:
             raise UnsuitableBackbone(
                 f"method={self.name} trains one network, so it cannot mix architectures as {given.name} does.",
                 f"not for backbone={given.name}",
@@ -66,7 +70,9 @@ class TrajectoryMethod(Method[E]):
 
     def recipe(self, given: Recipe) -> Recipe:
         """With `epochs=auto` every setting counts, since the single model is trained first."""
-        return given if "epochs" in given.auto else unscheduled(given)
+        if "epochs" in given.auto:
+            return given
+        return unscheduled(given)
 
     def timed(self, training: Training, fewest_steps: int = 1) -> Training:
         """The training for the trajectory itself, whose length is known."""
