@@ -14,8 +14,10 @@
 - where: backbone=tfm_elmo
   backbone: {encoder: google-bert/bert-base-cased, character_filters: 32, embedding_dropout: 0.2, feed_forward_dropout: 0.0}
   train: {epochs: 6, lr: 2e-3}
-- where: method=single_ens backbone=tfm_elmo # It validated best in the table singleens_scale_choice.
+- where: method=single_ens backbone=tfm_elmo # This scale and the next validated best in singleens_scale_choice.
   method: {scale: 5.0}
+- where: method=single_ens backbone=tfm_bert dataset=rotten
+  method: {scale: 30.0}
 - where: dataset=imdb # A review is ten times as long as a sentence, so the network is smaller still.
   dataset: {max_words: 200}
   backbone: {width: 48, depth: 1, feed_forward: 96}
