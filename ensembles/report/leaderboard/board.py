@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,6 +14,7 @@ from ensembles.experiments.inventory import fits
 from ensembles.experiments.scores import Scores
 from ensembles.report.leaderboard.family import Family
 from ensembles.report.statistics import Difference, compared
+from ensembles.report.tables.lists import unique
 
 USUAL_REFERENCES = ("single", "deep_ensemble")
 COSTS = {"parameters": "parameters", "flops": "training FLOPs", "predict_seconds": "prediction time"}
@@ -43,9 +44,11 @@ class Contender:
     """If it is a blend, each seed has its methods' shares here."""
 
     @property
-    def simply(self) -> str | None:
+    def sole_method(self) -> str | None:
         """The one method that a blend consists of in every seed, if there is one."""
-        methods = {method for shares in self.blends for method in shares}
+        methods: set[str] = set()
+        for shares in self.blends:
+            methods.update(shares)
         return methods.pop() if len(methods) == 1 else None
 
     @property
@@ -84,7 +87,7 @@ class BoardFacts:
     budget: str = "paper"
     notes: Sequence[str] = ()
     reductions: Sequence[str] | None = None
-    """They are None where the runs were found, and not planned."""
+    """These lines say how the recipes differ from the paper's. Only `compare` knows that; otherwise this is None."""
     backbones: Sequence[str] = ()
     pretrained: Sequence[str] = ()
     trained_on: Sequence[str] = ()
@@ -104,7 +107,7 @@ class Board:
     asked: Sequence[str] = ()
     """This is what `--against` was given."""
     cut: np.ndarray | None = field(default=None, compare=False)
-    """Where all seeds share the test rows, this is each row's part, for the errors of all contenders."""
+    """Where all seeds share the test rows, this is each row's part. All contenders' standard errors use these parts."""
 
     @property
     def rows(self) -> list[Contender]:
@@ -123,7 +126,10 @@ class Board:
     @property
     def seeds(self) -> list[int]:
         """Every seed that some contender has."""
-        return list(dict.fromkeys(seed for contender in self.contenders for seed in contender.scores.records))
+        seeds: list[int] = []
+        for contender in self.contenders:
+            seeds += contender.scores.records.keys()
+        return unique(seeds)
 
     @property
     def same_seeds(self) -> bool:
@@ -150,8 +156,14 @@ class Board:
         return [*self.ranked, *oracles]
 
     def quality(self, contender: Contender, metric: str) -> float:
-        """The mean score with the sign that makes more better, and rounded, since equal accuracies differ in a bit."""
-        return float(f"{sign(metric) * contender.mean(metric):.12g}")
+        """The mean score, with the sign that makes higher better."""
+        signed_mean = sign(metric) * contender.mean(metric)
+        return float(f"{signed_mean:.12g}")  # Unrounded, equal accuracies can differ in their last bit.
+
+    def is_no_better_than_constant(self, contender: Contender) -> bool:
+        if self.constant is None or not self.constant.has(self.metric):
+            return False
+        return self.quality(self.constant, self.metric) >= self.quality(contender, self.metric)
 
     @property
     def validation_metric(self) -> str:
@@ -169,7 +181,7 @@ class Board:
         scores = {
             contender: replace(contender.scores, view="valid", metric=metric)
             for contender in self.ranked
-            if contender.simply not in names
+            if contender.sole_method not in names
         }
         if not all(valid.complete for valid in scores.values()):
             return []
@@ -183,7 +195,9 @@ class Board:
     @property
     def chosen(self) -> Contender:
         """The contender to recommend."""
-        return (self.validated or self.ranked)[0]
+        if self.validated:
+            return self.validated[0]
+        return self.ranked[0]
 
     def matching(self, reference: str) -> list[Contender]:
         """The contenders that a value of `--against` names."""
@@ -195,22 +209,19 @@ class Board:
         found = []
         for text in self.asked or USUAL_REFERENCES:
             found += self.matching(text)
-        return list(dict.fromkeys(found))
+        return unique(found)
 
     def leader(self, metric: str) -> Contender | None:
         rivals = [contender for contender in self.ranked if contender.has(metric)]
         return max(rivals, key=lambda contender: self.quality(contender, metric), default=None)
 
     def against(self, reference: Contender, metric: str) -> dict[Contender, Difference]:
-        """Each other contender less one of the references, the metric's leader or the chosen one, on shared seeds."""
+        """Each other contender minus `reference` on their shared seeds. It must be one of `tested_against`."""
         if metric not in self._families:
             rivals = [contender for contender in self.ranked if contender.has(metric)]
             wanted = self.tested_against(metric)
-            self._families[metric] = Family(
-                rivals,
-                [contender for contender in rivals if contender in wanted],
-                lambda first, second: self.difference(first, second, metric),
-            )
+            references = [contender for contender in rivals if contender in wanted]
+            self._families[metric] = Family(rivals, references, partial(self.difference, metric=metric))
         return self._families[metric].against(reference)
 
     def tested_against(self, metric: str) -> Sequence[Contender]:
@@ -221,7 +232,7 @@ class Board:
         return [*self.references, leader, self.chosen]
 
     def difference(self, first: Contender, second: Contender, metric: str) -> Difference | None:
-        """The one less the other, before any correction."""
+        """The first minus the second, before any correction."""
         return compared(first.scores.on(metric), second.scores.on(metric))
 
     @cached_property
@@ -237,16 +248,20 @@ class Board:
             gain = self.quality(first, self.metric) - self.quality(second, self.metric)
             return saving >= 0 and gain >= 0 and (saving > 0 or gain > 0)
 
-        front = [contender for contender in priced if not any(dominates(other, contender) for other in priced)]
+        front = []
+        for contender in priced:
+            if not any(dominates(other, contender) for other in priced):
+                front.append(contender)
         return sorted(front, key=lambda contender: contender.mean(cost))
 
 
 def as_filters(reference: str) -> list[str]:
-    """What `--against` was given, which is a method's name, or overrides, or both."""
+    """A value of `--against` as overrides: "sane K=2" gives ["method=sane", "K=2"]."""
     return [word if "=" in word else f"method={word}" for word in words(reference)]
 
 
 def separated(difference: Difference | None) -> bool:
+    """Whether the difference has an interval that excludes zero."""
     return difference is not None and difference.direction() in ("supported", "contradicted")
 
 

@@ -37,7 +37,8 @@ class Family(Generic[Rival]):
                 if test:
                     tests[rival, reference] = test
         self.rivals = rivals
-        self.pairs = dict(zip(tests, corrected(list(tests.values())), strict=True))
+        corrected_tests = corrected(list(tests.values()))
+        self.pairs = dict(zip(tests, corrected_tests, strict=True))
         """Each pair's first less its second."""
 
     def against(self, reference: Rival) -> dict[Rival, Difference]:
@@ -65,16 +66,16 @@ def noise_covered(tests: Iterable[Difference], redrawn: bool) -> str:
     tested = [test for test in with_interval if not test.rows_only]
     if with_interval and not tested:
         return ROWS_ONLY
-    lacking = [test for test in tested if test.seeds_only]
+    seeds_only = [test for test in tested if test.seeds_only]
     if redrawn:
         said = "Seeds redraw the test set and their training sets overlap, so this is the corrected resampled t-test."
-    elif lacking and len(lacking) == len(tested):
+    elif seeds_only and len(seeds_only) == len(tested):
         said = "The intervals cover seed noise only, and not the noise of these examples."
     else:
         said = (
             "All seeds are scored on the same examples, and the intervals cover the noise of both seeds and examples."
         )
-        if lacking:
+        if seeds_only:
             said += " Where a score is undefined without some part of the examples, they cover seed noise only."
     if any(test.trimmed for test in tested):
         said += (

@@ -14,6 +14,7 @@ from ensembles.report.leaderboard.page import caption, leaderboard, page
 from ensembles.report.leaderboard.provenance import Provenance
 from ensembles.report.leaderboard.recommendation import ChosenModel, recommend
 from ensembles.report.page import Part, page_files
+from ensembles.report.tables.lists import unique
 from ensembles.store import released
 from ensembles.store.owned import Content, OwnFolder
 from ensembles.store.run_files import RECORD_FILE, run_files
@@ -22,6 +23,7 @@ FORMAT = 1
 BEST = "best"
 TEXTS = ("leaderboard.md", "leaderboard.html", "leaderboard.tex", "leaderboard.csv", "leaderboard.json")
 FIGURES = ("cost", "reliability", "curves")
+LARGE_COUNT = 1000
 
 
 def check_folder(out: Path, boards: int, with_models: bool) -> None:
@@ -42,15 +44,16 @@ def own_folder(out: Path) -> OwnFolder:
 def publish(boards: Sequence[Board], made: Provenance, out: Path, models: Mapping[str, Path] | None = None) -> None:
     """Write the report into a folder, and print each board's main table and recommendation.
 
-    `models` are the runs to copy, by the names of their copies. Without it, older copies have no successors, and stay.
+    `models` are the runs to copy, by the names of their copies. Without it, the copies that are already there stay.
     """
     copies: dict[str, Content] = {}
     advice = []
     for number, board in enumerate(boards, 1):
         best = numbered(BEST, number)
         if models and best in models:
-            copies |= {f"{best}/{name}": models[best] / name for name in run_files(models[best])}
-            model = ChosenModel(out / best, made.kept[number - 1], blend_shares(models[best]))
+            run = models[best]
+            copies |= {f"{best}/{name}": run / name for name in run_files(run)}
+            model = ChosenModel(out / best, made.kept[number - 1], blend_shares(run))
         else:
             seed, folder = min(board.chosen.folders.items())
             about = [f"It is the run of {board.chosen.name} with seed {seed}."]
@@ -68,6 +71,7 @@ def publish(boards: Sequence[Board], made: Provenance, out: Path, models: Mappin
 
 
 def is_of_a_model(name: str) -> bool:
+    """Whether a file of the report's folder belongs to a copied run. Only those lie in a subfolder, such as best/."""
     return "/" in name
 
 
@@ -75,8 +79,10 @@ def absent(boards: Sequence[Board], against: Sequence[str]) -> str | None:
     """A sentence about the first of these references that no board has, if there is one."""
     for text in against:
         if not any(board.matching(text) for board in boards):
-            names = dict.fromkeys(contender.name for board in boards for contender in board.ranked)
-            return f"--against {text} matches none of: {'; '.join(names)}."
+            names = []
+            for board in boards:
+                names += [contender.name for contender in board.ranked]
+            return f"--against {text} matches none of: {'; '.join(unique(names))}."
     return None
 
 
@@ -84,13 +90,15 @@ def files(
     title: str, parts: Sequence[Part], boards: Sequence[Board], made: Provenance, overall: Sequence[Grid] = ()
 ) -> dict[str, bytes]:
     """A page and its boards in every format. In LaTeX, the `overall` tables follow the boards' own."""
-    tables = [*(_titled(board, boards) for board in boards), *overall]
+    tables = [_titled(board, boards) for board in boards]
+    tables += overall
     texts = {
         "leaderboard.tex": "\n\\medskip\n\n".join(f"{table.fitted_latex()}\n" for table in tables),
         "leaderboard.csv": _csv(boards),
         "leaderboard.json": _json(boards, made),
     }
-    return page_files("leaderboard", title, parts) | {name: text.encode() for name, text in texts.items()}
+    encoded = {name: text.encode() for name, text in texts.items()}
+    return page_files("leaderboard", title, parts) | encoded
 
 
 def _titled(board: Board, boards: Sequence[Board]) -> Grid:
@@ -103,9 +111,11 @@ def _titled(board: Board, boards: Sequence[Board]) -> Grid:
 
 def _values(contender: Contender) -> dict[str, list[float]]:
     """Each score and cost seed by seed, with six significant digits."""
-    names = dict.fromkeys(name for record in contender.scores.records.values() for name in record["scores"]["test"])
+    names: list[str] = []
+    for record in contender.scores.records.values():
+        names += record["scores"]["test"].keys()
     values = {}
-    for name in names:
+    for name in unique(names):
         if contender.has(name):
             by_seed = contender.scores.on(name).values
             values[name] = [_short(value) for value in by_seed.values()]
@@ -114,18 +124,23 @@ def _values(contender: Contender) -> dict[str, list[float]]:
 
 def _short(value: float) -> float:
     """A large count, such as that of the parameters, keeps all its digits."""
-    if value >= 1000 and value == int(value):
+    if value >= LARGE_COUNT and value == int(value):
         return int(value)
     return float(f"{value:.6g}")
 
 
 def _csv(boards: Sequence[Board]) -> str:
-    keys = list(dict.fromkeys(key for board in boards for contender in board.rows for key in _values(contender)))
+    keys: list[str] = []
+    for board in boards:
+        for contender in board.rows:
+            keys += _values(contender).keys()
+    keys = unique(keys)
     rows: list[Sequence[object]] = [["method", "K", *keys, "n", "dataset"]]
     for board in boards:
         for contender in board.rows:
             means = [_short(contender.mean(key)) if contender.has(key) else "" for key in keys]
-            rows.append([contender.label, contender.K, *means, len(contender.scores.records), title_of(board, boards)])
+            seeds = len(contender.scores.records)
+            rows.append([contender.label, contender.K, *means, seeds, title_of(board, boards)])
     return csv_text(rows)
 
 
@@ -140,11 +155,15 @@ def _json(boards: Sequence[Board], made: Provenance) -> str:
             "test_per_train": board.test_per_train,
         }
 
-    facts = {"format": FORMAT, **asdict(made), **about(boards[0]), "further": list(map(about, boards[1:]))}
-    rows = [_row(contender, title_of(board, boards)) for board in boards for contender in board.rows]
+    first, *further = [about(board) for board in boards]
+    facts = {"format": FORMAT, **asdict(made), **first, "further": further}
+    rows = []
+    for board in boards:
+        rows += [_row(contender, title_of(board, boards)) for contender in board.rows]
     head = "".join(f'"{key}": {json.dumps(value, ensure_ascii=False)},\n' for key, value in facts.items())
     body = ",\n".join(json.dumps(row, separators=(",", ":")) for row in rows)
-    return f'{{\n{head}"rows": [\n{body}\n]\n}}\n'
+    rows_entry = f'"rows": [\n{body}\n]'
+    return "{\n" + head + rows_entry + "\n}\n"
 
 
 def _row(contender: Contender, dataset: str) -> dict[str, Any]:

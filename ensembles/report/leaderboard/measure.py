@@ -3,8 +3,6 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +20,15 @@ from ensembles.experiments.parts import predictions_to_cut, scoring_of
 from ensembles.experiments.records import record_of
 from ensembles.experiments.scores import RunGroup, Scores
 from ensembles.report.leaderboard.board import Board, Contender
-from ensembles.report.leaderboard.provenance import board_facts
+from ensembles.report.leaderboard.provenance import board_facts, runs_of
+from ensembles.report.tables.lists import grouped
 from ensembles.store.atomic import read_json
 from ensembles.store.runs import BLEND_FILE, RunFolder, RunRecord
 
 ALWAYS_SHOWN = ("backbone", "budget", "code")
 LEADING_KEYS = ("backbone", "budget", "K")
 """Contenders are told apart by these keys if they can be, and only then by the others."""
+SHOWN_HASH_DIGITS = 6
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,9 @@ def boards(
     """A board for each data set that has a contender. `planned` is by the name of the group."""
     by_data: dict[str, list[RunGroup]] = {}
     for group in groups:
-        data = digest(data_name(group.first["config"]), group.first["data"]["fingerprint"], group.splitting)
-        by_data.setdefault(data, []).append(group)
+        name = data_name(group.first["config"])
+        data_key = digest(name, group.first["data"]["fingerprint"], group.splitting)
+        by_data.setdefault(data_key, []).append(group)
     found = [_board(on_same_data, metric, against, planned or {}) for on_same_data in by_data.values()]
     return [board for board in found if board.ranked]
 
@@ -61,7 +62,8 @@ def _board(
     groups: Sequence[RunGroup], metric: str | None, against: Sequence[str], planned: Mapping[str, Planned]
 ) -> Board:
     plans = [planned.get(group.first["group"]) for group in groups]
-    redrawn = any(plan.redrawn for plan in plans if plan) or _redrawn(groups)
+    known_plans = [plan for plan in plans if plan]
+    redrawn = any(plan.redrawn for plan in known_plans) or _redrawn(groups)
     cut = None if redrawn else _shared_cut(groups)
     contenders = []
     reductions = {}
@@ -71,12 +73,13 @@ def _board(
         if plan:
             reductions[contender.name] = plan.reductions
     facts = board_facts(groups, contenders, reductions)
-    usual = _usual_metric(groups, [plan for plan in plans if plan])
+    usual = _usual_metric(groups, known_plans)
     if metric and not all(contender.has(metric) for contender in contenders):
         lacking = "auc, which needs two classes" if metric == "auc" else metric
         warn(f"Not every run on {facts.dataset} has {lacking}. The ranking is by {usual}.")
         metric = None
-    return Board(contenders, metric or usual, facts, _constant(groups, redrawn), against, cut)
+    constant = _constant(groups, redrawn)
+    return Board(contenders, metric or usual, facts, constant, asked=against, cut=cut)
 
 
 def _usual_metric(groups: Sequence[RunGroup], plans: Sequence[Planned]) -> str:
@@ -108,26 +111,33 @@ def _constant(groups: Sequence[RunGroup], redrawn: bool) -> Contender | None:
         scores = scoring_behind(test).constant(valid["labels"], test)
         records[seed] = record_of(run.record, redrawn) | {"run": "", "marks": [], "scores": {"test": scores}}
     by_seed = Scores(records)
-    return Contender("mean" if by_seed.numeric else "majority", by_seed, K=0)
+    name = "mean" if by_seed.numeric else "majority"
+    return Contender(name, by_seed, K=0)
 
 
 def _redrawn(groups: Sequence[RunGroup]) -> bool:
     """Whether seeds redraw the test set. Runs of the first release do not say, but their test labels show it."""
-    runs = [run for group in groups for run in group.runs.values()]
+    runs = runs_of(groups)
     said = [run.record["data"]["redrawn"] for run in runs if "redrawn" in run.record["data"]]
     if said:
         return any(said)
-    return len({digest(run.folder.predictions()["labels"]) for run in runs}) > 1
+    label_hashes = {digest(run.folder.predictions()["labels"]) for run in runs}
+    return len(label_hashes) > 1
 
 
 def _distinctions(groups: Sequence[RunGroup]) -> list[dict[str, str]]:
     """For each group, a few of the settings that asked for it, which tell it from the other groups of its method."""
-    # The end of a group's hash is the last resort, where no setting differs.
-    asked = [{**group.asked, "group": group.first["group"][-6:]} for group in groups]
-    for own, version in zip(asked, _code_versions(groups), strict=True):
+    asked = []
+    all_keys: set[str] = set()
+    for group, version in zip(groups, _code_versions(groups), strict=True):
+        own = dict(group.asked)
+        # The end of a group's hash is the last resort, where no setting differs.
+        own["group"] = group.first["group"][-SHOWN_HASH_DIGITS:]
         if version:
             own["code"] = version
-    keys = sorted({key for own in asked for key in own}, key=_preference)
+        asked.append(own)
+        all_keys.update(own)
+    keys = sorted(all_keys, key=_preference)
     # Where these differ between any rows, every row shows them, so that no reader takes the methods for the cause.
     everywhere = []
     for key in ALWAYS_SHOWN:
@@ -139,22 +149,25 @@ def _distinctions(groups: Sequence[RunGroup]) -> list[dict[str, str]]:
         namesakes = [theirs for other, theirs in zip(groups, asked, strict=True) if other.method == group.method]
         chosen = list(everywhere)
         for key in keys:
-            if _kinds(namesakes, [*chosen, key]) > _kinds(namesakes, chosen):
+            if _count_distinct(namesakes, [*chosen, key]) > _count_distinct(namesakes, chosen):
                 chosen.append(key)
         found.append({key: own[key] for key in chosen if key in own})
     return found
 
 
 def _code_versions(groups: Sequence[RunGroup]) -> list[str | None]:
-    """For each group, a name for its version of those of the user's modules that were edited between these runs."""
+    """For each group, a short hash of the user's modules that it used. Only those edited between these runs count."""
     hashes: dict[str, set[str]] = {}
     for group in groups:
         for module, code_hash in group.first["code"].items():
             hashes.setdefault(module, set()).add(code_hash)
-    versions = []
+    versions: list[str | None] = []
     for group in groups:
         edited = {module: code_hash for module, code_hash in group.first["code"].items() if len(hashes[module]) > 1}
-        versions.append(digest(edited)[:6] if edited else None)
+        if edited:
+            versions.append(digest(edited)[:SHOWN_HASH_DIGITS])
+        else:
+            versions.append(None)
     return versions
 
 
@@ -167,9 +180,13 @@ def _preference(key: str) -> tuple[bool, int, str]:
     return key == "group", rank, key
 
 
-def _kinds(settings: Sequence[Mapping[str, str]], keys: Sequence[str]) -> int:
-    """How many of these settings the keys tell apart."""
-    return len({tuple(own.get(key) for key in keys) for own in settings})
+def _count_distinct(settings: Sequence[Mapping[str, str]], keys: Sequence[str]) -> int:
+    """How many of these settings differ from each other, if only these keys are looked at."""
+    distinct = set()
+    for own in settings:
+        values = tuple(own.get(key) for key in keys)
+        distinct.add(values)
+    return len(distinct)
 
 
 def _contender(group: RunGroup, shown: dict[str, str], cut: np.ndarray | None, planned: Planned | None) -> Contender:
@@ -180,7 +197,7 @@ def _contender(group: RunGroup, shown: dict[str, str], cut: np.ndarray | None, p
         test, valid = parts_of(folder.predictions())
         calibration = calibration_of(test, valid)
         bins.append(calibration.reliability)
-        measured = scores.records[seed]["scores"]["test"]
+        measured = scores.records[seed]["scores"]["test"]  # `|=` adds to the record itself.
         measured |= calibration.scores
         if cut is not None:
             load = partial(_test_predictions, folder, cut)
@@ -195,12 +212,22 @@ def _contender(group: RunGroup, shown: dict[str, str], cut: np.ndarray | None, p
     settings = used_settings(config, group.first["group"])
     folders = {seed: run.folder.path for seed, run in group.runs.items()}
     blends = [shares for shares in map(blend_shares, folders.values()) if shares]
-    return Contender(group.method, scores, config["K"], shown, settings, np.sum(bins, 0), curves, folders, blends)
+    return Contender(
+        group.method,
+        scores,
+        K=config["K"],
+        shown=shown,
+        settings=settings,
+        reliability=np.sum(bins, axis=0),
+        curves=curves,
+        folders=folders,
+        blends=blends,
+    )
 
 
 def _shared_cut(groups: Sequence[RunGroup]) -> np.ndarray:
     """One cut of the test rows for all runs. Older runs have not stored theirs, and take that of a run that has."""
-    folders = [run.folder for group in groups for run in group.runs.values()]
+    folders = [run.folder for run in runs_of(groups)]
     with_a_cut = (folder for folder in folders if PART in folder.predictions())
     source = next(with_a_cut, folders[0])
     return cut_of(predictions_to_cut(source))
@@ -223,14 +250,15 @@ class Calibration:
 
 
 def calibration_of(test: Predictions, valid: Predictions) -> Calibration:
-    if "mean" in test and "variance" not in test:
+    if "mean" in test and "variance" not in test:  # Numbers without an sd state no confidence.
         return Calibration(np.zeros((2, 3, CALIBRATION_BINS)))
     scoring = scoring_behind(test)
     before = scoring.reliability(test)
-    if "probs" not in valid and "variance" not in valid:
+    if "probs" not in valid and "variance" not in valid:  # There is nothing to fit a temperature to.
         return Calibration(np.stack([before, before]))
     temperature = scoring.temperature(valid)
-    after = scoring.reliability(scoring.scaled(test, temperature))
+    scaled = scoring.scaled(test, temperature)
+    after = scoring.reliability(scaled)
     scores = scoring.scaled_metrics(test, temperature) | {"temperature": temperature}
     return Calibration(np.stack([before, after]), temperature, scores)
 
@@ -258,17 +286,15 @@ def costs_of(record: RunRecord) -> dict[str, float]:
 
 def curves_of(folder: RunFolder) -> list[list[dict[str, Any]]]:
     """A run's rows of history, stage by stage."""
-    stage = itemgetter("stage")
-    by_stage = groupby(sorted(folder.curves(), key=stage), key=stage)
-    return [list(rows) for _, rows in by_stage]
+    by_stage = grouped(folder.curves(), lambda row: row["stage"])
+    return [by_stage[stage] for stage in sorted(by_stage)]
 
 
 def blend_shares(run: Path) -> dict[str, float]:
     """The share of each method in a run that is a blend, and otherwise nothing."""
     of_parts = [blend_shares(part.path) for part in RunFolder(run).parts()]
-    if of_parts:
-        names = dict.fromkeys(name for own in of_parts for name in own)
-        return {name: sum(own.get(name, 0) for own in of_parts) / len(of_parts) for name in names}
+    if of_parts:  # The run is a mean of several runs.
+        return _mean_shares(of_parts)
     path = run / BLEND_FILE
     if not path.exists():
         return {}
@@ -282,3 +308,12 @@ def blend_shares(run: Path) -> dict[str, float]:
                 name += f" (candidate {part['candidate']})"
             shares[name] = part["share"]
     return shares
+
+
+def _mean_shares(blends: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Each method's mean share. It has a share of 0 in a blend that lacks it."""
+    by_method: dict[str, list[float]] = {}
+    for blend in blends:
+        for method, share in blend.items():
+            by_method.setdefault(method, []).append(share)
+    return {method: sum(shares) / len(blends) for method, shares in by_method.items()}

@@ -17,6 +17,7 @@ from ensembles.report.leaderboard.provenance import Provenance
 from ensembles.report.leaderboard.recommendation import Recommendation
 from ensembles.report.page import Heading, Illustration, Part
 from ensembles.report.statistics import FEWEST_SEEDS, LEVEL, Difference
+from ensembles.report.tables.lists import unique
 
 DETAILS = ("crps", "nll_scaled", "ece_scaled", "coverage", "temperature", "member_accuracy", "disagreement")
 RARE_CLASSES = ("balanced_accuracy", "pr_auc")
@@ -33,7 +34,8 @@ def page(boards: Sequence[Board], made: Provenance, advice: Sequence[Recommendat
 def _sections(board: Board, number: int) -> Iterator[Part]:
     yield from ranking(board)
     yield Heading("Data and training")
-    yield run_facts(board, [f"Reading it: {note}" for note in board.facts.notes if not note.startswith(WARNING)])
+    notes = [f"Reading it: {note}" for note in board.facts.notes if not note.startswith(WARNING)]
+    yield run_facts(board, notes)
     yield from cost(board, number)
     yield from calibration(board, number)
     yield from learning_curves(board, number)
@@ -76,7 +78,8 @@ def calibration(board: Board, number: int) -> Iterator[Part]:
         yield Heading("Calibration")
     if said:
         yield " ".join(said)
-        yield _trimmed(board, scores_grid(board.listed, _columns(board, DETAILS)))
+        details = scores_grid(board.listed, _columns(board, DETAILS))
+        yield _without_needless_counts(board, details)
     if board.numeric:
         yield "The diagrams pool all seeds."
     else:
@@ -107,7 +110,10 @@ def leaderboard(board: Board) -> Grid:
     metrics = [board.metric, "accuracy", *for_rare_classes, "auc", "rmse", "mae", "r2", "nll", "ece"]
     columns = _columns(board, metrics)
     contested = [column for column in columns if len(column.means) > 1]
-    tests = [test for column in contested for test in column.against(column.best[0]).values()]
+    tests: list[Difference] = []
+    for column in contested:
+        leader = column.best[0]
+        tests += column.against(leader).values()
     legend = []
     if contested:
         legend.append(f"Bold: the best mean. {TIE} Not separated from it (paired test, Holm, {1 - LEVEL:.0%}).")
@@ -117,17 +123,21 @@ def leaderboard(board: Board) -> Grid:
         what = "mean" if board.numeric else "commonest label"
         legend.append(f"The row {board.constant.name} always answers the {board.constant_from} rows' {what}.")
     grid = scores_grid(board.rows, columns, bold=contested, mark_ties=True)
-    return replace(_trimmed(board, grid), legend=" ".join(legend))
+    grid = _without_needless_counts(board, grid)
+    return replace(grid, legend=" ".join(legend))
 
 
 def _columns(board: Board, metrics: Sequence[str]) -> list[Column]:
     """A column for each of these metrics that some contender has."""
-    present = [metric for metric in metrics if any(contender.has(metric) for contender in board.contenders)]
-    return [column_of(board, metric) for metric in dict.fromkeys(present)]
+    columns = []
+    for metric in unique(metrics):
+        if any(contender.has(metric) for contender in board.contenders):
+            columns.append(column_of(board, metric))
+    return columns
 
 
-def _trimmed(board: Board, grid: Grid) -> Grid:
-    """A table of scores without the counts that would say nothing."""
+def _without_needless_counts(board: Board, grid: Grid) -> Grid:
+    """A table of scores without the column n if all rows have the same seeds, and without K if no row has one."""
     if board.same_seeds:
         grid = grid.without("n")
     if not any(contender.K for contender in board.contenders):
@@ -156,7 +166,8 @@ def _paired(board: Board) -> Iterator[Part]:
     yield Heading("Paired differences")
     explanation = "Each method minus the reference on the same seeds."
     if any(test.interval for test in tests):
-        explanation += f" {noise_covered(tests, bool(board.test_per_train))} {FAMILY}"
+        noise = noise_covered(tests, redrawn=bool(board.test_per_train))
+        explanation += f" {noise} {FAMILY}"
     yield explanation
     for column in columns:
         yield by_reference_grid(column, references)
@@ -165,11 +176,12 @@ def _paired(board: Board) -> Iterator[Part]:
 def _costs(board: Board) -> Grid:
     fronts = {name: board.front(name) for name in COSTS}
     prediction = "prediction, µs per example"
+    with_si_prefix = EngFormatter(places=1)
 
     def row(contender: Contender) -> list[str]:
         flops = ""
         if contender.has("flops"):
-            flops = EngFormatter(places=1)(contender.mean("flops"))
+            flops = with_si_prefix(contender.mean("flops"))
         microseconds = ""
         if contender.has("predict_seconds"):
             microseconds = f"{contender.mean('predict_seconds') * 1e6:,.2f}"
@@ -179,4 +191,6 @@ def _costs(board: Board) -> Grid:
 
     header = ["method", "parameters", "training FLOPs", "training, s", prediction, "Pareto front of"]
     grid = Grid(header, [row(contender) for contender in board.listed if contender.has("parameters")])
-    return grid if fronts["predict_seconds"] else grid.without(prediction)
+    if not fronts["predict_seconds"]:  # No contender was timed.
+        grid = grid.without(prediction)
+    return grid

@@ -11,13 +11,18 @@ from typing import Any
 
 from ensembles.config.overrides import family_of, key_of, quoted, setting, values_of
 from ensembles.experiments.inventory import data_name
-from ensembles.experiments.scores import RunGroup
+from ensembles.experiments.scores import Finished, RunGroup
 from ensembles.report.leaderboard.board import BoardFacts, Contender
 from ensembles.report.paths import is_near, public_path
+from ensembles.report.tables.lists import unique
+from ensembles.store.runs import RunRecord
 
 LOCAL = ("data_dir", "runs_dir", "force", "launcher", "hydra", "wandb", "checkpoint_seconds")
 """These settings change no result, and may say something about the machine or its user."""
 Changes = Mapping[str, tuple[object, object]]
+"""Each changed setting has its value in the full recipe here, and then the value that was used."""
+COMMIT_DIGITS = 40
+SHOWN_COMMIT_DIGITS = 10
 
 
 @dataclass(frozen=True)
@@ -53,13 +58,15 @@ def repeating(
         key = override.partition("=")[0]
         if len(values) == 1:
             return setting(key, public(values[0]))
-        swept = ",".join(quoted(public(str(value))) for value in values)
+        paths = [public(str(value)) for value in values]
+        swept = ",".join(quoted(path) for path in paths)
         return f"{key}={swept}"
 
     words = ["ensembles", name]
     for override in overrides:
         # For `report`, the folder of runs decides what is on the page.
-        if family_of(override) not in LOCAL or (name == "report" and key_of(override) == "runs_dir"):
+        chooses_the_runs = name == "report" and key_of(override) == "runs_dir"
+        if family_of(override) not in LOCAL or chooses_the_runs:
             words.append(shown(override))
     for flag in flags:
         words.append(public(flag) if isinstance(flag, Path) else flag)
@@ -67,7 +74,7 @@ def repeating(
     if python_path:
         folders = os.pathsep.join(public(folder) for folder in python_path)
         command = f"PYTHONPATH={shlex.quote(folders)} {command}"
-    return command, list(dict.fromkeys(elsewhere))
+    return command, unique(elsewhere)
 
 
 def _is_absolute_path(value: object) -> bool:
@@ -77,61 +84,91 @@ def _is_absolute_path(value: object) -> bool:
 def extension_folders(components: Iterable[object]) -> list[Path]:
     """The folders on PYTHONPATH that hold the classes of these objects, as far as they are not ours."""
     modules = {type(component).__module__ for component in components}
-    files = [Path(str(sys.modules[name].__file__)).resolve() for name in modules if not name.startswith("ensembles.")]
-    folders = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    return [folder for folder in folders if any(file.is_relative_to(folder.resolve()) for file in files)]
+    users_modules = [sys.modules[name] for name in modules if not name.startswith("ensembles.")]
+    files = [Path(str(module.__file__)).resolve() for module in users_modules]
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    folders = [Path(entry) for entry in entries if entry]
+
+    def holds_a_file(folder: Path) -> bool:
+        return any(file.is_relative_to(folder.resolve()) for file in files)
+
+    return [folder for folder in folders if holds_a_file(folder)]
 
 
 def machine(environment: Mapping[str, Any]) -> str:
     hardware = environment["hardware"]
     if environment["device"] == "cpu":
         threads = environment["threads"]
-        hardware += f", {threads} threads" if threads > 1 else f", {threads} thread"
+        noun = "threads" if threads > 1 else "thread"
+        hardware += f", {threads} {noun}"
     return f"{hardware}, torch {environment['versions']['torch']}"
+
+
+def runs_of(groups: Sequence[RunGroup]) -> list[Finished]:
+    runs: list[Finished] = []
+    for group in groups:
+        runs += group.runs.values()
+    return runs
+
+
+def data_notes(records: Sequence[RunRecord]) -> list[str]:
+    """What these runs noted while reading their data, with each note once."""
+    notes: list[str] = []
+    for record in records:
+        notes += record["data"].get("notes", ())
+    return unique(notes)
 
 
 def board_facts(
     groups: Sequence[RunGroup], contenders: Sequence[Contender], reductions: Mapping[str, Changes]
 ) -> BoardFacts:
-    records = [run.record for group in groups for run in group.runs.values()]
+    records = [run.record for run in runs_of(groups)]
     config = records[0]["config"]
     data = records[0]["data"]
     environments = [record["environment"] for record in records]
     commits = [environment["commit"] for environment in environments if environment["commit"]]
     networks = [contender for contender in contenders if "backbone" in contender.settings]
     network_names = [network.name for network in networks]
+    budgets = {group.asked.get("budget") or group.first["config"]["budget"] for group in groups}
+    pretrained = set()
+    for record in records:
+        for weights in record["pretrained"]:
+            pretrained.add(public_path(weights["name"]))
     return BoardFacts(
         dataset=data_name(config),
         sizes=data["sizes"],
         subset=data["subset"],
         stand_in=config["dataset"]["stand_in"],
-        budget=", ".join(sorted({group.asked.get("budget") or group.first["config"]["budget"] for group in groups})),
-        notes=list(dict.fromkeys(note for record in records for note in record["data"].get("notes", ()))),
+        budget=", ".join(sorted(budgets)),
+        notes=data_notes(records),
         reductions=_by_contenders(reductions, network_names) if reductions else None,
         backbones=sorted({network.settings["backbone"] for network in networks}),
-        pretrained=sorted({public_path(weights["name"]) for record in records for weights in record["pretrained"]}),
-        trained_on=sorted(set(map(machine, environments))),
+        pretrained=sorted(pretrained),
+        trained_on=sorted({machine(environment) for environment in environments}),
         commits=sorted({_short_commit(commit) for commit in commits}),
     )
 
 
 def _short_commit(commit: str) -> str:
-    """The start of the hash, and any mark of uncommitted changes that follows its 40 digits."""
-    return commit[:10] + commit[40:]
+    """The start of the hash, and any mark of uncommitted changes that follows it."""
+    return commit[:SHOWN_COMMIT_DIGITS] + commit[COMMIT_DIGITS:]
 
 
 def unequal_recipes(contenders: Sequence[Contender]) -> list[str]:
     """Each setting of the training or the backbone that is not the same for all networks, with who has which value."""
     networks = [contender for contender in contenders if "backbone" in contender.settings]
-    keys = dict.fromkeys(key for network in networks for key in network.settings)
+    keys: list[str] = []
+    for network in networks:
+        keys += network.settings.keys()
     found = []
-    for key in keys:
+    for key in unique(keys):
         if not key.startswith(("train.", "backbone.")) or key.endswith("_target_"):
             continue
         holders: dict[str, list[str]] = {}
         for network in networks:
             if key in network.settings:
-                holders.setdefault(_shown(network.settings[key]), []).append(network.name)
+                shown = _shown(network.settings[key])
+                holders.setdefault(shown, []).append(network.name)
         if len(holders) > 1:
             values = [f"{value} for {', '.join(names)}" for value, names in holders.items()]
             found.append(f"{key} is {'; '.join(values)}")
@@ -143,15 +180,18 @@ def _by_contenders(reductions: Mapping[str, Changes], networks: list[str]) -> li
     holders: dict[str, list[str]] = {}
     for name, found in reductions.items():
         for key, (full, ours) in found.items():
-            holders.setdefault(f"{key} {_shown(full)} → {_shown(ours)}", []).append(name)
+            change = f"{key} {_shown(full)} → {_shown(ours)}"
+            holders.setdefault(change, []).append(name)
     lines: dict[str, list[str]] = {}
     for change, names in holders.items():
-        lines.setdefault(_group_name(names, networks, len(reductions)), []).append(change)
+        who = _group_name(names, networks, method_count=len(reductions))
+        lines.setdefault(who, []).append(change)
     return [f"{who}: {', '.join(what)}" for who, what in lines.items()]
 
 
-def _group_name(names: list[str], networks: list[str], methods: int) -> str:
-    if len(names) == methods:
+def _group_name(names: list[str], networks: list[str], method_count: int) -> str:
+    """A short way to name these contenders, such as "all networks but single"."""
+    if len(names) == method_count:
         return "all methods"
     are_most_networks = set(names) <= set(networks) and len(names) > len(networks) / 2
     if not are_most_networks or len(networks) <= 2:

@@ -15,12 +15,15 @@ from ensembles.report.page import Bullets, Code, Part, Prose
 from ensembles.report.paths import is_near, public_path
 from ensembles.report.statistics import FEWEST_SEEDS, Difference
 from ensembles.report.summary import mean_and_sd
-from ensembles.report.tables.lists import joined
+from ensembles.report.tables.lists import joined, unique
 
 MUCH_CHEAPER = 3.0
 """A method is much cheaper than another if it trains this many times as fast."""
 AS_GOOD = 0.02
 """A method is as good if the data do not show it worse, and its mean is behind by at most this share of the score."""
+FEWEST_SECONDS = 1e-3
+"""A quicker run counts as taking this long, so that no ratio divides by zero."""
+SHOWN_IN_MINUTES_FROM_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Recommendation:
 
 
 def _command(folder: str) -> str:
-    if folder.startswith("-"):
+    if folder.startswith("-"):  # It would be taken for a flag.
         folder = f"./{folder}"
     return shlex.join(["ensembles", "predict", folder, "INPUT", "--out", "predictions.csv"])
 
@@ -82,7 +85,8 @@ def recommend(board: Board, model: ChosenModel) -> Recommendation:
         details["Blend"] = blends
     details["Model"] = model.about
     if len(model.shares) == 1:
-        details["Model"] += f" This blend is simply {next(iter(model.shares))}."
+        (method,) = model.shares
+        details["Model"] += f" This blend is simply {method}."
     elif model.shares:
         details["Model"] += f" This blend is {_shares(model.shares)}."
     warnings = [note for note in board.facts.notes if note.startswith(WARNING)]
@@ -110,9 +114,8 @@ def _reason(board: Board) -> Iterator[str]:
     else:
         yield f"It has the best mean test {metric_title(metric)}, {score}."
         yield "That is a little optimistic: some runs have no validation rows, so the test rows had to choose."
-    plain = board.constant
-    if plain and plain.has(metric) and board.quality(plain, metric) >= board.quality(chosen, metric):
-        yield f"That is no better than the row {plain.name}, which ignores the inputs."
+    if board.constant and board.is_no_better_than_constant(chosen):
+        yield f"That is no better than the row {board.constant.name}, which ignores the inputs."
 
 
 def _sureness(board: Board) -> Iterator[str]:
@@ -143,6 +146,7 @@ def _verdicts(board: Board, others: Sequence[Contender]) -> Iterator[str]:
         return
     seeds_only = any(test.seeds_only for test in tests.values())
     noise = "the noise between seeds" if seeds_only else "the noise of seeds and test rows"
+    # A verdict is about the other method, so "better" means that the chosen one is behind.
     sentences = {
         "better": f"It is behind {{}} by more than {noise}.",
         "worse": f"It is ahead of {{}} by more than {noise}.",
@@ -156,18 +160,28 @@ def _verdicts(board: Board, others: Sequence[Contender]) -> Iterator[str]:
 
 def _cost(board: Board) -> Iterator[str]:
     chosen = board.chosen
-    costs = [f"trains in {_duration(chosen.scores.seconds)}", f"has {chosen.mean('parameters'):,.0f} parameters"]
+    training = f"trains in {_duration(chosen.scores.seconds)}"
     if chosen.blends:
-        costs[0] += " with all its candidates"
+        training += " with all its candidates"
+    costs = [training, f"has {chosen.mean('parameters'):,.0f} parameters"]
     if chosen.has("predict_seconds"):
         costs.append(f"predicts an example in {_duration(chosen.mean('predict_seconds'))}")
     yield f"A run {joined(costs)}."
+    yield from _cheaper_alternative(board)
+
+
+def _cheaper_alternative(board: Board) -> Iterator[str]:
+    """A sentence on the best method that is much cheaper than the chosen one and as good, if there is one."""
+    chosen = board.chosen
     tests = board.against(chosen, board.metric)
     for other in board.validated:
-        ratio = chosen.scores.seconds / max(other.scores.seconds, 1e-3)
         test = tests.get(other)
-        if ratio >= MUCH_CHEAPER and test and test.interval and _as_good(test, chosen, board.metric):
-            mean, low, high = (written(value, board.metric, signed=True) for value in (test.mean, *test.interval))
+        if test is None or test.interval is None:
+            continue
+        ratio = chosen.scores.seconds / max(other.scores.seconds, FEWEST_SECONDS)
+        if ratio >= MUCH_CHEAPER and _as_good(test, chosen, board.metric):
+            mean = written(test.mean, board.metric, signed=True)
+            low, high = (written(end, board.metric, signed=True) for end in test.interval)
             difference = f"{mean}, from {low} to {high}".replace("-", "−")
             yield (
                 f"{other.name} trains {ratio:,.0f} times as fast and is not shown to be worse: "
@@ -185,19 +199,24 @@ def _as_good(test: Difference, chosen: Contender, metric: str) -> bool:
 
 
 def _duration(seconds: float) -> str:
-    if seconds >= 120:
+    if seconds >= SHOWN_IN_MINUTES_FROM_SECONDS:
         return f"{seconds / 60:,.0f} min"
-    return EngFormatter("s")(float(f"{seconds:.2g}"))
+    rounded = float(f"{seconds:.2g}")
+    with_si_prefix = EngFormatter(unit="s")
+    return with_si_prefix(rounded)
 
 
 def _blends(board: Board) -> Iterator[str]:
     """What there is to say of the blends that mixed nothing, in some seeds or in all."""
     for blend in board.ranked:
-        alone = [next(iter(shares)) for shares in blend.blends if len(shares) == 1]
-        if blend.simply:
-            yield f"The row {blend.name} is simply {blend.simply}: validation chose no other method for it."
+        alone: list[str] = []  # The method of each seed whose blend has only one.
+        for shares in blend.blends:
+            if len(shares) == 1:
+                alone += shares.keys()
+        if blend.sole_method:
+            yield f"The row {blend.name} is simply {blend.sole_method}: validation chose no other method for it."
         elif alone:
-            methods = " or ".join(dict.fromkeys(alone))
+            methods = " or ".join(unique(alone))
             yield f"In {len(alone)} of its {len(blend.blends)} seeds, the row {blend.name} is simply {methods}."
 
 
