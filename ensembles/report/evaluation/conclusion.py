@@ -7,7 +7,7 @@ from ensembles.core.metric_table import metric_title
 from ensembles.experiments.evaluation.measure import TEST
 from ensembles.report.blocks.numbers import score, signed
 from ensembles.report.evaluation import questions
-from ensembles.report.evaluation.study import Quantity, Study, has_verdicts
+from ensembles.report.evaluation.study import NEW_DATA, OUT_OF_DISTRIBUTION, Quantity, Study, has_verdicts
 from ensembles.report.leaderboard.board import Contender, verdict
 from ensembles.report.leaderboard.recommendation import meaningless
 from ensembles.report.statistics import FEWEST_SEEDS
@@ -44,18 +44,19 @@ def _findings(study: Study) -> Iterator[str]:
         yield _finding(study, f"Under shift, as {all_shifts(study)}", questions.under_shift(study))
         yield _change_under_shift(study)
     if len(study.shifts) > 1:
-        verdicts = list(_verdicts(study, questions.by_shift(study), "under"))
+        verdicts = list(_verdicts(study, questions.by_shift(study), preposition="under"))
         if verdicts:
             yield " ".join([f"Each shift is also judged alone, by {metric_title(study.metric)}.", *verdicts])
-    for condition in study.of_kind("data"):
+    for condition in study.of_kind(NEW_DATA):
         yield _finding(study, f"On {study.sources[condition]}", questions.on_labelled(study, (condition,)))
-    for condition in study.of_kind("strangers"):
+    for condition in study.of_kind(OUT_OF_DISTRIBUTION):
         where = f"In telling {study.sources[condition]} from the test rows"
-        yield _finding(study, where, questions.on_strangers(study, condition))
+        yield _finding(study, where, questions.on_out_of_distribution(study, condition))
 
 
 def _change_under_shift(study: Study) -> str:
-    changes = study.column(questions.change_under_shift(study)).means.values()
+    column = study.column(questions.change_under_shift(study))
+    changes = column.means.values()
     lowest = signed(min(changes), study.metric)
     highest = signed(max(changes), study.metric)
     size = lowest if lowest == highest else f"between {lowest} and {highest}"
@@ -67,11 +68,12 @@ def _finding(study: Study, where: str, quantities: Sequence[Quantity]) -> str:
     if len(study.rivals) == 1:
         return _of_one_method(study, where, quantities)
     main = study.column(quantities[0])
-    value = score(main.means[main.best[0]], main.metric)
+    best_mean = main.means[main.best[0]]
+    value = score(best_mean, main.metric)
     names = joined(rival.name for rival in main.best)
     has = "has" if len(main.best) == 1 else "share"
     sentences = [f"{where}, {names} {has} the best mean {main.title}, {value}."]
-    sentences += _verdicts(study, quantities, "in")
+    sentences += _verdicts(study, quantities, preposition="in")
     return " ".join(sentences)
 
 
@@ -83,9 +85,9 @@ def _of_one_method(study: Study, where: str, quantities: Sequence[Quantity]) -> 
 
 
 def _verdicts(study: Study, quantities: Sequence[Quantity], preposition: str) -> Iterator[str]:
-    """A sentence for each method that is beaten, with the winners that beat it in the same quantities together."""
-    wins: dict[tuple[Contender, Contender], list[str]] = {}
-    open_tests = 0
+    """Sentences such as "a and b are better than c in NLL and ECE", and then what stays unresolved."""
+    wins: dict[tuple[Contender, Contender], list[str]] = {}  # The quantities' titles, by winner and loser.
+    unresolved = 0
     seeds_only = False
     for quantity in quantities:
         for (first, second), test in study.family(quantity).pairs.items():
@@ -96,7 +98,8 @@ def _verdicts(study: Study, quantities: Sequence[Quantity], preposition: str) ->
                 case "worse":
                     wins.setdefault((second, first), []).append(quantity.title)
                 case "cannot separate":
-                    open_tests += 1
+                    unresolved += 1
+    # Winners share a sentence if they beat the same method in the same quantities.
     winners: dict[tuple[str, str], list[str]] = {}
     for (winner, loser), titles in wins.items():
         winners.setdefault((loser.name, joined(titles)), []).append(winner.name)
@@ -104,9 +107,9 @@ def _verdicts(study: Study, quantities: Sequence[Quantity], preposition: str) ->
         verb = "is" if len(names) == 1 else "are"
         yield f"{joined(names)} {verb} better than {beaten} {preposition} {what}."
     references = " or ".join(reference.name for reference in study.references)
-    if open_tests and wins:
+    if unresolved and wins:
         yield f"No other difference from {references} is resolved."
-    elif open_tests:
+    elif unresolved:
         yield f"No difference from {references} is resolved."
     if seeds_only:
         yield "This covers seed noise only."
@@ -117,8 +120,11 @@ def _scaling(study: Study) -> Iterator[str]:
     metric = "nll" if study.board.numeric else "ece"
     changes = []
     names = []
-    for where, conditions in {"on the clean test rows": (TEST,), "under shift": study.shifted()}.items():
-        before, after = map(study.column, questions.quantities([metric, f"{metric}_scaled"], conditions))
+    places = {"on the clean test rows": (TEST,), "under shift": study.shifted()}
+    for where, conditions in places.items():
+        as_trained, scaled = questions.quantities([metric, f"{metric}_scaled"], conditions)
+        before = study.column(as_trained)
+        after = study.column(scaled)
         if conditions and after.means:
             names = [rival.name for rival in after.means]
             start = fmean(before.means[rival] for rival in after.means)

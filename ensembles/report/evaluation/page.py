@@ -10,11 +10,12 @@ from ensembles.report.blocks.columns import by_quantity_grid, scores_grid
 from ensembles.report.blocks.frame import by_dataset, how_made, numbered, run_facts, title_of
 from ensembles.report.evaluation import figures, questions
 from ensembles.report.evaluation.conclusion import all_shifts, conclusion
-from ensembles.report.evaluation.study import Quantity, Study, has_verdicts
+from ensembles.report.evaluation.study import NEW_DATA, OUT_OF_DISTRIBUTION, Quantity, Study, has_verdicts
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard.family import FAMILY, noise_covered
 from ensembles.report.leaderboard.provenance import Provenance
 from ensembles.report.page import Bullets, Heading, Illustration, Part
+from ensembles.report.statistics import Difference
 
 SIDE_METRICS = ("_scaled", "temperature", "member_accuracy", "disagreement")
 """The metrics whose names end in these get a table of their own."""
@@ -33,11 +34,12 @@ def page(studies: Sequence[Study], made: Provenance) -> list[Part]:
             conclusions.append(Heading(title, 3))
         conclusions.append(Bullets(conclusion(study)))
     details = [_with_file_names(_sections(study), number) for number, study in enumerate(studies, 1)]
-    return [*conclusions, *by_dataset([study.board for study in studies], details), *how_made(made)]
+    boards = [study.board for study in studies]
+    return [*conclusions, *by_dataset(boards, details), *how_made(made)]
 
 
 def _with_file_names(parts: Iterator[Part], number: int) -> Iterator[Part]:
-    """`number` is the data set's."""
+    """The parts, with each figure's short name turned into its file's name. `number` is the data set's."""
     for part in parts:
         if isinstance(part, Illustration):
             part = replace(part, file=f"evaluation-{numbered(part.file, number)}.png")
@@ -52,9 +54,9 @@ def overview(study: Study) -> Grid:
         shown += questions.quantities([*study.main_metrics, "aurc"], (TEST,))
     if study.shifts:
         shown.append(Quantity(f"{name}, shifted", study.metric, study.shifted()))
-    for condition in study.of_kind("data"):
+    for condition in study.of_kind(NEW_DATA):
         shown.append(Quantity(f"{name}, {study.sources[condition]}", study.metric, (condition,)))
-    for condition in study.of_kind("strangers"):
+    for condition in study.of_kind(OUT_OF_DISTRIBUTION):
         shown.append(Quantity(f"AUROC, {study.sources[condition]}", "ood_auroc", (condition,)))
     return _scores(study, shown)
 
@@ -66,12 +68,13 @@ def _sections(study: Study) -> Iterator[Part]:
         yield from _labelled(study, TEST)
     if study.shifts:
         yield from _shift(study)
-    for condition in study.of_kind("data"):
+    for condition in study.of_kind(NEW_DATA):
         yield Heading(f"New data: {study.sources[condition]}")
         yield f"These are the scores on the file's {_count(study, condition)} that have a label."
         yield from _labelled(study, condition)
-    for number, condition in enumerate(study.of_kind("strangers"), 1):
-        yield from _strangers(study, condition, "strangers" if number == 1 else f"strangers{number}")
+    for number, condition in enumerate(study.of_kind(OUT_OF_DISTRIBUTION), 1):
+        file = "strangers" if number == 1 else f"strangers{number}"
+        yield from _out_of_distribution(study, condition, file)
     yield from _abstaining(study)
     yield from _calibration(study)
     yield Heading("Data and runs")
@@ -79,9 +82,12 @@ def _sections(study: Study) -> Iterator[Part]:
 
 
 def _how_to_read(study: Study) -> str:
-    text = "Each run is scored on its own test rows." if study.tested else "A refit has trained on the test rows."
+    if study.tested:
+        text = "Each run is scored on its own test rows."
+    else:
+        text = "A refit has trained on the test rows."
     text += " Tables give the mean ± sd over n seeds, and the best mean is bold."
-    if "nll_scaled" in study.metrics_on(study.labelled[0]):
+    if study.has_scaled_scores:
         text += " Scaled scores use a temperature that was fitted for each run on its clean validation rows."
     if has_verdicts(study.board):
         text += f" Verdicts come from each method minus a reference on the same seeds. {FAMILY}"
@@ -119,7 +125,7 @@ def _shift(study: Study) -> Iterator[Part]:
         yield from _paired(study, questions.by_shift(study), intervals=False)
 
 
-def _strangers(study: Study, condition: Condition, file: str) -> Iterator[Part]:
+def _out_of_distribution(study: Study, condition: Condition, file: str) -> Iterator[Part]:
     source = study.sources[condition]
     share = study.size(condition) / (study.size(condition) + study.size(TEST))
     yield Heading(f"Out-of-distribution data: {source}")
@@ -129,9 +135,11 @@ def _strangers(study: Study, condition: Condition, file: str) -> Iterator[Part]:
         f"of their share, {share:.2f}. FPR95 is the share of test examples that are flagged when 95% of the others "
         "are, so lower is better. A single model has no members to disagree, so that score is at chance for it."
     )
-    yield Illustration(file, figures.strangers(study, condition), f"ROC curves for telling {source} from the test rows")
-    yield _scores(study, questions.on_strangers(study, condition, ("ood_auroc", "ood_aupr", "ood_fpr95")))
-    yield from _paired(study, questions.on_strangers(study, condition))
+    description = f"ROC curves for telling {source} from the test rows"
+    yield Illustration(file, figures.out_of_distribution(study, condition), description)
+    metrics = ("ood_auroc", "ood_aupr", "ood_fpr95")
+    yield _scores(study, questions.on_out_of_distribution(study, condition, metrics))
+    yield from _paired(study, questions.on_out_of_distribution(study, condition))
 
 
 def _panels(study: Study) -> figures.Panels:
@@ -139,8 +147,9 @@ def _panels(study: Study) -> figures.Panels:
     if study.tested:
         panels["clean test rows"] = [TEST]
     if study.shifts:
-        panels[f"all shifts at severity {SEVERITIES[-1]}"] = study.shifted(severities=SEVERITIES[-1:])
-    for condition in study.of_kind("data"):
+        highest = SEVERITIES[-1]
+        panels[f"all shifts at severity {highest}"] = study.shifted(severities=[highest])
+    for condition in study.of_kind(NEW_DATA):
         panels[study.sources[condition]] = [condition]
     return panels
 
@@ -175,7 +184,8 @@ def _calibration(study: Study) -> Iterator[Part]:
 
 
 def _count(study: Study, condition: Condition) -> str:
-    return f"{study.size(condition):,} {'words' if study.tagging else 'examples'}"
+    unit = "words" if study.tagging else "examples"
+    return f"{study.size(condition):,} {unit}"
 
 
 def _scores(study: Study, quantities: Sequence[Quantity]) -> Grid:
@@ -185,6 +195,7 @@ def _scores(study: Study, quantities: Sequence[Quantity]) -> Grid:
         if any(column.scores(contender).complete for column in columns):
             shown.append(contender)
     ranked = [column for column in columns if about(column.metric).better != NEITHER]
+    # Where all methods tie, none is bold.
     with_a_best = [column for column in ranked if len(column.best) < len(column.means)]
     return scores_grid(shown, columns, bold=with_a_best).without("K")
 
@@ -201,11 +212,13 @@ def _paired(study: Study, quantities: Sequence[Quantity], intervals: bool = True
 
 
 def _noise(study: Study, quantities: Sequence[Quantity]) -> str:
-    tests = [test for quantity in quantities for test in study.family(quantity).pairs.values()]
+    tests: list[Difference] = []
+    for quantity in quantities:
+        tests += study.family(quantity).pairs.values()
     kind = quantities[0].kind
-    redrawn = bool(study.board.test_per_train) and kind != "data"
+    redrawn = bool(study.board.test_per_train) and kind != NEW_DATA
     said = noise_covered(tests, redrawn)
-    if redrawn and kind == "strangers":
+    if redrawn and kind == OUT_OF_DISTRIBUTION:
         said += " The noise of the out-of-distribution examples, which all seeds share, is added to it."
     return said
 
@@ -216,5 +229,6 @@ def _further_facts(study: Study) -> list[str]:
         facts.append("F1, precision and recall count spans. All other scores count words.")
     members = [f"{contender.name} {contender.K}" for contender in study.contenders]
     facts.append(f"Members: {', '.join(members)}.")
-    facts.append(f"Seeds: {', '.join(map(str, sorted(study.board.seeds)))}.")
+    seeds = [str(seed) for seed in sorted(study.board.seeds)]
+    facts.append(f"Seeds: {', '.join(seeds)}.")
     return facts

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ensembles.core.metric_table import metric_title
 from ensembles.experiments.evaluation.measure import Condition
-from ensembles.report.evaluation.study import Quantity, Study
+from ensembles.report.evaluation.study import OUT_OF_DISTRIBUTION, Quantity, Study
 
 
 def quantities(metrics: Sequence[str], conditions: tuple[Condition, ...]) -> list[Quantity]:
@@ -33,12 +33,16 @@ def by_shift(study: Study) -> list[Quantity]:
     return [Quantity(name, study.metric, study.shifted([name])) for name in study.shifts]
 
 
-def on_strangers(study: Study, condition: Condition, metrics: tuple[str, ...] = ("ood_auroc",)) -> list[Quantity]:
-    return [
-        Quantity(f"{metric_title(metric)} by {doubt}", metric + suffix, (condition,))
-        for suffix, doubt in study.doubts.items()
-        for metric in metrics
-    ]
+def on_out_of_distribution(
+    study: Study, condition: Condition, metrics: tuple[str, ...] = ("ood_auroc",)
+) -> list[Quantity]:
+    """Each of these metrics for each out-of-distribution score."""
+    found = []
+    for suffix, name in study.ood_scores.items():
+        for metric in metrics:
+            title = f"{metric_title(metric)} by {name}"
+            found.append(Quantity(title, metric + suffix, (condition,)))
+    return found
 
 
 def judged(study: Study) -> dict[str, list[Quantity]]:
@@ -47,6 +51,6 @@ def judged(study: Study) -> dict[str, list[Quantity]]:
     if study.shifts:
         found["all shifts"] = under_shift(study)
         found["each shift"] = by_shift(study)
-    for condition in study.of_kind("strangers"):
-        found[condition.data] = on_strangers(study, condition)
+    for condition in study.of_kind(OUT_OF_DISTRIBUTION):
+        found[condition.data] = on_out_of_distribution(study, condition)
     return found

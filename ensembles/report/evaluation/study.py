@@ -16,11 +16,21 @@ from ensembles.report.leaderboard.board import Board, Contender
 from ensembles.report.leaderboard.family import Family
 from ensembles.report.leaderboard.provenance import board_facts
 from ensembles.report.statistics import FEWEST_SEEDS, Difference, pairs_of, tested
+from ensembles.report.tables.lists import unique
 
-DOUBTS = {"": "1 − max p", "_entropy": "entropy", "_information": "mutual information"}
-NUMERIC_DOUBTS = {"": "predicted sd", "_model_sd": "members' disagreement"}
+CLASS_OOD_SCORES = {"": "1 − max p", "_entropy": "entropy", "_information": "mutual information"}
+NUMBER_OOD_SCORES = {"": "predicted sd", "_model_sd": "members' disagreement"}
 """These are the out-of-distribution scores, by their metrics' suffixes."""
+NEW_DATA = "data"
+OUT_OF_DISTRIBUTION = "strangers"
+"""These two kinds of conditions are named after their flags."""
 VIEW = "evaluated"
+
+
+def kind_of(condition: Condition) -> str:
+    """It is "test", `NEW_DATA`, `OUT_OF_DISTRIBUTION` or a shift's name."""
+    kind, _, _ = condition.data.partition(":")  # Among several sources, each has its name after a colon.
+    return kind
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,10 @@ class Quantity:
         return fmean(values)
 
     def parts_of(self, run: Measurements, recorded: Mapping[str, list[float]]) -> list[float] | None:
-        """The pseudo-values of `of`, which is linear in the metric's. `recorded` has those of the run's test scores."""
+        """The quantity's pseudo-values: the same mean and difference as in `of`, taken part by part.
+
+        `recorded` has the pseudo-values of the run's own test scores.
+        """
         rows = []
         conditions = list(self.conditions)
         if self.less_clean:
@@ -57,13 +70,15 @@ class Quantity:
                 return None
             rows.append(values)
         if self.less_clean:
-            return (np.mean(rows[:-1], axis=0) - rows[-1]).tolist()
+            *shifted, clean = rows
+            change = np.mean(shifted, axis=0) - clean
+            return change.tolist()
         return np.mean(rows, axis=0).tolist()
 
     @property
     def kind(self) -> str:
-        """What it is measured on: "test", "data", "strangers" or a shift."""
-        return self.conditions[0].data.partition(":")[0]
+        """The kind of examples that it is measured on."""
+        return kind_of(self.conditions[0])
 
 
 def has_verdicts(board: Board) -> bool:
@@ -71,7 +86,7 @@ def has_verdicts(board: Board) -> bool:
 
 
 def cuts_of(boards: Sequence[Board]) -> Cuts:
-    """The runs that will get verdicts. Only they need the parts of their scores, which take time."""
+    """The cut of the test rows for each run that will get verdicts. The others are spared the time of scoring parts."""
     cuts = {}
     for board in filter(has_verdicts, boards):
         for contender in board.ranked:
@@ -85,10 +100,13 @@ def refitted_board(group: RunGroup, measured: Mapping[str, Measurements]) -> Boa
     scores = group.scores()
     config = group.first["config"]
     for record in scores.records.values():
-        first_data = next(iter(measured[record["run"]].values()))
+        measurements = measured[record["run"]]
+        first_data = next(iter(measurements.values()))
         record["scores"]["test"] = first_data.metrics
-    contender = Contender(group.method, scores, config["K"], {}, used_settings(config, group.first["group"]))
-    return Board([contender], "nll", board_facts([group], [contender], {}))
+    settings = used_settings(config, group.first["group"])
+    contender = Contender(group.method, scores, K=config["K"], settings=settings)
+    facts = board_facts([group], [contender], reductions={})
+    return Board([contender], "nll", facts)
 
 
 @dataclass(frozen=True)
@@ -101,7 +119,7 @@ class Study:
 
     @cached_property
     def metric(self) -> str:
-        """The score that says how good the answers are, whatever the doubt about them."""
+        """The score that says how good the answers are, whatever their uncertainty."""
         if self.board.numeric:
             return "rmse"
         return "f1" if self.tagging else "accuracy"
@@ -112,11 +130,16 @@ class Study:
 
     @property
     def main_metrics(self) -> list[str]:
-        return [self.metric, "nll", "coverage" if self.board.numeric else "ece"]
+        calibration = "coverage" if self.board.numeric else "ece"
+        return [self.metric, "nll", calibration]
 
     @property
-    def doubts(self) -> dict[str, str]:
-        return NUMERIC_DOUBTS if self.board.numeric else DOUBTS
+    def ood_scores(self) -> dict[str, str]:
+        return NUMBER_OOD_SCORES if self.board.numeric else CLASS_OOD_SCORES
+
+    @property
+    def has_scaled_scores(self) -> bool:
+        return "nll_scaled" in self.metrics_on(self.labelled[0])
 
     @cached_property
     def contenders(self) -> list[Contender]:
@@ -130,7 +153,9 @@ class Study:
     @cached_property
     def references(self) -> list[Contender]:
         """Those that `--against` names, or else the usual ones, or else the best on the clean test rows."""
-        return self.board.references or self.rivals[:1]
+        if self.board.references:
+            return self.board.references
+        return self.rivals[:1]
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -138,7 +163,7 @@ class Study:
         for contender in self.rivals:
             for run in self.runs(contender).values():
                 conditions += run.keys()
-        return list(dict.fromkeys(conditions))
+        return unique(conditions)
 
     @property
     def tested(self) -> bool:
@@ -149,23 +174,27 @@ class Study:
     def labelled(self) -> list[Condition]:
         """The clean test rows, if there are any, and then the new data."""
         clean = [TEST] if self.tested else []
-        return [*clean, *self.of_kind("data")]
+        return [*clean, *self.of_kind(NEW_DATA)]
 
     @property
     def shifts(self) -> list[str]:
-        return list(dict.fromkeys(condition.data for condition in self.conditions if condition.severity))
+        return unique(condition.data for condition in self.conditions if condition.severity)
 
     def of_kind(self, kind: str) -> list[Condition]:
-        """The conditions that came from `--data`, or those from `--strangers`."""
-        return [condition for condition in self.conditions if condition.data.partition(":")[0] == kind]
+        """The conditions of `NEW_DATA`, or those that are `OUT_OF_DISTRIBUTION`."""
+        return [condition for condition in self.conditions if kind_of(condition) == kind]
 
     def shifted(self, names: Sequence[str] = (), severities: Sequence[int] = SEVERITIES) -> tuple[Condition, ...]:
         """These shifts at these severities. By default that is all of them."""
         names = names or self.shifts
-        return tuple(Condition(name, severity) for name in names for severity in severities)
+        conditions = []
+        for name in names:
+            conditions += [Condition(name, severity) for severity in severities]
+        return tuple(conditions)
 
     def runs(self, contender: Contender) -> dict[int, Measurements]:
-        return {seed: self.measured[record["run"]] for seed, record in sorted(contender.scores.records.items())}
+        records = contender.scores.records
+        return {seed: self.measured[records[seed]["run"]] for seed in sorted(records)}
 
     def metrics_on(self, condition: Condition) -> list[str]:
         """Every metric that some run has on these examples."""
@@ -174,7 +203,7 @@ class Study:
             for run in self.runs(contender).values():
                 if condition in run:
                     names += run[condition].metrics.keys()
-        return list(dict.fromkeys(names))
+        return unique(names)
 
     def size(self, condition: Condition) -> int:
         runs = self.runs(self.rivals[0])
@@ -215,9 +244,12 @@ class Study:
 
             def compare(first: Contender, second: Contender) -> Difference | None:
                 pairs = pairs_of(scores[first], scores[second])
-                if pairs and quantity.kind == "strangers":  # They are set against test rows, which may be redrawn.
+                if pairs is None:
+                    return None
+                if quantity.kind == OUT_OF_DISTRIBUTION:
+                    # These examples are told from the test rows, which may be redrawn.
                     pairs = replace(pairs, test_per_train=self.board.test_per_train)
-                return tested(pairs) if pairs else None
+                return tested(pairs)
 
             self._families[quantity] = Family(self.rivals, self.references, compare)
         return self._families[quantity]
@@ -227,17 +259,18 @@ class Study:
         return {}
 
     def _with_parts(self, contender: Contender, quantity: Quantity) -> Scores:
-        """The quantity's scores, ready for a test. New data and strangers are the same for every seed."""
+        """The quantity's scores, ready for a test."""
         scores = self.scores(contender, quantity)
         runs = self.runs(contender)
         for seed in scores.values:
             record = scores.records[seed]
-            if quantity.kind in ("data", "strangers"):
+            if quantity.kind in (NEW_DATA, OUT_OF_DISTRIBUTION):  # These examples are the same for every seed.
                 record["data"] = record["data"] | {"redrawn": False}
             if not record["data"]["redrawn"] and len(runs) >= FEWEST_SEEDS:
                 recorded = record.get("parts", {}).get("test", {})
                 parts = quantity.parts_of(runs[seed], recorded)
-                record["parts"] = {VIEW: {} if parts is None else {scores.metric: parts}}
+                by_metric = {} if parts is None else {scores.metric: parts}
+                record["parts"] = {VIEW: by_metric}
         return scores
 
     def curves(self, contender: Contender, name: str, conditions: Sequence[Condition]) -> list[np.ndarray]:
