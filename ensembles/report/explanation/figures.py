@@ -18,6 +18,9 @@ MOST_NAMED_CLASSES = 30
 MOST_WRITTEN_ROWS = 12
 MOST_WRITTEN_COLUMNS = 20
 """A map of weights that is no larger has its numbers written in it."""
+DARK_WEIGHT = 0.6
+"""Above this weight, the map is so dark that the number is written in white."""
+LABEL_LETTERS = 30
 
 
 def sizes(explanation: Explanation) -> bytes:
@@ -37,7 +40,8 @@ def sizes(explanation: Explanation) -> bytes:
         if any(method.has_gate for method in explanation.ensembles):
             handles.append(Line2D([], [], color="black", linestyle="", marker="*", markersize=12, fillstyle="none"))
             labels.append("all members, with the gate")
-        figure.legend(handles, [textwrap.fill(label, 30) for label in labels], loc="outside right center")
+        wrapped = [textwrap.fill(label, LABEL_LETTERS) for label in labels]
+        figure.legend(handles, wrapped, loc="outside right center")
 
     width = 3.8 * len(explanation.metrics) + 2.6
     height = max(3.4, 0.3 * len(methods) + 0.8)
@@ -46,13 +50,15 @@ def sizes(explanation: Explanation) -> bytes:
 
 def _draw_sizes(axes: Axes, method: Explained, metric: str, colour: str, marker: str) -> None:
     if method.members == 1:
-        axes.axhline(method.scores("own", metric).mean, color=colour, linestyle="--", linewidth=1, label=method.name)
+        level = method.scores("own", metric).mean
+        axes.axhline(level, color=colour, linestyle="--", linewidth=1, label=method.name)
         return
     counts = method.sizes(metric)
     means = [method.scores(size, metric).mean for size in counts]
     axes.plot(counts, means, color=colour, marker=marker, markersize=5, label=method.name)
     if method.has_gate:
-        axes.plot(method.members, method.scores("own", metric).mean, "*", color=colour, markersize=12, fillstyle="none")
+        gated = method.scores("own", metric).mean
+        axes.plot(method.members, gated, "*", color=colour, markersize=12, fillstyle="none")
 
 
 def routing(explanation: Explanation) -> bytes:
@@ -63,28 +69,38 @@ def routing(explanation: Explanation) -> bytes:
     def draw(figure: Figure) -> None:
         panels = figure.subplots(len(methods), 1, squeeze=False)[:, 0]
         for axes, method in zip(panels, methods, strict=True):
-            weights = np.hstack(list(method.routing.values()))
+            weights = np.hstack(list(method.routing.values()))  # [C, members of all seeds]
             image = axes.imshow(weights, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
-            widths = np.array([of_seed.shape[1] for of_seed in method.routing.values()])
-            for end in widths.cumsum()[:-1]:
-                axes.axvline(end - 0.5, color="black", linewidth=1)
-            axes.set_xticks(widths.cumsum() - widths / 2 - 0.5, [f"seed {seed}" for seed in method.routing])
+            _mark_seeds(axes, method)
             if len(classes) <= MOST_NAMED_CLASSES:
-                axes.set_yticks(range(len(classes)), [name[:30] for name in classes])
+                axes.set_yticks(range(len(classes)), [name[:LABEL_LETTERS] for name in classes])
             else:
                 axes.set_ylabel("class")
             axes.set_title(method.name)
             _write_weights(axes, weights)
         figure.colorbar(image, ax=list(panels), label="a member's mean weight", aspect=30)
 
-    height = min(0.25 * len(classes), 6) + 0.8
-    return png(draw, (9, max(height * len(methods), 2.2)))
+    panel_height = min(0.25 * len(classes), 6) + 0.8
+    width = 9
+    height = max(panel_height * len(methods), 2.2)
+    return png(draw, (width, height))
+
+
+def _mark_seeds(axes: Axes, method: Explained) -> None:
+    """Draw a line between the seeds' columns, and name each seed under the middle of its own."""
+    widths = np.array([of_seed.shape[1] for of_seed in method.routing.values()])
+    right_edges = widths.cumsum() - 0.5  # An image's column i reaches from i − 0.5 to i + 0.5.
+    for edge in right_edges[:-1]:
+        axes.axvline(edge, color="black", linewidth=1)
+    middles = right_edges - widths / 2
+    axes.set_xticks(middles, [f"seed {seed}" for seed in method.routing])
 
 
 def _write_weights(axes: Axes, weights: np.ndarray) -> None:
-    if weights.shape[0] > MOST_WRITTEN_ROWS or weights.shape[1] > MOST_WRITTEN_COLUMNS:
+    rows, columns = weights.shape
+    if rows > MOST_WRITTEN_ROWS or columns > MOST_WRITTEN_COLUMNS:
         return
     for (row, column), weight in np.ndenumerate(weights):
         if not np.isnan(weight):
-            colour = "white" if weight > 0.6 else "black"
+            colour = "white" if weight > DARK_WEIGHT else "black"
             axes.text(column, row, f"{weight:.2f}", ha="center", va="center", size=7, color=colour)

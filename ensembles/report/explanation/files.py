@@ -22,12 +22,15 @@ NUMBERS_FILE = f"{NAME}.json"
 
 def check_folder(out: Path, datasets: int) -> None:
     """Refuse a folder that cannot take the report, before the work on it begins."""
-    figures = [f"{numbered(name, number)}.png" for name in page.FIGURES for number in range(1, datasets + 1)]
+    figures = []
+    for name in page.FIGURES:
+        for number in range(1, datasets + 1):
+            figures.append(f"{numbered(name, number)}.png")
     _folder(out).check([f"{NAME}.md", f"{NAME}.html", NUMBERS_FILE, *figures])
 
 
 def _folder(out: Path) -> OwnFolder:
-    return OwnFolder(out, NAME, "--out", lambda folder: ())
+    return OwnFolder(out, NAME, "--out", lambda folder: ())  # The first release wrote no such page.
 
 
 def publish(explanations: Sequence[Explanation], made: Provenance, out: Path) -> None:
@@ -38,7 +41,8 @@ def publish(explanations: Sequence[Explanation], made: Provenance, out: Path) ->
     files = page_files(NAME, f"Members on {dataset_names(boards)}", parts)
     _folder(out).write(files | {NUMBERS_FILE: as_json(explanations, made)})
     for explanation in explanations:
-        page.terms_grid(explanation).show(f"The {explanation.loss} on {title_of(explanation.board, boards)}")
+        title = f"The {explanation.loss} on {title_of(explanation.board, boards)}"
+        page.terms_grid(explanation).show(title)
         print("", *page.conclusion(explanation), sep="\n")
     page_file = out / f"{NAME}.html"
     print(f"\nReport: {page_file}")
@@ -46,7 +50,8 @@ def publish(explanations: Sequence[Explanation], made: Provenance, out: Path) ->
 
 def _sections(explanation: Explanation, number: int) -> list[Part]:
     further = []
-    if explanation.board.contenders[0].has("recall"):
+    is_tagging = explanation.board.contenders[0].has("recall")
+    if is_tagging:
         further.append("An example is a word, and its answer the likeliest tag, without decoding the sentence.")
     return [*page.sections(explanation, number), Heading("Data and training"), run_facts(explanation.board, further)]
 
@@ -64,7 +69,8 @@ def as_json(explanations: Sequence[Explanation], made: Provenance) -> bytes:
             }
         )
     content = {"format": FORMAT, "command": made.command, "datasets": datasets}
-    return (json.dumps(_rounded(content), ensure_ascii=False, indent=1) + "\n").encode()
+    text = json.dumps(_rounded(content), ensure_ascii=False, indent=1)
+    return f"{text}\n".encode()
 
 
 def _of_method(explanation: Explanation, method: Explained) -> dict[str, Any]:
@@ -75,9 +81,10 @@ def _of_method(explanation: Explanation, method: Explained) -> dict[str, Any]:
 
     against = {}
     for reference in explanation.references:
-        if method in explanation.differences[TERMS[0]].against(reference):
-            tests = {term: explanation.differences[term].against(reference)[method] for term in TERMS}
+        if method in explanation.compared_with(reference):
+            tests = explanation.term_differences(method, reference)
             against[reference.name] = {term: _of_test(test) for term, test in tests.items()}
+    main_metric = explanation.metrics[0]
     found = {
         "name": method.name,
         "members": method.members,
@@ -85,11 +92,11 @@ def _of_method(explanation: Explanation, method: Explained) -> dict[str, Any]:
         "terms": {"bias": method.bias, "variance": method.variance} | {term: method.term(term) for term in TERMS},
         "terms_minus": against,
         "own": means("own"),
-        "by_members": {size: means(size) for size in method.sizes(explanation.metrics[0])},
+        "by_members": {size: means(size) for size in method.sizes(main_metric)},
     }
     if method.members > 1:
         found |= {"averaged": means("averaged"), "oracle": means("oracle")}
-    if method in explanation.gate_gains[explanation.metrics[0]]:
+    if method in explanation.gate_gains[main_metric]:
         gains = {metric: _of_test(tests[method]) for metric, tests in explanation.gate_gains.items()}
         found["own_minus_averaged"] = gains
     if method.routing:

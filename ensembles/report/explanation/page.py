@@ -10,7 +10,7 @@ from ensembles.report.blocks.frame import numbered
 from ensembles.report.blocks.numbers import marked_verdict, score, signed, with_interval
 from ensembles.report.explanation import figures
 from ensembles.report.explanation.members import MOST_SUBSETS
-from ensembles.report.explanation.study import TERMS, Explained, Explanation
+from ensembles.report.explanation.study import Explained, Explanation
 from ensembles.report.grid import Grid
 from ensembles.report.leaderboard.board import separated
 from ensembles.report.leaderboard.family import noise_covered
@@ -19,7 +19,7 @@ from ensembles.report.page import Bullets, Heading, Illustration, Part
 from ensembles.report.statistics import LEVEL, Difference
 
 FIGURES = ("members", "gate")
-TERMS_IN_TABLES = (*TERMS[1:], TERMS[0])
+TERMS_IN_TABLES = ("member_error", "diversity", "gate_gain", "squared_error")
 """The error comes last, after the terms that make it up."""
 SIGNIFICANT_DIGITS = 4
 MOST_LISTED_CLASSES = 20
@@ -42,7 +42,7 @@ def conclusion(explanation: Explanation) -> list[str]:
     caveat = meaningless(explanation.board)
     sentences = [caveat] if caveat else []
     reference = explanation.references[0]
-    for method in explanation.differences[TERMS[0]].against(reference):
+    for method in explanation.compared_with(reference):
         if max(method.members, reference.members) > 1:
             sentences.append(_against(explanation, method, reference))
     metric = explanation.metrics[0]
@@ -56,7 +56,7 @@ def conclusion(explanation: Explanation) -> list[str]:
 
 
 def _against(explanation: Explanation, method: Explained, reference: Explained) -> str:
-    tests = {term: explanation.differences[term].against(reference)[method] for term in TERMS}
+    tests = explanation.term_differences(method, reference)
 
     def change(term: str) -> str:
         test = tests[term]
@@ -78,8 +78,12 @@ def _against(explanation: Explanation, method: Explained, reference: Explained) 
 
 def _number(explanation: Explanation, value: float, sign: str = "") -> str:
     """All terms have the same decimals, so that a reader can add them."""
-    smallest = min(method.term("member_error") for method in explanation.methods) or 1.0
-    decimals = max(SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(abs(smallest))), 0)
+    smallest = min(method.term("member_error") for method in explanation.methods)
+    if smallest == 0:
+        smallest = 1.0
+    exponent = math.floor(math.log10(abs(smallest)))
+    decimals = max(SIGNIFICANT_DIGITS - 1 - exponent, 0)
+    # With `z`, a value that rounds to zero has no minus sign.
     return f"{value:{sign}z,.{decimals}f}".replace("-", "−")
 
 
@@ -89,7 +93,9 @@ def terms_grid(explanation: Explanation) -> Grid:
     for method in explanation.methods:
         values = [method.bias, method.variance, *map(method.term, TERMS_IN_TABLES)]
         cells = ["" if value is None else _number(explanation, value) for value in values]
-        rows.append([method.name, str(method.contender.K or ""), str(len(method.records)), *cells])
+        members = str(method.contender.K or "")
+        seeds = str(len(method.records))
+        rows.append([method.name, members, seeds, *cells])
     grid = Grid([*header, explanation.loss], rows)
     if all(method.variance is None for method in explanation.methods):
         grid = grid.without("bias").without("variance")
@@ -119,33 +125,38 @@ def _decomposition(explanation: Explanation) -> Iterator[Part]:
 
 
 def _differences(explanation: Explanation) -> Iterator[Part]:
-    has_gate = any(method.has_gate for method in explanation.methods)
-    terms = [term for term in TERMS_IN_TABLES if has_gate or term != "gate_gain"]
-    titles = [*map(metric_title, terms[:-1]), explanation.loss]
+    terms = list(TERMS_IN_TABLES)
+    if not any(method.has_gate for method in explanation.methods):
+        terms.remove("gate_gain")
+    titles = [explanation.loss if term == "squared_error" else metric_title(term) for term in terms]
     shown: list[Difference] = []
     for reference in explanation.references:
-        columns = [explanation.differences[term].against(reference) for term in terms]
         rows = []
         bold = set()
-        for row, method in enumerate(columns[0]):
-            tests = [column[method] for column in columns]
-            rows.append([method.name, *(_difference(explanation, test) for test in tests)])
-            bold |= {(row, column) for column, test in enumerate(tests, 1) if separated(test)}
-            shown += tests
+        for row, method in enumerate(explanation.compared_with(reference)):
+            tests = explanation.term_differences(method, reference)
+            cells = [method.name]
+            for column, term in enumerate(terms, 1):
+                test = tests[term]
+                cells.append(_difference(explanation, test))
+                shown.append(test)
+                if separated(test):
+                    bold.add((row, column))
+            rows.append(cells)
         if rows:
             yield Grid([f"minus {reference.name}", *titles], rows, bold=frozenset(bold))
     if any(test.interval for test in shown):
-        noise = noise_covered(shown, bool(explanation.board.test_per_train))
+        noise = noise_covered(shown, redrawn=bool(explanation.board.test_per_train))
         yield f"Differences are paired by seed, and bold where the {LEVEL:.0%} interval excludes zero (Holm). {noise}"
 
 
 def _difference(explanation: Explanation, test: Difference) -> str:
     if test.tied and not test.mean:
         return "0"
-    mean = _number(explanation, test.mean, "+")
+    mean = _number(explanation, test.mean, sign="+")
     if test.interval is None:
         return mean
-    low, high = (_number(explanation, end, "+") for end in test.interval)
+    low, high = (_number(explanation, end, sign="+") for end in test.interval)
     return f"{mean} ({low} to {high})"
 
 
@@ -183,7 +194,8 @@ def gate_grid(explanation: Explanation, metric: str) -> Grid:
         gated = ["", "", ""]
         if gain:
             gated = [score(own, metric), with_interval(gain, metric), marked_verdict(gain, metric)]
-        rows.append([method.name, score(plain, metric), *gated, score(oracle, metric), signed(oracle - plain, metric)])
+        with_oracle = [score(oracle, metric), signed(oracle - plain, metric)]
+        rows.append([method.name, score(plain, metric), *gated, *with_oracle])
     of_the_gate = ["gate", "gate − plain mean", "verdict"]
     grid = Grid([metric_title(metric), "plain mean", *of_the_gate, "oracle", "oracle − plain mean"], rows)
     if not explanation.gate_gains[metric]:
@@ -200,15 +212,23 @@ def _routing(explanation: Explanation, number: int) -> Iterator[Part]:
     )
     description = "Each member's mean weight for each class"
     yield Illustration(f"{numbered('gate', number)}.png", figures.routing(explanation), description)
+    yield _weights_grid(explanation)
+
+
+def _weights_grid(explanation: Explanation) -> Grid:
     methods = explanation.routed
+    equal = [f"{1 / method.members:.3f}" for method in methods]
+    spreads = [f"{method.scores('own', 'weight_sd').mean:.3f}" for method in methods]
+    heaviest = [f"{np.nanmean(method.heaviest_weights):.3f}" for method in methods]
     rows = [
-        ["equal weights", *(f"{1 / method.members:.3f}" for method in methods)],
-        ["sd of a weight over the rows", *(f"{method.scores('own', 'weight_sd').mean:.3f}" for method in methods)],
-        ["heaviest member of a class, mean", *(f"{np.nanmean(method.favourites):.3f}" for method in methods)],
+        ["equal weights", *equal],
+        ["sd of a weight over the rows", *spreads],
+        ["heaviest member of a class, mean", *heaviest],
     ]
     if len(explanation.classes) <= MOST_LISTED_CLASSES:
         for position, name in enumerate(explanation.classes):
-            weights = [method.favourites[position] for method in methods]
+            weights = [method.heaviest_weights[position] for method in methods]
             cells = ["" if np.isnan(weight) else f"{weight:.3f}" for weight in weights]
             rows.append([f"heaviest member for {name}", *cells])
-    yield Grid(["weight, mean over seeds", *(method.name for method in methods)], rows)
+    names = [method.name for method in methods]
+    return Grid(["weight, mean over seeds", *names], rows)

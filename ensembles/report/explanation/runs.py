@@ -14,10 +14,13 @@ def explain_runs(board: Board) -> Explanation:
         test = predictions_to_cut(RunFolder(contender.folders[seed]))
         part = cut_of(test) if board.cut is None else board.cut
         if "lengths" in test:
-            part = part.repeat(test.pop("lengths"))  # Words are then the examples, and a sentence stays in one part.
+            # In tagging, the words become the examples, and each takes the part of its sentence.
+            lengths = test.pop("lengths")
+            part = part.repeat(lengths)
         return test | {PART: part}
 
-    first_run = next(iter(board.ranked[0].folders.values()))
+    leader = board.ranked[0]
+    first_run = next(iter(leader.folders.values()))
     folder = RunFolder(first_run)
     with reading(folder.path / DESCRIPTION_FILE):
         classes = folder.description()["classes"]

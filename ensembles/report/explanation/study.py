@@ -21,7 +21,7 @@ Load = Callable[[Contender, int], Predictions]
 
 @dataclass(frozen=True, eq=False)
 class Explained:
-    """One contender."""
+    """What was measured of one contender's members, over its seeds."""
 
     contender: Contender
     records: Mapping[int, Record]
@@ -53,10 +53,12 @@ class Explained:
         return [size for size in range(1, self.members + 1) if self.scores(size, metric).complete]
 
     @property
-    def favourites(self) -> np.ndarray:
+    def heaviest_weights(self) -> np.ndarray:
         """The weight [C] of each class's heaviest member, as the mean over the seeds. Which member that is may vary."""
-        heaviest = np.array([weights.max(1) for weights in self.routing.values()])
-        return np.ma.masked_invalid(heaviest).mean(0).filled(np.nan)
+        heaviest = np.array([weights.max(1) for weights in self.routing.values()])  # [seeds, C]
+        # A class without test rows has NaN. Unlike `np.nanmean`, a mask does not warn if all seeds have that.
+        known = np.ma.masked_invalid(heaviest)
+        return known.mean(0).filled(np.nan)
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Explanation:
 
     @cached_property
     def references(self) -> list[Explained]:
-        """The board's references with the largest first, since members explain most against other members."""
+        """The board's references, or else its leader. Those with most members come first, since they explain most."""
         wanted = self.board.references or self.board.ranked[:1]
         found = [method for method in self.methods if method.contender in wanted]
         return sorted(found, key=lambda method: -method.members)
@@ -101,6 +103,14 @@ class Explanation:
 
         return {term: family(term) for term in TERMS}
 
+    def compared_with(self, reference: Explained) -> list[Explained]:
+        """The methods that have a difference from this reference."""
+        return list(self.differences["squared_error"].against(reference))
+
+    def term_differences(self, method: Explained, reference: Explained) -> dict[str, Difference]:
+        """The method less the reference, in each term."""
+        return {term: self.differences[term].against(reference)[method] for term in TERMS}
+
     @cached_property
     def gate_gains(self) -> dict[str, dict[Explained, Difference]]:
         """For each metric, each gated method's score less that of the plain mean of the same members."""
@@ -111,13 +121,16 @@ class Explanation:
                 test = compared_at_any_seeds(method.scores("own", metric), method.scores("averaged", metric))
                 if test and method.has_gate:
                     tests[method] = test
-            gains[metric] = dict(zip(tests, corrected(list(tests.values())), strict=True))
+            corrected_tests = corrected(list(tests.values()))
+            gains[metric] = dict(zip(tests, corrected_tests, strict=True))
         return gains
 
 
 def explain(board: Board, load: Load, classes: Sequence[str]) -> Explanation:
     methods = [_explained(contender, load) for contender in board.ranked]
-    return Explanation(board, methods, QUARTERS if board.numeric else classes)
+    if board.numeric:
+        classes = QUARTERS
+    return Explanation(board, methods, classes)
 
 
 def _explained(contender: Contender, load: Load) -> Explained:
@@ -132,15 +145,23 @@ def _explained(contender: Contender, load: Load) -> Explained:
         counts.append(members.count)
         gates.append(members.has_gate)
         weights = members.test.get("weights")
-        if members.has_gate and weights is not None and np.ptp(weights, axis=0).any():
+        if members.has_gate and weights is not None and _depend_on_the_example(weights):
             routing[seed] = members.weights_by_class()
-            records[seed]["scores"]["own"]["weight_sd"] = float(weights.std(0, dtype=np.float64).mean())
+            sd_by_member = weights.std(0, dtype=np.float64)
+            records[seed]["scores"]["own"]["weight_sd"] = float(sd_by_member.mean())
         if not record["data"]["redrawn"]:
             centroids.add(members)
-    explained = Explained(contender, records, min(counts), None, any(gates), routing)
+    explained = Explained(contender, records, members=min(counts), variance=None, has_gate=any(gates), routing=routing)
     if len(records) > 1 and centroids.seeds == len(records):
-        return replace(explained, variance=centroids.variance(explained.term("member_error")))
+        variance = centroids.variance(explained.term("member_error"))
+        return replace(explained, variance=variance)
     return explained
+
+
+def _depend_on_the_example(weights: np.ndarray) -> bool:
+    """Whether some member's weight differs between the rows of `weights` [N, K]."""
+    ranges = np.ptp(weights, axis=0)
+    return bool(ranges.any())
 
 
 def _record(record: Record, members: Members) -> Record:
@@ -176,7 +197,10 @@ class _Centroids:
     def variance(self, member_error: float) -> float:
         """The members' mean variance over the seeds: their mean error, less that of their centroids."""
         count = self.sums.shape[1]
-        errors = [squared_errors(self.sums[:, k] / self.seeds, self.labels).mean() for k in range(count)]
+        errors = []
+        for k in range(count):
+            centroid = self.sums[:, k] / self.seeds
+            errors.append(squared_errors(centroid, self.labels).mean())
         around_centroids = max(member_error - float(np.mean(errors)), 0.0)
         # A centroid of few seeds keeps some of their variance, which would otherwise pass for bias.
         return around_centroids * self.seeds / (self.seeds - 1)

@@ -7,6 +7,7 @@ from functools import cached_property
 from ensembles.report.explanation.study import Explanation, Load, explain
 from ensembles.report.leaderboard.board import USUAL_REFERENCES, Board, Contender
 from ensembles.report.statistics import Difference, compared_at_any_seeds
+from ensembles.report.tables.lists import unique
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class JudgedBoard(Board):
 
     @cached_property
     def explanation(self) -> Explanation | None:
-        """It reads the predictions once more, and needs the members of some method."""
+        """Why the scores differ, if some method has given its members. This reads the predictions once more."""
         if all(contender.K < 2 for contender in self.ranked):
             return None
         return explain(self, self.load, self.classes)
@@ -32,12 +33,17 @@ class JudgedBoard(Board):
     @cached_property
     def named_references(self) -> list[Contender]:
         """The references that were fixed before any score was seen."""
-        names = dict.fromkeys(self.asked or USUAL_REFERENCES)
-        return [contender for name in names for contender in self.matching(name)]
+        found = []
+        for name in unique(self.asked or USUAL_REFERENCES):
+            found += self.matching(name)
+        return found
 
     @cached_property
     def references(self) -> list[Contender]:
-        return self.named_references or self.ranked[:1]
+        """The named references, or else the leader."""
+        if self.named_references:
+            return self.named_references
+        return self.ranked[:1]
 
     def tested_against(self, metric: str) -> Sequence[Contender]:
         """Without a named reference, the scores choose one, and the correction must allow for every pair."""

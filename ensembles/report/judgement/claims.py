@@ -1,7 +1,7 @@
 """The verdict on each pair of methods, on each data set and pooled over them, and the methods' mean ranks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -12,7 +12,7 @@ from ensembles.core.metric_table import in_target_units, sign
 from ensembles.report.judgement.board import JudgedBoard
 from ensembles.report.leaderboard.board import USUAL_REFERENCES, Contender
 from ensembles.report.statistics import FEWEST_SEEDS, Difference, corrected, pooled, rescaled
-from ensembles.report.tables.lists import grouped, joined
+from ensembles.report.tables.lists import grouped, joined, unique
 from ensembles.report.tables.needs import needs
 
 
@@ -45,10 +45,11 @@ class Claim:
 
     @property
     def needs(self) -> str:
+        """What it would take to settle the claim, if it is open."""
         if self.difference.rows_only or self.difference.interval is None:
             return f"at least {FEWEST_SEEDS} seeds, to judge the methods"
         if self.verdict == "cannot tell":
-            return needs(self.pieces, None, None)
+            return needs(self.pieces, seconds_per_seed=None, published=None)
         return ""
 
     def comparison(self, among_several: bool) -> str:
@@ -93,21 +94,24 @@ def all_claims(boards: Sequence[JudgedBoard]) -> list[Claim]:
             reference = _named(board, second)
             assert rival and reference
             test = board.against(reference, board.metric).get(rival)
-            own = board.difference(rival, reference, board.metric)
-            if test and own:
-                claims.append(Claim(first, second, board.metric, [board.facts.dataset], test, [own]))
+            uncorrected = board.difference(rival, reference, board.metric)
+            if test and uncorrected:
+                claims.append(Claim(first, second, board.metric, [board.facts.dataset], test, pieces=[uncorrected]))
     return claims
 
 
 def _by_metric(boards: Sequence[JudgedBoard]) -> list[list[JudgedBoard]]:
     """The groups of data sets that can be pooled. Accuracies and errors in numbers cannot be added."""
-    return [alike for alike in grouped(boards, lambda board: board.metric).values() if len(alike) > 1]
+    groups = grouped(boards, lambda board: board.metric)
+    return [alike for alike in groups.values() if len(alike) > 1]
 
 
 def _methods(boards: Sequence[JudgedBoard]) -> list[str]:
     """Their names in the order in which they were given, which no score has influenced."""
-    names = [contender.name for board in boards for contender in board.contenders if contender in board.ranked]
-    return list(dict.fromkeys(names))
+    names = []
+    for board in boards:
+        names += [contender.name for contender in board.contenders if contender in board.ranked]
+    return unique(names)
 
 
 def _pairs(boards: Sequence[JudgedBoard]) -> list[tuple[str, str]]:
@@ -118,7 +122,7 @@ def _pairs(boards: Sequence[JudgedBoard]) -> list[tuple[str, str]]:
     if not references:
         return list(combinations(methods, 2))
     pairs: list[tuple[str, str]] = []
-    for reference in dict.fromkeys(references):
+    for reference in unique(references):
         for method in methods:
             if method != reference and (reference, method) not in pairs:
                 pairs.append((method, reference))
@@ -126,22 +130,22 @@ def _pairs(boards: Sequence[JudgedBoard]) -> list[tuple[str, str]]:
 
 
 def _named(board: JudgedBoard, name: str) -> Contender | None:
-    return next(iter(board.matching(name)), None)
+    matches = board.matching(name)
+    return matches[0] if matches else None
 
 
 def _pooled(boards: Sequence[JudgedBoard], pairs: Sequence[tuple[str, str]]) -> list[Claim]:
     """Each pair's mean difference over the data sets that test it. These verdicts are one family."""
-    pieces: dict[tuple[str, str], dict[str, Difference]] = {}
+    metric = boards[0].metric
+    claims = []
     for first, second in pairs:
         tests = {board.facts.dataset: _piece(board, first, second) for board in boards}
         found = {dataset: test for dataset, test in tests.items() if test}
         if len(found) > 1:
-            pieces[first, second] = found
-    family = corrected([pooled(list(found.values())) for found in pieces.values()])
-    claims = []
-    for ((first, second), found), difference in zip(pieces.items(), family, strict=True):
-        claims.append(Claim(first, second, boards[0].metric, list(found), difference, list(found.values())))
-    return claims
+            pieces = list(found.values())
+            claims.append(Claim(first, second, metric, datasets=list(found), difference=pooled(pieces), pieces=pieces))
+    family = corrected([claim.difference for claim in claims])
+    return [replace(claim, difference=difference) for claim, difference in zip(claims, family, strict=True)]
 
 
 def _piece(board: JudgedBoard, first: str, second: str) -> Difference | None:
@@ -156,19 +160,27 @@ def _piece(board: JudgedBoard, first: str, second: str) -> Difference | None:
     if in_target_units(board.metric):
         # Otherwise the data set with the smallest unit would decide alone.
         assert board.constant
-        return rescaled(test, 1 / (board.constant.mean(board.metric) or 1.0))
+        unit = board.constant.mean(board.metric)
+        if unit == 0:  # All labels are equal.
+            unit = 1.0
+        return rescaled(test, 1 / unit)
     return test
 
 
 def ranks(boards: Sequence[JudgedBoard]) -> dict[str, list[float]]:
     """The rank on each data set of the methods that have them all, from the best mean rank on. Ties share a rank."""
-    everywhere = [name for name in _methods(boards) if all(board.matching(name) for board in boards)]
-    by_dataset = []
+    by_method: dict[str, list[float]] = {}
+    for name in _methods(boards):
+        if all(board.matching(name) for board in boards):
+            by_method[name] = []
     for board in boards:
-        qualities = [board.quality(board.matching(name)[0], board.metric) for name in everywhere]
-        by_dataset.append(rankdata(-np.array(qualities)))
-    by_method = dict(zip(everywhere, np.transpose(by_dataset).tolist(), strict=True))
-    return dict(sorted(by_method.items(), key=lambda item: sum(item[1])))
+        contenders = [board.matching(name)[0] for name in by_method]
+        qualities = np.array([board.quality(contender, board.metric) for contender in contenders])
+        on_this_board = rankdata(-qualities).tolist()  # `rankdata` gives rank 1 to the lowest value.
+        for name, rank in zip(by_method, on_this_board, strict=True):
+            by_method[name].append(rank)
+    best_first = sorted(by_method, key=lambda name: sum(by_method[name]))
+    return {name: by_method[name] for name in best_first}
 
 
 def unranked(boards: Sequence[JudgedBoard]) -> list[str]:

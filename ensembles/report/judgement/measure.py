@@ -20,12 +20,13 @@ from ensembles.experiments.scores import Scores
 from ensembles.report.judgement.board import JudgedBoard
 from ensembles.report.leaderboard.board import BoardFacts, Contender
 from ensembles.report.leaderboard.measure import calibration_of, costs_of, curves_of, lazy_parts
+from ensembles.report.leaderboard.provenance import data_notes
 from ensembles.report.statistics import FEWEST_SEEDS
 from ensembles.report.tables.lists import joined
 
 MOST_PARTS = 1000
 JACKKNIFE_ROWS = 20_000_000
-"""A finer cut has as many parts as keep the rows that a jackknife scores under this."""
+"""A jackknife scores nearly all rows once for each part. This limits rows × parts where a finer cut is chosen."""
 
 
 @dataclass(frozen=True)
@@ -64,29 +65,27 @@ def judged_board(dataset: str, methods: Methods, options: Options) -> JudgedBoar
     contenders = []
     for method, by_seed in models.items():
         scores = scores_of({seed: model.record for seed, model in by_seed.items()})
-        runs = [source for source in methods[method].values() if isinstance(source, OurRun)]
-        contenders.append(
-            Contender(
-                method,
-                scores,
-                K=min(model.members for model in by_seed.values()),
-                reliability=np.sum([model.reliability for model in by_seed.values()], axis=0),
-                curves=[rows for run in runs for rows in curves_of(run.folder)],
-            )
-        )
+        members = min(model.members for model in by_seed.values())
+        reliability = np.sum([model.reliability for model in by_seed.values()], axis=0)
+        curves = []
+        for source in methods[method].values():
+            if isinstance(source, OurRun):
+                curves += curves_of(source.folder)
+        contenders.append(Contender(method, scores, K=members, reliability=reliability, curves=curves))
     numeric = contenders[0].has("rmse")
     constant_name = "mean" if numeric else "majority"
     if constant_name in methods:  # Either is also a usual name for a way to combine members.
         constant_name = f"{constant_name} of the labels"
     constant = Contender(constant_name, scores_of(reader.constant), K=0)
+    class_numbers = [str(number) for number in range(len(reader.class_shares))]
     board = JudgedBoard(
         contenders,
         _metric(dataset, contenders, options.metric),
         reader.facts(dataset, contenders[0].scores.data["sizes"]),
         constant,
-        options.against,
+        asked=options.against,
         load=lambda contender, seed: reader.test_predictions(contender.method, seed),
-        classes=reader.agreement.classes or [str(number) for number in range(len(reader.shares))],
+        classes=reader.agreement.classes or class_numbers,
         remarks=[*reader.remarks, *_unpaired(methods)],
     )
     if not board.ranked:
@@ -97,24 +96,47 @@ def judged_board(dataset: str, methods: Methods, options: Options) -> JudgedBoar
 def _metric(dataset: str, contenders: Sequence[Contender], asked: str | None) -> str:
     if asked is None:
         return "rmse" if contenders[0].has("rmse") else "accuracy"
-    shared = [metric for metric in RANKING if all(contender.has(metric) for contender in contenders)]
+    shared = []
+    for metric in RANKING:
+        if all(contender.has(metric) for contender in contenders):
+            shared.append(metric)
     if asked in shared:
         return asked
-    lacking = [contender.name for contender in contenders if asked not in RANKING or not contender.has(asked)]
+    if asked in RANKING:
+        lacking = [contender.name for contender in contenders if not contender.has(asked)]
+    else:
+        lacking = [contender.name for contender in contenders]
     raise UserError(f"On {dataset}, there is no {asked} for {joined(lacking)}. Choose from: {', '.join(shared)}.")
 
 
 def _unpaired(methods: Methods) -> Iterator[str]:
-    every_seed = sorted({seed for seeds in methods.values() for seed in seeds})
+    """Remarks on the seeds that only some methods have."""
+    every_seed: set[int] = set()
+    for seeds in methods.values():
+        every_seed.update(seeds)
     for method, seeds in methods.items():
-        lacking = [str(seed) for seed in every_seed if seed not in seeds]
+        lacking = [str(seed) for seed in sorted(every_seed) if seed not in seeds]
         if len(lacking) == 1:
             yield f"{method} lacks seed {lacking[0]}, which is left out of its pairs."
         elif lacking:
             yield f"{method} lacks seeds {joined(lacking)}, which are left out of its pairs."
     for first, second in combinations(methods, 2):
-        if not methods[first].keys() & methods[second].keys():
+        shared_seeds = methods[first].keys() & methods[second].keys()
+        if not shared_seeds:
             yield f"{first} and {second} share no seed, so they get no verdict."
+
+
+def _reading_order(methods: Methods) -> list[tuple[int, str]]:
+    """The seed and method of each model. Our runs come first, so that the others' classes are put in their order."""
+    ours = []
+    others = []
+    for method, by_seed in methods.items():
+        for seed, source in by_seed.items():
+            if isinstance(source, OurRun):
+                ours.append((seed, method))
+            else:
+                others.append((seed, method))
+    return sorted(ours) + sorted(others)
 
 
 class _Reader:
@@ -127,16 +149,9 @@ class _Reader:
         self.remarks: list[str] = []
         self.constant: dict[int, Record] = {}
         """These are the records of the row that ignores its inputs."""
-        self.shares: list[float] = []
+        self.class_shares: list[float] = []
         self._even_cuts: dict[int, np.ndarray] = {}
-
-        def is_outside(seed_and_method: tuple[int, str]) -> bool:
-            seed, method = seed_and_method
-            return not isinstance(methods[method][seed], OurRun)
-
-        everything = sorted((seed, method) for method, seeds in methods.items() for seed in seeds)
-        self.order = sorted(everything, key=is_outside)
-        """Our runs come first, so that the others' classes are put in their order."""
+        self.order = _reading_order(methods)
         sources = [(seed, methods[method][seed]) for seed, method in self.order]
         self.runs = [(seed, source) for seed, source in sources if isinstance(source, OurRun) and source.record]
         self._stored_cuts: dict[int, np.ndarray] = {}
@@ -170,7 +185,8 @@ class _Reader:
         if isinstance(source, OurRun):
             record = record_of(source.record, redrawn=False)
             scores |= costs_of(source.record)
-        record["scores"] = {"test": scores, "valid": scoring.metrics(found.valid) if found.valid else {}}
+        valid_scores = scoring.metrics(found.valid) if found.valid else {}
+        record["scores"] = {"test": scores, "valid": valid_scores}
         record["parts"] = {"test": parts}
         members = test.get("member_probs", test.get("member_mean"))
         member_count = 0 if members is None else members.shape[1]
@@ -181,15 +197,20 @@ class _Reader:
         return found.test | {PART: self._cut(seed)}
 
     def _scoring(self, source: Source, test: Predictions) -> Scoring:
-        """All methods have the same rare class, and a run keeps its own threshold."""
+        """How to score a model. The first model's class shares serve all, so that all have the same rare class.
+
+        A run of ours keeps its own threshold.
+        """
         if "mean" in test:
             return NumberScoring()
         own = scoring_of(source.folder, test) if isinstance(source, OurRun) else ClassScoring()
         assert isinstance(own, ClassScoring)
-        if not self.shares:
+        if not self.class_shares:
+            self.class_shares = list(own.shares)
+        if not self.class_shares:  # The model does not know them, so the test labels must tell.
             counts = np.bincount(test["labels"], minlength=test["probs"].shape[1])
-            self.shares = list(own.shares) or (counts / counts.sum()).tolist()
-        return replace(own, shares=self.shares)
+            self.class_shares = (counts / counts.sum()).tolist()
+        return replace(own, shares=self.class_shares)
 
     def _constant_record(self, seed: int, scoring: Scoring, test: Predictions) -> Record:
         record = bare_record("constant", seed)
@@ -205,7 +226,8 @@ class _Reader:
     def _cut(self, seed: int) -> np.ndarray:
         """Each test row's part. A cut that keeps groups whole or follows time serves all methods, if any has one."""
         rows = len(self.agreement.labels[seed])
-        for stored in (self._stored_cuts.get(seed), *self._stored_cuts.values()):
+        own_first = [self._stored_cuts.get(seed), *self._stored_cuts.values()]
+        for stored in own_first:
             if stored is not None and len(stored) == rows:
                 return stored
         if rows not in self._even_cuts:
@@ -213,7 +235,8 @@ class _Reader:
             most_seeds = max(len(seeds) for seeds in self.methods.values())
             if most_seeds < FEWEST_SEEDS:
                 # The rows alone then give the error, and more parts measure it more closely.
-                parts = min(max(JACKKNIFE_ROWS // rows, PARTS), MOST_PARTS)
+                affordable = max(JACKKNIFE_ROWS // rows, PARTS)
+                parts = min(affordable, MOST_PARTS)
             self._even_cuts[rows] = cut(rows, parts=parts)
         return self._even_cuts[rows]
 
@@ -226,7 +249,8 @@ class _Reader:
             return dict.fromkeys(seeds, self.options.train_rows)
         known = {seed: run.record["data"]["sizes"]["train"] for seed, run in self.runs}
         if known:
-            return {seed: known.get(seed, min(known.values())) for seed in seeds}
+            fewest = min(known.values())
+            return {seed: known.get(seed, fewest) for seed in seeds}
         first, second = self.agreement.differing_seeds()
         raise UserError(
             f"{first} and {second} have different labels, so the seeds have different test rows.\n"
@@ -235,8 +259,10 @@ class _Reader:
         )
 
     def _are_redrawn(self) -> bool:
-        """The labels tell, or else our runs do. Where neither can, it is the user's word."""
-        if self.agreement.differing_seeds() or any(run.record["data"].get("redrawn") for _, run in self.runs):
+        """Whether the seeds have different test rows. The labels tell, or else our runs, or else the user's options."""
+        if self.agreement.differing_seeds():
+            return True
+        if any(run.record["data"].get("redrawn") for _, run in self.runs):
             return True
         has_train_rows = self.options.train_rows is not None
         first_labels = next(iter(self.agreement.labels.values()))
@@ -253,13 +279,14 @@ class _Reader:
 
     def facts(self, dataset: str, sizes: dict[str, int]) -> BoardFacts:
         records = [run.record for _, run in self.runs]
+        budgets = {record["config"]["budget"] for record in records}
         return BoardFacts(
             dataset,
             sizes={name: size for name, size in sizes.items() if size},
             subset=any(record["data"]["subset"] for record in records),
             stand_in=any(record["config"]["dataset"]["stand_in"] for record in records),
-            budget=", ".join(sorted({record["config"]["budget"] for record in records})),
-            notes=list(dict.fromkeys(note for record in records for note in record["data"].get("notes", ()))),
+            budget=", ".join(sorted(budgets)),
+            notes=data_notes(records),
         )
 
 

@@ -31,7 +31,8 @@ def page(boards: Sequence[JudgedBoard], claims: Sequence[Claim], made: Provenanc
     parts: list[Part] = []
     if len(boards) > 1:
         parts += _over_datasets(boards, claims)
-    parts += by_dataset(boards, [_of_dataset(board, number) for number, board in enumerate(boards, 1)])
+    contents = [_of_dataset(board, number) for number, board in enumerate(boards, 1)]
+    parts += by_dataset(boards, contents)
     return [*parts, *how_made(made)]
 
 
@@ -65,15 +66,19 @@ def pooled_grids(claims: Sequence[Claim]) -> list[Grid]:
             rows.append([claim.first, claim.second, marked_verdict(test, metric), *numbers, joined(claim.datasets)])
         name = f"relative {metric_title(metric)}" if alike[0].is_relative else metric_title(metric)
         header = ["method", "against", "verdict", f"difference in {name}", f"{LEVEL:.0%} interval", "pooled over"]
-        grids.append(Grid(header, rows, labels=3, prose=frozenset({5})))
+        labels = header.index("verdict") + 1
+        prose = frozenset({header.index("pooled over")})
+        grids.append(Grid(header, rows, labels=labels, prose=prose))
     return grids
 
 
 def rank_grid(boards: Sequence[JudgedBoard]) -> Grid:
     rows = []
-    for method, own in ranks(boards).items():
-        rows.append([method, f"{fmean(own):.2f}", *(f"{rank:g}" for rank in own)])
-    return Grid(["method", "mean rank", *(board.facts.dataset for board in boards)], rows)
+    for method, its_ranks in ranks(boards).items():
+        cells = [f"{rank:g}" for rank in its_ranks]
+        rows.append([method, f"{fmean(its_ranks):.2f}", *cells])
+    datasets = [board.facts.dataset for board in boards]
+    return Grid(["method", "mean rank", *datasets], rows)
 
 
 def _of_dataset(board: JudgedBoard, number: int) -> Iterator[Part]:
@@ -98,15 +103,15 @@ def headline(board: JudgedBoard) -> str:
     leader = board.ranked[0]
     metric = board.metric
     best_score = over_seeds(leader.scores.on(metric))
-    best = [rival.name for rival in board.ranked if board.quality(rival, metric) == board.quality(leader, metric)]
+    best_quality = board.quality(leader, metric)
+    best = [rival.name for rival in board.ranked if board.quality(rival, metric) == best_quality]
     if len(board.ranked) == 1:
         said = f"{leader.name} is the only method here, and its test {metric_title(metric)} is {best_score}."
     elif len(best) > 1:
         said = f"{joined(best)} share the best mean test {metric_title(metric)}, {score(leader.mean(metric), metric)}."
     else:
         said = f"{leader.name} has the best mean test {metric_title(metric)}, {best_score}."
-    plain = board.constant
-    if plain and plain.has(metric) and board.quality(plain, metric) >= board.quality(leader, metric):
+    if board.is_no_better_than_constant(leader):
         said += " That is no better than ignoring the inputs."
     caveat = meaningless(board)
     return f"{caveat} {said}" if caveat else said
@@ -116,8 +121,9 @@ def findings(board: JudgedBoard) -> list[str]:
     """A sentence for each method against each reference."""
     sentences = []
     for place, reference in enumerate(board.references):
+        earlier_references = board.references[:place]
         for rival, test in board.against(reference, board.metric).items():
-            if rival not in board.references[:place]:  # Two references get one sentence between them.
+            if rival not in earlier_references:  # Two references get one sentence between them.
                 sentences.append(_finding(rival.name, reference.name, test, board.metric))
     return sentences
 
@@ -128,10 +134,11 @@ def _finding(rival: str, reference: str, test: Difference, metric: str) -> str:
         return (
             f"{rival} differs from {reference} by {mean} in {metric_title(metric)}. A test needs {FEWEST_SEEDS} seeds."
         )
-    relation = {"better": "is better than", "worse": "is worse than", "cannot separate": "cannot be separated from"}
+    relations = {"better": "is better than", "worse": "is worse than", "cannot separate": "cannot be separated from"}
+    relation = relations[verdict(test, metric)]
     direction = "" if sign(metric) > 0 else ", where lower is better"
     said = (
-        f"{rival} {relation[verdict(test, metric)]} {reference}: {mean} in {metric_title(metric)}{direction} "
+        f"{rival} {relation} {reference}: {mean} in {metric_title(metric)}{direction} "
         f"({LEVEL:.0%} interval {interval(test, metric)}, {counted(test.n, 'seed')})."
     )
     if test.rows_only:
@@ -148,7 +155,8 @@ def _facts(board: JudgedBoard) -> list[str]:
         )
     else:
         rows = f"All methods and seeds have the same labels on {sizes['test']:,} test rows."
-    facts = [rows, f"Seeds: {', '.join(map(str, sorted(board.seeds)))}.", *board.remarks]
+    seeds = [str(seed) for seed in sorted(board.seeds)]
+    facts = [rows, f"Seeds: {', '.join(seeds)}.", *board.remarks]
     if board.facts.subset:
         facts.append("The runs had a subset of their data set.")
     if board.facts.budget:

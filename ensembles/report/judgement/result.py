@@ -25,6 +25,7 @@ from ensembles.report.judgement.measure import Options, judged_board
 from ensembles.report.leaderboard import files
 from ensembles.report.leaderboard.page import caption, leaderboard
 from ensembles.report.leaderboard.provenance import Provenance
+from ensembles.report.tables.lists import unique
 from ensembles.report.tables.verdicts import CSV_COLUMNS
 
 CLAIMS_FILE = "claims.csv"
@@ -46,7 +47,8 @@ class Judgement:
     def verdicts(self) -> pd.DataFrame:
         """The lines of claims.csv. `ours` is the first method's score less the second's, between `low` and `high`."""
         rows = [claim.row(among_several=len(self.boards) > 1) for claim in self.claims]
-        frame = pd.DataFrame(rows, columns=list(CSV_COLUMNS)).astype(dict.fromkeys(NUMBER_COLUMNS, float))
+        frame = pd.DataFrame(rows, columns=list(CSV_COLUMNS))
+        frame = frame.astype(dict.fromkeys(NUMBER_COLUMNS, float))
         return frame.assign(budget="")
 
     @property
@@ -105,7 +107,10 @@ def _cell(value: object) -> object:
 
 
 def judged(datasets: Mapping[str, Methods], options: Options, made: Provenance) -> Judgement:
-    names = list(dict.fromkeys(method for methods in datasets.values() for method in methods))
+    names: list[str] = []
+    for methods in datasets.values():
+        names += methods.keys()
+    names = unique(names)
     for reference in options.against:
         if reference not in names:
             raise UserError(f"There is no method {reference} to judge against. Choose from: {', '.join(names)}.")
@@ -114,7 +119,10 @@ def judged(datasets: Mapping[str, Methods], options: Options, made: Provenance) 
     boards = [judged_board(dataset, methods, options) for dataset, methods in datasets.items()]
     for board in boards:
         for remark in board.remarks:
-            warn(f"On {board.facts.dataset}: {remark}" if len(boards) > 1 else remark)
+            if len(boards) > 1:
+                warn(f"On {board.facts.dataset}: {remark}")
+            else:
+                warn(remark)
     return Judgement(boards, made)
 
 
@@ -136,8 +144,13 @@ def judge(
         datasets = in_folder(Path(predictions).expanduser())
     else:
         datasets = in_arguments(predictions, labels, metric)
-    references = [against] if isinstance(against, str) else list(against or ())
+    if isinstance(against, str):
+        references = [against]
+    else:
+        references = list(against or ())
     given = {"against": against, "metric": metric, "train_rows": train_rows}
     keywords = [f"{name}={value!r}" for name, value in given.items() if value is not None]
-    call = f"ensembles.judge({', '.join(['predictions', 'labels', *keywords])})"
-    return judged(datasets, Options(references, metric, train_rows, "train_rows=N"), Provenance(call))
+    arguments = ", ".join(["predictions", "labels", *keywords])
+    made = Provenance(f"ensembles.judge({arguments})")
+    options = Options(references, metric, train_rows, train_rows_flag="train_rows=N")
+    return judged(datasets, options, made)
