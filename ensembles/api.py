@@ -41,14 +41,20 @@ def train(
     below it, as in `train={"epochs": 5}`. `config_dir` holds further configs, like `--config-dir`.
     """
     named = {"method": method, "dataset": dataset, "backbone": backbone, "K": K, "seed": seed, "budget": budget}
-    given = {key: value for key, value in named.items() if value is not None} | settings
-    with leased(configure(overrides, given, config_dir)) as config:
+    asked = configure(overrides, _given(named) | settings, config_dir)
+    with leased(asked) as config:
         run = Run.of(config)
         require_imported_as_saved(run.code)
         run.result()
     # The user has just chosen this run's encoder and code.
     allowed = Allowed(download=True, changed_code=True)
-    return TrainedRun.load(run.folder.path.absolute(), str(run.resources.device), run.resources.data_dir, allowed)
+    folder = run.folder.path.absolute()
+    return TrainedRun.load(folder, str(run.resources.device), run.resources.data_dir, allowed)
+
+
+def _given(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that the caller has set."""
+    return {key: value for key, value in keywords.items() if value is not None}
 
 
 def load(
@@ -65,7 +71,8 @@ def load(
     `allow_download` fetches a missing encoder that the run names. `allow_changed_code` loads the run although your own
     code has changed since it was trained.
     """
-    return TrainedRun.load(Path(run), device, data_dir, Allowed(allow_download, allow_changed_code))
+    allowed = Allowed(download=allow_download, changed_code=allow_changed_code)
+    return TrainedRun.load(Path(run), device, data_dir, allowed)
 
 
 class Examples(NamedTuple):
@@ -95,8 +102,7 @@ def splits(
 ) -> Splits:
     """The examples that `train` with the same arguments gives a method, in the order of a run's stored predictions."""
     named = {"dataset": dataset, "seed": seed, "budget": budget}
-    given = {key: value for key, value in named.items() if value is not None} | settings
-    config = configure(overrides, given, config_dir)
+    config = configure(overrides, _given(named) | settings, config_dir)
     device = torch.device("cpu")
     resources = Resources(Path(config.data_dir).expanduser(), device, config.dataset.stand_in)
     corpus = config.dataset.corpus(resources)

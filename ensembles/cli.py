@@ -5,6 +5,7 @@ import gc
 import importlib
 import os
 import sys
+from collections.abc import Sequence
 
 from ensembles.commands.guard import guarded
 from ensembles.core.version import __version__
@@ -32,6 +33,8 @@ BRIEF_SPINNING = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "1"}
 The defaults are 300,000 and 200. Where processes share cores, that keeps out the very thread that is waited for.
 1,000 is the most that GNU's library allows itself when it knows of more threads than cores.
 """
+FULL_COLLECTION_THRESHOLD = 100
+"""Python looks for garbage among its oldest objects after this many collections of younger ones. Its default is 10."""
 
 
 def prepare_process() -> None:
@@ -41,13 +44,17 @@ def prepare_process() -> None:
             os.environ.setdefault(name, value)
     # Importing torch makes a million lasting objects. Looking for garbage among them took a third of a short command.
     youngest, middle, _ = gc.get_threshold()
-    gc.set_threshold(youngest, middle, 100)
-    atexit.register(gc.freeze)
+    gc.set_threshold(youngest, middle, FULL_COLLECTION_THRESHOLD)
+    atexit.register(gc.freeze)  # The last collection, at exit, then skips them too.
 
 
 def run_command(module: str) -> None:
+    def command(arguments: Sequence[str]) -> int:
+        # The import takes seconds. Under the guard, Ctrl-C during it gets a short message too.
+        return importlib.import_module(module).command(arguments)
+
     prepare_process()
-    guarded(lambda arguments: importlib.import_module(module).command(arguments))
+    guarded(command)
 
 
 def train() -> None:

@@ -27,7 +27,8 @@ def command(arguments: Sequence[str]) -> int:
         if options.against:
             raise UserError("--against compares several runs. Name the folder for their page with --out.")
         run = one_run(options.runs, otherwise="To compare them all, add --out DIR.")
-        _print_one(with_test_rows([run])[0], options.split, options.json)
+        tested_runs = with_test_rows([run])
+        _print_one(tested_runs[0], options.split, options.json)
     return 0
 
 
@@ -73,11 +74,12 @@ def _write_page(words: Sequence[str], against: Sequence[str], out: Path) -> None
     from ensembles.report.leaderboard.provenance import Provenance, repeating
 
     named = folders_of(words)
-    runs, left_out = usable_runs({word: with_test_rows(folders) for word, folders in named.items()})
+    tested = {word: with_test_rows(folders) for word, folders in named.items()}
+    runs, left_out = usable_runs(tested)
     left_out |= {run.folder.path.name: "no test rows" for run in runs if not run.record["metrics"]["test"]}
     left_out |= {run.folder.path.name: "an oracle" for run in runs if "oracle" in run.record["marks"]}
     comparable = [run for run in runs if run.folder.path.name not in left_out]
-    found = boards(grouped(comparable), None, against)
+    found = boards(grouped(comparable), metric=None, against=against)
     if not found:
         raise UserError("Name a finished run that has test rows and is no oracle. `ensembles runs` lists the runs.")
     problem = absent(found, against)
@@ -89,5 +91,6 @@ def _write_page(words: Sequence[str], against: Sequence[str], out: Path) -> None
     for reference in against:
         flags += ["--against", reference]
     flags += ["--out", public_path(out)]
-    made = Provenance(*repeating("analyse", [], flags), left_out=left_out)
+    command_line, elsewhere = repeating("analyse", overrides=[], flags=flags)
+    made = Provenance(command_line, elsewhere, left_out=left_out)
     publish([explain_runs(board) for board in found], made, out)

@@ -26,6 +26,7 @@ from ensembles.report.leaderboard.board import as_filters
 from ensembles.report.leaderboard.files import BEST, absent, check_folder, publish
 from ensembles.report.leaderboard.measure import Planned, boards
 from ensembles.report.leaderboard.provenance import Provenance, extension_folders, machine, repeating
+from ensembles.report.tables.lists import unique
 from ensembles.run import Run
 from ensembles.store import environment
 from ensembles.store.runs import folder_name
@@ -41,10 +42,11 @@ def command(arguments: Sequence[str]) -> int:
     started = time.time()
     options = _parse(arguments)
     limit = seconds_in(options.time_limit) if options.time_limit else None
-    references = []
+    reference_methods = []
     for reference in options.against:
-        references += [word for word in words(reference) if "=" not in word]
-    asked = comparison([*options.overrides, *search_path(options.config_dir)], references)
+        reference_methods += [word for word in words(reference) if "=" not in word]
+    overrides = [*options.overrides, *search_path(options.config_dir)]
+    asked = comparison(overrides, reference_methods)
     cells = plan(asked.cells)
     require_data(cells)
     blends: list[PlannedCell] = []
@@ -53,18 +55,21 @@ def command(arguments: Sequence[str]) -> int:
     require_data(blends)
     everything = [*cells, *blends]
     _check(everything, options)
-    datasets = dict.fromkeys(data_name(cell.config.dump()) for cell in cells)
-    out = options.out or cells[0].config.runs / "compare" / folder_name(*datasets)
-    board_count = len({repr(cell.config.dataset) for cell in cells})
+    datasets = unique(data_name(cell.config.dump()) for cell in cells)
+    out = options.out
+    if out is None:
+        out = cells[0].config.runs / "compare" / folder_name(*datasets)
+    board_count = len(_one_per_dataset(cells))
     check_folder(out, board_count, with_models=True)
-    _announce(asked, everything, list(datasets))
+    _announce(asked, everything, datasets)
 
-    cut: list[PlannedCell] = []
+    out_of_time: list[PlannedCell] = []
     if limit is None:
         outcomes = launch(cells)
     else:
         kept_for_the_end = min(SHARE_FOR_THE_END * limit, MOST_SECONDS_FOR_THE_END)
-        outcomes, cut = launch_until(cells, started + limit - kept_for_the_end)
+        deadline = started + limit - kept_for_the_end
+        outcomes, out_of_time = launch_until(cells, deadline)
     whole = [cell for cell in cells if _is_whole(cell)]
     if blends and len(whole) < len(cells):
         # A blend can only choose among the methods that have finished.
@@ -74,9 +79,9 @@ def command(arguments: Sequence[str]) -> int:
     if asked.blend is not None and not blends:
         asked.left_out[BLEND] = "needs two other rows, on tables, images or texts"
         warn(left_out({BLEND: asked.left_out[BLEND]}))
-    if not whole and cut:
+    if not whole and out_of_time:
         raise UserError(f"No method finished within --time-limit {options.time_limit}. The same command goes on.")
-    outcomes += _publish(asked, [*cells, *blends], cut, options, out)
+    outcomes += _publish(asked, [*cells, *blends], out_of_time, options, out)
     return report_failures(outcomes)
 
 
@@ -84,11 +89,22 @@ def _is_whole(cell: PlannedCell) -> bool:
     return len(cell.finished) == len(cell.seeds)
 
 
+def _one_per_dataset(cells: Sequence[PlannedCell]) -> list[PlannedCell]:
+    by_dataset = {repr(cell.config.dataset): cell for cell in cells}
+    return list(by_dataset.values())
+
+
 def _announce(asked: Comparison, cells: Sequence[PlannedCell], datasets: Sequence[str]) -> None:
-    methods = ", ".join(dict.fromkeys(cell.config.method.name for cell in cells))
-    budgets = ",".join(dict.fromkeys(cell.config.budget for cell in cells))
-    runs = {(cell.group, seed) for cell in cells for seed in cell.seeds}
-    pending = {(cell.group, seed) for cell in cells for seed in cell.pending}
+    methods = ", ".join(unique(cell.config.method.name for cell in cells))
+    budgets = ",".join(unique(cell.config.budget for cell in cells))
+    # These are sets, since several cells may ask for the same run.
+    runs = set()
+    pending = set()
+    for cell in cells:
+        for seed in cell.seeds:
+            runs.add((cell.group, seed))
+        for seed in cell.pending:
+            pending.add((cell.group, seed))
     say(f"Comparing {methods} on {', '.join(datasets)}: {len(runs)} runs at budget={budgets}, {len(pending)} to train.")
     if asked.left_out:
         say(f"{left_out(asked.left_out)} method=a,b,... or method=all chooses others.")
@@ -119,8 +135,7 @@ def _check(cells: Sequence[PlannedCell], options: argparse.Namespace) -> None:
         if not any(fits(settings, as_filters(text)) for settings in known):
             raise UserError(f"--against {text} matches nothing in this sweep.")
     if options.metric:
-        one_per_dataset = {repr(cell.config.dataset): cell for cell in cells}
-        for cell in one_per_dataset.values():
+        for cell in _one_per_dataset(cells):
             select = cell.values["train"]["select"]
             Run.of(cell.here).ranking(options.metric, select)  # This refuses a metric that does not fit the task.
             needs_threshold = options.metric in get_args(Decided) and cell.config.dataset.kind != "tags"
@@ -131,16 +146,24 @@ def _check(cells: Sequence[PlannedCell], options: argparse.Namespace) -> None:
 
 
 def _publish(
-    asked: Comparison, cells: Sequence[PlannedCell], cut: Sequence[PlannedCell], options: argparse.Namespace, out: Path
+    asked: Comparison,
+    cells: Sequence[PlannedCell],
+    out_of_time: Sequence[PlannedCell],
+    options: argparse.Namespace,
+    out: Path,
 ) -> list[Outcome]:
-    """Rank the cells whose runs have all finished, since a part of them would flatter a cell. Return any refits."""
+    """Write the leaderboard, and return the outcomes of any refits.
+
+    A cell is ranked only if all its runs have finished, since those that did finish could flatter it.
+    """
     runs: list[Finished] = []
     planned = {}
     failed = {}
     say("Timing each method's predictions.")
     for cell in cells:
         if not _is_whole(cell):
-            failed[_name_among(cell, cells)] = "over the time limit" if cell in cut else "a run failed"
+            reason = "over the time limit" if cell in out_of_time else "a run failed"
+            failed[_name_among(cell, cells)] = reason
             continue
         cell_runs = finished_runs(cell.finished[seed] for seed in cell.seeds)
         runs += cell_runs
@@ -160,22 +183,27 @@ def _publish(
     components: list[Component] = []
     for cell in cells:
         components += [cell.config.method, cell.config.backbone, cell.config.dataset]
-    repeat = repeating("compare", asked.sweep, _flags(options), extension_folders(components))
+    python_path = extension_folders(components)
+    command_line, elsewhere = repeating("compare", asked.sweep, _flags(options), python_path)
     with leased(cells[0].here) as here:
-        timed_on = machine(environment.describe(resolve_device(here.device), ""))
+        device = resolve_device(here.device)
+        timed_on = machine(environment.describe(device, source=""))
 
     refits: list[Outcome] = []
     with tempfile.TemporaryDirectory() as scratch:
         kept = {}
         for number, board in enumerate(found_boards, 1):
             name = numbered(BEST, number)
-            kept[name] = keep_best(board, cells, Path(scratch, name), options.refit, bool(options.time_limit))
+            folder = Path(scratch, name)
+            kept[name] = keep_best(board, cells, folder, options.refit, in_a_hurry=bool(options.time_limit))
             refits += kept[name].refits
-        made = Provenance(*repeat, timed_on, failed | asked.left_out, [model.about for model in kept.values()])
+        about_models = [model.about for model in kept.values()]
+        made = Provenance(command_line, elsewhere, timed_on, left_out=failed | asked.left_out, kept=about_models)
         folders = {name: model.folder for name, model in kept.items() if model.folder}
         publish(found_boards, made, out, folders)
-    if cut:
-        print(left_out({name: why for name, why in failed.items() if "time limit" in why}))
+    if out_of_time:
+        too_slow = {name: reason for name, reason in failed.items() if "time limit" in reason}
+        print(left_out(too_slow))
     return refits
 
 

@@ -14,6 +14,7 @@ from ensembles.experiments.tables.loading import load_budget, load_table, table_
 from ensembles.experiments.tables.survey import fewest_bytes, is_too_small
 from ensembles.frozen.glove import load_glove
 from ensembles.report.grid import Grid
+from ensembles.report.tables.lists import unique
 from ensembles.run import RunConfig
 from ensembles.store.resources import Resources
 from ensembles.training.devices import resolve_device
@@ -21,6 +22,7 @@ from ensembles.training.devices import resolve_device
 Finder = Callable[[Resources], bool]
 """It raises an error if something is not there, and otherwise says whether the local copy is a subset."""
 GLOVE_WORDS = 400_000
+"""A copy of GloVe with fewer words is a subset."""
 
 
 def command(arguments: Sequence[str]) -> int:
@@ -35,14 +37,19 @@ def command(arguments: Sequence[str]) -> int:
     budget = options.budget
     if not budget:
         budget = "paper" if resolve_device("auto").type == "cuda" else "cpu"
-    folder = (options.data_dir or Path(compose([])["data_dir"])).expanduser()
+    folder = options.data_dir
+    if folder is None:
+        defaults = compose([])
+        folder = Path(defaults["data_dir"])
+    folder = folder.expanduser()
     needs = dict(_needs(budget, options.datasets))
 
-    problems = _survey(needs, Resources(folder, download=False), f"In {folder} and the cache, for budget={budget}")
+    title = f"In {folder} and the cache, for budget={budget}"
+    problems = _survey(needs, Resources(folder, download=False), title)
     downloadable = any(isinstance(problem, MissingData) and problem.downloadable for problem in problems)
     if downloadable and not options.check:
         problems = _survey(needs, Resources(folder), "After downloading")
-    for message in dict.fromkeys(map(str, problems)):
+    for message in unique(str(problem) for problem in problems):
         print(f"\n{message}")
     return 1 if problems else 0
 
@@ -68,14 +75,18 @@ def _table_experiments(budget: str) -> dict[str, str]:
 
 
 def _needs(budget: str, datasets: Sequence[str]) -> Iterator[tuple[str, Finder]]:
+    """The name and the finder of each of these data sets, and then of the pretrained weights that go with them."""
     experiments = _table_experiments(budget)
     known = sorted(set(experiments.values()))
     for name in datasets:
         if name not in known:
             raise UserError(f"The tables use no {name}. Choose from: {', '.join(known)}.")
     wanted = datasets or known
-    chosen = [overrides for overrides, name in experiments.items() if name in wanted]
-    configs = [parse_config(compose([*overrides.split(), f"budget={budget}"])) for overrides in chosen]
+    configs = []
+    for overrides, name in experiments.items():
+        if name in wanted:
+            composed = compose([*overrides.split(), f"budget={budget}"])
+            configs.append(parse_config(composed))
     for config in configs:
         yield config.dataset.name, partial(_find_dataset, config.dataset)
     for config in configs:
@@ -109,7 +120,10 @@ def _find_gate(config: RunConfig, resources: Resources) -> bool:
 def _find_encoders(config: RunConfig, resources: Resources) -> bool:
     config.backbone.pretrained(resources)
     dimension = getattr(config.backbone, "glove", None)
-    return dimension is not None and len(load_glove(dimension, resources).words) < GLOVE_WORDS
+    if dimension is None:
+        return False
+    glove = load_glove(dimension, resources)
+    return len(glove.words) < GLOVE_WORDS
 
 
 def _survey(needs: Mapping[str, Finder], resources: Resources, title: str) -> list[UserError]:

@@ -14,7 +14,7 @@ from ensembles.report.paths import public_path
 from ensembles.report.tables.lists import counted
 
 if TYPE_CHECKING:
-    from ensembles.experiments.evaluation.measure import Request
+    from ensembles.experiments.evaluation.measure import Condition, Request
     from ensembles.experiments.scores import Finished
 
 READING = ("column", "lines", "separator", "decimal", "encoding", "sheet", "header", "multiline")
@@ -51,7 +51,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", default="cpu", help="auto, cpu, cuda, cuda:N or mps; default: cpu")
     add("--data-dir", type=Path, metavar="DIR", help="where the runs' data and frozen encoders are now")
     add_permissions(parser)
-    add = parser.add_argument_group("reading the files of --data and --strangers").add_argument
+    file_flags = parser.add_argument_group("reading the files of --data and --strangers")
+    add = file_flags.add_argument
     add("--target", metavar="COLUMN", help="the labels' column; default: the one that the run was trained on")
     add("--labels", action="append", default=[], metavar="LABEL=CLASS,...", help="as in 0=neg,1=pos; LABEL= drops rows")
     add("--column", help="the texts' column, or A,B for pairs; default: what the run was trained on")
@@ -85,7 +86,7 @@ def command(arguments: Sequence[str]) -> int:
         tested = {word: with_test_rows(folders) for word, folders in named.items()}
     runs, left_out = usable_runs(tested)
     scored = grouped([run for run in runs if run.record["metrics"]["test"]])
-    found = boards(scored, None, options.against)
+    found = boards(scored, metric=None, against=options.against)
     refitted = grouped([run for run in runs if not run.record["metrics"]["test"]])
     if not found and not refitted:
         raise UserError("Name at least one finished run that is no oracle. `ensembles runs` lists the runs.")
@@ -93,22 +94,34 @@ def command(arguments: Sequence[str]) -> int:
         problem = absent(found, options.against)
         if problem:
             raise UserError(problem)
-    out = (options.out or runs_dir / "evaluation").expanduser()
+    out = options.out or runs_dir / "evaluation"
+    out = out.expanduser()
     refuse_inside_a_run(out, runs)
     check_folder(out)
     say(f"Evaluating {counted(len(runs), 'run')}.")
     measured = evaluate([run.folder for run in runs], request, cuts_of(found))
     found += [refitted_board(group, measured) for group in refitted]
 
-    sources = {}
+    sources = _source_names(request)
+    studies = [Study(board, measured, sources) for board in found]
+    flags: list[str | Path] = [*as_paths(named), *_flags(options)]
+    command_line, elsewhere = repeating("evaluate", overrides=[], flags=flags)
+    made = Provenance(command_line, elsewhere, left_out=left_out)
+    names = {run.record["id"]: _name(run) for run in runs}
+    publish(studies, names, made, out)
+    return 0
+
+
+def _source_names(request: "Request") -> dict["Condition", str]:
+    """What the page calls each file or data set."""
+    names = {}
     for given in (request.data, request.strangers):
         for condition, source in given.items():
-            name = condition.data.partition(":")[2]
-            sources[condition] = name or Path(public_path(source)).name
-    made = Provenance(*repeating("evaluate", [], [*as_paths(named), *_flags(options)]), left_out=left_out)
-    names = {run.record["id"]: _name(run) for run in runs}
-    publish([Study(board, measured, sources) for board in found], names, made, out)
-    return 0
+            _, _, name = condition.data.partition(":")  # Only one of several sources has a name there.
+            if not name:
+                name = Path(public_path(source)).name
+            names[condition] = name
+    return names
 
 
 def _name(run: "Finished") -> str:
@@ -128,24 +141,30 @@ def _request(options: argparse.Namespace) -> "Request":
     from ensembles.serving.inputs import Reading
     from ensembles.serving.model import Allowed
 
+    file_options = {name: getattr(options, name) for name in READING}
     try:
-        layout = Reading(**{name: getattr(options, name) for name in READING})
+        layout = Reading(**file_options)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise UserError(f"--{problem['loc'][0]} {problem['msg'].removeprefix('Value error, ')}.") from error
+        flag = problem["loc"][0]
+        complaint = problem["msg"].removeprefix("Value error, ")
+        raise UserError(f"--{flag} {complaint}.") from error
     # Out-of-distribution files are read by the same flags, but have no labels.
     reads_a_file = options.data or options.strangers
     describes_a_file = options.target or layout != Reading()
     if (options.labels and not options.data) or (describes_a_file and not reads_a_file):
         raise UserError("These flags say how to read a file, and there is none. Name it with --data.")
+    shifts = []
+    for names in options.shift:
+        shifts += [name.strip() for name in names.split(",")]
     return Request(
         data=conditions("data", [Path(file).expanduser() for file in options.data]),
         strangers=conditions("strangers", options.strangers),
-        shifts=[name.strip() for names in options.shift for name in names.split(",")],
+        shifts=shifts,
         reading=layout,
         labelling=Labelling(options.target, options.labels),
         device=options.device,
-        data_dir=options.data_dir and options.data_dir.expanduser(),
+        data_dir=options.data_dir.expanduser() if options.data_dir else None,
         allowed=Allowed(options.allow_download, options.allow_changed_code),
     )
 
@@ -155,12 +174,13 @@ def _flags(options: argparse.Namespace) -> list[str | Path]:
     words: list[str | Path] = []
     for name in ("data", "shift", "strangers", "against", "target", "labels", *READING):
         given = getattr(options, name)
-        if given is False:
+        if given is False:  # Only --no-header gives this.
             words.append(f"--no-{name}")
         if not given:
             continue
         values = given if isinstance(given, list) else [given]
         for value in values:
+            # `repeating` keeps a Path from showing this machine's folders. One such as ./new.csv stays as it was typed.
             if name in ("data", "strangers") and not value.startswith("."):
                 words += [f"--{name}", Path(value)]
             else:

@@ -21,6 +21,7 @@ def command(arguments: Sequence[str]) -> int:
     from ensembles.serving.trained import TrainedRun
 
     allowed = Allowed(options.allow_download, options.allow_changed_code)
-    difference = TrainedRun.load(folder, data_dir=options.data_dir, allowed=allowed).export(options.out)
+    run = TrainedRun.load(folder, data_dir=options.data_dir, allowed=allowed)
+    difference = run.export(options.out)
     say(f"Wrote {options.out}. Under ONNX Runtime its outputs are within {difference:.0e} of the run's.")
     return 0

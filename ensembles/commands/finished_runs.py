@@ -26,7 +26,9 @@ def usable_runs(named: Named) -> tuple[list[Finished], dict[str, str]]:
 
     runs: dict[str, Finished] = {}
     problems: dict[str, str] = {}
-    stored = [inspected(folder) for folders in named.values() for folder in folders]
+    stored = []
+    for folders in named.values():
+        stored += [inspected(folder) for folder in folders]
     for run in sorted(stored, key=place):
         try:
             finished = readable(run)
@@ -34,7 +36,8 @@ def usable_runs(named: Named) -> tuple[list[Finished], dict[str, str]]:
         except UserError as error:
             problems[run.name] = str(error)
     if problems and not runs:
-        raise UserError(next(iter(problems.values())))
+        first_problem = next(iter(problems.values()))
+        raise UserError(first_problem)
     for name, problem in problems.items():
         warn(f"Leaving out {name}. {problem}")
     return list(runs.values()), dict.fromkeys(problems, "unfinished, damaged or no run")
@@ -50,8 +53,15 @@ def readable(run: StoredRun) -> Finished:
     with reading(run.folder.path, "Its predictions lack something."):
         for part, found in zip(("test", "valid"), parts_of(arrays), strict=True):
             if record["metrics"][part]:
-                _ = [found[name] for name in ("labels", *scoring_behind(found).arrays)]
+                names = ["labels", *scoring_behind(found).arrays]
+                require_keys(found, names)
     return Finished(run.folder, record, public_settings(run))
+
+
+def require_keys(found: Mapping[str, object], keys: Sequence[str]) -> None:
+    """Raise a KeyError for the first key that is missing, which `reading` turns into a message."""
+    for key in keys:
+        _ = found[key]
 
 
 def public_settings(run: StoredRun) -> dict[str, str]:
@@ -63,8 +73,14 @@ def public_settings(run: StoredRun) -> dict[str, str]:
 
 
 def as_paths(named: Named) -> list[Path]:
-    """The words again, for the command that repeats a page. An id gives way to its folder."""
-    return [Path(word) if paths_of(word) else folders[0] for word, folders in named.items()]
+    """The words as paths, for the command that repeats a page."""
+    paths = []
+    for word, folders in named.items():
+        if paths_of(word):
+            paths.append(Path(word))
+        else:  # It is an id, which names one folder.
+            paths.append(folders[0])
+    return paths
 
 
 def refuse_inside_a_run(out: Path, runs: Sequence[Finished]) -> None:

@@ -8,6 +8,9 @@ from collections.abc import Callable, Sequence
 from ensembles.core.console import say, without_repeats
 from ensembles.core.errors import UserError
 
+INTERRUPTED = 130
+"""A shell gives this exit code to a program that Ctrl-C has ended."""
+
 
 def guarded(command: Callable[[Sequence[str]], int]) -> None:
     """Call a command with the program's arguments, and exit with its code."""
@@ -21,8 +24,10 @@ def guarded(command: Callable[[Sequence[str]], int]) -> None:
         code = 1
     except KeyboardInterrupt:
         say("Interrupted. Run the same command again to go on.")
-        code = 130
+        code = INTERRUPTED
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # Python flushes the output once more at exit, which would fail again unless it goes nowhere.
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, sys.stdout.fileno())
         code = 1
     sys.exit(code)

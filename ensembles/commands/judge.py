@@ -34,9 +34,12 @@ def command(arguments: Sequence[str]) -> int:
         flags += ["--metric", given.metric]
     if given.train_rows:
         flags += ["--train-rows", str(given.train_rows)]
-    made = Provenance(*repeating("judge", [], [*flags, "--out", public_path(out)]))
+    flags += ["--out", public_path(out)]
+    command_line, elsewhere = repeating("judge", overrides=[], flags=flags)
+    made = Provenance(command_line, elsewhere)
 
-    judgement = judged(datasets, Options(given.against, given.metric, given.train_rows), made)
+    options = Options(given.against, given.metric, given.train_rows)
+    judgement = judged(datasets, options, made)
     page = judgement.save(out)
     print(f"\n{judgement}\n\nReport: {page}")
     return 0

@@ -31,6 +31,7 @@ def command(arguments: Sequence[str]) -> int:
     add("--device", default="cpu", help="auto, cpu, cuda, cuda:N or mps; default: cpu")
     add("--data-dir", help=DATA_DIR_HELP)
     add_permissions(parser)
+    # Each step below takes its own options out of this dictionary, and the rest are keywords of `predict_file`.
     options = vars(parser.parse_args(arguments))
     folder = one_run(options.pop("run"))
 
@@ -38,8 +39,11 @@ def command(arguments: Sequence[str]) -> int:
     from ensembles.serving.trained import TrainedRun
 
     allowed = Allowed(options.pop("allow_download"), options.pop("allow_changed_code"))
-    run = TrainedRun.load(folder, options.pop("device"), options.pop("data_dir"), allowed)
-    count = run.predict_file(options.pop("input"), **options)  # The options that are left are its keywords.
+    device = options.pop("device")
+    data_dir = options.pop("data_dir")
+    run = TrainedRun.load(folder, device, data_dir, allowed)
+    path = options.pop("input")
+    count = run.predict_file(path, **options)
     if options["out"]:
         say(f"Wrote the predictions for {counted(count, 'example')} to {options['out']}")
     return 0

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from ensembles.commands.finished_runs import public_settings
+from ensembles.commands.finished_runs import public_settings, require_keys
 from ensembles.commands.runs import FILTERS, take_runs_dir
 from ensembles.config.overrides import as_typed
 from ensembles.core.console import say, warn
@@ -70,8 +70,9 @@ def command(arguments: Sequence[str]) -> int:
     say(f"Ranking {counted(len(usable), 'run')}.")
     overrides = [word for word in as_typed(options.filters) if "=" in word]
     named_runs = [Path(word) for word in filters if "=" not in word]
-    repeat = repeating("report", overrides, [*named_runs, *ranking_flags(options)])
-    publish(found, Provenance(*repeat, left_out=left_out), out)
+    command_line, elsewhere = repeating("report", overrides, [*named_runs, *ranking_flags(options)])
+    made = Provenance(command_line, elsewhere, left_out=left_out)
+    publish(found, made, out)
     return 0
 
 
@@ -87,6 +88,7 @@ def _readable(run: StoredRun) -> Finished:
     if run.record["metrics"]["valid"]:
         names += [f"valid_{name}" for name in names]
     with reading(run.folder.path, "Its predictions or its history lack something."):
-        _ = [arrays[name] for name in names]
-        _ = [(row["stage"], row["epoch"], row["train_loss"], row["valid"]) for row in rows]
+        require_keys(arrays, names)
+        for row in rows:
+            require_keys(row, ["stage", "epoch", "train_loss", "valid"])
     return Finished(run.folder, run.record, public_settings(run))

@@ -19,14 +19,25 @@ from ensembles.experiments.tables.request import Request, Shard
 from ensembles.experiments.tables.survey import survey
 from ensembles.experiments.time_limit import seconds_in
 from ensembles.report.tables import verdicts
-from ensembles.report.tables.lists import counted
+from ensembles.report.tables.lists import counted, unique
 from ensembles.report.tables.outputs import COMMITTED, Results
 from ensembles.report.tables.plan import show_plan
 from ensembles.report.tables.pooling import subjects
 
 SETTABLE = (
-    *("launcher", "hydra", "data_dir", "runs_dir", "device", "threads", "jobs_per_gpu", "checkpoint_seconds", "wandb"),
-    *("precision", "compile", "plain", "force"),
+    "launcher",
+    "hydra",
+    "data_dir",
+    "runs_dir",
+    "device",
+    "threads",
+    "jobs_per_gpu",
+    "checkpoint_seconds",
+    "wandb",
+    "precision",
+    "compile",
+    "plain",
+    "force",
 )
 """The tables decide every other setting."""
 MOST_CHECKED_IN_A_DRY_RUN = 10
@@ -35,7 +46,9 @@ MOST_CHECKED_IN_A_DRY_RUN = 10
 
 def command(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
-    deadline = time.time() + seconds_in(options.time_limit) if options.time_limit else None
+    deadline = None
+    if options.time_limit:
+        deadline = time.time() + seconds_in(options.time_limit)
     results = results_of(options)
     request = _request(options, results)
     budget = request.budget
@@ -69,11 +82,12 @@ def command(arguments: Sequence[str]) -> int:
 
 
 def _request(options: argparse.Namespace, results: Results) -> Request:
-    budget = load_budget(options.budget or _usual_budget(options), results.config_dir)
+    budget_name = options.budget or _usual_budget(options)
+    budget = load_budget(budget_name, results.config_dir)
     names = [name.strip() for name in options.tables.split(",") if name.strip()]
     if not names:
         names = table_names(results.config_dir)
-    tables = [load_table(name, results.config_dir) for name in dict.fromkeys(names)]
+    tables = [load_table(name, results.config_dir) for name in unique(names)]
     request = Request(
         budget,
         tables,
@@ -97,10 +111,13 @@ def _request(options: argparse.Namespace, results: Results) -> Request:
 
 
 def _shard(text: str) -> Shard:
-    found = re.fullmatch(r"(\d+)/(\d+)", text.strip())
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise UserError(f"--shard {text} should be one of several, counted from 1, such as 2/4.")
-    return Shard(int(found[1]), int(found[2]))
+    found = re.fullmatch(r"(?P<number>\d+)/(?P<count>\d+)", text.strip())
+    if found:
+        number = int(found["number"])
+        count = int(found["count"])
+        if 1 <= number <= count:
+            return Shard(number, count)
+    raise UserError(f"--shard {text} should be one of several, counted from 1, such as 2/4.")
 
 
 def _fill(filling: Filling, results: Results, deadline: float | None) -> None:
@@ -160,7 +177,8 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 def _usual_budget(options: argparse.Namespace) -> str:
     if options.config_dir:
         return "paper"
-    device = jobs_device(compose(options.overrides)["device"], options.overrides)
+    settings = compose(options.overrides)
+    device = jobs_device(settings["device"], options.overrides)
     if device == "cuda":
         say("The budget is paper, since the jobs get a CUDA GPU. BUDGET= sets it.")
         return "paper"
@@ -179,7 +197,8 @@ def _conclude(results: Results, request: Request) -> None:
         for subject in results.front_page().subjects:
             found += verdicts.concerning(subject, names)
         if found:
-            verdicts.grid(found).without("Claim").without("Scale").show("The claims")
+            grid = verdicts.grid(found).without("Claim").without("Scale")
+            grid.show("The claims")
             print(flush=True)
     say(f"Open {page}. Each table's own files are in {results.folder / budget}.")
 
@@ -192,7 +211,8 @@ def _say_what_is_left(filling: Filling, arguments: Sequence[str]) -> None:
         say("  " + message.replace("\n", " "))
     left = filling.left()
     if left:
-        say(f"\nLeft to train: {counted(len(left), 'run')}, or about {duration(filling.seconds_for(left))}. To go on:")
+        time_needed = duration(filling.seconds_for(left))
+        say(f"\nLeft to train: {counted(len(left), 'run')}, or about {time_needed}. To go on:")
         # With `force`, the same command would begin again.
         going_on = [word for word in arguments if not word.startswith("force=")]
         say("  " + shlex.join(["ensembles", "reproduce", *going_on]))

@@ -19,7 +19,9 @@ def add_run(parser: argparse.ArgumentParser) -> None:
 
 def one_run(words: Sequence[str], otherwise: str = "") -> Path:
     """The folder of the run that these words name, for a command that takes just one. `otherwise` is further advice."""
-    named = [folder for matches in folders_of(words).values() for folder in matches]
+    named = []
+    for matches in folders_of(words).values():
+        named += matches
     folders = list(dict.fromkeys(named))
     if not folders:
         raise UserError("Name a run by its folder or its id. `ensembles runs` lists the runs.")
@@ -39,25 +41,35 @@ def folders_of(words: Sequence[str]) -> dict[str, list[Path]]:
     places = [word for word in words if word.startswith("runs_dir=")]
     folders = {}
     for word in words:
-        if word not in places:
-            folders[word] = paths_of(word) or [_by_id(word, places)]
+        if word in places:
+            continue
+        paths = paths_of(word)
+        if not paths:
+            paths = [_by_id(word, places)]
+        folders[word] = paths
     return folders
 
 
 def with_test_rows(folders: Sequence[Path]) -> list[Path]:
-    """These runs. A mean of runs that has no test rows of its own gives way to those of its parts that have some."""
+    """These runs, except that a mean of runs without test rows of its own is replaced by its parts that have some."""
     from ensembles.core.console import say
     from ensembles.store.runs import RunFolder
+
+    def has_test_rows(run: RunFolder) -> bool:
+        return bool(run.finished()["metrics"]["test"])
 
     found = []
     for path in folders:
         parts = []
         with suppress(UserError):  # Whoever reads the run next will name its damage.
-            if not RunFolder(path).finished()["metrics"]["test"]:
-                parts = [part.path for part in RunFolder(path).parts() if part.finished()["metrics"]["test"]]
+            run = RunFolder(path)
+            if not has_test_rows(run):
+                parts = [part.path for part in run.parts() if has_test_rows(part)]
         if parts:
             say(f"{path} is a mean of runs without test rows of its own, so its parts stand in for it.")
-        found += parts or [path]
+            found += parts
+        else:
+            found.append(path)
     return found
 
 
@@ -73,7 +85,9 @@ def _by_id(word: str, places: Sequence[str]) -> Path:
     from ensembles.commands.runs import take_runs_dir
     from ensembles.experiments.inventory import named_run, stored_runs
 
-    if not word.replace("-", "").replace("_", "").isalnum():
+    could_be_an_id = word.replace("-", "").replace("_", "").isalnum()
+    if not could_be_an_id:
         raise UserError(f"There is no run {word}. Name runs by their folders or ids, which `ensembles runs` lists.")
     runs_dir, _ = take_runs_dir(places)
-    return named_run(stored_runs(runs_dir), word).folder.path
+    run = named_run(stored_runs(runs_dir), word)
+    return run.folder.path

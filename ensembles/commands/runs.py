@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from rich.filesize import decimal
+from rich import filesize
 
 from ensembles.config.overrides import as_typed, key_of, values_of
 from ensembles.core.console import say
@@ -38,7 +38,10 @@ def command(arguments: Sequence[str]) -> int:
         case ["show", name]:
             path = Path(name).expanduser()
             is_folder = (path / "record.json").exists() or (path / "partial").exists()
-            run = inspected(path) if is_folder else named_run(stored_runs(runs_dir), name)
+            if is_folder:
+                run = inspected(path)
+            else:
+                run = named_run(stored_runs(runs_dir), name)
             _show(run, options.json)
         case ["show", *_]:
             raise UserError("`ensembles runs show` takes one run: its id, or its folder.")
@@ -47,11 +50,13 @@ def command(arguments: Sequence[str]) -> int:
                 "Say which runs to delete, as in: ensembles runs delete state=failed. 'seed=*' matches all."
             )
         case ["delete", *filters]:
-            return _delete(chosen(stored_runs(runs_dir), filters), options.yes)
+            runs = chosen(stored_runs(runs_dir), filters)
+            return _delete(runs, confirmed=options.yes)
         case filters:
             runs = chosen(stored_runs(runs_dir), filters)
             if options.json:
-                print(json.dumps(list(map(_summary, runs)), indent=1))
+                summaries = [_summary(run) for run in runs]
+                print(json.dumps(summaries, indent=1))
             elif runs:
                 _list(runs, f"Runs in {runs_dir}, with their test scores")
             elif filters:
@@ -90,16 +95,26 @@ def _summary(run: StoredRun) -> dict[str, Any]:
 
 def _list(runs: Sequence[StoredRun], title: str) -> None:
     summaries = [_summary(run) for run in runs]
-    scores: list[dict[str, float]] = [summary["metrics"]["test"] if summary["metrics"] else {} for summary in summaries]
-    metrics = [name for name in METRICS if any(name in test for test in scores)]
+    scores = [_test_scores(summary) for summary in summaries]
+    recorded: set[str] = set()
+    for test in scores:
+        recorded.update(test)
+    metrics = [name for name in METRICS if name in recorded]
     rows = []
     for summary, test in zip(summaries, scores, strict=True):
         numbers = [_score(test, name) for name in metrics]
-        rows.append([*_labels(summary), *numbers, decimal(summary["bytes"])])
-    states = ", ".join(f"{count:,} {state}" for state, count in Counter(run.state for run in runs).items())
+        rows.append([*_labels(summary), *numbers, filesize.decimal(summary["bytes"])])
+    runs_by_state = Counter(run.state for run in runs)
+    states = ", ".join(f"{count:,} {state}" for state, count in runs_by_state.items())
     header = ["id", "data", "method", "backbone", "K", "seed", "budget", "state", *metrics, "size"]
-    size = decimal(sum(summary["bytes"] for summary in summaries))
+    size = filesize.decimal(sum(summary["bytes"] for summary in summaries))
     Grid(header, rows, legend=f"\n{states}; {size}.").show(title)
+
+
+def _test_scores(summary: dict[str, Any]) -> dict[str, float]:
+    if not summary["metrics"]:
+        return {}
+    return summary["metrics"]["test"]
 
 
 def _labels(summary: dict[str, Any]) -> list[str]:
@@ -125,9 +140,10 @@ def _score(scores: Mapping[str, float], metric: str) -> str:
 
 def _show(run: StoredRun, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(_summary(run) | {"settings": run.settings, "record": run.record}, indent=1))
+        everything = _summary(run) | {"settings": run.settings, "record": run.record}
+        print(json.dumps(everything, indent=1))
         return
-    print(f"{run.folder.path}: {run.state}, {decimal(run.size())}")
+    print(f"{run.folder.path}: {run.state}, {filesize.decimal(run.size())}")
     if run.problem:
         print(run.problem)
     if run.record:
@@ -140,7 +156,8 @@ def _show_record(record: RunRecord) -> None:
     valid = record["metrics"]["valid"]
     test = record["metrics"]["test"]
     rows = [[name, _score(valid, name), _score(test, name)] for name in valid | test]
-    Grid(["metric", "valid", "test"], rows).show(", ".join(["Scores", *caveats(record)]))
+    title = ", ".join(["Scores", *caveats(record)])
+    Grid(["metric", "valid", "test"], rows).show(title)
 
     cost = {key: value for key, value in record["cost"].items() if key != "stages"}
     facts = {"sizes": record["data"]["sizes"], "params": record["params"], "cost": cost, **record["environment"]}
@@ -161,7 +178,10 @@ def _delete(runs: Sequence[StoredRun], confirmed: bool) -> int:
         if not confirmed and not _user_agrees():
             say("Nothing was deleted. --yes deletes without asking.")
             return 1
-    deleted = {run.name for run in idle if run.delete()}
+    deleted = set()
+    for run in idle:
+        if run.delete():  # It is false if a job has taken the run up meanwhile.
+            deleted.add(run.name)
     for run in runs:
         if run.name not in deleted:
             say(f"{run.name} is running, and is left alone.")

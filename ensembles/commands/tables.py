@@ -43,7 +43,8 @@ def command(arguments: Sequence[str]) -> int:
     if options.add and options.check:
         raise UserError("--check writes nothing, so it cannot go with --add.")
     if options.add:
-        _add(results, Results(options.add.expanduser(), results.config_dir), budgets)
+        other = Results(options.add.expanduser(), results.config_dir)
+        _add(results, other, budgets)
     if not results.folder.is_dir():
         raise UserError(
             f"There is no folder {results.folder}. `ensembles reproduce` makes it; --results names another."
@@ -62,8 +63,11 @@ def command(arguments: Sequence[str]) -> int:
 
 def _add(results: Results, other: Results, budgets: Sequence[str]) -> None:
     """Take in the seeds that the results lack, and newer runs of those that they have."""
-    offered = {budget: other.records(budget) for budget in budgets}
-    offered = {budget: records for budget, records in offered.items() if records.stored or records.sizes}
+    offered = {}
+    for budget in budgets:
+        records = other.records(budget)
+        if records.stored or records.sizes:
+            offered[budget] = records
     if not offered:
         example = other.folder / budgets[-1] / "records"
         raise UserError(f"{other.folder} holds no records. They would be in a folder such as {example}.")

@@ -32,7 +32,7 @@ def _conclude(launch: Launch) -> int:
 
     outcomes = launch.outcomes()
     sweep = launch.sweep
-    summary = _show_scores(outcomes, bool(sweep))
+    summary = _show_scores(outcomes, is_sweep=bool(sweep))
     if not sweep:
         return 0 if summary else 1
     if summary:
@@ -40,24 +40,27 @@ def _conclude(launch: Launch) -> int:
     return report_failures(outcomes)
 
 
-def _show_scores(outcomes: Sequence[Outcome], sweep: bool) -> Grid | None:
+def _show_scores(outcomes: Sequence[Outcome], is_sweep: bool) -> Grid | None:
     """Print the table of the runs that have finished, if any have, and return it."""
     from ensembles.experiments.scores import finished_runs
     from ensembles.report.summary import summarise
+    from ensembles.report.tables.lists import unique
 
     runs = finished_runs(outcomes)
     if not runs:
         return None
-    datasets = ", ".join(dict.fromkeys(run.record["config"]["dataset"]["name"] for run in runs))
-    pretrained = [weights["name"] for run in runs for weights in run.record["pretrained"]]
-    title = f"Test scores on {datasets}"
-    if sweep:
+    datasets = unique(run.record["config"]["dataset"]["name"] for run in runs)
+    pretrained = []
+    for run in runs:
+        pretrained += [weights["name"] for weights in run.record["pretrained"]]
+    title = f"Test scores on {', '.join(datasets)}"
+    if is_sweep:
         title += ", mean ± sd over n seeds"
     if pretrained:
-        title += f" (pretrained: {', '.join(dict.fromkeys(pretrained))})"
+        title += f" (pretrained: {', '.join(unique(pretrained))})"
     summary = summarise(runs)
     summary.show(title)
-    if not sweep:
+    if not is_sweep:
         print(f"\nRun folder: {runs[0].folder.path}")
     return summary
 
