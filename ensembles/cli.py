@@ -21,7 +21,7 @@ COMMANDS = {
     "judge": "Rank any methods by their predictions, and give verdicts.",
     "tune": "Search a method's settings on validation data.",
     "analyse": "Explain finished runs by their members: diversity, specialists and the gate.",
-    "reproduce": "Train the cells of the papers' tables, or of your own, and write the tables.",
+    "reproduce": "Train the runs for the papers' tables, or for your own, and write the tables.",
     "tables": "Write the tables from stored records.",
     "data": "Show which data sets are present, and download the rest.",
 }

@@ -140,7 +140,10 @@ def _fill(filling: Filling, results: Results, deadline: float | None) -> None:
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "ensembles reproduce",
-        description="Train the cells of the papers' tables or your own, and write the tables. Run it again to go on.",
+        description=(
+            "Train the runs for the papers' tables or your own, and write the tables. Run it again to go on. "
+            "A cell is one number in a table: one choice of settings, trained with each of its seeds."
+        ),
         epilog="example: ensembles reproduce --budget cpu --tables sane_table1 --only dataset=higgs launcher=joblib",
     )
     add = parser.add_argument
