@@ -23,10 +23,12 @@ from ensembles.core.nested import dotted
 from ensembles.core.seeding import private_randomness
 from ensembles.data.base import Corpus, Rows
 from ensembles.data.own.base import OwnCorpus
+from ensembles.data.own.labels import are_declared_missing, may_be_missing, missing_by_their_look, refuse_sentinels
 from ensembles.data.own.splitting.splits import Splitter
 from ensembles.data.own.table import OwnTable
+from ensembles.data.readers.cells import Words
 from ensembles.data.readers.conventions import Conventions
-from ensembles.data.readers.inference import infer_schema
+from ensembles.data.readers.inference import NO_SENTINELS, infer_schema
 from ensembles.data.readers.numerals import Numerals
 from ensembles.data.readers.sheets import Sheet
 from ensembles.experiments.leases import leased
@@ -206,6 +208,25 @@ class TableEstimator(BaseEstimator):
             message += f" Its own settings are: {', '.join(own)}."
         raise UserError(message)
 
+    def _labelled(self, table: pd.DataFrame, y: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
+        """The rows whose label is not among `dataset.missing`. Any other code for a missing label is refused."""
+        declared = self._given_settings().get("dataset.missing", ())
+        missing = tuple(map(str, np.atleast_1d(declared)))
+        if missing == NO_SENTINELS:
+            return table, y
+        column = pd.Series(y, table.index, name="y")
+        if missing:
+            column = column[~are_declared_missing(Words(column), missing)]
+        if column.empty:
+            raise UserError("dataset.missing leaves no row with a label.")
+        if column.dtype.kind in "iuf":
+            refuse_sentinels("y", column, column.to_numpy(float))
+        else:
+            doubtful = missing_by_their_look(Words(column))
+            if len(doubtful):
+                raise may_be_missing("y", doubtful, [str(label) for label in doubtful.unique()])
+        return table.loc[column.index], y[column.index]
+
     def _trained(self, table: pd.DataFrame, labels: np.ndarray, classes: tuple[str, ...]) -> Model:
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
@@ -260,6 +281,7 @@ class EnsembleClassifier(ClassifierMixin, TableEstimator):
         table = self._table(X, reset=True)
         check_consistent_length(table, y)
         check_classification_targets(y)
+        table, y = self._labelled(table, y)
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"y has only one class, {classes[0]!r}, and a classifier needs at least two.")
@@ -293,6 +315,7 @@ class EnsembleRegressor(RegressorMixin, TableEstimator):
         y = column_or_1d(validate_data(self, y=y, y_numeric=True), dtype=np.float64, warn=True)
         table = self._table(X, reset=True)
         check_consistent_length(table, y)
+        table, y = self._labelled(table, y)
         if np.ptp(y) == 0:
             raise ValueError(f"y is {y[0]:g} in all its {len(y)} samples, so there is nothing to predict.")
         self.model_ = self._trained(table, y, ())

@@ -74,3 +74,19 @@ def test_an_estimator_takes_what_its_method_uses():
     settings = {"train.class_weight": "balanced", "method.C": 10}
     model = ensembles.EnsembleClassifier("logistic", K=1, settings=settings).fit(ROWS, ROWS[:, 0] > 0)
     assert model.score(ROWS, ROWS[:, 0] > 0) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("estimator", "method", "y", "code"),
+    [
+        ("EnsembleRegressor", "linear", 3 * ROWS[:, 0], -999),
+        ("EnsembleClassifier", "logistic", (ROWS[:, 0] > 0).astype(int), -999),
+        ("EnsembleClassifier", "logistic", np.where(ROWS[:, 0] > 0, "yes", "no"), "NA"),
+    ],
+)
+def test_an_estimator_refuses_a_code_for_a_missing_label_until_it_is_declared(estimator, method, y, code):
+    coded = np.where(np.arange(len(y)) % 6 == 0, code, y)
+    make = getattr(ensembles, estimator)
+    with pytest.raises(ValueError, match=rf"dataset\.missing=\[{code}\]"):
+        make(method).fit(ROWS, coded)
+    assert make(method, settings={"dataset.missing": [code]}).fit(ROWS, coded).score(ROWS, y) > 0.9

@@ -19,7 +19,7 @@ from ensembles.frozen.hugging_face import Blueprint
 
 MOST_CHARACTERS_PER_PIECE = 100
 """A text is cut by this measure first, so that a huge one costs no time."""
-GAP = -1
+NO_PIECE = -1
 """The id of a position that holds no piece."""
 
 
@@ -46,17 +46,17 @@ class PieceColumn(Column):
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
         ids = self._padded(self.ids, rows)
-        inputs = {"x": ids.clamp(min=0), "piece_mask": ids != GAP, "mask": ids != GAP}
+        inputs = {"x": ids.clamp(min=0), "piece_mask": ids != NO_PIECE, "mask": ids != NO_PIECE}
         if self.segments is not None:
             inputs["segments"] = self._padded(self.segments, rows).clamp(min=0)
         if self.first_pieces is not None:
             first_pieces = self._padded(self.first_pieces, rows)
             inputs["first_pieces"] = first_pieces.clamp(min=0)
-            inputs["mask"] = first_pieces != GAP
+            inputs["mask"] = first_pieces != NO_PIECE
         return inputs
 
     def _padded(self, values: Sequence[np.ndarray], rows: np.ndarray) -> Tensor:
-        table = np.full((len(rows), max(len(values[row]) for row in rows)), GAP, dtype=np.int64)
+        table = np.full((len(rows), max(len(values[row]) for row in rows)), NO_PIECE, dtype=np.int64)
         for line, row in zip(table, rows, strict=True):
             line[: len(values[row])] = values[row]
         return to_device(torch.from_numpy(table), self.device)
@@ -127,7 +127,7 @@ class Pieces(Preprocessor):
             for word in words:
                 if len(ids) + len(pieces[word]) >= end:
                     ids.append(closing)
-                    ids += [GAP] * (end - len(ids))
+                    ids += [NO_PIECE] * (end - len(ids))
                     ids.append(opening)
                     end += window
                 first_pieces.append(len(ids))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ensembles.core.console import warn
 from ensembles.core.errors import UserError
-from ensembles.data.readers.cells import as_text
+from ensembles.data.readers.cells import as_text, first_cell
 from ensembles.data.readers.column_types import lost_words
 from ensembles.data.readers.header import UNNAMED, listed
 from ensembles.data.readers.inference import FEW_ROWS
@@ -128,6 +128,12 @@ def _note_oddities(
             oddities.far_off.setdefault(name, f"{name[:16]} ({example})")
     for name, date in schema.dates.items():
         unread = parsed[name].unread(date.order)
+        # The first release's models, which take no numbers for dates, predict as they did.
+        if date.numbers_too and len(unread) > max(len(table) / 2, 1):
+            raise UserError(
+                f"{first_cell(parsed[name].path, unread)} cannot be read as a date, like most of its column. Write "
+                "dates as 2024-01-31 14:05."
+            )
         if len(unread):
             oddities.no_dates.setdefault(name, f"{name[:16]} ({str(unread.iloc[0])[:18]!r})")
     for name, known in encoder.known.items():

@@ -30,7 +30,7 @@ def warned(tmp_path):
         NOISE.assign(y=np.arange(400) % 40 == 0, leak=(np.arange(400) % 40 == 0) + NOISE["a"] / 100),
         NUMBERS.assign(leak=np.exp(NUMBERS["y"])),
     ],
-    ids=["category", "number", "gaps", "rare class", "numeric target"],
+    ids=["category", "number", "missing values", "rare class", "numeric target"],
 )
 def test_a_column_that_gives_the_target_away(warned, table):
     assert "Column leak alone gives the target away" in warned(table)

@@ -111,6 +111,8 @@ def test_a_stored_model_reads_dates_as_training_did(fit, capsys):
         np.testing.assert_allclose(run.predict(written).probs, typed.probs[rows], atol=1e-6)
     run.predict(MIXED[:1].assign(when="soon", amount=MIXED["amount"].quantile(0.97)))
     assert capsys.readouterr().err == "Warning: Cells that are no dates count as missing, in when ('soon').\n"
+    with pytest.raises(UserError, match="'31 Mai 2024' in column when cannot be read as a date, like most"):
+        run.predict(MIXED[:3].assign(when="31 Mai 2024"))
     with pytest.raises(UserError, match=r"has the day first, but .* has the month first"):
         run.predict(MIXED[:2].assign(when=["13/01/2024", "01/13/2024"]))
 
@@ -187,7 +189,7 @@ def test_a_run_stores_and_says_no_cell_but_common_categories(tmp_path):
             "contact": [f"secret{row % 12}@example.org" for row in rows],
             "family": rows // 4,
             "patient": [f"secret {row % 24}" for row in rows],
-            "surname": [f"secret {row // 4}" for row in rows],
+            "street": [f"secret {row // 4}" for row in rows],
             "remark": np.where(rows % 30 == 0, [f"secret {row}" for row in rows], "paid"),
             "when": np.where(rows == 7, "secret", "2024-01-31"),
             "y": 7654321 + NORMAL[:120].round(1),
@@ -196,6 +198,6 @@ def test_a_run_stores_and_says_no_cell_but_common_categories(tmp_path):
     text = f"A secret title\n{table.to_csv(index=False)}Source: secret\n"
     dataset = {"name": "csv", "path": save(tmp_path / "t.csv", text), "target": "y", "group": "family"}
     run = ensembles.train(method="linear", dataset=dataset, runs_dir=tmp_path)
-    assert run.model.preprocessor.known == {"remark": ("paid",), "surname": ()}
+    assert run.model.preprocessor.known == {"remark": ("paid",), "street": ()}
     assert not [file.name for file in run.folder.iterdir() if b"secret" in file.read_bytes()]
     assert "76543" not in " ".join(run.record["data"]["notes"])

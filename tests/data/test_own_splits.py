@@ -14,6 +14,7 @@ from tests.table_support import opened, prepared, visits
 
 RANDOM = np.random.default_rng(0)
 VISITS = visits().drop(columns="weight").assign(text="a few words", month=RANDOM.integers(1, 25, 300))
+NAMELESS = VISITS.drop(columns="person")
 KINDS = pytest.mark.parametrize(
     ("kind", "table"),
     [
@@ -87,7 +88,7 @@ def test_a_row_without_a_group_is_its_own_and_spellings_are_one_group(tmp_path):
 
 @KINDS
 def test_splits_follow_each_other_in_time_for_every_seed(tmp_path, kind, table):
-    own, corpus = opened(tmp_path, table, kind, time="month")
+    own, corpus = opened(tmp_path, table.drop(columns="person"), kind, time="month")
     rows = own.split(corpus, 0)
     assert in_order(table["month"], rows) and sum(map(len, rows.values())) == 300 and 50 <= len(rows["test"]) <= 70
     np.testing.assert_equal(rows, own.split(corpus, 1))
@@ -111,13 +112,13 @@ def test_times_are_ordered_by_their_meaning(tmp_path, times):
 
 
 def test_rows_without_a_time_are_left_out(tmp_path):
-    own, corpus = opened(tmp_path, VISITS.assign(month=VISITS["month"].mask(VISITS.index < 3)), time="month")
+    own, corpus = opened(tmp_path, NAMELESS.assign(month=VISITS["month"].mask(VISITS.index < 3)), time="month")
     assert sorted(np.concatenate(list(own.split(corpus, 0).values()))) == list(range(3, 300))
     assert "left out for want of a time: 3, first path.csv, line 2" in corpus.notes
 
 
 def test_folds_in_time_train_on_the_past(tmp_path):
-    found = splits(tmp_path, VISITS, seeds=range(4), time="month", folds=3)
+    found = splits(tmp_path, NAMELESS, seeds=range(4), time="month", folds=3)
     tested = [sorted(set(VISITS["month"][rows["test"]])) for rows in found]
     assert tested == [list(range(start, start + 6)) for start in (7, 13, 19, 7)]
     assert all(in_order(VISITS["month"], rows) for rows in found)
@@ -137,7 +138,8 @@ def test_validation_obeys_them_beside_a_test_file(tmp_path):
     later = VISITS[:10].assign(person="new", month=99)
     both = pd.concat([VISITS, later], ignore_index=True)
     (by_group,), (by_time,) = (
-        splits(tmp_path, VISITS, test_path=later, **each) for each in ({"group": "person"}, {"time": "month"})
+        splits(tmp_path, VISITS, test_path=later, **settings)
+        for settings in ({"group": "person"}, {"time": "month", "group": "none"})
     )
     assert apart(both["person"], by_group) and in_order(both["month"], by_time)
     assert by_group["test"].tolist() == by_time["test"].tolist() == list(range(300, 310))
@@ -155,9 +157,9 @@ def test_validation_obeys_them_beside_a_test_file(tmp_path):
         (VISITS, {"group": "person", "folds": 61}, "has 60 groups .*Lower dataset.folds"),
         (VISITS.assign(g=[0, 1] * 150), {"group": "g"}, "has 2 groups"),
         (VISITS.assign(g=""), {"group": "g"}, "column g is empty"),
-        (VISITS, {"time": "month", "test_path": VISITS[:9]}, "is not later than all of path.csv"),
-        (VISITS, {"time": "month", "valid_path": VISITS.assign(month=99)}, "Give dataset.test_path too"),
-        (VISITS, {"time": "month", "folds": 24}, "has 24 distinct times"),
+        (NAMELESS, {"time": "month", "test_path": VISITS[:9]}, "is not later than all of path.csv"),
+        (NAMELESS, {"time": "month", "valid_path": VISITS.assign(month=99)}, "Give dataset.test_path too"),
+        (NAMELESS, {"time": "month", "folds": 24}, "has 24 distinct times"),
         (VISITS, {"time": "person"}, "line 2: 'p0' in column person is no time"),
         (VISITS.assign(t=["1/2/2024", "3/4/2024"] * 150), {"time": "t"}, "day or the month first.*dataset.date_order"),
     ],
@@ -184,7 +186,7 @@ def test_the_keys_enter_a_runs_identity_only_when_set(tmp_path):
 
 
 def test_a_class_that_begins_late_is_reported(tmp_path):
-    data = prepared(tmp_path, VISITS.assign(y=VISITS["y"].mask(VISITS["month"] == 24, "new")), time="month")
+    data = prepared(tmp_path, NAMELESS.assign(y=VISITS["y"].mask(VISITS["month"] == 24, "new")), time="month")
     assert "Warning: The split leaves no training row of the class new." in data.notes
 
 

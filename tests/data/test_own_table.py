@@ -132,8 +132,8 @@ def test_inferred_types_and_their_overrides(read):
 
 def test_labels_stay_as_written_and_can_be_chosen(read):
     text = "x,Churn\n" + "1,10\n2,NA\n3,9\n4,9.0\n5,9\n6,\n7,na\n8,NA\n" * 2
-    assert read(text).classes == ("9", "10", "NA")
-    assert read(text, merge_spellings=False).classes == ("9", "9.0", "10", "NA", "na")
+    assert read(text, classes="all").classes == ("9", "10", "NA")
+    assert read(text, classes="all", merge_spellings=False).classes == ("9", "9.0", "10", "NA", "na")
     assert read(text, blank_label="NA").labels[:8].tolist() == [1, 2, 0, 0, 0, 2, 2, 2]
     chosen = read(text, classes=[10, 9])
     assert chosen.classes == ("10", "9") and chosen.raw.values["x"][:4].tolist() == [1, 3, 4, 5]

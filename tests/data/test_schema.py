@@ -76,6 +76,13 @@ def test_a_flag_is_one_value_in_any_words(read):
         ([99, 99], []),
         ([1, 2, 5, 98, 98, 99], [99, 98]),
         ([9, 19, 99, 99, 999, 999], [999]),
+        ([-450, 450, -999, -999], [-999]),
+        ([-900, 900, -999, -999], []),
+        ([1, 2, 99_999_999, 99_999_999], [99_999_999]),
+        ([-5, 2, 1e30, 1e30], [1e30]),
+        ([*range(30), *[-1] * 5], [-1]),
+        ([*range(-1, 30)] * 5, []),
+        ([0, 1, *[-1] * 5], []),
     ],
 )
 def test_a_sentinel_is_a_code_far_from_the_other_values(values, codes):
@@ -101,6 +108,7 @@ def test_a_sentinel_in_the_target_is_refused_until_the_user_says_what_it_is(targ
     [
         ("{}0 g", "1.{} kg", "k?g and numbers with k?g"),
         ("{}", "{}cm", "cm"),
+        ("{}k", "{}M", "[kM] and numbers with [kM]"),
         ("{}.5%", "{}.5", "% and numbers with no unit"),
         ("${}", "{} EUR", r"\$ and numbers with €"),
     ],
@@ -132,10 +140,12 @@ def test_another_notation_in_a_new_file_is_refused(read, trained, new):
         lambda length: str(length.to_pytimedelta()),
         lambda length: length.isoformat(),
         lambda length: f"{length.components.hours}h {length.components.minutes}m {length.components.seconds}s",
+        lambda length: f"{length.seconds // 60} mins {length.components.seconds} secs",
+        lambda length: f"0.{length.to_pytimedelta()}",
         lambda length: str(length.to_pytimedelta()).removeprefix("0:"),
         lambda length: (datetime.datetime.min + length.to_pytimedelta()).strftime("%I:%M:%S %p"),
     ],
-    ids=["pandas", "clock", "ISO", "words", "stopwatch", "time of day"],
+    ids=["pandas", "clock", "ISO", "words", "plurals", ".NET", "stopwatch", "time of day"],
 )
 def test_a_duration_is_its_seconds(read, target, written):
     cells = [written(length) for length in LENGTHS]
@@ -161,6 +171,38 @@ def test_compact_and_serial_dates(read):
     assert read(amounts) == amounts
 
 
+def test_unix_times_months_and_the_forms_of_other_programs_are_dates(read):
+    seconds = (DAYS - pd.Timestamp("1970-01-01")).dt.days * 86_400
+    assert read(seconds, name="timestamp") == read(1000 * seconds, name="created_at") == DAYS.tolist()
+    assert read(seconds, name="start") == seconds.tolist()
+    assert read(DAYS.dt.strftime("%d%b%Y")) == DAYS.tolist()
+    moments = ["31JAN2024:14:05:00", "31/Jan/2024:14:05:00", "Wed Jan 31 14:05:00 2024"]
+    months = ["Feb 2024", "02/2024", "2024-02"]
+    assert read(DAYS, moments + months) == [pd.Timestamp(2024, 1, 31, 14, 5)] * 3 + [pd.Timestamp(2024, 2, 1)] * 3
+
+
+@pytest.mark.parametrize("form", ["%d%m%Y", "%y%m%d", "%d/%m", "Tag %j in %Y"])
+def test_a_column_called_date_is_read_as_one_or_refused(read, form):
+    with pytest.raises(UserError, match=r"column date .*2024-01-31.*dataset\.drop"):
+        read(DAYS.dt.strftime(form), name="date")
+
+
+@pytest.mark.parametrize("code", ["-999", "NA", "?"])
+def test_a_class_that_looks_like_a_missing_label_is_refused_until_the_user_says(target, code):
+    cells = ["0", "1", code] * 4
+    with pytest.raises(UserError, match=r"line 4: .* in column y looks like a code.*dataset\.classes=all"):
+        target(cells)
+    assert target(cells, missing=[code]).labels.tolist() == [0, 1] * 4
+    assert code in target(cells, classes="all").classes
+
+
+def test_a_last_label_that_is_the_total_of_the_others_is_left_out(target):
+    assert target([*(STEPS / 4), STEPS.sum() / 4]).labels.tolist() == (STEPS / 4).tolist()
+    assert target([0, 1] * 8 + [8]).classes == ("0", "1")
+    assert target(["a", "b"] * 8 + ["Total"]).classes == ("a", "b")
+    assert target(["partial", "total"] * 8).labels.tolist() == [0, 1] * 8
+
+
 def test_dates_that_cannot_be_read_are_refused_and_not_dropped(read):
     with pytest.raises(UserError, match=r"in column x cannot be read as a date.*dataset\.drop"):
         read(DAYS.dt.strftime("%Y-%m-%d at teatime"))
@@ -169,7 +211,7 @@ def test_dates_that_cannot_be_read_are_refused_and_not_dropped(read):
 def test_the_same_moment_at_another_offset_is_the_same_value(read):
     tokyo = ["2024-02-24T15:13:00+09:00"] * 4
     new = ["2024-02-24T06:13:00Z", "2024-02-24 01:13 -05:00", "2024-02-24 15:13"]
-    assert read(tokyo, new) == [pd.Timestamp("2024-02-24 15:13")] * 3
+    assert read(tokyo, [*new, "2024-02-24 01:13 EST"]) == [pd.Timestamp("2024-02-24 15:13")] * 4
 
 
 def test_summer_time_stays_on_the_wall_clock_and_several_zones_need_a_setting(read):
@@ -189,6 +231,8 @@ def test_a_count_or_a_rating_is_never_taken_for_classes(target):
         target(counts)
     assert target(counts, task="regression").labels.tolist() == counts
     assert len(target(counts, task="classification").classes) == len(target(counts, name="class_id").classes) == 15
+    with pytest.raises(UserError, match="y has 15 different whole numbers"):
+        target([f"${count}" for count in counts])
     stars = [1, 1.5, 2, 3, 4.5, 5] * 9
     assert target(stars).labels.tolist() == stars
 

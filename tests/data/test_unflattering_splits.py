@@ -112,7 +112,8 @@ def test_measurements_and_categories_are_no_ids(tmp_path):
     for table in (
         NOISE.assign(dose=level, y=level + NOISE["a"] / 100),
         NOISE.assign(town=[f"T{number}" for number in level], y=effect + NOISE["a"] / 10),
-        NOISE.assign(shelf=[f"S{number}" for number in level], y=effect + NOISE["a"]),
+        NOISE.assign(shelf=[f"S{number}" for number in level]),
+        NOISE.assign(type_id=level % 8, y=effect[level % 8] + 2 * NOISE["a"]),
     ):
         corpus = opened(tmp_path, table)[1]
         assert corpus.groups is None and corpus.raw.values.shape[1] == 4
@@ -125,9 +126,17 @@ def test_measurements_and_categories_are_no_ids(tmp_path):
         (WALK.assign(y=WALK["y"] > WALK["y"].median()), "csv"),
         (WALK.assign(day=np.arange(400)), "csv"),
         (WALK.assign(day=pd.period_range("1990-01", periods=400, freq="M").astype(str)), "csv"),
+        (WALK.assign(day=pd.period_range("1990-01", periods=400, freq="M").strftime("%b %Y")), "csv"),
+        (
+            WALK.drop(columns="day").assign(term=pd.period_range("1900-01", periods=400, freq="Q").strftime("Q%q %Y")),
+            "csv",
+        ),
+        (WALK.drop(columns="day").assign(ts=1_600_000_000 + 3600 * np.arange(400))[::-1], "csv"),
+        (WALK.drop(columns="day").assign(time=[f"{minute // 60}:{minute % 60:02}" for minute in range(400)]), "csv"),
+        (WALK.assign(day=DAYS.day, Month=DAYS.month, Year=DAYS.year), "csv"),
         (WALK.assign(text="the news of some day"), "text"),
     ],
-    ids=["shuffled", "classes", "numbers", "months", "texts"],
+    ids=["shuffled", "classes", "numbers", "months", "month names", "quarters", "Unix", "clock", "parts", "texts"],
 )
 def test_a_series_is_split_by_time(tmp_path, table, kind):
     rows, _ = split(tmp_path, table, kind)
@@ -148,10 +157,62 @@ def test_dates_make_no_series_without_a_drift_or_if_the_user_says_so(tmp_path):
         assert opened(tmp_path, table, **settings)[1].times is None
 
 
-def test_a_panel_is_split_by_time_and_keeps_its_ids(tmp_path):
+def test_a_panel_is_split_by_time_and_its_ids_are_no_inputs(tmp_path):
     panel = pd.concat(WALK[:60].assign(store_id=store, a=RANDOM.normal(size=60)) for store in range(25))
-    _, corpus = split(tmp_path, panel)
-    assert corpus.times is not None and corpus.groups is None and "store_id" in corpus.raw.values
+    for table in (panel, panel.drop(columns="day").assign(year=np.tile(np.arange(1960, 2020), 25))):
+        rows, corpus = split(tmp_path, table)
+        assert set(table.index[rows["test"]]) == set(range(48, 60)) and "store_id" not in corpus.raw.values
+
+
+def test_ids_that_span_a_series_need_the_users_word(tmp_path):
+    table = WALK.assign(mrn=np.arange(400) % 40, y=WALK["y"] + 30 * RANDOM.normal(size=40)[np.arange(400) % 40])
+    with pytest.raises(UserError, match=r"mrn .* early and late in day.*group=mrn.*categories=\[mrn\]"):
+        opened(tmp_path, table, time="day")
+    assert "mrn" in opened(tmp_path, table, time="day", categories=["mrn"])[1].raw.values
+    with pytest.raises(UserError, match=r"mrn .* early and late in day"):
+        opened(tmp_path, table[["day", "mrn", "y"]].assign(height=NOISE["a"][table["mrn"]].to_numpy()), time="day")
+    rows, _ = split(tmp_path, table, time="day", group="mrn")
+    assert apart(table["mrn"], rows) and rows["train"].max() < rows["test"].min()
+    with pytest.raises(UserError, match=r"drifts with column day.*dataset\.time=day.*dataset\.time=none"):
+        opened(tmp_path, table.assign(y=WALK["y"]), group="mrn")
+
+
+def test_a_series_with_many_missing_times_needs_the_users_word(tmp_path):
+    with pytest.raises(UserError, match=r"day, which 80 rows lack.*dataset\.time=day.*dataset\.time=none"):
+        opened(tmp_path, WALK.assign(day=WALK["day"].mask(WALK.index % 5 == 0)))
+
+
+@pytest.mark.parametrize(("name", "count"), [("who", 80), ("store_id", 10)])
+def test_what_may_be_an_id_or_a_category_needs_the_users_word(tmp_path, name, count):
+    level = np.arange(400) % count
+    table = NOISE.assign(y=level * 7 % 10 / 3 + NOISE["a"], **{name: [f"S{number}" for number in level]})
+    with pytest.raises(UserError, match=rf"dataset\.group={name}\..*dataset\.categories=\[{name}\]"):
+        opened(tmp_path, table)
+    assert apart(level, split(tmp_path, table, group=name)[0])
+
+
+@pytest.mark.parametrize("settings", [{}, {"group": "person"}])
+def test_further_ids_are_no_inputs_but_a_persons_income_is(tmp_path, settings):
+    rows = np.arange(300)
+    table = VISITS.assign(
+        income=np.random.default_rng(1).choice(10**5, 60, replace=False)[PERSON],
+        doctor_id=[f"D{number}" for number in rows % 7],
+        surname=[f"{'ABCDE'[number % 5]}{'aeiouyr'[number % 7]}son" for number in rows],
+    )
+    _, corpus = split(tmp_path, table, **settings)
+    assert corpus.about["group"] == "person" and list(corpus.raw.values) == ["height", "income", "weight"]
+
+
+def test_of_nested_ids_the_outer_one_groups_the_split(tmp_path):
+    visit = np.arange(400) // 4
+    patient = visit // 2
+    random = np.random.default_rng(1)
+    y = random.normal(size=50)[patient] + 0.7 * random.normal(size=100)[visit]
+    assert apart(patient, split(tmp_path, NOISE.assign(visit_id=visit, patient_id=patient, y=y))[0])
+
+
+def test_copies_that_differ_in_their_date_stay_in_one_split(tmp_path):
+    assert apart(ORIGINAL, split(tmp_path, COPIES.assign(loaded=DAYS))[0])
 
 
 def test_the_users_own_split_is_refused_if_it_would_flatter(tmp_path):

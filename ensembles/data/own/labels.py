@@ -1,7 +1,7 @@
 """The labels of a user's examples: classes, or numbers to predict."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -21,7 +21,7 @@ from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.durations import are_durations
 from ensembles.data.readers.header import listed
 from ensembles.data.readers.inference import FEW_VALUES, NO_SENTINELS, as_number, with_notation
-from ensembles.data.readers.numerals import Mark, Numerals, is_missing, units_of
+from ensembles.data.readers.numerals import Mark, Numerals, are_numbers, is_missing, missing_codes, units_of
 from ensembles.data.readers.schema import Hints, read_number
 from ensembles.data.readers.sentinels import sentinels_in, usual_sentinels
 from ensembles.data.readers.spellings import case_matters, commonest_spellings, respell
@@ -33,6 +33,8 @@ MOST_RANKS = 10
 """More whole numbers than this are classes only if the user or the column's name says so."""
 SAMPLED_LABELS = 5 * MOST_CLASSES
 _NAMES_CLASSES = re.compile(r"\b(label|class|category|type|code|id|subfolder)(s|es)?\b")
+_NO_LABEL = frozenset({"?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n"})
+"""Programs write these for a missing label. Unlike them, words such as none and unknown are usual classes."""
 _MEND_A_TARGET = ", and the target is read as numbers (dataset.task). Mend it or empty it"
 
 
@@ -62,6 +64,8 @@ class LabelledDataset(OwnDataset):
     """Keep only these, in this order. `all` accepts labels that look like measurements."""
     blank_label: Name | None = None
     """The class of examples without a label, which are otherwise left out."""
+    missing: Names = ()
+    """Further cells that stand for a missing number, date or label. With `none`, a code such as -999 is a value."""
     merge_spellings: bool | Literal["auto"] = "auto"
     """Labels and categories that differ in case or spacing alone are one. `auto` spares codes such as AA and Aa."""
 
@@ -128,7 +132,7 @@ class LabelledDataset(OwnDataset):
     def _numbers(self, files: Files, columns: dict[str, pd.Series], marks: Callable[[str], Mark | None]) -> Labels:
         settings = Conventions.of_settings(self)
         name = str(columns["train"].name)
-        number, numerals = as_number(Numerals(files["train"], columns["train"], settings.missing), _MEND_A_TARGET)
+        number, numerals = as_number(Numerals(files["train"], columns["train"], self.missing), _MEND_A_TARGET)
         found = []
         kept = {}
         notes: list[str] = []
@@ -143,8 +147,8 @@ class LabelledDataset(OwnDataset):
                 decimal = marks(part)
             settled, series = read_number(number, numerals, None, Hints(decimal))
             values = series.to_numpy()
-            if settings.missing != NO_SENTINELS:
-                _refuse_sentinels(path, column, values)
+            if self.missing != NO_SENTINELS:
+                refuse_sentinels(path, column, values)
             if part == "train":
                 number = with_notation(settled, numerals, values)
 
@@ -161,7 +165,7 @@ class LabelledDataset(OwnDataset):
             raise UserError(
                 f"{files['train']}: {name} is {found[0][0]:g} in every row, so there is nothing to predict."
             )
-        if settings.missing != NO_SENTINELS:
+        if self.missing != NO_SENTINELS:
             number = number.replace(sentinels=usual_sentinels(found[0].min(), found[0].max()))
         what = "a length of time, in seconds" if number.clock else "a number"
         return Labels(np.concatenate(found), (), kept, [f"regression (dataset.task): {name} is {what}", *notes], number)
@@ -173,6 +177,16 @@ class LabelledDataset(OwnDataset):
         notes.append(f"{path.name} has no labels, so the {part} split is drawn from the training data")
 
     def _classified(self, files: Files, columns: dict[str, Words]) -> Labels:
+        if self.missing and self.missing != NO_SENTINELS:
+            columns = {part: _emptied(words, self.missing) for part, words in columns.items()}
+        if self.missing != NO_SENTINELS and not self.classes and not self.blank_label:
+            doubtful = missing_by_their_look(columns["train"])
+            if len(doubtful):
+                raise UserError(
+                    f"{first_cell(files['train'], doubtful)} looks like a code for a missing label. To leave those "
+                    "examples out, list it in dataset.missing, or the real classes in dataset.classes. If it is a "
+                    "class, set dataset.classes=all."
+                )
         if self.blank_label:
             columns = {
                 part: Words(as_text(words.column).replace("", self.blank_label)) for part, words in columns.items()
@@ -218,8 +232,8 @@ class LabelledDataset(OwnDataset):
             alone = np.flatnonzero(counts[train_ids] == 1)
             places = [f"{classes[train_ids[row]][:28]} ({rows.name} {rows[row]})" for row in alone]
             notes += note("classes with one example, which may be typing errors or rows of totals", places)
-        are_numbers = all(_number(name) is not None for name in classes)
-        if self.task_name() is None and len(classes) > MANY_RANKS and are_numbers:
+        all_are_numbers = all(_number(name) is not None for name in classes)
+        if self.task_name() is None and len(classes) > MANY_RANKS and all_are_numbers:
             notes.append("the classes are numbers, which dataset.task=regression would predict as such")
         shown = listed([f"{name[:28]} ({count:,})" for name, count in zip(classes, counts, strict=True)], 12)
         notes.insert(0, f"{len(classes)} classes (dataset.classes): {shown}")
@@ -295,16 +309,47 @@ def _may_be_counts(name: str, counts: pd.Series) -> bool:
 
 
 def _numbers_among(counts: pd.Series) -> list[float]:
-    numbers = map(_number, counts.index)
-    return [number for number in numbers if number is not None]
+    """The labels that are numbers, also as $5 or 5%."""
+    labels = as_text(counts.index.to_series())
+    numerals = Numerals("", labels[are_numbers(labels)])
+    if numerals.marks:
+        return numerals.values().tolist()
+    return [number for number in map(_number, labels) if number is not None]
 
 
-def _refuse_sentinels(path: Path, column: pd.Series, values: np.ndarray) -> None:
+def are_declared_missing(words: Words, missing: Sequence[str]) -> np.ndarray:
+    """Whether each row's label is one of these cells, or a number that equals one of them."""
+    as_written = words.cells.str.lower().isin([cell.lower() for cell in missing]).to_numpy(bool)
+    by_value = np.isin(_as_numbers(words.cells), missing_codes(missing))
+    return (as_written | by_value)[words.codes]
+
+
+def _emptied(words: Words, missing: Sequence[str]) -> Words:
+    return Words(as_text(words.column).mask(are_declared_missing(words, missing), ""))
+
+
+def _as_numbers(labels: pd.Series) -> np.ndarray:
+    """NaN stands for a label that is no number."""
+    return np.array([_number(label) for label in labels], float)
+
+
+def missing_by_their_look(words: Words) -> pd.Series:
+    """The labels such as NA and -999, which may be no class at all."""
+    numbers = _as_numbers(words.cells)
+    is_code = np.isin(numbers, sentinels_in(numbers[words.codes]))
+    is_word = words.cells.str.lower().isin(_NO_LABEL).to_numpy(bool)
+    return words.column[(is_code | is_word)[words.codes]]
+
+
+def refuse_sentinels(path: Path | str, column: pd.Series, values: np.ndarray) -> None:
     """Rows would be lost if a real target were taken for a sentinel, so that is for the user to say."""
     codes = sentinels_in(values)
     if codes:
-        written = ",".join(f"{code:g}" for code in codes)
-        raise UserError(
-            f"{first_cell(path, column[values == codes[0]])} looks like a code for a missing value. To leave those "
-            f"rows out, set dataset.missing=[{written}]. If it is a real value, set dataset.missing=none."
-        )
+        raise may_be_missing(path, column[values == codes[0]], [f"{code:.15g}" for code in codes])
+
+
+def may_be_missing(path: Path | str, cells: pd.Series, codes: Sequence[str]) -> UserError:
+    return UserError(
+        f"{first_cell(path, cells)} looks like a code for a missing value. To leave those rows out, set "
+        f"dataset.missing=[{','.join(codes)}]. If it is a real value, set dataset.missing=none."
+    )

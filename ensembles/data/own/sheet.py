@@ -17,6 +17,7 @@ from ensembles.data.own.leaks import leak_notes
 from ensembles.data.own.splitting.choice import SplitBy, TrainingFile, choose_split, dates_in
 from ensembles.data.own.splitting.columns import read_groups, read_times
 from ensembles.data.own.splitting.splits import Splitter
+from ensembles.data.own.totals import without_total
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.dates import Order
 from ensembles.data.readers.header import find_columns, key, listed
@@ -68,6 +69,7 @@ class SheetDataset(LabelledDataset, Layout):
                 f"Name the column to predict with dataset.target. {files['train']} has: {listed(header, 30)}."
             )
         sheets = {part: self._whole(path, [self.target, *names]) for part, path in files.items()}
+        sheets = {part: without_total(sheet, self.target) for part, sheet in sheets.items()}
         columns = {part: sheet.table.pop(*sheet.find([self.target])) for part, sheet in sheets.items()}
         labels = self.labels(files, columns, lambda part: usual_mark(sheets[part]))
         for sheet in sheets.values():

@@ -51,8 +51,6 @@ class OwnTable(SheetDataset, TableDataset):
     categories: Names = ()
     dates: Names = ()
     drop: Names = ()
-    missing: Names = ()
-    """Further cells that stand for a missing number or date. With `none`, a number such as -999 is a real value."""
     time_zone: Name | None = None
     """The zone to which times with an offset are converted, or `local` for each time's own wall clock."""
     max_categories: PositiveInt
@@ -86,8 +84,8 @@ class OwnTable(SheetDataset, TableDataset):
         if split_by.group in schema.columns:
             schema = schema.without(split_by.group, "dataset.group")
         if self.group != NONE:  # A model would have to store them.
-            for name in personal_ids(train[list(schema.columns)]):
-                if name not in known_inputs and len(schema.columns) > 1:
+            for name in (*split_by.ids, *personal_ids(train[list(schema.columns)])):
+                if name in schema.columns and name not in known_inputs and len(schema.columns) > 1:
                     schema = schema.without(name, ID)
         known = {name: inferred.known[name] for name in schema.categories}
         inferred = inferred._replace(schema=schema, known=known)

@@ -10,6 +10,7 @@ from ensembles.core.examples import Raw
 from ensembles.data.base import Corpus
 from ensembles.data.own.base import Name, OwnCorpus, note
 from ensembles.data.own.sheet import SheetDataset
+from ensembles.data.own.splitting.columns import with_joined_date
 from ensembles.data.readers.cells import fold
 from ensembles.data.readers.header import UNNAMED, key
 from ensembles.data.readers.sheets import Sheet
@@ -44,7 +45,7 @@ class OwnText(SheetDataset, TextDataset):
             raise UserError(f"Column {self.target} holds the labels (dataset.target). Take it out of dataset.text.")
         sheets, labels = self.labelled_rows(self.parts(resources), asked)
         train = sheets["train"]
-        splitting = train.find(self.named_for_splits)
+        splitting = with_joined_date(train).find(self.named_for_splits)
         names = train.find(asked) if asked else [_wordiest(train, splitting)]
         columns = []
         for name in names:

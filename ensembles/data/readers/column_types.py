@@ -13,7 +13,7 @@ from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import TEXT, Words, as_text, first_cell, fold, matches
 from ensembles.data.readers.dates import Dates, Order
 from ensembles.data.readers.durations import Clock, in_seconds
-from ensembles.data.readers.numerals import Mark, Numerals, gap_codes
+from ensembles.data.readers.numerals import Mark, Numerals, missing_codes
 from ensembles.data.readers.spellings import FALSE, TRUE, spelling_pattern
 
 MISSING_TO_PANDAS = frozenset({"None", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>"})
@@ -38,7 +38,7 @@ class Number(Options):
     @property
     def codes(self) -> list[float]:
         """All the numbers that stand for a missing value."""
-        return [*gap_codes(self.missing), *self.sentinels]
+        return [*missing_codes(self.missing), *self.sentinels]
 
     def parse(self, path: Path | str, column: pd.Series) -> Numerals:
         if self.clock:

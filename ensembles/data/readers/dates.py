@@ -35,14 +35,32 @@ _DATE = (
 )
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ ]?(\d\d)(\d\d)(\d\d)?)?(z|[-+]\d\d:?\d\d|\.0)?$"
 """Such as 20240131, 202401311405 or 20240131T140509Z."""
+_EPOCH = r"(?:1\d{9}|[3-9]\d{8})(?:\.\d+)?|1\d{12}"
+"""Seconds since 1970, from 1979 to 2033, or milliseconds from 2001 on."""
+_OTHER_FORMS = {
+    rf"^(\d\d?)/?({_MONTH})/?(\d{{4}}|\d\d):(\d)": r"\1-\2-\3 \4",  # 31JAN2024:14:05
+    rf"^(\d\d?)({_MONTH})(\d{{4}}|\d\d)\b": r"\1-\2-\3",  # 31JAN2024
+    rf"^[a-z]{{3}} ({_MONTH}) +(\d\d?) ([\d:]+(?: [a-z]+| [-+]\d+)?) (\d{{4}})$": r"\1 \2 \4 \3",  # As in C
+    rf"^({_MONTH})[- ](\d{{4}})$": r"1 \1 \2",  # A month is its first day.
+    r"^(\d\d?)/((?:19|20)\d\d)$": r"\2-\1-01",
+    r"^((?:19|20)\d\d)[-/](\d\d)$": r"\1-\2-01",
+}
+"""Patterns of dates, each with a replacement that `_DATE` matches."""
+_IN_ANOTHER_FORM = f"(?:{'|'.join(_OTHER_FORMS)}).*"
+_UNCLEAR_DIGITS = ("%y%m%d", "%d%m%y", "%m%d%y", "%d%m%Y", "%m%d%Y", "%Y%m")
+ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
+ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+"""The hours by which each is ahead of universal time."""
 _SERIAL = r"\d{5}(?:[.,]\d+)?"
 """A spreadsheet's days since `SERIAL_ORIGIN`, from 1927 to 2173."""
 SERIAL_ORIGIN = np.datetime64("1899-12-30", "s")
 LIKELY_SERIALS = ("10000", "60000")
 _DATE_NAME = re.compile(
-    r"\b(date|datum|fecha|datetime|timestamp|dob|birthday)\b|\w{4}date$|ed (at|on)$"
+    r"\b(date|datum|fecha|datetime|timestamp|ts|dob|birthday)\b|\w{4}(?<!candi)date$|ed (at|on)$"
     r"|^(day|when|start|end|due|born|created|updated)$"
 )
+_STAMP_NAME = re.compile(r"date|time|\bts\b|ed\b")
+"""Under a name such as start, ten digits may as well be a position."""
 _NO_DATE = np.datetime64("NaT", "us")
 
 
@@ -89,7 +107,7 @@ class Dates:
     def __init__(
         self, path: Path | str, column: pd.Series, missing: Collection[str] = (), numbers_too: bool = False
     ) -> None:
-        """`numbers_too` takes 20240131 and a spreadsheet's 45322 for dates."""
+        """`numbers_too` takes 20240131, a spreadsheet's 45322, Unix times and rarer forms for dates."""
         self.path = path
         self.column = column
         self.typed = column.dtype.kind == "M"
@@ -127,8 +145,8 @@ class Dates:
         minutes = 60 * np.abs(self._number("ahead")) + self._number("ahead_minutes")
         minutes[np.asarray(pc.starts_with(self._fields["ahead"], "-"))] *= -1
         has_offset = np.asarray(pc.not_equal(self._fields["ahead"], ""))
-        is_universal = np.isin(np.asarray(self._fields["zone"]), ("z", "utc", "gmt"))
-        return np.where(has_offset | is_universal, minutes, np.nan)[self._codes]
+        of_zone = 60 * self._fields["zone"].to_pandas().map(ZONES).to_numpy(float)
+        return np.where(has_offset, minutes, of_zone)[self._codes]
 
     def instants(self, order: Order | None) -> pd.Series:
         """The column in universal time, where it names a time zone by its offset. This is the order of events."""
@@ -229,9 +247,10 @@ def as_dates(path: Path | str, column: pd.Series, missing: Collection[str] = ())
         if sample.empty:
             sample = as_text(column.dropna().drop_duplicates().iloc[:SAMPLED_CELLS]).str.lower()
         # Any five digits are a serial date, so those need the column's name to speak for them.
-        could_be = matches(sample, _DATE) | matches(sample, _COMPACT)
+        could_be = matches(sample, f"{_DATE}|{_COMPACT}|{_IN_ANOTHER_FORM}")
         if is_called_date(str(column.name)):
             could_be |= matches(sample, _SERIAL) & sample.between(*LIKELY_SERIALS).to_numpy(bool)
+            could_be |= matches(sample, _EPOCH) & bool(_STAMP_NAME.search(name_in_words(str(column.name))))
         if could_be.sum() < max(len(sample) / 2, 1):
             return None
     dates = Dates(path, column, missing, numbers_too=True)
@@ -242,14 +261,26 @@ def is_called_date(name: str) -> bool:
     return bool(_DATE_NAME.search(name_in_words(name)))
 
 
+def are_digits_of_dates(cells: pd.Series) -> bool:
+    """Whether these text cells all fit one form such as 240131 or 31012024. A spreadsheet drops a leading zero."""
+    if cells.empty or not matches(cells, r"\d{5,8}").all():
+        return False
+    width = 6 if cells.str.len().max() <= 6 else 8
+    padded = cells.str.zfill(width)
+    return any(pd.to_datetime(padded, format=form, errors="coerce").notna().all() for form in _UNCLEAR_DIGITS)
+
+
 def looks_like_dates(cells: pd.Series) -> np.ndarray:
     """Whether each text cell begins as a date does, whatever follows."""
-    return matches(cells.str.lower(), rf"{_DATE}(?:[t, ].*)?")
+    return matches(cells.str.lower(), rf"{_DATE}(?:[t, ].*)?|{_MONTH}-\d\d")
 
 
 def _spelled_out(cells: pd.Series) -> pd.Series:
-    """The cells with each compact or serial date in the form 2024-01-31 14:05:09."""
+    """The cells with each date that `_DATE` does not match in a form that it does, such as 2024-01-31 14:05:09."""
     cells = cells.copy()
+    if matches(cells, _IN_ANOTHER_FORM).any():
+        for pattern, replacement in _OTHER_FORMS.items():
+            cells = cells.str.replace(pattern, replacement, regex=True)
     compact = matches(cells, _COMPACT)
     if compact.any():
         parts = cells[compact].str.extract(_COMPACT).fillna("")
@@ -260,6 +291,11 @@ def _spelled_out(cells: pd.Series) -> pd.Series:
         days = cells[serial].str.replace(",", ".").to_numpy(float)
         moments = SERIAL_ORIGIN + (days * 86_400).round().astype("timedelta64[s]")
         cells[serial] = np.char.lower(np.datetime_as_string(moments))
+    epoch = matches(cells, _EPOCH)
+    if epoch.any():
+        counts = cells[epoch].to_numpy(float)
+        milliseconds = np.where(counts < 1e12, 1000 * counts, counts)
+        cells[epoch] = np.char.lower(np.datetime_as_string(milliseconds.round().astype("datetime64[ms]")))
     return cells
 
 

@@ -15,11 +15,11 @@ Clock = Literal["h:mm", "m:ss"]
 """What a cell of two parts, such as 19:32, stands for."""
 
 _TWO_PARTS = r"-?\d+:[0-5]\d(?:\.\d+)?"
-_THREE_PARTS = r"(?:-?\d+ days?,? )?[-+]?\d+:[0-5]\d:[0-5]\d(?:\.\d+)?"
+_THREE_PARTS = r"(?:-?\d+ days?,? |\d+\.)?[-+]?\d+:[0-5]\d:[0-5]\d(?:\.\d+)?"
 _HALF_DAY = r"(\d\d?)(:[0-5]\d)(:[0-5]\d)? ?([ap])\.?m\.?"
-_UNIT = r"(?:days?|d|hours?|hr|h|minutes?|min|m|seconds?|sec|s|ms)"
+_UNIT = r"(?:days?|d|hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s|ms)"
 _IN_WORDS = rf"-?(?:\d+(?:\.\d+)? ?{_UNIT},? ?)+"
-_ISO = r"p(?:\d+d)?t(?:\d+h)?(?:\d+m)?(?:\d+(?:\.\d+)?s)?"
+_ISO = r"p\d+d|p(?:\d+d)?t(?:\d+h)?(?:\d+m)?(?:\d+(?:\.\d+)?s)?"
 
 
 def are_durations(cells: pd.Series) -> np.ndarray:
@@ -63,6 +63,8 @@ def _for_pandas(cells: pd.Series, clock: Clock) -> pd.Series:
     cells = cells.str.replace(r"^(-?)(\d+:\d\d(?:\.\d+)?)$", padded, regex=True)
     cells = cells.mask(matches(cells, _ISO), cells.str.upper())
     cells = cells.str.replace(r"(\d) ?d\b", r"\1 days", regex=True)
+    cells = cells.str.replace(r"^(\d+)\.(\d+:)", r"\1 days \2", regex=True)
+    cells = cells.str.replace(r"(hr|min|sec)s", r"\1", regex=True)
     half_days = matches(cells, _HALF_DAY)
     if half_days.any():
         parts = cells[half_days].str.extract(_HALF_DAY)

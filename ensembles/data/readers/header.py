@@ -219,14 +219,14 @@ def _continues_header(body: Sequence[Row]) -> bool:
 
 
 def _joined(upper: Sequence[str], lower: Sequence[str], groups: bool = False) -> list[str]:
-    """Merge two header rows into names. The upper has groups if it has gaps or repeats; else the lower has units."""
+    """Merge two header rows into names. The upper has groups if it has blanks or repeats, else the lower has units."""
     width = max(len(upper), len(lower))
     upper = [*upper, *[""] * (width - len(upper))]
     lower = [*lower, *[""] * (width - len(lower))]
     pairs = list(zip(upper, lower, strict=True))
-    has_gaps = any(bottom and not top for top, bottom in pairs[1:])
+    has_blanks = any(bottom and not top for top, bottom in pairs[1:])
     has_repeats = len(set(upper)) < _filled(upper)
-    if not groups and not has_gaps and not has_repeats:
+    if not groups and not has_blanks and not has_repeats:
         return upper
     names = [bottom or top for top, bottom in pairs]
     spans = pd.Series([top or None for top in upper], dtype=TEXT).ffill().fillna("")

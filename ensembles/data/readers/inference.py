@@ -12,7 +12,7 @@ import pandas as pd
 from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import Words, as_text, first_cell, matches, name_in_words, sample_of_cells
 from ensembles.data.readers.column_types import Category, ColumnType, Date, Number, offset_name
-from ensembles.data.readers.dates import MOSTLY, Dates, as_dates, looks_like_dates
+from ensembles.data.readers.dates import MOSTLY, Dates, are_digits_of_dates, as_dates, is_called_date, looks_like_dates
 from ensembles.data.readers.durations import are_durations, clock_of
 from ensembles.data.readers.header import UNNAMED, key
 from ensembles.data.readers.numerals import Numerals, are_numbers, is_missing, units_of
@@ -41,10 +41,11 @@ _ENTITY = re.compile(
     r"(account|author|client|customer|device|email|employee|household|member|participant|patient|person|player|"
     r"respondent|session|speaker|student|subject|user)(id|no|nr|number|name|code|key)?"
 )
+_PERSONAL = re.compile(r"(first|full|last|sur)?name|(tele)?phone(no|number)?|(ip|street)?address|iban|ip|mrn|ssn")
 _MEASURE = re.compile(r"\b(age|year|month|week|day|hour|minute|second|time|step|size|count|amount|price|score)s?\b")
 _EMAIL = r"[^\s@]+@[^\s@]+\.\pL+"
 _NUMERAL = r"[-+]?[\d.,' ]*\d[.,]?(?:[eE][-+]?\d+)?%?"
-_NUMBERED = r"\d+(?:\pL|st|nd|rd|th)?"
+_NUMBERED = r"\d+(?:[a-fA-F]|st|nd|rd|th)?"
 """Such as the seat 12A or the 3rd floor, whose letters are no units."""
 _OR_LEAVE_IT = "or list the column in dataset.categories or dataset.drop"
 _MEND_A_WORD = f". Mend it, or list the cell in dataset.missing, {_OR_LEAVE_IT}"
@@ -119,6 +120,11 @@ def _infer(path: Path | str, column: pd.Series, declared: Declared) -> tuple[str
                 return "empty", None
             return "category", None
         if numerals.marks:
+            if is_called_date(name) and are_digits_of_dates(sample[are_numbers(sample)]):
+                raise UserError(
+                    f"{path}: column {name} seems to hold dates in bare digits, whose order is unclear. Write them as "
+                    "2024-01-31, or list the column in dataset.numbers or dataset.drop."
+                )
             if not declared.every_column and _counts_rows(name, numerals):
                 return ID, numerals
             return "number", numerals
@@ -153,7 +159,10 @@ def _infer_words(path: Path | str, words: Words, declared: Declared) -> str:
         raise Numerals(path, column, declared.missing).misfit(remedy=f", though many of its cells are{_MEND_A_WORD}")
     if not all_differ and distinct <= max(FEW_VALUES, filled / 2):
         return "category"
-    if sizes[looks_like_dates(values)].sum() > MOSTLY * filled:
+    are_meant_as_dates = looks_like_dates(values)
+    if is_called_date(str(column.name)):
+        are_meant_as_dates = are_meant_as_dates | matches(values, r".*\d.*")
+    if sizes[are_meant_as_dates].sum() > MOSTLY * filled:
         return "date"  # Which is refused, with a cell that cannot be read.
     return "category" if declared.every_column else "id or free text"
 
@@ -261,19 +270,29 @@ def _category(words: Words, declared: Declared) -> tuple[Category, list[str]]:
 
 
 def personal_ids(table: pd.DataFrame) -> list[str]:
-    """The inputs that tell which of many people a row is about, going by names such as patient and customer_id."""
+    """The inputs that tell which person a row is about, going by names such as patient, customer_id and surname."""
     found = []
-    for name, column in table.items():
-        named = _ENTITY.fullmatch(key(str(name)))
-        # A bare number under a name such as household may be a count.
-        if named and (column.dtype == object or named[2] in ("id", "no", "nr")) and column.nunique() > FEW_VALUES:
-            found.append(str(name))
+    for label, column in table.items():
+        name = str(label)
+        entity = _ENTITY.fullmatch(key(name))
+        if entity and entity[2] in ("id", "no", "nr"):
+            found.append(name)
+            continue
+        # A bare number under a name such as household may be a count, and a few words may be kinds of device.
+        may_name_people = _PERSONAL.fullmatch(key(name)) or (entity and column.dtype == object)
+        if may_name_people and column.nunique() > FEW_VALUES:
+            found.append(name)
     return found
 
 
 def names_an_entity(name: str) -> bool:
     """Whether a column's name says that it tells who or what a row is about, as patient and store_id do."""
-    return bool(_ENTITY.fullmatch(key(name))) or (_is_called_id(name) and "id" in key(name))
+    return bool(_ENTITY.fullmatch(key(name))) or is_surely_called_id(name)
+
+
+def is_surely_called_id(name: str) -> bool:
+    """Unlike key and index, a name such as store_id has no other meaning."""
+    return _is_called_id(name) and "id" in key(name)
 
 
 def _is_called_id(name: str) -> bool:

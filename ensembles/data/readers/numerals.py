@@ -62,7 +62,7 @@ _TYPED = (
 )
 """Patterns for what spreadsheets and accounts put around a number, each with its plain replacement."""
 _SIGNS = str.maketrans("−–’٫٬٪", "--'.,%")
-_NUMBER_AND_UNIT = r"^[-+]?[.,' \d]*\d ?(?P<unit>[°\pL][^\d]{0,11})$"
+_NUMBER_AND_UNIT = r"^[-+]?[.,' \d]*\d ?(?P<unit>[°\pL][^\d]{0,11}|(?:[ck]?m|ft)[23])$"
 _PLURAL = r"^([a-z]{2,})s$"
 
 
@@ -168,7 +168,7 @@ class Numerals:
             written = numbers
             numbers = np.where(np.isinf(self.stored), np.nan, self.stored)
             numbers[self.rows] = written
-        codes = gap_codes(self.missing)
+        codes = missing_codes(self.missing)
         if codes:
             numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
         if np.fmax.reduce(numbers, initial=0) > LARGEST or np.fmin.reduce(numbers, initial=0) < -LARGEST:
@@ -198,7 +198,7 @@ def are_numbers(cells: pd.Series) -> np.ndarray:
     return matches(_undressed(cells, ""), "|".join(_PATTERNS.values()))
 
 
-def gap_codes(missing: Collection[str]) -> list[float]:
+def missing_codes(missing: Collection[str]) -> list[float]:
     """The numbers among the cells that mean a missing value, so that -999 stands for -999.0 too."""
     numbers = [code for code in missing if re.fullmatch(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?", code)]
     return [float(number.replace(",", ".")) for number in numbers]

@@ -7,19 +7,27 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ensembles.data.base import WARNING
+from ensembles.core.errors import UserError
 from ensembles.data.own.base import NONE
-from ensembles.data.own.splitting.clues import SOME, outlast_a_split, possible_times, repeated_ids, time_of_series
-from ensembles.data.own.splitting.columns import read_times
+from ensembles.data.own.splitting.clues import (
+    MOSTLY_FILLED,
+    RepeatedId,
+    outlast_a_split,
+    possible_times,
+    repeated_ids,
+    time_of_series,
+)
+from ensembles.data.own.splitting.columns import JOINED_DATE, read_times, with_joined_date
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.dates import Order, as_dates
-from ensembles.data.readers.header import listed
 from ensembles.data.readers.sheets import Sheet
 
 
 class SplitBy(NamedTuple):
     group: str | None
     time: str | None
+    ids: list[str]
+    """The columns that plainly hold ids, whether or not the splits go by them."""
     notes: list[str]
 
 
@@ -51,49 +59,86 @@ def choose_split(file: TrainingFile, asked_group: str | None, asked_time: str | 
     """Each of the two settings is a column's name, or `none`, or None to leave the choice to the file."""
     named_group = _named(file.sheet, asked_group)
     named_time = _named(file.sheet, asked_time)
-    cells = file.sheet.table.drop(columns=[name for name in (named_group, named_time) if name])
+    cells = file.sheet.table.drop(columns=[name for name in (named_group, named_time) if name], errors="ignore")
     times = possible_times(cells, file.inputs)
+    joined = with_joined_date(file.sheet).table
+    if JOINED_DATE in joined:
+        times[JOINED_DATE] = joined[JOINED_DATE]
 
     time = named_time
     if asked_time is None:
-        time = time_of_series(times, file.targets)
+        time = _series(file, times)
     ids = []
-    if asked_group is None:
+    if asked_group != NONE:
         ids = repeated_ids(cells.drop(columns=[*file.no_ids, *times], errors="ignore"), file.inputs, file.targets)
     ids = [found for found in ids if list(file.inputs) != [found.name]]  # The only input stays one.
-    telling = [found.name for found in ids if found.agreement >= SOME]
-    group = named_group
-    if telling:
-        group = telling[0]
-    elif ids and not file.has_own_splits:  # A name alone is too little to refuse the user's own splits for.
-        group = ids[0].name
+    telling = [found.name for found in ids if found.tells]
+    group = named_group or _group(file, ids)
 
     if group and time and not (named_group and named_time):
         moments = times[time].to_numpy() if time in times else _moments(file, time)
+        # Both together would leave few rows, and either alone may flatter.
         if outlast_a_split(file.sheet.text(group).factorize()[0], moments):
-            # Both together would leave few rows. Unless the user says, new rows are these ids' later ones.
             if named_group:
-                time = None
-            else:
-                group = None
+                raise UserError(
+                    f"{file.sheet.path}: the target drifts with column {time}, and the groups of {group} span much of "
+                    f"that time. To test on later rows of new groups, set dataset.time={time}. To test on new groups "
+                    f"in the same period, set dataset.time={NONE}."
+                )
+            if group in telling:
+                raise _new_or_the_same(file, group, f"has the same ids early and late in {time}")
+            group = None
 
     notes = []
     if group and not named_group:
         notes.append(f"column {group} holds repeated ids, so it is no input (dataset.group={NONE} keeps it)")
     if time and not named_time:
         notes.append(f"the target drifts with column {time} (dataset.time={NONE} splits at random)")
-    if telling and not group:
-        notes.append(
-            f"{WARNING}Column {listed(telling)} looks like a repeated id, with the same values in training and test "
-            f"rows. If the model is meant for new ones, its scores are too good: set dataset.group={telling[0]}."
+    return SplitBy(group, time, [found.name for found in ids if found.is_marked], notes)
+
+
+def _series(file: TrainingFile, times: dict[str, pd.Series]) -> str | None:
+    """The column with which the target drifts. Many rows are not left out for want of a time unless the user says."""
+    name = time_of_series(times, file.targets)
+    if name and times[name].notna().mean() < MOSTLY_FILLED:
+        raise UserError(
+            f"{file.sheet.path}: the target drifts with column {name}, which {times[name].isna().sum():,} rows lack. "
+            f"To split by time without those rows, set dataset.time={name}. To split at random, set "
+            f"dataset.time={NONE}."
         )
-    return SplitBy(group, time, notes)
+    return name
+
+
+def _group(file: TrainingFile, ids: Sequence[RepeatedId]) -> str | None:
+    """Of these ids, with the most telling first, the one that is to group the splits."""
+    sure = [found for found in ids if not found.may_be_category]
+    telling = [found.name for found in sure if found.tells]
+    if not telling:
+        if ids and ids[0].tells:
+            raise _new_or_the_same(file, ids[0].name, "may hold repeated ids")
+        if sure and not file.has_own_splits:  # A name alone is too little to refuse the user's own splits for.
+            return sure[0].name
+        return None
+    group = telling[0]
+    for other in telling[1:]:  # A patient's visits stay together too if the patient does.
+        per_group = file.sheet.text(other).groupby(file.sheet.text(group).to_numpy()).nunique()
+        if per_group.drop("", errors="ignore").max() == 1:
+            group = other
+    return group
+
+
+def _new_or_the_same(file: TrainingFile, name: str, problem: str) -> UserError:
+    keep = f"dataset.categories=[{name}]" if name in file.inputs else f"dataset.group={NONE}"
+    return UserError(
+        f"{file.sheet.path}: column {name} tells of the target, and {problem}. If new rows will have other values "
+        f"in it, as new patients do, set dataset.group={name}. If they will have the same, set {keep}."
+    )
 
 
 def _named(sheet: Sheet, setting: str | None) -> str | None:
     if setting is None or setting == NONE:
         return None
-    return sheet.find([setting])[0]
+    return with_joined_date(sheet).find([setting])[0]
 
 
 def _moments(file: TrainingFile, name: str) -> np.ndarray:

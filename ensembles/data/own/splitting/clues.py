@@ -10,9 +10,9 @@ import pandas as pd
 from ensembles.data.date_inputs import as_seconds
 from ensembles.data.own.agreement import Agreement, Pairs, comparable, neighbours, sample_of
 from ensembles.data.own.splitting.columns import as_periods
-from ensembles.data.own.splitting.copies import find_copies
+from ensembles.data.own.splitting.copies import copied_rows
 from ensembles.data.readers.cells import as_text, matches, name_in_words, take_cells
-from ensembles.data.readers.inference import FEW_VALUES, names_an_entity
+from ensembles.data.readers.inference import FEW_VALUES, is_surely_called_id, names_an_entity
 
 FEWEST_NAMED_IDS = 6
 IDS_PER_CLASS = 4
@@ -27,18 +27,22 @@ MOSTLY_FILLED = 0.95
 SERIAL_CORRELATION = 0.1
 STANDARD_ERRORS = 4
 """In a series, the targets at successive times correlate at least this much, and this far beyond chance."""
+STEADY = 0.9
+"""In a panel that is sorted by its subjects, the time goes on in at least this share of the steps between rows."""
 MOST_CLASSES_TRIED = 10
 FIRST_CELLS = 200
 
 _CODE = r"\pL*[-_ #]?\d[-_./\d\pL]*|[-0-9a-f]{16,}"
-_EMAIL = r"\S+@\S+"
+_ADDRESS_OR_HASH = r"\S+@\S+|[-0-9a-f]{32,}"
 _FRACTION = r"[-+]?\d*[.,]\d*[1-9]\d*"
 _KIND_OR_MEASURE = re.compile(
     r"\b(age|year|month|week|day|date|hour|minute|time|size|count|amount|price|score|type|kind|category|brand|model|"
     r"town|city|county|district|region|state|country|area|neighbou?rhood|zip(code)?|post(al|code))s?\b"
 )
 """New rows will have the same towns and hours as the old ones, so these are inputs however much they tell."""
-_TIME = re.compile(r"\b(date|time|timestamp|year|quarter|month|week|day|hour|period|step|t)\b")
+_TIME = re.compile(r"\b(date|timestamp|ts|year|period|step|t)\b")
+_TIME_OR_CYCLE = re.compile(r"\b(time|quarter|month|week|day|hour|minutes?|seconds?)\b")
+"""If such a number starts anew in the file, it is a place in the calendar, which new rows will have too."""
 _NO_EVENT = re.compile(r"\b(birth\w*|born|dob|built|founded|expir\w+)\b")
 """Such a date describes a row's subject, and does not say when the row came about."""
 
@@ -48,6 +52,12 @@ class RepeatedId:
     name: str
     agreement: float
     """How far the targets of the rows with one id agree, from about 0 to 1."""
+    tells: bool
+    """Whether they agree more than other rows do, so that knowing an id's other rows would help."""
+    may_be_category: bool
+    """Whether new rows could as well have the same values, as they would have the same ten stores."""
+    is_marked: bool
+    """Whether its name or the form of its values shows it, and not only the agreement."""
 
 
 def repeated_ids(cells: pd.DataFrame, inputs: pd.DataFrame, labels: np.ndarray) -> list[RepeatedId]:
@@ -59,14 +69,20 @@ def repeated_ids(cells: pd.DataFrame, inputs: pd.DataFrame, labels: np.ndarray) 
     if not names:
         return []
     rows = sample_of(np.arange(len(labels)))
-    copies = find_copies(inputs.iloc[rows]) if inputs.shape[1] else None
+    copies = copied_rows(inputs.iloc[rows]) if inputs.shape[1] else None
     if copies is not None:  # Copies agree in everything, and would make an id of any column.
         _, first_of_copies = np.unique(copies, return_index=True)
         rows = rows[first_of_copies]
     target = Agreement.of(labels[rows])
     sampled = inputs.iloc[rows]
-    found = [_as_id(take_cells(cells[name], rows), sampled, target) for name in names]
-    return sorted(filter(None, found), key=lambda column: (-column.agreement, column.name))
+    tried = [_as_id(take_cells(cells[name], rows), sampled, target) for name in names]
+    found = sorted(filter(None, tried), key=lambda column: (-column.agreement, column.name))
+    # Beside a better id, a number that one person's rows share is more likely their income than another id.
+    numbers = inputs.select_dtypes(float).columns
+    better = [column for column in found if column.is_marked or column.name not in numbers]
+    if any(column.tells for column in better):
+        return better
+    return found
 
 
 def _may_be_id(cells: pd.Series, typed: pd.Series | None) -> bool:
@@ -105,21 +121,35 @@ def _as_id(cells: pd.Series, inputs: pd.DataFrame, target: Agreement) -> Repeate
     classes = 1 if target.values.dtype.kind == "f" else len(np.unique(target.values))
     if agreement >= NEARLY_ALL and len(values) <= classes:
         return None  # These are the classes themselves, as when the task is to tell authors apart.
-    if names_an_entity(name) or matches(spellings, _EMAIL).all():
+    is_marked = names_an_entity(name) or bool(matches(spellings, _ADDRESS_OR_HASH).all())
+    if is_marked:
         is_id = len(values) > FEW_VALUES or agreement >= MOST
+        may_be_id = is_surely_called_id(name) and not _KIND_OR_MEASURE.search(name_in_words(name))
     elif len(values) <= max(FEW_VALUES, IDS_PER_CLASS * classes) or agreement < SOME:
-        is_id = False
+        return None
     else:
         # A person's rows share their height too, whereas a category goes with any values of the other columns.
         others = (Agreement.of(comparable(column)) for other, column in inputs.items() if other != name)
         has_traits = any(_agreement_within(other, same, adjacent) >= NEARLY_ALL for other in others)
+        has_few_rows_each = len(values) ** 2 >= len(codes)
         if matches(spellings, _CODE).all():
-            has_few_rows_each = len(values) ** 2 >= len(codes)
             is_id = agreement >= MOST or (has_traits and has_few_rows_each)
+            mostly_repeats = len(values) <= filled / 2
+            # Only the pairs with adjacent values tell a number that is an id from a measurement.
+            evidence = same if adjacent is None else adjacent
+            may_be_id = has_few_rows_each and mostly_repeats and _is_beyond_chance(agreement, target, evidence)
         else:
             needed = MOST if has_traits else NEARLY_ALL
             is_id = is_input and agreement >= needed
-    return RepeatedId(name, agreement) if is_id else None
+            may_be_id = is_input and has_few_rows_each and agreement >= MOST
+    if not is_id and not may_be_id:
+        return None
+    tells = agreement >= SOME or _is_beyond_chance(agreement, target, same)
+    return RepeatedId(name, agreement, tells, may_be_category=not is_id, is_marked=is_marked)
+
+
+def _is_beyond_chance(agreement: float, column: Agreement, pairs: Pairs) -> bool:
+    return bool(agreement * np.sqrt(column.differing * len(pairs.first)) > STANDARD_ERRORS)
 
 
 def _agreement_within(column: Agreement, same: Pairs, adjacent: Pairs | None) -> float:
@@ -136,20 +166,26 @@ def possible_times(cells: pd.DataFrame, inputs: pd.DataFrame) -> dict[str, pd.Se
     """The columns that may say when each row came about: dates, periods, and rising numbers with a name like day."""
     found = {}
     for name in map(str, cells.columns):
+        words = name_in_words(name)
         kind = inputs[name].dtype.kind if name in inputs else None
         if kind == "M":
             found[name] = inputs[name]
         elif kind != "f" and as_periods(cells[name].iloc[:FIRST_CELLS]).notna().mean() >= MOSTLY_FILLED:
             found[name] = as_periods(cells[name])
-        elif _TIME.search(name_in_words(name)):
+        elif _TIME.search(words) or _TIME_OR_CYCLE.search(words):
             numbers = inputs[name] if name in inputs else pd.to_numeric(cells[name], errors="coerce")
-            if numbers.dtype.kind in "fi" and _rises_or_falls(numbers.dropna()):
+            needed = 1.0 if _TIME_OR_CYCLE.search(words) else STEADY
+            if numbers.dtype.kind in "fi" and _steadiness(numbers.dropna()) >= needed:
                 found[name] = numbers.astype(float)
     return {name: column for name, column in found.items() if not _NO_EVENT.search(name_in_words(name))}
 
 
-def _rises_or_falls(numbers: pd.Series) -> bool:
-    return numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing
+def _steadiness(numbers: pd.Series) -> float:
+    """The share of the changes from row to row that go in the commoner direction."""
+    steps = np.diff(numbers.to_numpy())
+    rises = int((steps > 0).sum())
+    falls = int((steps < 0).sum())
+    return max(rises, falls) / max(rises + falls, 1)
 
 
 def time_of_series(times: Mapping[str, pd.Series], labels: np.ndarray) -> str | None:
@@ -159,7 +195,7 @@ def time_of_series(times: Mapping[str, pd.Series], labels: np.ndarray) -> str | 
     for name in sorted(times):
         filled = times[name].notna().to_numpy()
         count = times[name].nunique()
-        if filled.mean() < MOSTLY_FILLED or count < FEWEST_TIMES:
+        if filled.mean() < 0.5 or count < FEWEST_TIMES:
             continue
         correlation = max(_serial_correlation(times[name][filled], signal) for signal in _signals(labels[filled]))
         standard_errors = correlation * np.sqrt(count)

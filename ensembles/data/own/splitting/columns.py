@@ -1,7 +1,8 @@
 """The columns that `dataset.group` and `dataset.time` name, as a group and a time for each row."""
 
 from collections.abc import Mapping
-from itertools import combinations, pairwise
+from dataclasses import replace
+from itertools import combinations, pairwise, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,21 @@ import pandas as pd
 
 from ensembles.core.errors import UserError
 from ensembles.data.date_inputs import as_seconds
-from ensembles.data.readers.cells import as_text, fold, matches, place
+from ensembles.data.readers.cells import as_text, fold, place
 from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.dates import Dates, Order
-from ensembles.data.readers.numerals import MISSING, Numerals, are_numbers
+from ensembles.data.readers.header import key
+from ensembles.data.readers.numerals import MISSING, are_numbers
 from ensembles.data.readers.schema import NAME_THE_ORDER, Hints, read_number
 from ensembles.data.readers.sheets import Sheet
 
 _PERIOD = r"(\d{4})(?:[-/]|[-/ ]?[qwm])(\d\d?)"
 """A year with a month, a quarter or a week, such as 2024-03, 2024Q1 or 2024-W09."""
+_YEAR_LAST = r"^([qw]\d\d?)[-/ ](\d{4})$"
+JOINED_DATE = "year-month-day"
+"""The name of the date that a table has in separate columns."""
+DATE_PARTS = ("year", "month", "day", "hour")
 
 
 def read_groups(sheets: Mapping[str, Sheet], name: str, merge_spellings: bool) -> tuple[np.ndarray, list[str]]:
@@ -60,13 +66,14 @@ def read_times(
     The user's files must follow each other in time. `order` is the one to assume where the dates show none.
     Unless it is `strict`, a cell that is no time counts as missing.
     """
+    sheets = {part: with_joined_date(sheet) for part, sheet in sheets.items()}
     kind = _kind(sheets["train"].column(name), conventions)
     times = {}
     notes = []
     for part, sheet in sheets.items():
         column = sheet.column(name)
         if kind == "dates":
-            dates = Dates(sheet.path, column, conventions.missing)
+            dates = Dates(sheet.path, column, conventions.missing, numbers_too=True)
             order = dates.clues.order(order, NAME_THE_ORDER)
             times[part] = as_seconds(dates.instants(order))
             unread = dates.unread(order)
@@ -74,10 +81,10 @@ def read_times(
             times[part] = as_periods(column).to_numpy()
             unread = column[np.isnan(times[part]) & _filled(column, conventions)]
         else:
-            numerals = Numerals(sheet.path, column, conventions.missing)
+            number = conventions.inputs.numbers.get(name, Number(missing=conventions.missing))
+            numerals = number.parse(sheet.path, column)
             if not numerals.marks:
                 raise numerals.misfit(remedy=", as the other times are (dataset.time). Mend it or empty it")
-            number = conventions.inputs.numbers.get(name, Number())
             _, values = read_number(number, numerals, sheet.separator, Hints(conventions.decimal))
             times[part] = values.to_numpy()
             unread = column.iloc[:0]
@@ -106,8 +113,24 @@ def read_times(
 
 def as_periods(column: pd.Series) -> pd.Series:
     """Numbers in the order of a column's periods, with NaN for any other cell."""
-    fields = as_text(column).str.lower().str.extract(f"^{_PERIOD}$").astype(float)
+    cells = as_text(column).str.lower().str.replace(_YEAR_LAST, r"\2\1", regex=True)
+    fields = cells.str.extract(f"^{_PERIOD}$").astype(float)
     return 100 * fields[0] + fields[1]
+
+
+def with_joined_date(sheet: Sheet) -> Sheet:
+    """The sheet with one more column, if it has whole dates in the columns year, month, and perhaps day and hour."""
+    names = {key(name): name for name in sheet.table.columns}
+    parts = list(takewhile(names.__contains__, DATE_PARTS))
+    if len(parts) < 2 or key(JOINED_DATE) in names:
+        return sheet
+    fields = pd.DataFrame({part: pd.to_numeric(sheet.text(names[part]), errors="coerce") for part in parts})
+    if "day" not in fields:
+        fields["day"] = 1
+    dates = pd.to_datetime(fields.astype(float), errors="coerce")
+    if dates.isna().mean() > 0.5:
+        return sheet
+    return replace(sheet, table=sheet.table.assign(**{JOINED_DATE: dates}))
 
 
 def _filled(column: pd.Series, conventions: Conventions) -> np.ndarray:
@@ -116,11 +139,15 @@ def _filled(column: pd.Series, conventions: Conventions) -> np.ndarray:
 
 def _kind(column: pd.Series, conventions: Conventions) -> str:
     """Whether a column of times holds numbers, periods or dates, by most of a sample of its filled cells."""
+    if column.name in conventions.inputs.numbers:
+        return "numbers"
+    if column.name in conventions.inputs.dates:
+        return "dates"
     step = max(len(column) // 1000, 1)
     sample = column.iloc[::step]
     cells = as_text(sample)[_filled(sample, conventions)].str.lower()
     if column.dtype.kind in "iuf" or are_numbers(cells).sum() > len(cells) / 2:
         return "numbers"
-    if matches(cells, _PERIOD).sum() > len(cells) / 2:
+    if as_periods(cells).notna().sum() > len(cells) / 2:
         return "periods"
     return "dates"

@@ -19,13 +19,16 @@ FEWER_THAN_CHANCE = 0.8
 FIRST_COLUMNS = 4
 FIRST_ROWS = 1000
 SPARSE = 5
-"""Numbers are sparse on the grid of their digits if the usual gap between them is this many times the smallest."""
+"""Numbers are sparse on the grid of their digits if the usual step between them is this many times the smallest."""
 
 
 def find_copies(examples: Any) -> np.ndarray | None:
     """A number for each example, which its copies share. None if there are no copies."""
     if isinstance(examples, pd.DataFrame):
-        return _copied_rows(examples)
+        # An example that was recorded again has another date.
+        undated = examples.select_dtypes(exclude="datetime")
+        copies = copied_rows(undated) if 0 < undated.shape[1] < examples.shape[1] else None
+        return copied_rows(examples) if copies is None else copies
     codes, distinct = pd.factorize(np.array([_content(example) for example in examples], object))
     return codes if len(distinct) < len(codes) else None
 
@@ -39,7 +42,7 @@ def _content(example: str | list[str] | np.ndarray) -> str:
     return " ".join(example.casefold().split())
 
 
-def _copied_rows(table: pd.DataFrame) -> np.ndarray | None:
+def copied_rows(table: pd.DataFrame) -> np.ndarray | None:
     """Columns with few values repeat rows by chance. So a table is held against itself with each column shuffled."""
     columns = sorted((column for _, column in table.items()), key=lambda column: column.dtype.kind != "f")
     most_varied_first = sorted(columns, key=lambda column: -column.iloc[:FIRST_ROWS].nunique())
@@ -71,8 +74,8 @@ def _is_fine(column: pd.Series) -> bool:
     values = np.unique(column.dropna())
     if len(values) <= FEWEST_DISTINCT or len(values) ** 2 < len(column) or not (values % 1).any():
         return False
-    gaps = np.diff(values)
-    return bool(np.median(gaps) >= SPARSE * gaps.min())
+    steps = np.diff(values)
+    return bool(np.median(steps) >= SPARSE * steps.min())
 
 
 def _row_hashes(columns: Iterable[pd.Series], rows: int) -> np.ndarray | None:

@@ -71,7 +71,7 @@ class Splitter:
         return rows[~held], rows[held]
 
     def _units(self, rows: np.ndarray) -> np.ndarray:
-        """Each row's group, numbered from 0 without gaps. Without groups, each row is one."""
+        """Each row's group, numbered 0, 1, 2 and so on. Without groups, each row is one."""
         if self.groups is None:
             return np.arange(len(rows))
         _, units = np.unique(self.groups[rows], return_inverse=True)
