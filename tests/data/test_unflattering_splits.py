@@ -133,7 +133,7 @@ def test_measurements_and_categories_are_no_ids(tmp_path):
         ),
         (WALK.drop(columns="day").assign(ts=1_600_000_000 + 3600 * np.arange(400))[::-1], "csv"),
         (WALK.drop(columns="day").assign(time=[f"{minute // 60}:{minute % 60:02}" for minute in range(400)]), "csv"),
-        (WALK.assign(day=DAYS.day, Month=DAYS.month, Year=DAYS.year), "csv"),
+        (WALK.assign(day=DAYS.day, Month=DAYS.month_name(), Year=DAYS.year), "csv"),
         (WALK.assign(text="the news of some day"), "text"),
     ],
     ids=["shuffled", "classes", "numbers", "months", "month names", "quarters", "Unix", "clock", "parts", "texts"],

@@ -13,7 +13,7 @@ from ensembles.data.date_inputs import as_seconds
 from ensembles.data.readers.cells import as_text, fold, place
 from ensembles.data.readers.column_types import Number
 from ensembles.data.readers.conventions import Conventions
-from ensembles.data.readers.dates import Dates, Order
+from ensembles.data.readers.dates import MONTHS, Dates, Order
 from ensembles.data.readers.header import key
 from ensembles.data.readers.numerals import MISSING, are_numbers
 from ensembles.data.readers.schema import NAME_THE_ORDER, Hints, read_number
@@ -125,6 +125,11 @@ def with_joined_date(sheet: Sheet) -> Sheet:
     if len(parts) < 2 or key(JOINED_DATE) in names:
         return sheet
     fields = pd.DataFrame({part: pd.to_numeric(sheet.text(names[part]), errors="coerce") for part in parts})
+    month_numbers = {month: number for number, month in enumerate(MONTHS, 1)}
+    of_month_names = sheet.text(names["month"]).str.lower().str[:3].map(month_numbers)
+    fields["month"] = fields["month"].astype(float).fillna(of_month_names.astype(float))
+    if "hour" in fields:
+        fields["hour"] = fields["hour"].where(fields["hour"].between(0, 24))
     if "day" not in fields:
         fields["day"] = 1
     dates = pd.to_datetime(fields.astype(float), errors="coerce")
