@@ -69,12 +69,13 @@ def repeated_ids(cells: pd.DataFrame, inputs: pd.DataFrame, labels: np.ndarray) 
     if not names:
         return []
     rows = sample_of(np.arange(len(labels)))
-    copies = copied_rows(inputs.iloc[rows]) if inputs.shape[1] else None
+    sampled = inputs.iloc[rows]
+    copies = copied_rows(sampled) if inputs.shape[1] else None
     if copies is not None:  # Copies agree in everything, and would make an id of any column.
         _, first_of_copies = np.unique(copies, return_index=True)
         rows = rows[first_of_copies]
+        sampled = sampled.iloc[first_of_copies]
     target = Agreement.of(labels[rows])
-    sampled = inputs.iloc[rows]
     tried = [_as_id(take_cells(cells[name], rows), sampled, target) for name in names]
     found = sorted(filter(None, tried), key=lambda column: (-column.agreement, column.name))
     # Beside a better id, a number that one person's rows share is more likely their income than another id.
