@@ -18,6 +18,7 @@ dataset:
   group: null # none lets an example's copies be in several splits
   classes: null # keep only these, in this order; `all` accepts labels that look like measurements
   blank_label: null # the class of examples without a label, which are otherwise left out
+  missing: [] # further cells that stand for a missing label; with `none`, a code such as -999 is a real value
   merge_spellings: false # true makes one class of the folders Cat and cat
   size: null # the side in pixels; by default the images' own, but at most 32
   padding: 2

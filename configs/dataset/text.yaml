@@ -21,6 +21,7 @@ dataset:
   folds: null # with n, seed s tests on fold s mod n, in place of test_share; so seeds 0 to n-1 test every row once
   classes: null # keep only these, in this order; `all` accepts labels that look like measurements
   blank_label: null # the class of examples without a label, which are otherwise left out
+  missing: [] # further cells that stand for a missing label; with `none`, a code such as -999 is a real value
   merge_spellings: auto # labels that differ in case or spacing are one, but for codes such as AA and Aa; true or false
   vocabulary_size: 30000
   max_words: 400
