@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import fmean, geometric_mean
+from statistics import fmean, geometric_mean, median
 
 from bench.peers import PEERS
 from ensembles.report.grid import Grid
@@ -22,6 +22,8 @@ CONTENDERS = (WINNER, NETWORK, *PEERS)
 HELD_OUT_METHOD = (
     "Both fit two thirds of a table. A loss is the NLL, or the RMSE for numbers, on the other third, which holds no "
     "copy of a training row. Lower is better. One split is noisy, so a single set's ratio says little.",
+    "Many rows of maternal_health and wine are copies. compare keeps a row's copies in one split by default, and "
+    "AutoGluon's folds do not, so its validation scores flatter it there.",
     "best/ is what a default compare keeps, and its time is that of the whole command on one thread.",
     "AutoGluon gets that CPU time as its limit, on one core, and optimises the same loss. Its presets are meant for "
     "an hour or more, and it may do better with that.",
@@ -97,9 +99,10 @@ def _against_autogluon(by_set: Mapping[str, Standing]) -> Iterator[Part]:
     whole = [found for found in by_set.values() if AUTOGLUON in found]
     if whole:
         mean_ratio = ratio(whole, BEST, AUTOGLUON)
+        median_ratio = median(ratio([found], BEST, AUTOGLUON) for found in whole)
         yield (
-            f"The loss of {BEST} is {mean_ratio:.3f} times AutoGluon's, "
-            f"as the geometric mean over {len(whole)} of the {len(by_set)} data sets."
+            f"The loss of {BEST} is {mean_ratio:.3f} times AutoGluon's, as the geometric mean over {len(whole)} of the "
+            f"{len(by_set)} data sets. The median, which no single set can sway, is {median_ratio:.3f}."
         )
     rows = []
     for name, found in by_set.items():
