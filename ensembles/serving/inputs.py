@@ -12,7 +12,6 @@ import numpy as np
 from ensembles.core.console import say, warn
 from ensembles.core.errors import UserError
 from ensembles.data.own.conll import check_length
-from ensembles.data.published.conll import LINES_TO_JUDGE, is_numbered, sentence_lines
 from ensembles.data.readers.cells import cell_text, place
 from ensembles.data.readers.header import Row, key, listed
 from ensembles.data.readers.image_files import (
@@ -27,6 +26,7 @@ from ensembles.data.readers.json_lines import is_json_lines
 from ensembles.data.readers.parquet import is_parquet
 from ensembles.data.readers.schemes import in_scheme
 from ensembles.data.readers.sheets import Layout, Sheet, read_blocks
+from ensembles.data.readers.word_lines import LINES_TO_JUDGE, is_numbered, sentence_lines
 from ensembles.data.readers.workbooks import is_workbook
 from ensembles.data.text import as_examples
 from ensembles.serving.examples import image_size, split_words, text_columns

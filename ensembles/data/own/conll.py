@@ -12,7 +12,6 @@ from ensembles.core.errors import UserError
 from ensembles.core.spans import OUTSIDE, UNSEEN
 from ensembles.data.base import Corpus
 from ensembles.data.own.base import Name, Names, OwnCorpus, OwnDataset, note
-from ensembles.data.published.conll import CONLL_U, is_numbered, sentence_lines
 from ensembles.data.readers.cells import cell_text, place
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.header import key, listed
@@ -20,6 +19,7 @@ from ensembles.data.readers.json_lines import is_json_lines, json_columns
 from ensembles.data.readers.parquet import is_parquet, parquet_columns
 from ensembles.data.readers.schemes import IN_BIOES, Form, Scheme, detect_form, detect_scheme, marked_alike, taken_apart
 from ensembles.data.readers.sheets import Encoded, Layout, read_blocks
+from ensembles.data.readers.word_lines import CONLL_U, is_numbered, sentence_lines
 from ensembles.data.tagged import Sentence, TaggedDataset, tagged_corpus
 from ensembles.store.resources import Resources
 from ensembles.store.textfiles import detect_encoding
