@@ -1,6 +1,6 @@
 """New examples, from Python, in the form that the model was trained on."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from ensembles.data.readers.cells import as_text
 from ensembles.data.readers.header import key
 from ensembles.data.readers.image_files import Picture, as_pixels, load_picture
 from ensembles.data.text import as_examples
+from ensembles.serving.image_depth import as_picture, check_depth, is_read_as_16_bits
 from ensembles.serving.model import Model
 from ensembles.serving.tables import column_names, from_frame
 
@@ -32,7 +33,7 @@ def from_python(model: Model, examples: Any) -> Any:
     if isinstance(examples, pd.DataFrame):
         raise UserError("This model does not read tables. Pass the column that holds the examples.")
     if kind == "image":
-        return np.array([_image(model, image) for image in examples])
+        return _images(model, examples)
     if kind == "text":
         texts = list(examples)
         if any(isinstance(text, list | tuple) for text in texts):
@@ -99,16 +100,31 @@ def _table(model: Model, examples: Any) -> Any:
     return from_frame(model, table) if len(table) else table
 
 
-def _image(model: Model, example: Any) -> np.ndarray:
+def _images(model: Model, examples: Iterable[Any]) -> np.ndarray:
     size = image_size(model)
-    if isinstance(example, str | Path):
-        return load_picture(Picture(str(example), Path(example)), size, model.conventions.white)
-    if not isinstance(example, Image.Image):
-        pixels = np.asarray(example)
-        has_image_shape = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
-        if pixels.dtype != np.uint8 or not has_image_shape:
-            raise UserError(f"An image must be uint8 [H, W] or [H, W, C], not {pixels.dtype} {list(pixels.shape)}.")
-        if pixels.shape[2:] == (1,):
-            pixels = pixels[..., 0]  # PIL takes a grey image only without its channel axis.
-        example = Image.fromarray(pixels)
-    return as_pixels(example, size, model.conventions.white)
+    white = model.conventions.white
+    images = []
+    may_be_deep = []
+    for number, example in enumerate(examples, 1):
+        if isinstance(example, str | Path):
+            picture = Picture(str(example), Path(example))
+            images.append(load_picture(picture, size, white))
+            may_be_deep.append(picture)
+        elif isinstance(example, Image.Image):
+            images.append(as_pixels(example, size, white))
+            if not white and is_read_as_16_bits(example):
+                may_be_deep.append(as_picture(f"Image {number}", example))
+        else:
+            images.append(as_pixels(_from_array(example), size, white))
+    check_depth(model, may_be_deep)
+    return np.array(images)
+
+
+def _from_array(example: Any) -> Image.Image:
+    pixels = np.asarray(example)
+    has_image_shape = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
+    if pixels.dtype != np.uint8 or not has_image_shape:
+        raise UserError(f"An image must be uint8 [H, W] or [H, W, C], not {pixels.dtype} {list(pixels.shape)}.")
+    if pixels.shape[2:] == (1,):
+        pixels = pixels[..., 0]  # PIL takes a grey image only without its channel axis.
+    return Image.fromarray(pixels)

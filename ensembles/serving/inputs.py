@@ -14,14 +14,7 @@ from ensembles.core.errors import UserError
 from ensembles.data.own.conll import check_length
 from ensembles.data.readers.cells import cell_text, place
 from ensembles.data.readers.header import Row, key, listed
-from ensembles.data.readers.image_files import (
-    Picture,
-    files_under,
-    is_image,
-    load_picture,
-    parquet_pictures,
-    white_level,
-)
+from ensembles.data.readers.image_files import Picture, files_under, is_image, load_picture, parquet_pictures
 from ensembles.data.readers.json_lines import is_json_lines
 from ensembles.data.readers.parquet import is_parquet
 from ensembles.data.readers.schemes import in_scheme
@@ -30,6 +23,7 @@ from ensembles.data.readers.word_lines import LINES_TO_JUDGE, is_numbered, sente
 from ensembles.data.readers.workbooks import is_workbook
 from ensembles.data.text import as_examples
 from ensembles.serving.examples import image_size, split_words, text_columns
+from ensembles.serving.image_depth import check_depth
 from ensembles.serving.model import Model
 from ensembles.serving.tables import column_names, typed_blocks
 from ensembles.store.textfiles import detect_encoding, stream_lines
@@ -169,12 +163,15 @@ def _text_tables(model: Model, path: Path, columns: list[str], options: Reading,
 
 
 def _images(model: Model, path: Path) -> Iterator[Chunk]:
+    pictures: Iterable[Picture]
+    if is_parquet(path):  # It is read twice, since its images may not fit in memory.
+        check_depth(model, parquet_pictures(path))
+        pictures = parquet_pictures(path)
+    else:
+        pictures = _picture_files(path)
+        check_depth(model, pictures)
     white = model.conventions.white
-    for number, batch in enumerate(_batched(_pictures(path))):
-        if number == 0 and not white:
-            level = white_level(batch) or 0
-            if 255 < level < 65535:
-                warn(f"These images reach level {level:,.0f} at most, and white is 65,535 here. Save them with 8 bits.")
+    for batch in _batched(pictures):
         images = np.stack([load_picture(picture, image_size(model), white) for picture in batch])
         if is_parquet(path):
             yield Chunk(images)
@@ -182,16 +179,14 @@ def _images(model: Model, path: Path) -> Iterator[Chunk]:
             yield Chunk(images, {"file": [picture.name for picture in batch]})
 
 
-def _pictures(path: Path) -> Iterable[Picture]:
-    if is_parquet(path):
-        return parquet_pictures(path)
+def _picture_files(path: Path) -> list[Picture]:
     if not path.is_dir():
         return [Picture(path.as_posix(), path)]
     files = list(files_under(path))
     others = [file.name for file in files if not is_image(file)]
     if others:
         warn(f"Left out as no images: {listed(others)}.")
-    return (Picture(file.as_posix(), file) for file in files if is_image(file))
+    return [Picture(file.as_posix(), file) for file in files if is_image(file)]
 
 
 def _sentences(model: Model, path: Path, options: Reading) -> Iterator[Chunk]:

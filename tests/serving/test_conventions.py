@@ -220,6 +220,38 @@ def test_deep_images_share_the_training_images_white(tmp_path, capsys):
     assert "Left out as no images: photo.heic" in capsys.readouterr().err
 
 
+def test_a_model_of_8_bit_images_refuses_those_that_it_would_read_as_nearly_black(tmp_path, monkeypatch):
+    dataset = {"name": "image_folder", "path": photos(tmp_path / "photos", 4)}
+    run = ensembles.train("backbone.widths=[4]", method="single", dataset=dataset, budget="smoke", runs_dir=tmp_path)
+    monkeypatch.setattr("ensembles.serving.inputs.EXAMPLES_PER_BLOCK", 1)
+    out = tmp_path / "out.csv"
+
+    def grey(level, dtype=np.uint16):
+        return Image.fromarray(np.full((8, 8), level, dtype))
+
+    save(tmp_path / "new/a.png", encoded(grey(200, np.uint8)))
+    for level, white in ((200, "255"), (3000, "4,095"), (12000, "16,383")):
+        scan = save(tmp_path / "new/scan.png", encoded(grey(level)))
+        refusal = f"would be read as nearly black.* up to {white}.*Scale yours to 8 bits"
+        with pytest.raises(UserError, match=f"scan.png {refusal}"):
+            run.predict_file(tmp_path / "new", out)
+        with pytest.raises(UserError, match=f"scan.png {refusal}"):
+            run.predict([scan])
+        with pytest.raises(UserError, match=f"Image 2 {refusal}"):
+            run.predict([grey(200, np.uint8), grey(level)])
+    pd.DataFrame({"image": [encoded(grey(3000))]}).to_parquet(tmp_path / "new.parquet")
+    with pytest.raises(UserError, match="row 1 would be read as nearly black"):
+        run.predict_file(tmp_path / "new.parquet", out)
+    assert not out.exists()
+
+    # Level 257 of 16 bits is level 1 of 8 bits. A dark image among bright ones is no fault, and nor are floats.
+    expected = run.predict([grey(10, np.uint8), grey(200, np.uint8)]).probs
+    np.testing.assert_allclose(run.predict([grey(10 * 257), grey(200 * 257)]).probs, expected, atol=1e-6)
+    np.testing.assert_allclose(run.predict([grey(10, np.float32), grey(200, np.float32)]).probs, expected, atol=1e-6)
+    save(tmp_path / "new/white.png", encoded(grey(65535)))
+    assert run.predict_file(tmp_path / "new", out) == 3
+
+
 def test_a_column_in_another_unit_is_reported_and_a_missing_header_is_asked_for(fit, answers, capsys):
     run = fit(pd.DataFrame({"share": [f"{income // 100}%" for income in INCOMES], "y": LABELS}).to_csv(index=False))
     answers(run, "share\n10%\n90%\n")
