@@ -50,7 +50,10 @@ def dates_in(sheet: Sheet, skipped: Sequence[str], order: Order | None) -> pd.Da
     found = pd.DataFrame(index=sheet.table.index)
     for name in sheet.table.columns.difference(skipped, sort=False):
         dates = as_dates(sheet.path, sheet.table[name])
-        if dates and (order or dates.clues.shown or not dates.clues.unclear):
+        if not dates:
+            continue
+        order_is_known = order or dates.clues.shown
+        if order_is_known or not dates.clues.unclear:
             found[name] = dates.instants(dates.clues.shown or order)
     return found
 
@@ -59,7 +62,8 @@ def choose_split(file: TrainingFile, asked_group: str | None, asked_time: str | 
     """Each of the two settings is a column's name, or `none`, or None to leave the choice to the file."""
     named_group = _named(file.sheet, asked_group)
     named_time = _named(file.sheet, asked_time)
-    cells = file.sheet.table.drop(columns=[name for name in (named_group, named_time) if name], errors="ignore")
+    named = [name for name in (named_group, named_time) if name]
+    cells = file.sheet.table.drop(columns=named, errors="ignore")
     times = possible_times(cells, file.inputs)
     joined = with_joined_date(file.sheet).table
     if JOINED_DATE in joined:
@@ -70,15 +74,19 @@ def choose_split(file: TrainingFile, asked_group: str | None, asked_time: str | 
         time = _series(file, times)
     ids = []
     if asked_group != NONE:
-        ids = repeated_ids(cells.drop(columns=[*file.no_ids, *times], errors="ignore"), file.inputs, file.targets)
-    ids = [found for found in ids if list(file.inputs) != [found.name]]  # The only input stays one.
+        candidates = cells.drop(columns=[*file.no_ids, *times], errors="ignore")
+        ids = repeated_ids(candidates, file.inputs, file.targets)
+    # A table's only input is never taken for an id, since nothing would be left to learn from.
+    ids = [found for found in ids if list(file.inputs) != [found.name]]
     telling = [found.name for found in ids if found.tells]
     group = named_group or _group(file, ids)
 
-    if group and time and not (named_group and named_time):
+    both_are_named = named_group and named_time
+    if group and time and not both_are_named:
         moments = times[time].to_numpy() if time in times else _moments(file, time)
-        # Both together would leave few rows, and either alone may flatter.
-        if outlast_a_split(file.sheet.text(group).factorize()[0], moments):
+        group_of_row, _ = file.sheet.text(group).factorize()
+        # If the groups last long, splitting by both would leave few rows, and either alone may flatter.
+        if outlast_a_split(group_of_row, moments):
             if named_group:
                 raise UserError(
                     f"{file.sheet.path}: the target drifts with column {time}, and the groups of {group} span much of "
@@ -94,7 +102,8 @@ def choose_split(file: TrainingFile, asked_group: str | None, asked_time: str | 
         notes.append(f"column {group} holds repeated ids, so it is no input (dataset.group={NONE} keeps it)")
     if time and not named_time:
         notes.append(f"the target drifts with column {time} (dataset.time={NONE} splits at random)")
-    return SplitBy(group, time, [found.name for found in ids if found.is_marked], notes)
+    marked_ids = [found.name for found in ids if found.is_marked]
+    return SplitBy(group, time, marked_ids, notes)
 
 
 def _series(file: TrainingFile, times: dict[str, pd.Series]) -> str | None:
@@ -120,14 +129,18 @@ def _group(file: TrainingFile, ids: Sequence[RepeatedId]) -> str | None:
             return sure[0].name
         return None
     group = telling[0]
-    for other in telling[1:]:  # A patient's visits stay together too if the patient does.
-        per_group = file.sheet.text(other).groupby(file.sheet.text(group).to_numpy()).nunique()
-        if per_group.drop("", errors="ignore").max() == 1:
+    # An id that contains the groups takes their place: a patient's visits stay together too if the patient does.
+    for other in telling[1:]:
+        group_of_row = file.sheet.text(group).to_numpy()
+        others_per_group = file.sheet.text(other).groupby(group_of_row).nunique()
+        others_per_group = others_per_group.drop("", errors="ignore")
+        if others_per_group.max() == 1:
             group = other
     return group
 
 
 def _new_or_the_same(file: TrainingFile, name: str, problem: str) -> UserError:
+    """The error that asks whether new rows will have new values in this column, or the same ones."""
     keep = f"dataset.categories=[{name}]" if name in file.inputs else f"dataset.group={NONE}"
     return UserError(
         f"{file.sheet.path}: column {name} tells of the target, and {problem}. If new rows will have other values "

@@ -31,10 +31,16 @@ STEADY = 0.9
 """In a panel that is sorted by its subjects, the time goes on in at least this share of the steps between rows."""
 MOST_CLASSES_TRIED = 10
 FIRST_CELLS = 200
+LONG_SPAN = 0.25
+"""A group that spans more than this share of the rows' times is likely to be cut by a split in time."""
 
-_CODE = r"\pL*[-_ #]?\d[-_./\d\pL]*|[-0-9a-f]{16,}"
-_ADDRESS_OR_HASH = r"\S+@\S+|[-0-9a-f]{32,}"
-_FRACTION = r"[-+]?\d*[.,]\d*[1-9]\d*"
+_NUMBERED = r"\pL*[-_ #]?\d[-_./\d\pL]*"  # "17", "p-017", "case #3b"
+_HEXADECIMAL = r"[-0-9a-f]{16,}"
+_CODE = f"{_NUMBERED}|{_HEXADECIMAL}"
+_ADDRESS = r"\S+@\S+"
+_HASH = r"[-0-9a-f]{32,}"
+_ADDRESS_OR_HASH = f"{_ADDRESS}|{_HASH}"
+_FRACTION = r"[-+]?\d*[.,]\d*[1-9]\d*"  # "2.50" and ",5", but not "2.00"
 _KIND_OR_MEASURE = re.compile(
     r"\b(age|year|month|week|day|date|hour|minute|time|size|count|amount|price|score|type|kind|category|brand|model|"
     r"town|city|county|district|region|state|country|area|neighbou?rhood|zip(code)?|post(al|code))s?\b"
@@ -94,8 +100,11 @@ def _may_be_id(cells: pd.Series, typed: pd.Series | None) -> bool:
     if _KIND_OR_MEASURE.search(name_in_words(name)) and not names_an_entity(name):
         return False
     if typed is not None and typed.dtype.kind == "f":
-        return not (typed.to_numpy()[:FIRST_CELLS] % 1 > 0).any()
-    return not matches(as_text(cells.iloc[:FIRST_CELLS]), _FRACTION).any()
+        first_numbers = typed.to_numpy()[:FIRST_CELLS]
+        is_fraction = first_numbers % 1 > 0
+        return not is_fraction.any()
+    first_texts = as_text(cells.iloc[:FIRST_CELLS])
+    return not matches(first_texts, _FRACTION).any()
 
 
 def _as_id(cells: pd.Series, inputs: pd.DataFrame, target: Agreement) -> RepeatedId | None:
@@ -112,14 +121,15 @@ def _as_id(cells: pd.Series, inputs: pd.DataFrame, target: Agreement) -> Repeate
     if not fewest <= len(values) < filled:
         return None
     pairs = neighbours(inputs[name].to_numpy() if is_number else codes)
-    pairs = pairs.where(codes[pairs.first] >= 0)
+    pairs = pairs.where(codes[pairs.first] >= 0)  # A missing value has the code -1.
     is_same = codes[pairs.first] == codes[pairs.second]
     same = pairs.where(is_same)
     adjacent = pairs.where(~is_same) if is_number else None
     agreement = _agreement_within(target, same, adjacent)
 
     spellings = as_text(pd.Series(values[:FIRST_CELLS])).str.lower()
-    classes = 1 if target.values.dtype.kind == "f" else len(np.unique(target.values))
+    is_regression = target.values.dtype.kind == "f"
+    classes = 1 if is_regression else len(np.unique(target.values))
     if agreement >= NEARLY_ALL and len(values) <= classes:
         return None  # These are the classes themselves, as when the task is to tell authors apart.
     is_marked = names_an_entity(name) or bool(matches(spellings, _ADDRESS_OR_HASH).all())
@@ -130,7 +140,8 @@ def _as_id(cells: pd.Series, inputs: pd.DataFrame, target: Agreement) -> Repeate
         return None
     else:
         # A person's rows share their height too, whereas a category goes with any values of the other columns.
-        others = (Agreement.of(comparable(column)) for other, column in inputs.items() if other != name)
+        other_columns = (column for other_name, column in inputs.items() if other_name != name)
+        others = (Agreement.of(comparable(column)) for column in other_columns)
         has_traits = any(_agreement_within(other, same, adjacent) >= NEARLY_ALL for other in others)
         has_few_rows_each = len(values) ** 2 >= len(codes)
         if matches(spellings, _CODE).all():
@@ -150,12 +161,15 @@ def _as_id(cells: pd.Series, inputs: pd.DataFrame, target: Agreement) -> Repeate
 
 
 def _is_beyond_chance(agreement: float, column: Agreement, pairs: Pairs) -> bool:
-    return bool(agreement * np.sqrt(column.differing * len(pairs.first)) > STANDARD_ERRORS)
+    expected_differences = column.differing * len(pairs.first)
+    standard_errors = agreement * np.sqrt(expected_differences)
+    return bool(standard_errors > STANDARD_ERRORS)
 
 
 def _agreement_within(column: Agreement, same: Pairs, adjacent: Pairs | None) -> float:
     """How far the rows of one id agree. For a measurement it is 0, since rows with adjacent values agree too."""
-    if column.differing * len(same.first) < FEWEST_DIFFERENCES:  # So few pairs may all agree by chance.
+    expected_differences = column.differing * len(same.first)
+    if expected_differences < FEWEST_DIFFERENCES:  # So few pairs may all agree by chance.
         return 0.0
     agreement = column.among(same)
     if adjacent is not None and column.among(adjacent) > agreement / 2:
@@ -171,7 +185,7 @@ def possible_times(cells: pd.DataFrame, inputs: pd.DataFrame) -> dict[str, pd.Se
         kind = inputs[name].dtype.kind if name in inputs else None
         if kind == "M":
             found[name] = inputs[name]
-        elif kind != "f" and as_periods(cells[name].iloc[:FIRST_CELLS]).notna().mean() >= MOSTLY_FILLED:
+        elif kind != "f" and _begins_with_periods(cells[name]):
             found[name] = as_periods(cells[name])
         elif _TIME.search(words) or _TIME_OR_CYCLE.search(words):
             numbers = inputs[name] if name in inputs else pd.to_numeric(cells[name], errors="coerce")
@@ -179,6 +193,11 @@ def possible_times(cells: pd.DataFrame, inputs: pd.DataFrame) -> dict[str, pd.Se
             if numbers.dtype.kind in "fi" and _steadiness(numbers.dropna()) >= needed:
                 found[name] = numbers.astype(float)
     return {name: column for name, column in found.items() if not _NO_EVENT.search(name_in_words(name))}
+
+
+def _begins_with_periods(cells: pd.Series) -> bool:
+    periods = as_periods(cells.iloc[:FIRST_CELLS])
+    return bool(periods.notna().mean() >= MOSTLY_FILLED)
 
 
 def _steadiness(numbers: pd.Series) -> float:
@@ -198,7 +217,8 @@ def time_of_series(times: Mapping[str, pd.Series], labels: np.ndarray) -> str | 
         count = times[name].nunique()
         if filled.mean() < 0.5 or count < FEWEST_TIMES:
             continue
-        correlation = max(_serial_correlation(times[name][filled], signal) for signal in _signals(labels[filled]))
+        known_times = times[name][filled]
+        correlation = max(_serial_correlation(known_times, signal) for signal in _signals(labels[filled]))
         standard_errors = correlation * np.sqrt(count)
         if correlation >= SERIAL_CORRELATION and standard_errors > clearest:
             best = name
@@ -219,9 +239,11 @@ def _serial_correlation(times: pd.Series, signal: np.ndarray) -> float:
     residuals = pd.Series(signal - signal.mean(), times.index)
     if times.dtype.kind == "M":
         days = (times.max() - times.min()).days
-        for cycle, length in ((times.dt.hour, 1), (times.dt.day_of_week, 7), (times.dt.month, 350)):
-            if days >= 2 * length:  # What is seen only once cannot be told from a drift.
-                residuals -= residuals.groupby(cycle).transform("mean")
+        # A cycle of 350 days is nearly a year.
+        places_by_cycle_days = {1: times.dt.hour, 7: times.dt.day_of_week, 350: times.dt.month}
+        for cycle_days, place_in_cycle in places_by_cycle_days.items():
+            if days >= 2 * cycle_days:  # What is seen only once cannot be told from a drift.
+                residuals -= residuals.groupby(place_in_cycle).transform("mean")
         times = pd.Series(as_seconds(times), times.index)
     means = residuals.groupby(times).mean().to_numpy()
     if means.std() <= 1e-6 * signal.std():
@@ -234,4 +256,4 @@ def outlast_a_split(groups: np.ndarray, times: np.ndarray) -> bool:
     """Whether most rows are in groups that span much of the time, as a shop's sales do."""
     ranks = pd.Series(times).rank(pct=True).groupby(groups)
     spans = ranks.transform("max") - ranks.transform("min")
-    return bool(spans.median() > SOME)
+    return bool(spans.median() > LONG_SPAN)

@@ -19,9 +19,12 @@ from ensembles.data.readers.numerals import MISSING, are_numbers
 from ensembles.data.readers.schema import NAME_THE_ORDER, Hints, read_number
 from ensembles.data.readers.sheets import Sheet
 
-_PERIOD = r"(\d{4})(?:[-/]|[-/ ]?[qwm])(\d\d?)"
+_YEAR = r"(?P<year>\d{4})"
+_BEFORE_NUMBER = r"(?:[-/]|[-/ ]?[qwm])"  # "-", "q" or "-w"
+_PERIOD = rf"^{_YEAR}{_BEFORE_NUMBER}(?P<number>\d\d?)$"
 """A year with a month, a quarter or a week, such as 2024-03, 2024Q1 or 2024-W09."""
-_YEAR_LAST = r"^([qw]\d\d?)[-/ ](\d{4})$"
+_YEAR_LAST = r"^([qw]\d\d?)[-/ ](\d{4})$"  # "q1 2024"
+SAMPLED_CELLS = 1000
 JOINED_DATE = "year-month-day"
 """The name of the date that a table has in separate columns."""
 DATE_PARTS = ("year", "month", "day", "hour")
@@ -34,7 +37,8 @@ def read_groups(sheets: Mapping[str, Sheet], name: str, merge_spellings: bool) -
     """
     columns = {part: sheet.text(name) for part, sheet in sheets.items()}
     codes, values = pd.concat(columns.values()).factorize()
-    empty = np.asarray(values == "", bool)[codes]
+    is_empty_value = np.asarray(values == "", bool)
+    empty = is_empty_value[codes]
     if empty.all():
         raise UserError(f"{sheets['train'].path}: column {name} is empty, so it names no groups (dataset.group).")
     if merge_spellings:
@@ -46,7 +50,8 @@ def read_groups(sheets: Mapping[str, Sheet], name: str, merge_spellings: bool) -
     ends = np.cumsum([len(column) for column in columns.values()])
     by_part = dict(zip(columns, np.split(groups, ends[:-1]), strict=True))
     for first, second in combinations(columns, 2):
-        shared = columns[second][np.isin(by_part[second], by_part[first])]
+        is_in_both = np.isin(by_part[second], by_part[first])
+        shared = columns[second][is_in_both]
         if len(shared):
             raise UserError(
                 f"{place(sheets[second].path, shared, shared.index[0])}: the group {shared.iloc[0][:40]!r} is in "
@@ -97,13 +102,15 @@ def read_times(
         if missing.all():
             raise UserError(f"{sheet.path}: column {name} is empty, so it gives no times (dataset.time).")
         if missing.any():
-            first = place(Path(sheet.path).name, column, column.index[missing.argmax()])
+            first_row = column.index[missing.argmax()]
+            first = place(Path(sheet.path).name, column, first_row)
             notes.append(f"left out for want of a time: {missing.sum():,}, first {first}")
     for earlier, later in pairwise(times):
         if np.nanmin(times[later]) <= np.nanmax(times[earlier]):
             column = sheets[later].column(name)
+            earliest_row = column.index[np.nanargmin(times[later])]
             raise UserError(
-                f"{place(sheets[later].path, column, column.index[np.nanargmin(times[later])])} is not later than all "
+                f"{place(sheets[later].path, column, earliest_row)} is not later than all "
                 f"of {Path(sheets[earlier].path).name}. Let the files follow each other in time, or set "
                 "dataset.time=none."
             )
@@ -113,21 +120,23 @@ def read_times(
 
 def as_periods(column: pd.Series) -> pd.Series:
     """Numbers in the order of a column's periods, with NaN for any other cell."""
-    cells = as_text(column).str.lower().str.replace(_YEAR_LAST, r"\2\1", regex=True)
-    fields = cells.str.extract(f"^{_PERIOD}$").astype(float)
-    return 100 * fields[0] + fields[1]
+    cells = as_text(column).str.lower()
+    year_first = cells.str.replace(_YEAR_LAST, r"\2\1", regex=True)
+    fields = year_first.str.extract(_PERIOD).astype(float)
+    return 100 * fields["year"] + fields["number"]
 
 
 def with_joined_date(sheet: Sheet) -> Sheet:
     """The sheet with one more column, if it has whole dates in the columns year, month, and perhaps day and hour."""
     names = {key(name): name for name in sheet.table.columns}
-    parts = list(takewhile(names.__contains__, DATE_PARTS))
-    if len(parts) < 2 or key(JOINED_DATE) in names:
+    parts = list(takewhile(lambda part: part in names, DATE_PARTS))  # An hour counts only with a day, and so on.
+    if "month" not in parts or key(JOINED_DATE) in names:
         return sheet
     fields = pd.DataFrame({part: pd.to_numeric(sheet.text(names[part]), errors="coerce") for part in parts})
     month_numbers = {month: number for number, month in enumerate(MONTHS, 1)}
-    of_month_names = sheet.text(names["month"]).str.lower().str[:3].map(month_numbers)
-    fields["month"] = fields["month"].astype(float).fillna(of_month_names.astype(float))
+    abbreviations = sheet.text(names["month"]).str.lower().str[:3]
+    months_by_name = abbreviations.map(month_numbers).astype(float)
+    fields["month"] = fields["month"].astype(float).fillna(months_by_name)
     if "hour" in fields:
         fields["hour"] = fields["hour"].where(fields["hour"].between(0, 24))
     if "day" not in fields:
@@ -139,7 +148,9 @@ def with_joined_date(sheet: Sheet) -> Sheet:
 
 
 def _filled(column: pd.Series, conventions: Conventions) -> np.ndarray:
-    return ~as_text(column).str.lower().isin([*MISSING, *map(str.lower, conventions.missing)]).to_numpy(bool)
+    missing_words = [*MISSING, *map(str.lower, conventions.missing)]
+    is_missing = as_text(column).str.lower().isin(missing_words)
+    return ~is_missing.to_numpy(bool)
 
 
 def _kind(column: pd.Series, conventions: Conventions) -> str:
@@ -148,9 +159,10 @@ def _kind(column: pd.Series, conventions: Conventions) -> str:
         return "numbers"
     if column.name in conventions.inputs.dates:
         return "dates"
-    step = max(len(column) // 1000, 1)
+    step = max(len(column) // SAMPLED_CELLS, 1)
     sample = column.iloc[::step]
-    cells = as_text(sample)[_filled(sample, conventions)].str.lower()
+    is_filled = _filled(sample, conventions)
+    cells = as_text(sample)[is_filled].str.lower()
     if column.dtype.kind in "iuf" or are_numbers(cells).sum() > len(cells) / 2:
         return "numbers"
     if as_periods(cells).notna().sum() > len(cells) / 2:

@@ -10,6 +10,8 @@ from ensembles.data.base import hold_out
 
 Parted = tuple[np.ndarray, np.ndarray]
 """The rows that remain for training, and those that are held out. Either is empty if the rows cannot be parted."""
+NEARLY_SMALLEST = 1.5
+"""A group counts among the smallest if it has at most this many times the rows of the very smallest."""
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,20 @@ class Splitter:
         if self.times is not None:
             moments, counts = np.unique(self.times[rows], return_counts=True)
             if len(moments) <= spare:
-                return rows, rows[:0]
-            later = counts[::-1].cumsum()[::-1]
-            distances = np.abs(later[spare:] - share * len(rows))
+                return _unparted(rows)
+            # The held-out rows start at the moment whose tail, which is its rows and all later ones, is nearest to
+            # the share.
+            earlier_rows = counts.cumsum() - counts
+            tail_rows = len(rows) - earlier_rows
+            distances = np.abs(tail_rows[spare:] - share * len(rows))
             start = moments[spare + distances.argmin()]
-            return self._around(rows, self.times[rows] >= start)
+            return self._around(rows, late=self.times[rows] >= start)
         if self.groups is None:
             return stratified_hold_out(rows, self.labels, share, *key)
         units = self._units(rows)
-        if units.max() + 1 <= spare:
-            return rows, rows[:0]
+        group_count = units.max() + 1
+        if group_count <= spare:
+            return _unparted(rows)
         held = self._drawn(units, self.labels[rows], share, spare, *key)
         return rows[~held], rows[held]
 
@@ -47,15 +53,16 @@ class Splitter:
             times = self.times[rows]
             moments = np.unique(times)
             if len(moments) <= folds:
-                return rows, rows[:0]
-            _, tested = list(TimeSeriesSplit(folds).split(moments))[fold]
+                return _unparted(rows)
+            all_folds = list(TimeSeriesSplit(folds).split(moments))
+            _, tested = all_folds[fold]
             period = moments[tested]
             rows = rows[times <= period[-1]]
-            return self._around(rows, self.times[rows] >= period[0])
+            return self._around(rows, late=self.times[rows] >= period[0])
         units = self._units(rows)
         strata = _strata(units, self.labels[rows])
         if len(strata) < folds:
-            return rows, rows[:0]
+            return _unparted(rows)
         if self.groups is not None:
             dealt = _dealt(np.bincount(units), strata, folds, generator(partition, "folds"))
             chosen = np.flatnonzero(dealt == fold)
@@ -66,7 +73,8 @@ class Splitter:
         else:
             splitter = StratifiedKFold(folds, shuffle=True, random_state=derive(partition, "folds") % 2**32)
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # A rare class misses some folds.
-                _, chosen = list(splitter.split(strata, strata))[fold]
+                all_folds = list(splitter.split(strata, strata))
+            _, chosen = all_folds[fold]
         held = np.isin(units, chosen)
         return rows[~held], rows[held]
 
@@ -84,31 +92,51 @@ class Splitter:
         """
         sizes = np.bincount(units)
         strata = _strata(units, labels)
-        free = np.arange(len(sizes))
+        wanted_rows = share * len(units)
+        most_groups = len(sizes) - spare
+        candidates = np.arange(len(sizes))
         while True:
-            drawn = free[_some(sizes[free], strata[free], share * len(units), generator(*key))]
-            held = np.isin(units, drawn[: len(sizes) - spare])
+            chosen = _choose_groups(sizes[candidates], strata[candidates], wanted_rows, generator(*key))
+            drawn = candidates[chosen]
+            held = np.isin(units, drawn[:most_groups])
             if not _are_classes(labels):
                 return held
-            lost = np.flatnonzero(~np.isin(labels, labels[~held]))
-            first_of_each_class = lost[np.unique(labels[lost], return_index=True)[1]]
-            free = np.setdiff1d(free, units[first_of_each_class])
-            if not len(lost) or not len(free):
+            class_remains = np.isin(labels, labels[~held])
+            if class_remains.all():
+                return held
+            rows_of_lost_classes = np.flatnonzero(~class_remains)
+            _, first_of_class = np.unique(labels[rows_of_lost_classes], return_index=True)
+            set_aside = units[rows_of_lost_classes[first_of_class]]
+            candidates = np.setdiff1d(candidates, set_aside)
+            if not len(candidates):
                 return held
 
     def _around(self, rows: np.ndarray, late: np.ndarray) -> Parted:
-        """The early and the late rows. A group with both keeps one side, with a chance of its share of rows there."""
+        """The early and the late rows. A group that has both goes to one side, and its other rows are dropped.
+
+        Its chance of going to a side is the share of its rows that lie there.
+        """
         if self.groups is None:
             return rows[~late], rows[late]
         units = self._units(rows)
-        share = np.bincount(units, late) / np.bincount(units)
-        lean = share - generator("sides").random(len(share))
-        goes_late = lean > 0
+        late_share = np.bincount(units, weights=late) / np.bincount(units)
+        draws = generator("sides").random(len(late_share))
+        margin = late_share - draws
+        goes_late = margin > 0
+        # Each side keeps at least one group: of those that have rows there, the one that came nearest to going there.
         if not goes_late.any():
-            goes_late[np.where(share > 0, lean, -np.inf).argmax()] = True
+            nearest = np.where(late_share > 0, margin, -np.inf).argmax()
+            goes_late[nearest] = True
         if goes_late.all():
-            goes_late[np.where(share < 1, lean, np.inf).argmin()] = False
-        return rows[~late & ~goes_late[units]], rows[late & goes_late[units]]
+            nearest = np.where(late_share < 1, margin, np.inf).argmin()
+            goes_late[nearest] = False
+        in_late_group = goes_late[units]
+        return rows[~late & ~in_late_group], rows[late & in_late_group]
+
+
+def _unparted(rows: np.ndarray) -> Parted:
+    """All rows remain, and none is held out."""
+    return rows, rows[:0]
 
 
 def stratified_hold_out(
@@ -128,11 +156,13 @@ def stratified_hold_out(
     steps = (np.arange(count) + random.random()) * len(rows) / count
     drawn = by_class[steps.astype(int)]
     remaining = np.setdiff1d(rows, drawn, assume_unique=True)
-    of_emptied_classes = drawn[~np.isin(labels[drawn], labels[remaining])]
+    class_remains = np.isin(labels[drawn], labels[remaining])
+    of_emptied_classes = drawn[~class_remains]
     _, first_of_class = np.unique(labels[of_emptied_classes], return_index=True)
     returned = of_emptied_classes[first_of_class]
     drawn = np.setdiff1d(drawn, returned, assume_unique=True)
-    return np.sort(np.setdiff1d(rows, drawn, assume_unique=True)), np.sort(drawn)
+    remaining = np.setdiff1d(rows, drawn, assume_unique=True)
+    return np.sort(remaining), np.sort(drawn)
 
 
 def _are_classes(labels: np.ndarray) -> bool:
@@ -141,57 +171,77 @@ def _are_classes(labels: np.ndarray) -> bool:
 
 def _strata(units: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A number for each group that stands for its rarest class. Numbers and tags are all in one stratum."""
+    group_count = units.max() + 1
     if not _are_classes(labels):
-        return np.zeros(units.max() + 1, int)
-    rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
-    strata = np.full(units.max() + 1, len(rarity))
-    np.minimum.at(strata, units, rarity[labels])
+        return np.zeros(group_count, int)
+    rarest_first = np.argsort(np.bincount(labels), kind="stable")
+    rank_of_class = np.empty_like(rarest_first)
+    rank_of_class[rarest_first] = np.arange(len(rarest_first))
+    # Each group starts above all ranks, and ends with the lowest rank among its rows.
+    strata = np.full(group_count, len(rank_of_class))
+    np.minimum.at(strata, units, rank_of_class[labels])
     return strata
 
 
-def _some(sizes: np.ndarray, strata: np.ndarray, wanted: float, random: np.random.Generator) -> np.ndarray:
+def _choose_groups(sizes: np.ndarray, strata: np.ndarray, wanted: float, random: np.random.Generator) -> np.ndarray:
     """One or more of the groups with these sizes, which have about `wanted` rows, in the strata's proportions.
 
     The strata take turns. Each takes groups in a random order, passes over those that are too large for what is left
     of its share, and hands on the rest of that share.
     """
     order = random.permutation(len(sizes))
-    turns = random.permutation(strata.max() + 1)[strata]
+    turn_of_stratum = random.permutation(strata.max() + 1)
+    turns = turn_of_stratum[strata]
     by_turn = order[np.argsort(turns[order], kind="stable")]
-    shares = np.bincount(turns, sizes) * wanted / sizes.sum()
-    allowed = np.minimum(shares.cumsum() + random.random(), round(wanted))[turns]
+    wanted_in_turn = np.bincount(turns, weights=sizes) * wanted / sizes.sum()
+    # Rows come in whole numbers, so adding a random fraction rounds each limit up or down at random.
+    limit_after_turn = wanted_in_turn.cumsum() + random.random()
+    limit_after_turn = np.minimum(limit_after_turn, round(wanted))
 
     is_taken = np.zeros(len(sizes), bool)
-    rows = 0
-    within_strata = (by_turn, allowed[by_turn])
-    filling_up = (order, np.full(len(order), round(wanted)))
-    for candidates, limits in (within_strata, filling_up):
-        for group, size, limit in zip(candidates.tolist(), sizes[candidates].tolist(), limits.tolist(), strict=True):
+
+    def take_those_that_fit(groups: np.ndarray, limits: np.ndarray) -> None:
+        """Take each group in turn, unless all the rows taken would then exceed its limit."""
+        rows = int(sizes[is_taken].sum())
+        for group, size, limit in zip(groups.tolist(), sizes[groups].tolist(), limits.tolist(), strict=True):
             if rows + size <= limit and not is_taken[group]:
                 is_taken[group] = True
                 rows += size
 
+    take_those_that_fit(by_turn, limits=limit_after_turn[turns[by_turn]])
+    # Groups of any stratum fill up what is left.
+    take_those_that_fit(order, limits=np.full(len(order), round(wanted)))
+
     # All the other groups are too large. One of the smallest may still come closer than going without.
     rest = order[~is_taken[order]]
     if len(rest):
-        small = rest[sizes[rest] <= 1.5 * sizes[rest].min()][0]
-        if rows == 0 or sizes[small] < 2 * (wanted - rows):
-            is_taken[small] = True
+        is_small = sizes[rest] <= NEARLY_SMALLEST * sizes[rest].min()
+        first_small = rest[is_small][0]
+        taken_rows = sizes[is_taken].sum()
+        comes_closer = sizes[first_small] < 2 * (wanted - taken_rows)
+        if taken_rows == 0 or comes_closer:
+            is_taken[first_small] = True
     return order[is_taken[order]]
 
 
 def _dealt(sizes: np.ndarray, strata: np.ndarray, folds: int, random: np.random.Generator) -> np.ndarray:
-    """Each group's fold. Roughly from the largest down, a group joins the fold that lacks most of its stratum and of
-    the rows. The noise in that order makes partitions differ."""
-    stratum_rows = np.bincount(strata, sizes)
+    """Each group's fold.
+
+    Roughly from the largest down, each group joins the fold that so far has least: of the group's stratum and of all
+    rows, with the two shares added.
+    """
+    stratum_rows = np.bincount(strata, weights=sizes)
     all_rows = sizes.sum()
-    stratum_shares = np.zeros((len(stratum_rows), folds))
-    shares = np.zeros(folds)
+    share_of_stratum = np.zeros((len(stratum_rows), folds))
+    share_of_all = np.zeros(folds)
+    noisy_sizes = sizes * random.uniform(0.5, 1, len(sizes))  # The noise makes partitions differ.
+    largest_first = np.argsort(-noisy_sizes)
     dealt = np.empty(len(sizes), int)
-    for group in np.argsort(-sizes * random.uniform(0.5, 1, len(sizes))):
+    for group in largest_first:
         stratum = strata[group]
-        fold = (stratum_shares[stratum] + shares).argmin()
-        stratum_shares[stratum, fold] += sizes[group] / stratum_rows[stratum]
-        shares[fold] += sizes[group] / all_rows
+        fullness = share_of_stratum[stratum] + share_of_all
+        fold = fullness.argmin()
+        share_of_stratum[stratum, fold] += sizes[group] / stratum_rows[stratum]
+        share_of_all[fold] += sizes[group] / all_rows
         dealt[group] = fold
     return dealt
