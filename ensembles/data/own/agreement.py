@@ -33,7 +33,8 @@ def comparable(column: pd.Series) -> np.ndarray:
         return as_seconds(column)
     if column.dtype.kind == "f":
         return column.to_numpy()
-    return column.factorize()[0]
+    codes, _ = column.factorize()
+    return codes
 
 
 def neighbours(values: np.ndarray) -> Pairs:
@@ -55,12 +56,14 @@ class Agreement:
 
     @classmethod
     def of(cls, values: np.ndarray) -> Self:
-        shares = np.unique(values, return_counts=True)[1] / len(values)
+        _, counts = np.unique(values, return_counts=True)
+        shares = counts / len(values)
         differing = 1 - float(np.square(shares).sum())
         if values.dtype.kind != "f":
-            return cls(values, differing, differing)
+            return cls(values, chance=differing, differing=differing)
         ranks = pd.Series(values).rank(na_option="bottom").to_numpy()
-        return cls(ranks, 2 * float(ranks.var()), differing)
+        # The mean squared difference between two independent draws is twice their variance.
+        return cls(ranks, chance=2 * float(ranks.var()), differing=differing)
 
     def among(self, pairs: Pairs) -> float:
         """1 if the pairs always agree, and about 0 if no more than any two rows."""

@@ -86,7 +86,7 @@ class OwnDataset(Dataset):
 
     def parts(self, resources: Resources) -> Files:
         if self.stand_in:
-            self.generate()
+            self.generate()  # It refuses, since the user's data have no stand-in.
         if self.path is None:
             raise UserError(f"dataset={self.name} needs dataset.path: {self.expects}, or a Hugging Face hub id.")
         given = {"train": self.path, "valid": self.valid_path, "test": self.test_path}
@@ -104,7 +104,8 @@ class OwnDataset(Dataset):
             is_image_folder = self.kind == "image" and path.is_dir()
             if not path.is_file() and not is_image_folder:
                 raise UserError(f"{path} is not a file. dataset={self.name} reads {self.expects}.")
-        if len({path.resolve() for path in files.values()}) < len(files):
+        distinct_files = {path.resolve() for path in files.values()}
+        if len(distinct_files) < len(files):
             raise UserError("dataset.path, dataset.valid_path and dataset.test_path must differ. Leave one out.")
         return {part: files[part] for part in given if part in files}
 
@@ -122,7 +123,8 @@ class OwnDataset(Dataset):
         copies = find_copies(corpus.raw.values)
         if copies is None or corpus.times is not None:  # What recurs at a later time will recur in new rows too.
             return corpus
-        repeats = f"{len(copies) - copies.max() - 1:,} of {len(copies):,} examples repeat an earlier one"
+        distinct_examples = copies.max() + 1
+        repeats = f"{len(copies) - distinct_examples:,} of {len(copies):,} examples repeat an earlier one"
         if self.group == NONE:
             return _noted(corpus, f"copies may be in several splits (dataset.group={NONE}): {repeats}")
         groups = copies if corpus.groups is None else united(corpus.groups, copies)
@@ -152,12 +154,14 @@ class OwnDataset(Dataset):
         if "test" not in rows:
             rows["train"], rows["test"] = self.test_rows(splitter, rows, seed)
         if "valid" not in rows and len(rows["train"]):
-            rows["train"], rows["valid"] = splitter.hold_out(rows["train"], self.valid_share, 1, seed, "valid")
+            spare = 1  # A group or a time must remain for training.
+            rows["train"], rows["valid"] = splitter.hold_out(rows["train"], self.valid_share, spare, seed, "valid")
+        # Only where no training rows are left can "valid" be missing, and then it is empty too.
         return {part: rows.get(part, rows["train"]) for part in PARTS}
 
     def test_rows(self, splitter: Splitter, rows: Rows, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """The rest of the training file, and the test rows that are drawn from it."""
-        spare = 1 if "valid" in rows else 2
+        spare = 1 if "valid" in rows else 2  # A group or a time must remain for each split that is still to come.
         return splitter.hold_out(rows["train"], self.test_share, spare, seed, "test")
 
 

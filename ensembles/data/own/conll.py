@@ -28,6 +28,8 @@ MOST_WORDS = 2000
 MOST_TYPES = 200
 MOST_SLOTS = 500_000_000
 """Sentences times the longest one's length."""
+UNIVERSAL_TAG = 3
+"""The position of the universal part of speech among a line's fields in CoNLL-U."""
 Tagged = list[tuple[str, str, str]]
 """A sentence: where each word stands in its file, the word, and its tag as written."""
 
@@ -52,7 +54,7 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
         read = {part: self._file(path) for part, path in self.parts(resources).items()}
         given = {part: file.sentences for part, file in read.items()}
-        tags = Counter(tag for sentence in given["train"] for _, _, tag in sentence)
+        tags = Counter(tag for _, _, tag in chain.from_iterable(given["train"]))
         form, scheme = self._form(files[0], tags)
         types = _types_among(tags, form)
         if not 0 < len(types) <= MOST_TYPES:
@@ -60,7 +62,7 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
                 f"{files[0]} has {len(types):,} types of tag besides O, where 1 to {MOST_TYPES} are possible. "
                 "Does dataset.target give the tags' column?"
             )
-        lengths = [len(sentence) for sentences in given.values() for sentence in sentences]
+        lengths = [len(sentence) for sentence in chain.from_iterable(given.values())]
         if len(lengths) * max(lengths) > MOST_SLOTS:
             raise UserError(
                 f"{len(lengths):,} sentences of up to {max(lengths):,} words exceed the limit of {MOST_SLOTS:,} "
@@ -72,14 +74,14 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
         scheme = scheme or detect_scheme(written["train"])
 
         parts: dict[str, list[Sentence]] = {part: [] for part in given}
-        found: set[str] = set()
+        found_types: set[str] = set()
         for part in given:
             for sentence, prefixed in zip(given[part], written[part], strict=True):
                 words = [word for _, word, _ in sentence]
                 bioes = [_in_bioes(tag, types, scheme) for tag in prefixed]
                 parts[part].append(Sentence(words, bioes))
-                found.update(tag[2:] for tag in prefixed)
-        unseen = sorted(kind for kind in found if kind and kind.casefold() not in types)
+                found_types.update(_type_of(tag) for tag in prefixed)
+        unseen = sorted(kind for kind in found_types if kind and kind.casefold() not in types)
         kinds = [types[name] for name in sorted(types)]
 
         notes = [f"{len(lengths):,} sentences of up to {max(lengths):,} words, tagged as {scheme} (dataset.scheme)"]
@@ -97,7 +99,10 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
         return self.with_copies_together(own)
 
     def _form(self, path: Path, tags: Counter[str]) -> tuple[Form, Scheme | None]:
-        """How the tags are written, and their scheme if the settings or the form tell it."""
+        """How the tags are written, and their scheme if the settings or the form tell it.
+
+        In a form's name X stands for the type and B for the prefix, so tags of the form "X" have no prefix.
+        """
         form = "X" if self.scheme in ("plain", "io") else detect_form(tags)
         if form == "X" and self.scheme in (None, "io"):
             pair = marked_alike(tags)
@@ -128,14 +133,16 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
             encoding = self.encoding or detect_encoding(path)
         if encoding is None or is_json_lines(path, encoding):
             header = json_columns(path, encoding) if encoding else parquet_columns(path)
-            file = TaggedFile(list(self._from_table(path, header)), self.words, Conventions(encoding=encoding))
+            sentences = list(self._from_table(path, header))
+            file = TaggedFile(sentences, self.words, Conventions(encoding=encoding))
         else:
             file = self._from_lines(path, encoding)
         if not file.sentences:
             raise UserError(f"{path} holds no sentences. If it is truncated or damaged, replace it.")
         names = {str(number): name for number, name in enumerate(self.tags)}
         for sentence in file.sentences:
-            check_length(sentence[0][0], len(sentence))
+            start, _, _ = sentence[0]
+            check_length(start, len(sentence))
             if not names:
                 continue
             for position, (where, word, tag) in enumerate(sentence):
@@ -152,20 +159,21 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
         sentences = list(sentence_lines(path, encoding, dialects=True))
         width = 0
         if sentences:
-            _, first_fields = sentences[0][0]
+            first_sentence = sentences[0]
+            _, first_fields = first_sentence[0]
             width = len(first_fields)
         numbered = width > 2 and all(map(is_numbered, sentences))
         words = self.words
         if words is None and numbered:
             words = 2
-        word_index = (words or 1) - 1
+        word_index = words - 1 if words else 0
         if self.target:
             tag_index = self.target - 1
         elif numbered and width == CONLL_U:
-            tag_index = 3  # CoNLL-U's universal part of speech.
+            tag_index = UNIVERSAL_TAG
         else:
             tag_index = -1
-        columns = max(width, word_index + 2, tag_index + 1)
+        columns = max(width, word_index + 2, tag_index + 1)  # At least one column follows the words'.
         for number, fields in chain.from_iterable(sentences):
             if len(fields) != columns:
                 raise UserError(
@@ -180,17 +188,27 @@ class OwnConll(OwnDataset, TaggedDataset, Encoded):
         return TaggedFile(tagged, words, Conventions(encoding=encoding, columns=columns))
 
     def _from_table(self, path: Path, header: list[str]) -> Iterator[Tagged]:
-        usual = [name for name in header if key(name) in ("nertags", "tags", "labels")] or header
-        names = [str(self.words or "tokens"), str(self.target or usual[-1])]
+        named_as_tags = [name for name in header if key(name) in ("nertags", "tags", "labels")]
+        if self.target:
+            target = str(self.target)
+        elif named_as_tags:
+            target = named_as_tags[-1]
+        else:
+            target = header[-1]
+        names = [str(self.words or "tokens"), target]
         for block in read_blocks(path, names, Layout(encoding=self.encoding)):
             for number, words, tags in block.select(names).itertuples():
                 where = place(path, block.table, number)
-                if any(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in (words, tags)):
+                if not _is_a_list(words) or not _is_a_list(tags):
                     raise UserError(f"{where}: {listed(names)} must hold lists of words and of tags.")
                 if len(words) != len(tags):
                     raise UserError(f"{where}: {len(words)} words have {len(tags)} tags. Mend the row.")
                 if len(words):
                     yield [(where, str(word), cell_text(tag)) for word, tag in zip(words, tags, strict=True)]
+
+
+def _is_a_list(cell: object) -> bool:
+    return hasattr(cell, "__len__") and not isinstance(cell, str)
 
 
 def check_length(where: str, words: int) -> None:
@@ -209,7 +227,7 @@ def _types_among(tags: Counter[str], form: Form) -> dict[str, str]:
             continue
         pieces = taken_apart(tag, form)
         if pieces:
-            kind = pieces[1]
+            _, kind = pieces
             types.setdefault(kind.casefold(), kind)
     return types
 
@@ -236,5 +254,10 @@ def _in_bioes(tag: str, types: dict[str, str], scheme: Scheme) -> str:
     if tag == OUTSIDE:
         return tag
     prefix = "S" if scheme == "plain" else IN_BIOES[tag[0]]
-    kind = types.get(tag[2:].casefold(), UNSEEN)
+    kind = types.get(_type_of(tag).casefold(), UNSEEN)
     return f"{prefix}-{kind}"
+
+
+def _type_of(tag: str) -> str:
+    """The X of a tag in the form B-X. That of O is empty."""
+    return tag[2:]

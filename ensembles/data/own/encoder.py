@@ -38,14 +38,15 @@ def fit_encoder(table: pd.DataFrame, max_categories: int) -> TableEncoder:
 
 
 def with_trends(encoder: TableEncoder, table: pd.DataFrame, train: np.ndarray, targets: np.ndarray) -> TableEncoder:
-    """The encoder with those of its dates' trends going on that the rows `train` and their targets bear out."""
+    """The encoder, in which a date's trend goes on beyond the training range if the rows `train` bear that out."""
     if not encoder.dates:
         return encoder
     chosen = sampled(np.arange(len(train)))
     some = table.iloc[train[chosen]]
     signals = signals_of(targets)[chosen]
-    numbers = [np.nan_to_num(encoder.scaled(some[name])) for name in list(encoder.numbers)[:MOST_PROBED]]
-    others = np.reshape(numbers, (len(numbers), len(some))).T
+    probed = list(encoder.numbers)[:MOST_PROBED]
+    numbers = [np.nan_to_num(encoder.scaled(some[name])) for name in probed]
+    others = np.reshape(numbers, (len(probed), len(some))).T  # [N, F], also where F is 0.
     dates = {
         name: with_trend(calendar, as_seconds(some[name]), others, signals) for name, calendar in encoder.dates.items()
     }
@@ -85,16 +86,16 @@ def with_profiles(
     signals = signals_of(targets)
     folds = folds_of(len(train), groups)
     fitted = {name: Profiles.fit(columns[name], common[name], rare[name], signals, folds) for name in rare}
-    own = np.hstack([inputs for _, inputs in fitted.values()])
-    own_sample = own[sampled(np.arange(len(own)))]
-    own_bins = [edges(column) for column in own_sample.T]
-    start = len(encoder.bins)
+    out_of_fold = np.hstack([inputs for _, inputs in fitted.values()])
+    sample = out_of_fold[sampled(np.arange(len(out_of_fold)))]
+    profile_bins = [edges(column) for column in sample.T]
+    start = len(encoder.bins)  # Each numeric input has its bins, and the profiles' inputs follow the others.
     encoder = encoder.replace(
         profiles={name: profiles for name, (profiles, _) in fitted.items()},
-        bins=(*encoder.bins, *own_bins),
+        bins=(*encoder.bins, *profile_bins),
     )
     inputs = encoder.inputs(table)
-    inputs[train, start : len(encoder.bins)] = own
+    inputs[train, start : len(encoder.bins)] = out_of_fold
     return encoder, inputs
 
 
@@ -104,6 +105,7 @@ def _learnable(column: pd.Series, groups: np.ndarray | None = None) -> tuple[str
     counts = counts[counts >= FEWEST_ROWS]
     if groups is not None:
         groups_per_value = pd.Series(groups).groupby(column.to_numpy()).nunique()
-        counts = counts[groups_per_value[counts.index].to_numpy() > 1]
+        in_several_groups = groups_per_value[counts.index].to_numpy() > 1
+        counts = counts[in_several_groups]
     sizes = counts.to_dict()
     return tuple(sorted(sizes, key=lambda value: (-sizes[value], fold(value), value)))

@@ -65,6 +65,7 @@ class ImageFolder(LabelledDataset, ImageDataset):
             # A class may be called "train" too, but then its images lie right in it.
             if "train" not in inner or not _holds_classes(inner["train"]):
                 return files
+        # The user's own valid_path and test_path go before the inner folders.
         files = inner | files | {"train": inner["train"]}
         return {part: files[part] for part in SPLIT_FOLDERS if part in files}
 
@@ -81,8 +82,9 @@ class ImageFolder(LabelledDataset, ImageDataset):
                 continue
             paths = list(files_under(path))
             inner = [file.relative_to(path) for file in paths if is_image(file)]
-            names = [image.parts[0].strip() if len(image.parts) > 1 else "" for image in inner]
-            if (path / METADATA).is_file() and (self.target != "label" or not any(names)):
+            names = [_class_folder(image) for image in inner]
+            prefers_subfolders = any(names) and self.target == "label"
+            if (path / METADATA).is_file() and not prefers_subfolders:
                 columns[part], found[part] = self._listed(path)
                 continue
             others += [file.name for file in paths if not is_image(file)]
@@ -103,7 +105,8 @@ class ImageFolder(LabelledDataset, ImageDataset):
         white = white_level(found["train"])
 
         root = Path(self.path or "").expanduser()
-        beside = sorted(root.iterdir()) if parts["train"].parent == root else []
+        root_holds_splits = parts["train"].parent == root
+        beside = sorted(root.iterdir()) if root_holds_splits else []
         unused = [child.name for child in beside if child not in parts.values() and not is_hidden(child.name)]
         notes = [f"images are read as RGB at {side}x{side} pixels (dataset.size)"]
         if white:
@@ -127,9 +130,21 @@ class ImageFolder(LabelledDataset, ImageDataset):
         return sheet.column(self.target), [Picture(str(folder / name), folder / name) for name in names]
 
 
+def _class_folder(image: Path) -> str:
+    """The first folder of a relative path, or "" if it has none."""
+    if len(image.parts) > 1:
+        return image.parts[0].strip()
+    return ""
+
+
 def _holds_classes(folder: Path) -> bool:
     """Whether it has subfolders or a table of labels."""
-    return any(child.name == METADATA or (child.is_dir() and not is_hidden(child.name)) for child in folder.iterdir())
+    for child in folder.iterdir():
+        if child.name == METADATA:
+            return True
+        if child.is_dir() and not is_hidden(child.name):
+            return True
+    return False
 
 
 def _usual_side(pictures: Sequence[Picture]) -> int:

@@ -32,6 +32,10 @@ MANY_RANKS = 5
 MOST_RANKS = 10
 """More whole numbers than this are classes only if the user or the column's name says so."""
 SAMPLED_LABELS = 5 * MOST_CLASSES
+MOSTLY = 0.7
+"""A target is continuous only if more than this share of its labels are amounts or lengths of time."""
+NEARLY_ALL = 0.9
+"""Labels count as numbers if more than this share of the distinct ones are."""
 _NAMES_CLASSES = re.compile(r"\b(label|class|category|type|code|id|subfolder)(s|es)?\b")
 _NO_LABEL = frozenset({"?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n"})
 """Programs write these for a missing label. Unlike them, words such as none and unknown are usual classes."""
@@ -113,7 +117,8 @@ class LabelledDataset(OwnDataset):
             return counts
         keep_case = self.merge_spellings == "auto" and case_matters(counts)
         spellings = respell(counts.index.to_series(), commonest_spellings(counts, keep_case))
-        return counts.groupby(spellings.to_numpy(), sort=False).sum().sort_values(ascending=False, kind="stable")
+        merged_counts = counts.groupby(spellings.to_numpy(), sort=False).sum()
+        return merged_counts.sort_values(ascending=False, kind="stable")
 
     def _is_continuous(self, words: Words) -> bool:
         """Whether the labels are numbers, and too many or too rare to be classes."""
@@ -126,13 +131,16 @@ class LabelledDataset(OwnDataset):
         if values.empty:
             return False
         units = units_of(values)
-        few_units = units.isin(units.value_counts().index[:2]).to_numpy(bool)
-        return bool((few_units | are_durations(values)).mean() > 0.7)
+        two_commonest_units = units.value_counts().index[:2]
+        has_common_unit = units.isin(two_commonest_units).to_numpy(bool)
+        is_amount = has_common_unit | are_durations(values)
+        return bool(is_amount.mean() > MOSTLY)
 
     def _numbers(self, files: Files, columns: dict[str, pd.Series], marks: Callable[[str], Mark | None]) -> Labels:
         settings = Conventions.of_settings(self)
         name = str(columns["train"].name)
-        number, numerals = as_number(Numerals(files["train"], columns["train"], self.missing), _MEND_A_TARGET)
+        numerals = Numerals(files["train"], columns["train"], self.missing)
+        number, numerals = as_number(numerals, _MEND_A_TARGET)
         found = []
         kept = {}
         notes: list[str] = []
@@ -161,14 +169,16 @@ class LabelledDataset(OwnDataset):
                 notes.append(f"left out for want of a number to predict: {absent.sum():,}, first {first}")
             found.append(values[~absent])
             kept[part] = ~absent
-        if np.ptp(found[0]) == 0:
+        train_values = found[0]
+        if np.ptp(train_values) == 0:
             raise UserError(
-                f"{files['train']}: {name} is {found[0][0]:g} in every row, so there is nothing to predict."
+                f"{files['train']}: {name} is {train_values[0]:g} in every row, so there is nothing to predict."
             )
         if self.missing != NO_SENTINELS:
-            number = number.replace(sentinels=usual_sentinels(found[0].min(), found[0].max()))
+            number = number.replace(sentinels=usual_sentinels(train_values.min(), train_values.max()))
         what = "a length of time, in seconds" if number.clock else "a number"
-        return Labels(np.concatenate(found), (), kept, [f"regression (dataset.task): {name} is {what}", *notes], number)
+        notes.insert(0, f"regression (dataset.task): {name} is {what}")
+        return Labels(np.concatenate(found), classes=(), kept=kept, notes=notes, written=number)
 
     def _do_without(self, part: str, path: Path, problem: str, notes: list[str]) -> None:
         """A part has no labels. That is a fault unless it is one that the user has not asked for, such as a hub's."""
@@ -188,9 +198,7 @@ class LabelledDataset(OwnDataset):
                     "class, set dataset.classes=all."
                 )
         if self.blank_label:
-            columns = {
-                part: Words(as_text(words.column).replace("", self.blank_label)) for part, words in columns.items()
-            }
+            columns = {part: _with_blanks_as(words, self.blank_label) for part, words in columns.items()}
         classes = self._classes(files["train"], columns["train"])
         ids = []
         kept = {}
@@ -199,16 +207,19 @@ class LabelledDataset(OwnDataset):
             path = files[part]
             column = words.column
             cells = words.cells
+            # `cells` are the distinct labels, and `codes` gives each row's. One that is no class gets -1.
             class_of_cell = pd.Index(classes).get_indexer(respell(cells, classes))
-            found = class_of_cell[words.codes]
-            blank = (cells == "").to_numpy(bool)[words.codes]
-            other = as_text(column[(found < 0) & ~blank])
+            class_of_row = class_of_cell[words.codes]
+            has_class = class_of_row >= 0
+            is_blank_cell = (cells == "").to_numpy(bool)
+            blank = is_blank_cell[words.codes]
+            other = as_text(column[~has_class & ~blank])
             if len(other) and not isinstance(self.classes, tuple):
                 raise UserError(
                     f"{place(path, other, other.index[0])}: the label {other.iloc[0][:40]!r} is not among the training "
                     f"labels, {listed(classes)}. Mend it, or list the classes to keep in dataset.classes."
                 )
-            if (found < 0).all():
+            if not has_class.any():
                 problem = f"{path} has no example of the classes {listed(classes)}. Give it labels."
                 self._do_without(part, path, problem, notes)
                 continue
@@ -216,12 +227,13 @@ class LabelledDataset(OwnDataset):
             if blank.any():
                 first = place(path.name, column, column.index[blank.argmax()])
                 notes.append(f"left out for want of a label (dataset.blank_label): {blank.sum():,}, first {first}")
-            merged = cells[(class_of_cell >= 0) & ~cells.isin(classes).to_numpy(bool)]
+            is_spelled_as_class = cells.isin(classes).to_numpy(bool)
+            merged = cells[(class_of_cell >= 0) & ~is_spelled_as_class]
             notes += note(f"other spellings of a class in {path.name} (dataset.merge_spellings)", list(merged))
             if len(other):
                 notes.append(f"left out as not in dataset.classes: {len(other):,} in {path.name}")
-            ids.append(found[found >= 0])
-            kept[part] = found >= 0
+            ids.append(class_of_row[has_class])
+            kept[part] = has_class
 
         train_ids = ids[0]
         counts = np.bincount(train_ids, minlength=len(classes))
@@ -230,20 +242,25 @@ class LabelledDataset(OwnDataset):
         if counts.min() == 1:
             rows = columns["train"].column.index[kept["train"]]
             alone = np.flatnonzero(counts[train_ids] == 1)
-            places = [f"{classes[train_ids[row]][:28]} ({rows.name} {rows[row]})" for row in alone]
+            places = []
+            for position in alone:
+                label = classes[train_ids[position]]
+                places.append(f"{label[:28]} ({rows.name} {rows[position]})")
             notes += note("classes with one example, which may be typing errors or rows of totals", places)
         all_are_numbers = all(_number(name) is not None for name in classes)
         if self.task_name() is None and len(classes) > MANY_RANKS and all_are_numbers:
             notes.append("the classes are numbers, which dataset.task=regression would predict as such")
-        shown = listed([f"{name[:28]} ({count:,})" for name, count in zip(classes, counts, strict=True)], 12)
-        notes.insert(0, f"{len(classes)} classes (dataset.classes): {shown}")
+        with_counts = [f"{name[:28]} ({count:,})" for name, count in zip(classes, counts, strict=True)]
+        notes.insert(0, f"{len(classes)} classes (dataset.classes): {listed(with_counts, 12)}")
         return Labels(np.concatenate(ids), classes, kept, notes)
 
     def _classes(self, path: Path, words: Words) -> tuple[str, ...]:
         name = str(words.column.name)
         if isinstance(self.classes, tuple):
             rarest_first = list(words.counts.index[::-1])
-            classes = tuple(respell(pd.Series(self.classes, dtype=object), rarest_first).unique())
+            asked = pd.Series(self.classes, dtype=object)
+            as_in_the_file = respell(asked, rarest_first)
+            classes = tuple(as_in_the_file.unique())
         else:
             counts = self._counts(words)
             if self.classes is None and _mostly_unique(counts):
@@ -293,7 +310,7 @@ def _are_no_classes(counts: pd.Series) -> bool:
     if _mostly_unique(counts):
         return True
     numbers = _numbers_among(counts)
-    if len(numbers) <= 0.9 * len(counts):
+    if len(numbers) <= NEARLY_ALL * len(counts):
         return False
     if any(number % 1 for number in numbers):
         return len(counts) > MANY_RANKS
@@ -303,7 +320,7 @@ def _are_no_classes(counts: pd.Series) -> bool:
 def _may_be_counts(name: str, counts: pd.Series) -> bool:
     """Whether the labels could as well be amounts as numbered classes. Nothing in the values tells these apart."""
     numbers = _numbers_among(counts)
-    if len(numbers) <= max(MOST_RANKS, 0.9 * len(counts)):
+    if len(numbers) <= max(MOST_RANKS, NEARLY_ALL * len(counts)):
         return False
     return not _NAMES_CLASSES.search(name_in_words(name))
 
@@ -319,13 +336,19 @@ def _numbers_among(counts: pd.Series) -> list[float]:
 
 def are_declared_missing(words: Words, missing: Sequence[str]) -> np.ndarray:
     """Whether each row's label is one of these cells, or a number that equals one of them."""
-    as_written = words.cells.str.lower().isin([cell.lower() for cell in missing]).to_numpy(bool)
+    lower_cased = [cell.lower() for cell in missing]
+    as_written = words.cells.str.lower().isin(lower_cased).to_numpy(bool)
     by_value = np.isin(_as_numbers(words.cells), missing_codes(missing))
     return (as_written | by_value)[words.codes]
 
 
 def _emptied(words: Words, missing: Sequence[str]) -> Words:
-    return Words(as_text(words.column).mask(are_declared_missing(words, missing), ""))
+    is_declared = are_declared_missing(words, missing)
+    return Words(as_text(words.column).mask(is_declared, ""))
+
+
+def _with_blanks_as(words: Words, label: str) -> Words:
+    return Words(as_text(words.column).replace("", label))
 
 
 def _as_numbers(labels: pd.Series) -> np.ndarray:
@@ -336,9 +359,11 @@ def _as_numbers(labels: pd.Series) -> np.ndarray:
 def missing_by_their_look(words: Words) -> pd.Series:
     """The labels such as NA and -999, which may be no class at all."""
     numbers = _as_numbers(words.cells)
-    is_code = np.isin(numbers, sentinels_in(numbers[words.codes]))
+    sentinels = sentinels_in(numbers[words.codes])
+    is_code = np.isin(numbers, sentinels)
     is_word = words.cells.str.lower().isin(_NO_LABEL).to_numpy(bool)
-    return words.column[(is_code | is_word)[words.codes]]
+    looks_missing = is_code | is_word
+    return words.column[looks_missing[words.codes]]
 
 
 def refuse_sentinels(path: Path | str, column: pd.Series, values: np.ndarray) -> None:

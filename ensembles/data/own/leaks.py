@@ -24,7 +24,11 @@ def leak_notes(corpus: Corpus, train: np.ndarray) -> list[str]:
         _, first_of_group = np.unique(corpus.groups[rows], return_index=True)
         rows = rows[np.sort(first_of_group)]
     target = Agreement.of(corpus.labels[rows])
-    telling = [str(name) for name in table if _gives_away(comparable(table[name].iloc[rows]), target)]
+    telling = []
+    for name in table:
+        values = comparable(table[name].iloc[rows])
+        if _gives_away(values, target):
+            telling.append(str(name))
     if not telling:
         return []
     return [
@@ -47,7 +51,8 @@ def _gives_away(values: np.ndarray, target: Agreement) -> bool:
     if target.among(pairs) >= GIVES_A_CLASS:
         return True
     # With few rows of a class the agreement stays low, even if each class has a range of its own.
-    sizes = np.unique(target.values, return_counts=True)[1]
+    _, sizes = np.unique(target.values, return_counts=True)
     changes = np.count_nonzero(target.values[pairs.first] != target.values[pairs.second])
     outside_largest_class = sizes.sum() - sizes.max()
-    return bool(is_ordered and outside_largest_class >= FEWEST_OF_A_CLASS and changes < len(sizes))
+    each_class_has_a_range = is_ordered and changes < len(sizes)
+    return bool(each_class_has_a_range and outside_largest_class >= FEWEST_OF_A_CLASS)

@@ -43,8 +43,11 @@ def _number_notes(inferred: Inferred, table: pd.DataFrame, declared: Declared) -
             codes = np.intersect1d(written, number.sentinels)
             coded += [f"{name} ({code:g})" for code in codes]
         unclear = numerals.unclear
-        if len(unclear) and not declared.hints.decimal and (number.mark == "comma" or "," in unclear.iloc[0]):
-            borrowed.append(f"{name} ({number.mark})")
+        if len(unclear) and not declared.hints.decimal:
+            # A point that is read as the decimal mark surprises nobody.
+            involves_a_comma = number.mark == "comma" or "," in unclear.iloc[0]
+            if involves_a_comma:
+                borrowed.append(f"{name} ({number.mark})")
     return [
         *note("lengths of time, in seconds", durations),
         *note("missing numbers", incomplete),

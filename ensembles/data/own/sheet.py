@@ -70,8 +70,11 @@ class SheetDataset(LabelledDataset, Layout):
             )
         sheets = {part: self._whole(path, [self.target, *names]) for part, path in files.items()}
         sheets = {part: without_total(sheet, self.target) for part, sheet in sheets.items()}
-        columns = {part: sheet.table.pop(*sheet.find([self.target])) for part, sheet in sheets.items()}
-        labels = self.labels(files, columns, lambda part: usual_mark(sheets[part]))
+        columns = {}
+        for part, sheet in sheets.items():
+            (target,) = sheet.find([self.target])
+            columns[part] = sheet.table.pop(target)
+        labels = self.labels(files, columns, marks=lambda part: usual_mark(sheets[part]))
         for sheet in sheets.values():
             labels.notes.extend(sheet.notes)
             if not self.encoding and sheet.encoding == "cp1252":
@@ -84,7 +87,9 @@ class SheetDataset(LabelledDataset, Layout):
 
     def conventions(self, sheet: Sheet, labels: Labels) -> Conventions:
         """Those of the training file that do not depend on what its inputs' columns hold."""
-        columns = sheet.table.shape[1] + 1 if self.header is False else None
+        columns = None
+        if self.header is False:
+            columns = sheet.table.shape[1] + 1  # The labels' column has been taken out of the sheet.
         return Conventions.of_settings(self).replace(encoding=sheet.encoding, columns=columns, target=labels.written)
 
     def split_by(
@@ -122,7 +127,8 @@ class SheetDataset(LabelledDataset, Layout):
             order = date.order if date else self.date_order
             times, about_times = read_times(sheets, by.time, conventions, order, strict=self.time is not None)
             notes += about_times
-            parts = {part: rows[~np.isnan(times[rows])] for part, rows in corpus.parts.items()}
+            has_time = ~np.isnan(times)
+            parts = {part: rows[has_time[rows]] for part, rows in corpus.parts.items()}
             corpus = replace(corpus, times=times, parts=parts, about=corpus.about | {"time": by.time})
         if by.group and by.time:
             notes.append("a group that spans splits keeps its rows in one, and loses the others")
@@ -145,8 +151,10 @@ class SheetDataset(LabelledDataset, Layout):
         return super().test_rows(splitter, rows, seed)
 
     def redraws_test_set(self, corpus: Corpus) -> bool:
-        """With few groups, some seeds draw the same ones by chance, so that a look at them would not tell."""
-        return "test" not in corpus.parts and bool(self.folds or corpus.times is None)
+        """Decided without drawing any: with few groups, several seeds may draw the same test set by chance."""
+        if "test" in corpus.parts:
+            return False
+        return bool(self.folds) or corpus.times is None
 
     def doubts(self, corpus: Corpus, rows: Rows) -> list[str]:
         notes = leak_notes(corpus, rows["train"])
@@ -173,7 +181,8 @@ class SheetDataset(LabelledDataset, Layout):
         return UserError(f"{problem}. Name a column with more values, or {NONE}.")
 
     def _whole(self, path: Path, names: Sequence[str]) -> Sheet:
-        # Counting first spares a huge file's reading. A plain one has two bytes for nearly each cell at least.
+        # Counting the rows first refuses a huge file without reading it. A small file needs no count: in plain text,
+        # nearly every cell takes two bytes or more.
         is_plain = path.suffix.lower() in (".csv", ".tsv")
         harmless_bytes = 2 * MOST_CELLS if is_plain else MOST_CELLS // 10
         rows = count_rows(path) if path.stat().st_size > harmless_bytes else 0

@@ -33,7 +33,8 @@ class TableRaw(Raw):
     @cached_property
     def fingerprint(self) -> str:
         """Column by column, so that a large table never turns into Python objects as a whole."""
-        return digest(*((name, digest(_content(column))) for name, column in self.values.items()))
+        columns = [(name, digest(_content(column))) for name, column in self.values.items()]
+        return digest(*columns)
 
 
 def _content(column: pd.Series) -> np.ndarray | list[str]:
@@ -67,7 +68,7 @@ class OwnTable(SheetDataset, TableDataset):
         return name
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        sheets, labels = self.labelled_rows(self.parts(resources), ())
+        sheets, labels = self.labelled_rows(self.parts(resources), names=())
         declared = self.declared(sheets["train"])
         inferred = infer_schema(sheets["train"], declared)
         schema = inferred.schema
@@ -83,9 +84,11 @@ class OwnTable(SheetDataset, TableDataset):
         split_by = self.split_by(sheets, labels, train, known_inputs)
         if split_by.group in schema.columns:
             schema = schema.without(split_by.group, "dataset.group")
-        if self.group != NONE:  # A model would have to store them.
-            for name in (*split_by.ids, *personal_ids(train[list(schema.columns)])):
-                if name in schema.columns and name not in known_inputs and len(schema.columns) > 1:
+        if self.group != NONE:  # Ids are no inputs, since a model would have to store them.
+            ids_of_people = personal_ids(train[list(schema.columns)])
+            for name in (*split_by.ids, *ids_of_people):
+                is_inferred_input = name in schema.columns and name not in known_inputs
+                if is_inferred_input and len(schema.columns) > 1:
                     schema = schema.without(name, ID)
         known = {name: inferred.known[name] for name in schema.categories}
         inferred = inferred._replace(schema=schema, known=known)
@@ -150,7 +153,7 @@ class OwnTable(SheetDataset, TableDataset):
                     )
         group = [self.group] if self.group and self.group != NONE else []
         for name in sheet.find(group):
-            if given.get(name, "dataset.drop") != "dataset.drop":
+            if name in given and given[name] != "dataset.drop":
                 raise UserError(f"{name} is dataset.group, which is no input. Take it out of the list of columns.")
             given[name] = "dataset.group"
         return given

@@ -40,7 +40,11 @@ class OwnText(SheetDataset, TextDataset):
         return text
 
     def read(self, files: Sequence[Path], resources: Resources) -> Corpus:
-        asked = [self.text] if isinstance(self.text, str) else list(self.text or ())
+        asked: list[str] = []
+        if isinstance(self.text, str):
+            asked = [self.text]
+        elif self.text:
+            asked = list(self.text)
         if self.target is not None and self.target in asked:
             raise UserError(f"Column {self.target} holds the labels (dataset.target). Take it out of dataset.text.")
         sheets, labels = self.labelled_rows(self.parts(resources), asked)
@@ -49,8 +53,10 @@ class OwnText(SheetDataset, TextDataset):
         names = train.find(asked) if asked else [_wordiest(train, splitting)]
         columns = []
         for name in names:
-            column = [text for sheet in sheets.values() for text in sheet.text(name)]
-            if not any(character.isalpha() for text in column for character in text):
+            column: list[str] = []
+            for sheet in sheets.values():
+                column.extend(sheet.text(name))
+            if not any(map(_has_a_letter, column)):
                 raise UserError(f"{train.path}: column {name} holds no words. Name the texts' column in dataset.text.")
             columns.append(column)
         texts = as_examples(*columns)
@@ -59,14 +65,23 @@ class OwnText(SheetDataset, TextDataset):
         notes = [f"texts (dataset.text): column {' paired with '.join(names)}"]
         notes += note("other columns, left out", others)
         notes += labels.notes
-        # A text has no more words than characters, so a short one need not be tokenized.
-        long = sum(len(text) > self.max_words and len(tokenize(text, True)) > self.max_words for text in texts)
-        if long:
-            notes.append(f"cut to their first {self.max_words} words {CUT_TO_WORDS}: {long:,} texts")
+        too_long = sum(map(self._is_too_long, texts))
+        if too_long:
+            notes.append(f"cut to their first {self.max_words} words {CUT_TO_WORDS}: {too_long:,} texts")
         about = {"text": fold(names[0]) if len(names) == 1 else [fold(name) for name in names]}
         conventions = self.conventions(train, labels)
         corpus = OwnCorpus(Raw(texts), labels.ids, labels.classes, labels.parts, about, tuple(notes), conventions)
-        return self.with_splits(corpus, sheets, self.split_by(sheets, labels, None, names))
+        split_by = self.split_by(sheets, labels, inputs=None, no_ids=names)
+        return self.with_splits(corpus, sheets, split_by)
+
+    def _is_too_long(self, text: str) -> bool:
+        if len(text) <= self.max_words:  # A text has no more words than characters, so this one needs no tokenizing.
+            return False
+        return len(tokenize(text, any_script=True)) > self.max_words
+
+
+def _has_a_letter(text: str) -> bool:
+    return any(character.isalpha() for character in text)
 
 
 def _wordiest(sheet: Sheet, splitting: Sequence[str]) -> str:
@@ -77,7 +92,9 @@ def _wordiest(sheet: Sheet, splitting: Sequence[str]) -> str:
 
     def size(name: str) -> tuple[int, int]:
         texts = sheet.text(name).iloc[::step]
-        words = sum(word[0].isalpha() for text in texts for word in tokenize(text, any_script=True))
+        words = 0
+        for text in texts:
+            words += sum(token[0].isalpha() for token in tokenize(text, any_script=True))
         characters = texts.str.len().sum()
         return words, characters
 

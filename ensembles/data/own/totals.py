@@ -27,13 +27,18 @@ def _ends_in_total(path: Path | str, labels: pd.Series) -> bool:
     """Whether the last label is the only one that says total, or is the sum of all the others."""
     last = as_text(labels.iloc[-1:]).str.lower()
     if last.iloc[0] in ("total", "totals", "grand total"):
-        return bool((as_text(labels).str.lower() == last.iloc[0]).sum() == 1)
+        says_the_same = as_text(labels).str.lower() == last.iloc[0]
+        return bool(says_the_same.sum() == 1)
     if not are_numbers(last)[0]:
         return False
     numerals = Numerals(path, labels)
     if not numerals.marks:
         return False
     values = numerals.values().dropna().to_numpy()
-    if len(values) <= FEWEST_SUMMED or abs(values[-1]) <= np.abs(values[:-1]).max():
+    if len(values) <= FEWEST_SUMMED:
         return False
-    return bool(np.isclose(values[-1], values[:-1].sum(), rtol=ROUNDING, atol=0))
+    total = values[-1]
+    others = values[:-1]
+    if abs(total) <= np.abs(others).max():
+        return False
+    return bool(np.isclose(total, others.sum(), rtol=ROUNDING, atol=0))

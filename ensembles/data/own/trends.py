@@ -39,8 +39,10 @@ def with_trend(calendar: Calendar, seconds: np.ndarray, others: np.ndarray, sign
     def cost(candidate: Calendar) -> float:
         """The Bayesian information criterion."""
         features = inputs(candidate)
-        error = np.square(features @ _ridge(features, signals) - signals).mean()
-        return float(len(seconds) * np.log(error + 1e-12) + features.shape[1] * np.log(len(seconds)))
+        weights = _ridge(features, signals)
+        error = np.square(features @ weights - signals).mean()
+        rows, width = features.shape
+        return float(rows * np.log(error + 1e-12) + width * np.log(rows))
 
     going_on = calendar.replace(level_beyond=None)
     level = calendar.replace(level_beyond=(seconds[0], seconds[cut - 1]))
@@ -48,8 +50,8 @@ def with_trend(calendar: Calendar, seconds: np.ndarray, others: np.ndarray, sign
         return calendar
 
     # A network that has inputs without an effect continues a trend badly, so only the periods that tell remain.
-    for indicators in ("months", "weekdays"):
-        going_on = min(going_on, going_on.replace(**{indicators: ()}), key=cost)
+    going_on = min(going_on, going_on.replace(months=()), key=cost)
+    going_on = min(going_on, going_on.replace(weekdays=()), key=cost)
     for cycle in calendar.cycles:
         without = going_on.replace(cycles=[other for other in going_on.cycles if other != cycle])
         going_on = min(going_on, without, key=cost)
