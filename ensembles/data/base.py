@@ -166,10 +166,13 @@ class Dataset(Component):
         if corpus.times is None:
             return np.union1d(rows["train"], rows["test"])
         # A split by time may have left rows out: those after its fold, and those of groups on both sides of a cut.
-        others = np.setdiff1d(np.concatenate(list(corpus.parts.values())), rows["valid"])
+        all_rows = np.concatenate(list(corpus.parts.values()))
+        others = np.setdiff1d(all_rows, rows["valid"])
         if corpus.groups is None:
             return others
-        return others[~np.isin(corpus.groups[others], corpus.groups[rows["valid"]])]
+        valid_groups = corpus.groups[rows["valid"]]
+        in_valid_group = np.isin(corpus.groups[others], valid_groups)
+        return others[~in_valid_group]
 
     def doubts(self, corpus: Corpus, rows: Rows) -> list[str]:
         """Notes on whatever may make the scores on these splits misleading."""
@@ -198,14 +201,18 @@ class Dataset(Component):
                 raise UserError(f"{self.name} has {len(corpus.raw)} examples, too few for a {part} split.")
         doubts = self.doubts(corpus, rows)
         if refit:
-            rows = rows | {"train": self.refit_rows(corpus, rows), "test": rows["test"][:0]}
+            no_rows = rows["test"][:0]
+            rows = rows | {"train": self.refit_rows(corpus, rows), "test": no_rows}
 
         raw = corpus.raw
         labels = corpus.labels
         groups = corpus.groups
         test_rows = rows["test"]
         if self.limit is not None:
-            kept = {part: rows[part][stratified_subset(labels[rows[part]], self.limit)] for part in PARTS}
+            kept = {}
+            for part in PARTS:
+                positions = stratified_subset(labels[rows[part]], self.limit)
+                kept[part] = rows[part][positions]
             test_rows = kept["test"]
             all_kept = np.concatenate(list(kept.values()))
             raw = raw.take(all_kept)
@@ -242,6 +249,7 @@ class Dataset(Component):
 
 
 def _parts_of(corpus: Corpus, rows: np.ndarray) -> np.ndarray | None:
+    """Each row's part in a jackknife, if groups or times decide it."""
     if not len(rows) or (corpus.groups is None and corpus.times is None):
         return None
     groups = None if corpus.groups is None else corpus.groups[rows]
@@ -262,8 +270,12 @@ def labelled_split(
 
 def consecutive(**sizes: int) -> Rows:
     """Parts of these sizes that follow one another."""
-    ends = np.cumsum(list(sizes.values()))
-    return {part: np.arange(end - size, end) for (part, size), end in zip(sizes.items(), ends, strict=True)}
+    parts = {}
+    start = 0
+    for part, size in sizes.items():
+        parts[part] = np.arange(start, start + size)
+        start += size
+    return parts
 
 
 def hold_out(rows: np.ndarray, count: int, *key: int | str) -> tuple[np.ndarray, np.ndarray]:

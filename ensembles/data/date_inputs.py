@@ -53,7 +53,8 @@ class Calendar(Options):
     def fit(cls, seconds: np.ndarray) -> Self:
         known = seconds[~np.isnan(seconds)]
         span = np.ptp(known) if len(known) else 0.0
-        seen = {name: np.unique(part.numpy()).tolist() for name, part in fields(torch.from_numpy(known)).items()}
+        parts = fields(torch.from_numpy(known))
+        seen = {name: np.unique(part.numpy()).tolist() for name, part in parts.items()}
 
         def repeats(name: str, period: int) -> bool:
             return len(seen[name]) > 1 and span >= 2 * period
@@ -79,7 +80,9 @@ class Calendar(Options):
 
     @property
     def width(self) -> int:
-        return sum(block.shape[1] for block in self.inputs(torch.zeros(1, dtype=torch.float64)))
+        any_date = torch.zeros(1, dtype=torch.float64)
+        numbers, indicators = self.inputs(any_date)
+        return numbers.shape[1] + indicators.shape[1]
 
     def inputs(self, seconds: Tensor) -> tuple[Tensor, Tensor]:
         """The numbers and indicators of dates [N] in float64, as float32 [N, ...]. A missing date has only its flag."""
@@ -89,14 +92,18 @@ class Calendar(Options):
         if self.level_beyond:
             first, last = (seconds.new_tensor(end) for end in self.level_beyond)
             seconds = seconds.maximum(first).minimum(last)
-        trend = self.bend((seconds - seconds.new_tensor(self.centre)) / seconds.new_tensor(self.scale))
-        numbers = [trend.float()]
+        standardised = (seconds - seconds.new_tensor(self.centre)) / seconds.new_tensor(self.scale)
+        numbers = [self.bend(standardised).float()]
         if "day" in self.cycles:
-            numbers += [_level(parts["second"].float() / DAY), *_circle(parts["second"] // 60, DAY // 60)]
+            share_of_day = parts["second"].float() / DAY
+            numbers.append(_standardised_share(share_of_day))
+            minute_of_day = parts["second"] // 60
+            numbers += _circle(minute_of_day, steps=DAY // 60)
         if "month" in self.cycles:
-            numbers.append(_level((parts["day"].float() - 1) / 30))
+            share_of_month = (parts["day"].float() - 1) / 30
+            numbers.append(_standardised_share(share_of_month))
         if "year" in self.cycles:
-            numbers += _circle(parts["since_march"], 366)
+            numbers += _circle(parts["since_march"], steps=366)
 
         marks = []
         for name, values in (("weekday", self.weekdays), ("month", self.months)):
@@ -113,27 +120,32 @@ class Calendar(Options):
 
 def as_seconds(dates: pd.Series) -> np.ndarray:
     """A column of datetime64 as seconds since 1970, with NaN for a missing date."""
-    return (dates.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    since_1970 = dates.to_numpy("datetime64[us]") - np.datetime64(0, "us")
+    return since_1970 / np.timedelta64(1, "s")
 
 
 def fields(seconds: Tensor) -> dict[str, Tensor]:
     """Each date's second of the day, weekday, day of the month, month, and days since 1 March, as whole numbers."""
     whole = seconds.long() + DAYS_BEFORE_1970 * DAY
     days = whole // DAY
-    in_century = (4 * days + 3) % DAYS_IN_400_YEARS // 4
-    since_march = (4 * in_century + 3) % DAYS_IN_4_YEARS // 4
-    fifths = 5 * since_march + 2  # From March on, the months' lengths repeat after five.
+    # A mean century has a quarter of the days of 400 years, and a mean year a quarter of those of 4. Counting in
+    # quarters of a day keeps the numbers whole, and adding 3 puts each leap day at the end of its period.
+    day_of_century = (4 * days + 3) % DAYS_IN_400_YEARS // 4
+    since_march = (4 * day_of_century + 3) % DAYS_IN_4_YEARS // 4
+    # From March on, the months' lengths repeat after five. So months are counted likewise, in fifths of a day.
+    fifths = 5 * since_march + 2
+    months_since_march = fifths // DAYS_IN_5_MONTHS
     return {
         "second": whole % DAY,
-        "weekday": (days + 2) % 7,
+        "weekday": (days + 2) % 7,  # Day 0 is a Wednesday, and Monday is 0.
         "day": fifths % DAYS_IN_5_MONTHS // 5 + 1,
-        "month": (fifths // DAYS_IN_5_MONTHS + 2) % 12 + 1,
+        "month": (months_since_march + 2) % 12 + 1,
         "since_march": since_march,
     }
 
 
-def _level(share: Tensor) -> Tensor:
-    """Shares that are spread evenly from 0 to 1, standardised."""
+def _standardised_share(share: Tensor) -> Tensor:
+    """Shares that are spread evenly from 0 to 1 have the mean 1/2 and the variance 1/12."""
     return (share - 0.5) * math.sqrt(12)
 
 

@@ -26,13 +26,15 @@ def crop_and_flip(images: Tensor, padding: int, flip: bool) -> Tensor:
     rows = top + torch.arange(height, device=device)
     columns = left + torch.arange(width, device=device)
     if flip:
-        columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
+        is_flipped = torch.rand(count, 1, device=device) < 0.5
+        columns = torch.where(is_flipped, columns.flip(1), columns)
     padded = F.pad(images, (0, 0, padding, padding, padding, padding))
     # Each output pixel's position among all the pixels of the padded batch.
     lines = torch.arange(count, device=device)[:, None] * padded.shape[1] + rows
     line_starts = lines * padded.shape[2]
     positions = line_starts[:, :, None] + columns[:, None, :]
-    return padded.flatten(0, 2).index_select(0, positions.flatten()).view(images.shape)
+    pixels = padded.flatten(0, 2)  # [all pixels, C]
+    return pixels.index_select(0, positions.flatten()).view(images.shape)
 
 
 class ImageEncoder(Preprocessor):
@@ -71,7 +73,8 @@ class ImageColumn(Column):
         if augment and (self.encoder.padding or self.encoder.flip):
             images = crop_and_flip(images, self.encoder.padding, self.encoder.flip)
         if augment and self.lighting is not None:
-            images = images + torch.randn(len(rows), 1, 1, len(self.lighting), device=images.device) @ self.lighting
+            noise = torch.randn(len(rows), 1, 1, len(self.lighting), device=images.device)  # [B, 1, 1, C]
+            images = images + noise @ self.lighting
         x = ((images - self.mean) / self.std).permute(0, 3, 1, 2)
         # On MPS, BatchNorm's gradients are wrong for channels-last inputs before torch 2.14. `contiguous` would
         # leave those strides to an image with one channel.
@@ -102,7 +105,8 @@ class ImageDataset(Dataset):
                 counts += np.stack([np.bincount(channel, minlength=256) for channel in pixels.T])
             shares = counts / counts.sum(1, keepdims=True)
             centre = shares @ levels
-            spread = np.sqrt((shares * (levels - centre[:, None]) ** 2).sum(1))
+            squared_distances = (levels - centre[:, None]) ** 2  # [C, 256]
+            spread = np.sqrt((shares * squared_distances).sum(1))
             mean = mean or tuple(centre)
             std = std or tuple(np.maximum(spread, 1 / 255))
         if len(mean) != channels or len(std) != channels:
@@ -119,7 +123,8 @@ class ImageDataset(Dataset):
 def _pixels(images: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Blocks [pixels, C] of these images. All at once would take eight bytes for each of their bytes."""
     for start in range(0, len(rows), IMAGES_PER_BLOCK):
-        yield images[rows[start : start + IMAGES_PER_BLOCK]].reshape(-1, images.shape[-1])
+        block_rows = rows[start : start + IMAGES_PER_BLOCK]
+        yield images[block_rows].reshape(-1, images.shape[-1])
 
 
 def _colour_covariance(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -136,7 +141,11 @@ def _colour_covariance(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def decode_images(files: Iterable[bytes]) -> np.ndarray:
     """Encoded images of one size as RGB bytes [N, H, W, 3]."""
-    return np.stack([np.asarray(Image.open(io.BytesIO(file)).convert("RGB")) for file in files])
+    images = []
+    for file in files:
+        image = Image.open(io.BytesIO(file))
+        images.append(np.asarray(image.convert("RGB")))
+    return np.stack(images)
 
 
 def generate_images(side: int, classes: int) -> Corpus:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -56,7 +57,8 @@ class PieceColumn(Column):
         return inputs
 
     def _padded(self, values: Sequence[np.ndarray], rows: np.ndarray) -> Tensor:
-        table = np.full((len(rows), max(len(values[row]) for row in rows)), NO_PIECE, dtype=np.int64)
+        longest = max(len(values[row]) for row in rows)
+        table = np.full((len(rows), longest), NO_PIECE, dtype=np.int64)
         for line, row in zip(table, rows, strict=True):
             line[: len(values[row])] = values[row]
         return to_device(torch.from_numpy(table), self.device)
@@ -116,7 +118,7 @@ class Pieces(Preprocessor):
         check_sentences(raw)
         window = self.blueprint.max_pieces
         opening, closing = self.tokenizer.encode("").ids
-        distinct_words = {word for words in raw.values for word in words}
+        distinct_words = set(chain.from_iterable(raw.values))
         pieces = {word: self._pieces_of(word) for word in distinct_words}
         all_ids = []
         all_first_pieces = []
@@ -139,7 +141,8 @@ class Pieces(Preprocessor):
     def _pieces_of(self, word: str) -> list[int]:
         """RoBERTa's pieces include the space before a word, and other tokenizers ignore it."""
         ids = self.tokenizer.encode(f" {word}", add_special_tokens=False).ids
-        return ids[: self.blueprint.max_pieces - 2] or [self.blueprint.unknown_id]
+        room = self.blueprint.max_pieces - 2  # A window also holds its opening and its closing piece.
+        return ids[:room] or [self.blueprint.unknown_id]
 
 
 def in_pieces(data: Data, blueprint: Blueprint, device: torch.device) -> Data:

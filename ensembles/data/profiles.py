@@ -34,16 +34,18 @@ class Profiles(Options):
         """The profiles of a column's training rows, and the inputs that those rows themselves get [N, W]."""
         size = len(common) + len(rare) + 1
         slots = pd.Index([*common, *rare]).get_indexer(column) % size  # Any other value gives -1, so the last slot.
-        own = np.zeros((len(slots), 1 + signals.shape[1]))
+        out_of_fold = np.zeros((len(slots), 1 + signals.shape[1]))  # A count, and a mean for each signal.
         for fold in np.unique(folds):
-            others = folds != fold
+            in_fold = folds == fold
+            others = ~in_fold
             if others.any():
-                summary = _summary(slots[others], signals[others], size, others.mean())
-                own[~others] = summary[slots[~others]]
-        mean = own.mean(0)
-        scale = np.maximum(own.std(0), LEAST_SCALE)
-        numbers = ((_summary(slots, signals, size, 1.0) - mean) / scale).round(5)
-        return cls(rare=tuple(rare), numbers=numbers.tolist()), (own - mean) / scale
+                summary = _summary(slots[others], signals[others], size, share=others.mean())
+                out_of_fold[in_fold] = summary[slots[in_fold]]
+        mean = out_of_fold.mean(0)
+        scale = np.maximum(out_of_fold.std(0), LEAST_SCALE)
+        of_all_rows = _summary(slots, signals, size, share=1.0)
+        numbers = ((of_all_rows - mean) / scale).round(5)
+        return cls(rare=tuple(rare), numbers=numbers.tolist()), (out_of_fold - mean) / scale
 
     @property
     def width(self) -> int:
@@ -65,19 +67,26 @@ def signals_of(targets: np.ndarray) -> np.ndarray:
     else:
         codes = np.eye(len(classes))
     deviation = codes[ids].std(0)
-    return (codes / np.where(deviation > 0, deviation, 1))[ids]
+    scaled_codes = codes / np.where(deviation > 0, deviation, 1)
+    return scaled_codes[ids]
 
 
 def folds_of(count: int, groups: np.ndarray | None) -> np.ndarray:
     """The fold of each of `count` training rows. The rows of a group share one, as their labels tell of each other."""
-    units = np.arange(count) if groups is None else np.unique(groups, return_inverse=True)[1]
-    return generator("profiles").permutation(units.max() + 1)[units] % FOLDS
+    if groups is None:
+        units = np.arange(count)
+    else:
+        _, units = np.unique(groups, return_inverse=True)
+    fold_of_unit = generator("profiles").permutation(units.max() + 1) % FOLDS
+    return fold_of_unit[units]
 
 
 def _summary(slots: np.ndarray, signals: np.ndarray, size: int, share: float) -> np.ndarray:
     """Each slot's log count and shrunken means, from rows that are this `share` of the training rows."""
     counts = np.bincount(slots, minlength=size)
-    sums = np.stack([np.bincount(slots, signal - signal.mean(), size) for signal in signals.T], axis=1)
-    summary = np.column_stack((np.log1p(counts / share), sums / (counts + PRIOR_ROWS)[:, None]))
+    sums = [np.bincount(slots, weights=signal - signal.mean(), minlength=size) for signal in signals.T]
+    means = np.stack(sums, axis=1) / (counts + PRIOR_ROWS)[:, None]
+    log_counts = np.log1p(counts / share)
+    summary = np.column_stack((log_counts, means))
     summary[-1] = 0  # A value that is too rare to be stored is like one that training lacks.
     return summary

@@ -34,7 +34,8 @@ class Bend(Options):
         return (self.low, self.high) != (-FAR, FAR)
 
     def __call__(self, values: Tensor) -> Tensor:
-        return bent(values, *values.new_tensor([self.low, self.high, self.softness]))
+        low, high, softness = values.new_tensor([self.low, self.high, self.softness])
+        return bent(values, low, high, softness)
 
 
 def bent(values: Tensor, low: Tensor, high: Tensor, softness: Tensor) -> Tensor:
@@ -75,7 +76,8 @@ def fit_scale(values: np.ndarray) -> tuple[float, float, Bend]:
     if deviation <= LONG_TAIL * bulk or distances.max() <= FAR * bulk:
         return float(known.mean()), max(deviation, LEAST_SCALE * bulk), Bend(largest=largest)
     early_bend = Bend(low=-KNEE, high=KNEE)
-    tamed = early_bend(torch.from_numpy((known - median) / bulk)).numpy()
+    standardised = torch.from_numpy((known - median) / bulk)
+    tamed = early_bend(standardised).numpy()
     mean = float(tamed.mean())
     sd = float(tamed.std())
     bend = Bend(low=(-KNEE - mean) / sd, high=(KNEE - mean) / sd, softness=1 / sd, largest=largest)

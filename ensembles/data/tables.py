@@ -54,7 +54,8 @@ class TableEncoder(Preprocessor):
                 scale = float(known.std()) if varies else 1.0
                 numbers[str(name)] = (centre, scale)
             else:
-                categories[str(name)] = tuple(sorted(set(column.dropna().astype(str))))
+                values = set(column.dropna().astype(str))
+                categories[str(name)] = tuple(sorted(values))
         encoder = cls(numbers=numbers, categories=categories)
         some = table.iloc[sampled(np.arange(len(table)))]
         return encoder.replace(bins=[edges(encoder.scaled(some[name])) for name in numbers])
@@ -83,9 +84,11 @@ class TableEncoder(Preprocessor):
         width = len(self.numbers) + len(self.flagged) + sum(len(values) + 1 for values in self.categories.values())
         width += sum(calendar.width for calendar in self.dates.values())
         width += sum(profiles.width for profiles in self.profiles.values())
-        bends = enumerate(self.bends.values())
-        tails = tuple((position, bend.low, bend.high, bend.softness) for position, bend in bends if bend.is_early)
-        return Shape(kind=kind, classes=classes, size=(width,), bins=self.bins, tails=tails)
+        tails = []
+        for position, bend in enumerate(self.bends.values()):
+            if bend.is_early:
+                tails.append((position, bend.low, bend.high, bend.softness))
+        return Shape(kind=kind, classes=classes, size=(width,), bins=self.bins, tails=tuple(tails))
 
     def column(self, raw: Raw, device: torch.device) -> Column:
         return TensorColumn("x", torch.from_numpy(self.inputs(raw.values)), device)
@@ -102,14 +105,19 @@ class TableEncoder(Preprocessor):
         missing = [name for name in self.names if name not in table]
         if missing:
             raise UserError(f"The table lacks the columns {', '.join(missing)}.")
-        dates = [calendar.inputs(torch.from_numpy(as_seconds(table[name]))) for name, calendar in self.dates.items()]
+        dates = []
+        for name, calendar in self.dates.items():
+            seconds = torch.from_numpy(as_seconds(table[name]))
+            dates.append(calendar.inputs(seconds))
         slots = {}
         for name, values in self.known.items():
             positions = pd.Index(values, dtype=object).get_indexer(table[name].astype(str))
             slots[name] = positions % (len(values) + 1)  # An unknown value gives -1, so the last slot.
         blocks = [np.nan_to_num(self.scaled(table[name]))[:, None] for name in self.numbers]
         blocks += [numbers.numpy() for numbers, _ in dates]
-        blocks += [np.array(profiles.numbers, np.float32)[slots[name]] for name, profiles in self.profiles.items()]
+        for name, profiles in self.profiles.items():
+            profile_of_slot = np.array(profiles.numbers, np.float32)
+            blocks.append(profile_of_slot[slots[name]])
         for name, values in self.categories.items():
             slot = slots[name].clip(max=len(values))  # Rare values share the indicator of unknown ones.
             blocks.append(slot[:, None] == np.arange(len(values) + 1))
@@ -145,7 +153,7 @@ class ArrayEncoder(Preprocessor):
 
     def column(self, raw: Raw, device: torch.device) -> Column:
         try:
-            values = np.require(raw.values, np.float32, ["C", "W", "E"])
+            values = np.require(raw.values, np.float32, ["C_CONTIGUOUS", "WRITEABLE", "ENSUREARRAY"])
         except ValueError as error:
             raise UserError(f"Expected rows of {len(self.mean)} numbers ({error}).") from error
         if values.shape[1:] != (len(self.mean),):

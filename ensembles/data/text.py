@@ -24,10 +24,17 @@ SECOND_TEXT = "<second text>"
 CUT_TO_WORDS = "(dataset.max_words)"
 """It marks the note on texts that were cut, which does not hold for a backbone with its own tokenizer."""
 # Clitics are split off, as in the Penn Treebank and so in GloVe: "doesn't" is "does" and "n't".
-_WORD = re.compile(r"\w+(?=n't\b)|n't\b|(?<=\w)'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
+_NOT = r"n't\b"
+_OTHER_CLITIC = r"(?<=\w)'(?:s|re|ve|ll|d|m)\b"  # The "'ll" of "we'll"
+_SYMBOL = r"[^\w\s]"
+_WORD = re.compile(rf"\w+(?={_NOT})|{_NOT}|{_OTHER_CLITIC}|\w+|{_SYMBOL}")
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_LETTERS = rf"(?:(?![{_UNSPACED}])[\p{{L}}\p{{N}}_][\p{{M}}\u200c\u200d]*)+"
-_WORD_IN_ANY_SCRIPT = regex.compile(rf"{_LETTERS}(?=n't\b)|n't\b|(?<=\w)'(?:s|re|ve|ll|d|m)\b|{_LETTERS}|(?=\S)\X")
+_LETTER_OR_DIGIT = r"[\p{L}\p{N}_]"
+_MARKS = r"[\p{M}\u200c\u200d]*"  # Accents, vowel signs, and the two joiners without a width
+_LETTERS = f"(?:(?![{_UNSPACED}]){_LETTER_OR_DIGIT}{_MARKS})+"
+_ANY_CHARACTER = r"(?=\S)\X"  # With its marks, and no space
+_WORD_IN_ANY_SCRIPT = regex.compile(f"{_LETTERS}(?={_NOT})|{_NOT}|{_OTHER_CLITIC}|{_LETTERS}|{_ANY_CHARACTER}")
 
 
 def tokenize(text: str, any_script: bool = False) -> list[str]:
@@ -41,9 +48,11 @@ def first_words(example: str, most: int, any_script: bool) -> list[str]:
     if PAIR_SEPARATOR not in example:
         return tokenize(example, any_script)[:most]
     first, second = (tokenize(text, any_script) for text in example.split(PAIR_SEPARATOR, 1))
-    room = most - 1
-    first = first[: max(room // 2, room - len(second))]
-    return [*first, SECOND_TEXT, *second[: room - len(first)]]
+    room = most - 1  # SECOND_TEXT counts as a word.
+    room_for_first = max(room // 2, room - len(second))
+    first = first[:room_for_first]
+    second = second[: room - len(first)]
+    return [*first, SECOND_TEXT, *second]
 
 
 def as_examples(*columns: Iterable[str]) -> list[str]:
@@ -78,7 +87,8 @@ class WordColumn(Column):
         self.ids = torch.from_numpy(table).to(device)
 
     def take(self, rows: np.ndarray, augment: bool) -> dict[str, Tensor]:
-        ids = gather(self.ids[:, : self.lengths[rows].max()], rows)
+        longest = self.lengths[rows].max()
+        ids = gather(self.ids[:, :longest], rows)
         return {"x": ids, "mask": ids != PAD}
 
 
@@ -116,7 +126,9 @@ def generate_texts(size: int, classes: Sequence[str]) -> Corpus:
     labels = np.arange(size) % len(classes)
     texts = []
     for label in labels:
-        cues = np.where(random.random(3) < 0.8, label, random.integers(len(classes), size=3))
+        is_true_cue = random.random(3) < 0.8
+        random_cues = random.integers(len(classes), size=3)
+        cues = np.where(is_true_cue, label, random_cues)
         words = [f"cue{cue}x{random.integers(8)}" for cue in cues]
         words += [f"word{index}" for index in random.integers(100, size=random.integers(2, 12))]
         texts.append(" ".join(random.permutation(words)))
