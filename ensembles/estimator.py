@@ -71,7 +71,9 @@ class InMemory(OwnTable):
                 "splitters, or use ensembles.train."
             )
         splitter = Splitter(corpus.labels, corpus.groups, times=None)
-        train, valid = splitter.hold_out(np.arange(len(corpus.raw)), self.valid_share, 1, seed, "valid")
+        rows = np.arange(len(corpus.raw))
+        spare = 1  # A group of copies must remain for training.
+        train, valid = splitter.hold_out(rows, self.valid_share, spare, seed, "valid")
         return {"train": train, "valid": valid, "test": valid}
 
     def doubts(self, corpus: Corpus, rows: Rows) -> list[str]:
@@ -157,7 +159,8 @@ class TableEstimator(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         stored = state.get("model_")
         if isinstance(stored, Model):  # Format 1 holds the model itself.
-            conventions = Conventions.model_validate(current_conventions(vars(stored.conventions)))
+            former_fields = vars(stored.conventions)  # Unpickling has put them into today's class unchecked.
+            conventions = Conventions.model_validate(current_conventions(former_fields))
             state = state | {"model_": replace(stored, conventions=conventions)}
         elif stored is not None:
             with _as_value_error():
@@ -173,7 +176,8 @@ class TableEstimator(BaseEstimator):
         numbered = [f"x{column}" for column in range(values.shape[1])]
         if reset:
             self._columns = list(getattr(self, "feature_names_in_", numbered))
-        table = pd.DataFrame(values).set_axis(getattr(self, "_columns", numbered), axis=1)
+        names = getattr(self, "_columns", numbered)  # A pickle of format 1 has none.
+        table = pd.DataFrame(values).set_axis(names, axis=1)
         return table.set_axis(pd.RangeIndex(len(table), name="row"))
 
     def _examples(self, X: Any) -> Any:
@@ -192,7 +196,8 @@ class TableEstimator(BaseEstimator):
             value = getattr(self, parameter)
             if value is None:
                 continue
-            if given.setdefault(key, value) != value:
+            given.setdefault(key, value)
+            if given[key] != value:
                 raise UserError(f"{parameter}={value} contradicts the setting {key}={given[key]}. Leave one out.")
         return given
 
@@ -216,7 +221,8 @@ class TableEstimator(BaseEstimator):
             return table, y
         column = pd.Series(y, table.index, name="y")
         if missing:
-            column = column[~are_declared_missing(Words(column), missing)]
+            is_declared = are_declared_missing(Words(column), missing)
+            column = column[~is_declared]
         if column.empty:
             raise UserError("dataset.missing leaves no row with a label.")
         if column.dtype.kind in "iuf":
@@ -242,7 +248,8 @@ class TableEstimator(BaseEstimator):
             corpus = config.dataset.with_copies_together(OwnCorpus(Raw(typed), labels, classes))
             config = config.for_task(config.dataset.task_of(classes))
             self._refuse_ignored(config, given)
-            run = Run(config, Resources(Path(config.data_dir), resolve_device(config.device)), corpus, [])
+            resources = Resources(Path(config.data_dir), resolve_device(config.device))
+            run = Run(config, resources, corpus, pretrained=[])
             require_imported_as_saved(run.code)
             data, ensemble, training, _ = run.prepare(run.trainer())
             with tempfile.TemporaryDirectory() as scratch:  # For the runs that a blend chooses among.
@@ -251,7 +258,16 @@ class TableEstimator(BaseEstimator):
                 config.method.fit(ensemble, replace(training, finished=others))
             calibration = training.calibration(ensemble)
         self._code = run.code
-        model = Model(config, data.shape, data.preprocessor, ensemble, run.resources, {}, {}, conventions, calibration)
+        model = Model(
+            config,
+            data.shape,
+            data.preprocessor,
+            ensemble,
+            run.resources,
+            checksums={},
+            conventions=conventions,
+            calibration=calibration,
+        )
         return _precise(model)
 
 
@@ -318,7 +334,7 @@ class EnsembleRegressor(RegressorMixin, TableEstimator):
         table, y = self._labelled(table, y)
         if np.ptp(y) == 0:
             raise ValueError(f"y is {y[0]:g} in all its {len(y)} samples, so there is nothing to predict.")
-        self.model_ = self._trained(table, y, ())
+        self.model_ = self._trained(table, y, classes=())
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> np.ndarray | tuple[np.ndarray, np.ndarray]:

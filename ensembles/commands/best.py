@@ -33,7 +33,8 @@ def keep_best(board: Board, cells: Sequence[PlannedCell], scratch: Path, refit: 
     name = scratch.name
     if not board.validated:
         return Kept(None, f"There is no {name}/, since some runs have no validation score. See dataset.valid_share.")
-    cell = next(cell for cell in cells if cell.group == board.chosen.scores.first["experiment"])
+    chosen_group = board.chosen.scores.first["experiment"]
+    cell = next(cell for cell in cells if cell.group == chosen_group)
     run = Run.of(cell.here)
     seeds = sorted(cell.seeds)
     if run.config.dataset.kind == "tags":
@@ -59,7 +60,7 @@ def keep_best(board: Board, cells: Sequence[PlannedCell], scratch: Path, refit: 
     elif outcomes:
         sentences.append("Its refit failed, so it was trained without the test rows.")
     if run.config.dataset.limit is None:
-        learned = _rows_learned(run, list(runs), bool(refitted))
+        learned = _rows_learned(run, seeds=list(runs), refit=bool(refitted))
         sentences.append(f"It has learned from {learned:,} of the {len(run.corpus.raw):,} rows.")
     if len(runs) > 1 or refitted:
         which = "one of its parts" if len(runs) > 1 else "its run"
@@ -68,14 +69,18 @@ def keep_best(board: Board, cells: Sequence[PlannedCell], scratch: Path, refit: 
 
     forecasters = [compared[seed] for seed in refitted] if by_time else []
     if len(runs) == 1 and not forecasters:
-        return Kept(runs[min(runs)].path, " ".join(sentences), outcomes)
+        (only_run,) = runs.values()
+        return Kept(only_run.path, " ".join(sentences), outcomes)
     write_mean(list(runs.values()), scratch, forecasters)
     return Kept(scratch, " ".join(sentences), outcomes)
 
 
 def _refit(cell: PlannedCell, compared: Runs) -> tuple[Runs, list[Outcome]]:
     """Train these seeds again with their test rows. Return those that have finished, and how each job ended."""
-    cells = [Cell((*_with_chosen_methods(cell, run), "refit=true"), (seed,)) for seed, run in compared.items()]
+    cells = []
+    for seed, run in compared.items():
+        overrides = (*_with_chosen_methods(cell, run), "refit=true")
+        cells.append(Cell(overrides, seeds=(seed,)))
     planned = plan(cells)
     outcomes = launch(planned)
     finished: Runs = {}
@@ -112,5 +117,8 @@ def _rows_learned(run: Run, seeds: Sequence[int], refit: bool) -> int:
     """How many rows are training rows for at least one of these seeds."""
     dataset = run.config.dataset
     splits = [dataset.split(run.corpus, seed) for seed in seeds]
-    trained = [dataset.refit_rows(run.corpus, rows) if refit else rows["train"] for rows in splits]
+    if refit:
+        trained = [dataset.refit_rows(run.corpus, rows) for rows in splits]
+    else:
+        trained = [rows["train"] for rows in splits]
     return len(np.unique(np.concatenate(trained)))

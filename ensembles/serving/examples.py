@@ -40,7 +40,12 @@ def from_python(model: Model, examples: Any) -> Any:
             raise UserError("This model reads single texts, not pairs. Pass a list of strings.")
         return as_examples(as_text(pd.Series(texts, dtype=object)))
     known = set(model.shape.vocabulary)
-    sentences = [split_words(sentence, known) if isinstance(sentence, str) else list(sentence) for sentence in examples]
+    sentences = []
+    for sentence in examples:
+        if isinstance(sentence, str):
+            sentences.append(split_words(sentence, known))
+        else:
+            sentences.append(list(sentence))
     for number, words in enumerate(sentences, 1):
         check_length(f"Sentence {number}", len(words))
     return sentences
@@ -61,7 +66,9 @@ def _pairs(model: Model, examples: Any) -> list[str]:
     names = text_columns(model)
     remedy = f"Pass a list of pairs, or a data frame with the columns {' and '.join(names)}."
     if isinstance(examples, pd.DataFrame):
-        found = [column for name in names for column in examples if key(str(column)) == key(name)]
+        found = []
+        for name in names:
+            found += [column for column in examples if key(str(column)) == key(name)]
         examples = examples[found].to_numpy()
     pairs = list(examples)
     if not all(isinstance(pair, list | tuple | np.ndarray) and len(pair) == 2 for pair in pairs):
@@ -76,7 +83,7 @@ def split_words(sentence: str, vocabulary: Container[str]) -> list[str]:
     words: list[str] = []
     for word in sentence.split():
         after: list[str] = []
-        while len(word) > 1 and {word[0], word[-1]} & PUNCTUATION and word.lower() not in vocabulary:
+        while _has_outer_punctuation(word) and word.lower() not in vocabulary:
             if word[0] in PUNCTUATION:
                 words.append(word[0])
                 word = word[1:]
@@ -87,6 +94,10 @@ def split_words(sentence: str, vocabulary: Container[str]) -> list[str]:
     return words
 
 
+def _has_outer_punctuation(word: str) -> bool:
+    return len(word) > 1 and (word[0] in PUNCTUATION or word[-1] in PUNCTUATION)
+
+
 def image_size(model: Model) -> tuple[int, int, int]:
     assert isinstance(model.preprocessor, ImageEncoder)
     return model.preprocessor.size
@@ -95,7 +106,8 @@ def image_size(model: Model) -> tuple[int, int, int]:
 def _table(model: Model, examples: Any) -> Any:
     names = column_names(model)
     table = pd.DataFrame(examples)
-    if names and not isinstance(examples, pd.DataFrame) and isinstance(table.columns, pd.RangeIndex):
+    lacks_names = not isinstance(examples, pd.DataFrame) and isinstance(table.columns, pd.RangeIndex)
+    if names and lacks_names:
         raise UserError("This model finds its columns by name. Pass a data frame, or a list of dictionaries.")
     return from_frame(model, table) if len(table) else table
 

@@ -29,6 +29,10 @@ from ensembles.tasks.base import Task
 DATES_AS = "seconds since 1970-01-01 00:00 on the wall clock, in the zone that `time_zones` names if it does, or NaN"
 DATE_RANGE = (-6e10, 25e10)
 """Made-up dates lie within these seconds, which are roughly the years 70 to 9900."""
+LEAST_DATE_SPREAD = 1e6
+"""Made-up dates vary by at least this many seconds, which are about 12 days."""
+MISSING_SHARE = 0.1
+"""This share of the made-up numbers and dates is missing."""
 
 OUTPUTS = Task.arrays
 """These are the outputs of a model that predicts classes."""
@@ -77,29 +81,36 @@ class TableFront(Front):
         # A row for the first code of each column, a row for the second, and so on. NaN equals no number.
         codes = zip_longest(*(number.codes for number in schema.numbers.values()), fillvalue=np.nan)
         self.codes = [torch.tensor(row, dtype=torch.float64) for row in codes]
-        self.flagged = torch.tensor([list(encoder.numbers).index(name) for name in encoder.flagged], dtype=torch.long)
-        moments = torch.tensor(list(encoder.numbers.values()), dtype=torch.float64).reshape(-1, 2)
-        self.mean, self.std = moments.T.clone()
+        flagged_positions = [list(encoder.numbers).index(name) for name in encoder.flagged]
+        self.flagged = torch.tensor(flagged_positions, dtype=torch.long)
+        self.mean, self.std = _columns_of(list(encoder.numbers.values()), width=2)
         bends = [(bend.low, bend.high, bend.softness) for bend in encoder.bends.values()]
-        self.low, self.high, self.softness = torch.tensor(bends, dtype=torch.float64).reshape(-1, 3).T.clone()
+        self.low, self.high, self.softness = _columns_of(bends, width=3)
 
         # Each column has a slot for each of its categories, and a last one for unknown values.
         sizes = [len(values) + 1 for values in encoder.categories.values()]
-        self.column = torch.tensor([column for column, size in enumerate(sizes) for _ in range(size)])
-        self.slot = torch.tensor([slot for size in sizes for slot in range(size)])
+        column_of_indicator: list[int] = []
+        slot_of_indicator: list[int] = []
+        for column, size in enumerate(sizes):
+            column_of_indicator += [column] * size
+            slot_of_indicator += range(size)
+        self.column = torch.tensor(column_of_indicator)
+        self.slot = torch.tensor(slot_of_indicator)
         self.last_slot = torch.tensor(sizes) - 1
         self.profiled = [list(encoder.categories).index(name) for name in encoder.profiles]
         self.profiles = [torch.tensor(profiles.numbers) for profiles in encoder.profiles.values()]
 
     def forward(self, *tensors: Tensor) -> Inputs:
+        # Of numbers, dates and slots, a model gets only those that it has columns for, in this order.
         encoder = self.encoder
         blocks = []
         flags = []
         if encoder.numbers:
-            absent = tensors[0].isnan() | (tensors[0].abs() == torch.inf)
+            values = tensors[0]
+            absent = values.isnan() | (values.abs() == torch.inf)
             for codes in self.codes:
-                absent = absent | (tensors[0] == codes)
-            scaled = (tensors[0] - self.mean) / self.std
+                absent = absent | (values == codes)
+            scaled = (values - self.mean) / self.std
             if encoder.bends:
                 scaled = bent(scaled, self.low, self.high, self.softness)
             blocks.append(scaled.float().masked_fill(absent, 0))
@@ -112,9 +123,10 @@ class TableFront(Front):
             if indicators.shape[1]:
                 flags.append(indicators)
         for column, profiles in zip(self.profiled, self.profiles, strict=True):
-            blocks.append(profiles.index_select(0, tensors[-1][:, column]))
+            slots = tensors[-1]
+            blocks.append(profiles.index_select(0, slots[:, column]))
         if encoder.categories:
-            slots = tensors[-1].minimum(self.last_slot)
+            slots = tensors[-1].minimum(self.last_slot)  # Rare values share the indicator of unknown ones.
             one_hot = slots.index_select(1, self.column) == self.slot
             blocks.append(one_hot.float())
         return {"x": torch.cat(blocks + flags, dim=1)}
@@ -126,35 +138,46 @@ class TableFront(Front):
         feed = {}
         if self.encoder.numbers:
             numbers = self.mean.numpy() + self.std.numpy() * random.normal(size=(count, len(self.mean)))
+            values = []
             for column, number in zip(numbers.T, self.schema.numbers.values(), strict=True):
-                absent = random.random(count) < 0.1
+                absent = random.random(count) < MISSING_SHARE
                 column[absent] = random.choice([np.nan, np.inf, *number.codes], absent.sum())
+                stands_for_missing = np.isin(column, [np.inf, *number.codes])
+                values.append(np.where(stands_for_missing, np.nan, column))
             tensors["numbers"] = feed["numbers"] = numbers
-            values = [
-                np.where(np.isin(column, [np.inf, *number.codes]), np.nan, column)
-                for column, number in zip(numbers.T, self.schema.numbers.values(), strict=True)
-            ]
             table = pd.DataFrame(dict(zip(self.encoder.numbers, values, strict=True)))
         calendars = self.encoder.dates
         if calendars:
-            centres, scales = np.array([(dates.centre, max(dates.scale, 1e6)) for dates in calendars.values()]).T
-            seconds = random.normal(centres, scales, (count, len(calendars))).clip(*DATE_RANGE).round()
-            tensors["dates"] = feed["dates"] = np.where(random.random(seconds.shape) < 0.1, np.nan, seconds)
-            table = table.join(pd.DataFrame(feed["dates"].astype("datetime64[s]"), columns=list(calendars)))
+            centres = [calendar.centre for calendar in calendars.values()]
+            spreads = [max(calendar.scale, LEAST_DATE_SPREAD) for calendar in calendars.values()]
+            seconds = random.normal(centres, spreads, (count, len(calendars)))
+            seconds = seconds.clip(*DATE_RANGE).round()
+            seconds[random.random(seconds.shape) < MISSING_SHARE] = np.nan
+            tensors["dates"] = feed["dates"] = seconds
+            dates = pd.DataFrame(seconds.astype("datetime64[s]"), columns=list(calendars))
+            table = table.join(dates)
         words = []
         slots = []
         for name, known in self.encoder.known.items():
             respelled = [f" {value.upper()}" for value in known if value.isascii()]
-            unknown = "?".join(("", *known[:9]))
+            unknown = "?".join(("", *known[:9]))  # Such as "?red?blue", which holds known values and is none.
             spellings = [*known, *respelled, unknown]
-            words.append(random.choice(np.array(spellings, object), count))
-            table[name] = self.schema.categories[name].values(Words(pd.Series(words[-1], dtype=TEXT)), known)
+            drawn = random.choice(np.array(spellings, object), count)
+            words.append(drawn)
+            cells = Words(pd.Series(drawn, dtype=TEXT))
+            table[name] = self.schema.categories[name].values(cells, known)
             positions = pd.Index(known, dtype=object).get_indexer(table[name])
             slots.append(positions % (len(known) + 1))  # An unknown value's -1 becomes the last slot.
         if words:
             tensors["slots"] = np.stack(slots, axis=1)
             feed["categories"] = np.stack(words, axis=1)
         return Probe(table if self.named else table.to_numpy(), tensors, feed)
+
+
+def _columns_of(rows: Sequence[Sequence[float]], width: int) -> Tensor:
+    """The rows' columns [width, N] in float64, also where there are no rows."""
+    table = torch.tensor(rows, dtype=torch.float64).reshape(-1, width)
+    return table.T.clone()
 
 
 def _about_table(encoder: TableEncoder, schema: Schema) -> dict[str, Any]:
@@ -236,9 +259,11 @@ class MeanGraph(nn.Module):
         for part, own_slots in zip(self.parts, self.own_slots, strict=True):
             given = list(tensors)
             if own_slots:
-                columns = [slots.index_select(0, tensors[-1][:, column]) for column, slots in enumerate(own_slots)]
+                shared_slots = tensors[-1]
+                columns = [slots.index_select(0, shared_slots[:, column]) for column, slots in enumerate(own_slots)]
                 given[-1] = torch.stack(columns, dim=1)
-            answers.append(dict(zip(self.task.arrays, part(*given), strict=True)))
+            outputs = part(*given)
+            answers.append(dict(zip(self.task.arrays, outputs, strict=True)))
         found = self.task.blended(answers, self.shares)
         return tuple(found[name] for name in self.task.arrays)
 
@@ -264,5 +289,6 @@ def _front(model: Model) -> Front:
     if not isinstance(encoder, ImageEncoder):
         raise UserError("Only models of tables and images can be exported. Use `ensembles predict` for this one.")
     if isinstance(gate, GateEncoder) and gate.frozen:
-        return ImageFront(encoder, imagenet.load_imagenet(gate.name, model.resources).module, gate.image_size)
-    return ImageFront(encoder, None, 0)
+        frozen = imagenet.load_imagenet(gate.name, model.resources).module
+        return ImageFront(encoder, frozen, gate.image_size)
+    return ImageFront(encoder, frozen=None, frozen_side=0)

@@ -29,6 +29,7 @@ from ensembles.serving.tables import column_names, typed_blocks
 from ensembles.store.textfiles import detect_encoding, stream_lines
 
 EXAMPLES_PER_BLOCK = 1024
+NEARLY_ALL = 0.9
 T = TypeVar("T")
 
 
@@ -80,14 +81,17 @@ def read_input(model: Model, path: Path, options: Reading, target: str | None = 
     if kind != "image" and not (options.encoding or is_parquet(path) or is_workbook(path)):
         options = options.replace(encoding=detect_encoding(path, model.conventions.encoding))
     columns = text_columns(model, options.column)
-    if kind == "text" and options.header is False and not options.separator and _has_tabs(path, options.encoding):
-        options = options.replace(separator="tab")
-    if kind == "text" and (labels or len(columns) == 2 or not _one_text_a_line(path, columns[0], options)):
-        return _text_tables(model, path, columns, options, labels)
+    if kind == "text":
+        if options.header is False and not options.separator and _has_tabs(path, options.encoding):
+            options = options.replace(separator="tab")
+        needs_a_table = bool(labels) or len(columns) == 2
+        if needs_a_table or not _one_text_a_line(path, columns[0], options):
+            return _text_tables(model, path, columns, options, labels)
     if options.keep:
         raise UserError(f"{path} is not read as a table, so it has no columns for --keep.")
     if kind == "text":
-        return (Chunk(as_examples(lines)) for lines in _batched(stream_lines(path, options.encoding)))
+        batches = _batched(stream_lines(path, options.encoding))
+        return (Chunk(as_examples(lines)) for lines in batches)
     if kind == "image":
         return _images(model, path)
     return _sentences(model, path, options)
@@ -113,7 +117,8 @@ def _sheets(model: Model, path: Path, names: list[str], options: Reading) -> Ite
         width = sheet.table.shape[1]
         lacks_one_column = usual.columns == width + 1
         if lacks_one_column and sheet.table.columns[0] == "1" and not options.column:
-            numbers = [str(number) for number in range(1, width + 2) if str(number) != target]
+            numbers_in_training = [str(position + 1) for position in range(width + 1)]
+            numbers = [number for number in numbers_in_training if number != target]
             sheet = replace(sheet, table=sheet.table.set_axis(numbers, axis=1))
         yield sheet
 
@@ -131,12 +136,13 @@ def _tables(model: Model, path: Path, options: Reading, labels: list[str]) -> It
     inputs = column_names(model)
     said: set[str] = set()
     names = [*inputs, *labels] if inputs else []
-    for sheet, examples in typed_blocks(model, lambda: _sheets(model, path, names, options), options.decimal):
+    blocks = typed_blocks(model, read=lambda: _sheets(model, path, names, options), decimal=options.decimal)
+    for sheet, examples in blocks:
         yield Chunk(examples, _kept(sheet, options, said), sheet=sheet)
 
 
 def _one_text_a_line(path: Path, column: str, options: Reading) -> bool:
-    """Spreadsheets save tab-separated tables as .txt too."""
+    """Whether a file is no table. Its name does not settle that, since spreadsheets save tables as .txt too."""
     if options.column or options.separator or re.search(r"\.(csv|tsv)(\.gz)?$", path.name.lower()):
         return False
     if is_parquet(path) or is_workbook(path) or is_json_lines(path, options.encoding):
@@ -151,7 +157,8 @@ def _has_tabs(path: Path, encoding: str | None) -> bool:
     """Whether each of a text file's first lines has a tab. Without a header, the texts' commas could outnumber it."""
     if is_parquet(path) or is_workbook(path):
         return False
-    return all("\t" in line for line in islice(stream_lines(path, encoding), LINES_TO_JUDGE) if line.strip())
+    head = islice(stream_lines(path, encoding), LINES_TO_JUDGE)
+    return all("\t" in line for line in head if line.strip())
 
 
 def _text_tables(model: Model, path: Path, columns: list[str], options: Reading, labels: list[str]) -> Iterator[Chunk]:
@@ -251,7 +258,11 @@ def _sentences_in_a_table(model: Model, path: Path, options: Reading, is_csv: bo
 
 
 def _words_position(model: Model, lines: list[Row]) -> int:
-    """As in training, if the file has training's columns, perhaps but for the tag. Else first, or after the numbers."""
+    """The position of the word among a line's fields.
+
+    It is that of training if the file has training's columns, with or without the tags'. Otherwise the word comes
+    first, or second where the first column numbers the words.
+    """
     column = model.about.get("words")
     _, first_fields = lines[0]
     width = len(first_fields)
@@ -269,7 +280,8 @@ def _what_lines_hold(model: Model, path: Path, encoding: str | None) -> str:
     head = [line.strip() for line in islice(stream_lines(path, encoding), LINES_TO_JUDGE)]
     filled = [line for line in head if line and not line.startswith(("#", "-DOCSTART-"))]
     tags = _tag_spellings(model)
-    ends_in_tags = sum(line.split()[-1] in tags for line in filled) > 0.9 * len(filled)
+    last_fields = [line.split()[-1] for line in filled]
+    ends_in_tags = sum(last in tags for last in last_fields) > NEARLY_ALL * len(filled)
 
     tab_counts = {line.count("\t") for line in filled}
     has_tabs = len(tab_counts) == 1 and tab_counts != {0}
@@ -277,7 +289,8 @@ def _what_lines_hold(model: Model, path: Path, encoding: str | None) -> str:
     widths = {len(line.split()) for line in filled}
     breaks = head[:-1].count("")
     # With an empty line after every line, these would be sentences with space between them.
-    in_blocks = widths == {1} or (len(widths) == 1 and 0 < breaks < len(filled) - 1)
+    has_some_breaks = 0 < breaks < len(filled) - 1
+    in_blocks = widths == {1} or (len(widths) == 1 and has_some_breaks)
 
     if ends_in_tags or has_tabs or in_blocks:
         say(f"Reading {path} with one word on each line (--lines).")

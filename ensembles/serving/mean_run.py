@@ -28,13 +28,16 @@ def write_mean(runs: Sequence[RunFolder], out: Path, forecasters: Sequence[RunFo
     """
     records = [run.finished() for run in runs]
     descriptions = [run.description() for run in runs]
-    tests, valids = zip(*(parts_of(run.predictions()) for run in runs), strict=True)
+    tests = []
+    valids = []
+    for run in runs:
+        test, valid = parts_of(run.predictions())
+        tests.append(test)
+        valids.append(valid)
     task = _task(records[0], descriptions)
     if forecasters and "mean" in task.answer:
-        forecast_valids = [parts_of(run.predictions())[1] for run in forecasters]
-        forecasts = [valid["mean"] for valid in forecast_valids]
-        valids = tuple(valid | {"mean": mean} for valid, mean in zip(valids, forecasts, strict=True))
-    calibration = task.calibration(lambda _: _pooled(valids, task), dict)
+        valids = [_with_forecasts(valid, run) for valid, run in zip(valids, forecasters, strict=True)]
+    calibration = task.calibration(on_valid=lambda _: _pooled(valids, task), on_train=lambda: {})
     task = task.calibrated(calibration)
 
     found = {"valid": _pooled(valids, task), "test": {}}
@@ -58,6 +61,12 @@ def write_mean(runs: Sequence[RunFolder], out: Path, forecasters: Sequence[RunFo
     folder.publish(record)
 
 
+def _with_forecasts(valid: Predictions, forecaster: RunFolder) -> Predictions:
+    """Predictions for validation rows, with the means that this run has predicted for the same rows."""
+    _, forecasts = parts_of(forecaster.predictions())
+    return valid | {"mean": forecasts["mean"]}
+
+
 def _task(record: RunRecord, descriptions: Sequence[dict[str, Any]]) -> Task:
     config = RunConfig.model_validate(record["config"])
     first = descriptions[0]
@@ -70,9 +79,13 @@ def _task(record: RunRecord, descriptions: Sequence[dict[str, Any]]) -> Task:
 
 def _pooled(valids: Sequence[Predictions], task: Task) -> Predictions:
     """All the runs' validation rows one after another, as if a single model had predicted them."""
-    answers = {name: np.concatenate([valid[name] for valid in valids])[:, None] for name in task.answer}
+    answers = {}
+    for name in task.answer:
+        of_all_runs = np.concatenate([valid[name] for valid in valids])
+        answers[name] = of_all_runs[:, None]  # [N, 1, ...], as of an ensemble with one member.
     labels = np.concatenate([valid["labels"] for valid in valids])
-    mixed = task.mixed({name: torch.from_numpy(array) for name, array in answers.items()}, torch.ones(1))
+    tensors = {name: torch.from_numpy(array) for name, array in answers.items()}
+    mixed = task.mixed(tensors, torch.ones(1))
     pooled = {name: tensor.numpy() for name, tensor in mixed.items()}
     pooled |= {f"member_{name}": array for name, array in answers.items()}
     return pooled | {"weights": np.ones((len(labels), 1), np.float32), "labels": labels}
@@ -96,7 +109,10 @@ def _record(records: Sequence[RunRecord]) -> RunRecord:
         "frozen": record["params"]["frozen"],
     }
     costs = [part["cost"] for part in records]
-    totals = {name: sum(cost[name] for cost in costs) for name in ("seconds", "steps", "flops") if costs[0][name]}
+    totals = {}
+    for name in ("seconds", "steps", "flops"):
+        if costs[0][name]:
+            totals[name] = sum(cost[name] for cost in costs)
     record["cost"] = costs[0] | totals | {"stages": []}
     record["members"] = {}
     return record

@@ -1,6 +1,7 @@
 """The mean of models that were trained on other rows of one data set, and so have preprocessors of their own."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import torch
 from torch import nn
@@ -31,7 +32,9 @@ def equal_shares(count: int) -> torch.Tensor:
 
 def mean_of(predictions: Sequence[Predictions], task: Task) -> Predictions:
     """The mean of several models' predictions for the same examples. Its members are all of theirs."""
-    tensors = [{name: torch.from_numpy(found[name]) for name in task.arrays} for found in predictions]
+    tensors = []
+    for arrays in predictions:
+        tensors.append({name: torch.from_numpy(arrays[name]) for name in task.arrays})
     blended = task.blended(tensors, equal_shares(len(tensors)))
     return {name: tensor.numpy() for name, tensor in blended.items()}
 
@@ -49,5 +52,8 @@ def shared_reader(preprocessors: Sequence[Preprocessor]) -> Preprocessor:
     if not encoders:
         return preprocessors[0]
     known = [encoder.known for encoder in encoders]
-    categories = {name: tuple(dict.fromkeys(value for own in known for value in own[name])) for name in known[0]}
+    categories = {}
+    for name in known[0]:
+        values = chain.from_iterable(own[name] for own in known)
+        categories[name] = tuple(dict.fromkeys(values))  # Each value once, in the order of its first occurrence.
     return encoders[0].replace(categories=categories, profiles={})

@@ -104,8 +104,9 @@ class Model:
             return
         if self.ensemble.reads_labels:
             raise UserError(f"{self.config.method.name} is an oracle: it needs the true labels, so it cannot predict.")
+        trained_with = set(self.checksums.values())
         for weights in self._encoders():
-            if not {weights.checksum, weights.released_checksum} & set(self.checksums.values()):
+            if weights.checksum not in trained_with and weights.released_checksum not in trained_with:
                 raise UserError(f"The {weights.name} weights found here are not those that trained this run.")
 
     def _encoders(self) -> list[Pretrained]:
@@ -154,7 +155,7 @@ def load_model(
 ) -> Model:
     """Load a finished run's model. `data_dir` is where to look for a frozen encoder.
 
-    The run may be a stranger's, so it decides neither which code is imported, nor where to read, nor what to download.
+    The run may be untrusted, so it decides neither which code is imported, nor where to read, nor what to download.
     """
     folder = RunFolder(Path(run))
     record = folder.finished()
@@ -210,7 +211,11 @@ def rebuilt(config: RunConfig, description: Mapping[str, Any], folder: Path, res
         shape = config.dataset.shape(preprocessor, tuple(description["classes"]), target)
         stored = description.get("conventions")
         conventions = Conventions.model_validate(stored) if stored else Conventions.of_settings(config.dataset)
-    ensemble = config.method.build(Setup(config.backbone, shape, config.task(shape), config.seed, resources=None))
+    setup = Setup(config.backbone, shape, config.task(shape), config.seed, resources=None)
+    ensemble = config.method.build(setup)
     ensemble.load(folder)
     ensemble.to(resources.device)
-    return Model(config, shape, preprocessor, ensemble, resources, {}, {}, conventions, description.get("calibration"))
+    calibration = description.get("calibration")
+    return Model(
+        config, shape, preprocessor, ensemble, resources, checksums={}, conventions=conventions, calibration=calibration
+    )

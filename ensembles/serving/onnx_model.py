@@ -87,6 +87,7 @@ def is_exported(path: Path) -> bool:
 def _traced(graph: Graph | MeanGraph, probe: Probe, name: str) -> Any:
     tensors = tuple(torch.from_numpy(array) for array in probe.tensors.values())
     rows = torch.export.Dim("N")
+    free_batch_axes = tuple({0: rows} for _ in tensors)
     try:
         with _quiet():
             program = torch.onnx.export(
@@ -95,7 +96,7 @@ def _traced(graph: Graph | MeanGraph, probe: Probe, name: str) -> Any:
                 input_names=list(probe.tensors),
                 output_names=graph.task.arrays,
                 opset_version=OPSET,
-                dynamic_shapes=(tuple({0: rows} for _ in tensors),),
+                dynamic_shapes=(free_batch_axes,),  # `forward` has one parameter, which takes all the tensors.
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
@@ -103,7 +104,8 @@ def _traced(graph: Graph | MeanGraph, probe: Probe, name: str) -> Any:
         raise UserError(f"torch cannot turn {name} into ONNX ({cause}). Use `ensembles predict`.") from error
     assert program is not None
     proto = program.model_proto
-    if any(given.type.tensor_type.shape.dim[0].dim_value for given in proto.graph.input):
+    batch_axes = [given.type.tensor_type.shape.dim[0] for given in proto.graph.input]
+    if any(axis.dim_value for axis in batch_axes):  # An axis of any size has a name in place of a value.
         raise UserError(
             f"{name} cannot be exported: its code fixes the batch size, as len(x) does and x.shape[0] does not."
         )
@@ -124,12 +126,14 @@ def _difference(model: Model, session: Any, probe: Probe) -> float:
 
 
 def _unit(model: Model, name: str, expected: Predictions) -> float:
+    """What a difference in this output is measured against: 1 for shares, and otherwise the target's spread."""
     scale = model.shape.target
     if scale is None or name == "weights":
         return 1.0
     centre = scale.median if scale.bulk else scale.mean
-    far = np.abs(expected["member_mean"] - centre).max()
-    spread = max(scale.bulk or scale.sd, far, np.sqrt(expected["member_variance"].max()))
+    farthest = np.abs(expected["member_mean"] - centre).max()
+    largest_sd = np.sqrt(expected["member_variance"].max())
+    spread = max(scale.bulk or scale.sd, farthest, largest_sd)
     return float(spread**2 if name.endswith("variance") else spread)
 
 

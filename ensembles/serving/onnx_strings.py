@@ -63,7 +63,8 @@ def _slot(nodes: _Nodes, column: str, category: Category, known: Sequence[str]) 
     found = nodes.add("LabelEncoder", column, domain=ML_DOMAIN, **table)
 
     # Matching is far slower than looking up, so only the strings that were not found go on.
-    places = nodes.add("Transpose", nodes.add("NonZero", nodes.add("Equal", found, nodes.constant(unknown))))
+    is_unknown = nodes.add("Equal", found, nodes.constant(unknown))
+    places = nodes.add("Transpose", nodes.add("NonZero", is_unknown))
     others = nodes.add("GatherND", column, places)
     padded = [(slot, literal_pattern(value)) for value, slot in slots.items()]
     respelled = [
@@ -74,8 +75,10 @@ def _slot(nodes: _Nodes, column: str, category: Category, known: Sequence[str]) 
     for patterns in (respelled, padded):  # Where both match, the later one holds.
         for group in _groups(patterns):
             position = _position(nodes, others, [pattern for _, pattern in group])
-            slot = nodes.add("Gather", nodes.constant([unknown, *(slot for slot, _ in group)]), position)
-            matched = nodes.add("Where", nodes.add("Greater", position, nodes.constant(0)), slot, matched)
+            slot_of_position = nodes.constant([unknown, *(slot for slot, _ in group)])
+            slot = nodes.add("Gather", slot_of_position, position)
+            has_match = nodes.add("Greater", position, nodes.constant(0))
+            matched = nodes.add("Where", has_match, slot, matched)
     return nodes.add("ScatterND", found, places, matched)
 
 
@@ -87,9 +90,11 @@ def _position(nodes: _Nodes, strings: str, patterns: Sequence[str]) -> str:
     """
     position = nodes.constant(0)
     for digit in range(len(patterns).bit_length()):
-        chosen = "|".join(pattern for number, pattern in enumerate(patterns, 1) if number & (1 << digit))
+        bit = 1 << digit
+        chosen = "|".join(pattern for number, pattern in enumerate(patterns, 1) if number & bit)
         is_match = nodes.add("RegexFullMatch", strings, pattern=f"{SPACE}*(?:{chosen}){SPACE}*")
-        position = nodes.add("Where", is_match, nodes.add("Add", position, nodes.constant(1 << digit)), position)
+        with_bit = nodes.add("Add", position, nodes.constant(bit))
+        position = nodes.add("Where", is_match, with_bit, position)
     return position
 
 

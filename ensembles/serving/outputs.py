@@ -20,10 +20,13 @@ def write_table(file: TextIO, answers: Answers, separator: str) -> int:
     writer = csv.writer(file, delimiter=separator, lineterminator="\n")
     count = 0
     header: list[str] = []
-    skipped: deque[tuple[int, bool]] = deque()
+    skipped: deque[tuple[int, bool]] = deque()  # Each skipped row's number, and whether it is an empty line.
 
     def write_skipped(before: float) -> None:
-        while skipped and skipped[0][0] < before:
+        while skipped:
+            next_number, _ = skipped[0]
+            if next_number >= before:
+                return
             _, is_empty_line = skipped.popleft()
             writer.writerow([] if is_empty_line else [""] * len(header))
 
@@ -45,10 +48,12 @@ def write_table(file: TextIO, answers: Answers, separator: str) -> int:
             continue
         skipped.extend(sorted(block.sheet.skipped.items()))
         for number, row in zip(block.sheet.table.index.tolist(), rows, strict=True):
-            write_skipped(number)
+            write_skipped(before=number)
             writer.writerow(row)
     # Empty lines at the very end are no rows.
-    write_skipped(max((number + 1 for number, empty in skipped if not empty), default=0))
+    filled_rows = [number for number, is_empty_line in skipped if not is_empty_line]
+    if filled_rows:
+        write_skipped(before=max(filled_rows) + 1)
     return count
 
 

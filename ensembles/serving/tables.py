@@ -67,7 +67,7 @@ def typed_blocks(
     """
     encoder = model.preprocessor
     sheets = iter(read())
-    first = list(islice(sheets, 2))
+    first = list(islice(sheets, 2))  # Two show whether there is more than one block.
     blocks = (_parse(model, sheet) for sheet in chain(first, sheets))
     schema = model.schema.settled(blocks, first[0].separator, hints_for(decimal))
 
@@ -90,7 +90,8 @@ def typed_blocks(
 def from_frame(model: Model, table: pd.DataFrame, report: Callable[[str], None] = warn) -> Any:
     table = table.set_axis([str(name) for name in table.columns], axis=1)
     table = table.set_axis(pd.RangeIndex(len(table), name="row"))
-    blocks = [typed for _, typed in typed_blocks(model, lambda: [Sheet("The table", table)], report=report)]
+    sheets_and_blocks = typed_blocks(model, read=lambda: [Sheet("The table", table)], report=report)
+    blocks = [typed for _, typed in sheets_and_blocks]
     return pd.concat(blocks) if column_names(model) else np.concatenate(blocks)
 
 
@@ -106,13 +107,19 @@ def _parse(model: Model, sheet: Sheet) -> Parsed:
         raise UserError(
             f"{sheet.path} has {table.shape[1]} columns, where {width} numbers, or a label and those, are due."
         )
-    numbers = enumerate(model.schema.numbers.items(), -width)  # Positions count from the end, as a label may lead.
-    return {name: number.parse(sheet.path, table.iloc[:, position]) for position, (name, number) in numbers}
+    first_input = table.shape[1] - width  # A label may come before it.
+    parsed = {}
+    for position, (name, number) in enumerate(model.schema.numbers.items(), first_input):
+        parsed[name] = number.parse(sheet.path, table.iloc[:, position])
+    return parsed
 
 
 def _ends_in_an_empty_column(table: pd.DataFrame) -> bool:
     """A separator at the end of each line gives one."""
-    return table.columns[-1].startswith(UNNAMED) and bool((as_text(table.iloc[:, -1]) == "").all())
+    if not table.columns[-1].startswith(UNNAMED):
+        return False
+    cells = as_text(table.iloc[:, -1])
+    return bool((cells == "").all())
 
 
 def _note_oddities(
@@ -120,7 +127,7 @@ def _note_oddities(
 ) -> None:
     for name in schema.numbers:
         mean, sd = encoder.numbers[name]
-        usual = np.hypot(mean, sd)
+        usual = np.hypot(mean, sd)  # The root mean square.
         largest = encoder.bends[name].largest if encoder.bends else 0.0
         row = _far_off(table[name], parsed[name].unclear.index, usual, largest)
         if row is not None:
