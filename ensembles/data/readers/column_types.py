@@ -31,7 +31,7 @@ class Number(Options):
     """What follows each number, such as kg."""
     currency: str = ""
     per_cent: bool | None = None
-    """True for shares that had a per cent sign, and False for numbers above 1 that had none."""
+    """True if training had shares with a per cent sign, and False if it had numbers above 1 without one."""
     clock: Clock | None = None
     """Only a length of time has one. Its value is in seconds."""
 
@@ -70,7 +70,8 @@ class Number(Options):
                 "Write the numbers as they were in training."
             )
         if self.per_cent:
-            bare = (values.abs() > 1).to_numpy() & ~numerals.in_per_cent
+            is_above_one = (values.abs() > 1).to_numpy()
+            bare = is_above_one & ~numerals.in_per_cent
             if bare.any():
                 raise UserError(
                     f"{first_cell(path, column[bare])} has no per cent sign, where training had one. Write 12% or 0.12."
@@ -96,7 +97,8 @@ class Date(Options):
         wall_clock = dates.values(self.order)
         has_offset = ~np.isnan(dates.offsets)
         if self.zone:
-            in_zone = dates.instants(self.order).dt.tz_localize("UTC").dt.tz_convert(self.zone).dt.tz_localize(None)
+            universal = dates.instants(self.order).dt.tz_localize("UTC")
+            in_zone = universal.dt.tz_convert(self.zone).dt.tz_localize(None)
             return in_zone.where(has_offset, wall_clock)
         foreign = has_offset & ~np.isin(dates.offsets, self.offsets)
         if self.offsets and foreign.any():
@@ -111,11 +113,12 @@ class Date(Options):
 def offset_name(minutes: int) -> str:
     """Such as +09:00."""
     sign = "-" if minutes < 0 else "+"
-    return f"{sign}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+    hours, rest = divmod(abs(minutes), 60)
+    return f"{sign}{hours:02}:{rest:02}"
 
 
 class Category(Options):
-    """The values themselves are the encoder's, which knows only those that its training rows can teach."""
+    """A column of categories. The known values are stored with the encoder, which keeps those it can learn from."""
 
     kind: Literal["category"] = "category"
     spelling: Literal["exact", "cased", "any", "folded"] = "folded"
@@ -152,17 +155,19 @@ class Category(Options):
             return cell
         if self.spelling == "folded":
             return by_fold[folded]
-        is_ordinary = matches(pd.Series([cell], dtype=TEXT), spelling_pattern(folded, self.keeps_case))[0]
+        pattern = spelling_pattern(folded, self.keeps_case)
+        is_ordinary = matches(pd.Series([cell], dtype=TEXT), pattern).item()
         return by_fold[folded] if is_ordinary else cell
 
 
 @lru_cache(maxsize=64)
 def _by_fold(category: Category, known: tuple[str, ...]) -> dict[str, str]:
-    """A model may know very many values, and it looks them up again for each block of a file."""
+    """This is cached, since a model may know very many values, and looks them up again for each block of a file."""
     if category.spelling == "exact":
         return {}
     by_fold = {fold(value, category.keeps_case): value for value in known}
     if category.flag:
+        # Each word for yes stands for the known value that means yes, unless it is known itself. The same goes for no.
         for words in (TRUE, FALSE):
             meant = [value for value in known if fold(value) in words]
             if meant:
@@ -171,14 +176,18 @@ def _by_fold(category: Category, known: tuple[str, ...]) -> dict[str, str]:
 
 
 def _as_written(column: pd.Series, known: Sequence[str]) -> dict[str, str]:
-    """The known values that typing has changed: a data frame may have 7 for 007, and a missing value for None."""
+    """The known value behind each cell that typing has changed: a data frame may have 7 for 007, and NaN for None."""
     restored = {}
     words = lost_words(column, known)
     if len(words) == 1:
         restored[""] = words.pop()
     if not isinstance(column.dtype, pd.StringDtype):
-        numbers = pd.to_numeric(pd.Series(known, known, object), errors="coerce").dropna().drop_duplicates(keep=False)
-        restored |= {text: value for value, text in as_text(numbers).items() if text not in known}
+        known_values = pd.Series(known, index=known, dtype=object)
+        numbers = pd.to_numeric(known_values, errors="coerce").dropna()
+        unambiguous = numbers.drop_duplicates(keep=False)  # If both 07 and 007 are known, 7 stands for neither.
+        for value, typed in as_text(unambiguous).items():
+            if typed not in known:
+                restored[typed] = value
     return restored
 
 

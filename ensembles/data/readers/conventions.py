@@ -25,4 +25,6 @@ class Conventions(Layout):
         """The conventions that a data set's settings state, which are all that is known of a run that stored none."""
         if not isinstance(dataset, Encoded):  # An extension's settings may have these names and other meanings.
             return cls()
-        return cls(**{name: value for name, value in dataset if name in (*Layout.model_fields, "missing")})
+        shared_names = {*Layout.model_fields, "missing"}
+        settings = {name: value for name, value in dataset if name in shared_names}
+        return cls(**settings)

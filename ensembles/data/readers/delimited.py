@@ -3,6 +3,7 @@
 import codecs
 import math
 import re
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -30,8 +31,16 @@ COLUMNS_PER_BLOCK = 1000
 """A block grows by its usual size for each this many columns, since it takes a fixed time for each column."""
 MOST_FIELDS = 100_000
 """pyarrow needs memory for each field, so the cells of a row that no table may have are only counted."""
-_BETWEEN_CELLS = re.compile(r'(?<![^ \t\n])("(?:[^"\n]|"")*+")(?![^ \t\n])|([ \t]+)')
+ALIGNED_SHARE = 0.8
+"""Text is a table between spaces only if at least this share of its rows have the same number of cells."""
+_NOT_BLANK = r"[^ \t\n]"
+_QUOTED_CELL = rf'(?<!{_NOT_BLANK})"(?:[^"\n]|"")*+"(?!{_NOT_BLANK})'
+"""Such as "New York", with a space, a tab or the line's end on either side."""
+_QUOTED_CELL_OR_BLANKS = re.compile(rf"(?P<quoted>{_QUOTED_CELL})|[ \t]+")
+"""A quoted cell is matched whole, so that the spaces within it are not taken for separators."""
 _MARGINS = re.compile(r"^ | $", re.MULTILINE)
+_PADDING = re.compile(r"\S {2,}\S|\S\t{2,}\S")
+"""Several spaces, or several tabs, between two cells."""
 
 
 @dataclass(frozen=True)
@@ -51,78 +60,114 @@ class Delimited:
         """The rows in the file's first lines. The separator may be the wrong one, so nothing is refused yet."""
         if not lines:
             return []
-        text = self.quotes.mended(self._with_one_separator("\n".join([*lines, ""])), 1).text
-        table, others, _ = self._parse(text, 1)
-        rows = [(number, [cell.strip()]) for number, cell in table[0].items()]
-        return sorted(rows + others)
+        text = self._with_one_separator("\n".join(lines) + "\n")
+        mended = self.quotes.mended(text, first_line=1)
+        # `fields` is still 1, so the table has the rows of one cell, and all longer rows are among the others.
+        table, others, _ = self._parse(mended.text, first_line=1)
+        single_cells = [(number, [cell.strip()]) for number, cell in table[0].items()]
+        return sorted(single_cells + others)
 
     def with_rows(self, width: int, rows: Sequence[Row]) -> Self:
         """This file, once the number of its columns and the first rows below its header are known."""
-        whole = [cells for _, cells in rows if len(cells) >= width]
-        ends = Counter(cell for cells in whole for cell in (cells[0], cells[width - 1]) if cell)
-        labels = frozenset(cell for cell, count in ends.items() if count > 1)
-        fields = Counter(map(len, whole)).most_common(1)[0][0] if whole else width
-        return replace(self, quotes=replace(self.quotes, width=width, labels=labels), fields=fields)
+        whole_rows = [cells for _, cells in rows if len(cells) >= width]
+        outer_cells = Counter(cells[0] for cells in whole_rows)
+        outer_cells.update(cells[width - 1] for cells in whole_rows)
+        labels = frozenset(cell for cell, count in outer_cells.items() if cell and count > 1)
 
-    def blocks(self, first: int) -> Iterator[RawRows]:
-        """The rows from line `first` on."""
+        fields = width
+        if whole_rows:
+            fields = statistics.mode(len(cells) for cells in whole_rows)
+        quotes = replace(self.quotes, width=width, labels=labels)
+        return replace(self, quotes=quotes, fields=fields)
+
+    def blocks(self, first_line: int) -> Iterator[RawRows]:
+        """The rows from this line on."""
         size = textfiles.BLOCK_BYTES * math.ceil(self.quotes.width / COLUMNS_PER_BLOCK)
-        number = 1
-        held = ""
-        for block in chain(textfiles.text_blocks(self.quotes.path, self.encoding, size), [""]):
+        text_blocks = textfiles.text_blocks(self.quotes.path, self.encoding, size)
+        line = 1
+        held = ""  # A row whose open quote may be closed in the next block.
+        # An empty block stands for the file's end, at which a row that is still held has to be parsed.
+        for block in chain(text_blocks, [""]):
             text = held + self._with_one_separator(block)
-            *above, text = text.split("\n", max(first - number, 0))
-            number += len(above)
-            text, held, notes = self.quotes.mended(text, number, more=bool(block))
+            lines_to_skip = max(first_line - line, 0)
+            *skipped, text = text.split("\n", maxsplit=lines_to_skip)
+            line += len(skipped)
+            text, held, notes = self.quotes.mended(text, line, more=block != "")
             if text:
-                table, others, number = self._parse(text, number)
+                table, others, line = self._parse(text, line)
                 yield replace(self._fitted(table, others), notes=notes)
 
     def _with_one_separator(self, text: str) -> str:
+        """Under `BLANKS`, put exactly one space between cells, and none at either end of a line."""
         if self.separator != BLANKS:
             return text
-        return _MARGINS.sub("", _BETWEEN_CELLS.sub(lambda found: found[1] or " ", text))
+        text = _QUOTED_CELL_OR_BLANKS.sub(_quoted_cell_or_space, text)
+        return _MARGINS.sub("", text)
 
     def _fitted(self, table: pd.DataFrame, others: list[Row]) -> RawRows:
         """All rows, cut or padded to the header's width."""
         width = self.quotes.width
         if self.fields > width:
-            too_long = (table.iloc[:, width:] != "").any(axis=1)
-            others += [(number, [cell.strip() for cell in cells]) for number, *cells in table[too_long].itertuples()]
+            # Rows end in separators, so the surplus fields should be empty. A row with text there joins the others.
+            surplus = table.iloc[:, width:]
+            too_long = (surplus != "").any(axis=1)
+            for number, *cells in table[too_long].itertuples():
+                others.append((number, [cell.strip() for cell in cells]))
             table = table[~too_long].iloc[:, :width]
         if not others:
             return RawRows(table)
-        padded = padded_rows(others, width, "line", TEXT)
-        return RawRows(pd.concat([table, padded.table]).sort_index(), padded.ragged)
+        padded = padded_rows(others, width, unit="line", dtype=TEXT)
+        all_rows = pd.concat([table, padded.table]).sort_index()
+        return RawRows(all_rows, padded.ragged)
 
-    def _parse(self, text: str, first: int) -> tuple[pd.DataFrame, list[Row], int]:
+    def _parse(self, text: str, first_line: int) -> tuple[pd.DataFrame, list[Row], int]:
         """The rows that have the usual number of fields, the others, and the number of the line that follows."""
         table, unusual = _read_csv(text, self.separator, self.fields)
-        is_usual = np.ones(len(table) + len(unusual), bool)
-        is_usual[[row.number - 1 for row in unusual]] = False
-        heights = np.ones(len(is_usual), np.int64)
-        if '"' in text:
-            heights[is_usual] += sum(np.asarray(pc.count_substring(column, "\n")) for column in table.columns)
-            heights[~is_usual] += np.array([row.text.count("\n") for row in unusual], np.int64)
-        numbers = first + np.cumsum(heights) - heights
+        row_count = len(table) + len(unusual)
+        is_usual = np.ones(row_count, bool)
+        is_usual[[row.number - 1 for row in unusual]] = False  # pyarrow numbers rows from 1.
+
+        lines_per_row = np.ones(row_count, np.int64)
+        if '"' in text:  # Only a quoted cell can hold line ends.
+            lines_per_row[is_usual] += _line_ends_in_rows(table)
+            lines_per_row[~is_usual] += np.array([row.text.count("\n") for row in unusual], np.int64)
+        lines_above_row = np.cumsum(lines_per_row) - lines_per_row
+        first_line_of_row = first_line + lines_above_row
+        next_line = first_line + int(lines_per_row.sum())
 
         columns = {position: pd.array(column, TEXT) for position, column in enumerate(table.columns)}
-        frame = pd.DataFrame(columns, pd.Index(numbers[is_usual], name="line"), copy=False)
-        others = dict(zip(numbers[~is_usual].tolist(), _cells_of(unusual, self.separator), strict=True))
-        # An empty line is to be a row without cells. To pyarrow it is one of empty cells.
-        blank = frame.index[_blank_rows(table)]
-        if len(blank) or others:
+        index = pd.Index(first_line_of_row[is_usual], name="line")
+        frame = pd.DataFrame(columns, index, copy=False)
+        lines_of_others = first_line_of_row[~is_usual].tolist()
+        others = dict(zip(lines_of_others, _cells_of(unusual, self.separator), strict=True))
+
+        # An empty line must become a row without cells. pyarrow gives it empty cells, so only the text can tell.
+        maybe_empty = [*frame.index[_may_be_empty_lines(table)], *others]
+        if maybe_empty:
             lines = text.split("\n")
-            empty = [number for number in (*blank, *others) if not lines[number - first].strip(" ")]
+            empty = [number for number in maybe_empty if lines[number - first_line].strip(" ") == ""]
             others |= {number: [] for number in empty}
             frame = frame.drop(index=empty, errors="ignore")
-        return frame, list(others.items()), first + int(heights.sum())
+        return frame, list(others.items()), next_line
 
 
-def _blank_rows(table: pa.Table) -> np.ndarray:
+def _quoted_cell_or_space(found: re.Match[str]) -> str:
+    return found["quoted"] or " "
+
+
+def _line_ends_in_rows(table: pa.Table) -> np.ndarray:
+    """The number of line ends within the cells of each row."""
+    counts = np.zeros(len(table), np.int64)
+    for column in table.columns:
+        counts += np.asarray(pc.count_substring(column, "\n"))
+    return counts
+
+
+def _may_be_empty_lines(table: pa.Table) -> np.ndarray:
     """Whether each row may have been a line of spaces at most."""
     if table.num_columns == 1:
-        return np.asarray(pc.equal(pc.utf8_trim_whitespace(table.column(0)), ""))
+        stripped = pc.utf8_trim_whitespace(table.column(0))
+        return np.asarray(pc.equal(stripped, ""))
     first_cells = table.column(0)
     last_cells = table.column(table.num_columns - 1)
     return np.asarray(pc.and_(pc.equal(first_cells, ""), pc.equal(last_cells, "")))
@@ -138,7 +183,7 @@ def _read_csv(text: str, separator: str, fields: int) -> tuple[pa.Table, list[py
 
     names = [str(position) for position in range(fields)]
     content = text.encode()
-    if content.startswith(codecs.BOM_UTF8):  # pyarrow drops one, and this one is a cell's.
+    if content.startswith(codecs.BOM_UTF8):  # This mark belongs to a cell, so pyarrow gets another one to drop.
         content = codecs.BOM_UTF8 + content
     table = pyarrow.csv.read_csv(
         pa.BufferReader(content),
@@ -155,15 +200,19 @@ def _cells_of(rows: Sequence[pyarrow.csv.InvalidRow], separator: str) -> list[li
     by_length = defaultdict(list)
     for row in rows:
         by_length[row.actual_columns].append(row)
-    cells: dict[int, list[str]] = {}
+    cells_by_number: dict[int, list[str]] = {}
     for length, alike in by_length.items():
         if length > MOST_FIELDS:
-            cells |= {row.number: ["?"] * length for row in alike}
+            for row in alike:
+                cells_by_number[row.number] = ["?"] * length  # Only their count is needed, to refuse the row.
             continue
-        table, _ = _read_csv("".join(f"{row.text}\n" for row in alike), separator, length)
-        for row, *texts in zip(alike, *table.to_pydict().values(), strict=True):
-            cells[row.number] = [text.strip() for text in texts]
-    return [cells[row.number] for row in rows]
+        text = "".join(f"{row.text}\n" for row in alike)
+        table, _ = _read_csv(text, separator, length)
+        columns = table.to_pydict().values()
+        parsed_rows = zip(*columns, strict=True)
+        for row, cells in zip(alike, parsed_rows, strict=True):
+            cells_by_number[row.number] = [cell.strip() for cell in cells]
+    return [cells_by_number[row.number] for row in rows]
 
 
 def first_lines(path: Path, encoding: str) -> list[str]:
@@ -179,12 +228,17 @@ def is_aligned(lines: Sequence[str], rows: Sequence[Row]) -> bool:
     if not widths:
         return False
     width, count = widths.most_common(1)[0]
-    if width < 2 or count < 0.8 * widths.total():
+    if width < 2 or count < ALIGNED_SHARE * widths.total():
         return False
-    table = [lines[number - 1].strip() for number, cells in rows if len(cells) == width]
-    if any(all(separator in line for line in table) for separator in ",;|"):
-        return False
-    # One tab between all cells is a separator of its own, under which a cell may hold spaces or nothing.
-    lines_with_runs = sum(bool(re.search(r"[^\s] {2,}[^\s]|[^\s]\t\t+[^\s]", line)) for line in table)
-    tab_counts = {line.count("\t") for line in table} - {0}
-    return lines_with_runs > len(table) / 2 or len(tab_counts) != 1
+    table_lines = [lines[number - 1].strip() for number, cells in rows if len(cells) == width]
+    for separator in ",;|":
+        if all(separator in line for line in table_lines):
+            return False
+
+    padded_lines = [line for line in table_lines if _PADDING.search(line)]
+    if len(padded_lines) > len(table_lines) / 2:
+        return True
+    # If all lines with tabs have equally many, the tab alone is the separator, and a cell may hold spaces or nothing.
+    tab_counts = {line.count("\t") for line in table_lines if "\t" in line}
+    is_tab_separated = len(tab_counts) == 1
+    return not is_tab_separated

@@ -1,6 +1,7 @@
 """Finding a table's header among its first rows, and a column in the header."""
 
 import difflib
+import statistics
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ import regex
 
 from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import TEXT
-from ensembles.data.readers.numerals import MISSING, are_numbers
+from ensembles.data.readers.numerals import MISSING, are_numbers, is_missing
 
 HEADER_WITHIN = 50
 HEAD_ROWS = 80
@@ -24,6 +26,22 @@ UNNAMED = "Unnamed: "
 NO_HEADER = "If the file has no header, set dataset.header=false (or --no-header), and name columns by number from 1."
 Row = tuple[int, list[str]]
 """The number of the line on which a row starts, and its stripped cells."""
+Variants = Sequence[Sequence[Row]]
+"""A file's first rows in each way to read it: under each separator, or on each sheet of a workbook."""
+LONGEST_LIKELY_NAME = 30
+ROWS_BELOW_A_TITLE = 3
+"""A row is a title if a fuller row of words follows within this many."""
+NUMERIC_SHARE = 0.8
+"""A column holds numbers if at least this share of its filled cells are."""
+LISTED_CHARACTERS = 60
+"""A message shows this much of a name."""
+
+
+class _Place(NamedTuple):
+    """Where a row is among a file's `Variants`."""
+
+    variant: int
+    at: int
 
 
 @dataclass(frozen=True)
@@ -46,7 +64,8 @@ class Header:
 def key(name: str) -> str:
     """A column's name without case, spaces and punctuation, for comparing names. Signs such as % and $ are kept."""
     plain = unicodedata.normalize("NFKC", name).casefold()
-    return regex.sub(r"[^\p{L}\p{N}\p{M}\p{S}%#]", "", plain) or plain
+    kept = regex.sub(r"[^\p{Letter}\p{Number}\p{Mark}\p{Symbol}%#]", "", plain)
+    return kept or plain  # A name may be all punctuation.
 
 
 def find_columns(path: Path | str, header: Sequence[str], names: Sequence[str]) -> list[int]:
@@ -57,75 +76,88 @@ def find_columns(path: Path | str, header: Sequence[str], names: Sequence[str]) 
     absent = [name for name in names if key(name) not in similar]
     if absent:
         raise UserError(f"{path} has no column {listed(absent)}. {_instead(absent[0], header)}")
-    positions: dict[int, None] = {}
+    positions: list[int] = []
+    taken: set[int] = set()
     for name in names:
         candidates = similar[key(name)]
         exact = [position for position in candidates if header[position] == name]
-        found = exact or candidates
-        if len(found) > 1:
-            raise UserError(f"{path}: columns {found[0] + 1} and {found[1] + 1} are both called {name}. Rename one.")
-        if found[0] in positions:
-            raise UserError(f"{path} has one column, {header[found[0]]}, where two of such a name are needed.")
-        positions[found[0]] = None
-    return list(positions)
+        position, *rivals = exact or candidates
+        if rivals:
+            raise UserError(f"{path}: columns {position + 1} and {rivals[0] + 1} are both called {name}. Rename one.")
+        if position in taken:
+            raise UserError(f"{path} has one column, {header[position]}, where two of such a name are needed.")
+        positions.append(position)
+        taken.add(position)
+    return positions
 
 
 def find_header(
-    path: Path, readings: Sequence[Sequence[Row]], names: Sequence[str], present: bool | None = None
+    path: Path, variants: Variants, names: Sequence[str], present: bool | None = None
 ) -> tuple[int, Header]:
-    """Which of several readings of a file's first rows holds a table with these columns, and that table's header.
+    """Which variant of a file's first rows holds a table with these columns, and that table's header.
 
     `present` says whether there is a header. By default there is one, unless no names are given and the table begins
     with numbers alone.
     """
-    readings = [[row for row in rows if any(row[1])] for rows in readings]
-    if not any(readings):
+    variants = [_without_blank_rows(rows) for rows in variants]
+    if not any(variants):
         raise UserError(f"{path} has no header line: it is empty. If it is truncated or damaged, replace it.")
     if names and present is not False:
-        chosen, at = _row_with(path, readings, names)
+        chosen, at = _row_with(path, variants, names)
     else:
-        chosen, at = _first_full_row(readings, any_row=present is False)
-    rows = readings[chosen]
+        chosen, at = _first_full_row(variants, empty_cells_too=present is False)
+    rows = variants[chosen]
     number, cells = rows[at]
-    notes = [f"left out above the table: {_shown(rows[:at])}"] if at else []
+
     is_headless = present is False
     if present is None and not names:
-        is_headless = all(_numbers(cells)) and not _counts(cells)
+        is_headless = all(_are_numbers(cells)) and not _are_column_numbers(cells)
     if is_headless:
-        return chosen, Header([str(position + 1) for position in range(len(cells))], [], rows[at:], number, notes)
+        column_numbers = [str(position + 1) for position in range(len(cells))]
+        notes = [f"left out above the table: {_lines_of(rows[:at])}"] if at else []
+        return chosen, Header(names=column_numbers, rows=[], body=list(rows[at:]), start=number, notes=notes)
     if names and present is None and _is_example(rows, at, names):
         raise UserError(f"{path} seems to have no header: line {number} holds {listed(names)}, as data. {NO_HEADER}")
     return chosen, _header_at(rows, at)
 
 
-def _row_with(path: Path, readings: Sequence[Sequence[Row]], names: Sequence[str]) -> tuple[int, int]:
-    """The reading and the position of the first row that holds all the names, alone or with an adjacent row."""
+def _without_blank_rows(rows: Sequence[Row]) -> list[Row]:
+    return [(number, cells) for number, cells in rows if any(cells)]
+
+
+def _row_with(path: Path, variants: Variants, names: Sequence[str]) -> _Place:
+    """The likeliest header among the rows that hold all the names, alone or with an adjacent row."""
     wanted = set(map(key, names))
-    keys = {}
-    for reading, rows in enumerate(readings):
+    cells_at: dict[_Place, list[str]] = {}
+    for variant, rows in enumerate(variants):
         for at, (number, cells) in enumerate(rows):
             if number <= HEADER_WITHIN:
-                keys[reading, at] = set(map(key, cells))
-    found = [place for place in keys if wanted <= keys[place]]
-    if found:
-        return min(found, key=lambda place: _rank(readings[place[0]], place[1]))
+                cells_at[_Place(variant, at)] = cells
+    names_at = {place: wanted.intersection(map(key, cells)) for place, cells in cells_at.items()}
+    complete = [place for place, found in names_at.items() if found == wanted]
+    if complete:
+        return min(complete, key=lambda place: _rank(variants[place.variant], place.at))
 
-    def cells_at(place: tuple[int, int]) -> list[str]:
-        reading, at = place
-        return readings[reading][at][1]
+    def nearness(place: _Place) -> tuple[int, int]:
+        return len(names_at[place]), _filled(cells_at[place])
 
-    nearest = sorted(keys, key=lambda place: (-len(wanted & keys[place]), -_filled(cells_at(place))))
-    for reading, at in nearest[:2]:
-        if wanted <= set(map(key, _header_at(readings[reading], at).names)):
-            return reading, at
-    raise _no_header(path, names, cells_at(nearest[0]) if nearest else [])
+    # The names may be spread over a header of two rows. Those would be the two that come nearest to holding them all.
+    nearest = sorted(cells_at, key=nearness, reverse=True)
+    for place in nearest[:2]:
+        header = _header_at(variants[place.variant], place.at)
+        if wanted <= set(map(key, header.names)):
+            return place
+    nearest_cells = cells_at[nearest[0]] if nearest else []
+    raise _no_header(path, names, nearest_cells)
 
 
 def _no_header(path: Path, names: Sequence[str], nearest: Sequence[str]) -> UserError:
-    absent = [name for name in names if key(name) not in set(map(key, nearest))]
+    present = set(map(key, nearest))
+    absent = [name for name in names if key(name) not in present]
     columns = "the columns" if len(absent) > 1 else "the column"
     message = f"{path} has no header line with {columns} {listed(absent)}. {_instead(absent[0], nearest)}"
-    looks_like_data = any(_numbers(nearest)) or max(map(len, nearest), default=0) > 30
+    has_long_cell = any(len(cell) > LONGEST_LIKELY_NAME for cell in nearest)
+    looks_like_data = any(_are_numbers(nearest)) or has_long_cell
     if absent[0].isdigit() or looks_like_data:
         message += f" {NO_HEADER}"
     return UserError(message)
@@ -135,46 +167,56 @@ def _rank(rows: Sequence[Row], at: int) -> tuple[bool, bool, int, int, int]:
     """A sort key, lower for a likelier header. Full rows come first, as a title may hold the name sought."""
     number, cells = rows[at]
     filled = _filled(cells)
-    usual = sorted(_filled(row) for _, row in rows)[len(rows) // 2]
-    full_rows_below = [row for _, row in rows[at + 1 : at + 4] if _filled(row) >= usual]
-    is_title = filled < usual and any(not any(_numbers(row)) for row in full_rows_below)
-    misfits = sum(len(row) != len(cells) for _, row in rows[at:])
-    return filled < 2, is_title, number, -filled, misfits
+    is_lone_cell = filled < 2
+    usually_filled = statistics.median_high(_filled(row) for _, row in rows)
+    is_title = False
+    if filled < usually_filled:
+        below = rows[at + 1 : at + 1 + ROWS_BELOW_A_TITLE]
+        full_rows_below = [row for _, row in below if _filled(row) >= usually_filled]
+        is_title = any(_has_no_number(row) for row in full_rows_below)
+    rows_of_other_length = sum(len(row) != len(cells) for _, row in rows[at:])
+    return is_lone_cell, is_title, number, -filled, rows_of_other_length
 
 
-def _first_full_row(readings: Sequence[Sequence[Row]], any_row: bool) -> tuple[int, int]:
-    """The reading with the most columns, and its first row about as full as most. `any_row` counts empty cells too."""
-    size = len if any_row else _filled
-    typical = []
-    for rows in readings:
+def _first_full_row(variants: Variants, empty_cells_too: bool) -> _Place:
+    """In the variant with the most columns, the first row that has at least three quarters of the usual cells."""
+    size = len if empty_cells_too else _filled
+    median_rows = []
+    for rows in variants:
         by_size = sorted((cells for _, cells in rows), key=size)
-        typical.append(by_size[len(rows) // 2] if rows else [])
+        median_rows.append(by_size[len(rows) // 2] if rows else [])
 
-    def merit(cells: list[str]) -> tuple[bool, int]:
+    def merit(variant: int) -> tuple[bool, int]:
+        cells = median_rows[variant]
         # Decimal commas would give more columns than the semicolons or tabs between them do.
-        is_clean = size(cells) > 1 and not regex.search(r"\d[;\t|][-+]?\d", ",".join(cells))
-        return is_clean, size(cells)
+        has_unsplit_numbers = regex.search(r"\d[;\t|][-+]?\d", ",".join(cells))
+        is_well_split = size(cells) > 1 and not has_unsplit_numbers
+        return is_well_split, size(cells)
 
-    chosen = typical.index(max(typical, key=merit))
-    width = size(typical[chosen])
+    chosen = max(range(len(variants)), key=merit)
+    width = size(median_rows[chosen])
     fewest = width - width // 4
-    first_full = next(at for at, (_, cells) in enumerate(readings[chosen]) if size(cells) >= fewest)
-    return chosen, first_full
+    full_rows = [at for at, (_, cells) in enumerate(variants[chosen]) if size(cells) >= fewest]
+    return _Place(chosen, full_rows[0])
 
 
 def _is_example(rows: Sequence[Row], at: int, names: Sequence[str]) -> bool:
     """Whether the row that holds the names is one of the examples, as where a label happens to be the name."""
-    cells = rows[at][1]
+    _, cells = rows[at]
     keys = [key(cell) for cell in cells]
-    if key(names[0]) not in keys or _counts(cells) or len(cells) < 2:
+    first_name = key(names[0])
+    if first_name not in keys or _are_column_numbers(cells) or len(cells) < 2:
         return False
-    position = keys.index(key(names[0]))
+    position = keys.index(first_name)
     others = [row for _, row in rows if len(row) == len(cells) and row != cells]
-    recurs = any(row[position] == cells[position] for row in others)
-    follows_rows = sum(len(row) == len(cells) and _filled(row) >= _filled(cells) for _, row in rows[:at]) > 1
-    numeric = numeric_columns(others)
-    is_like_them = bool(numeric) and all(_numbers([cells[column] for column in numeric]))
-    return recurs + follows_rows + is_like_them >= 2
+    alike_above = [row for _, row in rows[:at] if len(row) == len(cells) and _filled(row) >= _filled(cells)]
+    in_numeric_columns = [cells[column] for column in numeric_columns(others)]
+
+    # It takes two of these three signs.
+    name_recurs = any(row[position] == cells[position] for row in others)
+    follows_examples = len(alike_above) > 1
+    has_numbers_like_others = bool(in_numeric_columns) and all(_are_numbers(in_numeric_columns))
+    return sum([name_recurs, follows_examples, has_numbers_like_others]) >= 2
 
 
 def _header_at(rows: Sequence[Row], at: int) -> Header:
@@ -184,110 +226,143 @@ def _header_at(rows: Sequence[Row], at: int) -> Header:
     body = list(rows[at + 1 :])
     written = [cells]
     names = list(cells)
-    start = number + 1 + sum(name.count("\n") for name in cells)
+    line_ends_in_names = sum(name.count("\n") for name in cells)
+    start = number + line_ends_in_names + 1
     notes = []
     if _continues_header(body):
-        notes.append(f"read as part of the header: {_shown(body[:1])}")
-        written.append(body.pop(0)[1])
-        names = _joined(names, written[1])
-        start = body[0][0]
-    elif above and _filled(above[-1][1]) > 1 and ("" in names[1:] or len(set(names)) < len(names)):
-        names = _joined(above[-1][1], names, groups=True)
+        notes.append(f"read as part of the header: {_lines_of(body[:1])}")
+        _, lower = body.pop(0)
+        written.append(lower)
+        names = _joined(names, lower)
+        start, _ = body[0]
+    elif above:
+        _, upper = above[-1]
+        needs_groups = "" in names[1:] or _has_repeats(names)
+        if needs_groups and _filled(upper) > 1:
+            names = _joined(upper, names, groups=True)
+
     if _has_row_names(names, body):
         names.insert(0, "")
-    while not names[-1] and any(len(cells) < len(names) for _, cells in body):  # Only the header ends in a separator.
+    # An empty last name is no column if some rows lack it: then only the header ends in a separator.
+    while not names[-1] and any(len(row) < len(names) for _, row in body):
         names.pop()
     names = [name or f"{UNNAMED}{position}" for position, name in enumerate(names)]
     if above:
-        notes.append(f"left out above the header: {_shown(above)}")
+        notes.append(f"left out above the header: {_lines_of(above)}")
     return Header(names, written, body, start, notes)
 
 
 def _continues_header(body: Sequence[Row]) -> bool:
-    """Whether the first row below the header has no number, and words wherever the other rows have numbers."""
+    """Whether the first row below the header has no number, a word where others have numbers, and no cell of theirs."""
     if len(body) < 3:
         return False
-    first = body[0][1]
-    if any(_numbers(first)):
+    first, *others = [cells for _, cells in body]
+    if any(_are_numbers(first)):
         return False
-    numeric = numeric_columns([cells for _, cells in body[1:]])
-    due = [first[position] for position in numeric if position < len(first)]
-    words = [cell for cell in due if cell.lower() not in MISSING]
-    below = {(position, cell) for _, cells in body[1:] for position, cell in enumerate(cells)}
-    familiar = any(cell.lower() not in MISSING and (position, cell) in below for position, cell in enumerate(first))
-    return bool(words) and not familiar
+    words = {position: cell for position, cell in enumerate(first) if cell.lower() not in MISSING}
+    for cells in others:
+        if any(words.get(position) == cell for position, cell in enumerate(cells)):
+            return False
+    return any(position in words for position in numeric_columns(others))
 
 
 def _joined(upper: Sequence[str], lower: Sequence[str], groups: bool = False) -> list[str]:
     """Merge two header rows into names. The upper has groups if it has blanks or repeats, else the lower has units."""
-    width = max(len(upper), len(lower))
-    upper = [*upper, *[""] * (width - len(upper))]
-    lower = [*lower, *[""] * (width - len(lower))]
-    pairs = list(zip(upper, lower, strict=True))
+    pairs = list(zip_longest(upper, lower, fillvalue=""))
+    tops = [top for top, _ in pairs]
     has_blanks = any(bottom and not top for top, bottom in pairs[1:])
-    has_repeats = len(set(upper)) < _filled(upper)
+    has_repeats = len(set(tops)) < _filled(tops)
     if not groups and not has_blanks and not has_repeats:
-        return upper
+        return tops
+
+    # A name that occurs twice gets its group's in front. A group reaches to the next filled cell of the upper row.
     names = [bottom or top for top, bottom in pairs]
-    spans = pd.Series([top or None for top in upper], dtype=TEXT).ffill().fillna("")
     counts = Counter(names)
-    for position, (top, name) in enumerate(zip(spans, names, strict=True)):
+    group = ""
+    for position, name in enumerate(names):
+        if tops[position]:
+            group = tops[position]
         if name and counts[name] > 1:
-            names[position] = f"{top} {name}".strip()
+            names[position] = f"{group} {name}".strip()
     return names
 
 
 def _has_row_names(names: Sequence[str], body: Sequence[Row]) -> bool:
     """Whether each row begins with a name that has no header cell, as R's `write.table` writes them."""
-    firsts = [cells[0] for _, cells in body]
-    longer = all(len(cells) == len(names) + 1 for _, cells in body) and any(cells[-1] for _, cells in body)
-    if not longer or len(body) < 2 or len(set(firsts)) < len(firsts):
+    rows = [cells for _, cells in body]
+    if len(rows) < 2 or any(len(cells) != len(names) + 1 for cells in rows):
         return False
-    if key(names[0]).endswith(("id", "index", "name")):
+    if not any(cells[-1] for cells in rows):  # The rows only end in a separator.
         return False
-    return not any(_numbers(firsts)) or all(first.isdigit() for first in firsts)
+    first_cells = [cells[0] for cells in rows]
+    if _has_repeats(first_cells) or key(names[0]).endswith(("id", "index", "name")):
+        return False
+    return _has_no_number(first_cells) or all(cell.isdigit() for cell in first_cells)
 
 
 def numeric_columns(rows: Sequence[Sequence[str]]) -> list[int]:
     """The positions at which these rows hold numbers, apart from missing values and the odd word."""
     if not rows:
         return []
-    cells = np.array(list(zip_longest(*rows, fillvalue="")), dtype=object).T
+    columns = list(zip_longest(*rows, fillvalue=""))
+    cells = np.array(columns, dtype=object).T  # [rows, columns]
     flat = pd.Series(cells.ravel(), dtype=TEXT)
-    numbers = are_numbers(flat).reshape(cells.shape).sum(0)
-    filled = (~flat.str.lower().isin(list(MISSING))).to_numpy(bool).reshape(cells.shape).sum(0)
-    return np.flatnonzero((numbers > 0) & (numbers >= 0.8 * filled)).tolist()
+    is_number = are_numbers(flat).reshape(cells.shape)
+    is_filled = ~is_missing(flat).reshape(cells.shape)
+    numbers = is_number.sum(axis=0)
+    filled = is_filled.sum(axis=0)
+    is_numeric = (numbers > 0) & (numbers >= NUMERIC_SHARE * filled)
+    return np.flatnonzero(is_numeric).tolist()
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
-    shown = ", ".join(name[:60] if name.isprintable() else ascii(name[:60]) for name in names[:most])
+    """The first names for a message, and how many more there are."""
+    shown = ", ".join(_printable(name) for name in names[:most])
     if len(names) > most:
         return f"{shown} and {len(names) - most:,} more"
     return shown
 
 
-def _numbers(cells: Sequence[str]) -> list[bool]:
+def _printable(name: str) -> str:
+    shortened = name[:LISTED_CHARACTERS]
+    return shortened if name.isprintable() else ascii(shortened)
+
+
+def _are_numbers(cells: Sequence[str]) -> list[bool]:
     """For each cell that is not empty, whether it is a number."""
-    return are_numbers(pd.Series([cell for cell in cells if cell], dtype=TEXT)).tolist()
+    filled = pd.Series([cell for cell in cells if cell], dtype=TEXT)
+    return are_numbers(filled).tolist()
 
 
-def _counts(cells: Sequence[str]) -> bool:
+def _has_no_number(cells: Sequence[str]) -> bool:
+    return not any(_are_numbers(cells))
+
+
+def _are_column_numbers(cells: Sequence[str]) -> bool:
     """Whether the cells only number the columns: 0, 1, 2 and so on, as pandas does, or 1, 2, 3, as people do."""
     from_zero = [str(number) for number in range(len(cells))]
     from_one = [str(number + 1) for number in range(len(cells))]
     return len(cells) > 2 and list(cells) in (from_zero, from_one)
 
 
+def _has_repeats(cells: Sequence[str]) -> bool:
+    return len(set(cells)) < len(cells)
+
+
 def _filled(cells: Sequence[str]) -> int:
+    """The number of cells that are not empty."""
     return sum(map(bool, cells))
 
 
-def _shown(rows: Sequence[Row]) -> str:
+def _lines_of(rows: Sequence[Row]) -> str:
     """Where these rows are. Reports show this, so it quotes no cell."""
-    return f"line {listed([str(number) for number, _ in rows], 3)}"
+    numbers = [str(number) for number, _ in rows]
+    return f"line {listed(numbers, most=3)}"
 
 
 def _instead(name: str, header: Sequence[str]) -> str:
+    """What to tell a user whose file lacks the column of this name."""
     closest = difflib.get_close_matches(name, header, n=1, cutoff=0.7)
     guess = f"Did you mean {closest[0]}? " if closest else ""
-    return f"{guess}It has: {listed([name for name in header if name], 30)}."
+    present = [cell for cell in header if cell]
+    return f"{guess}It has: {listed(present, most=30)}."

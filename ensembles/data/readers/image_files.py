@@ -27,6 +27,9 @@ IMAGES_FOR_AN_ODD_ONE = 10
 IMAGES_PER_ODD_ONE = 100
 """Of ten images or more, one may be far brighter than the rest, and one more for each hundred."""
 FAR_BRIGHTER = 4
+"""A level is faulty if it is more than this many times the brightest level of the ordinary images."""
+DRAFT_FACTOR = 4
+"""A JPEG is decoded at no less than this many times the size that the network takes."""
 
 
 class Picture(NamedTuple):
@@ -52,16 +55,22 @@ def files_under(folder: Path) -> Iterator[Path]:
     seen = set()
     for parent, folders, names in os.walk(folder, onerror=unreadable, followlinks=True):
         seen.add(Path(parent).resolve())
-        folders[:] = sorted(
-            name for name in folders if not is_hidden(name) and Path(parent, name).resolve() not in seen
-        )
-        yield from (Path(parent, name) for name in sorted(names) if not is_hidden(name))
+        # `os.walk` enters only the folders that stay in its list. A link to one that it has seen could lead in circles.
+        visible = [name for name in sorted(folders) if not is_hidden(name)]
+        folders[:] = [name for name in visible if Path(parent, name).resolve() not in seen]
+        for name in sorted(names):
+            if not is_hidden(name):
+                yield Path(parent, name)
 
 
 def parquet_pictures(path: Path) -> Iterator[Picture]:
     """The images in a Parquet file's column `image` or `img`, stored as the Hugging Face hub stores them."""
     header = parquet_columns(path)
-    name = "img" if "img" in header else header[find_columns(path, header, ["image"])[0]]
+    if "img" in header:
+        name = "img"
+    else:
+        (position,) = find_columns(path, header, ["image"])
+        name = header[position]
     for frame in parquet_frames(path, [name], ROWS_PER_BLOCK):
         for number, value in frame[name].items():
             content = value.get("bytes") if isinstance(value, dict) else value
@@ -72,12 +81,8 @@ def parquet_pictures(path: Path) -> Iterator[Picture]:
 
 @contextmanager
 def opened(picture: Picture) -> Iterator[Image.Image]:
-    content = picture.content
-    with (
-        reading(Path(picture.name)),
-        warnings.catch_warnings(action="ignore"),
-        Image.open(content if isinstance(content, Path) else io.BytesIO(content)) as image,
-    ):
+    source = picture.content if isinstance(picture.content, Path) else io.BytesIO(picture.content)
+    with reading(Path(picture.name)), warnings.catch_warnings(action="ignore"), Image.open(source) as image:
         yield image
 
 
@@ -96,7 +101,9 @@ def white_level(pictures: Iterable[Picture]) -> float | None:
     odd_images = 0
     if len(peaks) >= IMAGES_FOR_AN_ODD_ONE:
         odd_images = 1 + len(peaks) // IMAGES_PER_ODD_ONE
-    usual = sorted((levels.min() for levels in peaks), reverse=True)[odd_images]
+    # The lowest of an image's peaks is its brightest level that is surely no faulty pixel.
+    brightest_first = sorted((levels.min() for levels in peaks), reverse=True)
+    usual = brightest_first[odd_images]
     levels = np.concatenate(peaks)
     if usual > 0:
         levels = levels[levels <= FAR_BRIGHTER * usual]
@@ -109,11 +116,14 @@ def white_level(pictures: Iterable[Picture]) -> float | None:
 def _brightest_levels(image: Image.Image) -> np.ndarray:
     """The levels of an image's brightest pixels: those that may be faulty, and one more."""
     levels = _levels(image).ravel()
-    count = min(HOT_PIXELS + len(levels) // PIXELS_PER_HOT_PIXEL + 1, len(levels))
-    return np.partition(levels, -count)[-count:].copy()
+    may_be_faulty = HOT_PIXELS + len(levels) // PIXELS_PER_HOT_PIXEL
+    count = min(may_be_faulty + 1, len(levels))
+    brightest = np.partition(levels, -count)[-count:]
+    return brightest.copy()  # A view would keep the whole image in memory.
 
 
 def _is_deep(image: Image.Image) -> bool:
+    """Whether a pixel has more than 8 bits: Pillow's modes I and I;16 hold integers, and F holds floats."""
     return image.mode.startswith("I") or image.mode == "F"
 
 
@@ -123,7 +133,7 @@ def _levels(image: Image.Image) -> np.ndarray:
 
 def load_picture(picture: Picture, size: tuple[int, int, int], white: float | None = None) -> np.ndarray:
     with opened(picture) as image:
-        side = 4 * max(size)
+        side = DRAFT_FACTOR * max(size)
         image.draft(None, (side, side))  # A large JPEG decodes far quicker at a fraction of its size.
         return as_pixels(image, size, white)
 
@@ -137,14 +147,21 @@ def as_pixels(image: Image.Image, size: tuple[int, int, int], white: float | Non
     image = ImageOps.exif_transpose(image)
     if _is_deep(image):
         levels = _levels(image)
-        if image.mode.startswith("I;16") or levels.max() > 255:
-            top = 65535
-        elif levels.max() > 1:
-            top = 255
-        else:
-            top = 1
-        image = Image.fromarray(np.round(levels * 255 / (white or top)).clip(0, 255).astype(np.uint8))
+        white = white or _usual_white(image.mode, levels)
+        in_8_bits = np.round(levels * 255 / white).clip(0, 255)
+        image = Image.fromarray(in_8_bits.astype(np.uint8))
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("L" if channels == 1 else "RGB").resize((width, height), Image.Resampling.BILINEAR)
+        background = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(background, image.convert("RGBA"))
+    image = image.convert("L" if channels == 1 else "RGB")
+    image = image.resize((width, height), Image.Resampling.BILINEAR)
     return np.asarray(image).reshape(size)
+
+
+def _usual_white(mode: str, levels: np.ndarray) -> int:
+    """The level of white on the scale that a lone image seems to have: 16 bits, 8 bits, or from 0 to 1."""
+    if mode.startswith("I;16") or levels.max() > 255:
+        return 65535
+    if levels.max() > 1:
+        return 255
+    return 1

@@ -27,9 +27,16 @@ FEW_ROWS = 10
 """In fewer rows than this, values may all differ by chance."""
 FEW_WORDS = 5
 """Up to this many different words in a column of many numbers are likely to be units or missing values."""
+FEW_NUMBERS = 5
+"""Up to this many different numbers beside words are categories, however short the column is."""
+STRAY_WORDS_SHARE = 0.2
+"""A column is meant to hold numbers if no more than this share of its filled cells are words."""
+WIDEST_ID_RANGE = 1.5
+"""Row numbers may skip deleted rows, but their range is less than this many times the number of rows."""
 NO_SENTINELS = ("none",)
 """With this as `dataset.missing`, a number such as -999 is a value like any other."""
 SUMMER_TIME = 60
+"""The minutes by which the offsets of one time zone may differ."""
 LOCAL = "local"
 """With this as `dataset.time_zone`, each time stays on its own wall clock."""
 
@@ -39,7 +46,7 @@ _ID = re.compile(
 )
 _ENTITY = re.compile(
     r"(account|author|client|customer|device|email|employee|household|member|participant|patient|person|player|"
-    r"respondent|session|speaker|student|subject|user)(id|no|nr|number|name|code|key)?"
+    r"respondent|session|speaker|student|subject|user)(?P<ending>id|no|nr|number|name|code|key)?"
 )
 _PERSONAL = re.compile(r"(first|full|last|sur)?name|(tele)?phone(no|number)?|(ip|street)?address|iban|ip|mrn|ssn")
 _MEASURE = re.compile(r"\b(age|year|month|week|day|hour|minute|second|time|step|size|count|amount|price|score)s?\b")
@@ -83,18 +90,23 @@ def infer_schema(sheet: Sheet, declared: Declared) -> Inferred:
         if role is None:
             role, cells = _infer(sheet.path, column, declared)
         if role == "number":
-            columns[name], parsed[name] = as_number(cells or Numerals(sheet.path, column, declared.missing))
+            numerals = cells or Numerals(sheet.path, column, declared.missing)
+            columns[name], parsed[name] = as_number(numerals)
         elif role == "date":
             parsed[name] = cells or _declared_dates(sheet.path, column, declared)
             columns[name] = _date(parsed[name], declared)
         elif role == "category":
             parsed[name] = cells or Words(column)
             columns[name], known[name] = _category(parsed[name], declared)
-        elif role != "empty" or not name.startswith(UNNAMED):  # That is only a separator too many.
+        elif role == "empty" and name.startswith(UNNAMED):
+            continue  # This is no column, but a separator too many.
+        else:
             left_out[name] = role
-    schema = Schema(columns=columns, left_out=left_out).settled([parsed], sheet.separator, declared.hints)
-    numbers = {name: _with_scale(number, parsed[name]) for name, number in schema.numbers.items()}
-    return Inferred(schema.replace(columns=schema.columns | numbers), parsed, known)
+    schema = Schema(columns=columns, left_out=left_out)
+    schema = schema.settled([parsed], sheet.separator, declared.hints)
+    numbers = {name: _with_sentinels_and_notation(number, parsed[name]) for name, number in schema.numbers.items()}
+    schema = schema.replace(columns=schema.columns | numbers)
+    return Inferred(schema, parsed, known)
 
 
 def _infer(path: Path | str, column: pd.Series, declared: Declared) -> tuple[str, Any]:
@@ -112,20 +124,23 @@ def _infer(path: Path | str, column: pd.Series, declared: Declared) -> tuple[str
         return "date", dates
 
     sample = sample_of_cells(column)
-    if is_missing(sample[~are_numbers(sample)], declared.missing).all():
+    is_number = are_numbers(sample)
+    sampled_words = sample[~is_number]
+    if is_missing(sampled_words, declared.missing).all():
         numerals = Numerals(path, column, declared.missing)
-        if numerals.cells.empty and not np.isfinite(numerals.stored).any():
+        has_no_number = numerals.cells.empty and not np.isfinite(numerals.stored).any()
+        if has_no_number:
             is_empty = as_text(column).nunique() == 1
             if is_empty and not declared.every_column:
                 return "empty", None
             return "category", None
         if numerals.marks:
-            if is_called_date(name) and are_digits_of_dates(sample[are_numbers(sample)]):
+            if is_called_date(name) and are_digits_of_dates(sample[is_number]):
                 raise UserError(
                     f"{path}: column {name} seems to hold dates in bare digits, whose order is unclear. Write them as "
                     "2024-01-31, or list the column in dataset.numbers or dataset.drop."
                 )
-            if not declared.every_column and _counts_rows(name, numerals):
+            if not declared.every_column and _is_row_id(name, numerals):
                 return ID, numerals
             return "number", numerals
     words = Words(column)
@@ -138,41 +153,49 @@ def _infer(path: Path | str, column: pd.Series, declared: Declared) -> tuple[str
 def _infer_words(path: Path | str, words: Words, declared: Declared) -> str:
     """The role of a column in which some cells are no bare numbers."""
     column = words.column
+    name = str(column.name)
     distinct_cells = Numerals(path, words.cells, declared.missing)
-    values = distinct_cells.cells
-    sizes = words.sizes[distinct_cells.rows]
+    values = distinct_cells.cells  # The distinct cells that are not missing.
+    sizes = words.sizes[distinct_cells.rows]  # The number of rows that have each of them.
     filled = sizes.sum()
     distinct = len(values)
     all_differ = distinct == len(column) and distinct >= FEW_ROWS
 
-    is_id = (all_differ and _is_called_id(str(column.name))) or matches(values, _EMAIL).mean() > MOSTLY
-    if is_id:
+    is_named_id = all_differ and _is_called_id(name)
+    if is_named_id or matches(values, _EMAIL).mean() > MOSTLY:
         return "category" if declared.every_column else ID
     if distinct > FEW_VALUES or all_differ:
         is_measured = are_durations(values) | _have_units(values)
         if sizes[is_measured].sum() > filled / 2:
             return "number"
+
     is_word = ~matches(values, _NUMERAL)
-    mostly_numbers = sizes[is_word].sum() <= 0.2 * filled or is_word.sum() <= FEW_WORDS
-    distinct_numbers = distinct - is_word.sum()
-    if mostly_numbers and distinct_numbers > min(FEW_VALUES, max(filled / 2, 5)):
-        raise Numerals(path, column, declared.missing).misfit(remedy=f", though many of its cells are{_MEND_A_WORD}")
+    distinct_words = is_word.sum()
+    distinct_numbers = distinct - distinct_words
+    has_few_words = sizes[is_word].sum() <= STRAY_WORDS_SHARE * filled or distinct_words <= FEW_WORDS
+    numbers_seldom_repeat = distinct_numbers > FEW_NUMBERS and distinct_numbers > filled / 2
+    has_many_numbers = distinct_numbers > FEW_VALUES or numbers_seldom_repeat
+    if has_few_words and has_many_numbers:
+        numerals = Numerals(path, column, declared.missing)
+        raise numerals.misfit(remedy=f", though many of its cells are{_MEND_A_WORD}")
     if not all_differ and distinct <= max(FEW_VALUES, filled / 2):
         return "category"
+
     are_meant_as_dates = looks_like_dates(values)
-    if is_called_date(str(column.name)):
+    if is_called_date(name):
         are_meant_as_dates = are_meant_as_dates | matches(values, r".*\d.*")
     if sizes[are_meant_as_dates].sum() > MOSTLY * filled:
-        return "date"  # Which is refused, with a cell that cannot be read.
+        return "date"  # `_declared_dates` then refuses the column, and names a cell that cannot be read.
     return "category" if declared.every_column else "id or free text"
 
 
 def _have_units(values: pd.Series) -> np.ndarray:
     """Whether each text cell is a number, in a column that has a few units."""
     units = units_of(values)
-    named = units[units != ""].dropna()
-    is_numbered = named.nunique() > 1 and matches(values[units.notna()], _NUMBERED).all()
-    if is_numbered or len(named) <= FEW_WORDS or named.nunique() > FEW_WORDS:
+    written_units = units[units != ""].dropna()
+    different_units = written_units.nunique()
+    is_numbered = different_units > 1 and matches(values[units.notna()], _NUMBERED).all()
+    if is_numbered or len(written_units) <= FEW_WORDS or different_units > FEW_WORDS:
         return np.zeros(len(values), bool)
     return units.notna().to_numpy(bool)
 
@@ -184,13 +207,14 @@ def as_number(numerals: Numerals, remedy: str = _MEND_A_WORD) -> tuple[Number, N
         return number, numerals
     cells = numerals.cells.drop_duplicates()
     units = units_of(cells).dropna()
-    commonest = list(units.value_counts().index)
-    if len(commonest) == 1 and len(units) > len(cells) / 2:
-        number = number.replace(unit=commonest[0])
+    commonest_first = list(units.value_counts().index)
+    if len(commonest_first) == 1 and len(units) > len(cells) / 2:
+        number = number.replace(unit=commonest_first[0])
     elif are_durations(cells).mean() > 0.5:
         number = number.replace(clock=clock_of(cells))
-    elif len(commonest) > 1:
-        raise _mixed_units(numerals, *(unit or "no unit" for unit in commonest[:2]))
+    elif len(commonest_first) > 1:
+        first, second = commonest_first[:2]
+        raise _mixed_units(numerals, first or "no unit", second or "no unit")
     numerals = number.parse(numerals.path, numerals.column)
     if not numerals.marks:
         raise numerals.misfit(remedy=remedy)
@@ -201,27 +225,30 @@ def with_notation(number: Number, numerals: Numerals, values: np.ndarray) -> Num
     """The type with the currency and the per cent signs of these training cells, which new ones must not contradict."""
     if len(numerals.currencies) > 1:
         raise _mixed_units(numerals, *numerals.currencies[:2])
-    signed = numerals.in_per_cent
     per_cent = None
-    if signed.any():
+    if numerals.in_per_cent.any():
         above_one = np.abs(values) > 1
-        if (above_one & ~signed).any():
+        if (above_one & ~numerals.in_per_cent).any():
             raise _mixed_units(numerals, "%", "no unit")
         if not above_one.any():
             per_cent = True
     elif np.fmax.reduce(values) > 1 or np.fmin.reduce(values) < -1:
         per_cent = False
-    return number.replace(currency="".join(numerals.currencies), per_cent=per_cent)
+    currency = numerals.currencies[0] if numerals.currencies else ""
+    return number.replace(currency=currency, per_cent=per_cent)
 
 
-def _with_scale(number: Number, numerals: Numerals) -> Number:
-    """An input loses nothing if a real value is taken for a sentinel, since a flag still tells those rows apart."""
+def _with_sentinels_and_notation(number: Number, numerals: Numerals) -> Number:
+    """The type of an input, with its codes for missing values, its currency and its per cent signs.
+
+    An input loses nothing if a real value is taken for a sentinel, since a flag still tells those rows apart.
+    """
     values = numerals.values(number.mark).to_numpy()
     if number.missing != NO_SENTINELS:
         found = sentinels_in(values)
         if found:
             values = np.where(np.isin(values, found), np.nan, values)
-        usual = usual_sentinels(np.fmin.reduce(values), np.fmax.reduce(values))
+        usual = usual_sentinels(low=np.fmin.reduce(values), high=np.fmax.reduce(values))  # These ignore NaN.
         number = number.replace(sentinels=sorted({*found, *usual}))
     return with_notation(number, numerals, values)
 
@@ -248,7 +275,8 @@ def _date(dates: Dates, declared: Declared) -> Date:
         return date
     if declared.time_zone or dates.zone:
         return date.replace(zone=declared.time_zone or dates.zone)
-    offsets = np.unique(dates.offsets[~np.isnan(dates.offsets)]).astype(int).tolist()
+    stated = dates.offsets[~np.isnan(dates.offsets)]
+    offsets = np.unique(stated).astype(int).tolist()
     if len(offsets) == 1:
         return date.replace(zone=offset_name(offsets[0]))
     if offsets and offsets[-1] - offsets[0] > SUMMER_TIME:
@@ -275,11 +303,12 @@ def personal_ids(table: pd.DataFrame) -> list[str]:
     for label, column in table.items():
         name = str(label)
         entity = _ENTITY.fullmatch(key(name))
-        if entity and entity[2] in ("id", "no", "nr"):
+        if entity and entity["ending"] in ("id", "no", "nr"):
             found.append(name)
             continue
         # A bare number under a name such as household may be a count, and a few words may be kinds of device.
-        may_name_people = _PERSONAL.fullmatch(key(name)) or (entity and column.dtype == object)
+        is_entity_in_words = entity is not None and column.dtype == object
+        may_name_people = is_entity_in_words or _PERSONAL.fullmatch(key(name))
         if may_name_people and column.nunique() > FEW_VALUES:
             found.append(name)
     return found
@@ -300,14 +329,20 @@ def _is_called_id(name: str) -> bool:
     return "id" in name_in_words(name).split() or bool(_ID.fullmatch(key(name)))
 
 
-def _counts_rows(name: str, numerals: Numerals) -> bool:
-    """Whether a column is a row id: whole numbers that all differ, and that count upwards or are called an id."""
+def _is_row_id(name: str, numerals: Numerals) -> bool:
+    """Whether a column holds whole numbers that all differ, and that count upwards or are called an id."""
     values = numerals.values()
-    first = values.iloc[:FEW_ROWS]
-    if len(first) < FEW_ROWS or first.mod(1).ne(0).any():
+    first = values.iloc[:FEW_ROWS]  # These rule out most columns, and quickly.
+    if len(first) < FEW_ROWS or not _are_whole(first):
         return False
-    if not first.is_monotonic_increasing and not _is_called_id(name):
-        return False
-    dense = values.is_monotonic_increasing and values.max() - values.min() < 1.5 * len(values)
-    counts = _is_called_id(name) or (dense and not _MEASURE.search(name_in_words(name)))
-    return bool(counts and values.is_unique and values.mod(1).eq(0).all())
+    if not _is_called_id(name):
+        if not first.is_monotonic_increasing or _MEASURE.search(name_in_words(name)):
+            return False
+        counts_upwards = values.is_monotonic_increasing and values.max() - values.min() < WIDEST_ID_RANGE * len(values)
+        if not counts_upwards:
+            return False
+    return values.is_unique and _are_whole(values)
+
+
+def _are_whole(values: pd.Series) -> bool:
+    return bool((values % 1 == 0).all())

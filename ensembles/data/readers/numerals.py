@@ -6,6 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
+from itertools import product
 from numbers import Real
 from pathlib import Path
 from typing import Literal
@@ -18,24 +19,12 @@ import pyarrow.compute as pc
 from ensembles.core.errors import UserError
 from ensembles.data.readers.cells import TEXT, Words, as_text, first_cell, is_numeric, matches
 
-MISSING = frozenset(
-    {"", "-", "--", "–", "—", "?", ".", "..", "...", "\\n", "<na>", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null"}
-    | {
-        "none",
-        "nil",
-        "missing",
-        "unknown",
-        "(blank)",
-        "#n/a",
-        "#div/0!",
-        "#value!",
-        "#num!",
-        "#ref!",
-        "#name?",
-        "#null!",
-    }
-    | {sign + word for sign in ("", "+", "-", "−") for word in ("inf", "infinity", "∞")}
-)
+_PLACEHOLDERS = {"", "-", "--", "–", "—", "?", ".", "..", "..."}
+_OF_PROGRAMS = {"\\n", "<na>", "na", "nan", "-nan", "nat", "null", "none", "nil"}
+_OF_PEOPLE = {"n/a", "n.a.", "missing", "unknown"}
+_OF_SPREADSHEETS = {"(blank)", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+_INFINITIES = {sign + word for sign, word in product(("", "+", "-", "−"), ("inf", "infinity", "∞"))}
+MISSING = frozenset(_PLACEHOLDERS | _OF_PROGRAMS | _OF_PEOPLE | _OF_SPREADSHEETS | _INFINITIES)
 """The cells, in lower case, that mean a missing value in a numeric column. In any other they are words."""
 Mark = Literal["point", "comma"]
 MARKS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
@@ -43,26 +32,39 @@ MARKS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 LARGEST = float(np.finfo(np.float32).max)
 FIRST_CELLS = 100
 """The number of cells that are checked first, since they settle most questions about a long column."""
-_PATTERNS = {
-    mark: rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:\{group}\d\d)*(?:[{group} ']\d{{3}})+|\d+)(?:\{point}\d*)?|\{point}\d+)"
-    r"(?:[eE][-+]?\d+)?%?"
-    for mark, (point, group) in MARKS.items()
-}
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+
+
+def _number_pattern(point: str, thousands: str) -> str:
+    """The pattern of a number with this decimal mark and this thousands separator."""
+    leading_digits = r"[1-9]\d{0,2}"
+    pairs = rf"(?:\{thousands}\d\d)*"  # India groups digits as in 12,34,567.
+    triples = rf"(?:[{thousands} ']\d{{3}})+"  # 1,234 or 1 234 or 1'234
+    whole_part = rf"(?:{leading_digits}{pairs}{triples}|\d+)"
+    with_whole_part = rf"{whole_part}(?:\{point}\d*)?"  # 12 or 12. or 12.5
+    fraction_alone = rf"\{point}\d+"  # .5
+    return rf"[-+]?(?:{with_whole_part}|{fraction_alone}){_EXPONENT}%?"
+
+
+_PATTERNS = {mark: _number_pattern(point, thousands) for mark, (point, thousands) in MARKS.items()}
 _CURRENCY = r"(?:US|[RAC])?\$|[€£¥₹₽₩₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|zł|Kč"
 _SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "Rs": "₹", "BRL": "R$"}
-_TYPED = (
-    (r'^="(.*)"$', r"\1"),
-    (f"^'| *(?:{_CURRENCY}) *", ""),
+_DECORATIONS = (
+    (r'^="(.*)"$', r"\1"),  # ="12"
+    (f"^'| *(?:{_CURRENCY}) *", ""),  # '12 or $ 12
     ("^-$", "0"),  # Accounts write zero as a dash after the currency's sign.
-    (r"^([0-9].*)[.,]-$", r"\1"),
-    (" +%", "%"),
-    (r"^([-+]) +", r"\1"),
-    (r"^\((.*)\)$", r"-\1"),
-    (r"^([0-9].*[.,][0-9]+)-$", r"-\1"),
+    (r"^([0-9].*)[.,]-$", r"\1"),  # 12,-
+    (" +%", "%"),  # 12 %
+    (r"^([-+]) +", r"\1"),  # - 12
+    (r"^\((.*)\)$", r"-\1"),  # (12) is negative,
+    (r"^([0-9].*[.,][0-9]+)-$", r"-\1"),  # and so is 12.50-
 )
 """Patterns for what spreadsheets and accounts put around a number, each with its plain replacement."""
 _SIGNS = str.maketrans("−–’٫٬٪", "--'.,%")
-_NUMBER_AND_UNIT = r"^[-+]?[.,' \d]*\d ?(?P<unit>[°\pL][^\d]{0,11}|(?:[ck]?m|ft)[23])$"
+_UNIT = r"[°\pL][^\d]{0,11}"
+"""Such as kg, °C or km/h: up to 12 characters, without a digit."""
+_AREA_OR_VOLUME = r"(?:[ck]?m|ft)[23]"
+_NUMBER_AND_UNIT = rf"^[-+]?[.,' \d]*\d ?(?P<unit>{_UNIT}|{_AREA_OR_VOLUME})$"
 _PLURAL = r"^([a-z]{2,})s$"
 
 
@@ -81,20 +83,31 @@ class Numerals:
 
         text = column
         self._text_rows = None
-        if not isinstance(column.dtype, pd.StringDtype) or column.hasnans:
-            self._text_rows = np.arange(0) if is_numeric(column) else np.flatnonzero(np.isnan(self.stored))
+        """The positions of the cells that were not stored as numbers. It is None if the whole column is text."""
+        is_all_text = isinstance(column.dtype, pd.StringDtype) and not column.hasnans
+        if not is_all_text:
+            if is_numeric(column):
+                self._text_rows = np.arange(0)
+            else:
+                self._text_rows = np.flatnonzero(np.isnan(self.stored))
             text = as_text(column.iloc[self._text_rows])
+
+        # Most columns hold only plain numbers and empty cells, which one cast settles.
         self._filled = np.asarray(pc.not_equal(pa.array(text, pa.large_string()), ""))
         self.cells = text if self._filled.all() else text[self._filled]
         """The text cells that are not missing, without currency signs and with a plain minus."""
         self._plain = _cast(self.cells)
-        if self._plain is None or not np.isfinite(self._plain).all():
-            words = Words(text)
-            self._filled = ~is_missing(words.cells, missing)[words.codes]
-            undressed = _undressed(words.cells, unit)
-            self.cells = undressed.take(words.codes[self._filled]).set_axis(text.index[self._filled])
-            self._plain = _cast(self.cells)
-            self.currencies = _currencies(words.cells)
+        """`cells` as floats. It is None unless all are written as a program writes them."""
+        if self._plain is not None and np.isfinite(self._plain).all():
+            return
+
+        words = Words(text)
+        self._filled = ~is_missing(words.cells, missing)[words.codes]
+        distinct = _undecorated(words.cells, unit)
+        self.cells = distinct.take(words.codes[self._filled])
+        self.cells.index = text.index[self._filled]
+        self._plain = _cast(self.cells)
+        self.currencies = _currencies(words.cells)
 
     @cached_property
     def stored(self) -> np.ndarray:
@@ -111,8 +124,9 @@ class Numerals:
     def fits(self, mark: Mark) -> np.ndarray:
         """Whether each of `cells` is a number under this decimal mark."""
         if mark not in self._fits:
-            plain = self._plain is not None and (mark == "point" or not self._marked.any())
-            if plain:
+            # Plain numbers all fit the point, and they fit the comma too if none has a point.
+            all_fit = self._plain is not None and (mark == "point" or not self._marked.any())
+            if all_fit:
                 self._fits[mark] = np.ones(len(self.cells), dtype=bool)
             else:
                 self._fits[mark] = matches(self.cells, _PATTERNS[mark])
@@ -130,7 +144,8 @@ class Numerals:
     def marks(self) -> tuple[Mark, ...]:
         """The decimal marks under which every cell is a number."""
         first = self.cells.iloc[:FIRST_CELLS]
-        return tuple(mark for mark in MARKS if matches(first, _PATTERNS[mark]).all() and self.fits(mark).all())
+        possible = [mark for mark in MARKS if matches(first, _PATTERNS[mark]).all()]
+        return tuple(mark for mark in possible if self.fits(mark).all())
 
     @property
     def evident(self) -> Mark | None:
@@ -140,7 +155,9 @@ class Numerals:
     @cached_property
     def unclear(self) -> pd.Series:
         """The ambiguous cells, such as 1,234, if no other cell tells a decimal mark from a thousands separator."""
-        return self.cells[self._marked] if len(self.marks) == 2 else self.cells.iloc[:0]
+        if len(self.marks) < len(MARKS):
+            return self.cells.iloc[:0]
+        return self.cells[self._marked]
 
     @cached_property
     def in_per_cent(self) -> np.ndarray:
@@ -156,7 +173,8 @@ class Numerals:
             raise self.misfit()
         mark = self.evident or mark or "point"
         if mark not in self._values:
-            self._values[mark] = pd.Series(self._numbers(mark), self.column.index, name=self.column.name, copy=False)
+            numbers = self._numbers(mark)
+            self._values[mark] = pd.Series(numbers, self.column.index, name=self.column.name, copy=False)
         return self._values[mark]
 
     def _numbers(self, mark: Mark) -> np.ndarray:
@@ -164,59 +182,79 @@ class Numerals:
             numbers = self._plain
         else:
             numbers = _parsed(self.cells, mark)
-        if len(numbers) < len(self.column):
+        if len(numbers) < len(self.column):  # The other cells are missing, or were stored as numbers.
             written = numbers
             numbers = np.where(np.isinf(self.stored), np.nan, self.stored)
             numbers[self.rows] = written
         codes = missing_codes(self.missing)
         if codes:
             numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
-        if np.fmax.reduce(numbers, initial=0) > LARGEST or np.fmin.reduce(numbers, initial=0) < -LARGEST:
-            raise self._no_number(int((np.abs(numbers) > LARGEST).argmax()), " within float32's range")
+        highest = np.fmax.reduce(numbers, initial=0)  # Unlike `max`, this ignores NaN.
+        lowest = np.fmin.reduce(numbers, initial=0)
+        if highest > LARGEST or lowest < -LARGEST:
+            too_large = np.flatnonzero(np.abs(numbers) > LARGEST)
+            raise self._no_number(too_large[0], " within float32's range")
         return numbers
 
     def misfit(self, mark: Mark | None = None, remedy: str = "") -> UserError:
         """The error for the first cell that is no number: under `mark`, or else under the mark that most cells fit."""
-        fit = np.stack([self.fits(candidate) for candidate in MARKS])
-        fits_either = fit.any(0)
+        fits_either = self.fits("point") | self.fits("comma")
         if not fits_either.all():
-            return self._no_number(self.rows[fits_either.argmin()], remedy)
-        mark = mark or list(MARKS)[fit.sum(1).argmax()]
-        return self._no_number(self.rows[self.fits(mark).argmin()], f" with a decimal {mark}, as others there are")
+            first_misfit = fits_either.argmin()
+            return self._no_number(self.rows[first_misfit], remedy)
+        if mark is None:
+            more_fit_comma = self.fits("comma").sum() > self.fits("point").sum()
+            mark = "comma" if more_fit_comma else "point"
+        first_misfit = self.fits(mark).argmin()
+        return self._no_number(self.rows[first_misfit], f" with a decimal {mark}, as others there are")
 
     def _no_number(self, position: int, remedy: str) -> UserError:
-        return UserError(f"{first_cell(self.path, self.column.iloc[[position]])} is not a number{remedy}.")
+        where = first_cell(self.path, self.column.iloc[[position]])
+        return UserError(f"{where} is not a number{remedy}.")
 
 
 def is_missing(cells: pd.Series, missing: Collection[str] = ()) -> np.ndarray:
     """Whether each text cell stands for a missing number or date."""
-    return cells.str.lower().isin([*MISSING, *map(str.lower, missing)]).to_numpy(bool)
+    declared = [cell.lower() for cell in missing]
+    return cells.str.lower().isin([*MISSING, *declared]).to_numpy(bool)
 
 
 def are_numbers(cells: pd.Series) -> np.ndarray:
     """Whether each text cell is a number under either decimal mark."""
-    return matches(_undressed(cells, ""), "|".join(_PATTERNS.values()))
+    return matches(_undecorated(cells), "|".join(_PATTERNS.values()))
 
 
 def missing_codes(missing: Collection[str]) -> list[float]:
     """The numbers among the cells that mean a missing value, so that -999 stands for -999.0 too."""
-    numbers = [code for code in missing if re.fullmatch(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?", code)]
+    numbers = [code for code in missing if re.fullmatch(rf"[-+]?\d+([.,]\d*)?{_EXPONENT}", code)]
     return [float(number.replace(",", ".")) for number in numbers]
 
 
 def units_of(cells: pd.Series) -> pd.Series:
     """The unit that follows the number in each text cell: "" after a bare number, and NA if the cell is neither."""
-    plain = _undressed(cells, "")
-    parts = pc.extract_regex(pa.array(plain, pa.large_string()), _NUMBER_AND_UNIT)
-    units = pd.Series(pd.array(pc.struct_field(parts, "unit"), TEXT), cells.index)
+    plain = _undecorated(cells)
+    found = _extracted(plain, _NUMBER_AND_UNIT, group="unit")
+    units = pd.Series(pd.array(found, TEXT), cells.index)
     units = units.mask(are_numbers(plain), "")
     return units.str.replace(_PLURAL, r"\1", regex=True)
 
 
 def _currencies(cells: pd.Series) -> list[str]:
-    signs = pc.struct_field(pc.extract_regex(pa.array(cells, pa.large_string()), f"(?P<sign>{_CURRENCY})"), "sign")
-    written = [sign.removesuffix(".") for sign in signs.drop_null().unique().to_pylist()]
-    return list(dict.fromkeys(_SAME_CURRENCY.get(sign, sign) for sign in written))
+    """The currencies that text cells name, each once and in one spelling."""
+    signs = _extracted(cells, f"(?P<sign>{_CURRENCY})", group="sign")
+    currencies = []
+    for sign in signs.drop_null().unique().to_pylist():
+        sign = sign.removesuffix(".")
+        currency = _SAME_CURRENCY.get(sign, sign)
+        if currency not in currencies:
+            currencies.append(currency)
+    return currencies
+
+
+def _extracted(cells: pd.Series, pattern: str, group: str) -> pa.Array | pa.ChunkedArray:
+    """What a named group matches in each text cell, or null where the pattern is not found."""
+    groups = pc.extract_regex(pa.array(cells, pa.large_string()), pattern)
+    return pc.struct_field(groups, group)
 
 
 def _stored_numbers(column: pd.Series) -> np.ndarray:
@@ -224,35 +262,42 @@ def _stored_numbers(column: pd.Series) -> np.ndarray:
         return column.to_numpy(np.float64, na_value=np.nan)
     if isinstance(column.dtype, pd.StringDtype):
         return np.full(len(column), np.nan)
-    return np.array([value if isinstance(value, Real | Decimal) else np.nan for value in column.array], np.float64)
+    numbers = [value if isinstance(value, Real | Decimal) else np.nan for value in column.array]
+    return np.array(numbers, np.float64)
 
 
 def _cast(cells: pd.Series) -> np.ndarray | None:
     """The cells as floats, if all are written as a program writes them."""
     with suppress(pa.ArrowInvalid):
         text = pa.array(cells, pa.large_string())
-        text.slice(0, FIRST_CELLS).cast(pa.float64())  # A cast goes on after its first failure, and slowly.
+        # A cast goes on after its first failure, and slowly, so a few cells get the chance to fail first.
+        text.slice(0, FIRST_CELLS).cast(pa.float64())
         return np.asarray(text.cast(pa.float64()))
     return None
 
 
-def _undressed(cells: pd.Series, unit: str) -> pd.Series:
-    dressed = ~matches(cells, "[-+]?[.,0-9]*(?:[eE][-+]?[0-9]+)?")
-    if dressed.any():
-        dressed &= matches(cells, rf"(?s).*\p{{Nd}}.*|(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})")
-    if not dressed.any():
+def _undecorated(cells: pd.Series, unit: str = "") -> pd.Series:
+    """The text cells without this unit and the `_DECORATIONS`, and with digits and signs in ASCII."""
+    is_decorated = ~matches(cells, f"[-+]?[.,0-9]*{_EXPONENT}")
+    if is_decorated.any():
+        has_digit = r"(?s).*\p{Nd}.*"
+        is_zero_amount = f"(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})"
+        is_decorated &= matches(cells, f"{has_digit}|{is_zero_amount}")  # Words stay as they are.
+    if not is_decorated.any():
         return cells
-    plain = cells[dressed]
-    if re.fullmatch(_PLURAL, f"{unit}s"):
-        plain = plain.str.removesuffix(f"{unit}s")
+
+    plain = cells[is_decorated]
+    plural = f"{unit}s"
+    if re.fullmatch(_PLURAL, plural):
+        plain = plain.str.removesuffix(plural)
     plain = plain.str.removesuffix(unit).str.rstrip()
-    foreign = ~matches(plain, "[ -~]*")
-    plain[foreign] = pd.array([_in_ascii(cell) for cell in plain[foreign]], TEXT)
+    beyond_ascii = ~matches(plain, "[ -~]*")
+    plain[beyond_ascii] = pd.array([_in_ascii(cell) for cell in plain[beyond_ascii]], TEXT)
     text = pa.array(plain, pa.large_string())
-    for pattern, replacement in _TYPED:
+    for pattern, replacement in _DECORATIONS:
         text = pc.replace_substring_regex(text, pattern, replacement)
     cells = cells.copy()
-    cells[dressed] = pd.array(text, TEXT)
+    cells[is_decorated] = pd.array(text, TEXT)
     return cells
 
 
@@ -261,13 +306,14 @@ def _in_ascii(cell: str) -> str:
     if any(character.isnumeric() and not character.isdecimal() for character in cell):
         return cell
     plain = unicodedata.normalize("NFKC", cell).translate(_SIGNS)
-    return re.sub(r"\d", lambda digit: str(int(digit[0])), plain)
+    return re.sub(r"\d", lambda digit: str(int(digit[0])), plain)  # Python's \d and `int` know every script's digits.
 
 
 def _parsed(cells: pd.Series, mark: Mark) -> np.ndarray:
-    point, group = MARKS[mark]
+    """The floats of text cells that all fit this decimal mark."""
+    point, thousands = MARKS[mark]
     text = pa.array(cells, pa.large_string())
-    plain = pc.replace_substring_regex(text, f"[{group} '%+]", "")
+    plain = pc.replace_substring_regex(text, f"[{thousands} '%+]", "")
     plain = pc.replace_substring(plain, point, ".")
     divisors = np.where(pc.ends_with(text, "%"), 100, 1)
     return np.asarray(plain.cast(pa.float64())) / divisors

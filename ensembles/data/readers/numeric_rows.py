@@ -16,24 +16,29 @@ from ensembles.store.textfiles import stream_lines
 
 _LABEL = re.compile(r"\s*[01]\b")
 _COLUMN_NUMBERS = re.compile(r"0\D1\D2\D")
-"""pandas writes such a header."""
+"""pandas writes such a header, 0,1,2 and so on, which only seems to begin with a label."""
 
 
 def read_labelled_rows(path: Path, width: int) -> Iterator[np.ndarray]:
     """Blocks [rows, width] of finite float32 numbers, of which each row's first is the label 0 or 1."""
-    sheets = text_sheets(path, (), Layout())
+    sheets = text_sheets(path, names=(), layout=Layout())
     first = next(sheets, None)
     if first is None or first.table.empty or first.table.shape[1] != width:
         raise UserError(f"{path} has no rows of {width} numbers. If it is truncated or damaged, replace it.")
-    for number, line in enumerate(islice(stream_lines(path), first.table.index[0] - 1), 1):
+    # A damaged first row would be skipped as a title or a header.
+    first_line = first.table.index[0]
+    lines_above = islice(stream_lines(path), first_line - 1)
+    for number, line in enumerate(lines_above, 1):
         if _LABEL.match(line) and not _COLUMN_NUMBERS.match(line):
             raise UserError(f"{path}, line {number} has a label, but not {width - 1} numbers. Is the file damaged?")
     for sheet in chain([first], sheets):
-        columns = [column.rename(position) for position, (_, column) in enumerate(sheet.table.items(), 1)]
+        numbered = sheet.table.set_axis(range(1, width + 1), axis=1)  # Messages name a column by its number.
+        columns = [column for _, column in numbered.items()]
         rows = np.stack([_finite(sheet, column) for column in columns], axis=1, dtype=np.float32)
         is_label = np.isin(rows[:, 0], (0, 1))
         if not is_label.all():
-            raise UserError(f"{first_cell(path, columns[0][~is_label])} is not the label 0 or 1.")
+            labels = columns[0]
+            raise UserError(f"{first_cell(path, labels[~is_label])} is not the label 0 or 1.")
         yield rows
 
 

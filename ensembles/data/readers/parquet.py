@@ -17,7 +17,8 @@ def is_parquet(path: Path) -> bool:
 
 def parquet_columns(path: Path) -> list[str]:
     with reading(path):
-        return [name for name in pyarrow.parquet.read_schema(path).names if not name.startswith("__index_level_")]
+        names = pyarrow.parquet.read_schema(path).names
+    return [name for name in names if not name.startswith("__index_level_")]  # pandas stores its index so.
 
 
 def parquet_frames(path: Path, columns: Sequence[str], rows: int) -> Iterator[pd.DataFrame]:
@@ -39,6 +40,7 @@ def parquet_frames(path: Path, columns: Sequence[str], rows: int) -> Iterator[pd
 
 
 def _label_names(feature: Any) -> list[str] | None:
+    """The names in the hub's description of a column. That of a list of labels holds that of one label."""
     if isinstance(feature, list):
         return _label_names(feature[0])
     if isinstance(feature, dict):

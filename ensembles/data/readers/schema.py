@@ -35,7 +35,7 @@ class Hints:
 
 
 class Schema(Options):
-    """It holds no value of any cell."""
+    """The types of a table's columns. It holds no value of any cell."""
 
     columns: dict[str, ColumnType] = {}  # noqa: RUF012
     """The type of each column that is an input."""
@@ -66,7 +66,8 @@ class Schema(Options):
     def read(self, sheet: Sheet, known: Known, hints: Hints) -> pd.DataFrame:
         """A whole file's columns as their values."""
         parsed = self.parse(sheet)
-        return self.settled([parsed], sheet.separator, hints).table(parsed, known)
+        settled = self.settled([parsed], sheet.separator, hints)
+        return settled.table(parsed, known)
 
     def parse(self, sheet: Sheet) -> Parsed:
         table = sheet.select(list(self.columns))
@@ -81,8 +82,9 @@ class Schema(Options):
                 marks.add(name, block[name])
             for name in clues:
                 clues[name] |= block[name].clues
-        settled = marks.settle(self.numbers, hints) | _settle_orders(self.dates, clues, hints)
-        return self.replace(columns=self.columns | settled)
+        numbers = marks.settle(self.numbers, hints)
+        dates = _settle_orders(self.dates, clues, hints)
+        return self.replace(columns=self.columns | numbers | dates)
 
     def table(self, parsed: Parsed, known: Known) -> pd.DataFrame:
         """The values of some rows, under a schema that is `settled` for their file."""
@@ -120,7 +122,11 @@ class _MarksShown:
             self.unclear.setdefault(name, f"{where} may have a decimal {sign} or a thousands separator.")
 
     def settle(self, numbers: Mapping[str, Number], hints: Hints) -> dict[str, ColumnType]:
-        """A column's own cells decide, or else the user, or other columns that differ from training, or training."""
+        """Each column's type with its decimal mark.
+
+        The column's own cells decide. Failing that, the user does, then the other columns if they agree on another mark
+        than training had, and then training.
+        """
         changed = {mark for name, mark in self.evident.items() if mark != numbers[name].mark}
         usual = hints.decimal
         if usual is None and len(changed) == 1:
@@ -135,26 +141,33 @@ class _MarksShown:
 
 
 def _settle_orders(dates: Mapping[str, Date], clues: Mapping[str, Clues], hints: Hints) -> dict[str, ColumnType]:
-    """A column's own cells decide, or else training, or the user, or the other columns if those agree."""
-    shown = {found.shown for found in clues.values()} - {None}
+    """Each column's type with its order of day and month.
+
+    The column's own cells decide. Failing that, training does, then the user, and then the other columns if they agree.
+    """
+    shown = {found.shown for found in clues.values() if found.shown}
     of_others = shown.pop() if len(shown) == 1 else None
     settled: dict[str, ColumnType] = {}
     for name, date in dates.items():
         usual = date.order or hints.order
         if usual is None and clues[name].unclear:
             usual = of_others
-        settled[name] = date.replace(order=clues[name].order(usual, hints.name_the_order))
+        order = clues[name].order(usual, remedy=hints.name_the_order)
+        settled[name] = date.replace(order=order)
     return settled
 
 
 def read_number(number: Number, numerals: Numerals, separator: str | None, hints: Hints) -> tuple[Number, pd.Series]:
     """A lone column, such as a target: its type with the decimal mark settled, and its values."""
     name = str(numerals.column.name)
-    settled = Schema(columns={name: number}).settled([{name: numerals}], separator, hints).numbers[name]
+    schema = Schema(columns={name: number})
+    only_block = {name: numerals}
+    settled = schema.settled([only_block], separator, hints).numbers[name]
     return settled, settled.values(numerals)
 
 
 def usual_mark(sheet: Sheet) -> Mark | None:
     """The decimal mark of a sheet's columns of numbers, if some show one and all of those agree."""
-    shown = {Numerals(sheet.path, column).evident for _, column in sheet.table.items()} - {None}
+    shown = {Numerals(sheet.path, column).evident for _, column in sheet.table.items()}
+    shown.discard(None)
     return shown.pop() if len(shown) == 1 else None

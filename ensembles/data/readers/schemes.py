@@ -28,16 +28,19 @@ _FORMS: dict[Form, re.Pattern[str]] = {
     "X-B": re.compile(r"(?P<type>.{2,})[-_](?P<prefix>[BIESLU])"),
     "B": re.compile(r"(?P<prefix>[BIMESLUbimeslu])"),
 }
+_TEMPLATES: dict[Form, str] = {"B-X": "{prefix}-{kind}", "X-B": "{kind}-{prefix}", "B": "{prefix}"}
 
 
 def detect_form(tags: Counter[str]) -> Form:
     """The form that most tags other than O have. Bare letters count only if there is nothing else."""
-    inner = Counter({tag: count for tag, count in tags.items() if tag.upper() != OUTSIDE})
+    span_tags = Counter({tag: count for tag, count in tags.items() if tag.upper() != OUTSIDE})
+    total = max(span_tags.total(), 1)
     for form, pattern in _FORMS.items():
-        share = sum(count for tag, count in inner.items() if pattern.fullmatch(tag)) / max(inner.total(), 1)
+        matching = sum(count for tag, count in span_tags.items() if pattern.fullmatch(tag))
+        share = matching / total
         if form == "B":
             # Bare letters could be parts of speech, so every tag must be one, and some must open or continue a span.
-            fits = share == 1 and any(tag.upper() in ("B", "I") for tag in inner)
+            fits = share == 1 and any(tag.upper() in ("B", "I") for tag in span_tags)
         else:
             fits = share >= 0.5
         if fits:
@@ -51,11 +54,15 @@ def marked_alike(tags: Iterable[str]) -> list[str]:
     inside: dict[str, str] = {}
     for tag in tags:
         pieces = re.split(r"[\W_]+", tag.lower())
-        for mark, rest in ((pieces[0], pieces[1:]), (pieces[-1], pieces[:-1])):
-            if rest and mark in ("b", "begin", "beg", "start"):
-                beginning["-".join(rest)] = tag
-            elif rest and mark in ("i", "inside", "in", "cont"):
-                inside["-".join(rest)] = tag
+        if len(pieces) < 2:
+            continue
+        as_prefix = (pieces[0], "-".join(pieces[1:]))  # As in begin_person.
+        as_suffix = (pieces[-1], "-".join(pieces[:-1]))  # As in person_begin.
+        for mark, kind in (as_prefix, as_suffix):
+            if mark in ("b", "begin", "beg", "start"):
+                beginning[kind] = tag
+            elif mark in ("i", "inside", "in", "cont"):
+                inside[kind] = tag
     for kind, tag in beginning.items():
         if kind in inside:
             return [tag, inside[kind]]
@@ -69,35 +76,61 @@ def taken_apart(tag: str, form: Form) -> tuple[str, str] | None:
     found = _FORMS[form].fullmatch(tag)
     if not found:
         return None
-    return found["prefix"].upper(), found.groupdict().get("type", UNTYPED)
+    prefix = found["prefix"].upper()
+    if form == "B":
+        return prefix, UNTYPED
+    return prefix, found["type"]
 
 
 def detect_scheme(sentences: Sequence[Sequence[str]]) -> Scheme:
     """The tagging scheme, such as IOB2, that these sentences use. Their tags must have the form B-X."""
     prefixes = {tag[0] for tags in sentences for tag in tags}
-    if prefixes & {"M", "W"}:
-        return "bmewo" if "W" in prefixes else "bmes"
-    if prefixes & {"L", "U"}:
+    if "W" in prefixes:
+        return "bmewo"
+    if "M" in prefixes:
+        return "bmes"
+    if "L" in prefixes or "U" in prefixes:
         return "bilou"
-    if prefixes & {"E", "S"}:
-        return "bioes" if prefixes & {"B", "S"} else "ioe2"
-    openings = [tags[start][0] for tags in sentences for start, _, _ in spans(tags)]
-    return "iob1" if openings.count("I") > len(openings) / 2 else "iob2"
+    if "S" in prefixes:
+        return "bioes"
+    if "E" in prefixes:
+        return "bioes" if "B" in prefixes else "ioe2"
+
+    # IOB2 opens every span with B, and IOB1 opens most with I.
+    opening_prefixes = []
+    for tags in sentences:
+        for start, _, _ in spans(tags):
+            opening_prefixes.append(tags[start][0])
+    if opening_prefixes.count("I") > len(opening_prefixes) / 2:
+        return "iob1"
+    return "iob2"
 
 
 def in_scheme(tags: Sequence[str], scheme: Scheme, form: Form = "B-X") -> list[str]:
     """Rewrite BIOES tags in the given scheme and form."""
     if scheme in ("plain", "io"):
-        return [tag if tag == OUTSIDE else tag[2:] for tag in tags]
+        return [_without_prefix(tag) for tag in tags]
     lone, first, inner, last = tuple(_PREFIXES[scheme])
     written = [OUTSIDE] * len(tags)
-    template = {"X-B": "{kind}-{prefix}", "B": "{prefix}"}.get(form, "{prefix}-{kind}")
-    before = None
+    template = _TEMPLATES.get(form, _TEMPLATES["B-X"])
+    previous_end = None
+    previous_kind = None
     for start, end, kind in spans(tags):
         length = end - start
-        prefixes = lone if length == 1 else first + inner * (length - 2) + last
-        if scheme == "iob1" and before == (start, kind):  # IOB1 has B only to part two adjacent spans of one type.
-            prefixes = "B" + prefixes[1:]
+        if length == 1:
+            prefixes = [lone]
+        else:
+            prefixes = [first] + [inner] * (length - 2) + [last]
+        adjoins_same_kind = start == previous_end and kind == previous_kind
+        if scheme == "iob1" and adjoins_same_kind:  # IOB1 has B only to part two such spans.
+            prefixes[0] = "B"
         written[start:end] = [template.format(prefix=prefix, kind=kind) for prefix in prefixes]
-        before = (end, kind)
+        previous_end = end
+        previous_kind = kind
     return written
+
+
+def _without_prefix(tag: str) -> str:
+    if tag == OUTSIDE:
+        return tag
+    return tag[len("B-") :]

@@ -14,7 +14,7 @@ from ensembles.core.component import Options
 from ensembles.core.errors import UserError, reading
 from ensembles.data.readers.cells import as_text, cell_text
 from ensembles.data.readers.delimited import BLANKS, SEPARATORS, Delimited, first_lines, is_aligned
-from ensembles.data.readers.header import HEAD_ROWS, Header, find_columns, find_header, key, listed
+from ensembles.data.readers.header import HEAD_ROWS, Header, Variants, find_columns, find_header, key, listed
 from ensembles.data.readers.json_lines import is_json_lines, json_columns, json_frames
 from ensembles.data.readers.numerals import Mark
 from ensembles.data.readers.parquet import is_parquet, parquet_columns, parquet_frames
@@ -77,8 +77,11 @@ class Sheet:
     def pieces(self, rows: int) -> Iterator["Sheet"]:
         """This sheet, some rows at a time. The first piece has the notes and the skipped rows."""
         for start in range(0, len(self.table), rows):
-            piece = replace(self, table=self.table.iloc[start : start + rows])
-            yield replace(piece, notes=[], skipped={}) if start else piece
+            table = self.table.iloc[start : start + rows]
+            if start == 0:
+                yield replace(self, table=table)
+            else:
+                yield replace(self, table=table, notes=[], skipped={})
 
     def find(self, names: Sequence[str]) -> list[str]:
         """The names of these columns as the header spells them."""
@@ -106,10 +109,10 @@ def read_blocks(
     usual: Layout | None = None,
     every_row: bool = False,
 ) -> Iterator[Sheet]:
-    """Read in blocks the table with these columns, in any order, case and spacing. `every` ensures the others too.
+    """Read in blocks the table that has these columns, in any order, case and spacing.
 
-    What `layout` leaves open is taken to be as `usual` has it, unless the file plainly differs. `every_row` keeps
-    blank rows, and those that only look like totals.
+    Its other columns may be left out, unless `every` is set. What `layout` leaves open is taken to be as `usual` has
+    it, unless the file plainly differs. `every_row` keeps blank rows, and those that only look like totals.
     """
     usual = usual or layout
     if layout.header is None:
@@ -120,7 +123,8 @@ def read_blocks(
     blocks: Iterator[Sheet]
     if is_parquet(path):
         columns = _wanted(path, parquet_columns(path), names, every)
-        blocks = (Sheet(path, frame) for frame in parquet_frames(path, columns, block_rows(len(columns))))
+        frames = parquet_frames(path, columns, block_rows(len(columns)))
+        blocks = (Sheet(path, frame) for frame in frames)
     elif is_workbook(path):
         blocks = _workbook_blocks(path, names, layout, usual.sheet, every_row)
     else:
@@ -128,7 +132,7 @@ def read_blocks(
         if is_json_lines(path, encoding):
             columns = _wanted(path, json_columns(path, encoding), names, every)
             frames = json_frames(path, encoding, columns, block_rows(len(columns)))
-            blocks = (Sheet(path, frame, None, encoding) for frame in frames)
+            blocks = (Sheet(path, frame, encoding=encoding) for frame in frames)
         else:
             blocks = text_sheets(path, names, layout.replace(encoding=encoding), usual.separator, every_row)
     first = next(blocks, None)
@@ -145,8 +149,11 @@ def read_columns(path: Path, names: Sequence[str]) -> pd.DataFrame:
 
 
 def joined(blocks: Sequence[Sheet]) -> Sheet:
-    notes = [note for block in blocks for note in block.notes]
-    return replace(blocks[0], table=pd.concat([block.table for block in blocks]), notes=notes)
+    notes = []
+    for block in blocks:
+        notes += block.notes
+    table = pd.concat([block.table for block in blocks])
+    return replace(blocks[0], table=table, notes=notes)
 
 
 def count_rows(path: Path) -> int:
@@ -156,7 +163,12 @@ def count_rows(path: Path) -> int:
     with reading(path), open_bytes(path) as file:
         if is_parquet(path):
             return pyarrow.parquet.read_metadata(file).num_rows
-        return sum(block.count(b"\n") for block in iter(lambda: file.read(BLOCK_BYTES), b""))
+        lines = 0
+        while True:
+            block = file.read(BLOCK_BYTES)
+            if not block:
+                return lines
+            lines += block.count(b"\n")
 
 
 def block_rows(columns: int) -> int:
@@ -166,7 +178,9 @@ def block_rows(columns: int) -> int:
 def _wanted(path: Path, header: list[str], names: Sequence[str], every: bool) -> list[str]:
     _check_width(path, len(header))
     positions = find_columns(path, header, names)
-    return header if every else [header[position] for position in positions]
+    if every:
+        return header
+    return [header[position] for position in positions]
 
 
 def _check_width(path: Path, columns: int) -> None:
@@ -178,7 +192,8 @@ def _sheets(form: Sheet, header: Header, blocks: Iterable[RawRows], every_row: b
     """Yield each block's examples as a sheet. `form` is an empty sheet that gives the path, separator and encoding."""
     notes = [*form.notes, *header.notes]
     for table, left_out, skipped in data_rows(Path(form.path), header, blocks, every_row):
-        yield replace(form, table=table.set_axis(header.names, axis=1), notes=[*notes, *left_out], skipped=skipped)
+        named = table.set_axis(header.names, axis=1)
+        yield replace(form, table=named, notes=[*notes, *left_out], skipped=skipped)
         notes = []
 
 
@@ -188,25 +203,41 @@ def text_sheets(
     """The blocks of delimited text. `usual` names the separator to prefer."""
     encoding = layout.encoding or detect_encoding(path)
     lines = first_lines(path, encoding)
-    expected = SEPARATOR_NAMES.get(layout.separator or usual or "", "")
-    candidates = expected
+    expected_name = layout.separator or usual
+    expected = SEPARATOR_NAMES[expected_name] if expected_name else None
+    candidates = [expected] if expected else []
     if not layout.separator:
-        # All signs that the file lacks give the same single column, so the first stands for them.
-        absent = [sign for sign in SEPARATORS if not any(sign in line for line in lines)]
-        candidates += "".join(sign for sign in SEPARATORS if sign not in absent[1:]) + BLANKS
+        candidates += [separator for separator in _possible_separators(lines) if separator != expected]
     files = []
     heads = []
-    for separator in dict.fromkeys(candidates):
+    for separator in candidates:
         file = Delimited(encoding, Quotes(path, separator, layout.multiline))
         head = file.head(lines)
-        if separator != BLANKS or separator == expected or is_aligned(lines, head):
-            files.append(file)
-            heads.append(head)
-    _check_width(path, max((len(cells) for head in heads for _, cells in head[:2]), default=0))
+        if separator == BLANKS and expected != BLANKS and not is_aligned(lines, head):
+            continue
+        files.append(file)
+        heads.append(head)
+    _check_width(path, _first_rows_width(heads))
     chosen, header = find_header(path, heads, names, layout.header)
     file = files[chosen].with_rows(len(header.names), header.body)
     form = Sheet(path, pd.DataFrame(), file.separator, encoding)
     return _sheets(form, header, file.blocks(header.start), every_row)
+
+
+def _possible_separators(lines: Sequence[str]) -> list[str]:
+    # All signs that the file lacks give the same single column, so the first stands for them.
+    absent = [sign for sign in SEPARATORS if not any(sign in line for line in lines)]
+    redundant = absent[1:]
+    return [sign for sign in SEPARATORS if sign not in redundant] + [BLANKS]
+
+
+def _first_rows_width(heads: Variants) -> int:
+    """The most cells that either of a file's first two rows has, under any separator."""
+    width = 0
+    for head in heads:
+        for _, cells in head[:2]:
+            width = max(width, len(cells))
+    return width
 
 
 def _workbook_blocks(
@@ -218,13 +249,16 @@ def _workbook_blocks(
         sheets = named_as_usual or sheets
     heads = []
     for sheet_rows in sheets.values():
-        texts = [[cell_text(value) for value in row] for row in sheet_rows[:HEAD_ROWS]]
-        heads.append(list(enumerate(texts, 1)))
+        head = []
+        for number, row in enumerate(sheet_rows[:HEAD_ROWS], 1):
+            head.append((number, [cell_text(value) for value in row]))
+        heads.append(head)
     chosen, header = find_header(path, heads, names, layout.header)
     wanted = set(map(key, names)) if layout.header is not False else set()
 
     def could_be_header(cells: list[str]) -> bool:
-        return sum(map(bool, cells)) > 1 and wanted <= set(map(key, cells))
+        filled = [cell for cell in cells if cell]
+        return len(filled) > 1 and wanted <= set(map(key, cells))
 
     rivals = []
     for title, head in zip(sheets, heads, strict=True):
@@ -238,6 +272,8 @@ def _workbook_blocks(
     width = len(header.names)
     _check_width(path, width)
     chosen_rows = list(sheets.values())[chosen]
-    rows = list(enumerate(chosen_rows, 1))[header.start - 1 :]
+    body = chosen_rows[header.start - 1 :]
+    numbered = list(enumerate(body, header.start))
+    block = padded_rows(numbered, width, unit="row", dtype=object)
     form = Sheet(path, pd.DataFrame(), notes=notes)
-    return _sheets(form, header, [padded_rows(rows, width, "row", object)], every_row)
+    return _sheets(form, header, [block], every_row)

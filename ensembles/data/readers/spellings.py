@@ -18,8 +18,12 @@ FALSE = ("false", "no", "0", "f", "n", "falsch", "nein", "faux", "non", "falso",
 SPACE = r"[\t-\r\x1c-\x1f\x85\pZ]"
 """In RE2's syntax, these are the characters that Python strips."""
 
+_MOST_FLAG_SPELLINGS = 12
 _SHORT_WORDS = frozenset({*TRUE, *FALSE, *MISSING, "ok"})
-_ALLELES = re.compile(r"((.)\2+)+")
+_ALLELES = re.compile(r"(?:(?P<letter>.)(?P=letter)+)+")
+"""Letters that each come at least twice, as in the genotype AaBb once it is in lower case."""
+_ASCII_SIGN = re.compile(r"[\x00-/:-@\[-`{-\x7f]")
+"""Any ASCII character but a letter or a digit."""
 _FULL_WIDTH = 0xFEE0
 """The distance from an ASCII character to its form among East Asian text."""
 
@@ -30,23 +34,28 @@ def case_matters(counts: pd.Series) -> bool:
     Words mean the same in any case, and a spelling that is too rare to learn from is taken for a slip.
     """
     cased = defaultdict(set)
-    for value in counts.index[counts.to_numpy() >= FEWEST_ROWS]:
+    is_common = counts.to_numpy() >= FEWEST_ROWS
+    for value in counts.index[is_common]:
         cased[fold(value)].add(fold(value, keep_case=True))
     return any(len(spellings) > 1 and _is_code(folded) for folded, spellings in cased.items())
 
 
 def _is_code(folded: str) -> bool:
+    if folded in _SHORT_WORDS:
+        return False
     letters = "".join(filter(str.isalpha, folded))
-    return folded not in _SHORT_WORDS and (len(letters) <= 2 or bool(_ALLELES.fullmatch(letters)))
+    return len(letters) <= 2 or bool(_ALLELES.fullmatch(letters))
 
 
 def is_flag(counts: pd.Series) -> bool:
     """Whether values with these counts are yes and no in some words, with at most one other value beside them."""
-    if len(counts) > len(TRUE):
+    if len(counts) > _MOST_FLAG_SPELLINGS:
         return False
     folded = {fold(value) for value in counts.index} - MISSING
     others = folded.difference(TRUE, FALSE)
-    return len(others) <= 1 and not folded.isdisjoint(TRUE) and not folded.isdisjoint(FALSE)
+    has_yes = any(value in TRUE for value in folded)
+    has_no = any(value in FALSE for value in folded)
+    return has_yes and has_no and len(others) <= 1
 
 
 def commonest_spellings(counts: pd.Series, keep_case: bool = False) -> list[str]:
@@ -64,17 +73,29 @@ def unify_spelling(column: pd.Series) -> pd.Series:
 
 def respell(column: pd.Series, known: Sequence[str]) -> pd.Series:
     """Give labels the spelling that they have in `known`, where they have one. Case counts if it does there."""
-    keep_case = len({fold(value) for value in known}) < len({fold(value, keep_case=True) for value in known})
+    caseless = {fold(value) for value in known}
+    cased = {fold(value, keep_case=True) for value in known}
+    keep_case = len(caseless) < len(cased)
     exact = set(known)
     by_fold = {fold(value, keep_case): value for value in known}
     codes, values = column.factorize()
-    spellings = [value if value in exact else by_fold.get(fold(value, keep_case), value) for value in values]
-    return pd.Series(np.array(spellings, dtype=object)[codes], column.index, object, column.name)
+    spellings = []
+    for value in values:
+        if value in exact:
+            spellings.append(value)
+        else:
+            spellings.append(by_fold.get(fold(value, keep_case), value))
+    rows = np.array(spellings, dtype=object)[codes]
+    return pd.Series(rows, index=column.index, dtype=object, name=column.name)
 
 
 def literal_pattern(text: str) -> str:
     """A regular expression in RE2's syntax that matches just this text."""
-    return re.sub(r"[\x00-/:-@\[-`{-\x7f]", lambda sign: f"\\x{ord(sign[0]):02x}", text)
+    return _ASCII_SIGN.sub(_in_hexadecimal, text)
+
+
+def _in_hexadecimal(sign: re.Match[str]) -> str:
+    return rf"\x{ord(sign.group()):02x}"
 
 
 def spelling_pattern(folded: str, keep_case: bool) -> str:
@@ -82,16 +103,21 @@ def spelling_pattern(folded: str, keep_case: bool) -> str:
 
     An exported model cannot fold a string, but it can match one. So these patterns decide, there and in `predict`.
     """
-    if re.fullmatch(r"-?[0-9]+", folded):
+    if re.fullmatch(r"-?[0-9]+", folded):  # 2 may be written 2.0 or 2,00.
         return f"{folded}(?:[.,]00?)?"
-    if re.fullmatch(r"-?[0-9]+\.[0-9][0-9]?", folded):
+    if re.fullmatch(r"-?[0-9]+\.[0-9][0-9]?", folded):  # 2.5 may be written 2,5.
         return folded.replace(".", "[.,]")
-    if re.fullmatch(r"[0-9]{4}-[0-9][0-9]-[0-9][0-9]( [0-9][0-9:]+)?", folded):
+    if re.fullmatch(r"[0-9]{4}-[0-9][0-9]-[0-9][0-9]( [0-9][0-9:]+)?", folded):  # A day, perhaps with a time.
         before_time = " " if keep_case else "[tT ]"
         day, _, time = folded.partition(" ")
-        return f"{day}{before_time}{time}" if time else f"{day}(?:{before_time}00:00:00)?"
+        if time:
+            return f"{day}{before_time}{time}"
+        return f"{day}(?:{before_time}00:00:00)?"
 
-    pieces = re.findall("." if keep_case else "ss|.", folded, re.DOTALL)
+    if keep_case:
+        pieces = list(folded)
+    else:
+        pieces = re.findall("ss|.", folded, re.DOTALL)  # Folding the case turns ß into ss, so that is one piece.
     pattern = "".join(map(_piece_pattern, pieces))
     if folded[-1:].isalpha():
         pattern += r"\.?"
@@ -106,7 +132,8 @@ def _piece_pattern(piece: str) -> str:
     if piece == "ss":
         return "(?:[sｓ][sｓ]|ß)"
     if piece.isascii() and piece.isalnum():
-        return f"[{piece}{chr(ord(piece) + _FULL_WIDTH)}]"
+        full_width = chr(ord(piece) + _FULL_WIDTH)
+        return f"[{piece}{full_width}]"
     decomposed = unicodedata.normalize("NFD", piece)
     if decomposed != piece:
         return f"(?:{piece}|{literal_pattern(decomposed)})"
