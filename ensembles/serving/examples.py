@@ -13,9 +13,9 @@ from ensembles.data.images import ImageEncoder
 from ensembles.data.own.conll import check_length
 from ensembles.data.readers.cells import as_text
 from ensembles.data.readers.header import key
-from ensembles.data.readers.image_files import Picture, as_pixels, load_picture
+from ensembles.data.readers.image_files import Picture, as_pixels, is_read_as_16_bits, load_picture
 from ensembles.data.text import as_examples
-from ensembles.serving.image_depth import as_picture, check_depth, is_read_as_16_bits
+from ensembles.serving.image_depth import as_picture, check_depth
 from ensembles.serving.model import Model
 from ensembles.serving.tables import column_names, from_frame
 

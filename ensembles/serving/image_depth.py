@@ -12,12 +12,10 @@ from PIL import Image
 
 from ensembles.core.console import warn
 from ensembles.core.errors import UserError
-from ensembles.data.readers.image_files import Picture, opened, white_level
+from ensembles.data.readers.image_files import WHITE_OF_16_BITS, Picture, is_read_as_16_bits, opened, white_level
 from ensembles.serving.model import Model
 
-WHITE_OF_8_BITS = 2**8 - 1
 WHITE_OF_14_BITS = 2**14 - 1
-WHITE_OF_16_BITS = 2**16 - 1
 
 
 def check_depth(model: Model, pictures: Iterable[Picture]) -> None:
@@ -39,15 +37,6 @@ def check_depth(model: Model, pictures: Iterable[Picture]) -> None:
         )
     if level < WHITE_OF_16_BITS:  # These may as well be dim images of 16 bits.
         warn(f"These images reach level {level:,.0f} at most, and white is 65,535 here. Save them with 8 bits.")
-
-
-def is_read_as_16_bits(image: Image.Image) -> bool:
-    """Whether `as_pixels` takes 65,535 for its white, unless it is given another level."""
-    if image.mode.startswith("I;16"):
-        return True
-    if image.mode in ("I", "F"):  # Whole numbers or floats of 32 bits, whose range only their levels show.
-        return bool((np.asarray(image) > WHITE_OF_8_BITS).any())
-    return False
 
 
 def as_picture(name: str, image: Image.Image) -> Picture:

@@ -20,6 +20,7 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".avif"}
 )
 ROWS_PER_BLOCK = 256
+WHITE_OF_16_BITS = 2**16 - 1
 HOT_PIXELS = 3
 PIXELS_PER_HOT_PIXEL = 100_000
 """An image may have this many faulty pixels, and one more for each 100,000."""
@@ -158,10 +159,17 @@ def as_pixels(image: Image.Image, size: tuple[int, int, int], white: float | Non
     return np.asarray(image).reshape(size)
 
 
+def is_read_as_16_bits(image: Image.Image) -> bool:
+    """Whether `as_pixels` takes 65,535 for its white, unless it is given another level."""
+    if not _is_deep(image):
+        return False
+    return _usual_white(image.mode, _levels(image)) == WHITE_OF_16_BITS
+
+
 def _usual_white(mode: str, levels: np.ndarray) -> int:
     """The level of white on the scale that a lone image seems to have: 16 bits, 8 bits, or from 0 to 1."""
     if mode.startswith("I;16") or levels.max() > 255:
-        return 65535
+        return WHITE_OF_16_BITS
     if levels.max() > 1:
         return 255
     return 1
