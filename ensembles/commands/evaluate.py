@@ -32,10 +32,10 @@ examples:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "ensembles evaluate",
-        "ensembles evaluate RUN... [--data FILE] [--shift NAME,...] [--strangers FILE_OR_DATASET] --out DIR",
-        "Judge finished runs and their uncertainty. Nothing is trained.",
-        EPILOG,
+        prog="ensembles evaluate",
+        usage="ensembles evaluate RUN... [--data FILE] [--shift NAME,...] [--strangers FILE_OR_DATASET] --out DIR",
+        description="Judge finished runs and their uncertainty. Nothing is trained.",
+        epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
@@ -51,8 +51,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", default="cpu", help="auto, cpu, cuda, cuda:N or mps; default: cpu")
     add("--data-dir", type=Path, metavar="DIR", help="where the runs' data and frozen encoders are now")
     add_permissions(parser)
-    file_flags = parser.add_argument_group("reading the files of --data and --strangers")
-    add = file_flags.add_argument
+    _add_file_flags(parser)
+    return parser
+
+
+def _add_file_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the files of --data and --strangers")
+    add = group.add_argument
     add("--target", metavar="COLUMN", help="the labels' column; default: the one that the run was trained on")
     add("--labels", action="append", default=[], metavar="LABEL=CLASS,...", help="as in 0=neg,1=pos; LABEL= drops rows")
     add("--column", help="the texts' column, or A,B for pairs; default: what the run was trained on")
@@ -63,7 +68,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--encoding", help="if it is not UTF-8, UTF-16, cp1252 or the training file's")
     add("--sheet", help="of a workbook")
     add("--multiline", choices=("true", "false"), help="whether an open quote goes on in the next line")
-    return parser
 
 
 def command(arguments: Sequence[str]) -> int:
@@ -71,6 +75,7 @@ def command(arguments: Sequence[str]) -> int:
     runs_dir, _ = take_runs_dir([word for word in options.runs if word.startswith("runs_dir=")])
     named = folders_of(options.runs)
 
+    # These are slow to import, so --help and a mistyped run do not wait for them.
     from ensembles.commands.finished_runs import as_paths, refuse_inside_a_run, usable_runs
     from ensembles.experiments.evaluation.measure import evaluate
     from ensembles.experiments.scores import grouped
@@ -85,9 +90,10 @@ def command(arguments: Sequence[str]) -> int:
     if request.shifts or request.strangers or not request.data:  # All but --data start from the runs' own test rows.
         tested = {word: with_test_rows(folders) for word, folders in named.items()}
     runs, left_out = usable_runs(tested)
+    # A run that was refitted on its test rows has no test scores.
     scored = grouped([run for run in runs if run.record["metrics"]["test"]])
-    found = boards(scored, metric=None, against=options.against)
     refitted = grouped([run for run in runs if not run.record["metrics"]["test"]])
+    found = boards(scored, metric=None, against=options.against)
     if not found and not refitted:
         raise UserError("Name at least one finished run that is no oracle. `ensembles runs` lists the runs.")
     if found:
@@ -152,7 +158,9 @@ def _request(options: argparse.Namespace) -> "Request":
     # Out-of-distribution files are read by the same flags, but have no labels.
     reads_a_file = options.data or options.strangers
     describes_a_file = options.target or layout != Reading()
-    if (options.labels and not options.data) or (describes_a_file and not reads_a_file):
+    has_unused_labels = options.labels and not options.data
+    has_unused_layout = describes_a_file and not reads_a_file
+    if has_unused_labels or has_unused_layout:
         raise UserError("These flags say how to read a file, and there is none. Name it with --data.")
     shifts = []
     for names in options.shift:
