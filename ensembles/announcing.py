@@ -35,8 +35,10 @@ def say_what_trains(
 
     details = [f"budget={config.budget}"]
     if method.neural:
-        epochs = f"up to {recipe.epochs}" if recipe.patience else recipe.epochs
-        details += [f"{epochs} epochs", f"batch {recipe.batch_size}", f"lr {recipe.lr:g}"]
+        epochs = "1 epoch" if recipe.epochs == 1 else f"{recipe.epochs} epochs"
+        if recipe.patience:
+            epochs = f"up to {epochs}"
+        details += [epochs, f"batch {recipe.batch_size}", f"lr {recipe.lr:g}"]
     for name in dict.fromkeys(weights.name for weights in pretrained):
         details.append(f"pretrained {name}")
     say("  " + ", ".join(details))
