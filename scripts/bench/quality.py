@@ -24,11 +24,12 @@ from ensembles.core.console import say
 from ensembles.core.errors import UserError
 from ensembles.core.metrics import probability_metrics
 from ensembles.experiments.comparison import shipped
-from ensembles.report.leaderboard.provenance import machine
+from ensembles.report.leaderboard.provenance import machine, short_commit
 from ensembles.run import Run
 from ensembles.store import environment
 from ensembles.store.atomic import locked, read_json, write_bytes
 from ensembles.store.runs import RunFolder, list_records
+from ensembles.training.devices import CPU
 
 FOLDS = 5
 AUTOGLUON_PYTHON = Path(".venv-autogluon/bin/python")
@@ -120,12 +121,27 @@ def measure_held_out(name: str, overrides: Sequence[str], python: Path, best: Re
         thirds = held_out.Thirds.of(table, "classification")
     if best is None:
         part = BEST
+        commit = _commit()
         fitted = held_out.ours(thirds, ["device=cpu", "threads=1", *overrides])
     else:
         part = AUTOGLUON
+        commit = None
         fitted = held_out.autogluon(thirds, python, best.seconds[0])
-    where = _machine(torch.device("cpu"))
-    return Result(name, _metric(name), part, fitted.method, where, _short([fitted.loss]), _short([fitted.seconds], 3))
+    return Result(
+        data=name,
+        metric=_metric(name),
+        part=part,
+        method=fitted.method,
+        machine=_machine(CPU),
+        test=_short([fitted.loss]),
+        seconds=_short([fitted.seconds], 3),
+        commit=commit,
+    )
+
+
+def _commit() -> str | None:
+    commit = environment.describe(CPU, source="")["commit"]
+    return short_commit(commit) if commit else None
 
 
 def _metric(name: str) -> str:
@@ -194,6 +210,7 @@ def _compared(name: str, part: str, run: Run, words: Sequence[str]) -> Iterator[
             valid=_short([record["metrics"]["valid"][metric] for record in records]),
             network=methods[row["method"]].neural,
             kept=part == COMPARE and kept_id in row["runs"],
+            commit=_commit(),
         )
 
 

@@ -59,6 +59,8 @@ class Result:
     network: bool = False
     kept: bool = False
     """Whether `compare` has recommended it."""
+    commit: str | None = None
+    """Our code at this commit gave it. A peer's result has none."""
 
 
 Standing = dict[str, Result]
@@ -112,7 +114,18 @@ def _against_autogluon(by_set: Mapping[str, Standing]) -> Iterator[Part]:
         rows.append([name, _score(ours), _score(theirs), quotient, _time(ours), _time(theirs)])
     yield Grid(["Data", BEST, AUTOGLUON, "Ratio", "Our CPU seconds", "Its CPU seconds"], rows)
     versions = dict.fromkeys(found[AUTOGLUON].method for found in whole)
-    yield Bullets([*HELD_OUT_METHOD, *(f"AutoGluon is {version}." for version in versions)])
+    notes = list(HELD_OUT_METHOD)
+    notes += [f"AutoGluon is {version}." for version in versions]
+    notes += _on_commits([found[BEST] for found in by_set.values() if BEST in found])
+    yield Bullets(notes)
+
+
+def _on_commits(results: Sequence[Result]) -> list[str]:
+    """A note on the code that gave these results, since our defaults may have changed after it."""
+    commits = dict.fromkeys(result.commit for result in results if result.commit)
+    if not commits:
+        return []
+    return [f"Our scores are those of the defaults at commit {' or '.join(commits)}."]
 
 
 def _on_folds(by_set: Mapping[str, Standing], results: Sequence[Result]) -> Iterator[Part]:
@@ -135,6 +148,7 @@ def _on_folds(by_set: Mapping[str, Standing], results: Sequence[Result]) -> Iter
     lacking = [name for name in by_set if name not in with_tabm]
     if lacking:
         notes.append(f"TabM, which compare leaves out on a CPU, has not run on {', '.join(lacking)}.")
+    notes += _on_commits([result for result in results if result.part in (COMPARE, TABM)])
     yield Bullets(notes)
 
 

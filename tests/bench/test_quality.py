@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,6 +30,13 @@ def test_the_ratios_are_geometric_means_against_one_peer_for_all_sets():
     assert "| a | 1.000 (blend) | 2.000 (single) | 4.000 | 1.000 | 1.000 |" in text
     assert "| a | 5.0 | 2.0 | 1.0 | 1.0 | 1.0 |" in text  # The winner costs all that it was chosen from.
     assert "| c | not run |" in text
+
+
+def test_each_part_names_the_commit_of_its_own_scores():
+    on_folds = [replace(result, commit="aaaaaaa") for result in results("a", 1, 2, (4, 1, 1))]
+    best = Result("a", "nll", "best/", "blend", "a CPU", [1], [60], commit="bbbbbbb")
+    held_out_part, folds_part = page([*on_folds, best], ["a"]).split("on five folds")
+    assert "at commit bbbbbbb." in held_out_part and "at commit aaaaaaa." in folds_part
 
 
 def test_a_peer_is_tested_on_each_row_once_and_never_sees_it(tmp_path, monkeypatch):

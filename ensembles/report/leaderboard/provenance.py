@@ -145,11 +145,11 @@ def board_facts(
         backbones=sorted({network.settings["backbone"] for network in networks}),
         pretrained=sorted(pretrained),
         trained_on=sorted({machine(environment) for environment in environments}),
-        commits=sorted({_short_commit(commit) for commit in commits}),
+        commits=sorted({short_commit(commit) for commit in commits}),
     )
 
 
-def _short_commit(commit: str) -> str:
+def short_commit(commit: str) -> str:
     """The start of the hash, and any mark of uncommitted changes that follows it."""
     return commit[:SHOWN_COMMIT_DIGITS] + commit[COMMIT_DIGITS:]
 
