@@ -101,10 +101,12 @@ def _against_autogluon(by_set: Mapping[str, Standing]) -> Iterator[Part]:
     whole = [found for found in by_set.values() if AUTOGLUON in found]
     if whole:
         mean_ratio = ratio(whole, BEST, AUTOGLUON)
-        median_ratio = median(ratio([found], BEST, AUTOGLUON) for found in whole)
+        ratios = [ratio([found], BEST, AUTOGLUON) for found in whole]
+        wins = sum(quotient < 1 for quotient in ratios)
         yield (
             f"The loss of {BEST} is {mean_ratio:.3f} times AutoGluon's, as the geometric mean over {len(whole)} of the "
-            f"{len(by_set)} data sets. The median, which no single set can sway, is {median_ratio:.3f}."
+            f"{len(by_set)} data sets. It is the lower one on {wins} of them. "
+            f"The median ratio, which no single set can sway, is {median(ratios):.3f}."
         )
     rows = []
     for name, found in by_set.items():

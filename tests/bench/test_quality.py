@@ -67,6 +67,7 @@ def test_the_ratio_to_autogluon_says_how_many_sets_have_run():
     found = [*pair("a", 1, 2), *pair("b", 9, 8)]
     assert "is 0.750 times AutoGluon's" in page(found, ["a", "b"])  # sqrt(1/2 * 9/8)
     assert "can sway, is 1.125." in page([*found, *pair("c", 7, 1)], ["a", "b", "c"])  # Of 1/2, 9/8 and 7.
+    assert "the lower one on 1 of them" in page(found, ["a", "b"])
     assert "over 2 of the 3 data sets" in page(found, ["a", "b", "c"])
     assert "| c | not run | not run |" in page(found, ["a", "b", "c"])
 
