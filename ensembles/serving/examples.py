@@ -13,7 +13,7 @@ from ensembles.data.images import ImageEncoder
 from ensembles.data.own.conll import check_length
 from ensembles.data.readers.cells import as_text
 from ensembles.data.readers.header import key
-from ensembles.data.readers.image_files import Picture, as_pixels, is_read_as_16_bits, load_picture
+from ensembles.data.readers.image_files import Picture, as_pixels, is_deep, load_picture
 from ensembles.data.text import as_examples
 from ensembles.serving.image_depth import as_picture, check_depth
 from ensembles.serving.model import Model
@@ -124,7 +124,7 @@ def _images(model: Model, examples: Iterable[Any]) -> np.ndarray:
             may_be_deep.append(picture)
         elif isinstance(example, Image.Image):
             images.append(as_pixels(example, size, white))
-            if not white and is_read_as_16_bits(example):
+            if is_deep(example):
                 may_be_deep.append(as_picture(f"Image {number}", example))
         else:
             images.append(as_pixels(_from_array(example), size, white))

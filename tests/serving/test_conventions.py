@@ -207,6 +207,10 @@ def test_a_tagger_finds_the_words_column_of_a_new_file(fit, tmp_path):
         ]
 
 
+def grey(level, dtype=np.uint16):
+    return Image.fromarray(np.full((8, 8), level, dtype))
+
+
 def test_deep_images_share_the_training_images_white(tmp_path, capsys):
     folder = photos(tmp_path / "photos", 4)
     for name, level in (("blue", 819), ("red", 4095)):
@@ -225,9 +229,6 @@ def test_a_model_of_8_bit_images_refuses_those_that_it_would_read_as_nearly_blac
     run = ensembles.train("backbone.widths=[4]", method="single", dataset=dataset, budget="smoke", runs_dir=tmp_path)
     monkeypatch.setattr("ensembles.serving.inputs.EXAMPLES_PER_BLOCK", 1)
     out = tmp_path / "out.csv"
-
-    def grey(level, dtype=np.uint16):
-        return Image.fromarray(np.full((8, 8), level, dtype))
 
     save(tmp_path / "new/a.png", encoded(grey(200, np.uint8)))
     for level, white in ((200, "255"), (3000, "4,095"), (12000, "16,383")):
@@ -250,6 +251,49 @@ def test_a_model_of_8_bit_images_refuses_those_that_it_would_read_as_nearly_blac
     np.testing.assert_allclose(run.predict([grey(10, np.float32), grey(200, np.float32)]).probs, expected, atol=1e-6)
     save(tmp_path / "new/white.png", encoded(grey(65535)))
     assert run.predict_file(tmp_path / "new", out) == 3
+
+
+def trained_on_levels(tmp_path, dim, bright, dtype=np.uint16):
+    for name, level in (("dim", dim), ("bright", bright)):
+        for number in range(12):
+            pixels = np.full((8, 8), level, dtype)
+            pixels[number // 8, number % 8] = 0
+            (tmp_path / "scans" / name).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(tmp_path / "scans" / name / f"{number}.tif")
+    dataset = {"name": "image_folder", "path": tmp_path / "scans"}
+    run = ensembles.train("backbone.widths=[4]", method="single", dataset=dataset, budget="smoke", runs_dir=tmp_path)
+    return ensembles.load(run.folder)
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "refusal"),
+    [
+        ((20000, 60000), grey(3000), "nearly black.* up to 4,095, and white was 65,535"),
+        ((20000, 60000), grey(0.8, np.float32), "nearly black.* up to 1, and white was 65,535"),
+        ((1500, 4000), grey(60000), "too bright.* up to 65,535, and white was 4,095"),
+        ((0.3, 0.9, np.float32), grey(200, np.float32), "too bright.* up to 255, and white was 1 "),
+    ],
+    ids=["12 bits for 16", "floats for 16 bits", "16 bits for 12", "floats to 255 for floats to 1"],
+)
+def test_a_model_of_deep_images_refuses_those_of_another_depth(tmp_path, trained, new, refusal):
+    run = trained_on_levels(tmp_path, *trained)
+    new.save(tmp_path / "scan.tif")
+    with pytest.raises(UserError, match=f"scan.tif would be read as {refusal}"):
+        run.predict_file(tmp_path / "scan.tif", tmp_path / "out.csv")
+    with pytest.raises(UserError, match=f"Image 1 would be read as {refusal}"):
+        run.predict([new])
+    assert not (tmp_path / "out.csv").exists()
+    assert run.predict_file(tmp_path / "scans", tmp_path / "out.csv") == 24
+
+
+def test_a_model_that_was_trained_on_dim_images_reads_one_alone(tmp_path, capsys):
+    run = trained_on_levels(tmp_path, 10 * 257, 250 * 257)
+    expected = run.predict([grey(10, np.uint8)]).probs
+    np.testing.assert_allclose(run.predict([grey(10 * 257)]).probs, expected, atol=1e-6)
+    assert "If they have fewer bits" in capsys.readouterr().err
+    run.predict([grey(0)])
+    run.predict([grey(100 * 257)])
+    assert "These images" not in capsys.readouterr().err
 
 
 def test_a_column_in_another_unit_is_reported_and_a_missing_header_is_asked_for(fit, answers, capsys):

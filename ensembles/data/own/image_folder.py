@@ -20,13 +20,13 @@ from ensembles.data.readers.cells import place
 from ensembles.data.readers.conventions import Conventions
 from ensembles.data.readers.image_files import (
     Picture,
+    depth_of,
     files_under,
     is_hidden,
     is_image,
     load_picture,
     opened,
     parquet_pictures,
-    white_level,
 )
 from ensembles.data.readers.parquet import is_parquet
 from ensembles.data.readers.sheets import Layout, joined, read_blocks
@@ -102,7 +102,11 @@ class ImageFolder(LabelledDataset, ImageDataset):
             pictures += compress(found[part], kept)
         side = self.size or _usual_side(found["train"])
         _check_memory(len(pictures), side)
-        white = white_level(found["train"])
+        conventions = Conventions(target=labels.written)
+        depth = depth_of(found["train"])
+        if depth is not None:
+            conventions = conventions.replace(white=depth.white, dimmest=depth.dimmest)
+        white = conventions.white
 
         root = Path(self.path or "").expanduser()
         root_holds_splits = parts["train"].parent == root
@@ -116,7 +120,6 @@ class ImageFolder(LabelledDataset, ImageDataset):
         notes += note(f"left out as no images, {len(others):,} in all", others[:3])
 
         raw = Raw(_decoded(pictures, side, white))
-        conventions = Conventions(white=white, target=labels.written)
         corpus = OwnCorpus(raw, labels.ids, labels.classes, labels.parts, {}, tuple(notes), conventions)
         return self.with_copies_together(corpus)
 

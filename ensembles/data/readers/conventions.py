@@ -17,6 +17,8 @@ class Conventions(Layout):
     """The setting `dataset.missing`."""
     white: float | None = None
     """The level of white in images with more than 8 bits."""
+    dimmest: float | None = None
+    """The brightest level of the dimmest of those images."""
     inputs: Schema = Schema()
     target: Number | None = None
 

@@ -26,7 +26,7 @@ PIXELS_PER_HOT_PIXEL = 100_000
 """An image may have this many faulty pixels, and one more for each 100,000."""
 IMAGES_FOR_AN_ODD_ONE = 10
 IMAGES_PER_ODD_ONE = 100
-"""Of ten images or more, one may be far brighter than the rest, and one more for each hundred."""
+"""Of ten images or more, one may be far brighter or dimmer than the rest, and one more for each hundred."""
 FAR_BRIGHTER = 4
 """A level is faulty if it is more than this many times the brightest level of the ordinary images."""
 DRAFT_FACTOR = 4
@@ -87,15 +87,26 @@ def opened(picture: Picture) -> Iterator[Image.Image]:
         yield image
 
 
-def white_level(pictures: Iterable[Picture]) -> float | None:
-    """The level of white at the fewest bits that hold these images, such as 4,095 for 12. None if all are 8-bit.
+class Depth(NamedTuple):
+    """The levels that a set of images with more than 8 bits uses."""
+
+    white: float
+    """The level of white at the fewest bits that hold them, such as 4,095 for 12."""
+    brightest: float
+    """The highest level that is no faulty pixel."""
+    dimmest: float
+    """The brightest level of the dimmest ordinary image."""
+
+
+def depth_of(pictures: Iterable[Picture]) -> Depth | None:
+    """The levels that these images use. None if all are 8-bit.
 
     A few pixels far above all others do not count, since they would leave the rest only a few shades of grey.
     """
     peaks = []
     for picture in pictures:
         with opened(picture) as image:
-            if _is_deep(image):
+            if is_deep(image):
                 peaks.append(_brightest_levels(image))
     if not peaks:
         return None
@@ -108,9 +119,15 @@ def white_level(pictures: Iterable[Picture]) -> float | None:
     levels = np.concatenate(peaks)
     if usual > 0:
         levels = levels[levels <= FAR_BRIGHTER * usual]
-    if levels.max() <= 1:
+    brightest = float(levels.max())
+    dimmest = float(brightest_first[-1 - odd_images])
+    return Depth(_white_above(brightest), brightest, dimmest)
+
+
+def _white_above(level: float) -> float:
+    if level <= 1:
         return 1.0
-    bits = math.ceil(math.log2(levels.max() + 1))
+    bits = math.ceil(math.log2(level + 1))
     return 2.0**bits - 1
 
 
@@ -123,7 +140,7 @@ def _brightest_levels(image: Image.Image) -> np.ndarray:
     return brightest.copy()  # A view would keep the whole image in memory.
 
 
-def _is_deep(image: Image.Image) -> bool:
+def is_deep(image: Image.Image) -> bool:
     """Whether a pixel has more than 8 bits: Pillow's modes I and I;16 hold integers, and F holds floats."""
     return image.mode.startswith("I") or image.mode == "F"
 
@@ -146,7 +163,7 @@ def as_pixels(image: Image.Image, size: tuple[int, int, int], white: float | Non
     """
     height, width, channels = size
     image = ImageOps.exif_transpose(image)
-    if _is_deep(image):
+    if is_deep(image):
         levels = _levels(image)
         white = white or _usual_white(image.mode, levels)
         in_8_bits = np.round(levels * 255 / white).clip(0, 255)
@@ -161,7 +178,7 @@ def as_pixels(image: Image.Image, size: tuple[int, int, int], white: float | Non
 
 def is_read_as_16_bits(image: Image.Image) -> bool:
     """Whether `as_pixels` takes 65,535 for its white, unless it is given another level."""
-    if not _is_deep(image):
+    if not is_deep(image):
         return False
     return _usual_white(image.mode, _levels(image)) == WHITE_OF_16_BITS
 
