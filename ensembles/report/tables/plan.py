@@ -96,7 +96,7 @@ def _remarks(backlog: Backlog) -> list[str]:
     messages = unique(backlog.lacking[key] for key in pending_keys if key in backlog.lacking)
     if messages:
         indented = [message.replace("\n", "\n    ") for message in messages]
-        remarks.append(_listed("Lacking; `ensembles data` downloads what it can:", indented))
+        remarks.append(_listed("Not here yet; training first downloads what it can:", indented))
     if backlog.outdated:
         remarks.append(_listed("Recorded with other settings, data or search, and so not finished:", backlog.outdated))
     if not backlog.checked:
