@@ -154,4 +154,11 @@ def test_the_last_line_of_the_answer_names_what_is_reduced_and_what_is_missing(r
     images = cifar(records, single=[0.5] * 5, deep_ensemble=[0.55] * 5, best=[0.6, 0.61, 0.62, 0.63])
     scale = opening(images)[-1]
     assert scale.startswith("Scale. CIFAR-10 ran with smaller networks or less data")
+    assert f"lack {2 * 3 * 5} planned runs" in scale  # Records without parts are to be trained again.
+
+    stored = [record for by_seed in records.stored.values() for record in by_seed.values()]
+    for record in stored:
+        record["parts"] = {"test": {"accuracy": [record["scores"]["test"]["accuracy"]] * 20}}
+    records.update(stored)
+    scale = opening(sheet("sane_table2", records, "cpu"))[-1]
     assert f"lack {1 + 3 * 5} planned runs" in scale  # One seed here, and three methods on CIFAR-100.

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ensembles.core.errors import UserError
 from ensembles.core.metric_table import in_target_units, metric_title, sign
+from ensembles.experiments.records import lacks_parts
 from ensembles.experiments.tables.cells import TableCell
 from ensembles.experiments.tables.spec import Claim, Pool
 from ensembles.report.statistics import FEWEST_SEEDS, Difference, Pairs, averaged, pairs_of, pooled, tested
@@ -73,7 +74,7 @@ class Share:
 
     @property
     def missing_runs(self) -> set[tuple[str, int]]:
-        """The experiments and seeds that are planned for it, and have no record."""
+        """The experiments and seeds that are planned for it, and have no record with all that a verdict needs."""
         missing = set()
         for comparison in self.networks:
             for side in (comparison.more, comparison.less):
@@ -81,7 +82,8 @@ class Share:
                     continue
                 for experiment in side.cell.needed:
                     stored = comparison.filled.records.stored.get(experiment, {})
-                    missing |= {(experiment, seed) for seed in planned_seeds(comparison) if seed not in stored}
+                    done = {seed for seed, record in stored.items() if not lacks_parts(record)}
+                    missing |= {(experiment, seed) for seed in planned_seeds(comparison) - done}
         return missing
 
 
