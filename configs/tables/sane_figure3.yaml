@@ -3,6 +3,7 @@ about: The leading member's share of a superclass's test images, in per cent, av
 note: The paper gives no number. Members that ignore the superclass give a little over 33.
 details: The figure shows which member is the expressed specialist of each superclass's test images, for the first seed.
 run: dataset=cifar100 backbone=vgg19
+seeds: 5 # These are the runs of Table 2.
 figure: superclasses
 columns:
   - {name: "Leading member's share, {network}", metric: dominance}

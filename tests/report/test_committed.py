@@ -134,6 +134,15 @@ def test_every_verdict_agrees_with_its_p_and_its_interval():
         assert resolved == (float(line["p"]) < 0.05) == (line["verdict"] in ("supported", "contradicted")), line
 
 
+def test_a_pooled_claim_counts_every_seed_that_its_data_sets_own_lines_show():
+    shares = [share for subject in front().subjects for claim in subject.claims for share in claim.counted]
+    of_one_network = [share for share in shares if len(share.used) == 1]
+    assert of_one_network
+    for share in of_one_network:
+        (comparison,) = share.used
+        assert share.difference.n == comparison.difference.n, comparison.place
+
+
 def test_our_deep_ensemble_is_within_the_published_spread_or_better_on_all_seven_sets():
     cells = sheet("deep_ensembles_table1", "paper").cells
     ours = [each for each in cells if each.cell.row.name == "Deep ensemble" and each.cell.variant == "rate 0.01"]
