@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ensembles.core.metric_table import sign
+from ensembles.core.metric_table import metric_title, sign
 from ensembles.experiments.tables.spec import OUR_FAMILIES, Claim, TableColumn
 from ensembles.report.grid import Grid, csv_text
 from ensembles.report.statistics import FEWEST_SEEDS, Difference
@@ -22,7 +22,8 @@ METHOD = (
     "(Nadeau and Bengio 2003), and a regression's NLL takes the 20% trimmed mean. A line whose records have no parts "
     "says that it covers seed noise only.",
     "A claim's effect is the plain mean over its data sets, with a 95% interval, and the published effect is pooled "
-    "over the same ones. A data set's own line has a plain 95% interval too, and is never counted as a vote.",
+    "over the same ones. A data set's own line has a plain 95% interval too, and is never counted as a vote. "
+    "The column n counts the paired seeds, over all of a line's data sets.",
     "Supported means that the interval lies on the claim's side of zero, and contradicted that it lies on the other. "
     "Where it includes zero, the verdict is published effect excluded if the published effect lies outside it, and "
     "otherwise cannot tell.",
@@ -127,14 +128,22 @@ def of_share(share: Share, subject: Subject) -> Verdict:
     return _judged(verdict, subject, [share.difference], [_seconds(share.used)])
 
 
+def _dataset_names(shares: Sequence[Share]) -> list[str]:
+    """Each data set's title and, if they are scored in different metrics, its metric."""
+    metrics = {share.cell.column.metric for share in shares}
+    if len(metrics) == 1:
+        return [share.cell.dataset_title for share in shares]
+    return [f"{share.cell.dataset_title} ({metric_title(share.cell.column.metric)})" for share in shares]
+
+
 def of_claim(claim: PooledClaim, subject: Subject) -> Verdict:
     shares = claim.counted
     if shares:
         comparisons = [comparison for share in shares for comparison in share.used]
-        datasets = [share.cell.dataset_title for share in shares]
+        datasets = _dataset_names(shares)
     else:  # Nothing is measured yet, so the line names what is planned.
         comparisons = [claim.first]
-        datasets = [share.cell.dataset_title for share in claim.shares]
+        datasets = _dataset_names(claim.shares)
     verdict = Verdict(
         claim=claim.claim,
         name=f"Pooled over {joined(datasets)}: {claim.name}",
