@@ -186,8 +186,8 @@ def curves(filled: FilledTable) -> Drawing:
                 shift = (number - 1) / 20  # The curves stand a little apart, so that no error bar hides another.
                 _draw_curve(ax, row, [size + shift for size in sizes])
             ax.set(xticks=sizes, xlabel="K", title=", ".join(block))
-            ax.set_ylabel(f"Test {metric} in per cent, mean ± sd")
             ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.15), ncols=2)
+        axes[0].set_ylabel(f"Test {metric} in per cent, mean ± sd")
 
     return draw, (1.5 + 4.5 * len(blocks), 3.8)
 
@@ -210,9 +210,13 @@ def _draw_curve(ax: Axes, row: Sequence[Measured], places: Sequence[float]) -> N
         return
     cell = row[0].cell
     colour = colour_of(cell.settings["method"])
-    linestyle = "--" if cell.row.reading_of else "-"  # A variant has its method's colour, and so needs another line.
+    marker = "o"
+    linestyle = "-"
+    if cell.row.reading_of:  # A variant has its method's colour, and so needs another look.
+        marker = "s"
+        linestyle = "--"
     name = label(cell.row.name, row)
-    ax.errorbar(xs, means, yerr=sds, marker="o", capsize=3, label=name, color=colour, linestyle=linestyle)
+    ax.errorbar(xs, means, yerr=sds, marker=marker, capsize=3, label=name, color=colour, linestyle=linestyle)
 
 
 def _panels(filled: FilledTable, draw_one: Callable[[Axes, Measured], None], height: float) -> Drawing:
