@@ -2,7 +2,7 @@ title: "Deep Ensembles, Tables 1 and 2: regression"
 about: Test RMSE and NLL in the target's units, on the published splits, with K=5 (Lakshminarayanan et al. 2017).
 note: >-
   The paper states a learning rate of 0.1, at which our training can diverge, and does not say what its ± is. SANE and
-  SingleEns are our untuned extensions to regression.
+  SingleEns are our untuned extensions to regression. The paper's Boston, naval and Year rows are left out.
 details: >-
   Both rates were compared on test rows, so both are shown, each beside the same published values. The squared-error
   ensemble's variance is that of its members' outputs.

@@ -1,5 +1,5 @@
 title: "SingleEns, Table 5: hyper-parameters"
-about: Read from the configs of this budget, for SingleEns. Single and NormalEns share the network and the recipe.
+about: Ours are read from the configs of SingleEns. Single and NormalEns share the network and the recipe.
 kind: settings
 run: method=single_ens
 labels: [Setting]

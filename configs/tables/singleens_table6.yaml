@@ -1,15 +1,15 @@
 title: "SingleEns, Table 6: hyper-parameters of 1/K Ens"
-about: Read from the configs of this budget, for method=one_kth_table6.
+about: Ours are read from the configs of method=one_kth_table6.
 note: >-
-  We take TFM:ELMo's 370 to be the width before its projection, which at the paper budget is ELMo's 256, GloVe's 50 and
-  64 character filters.
+  We take TFM:ELMo's 370 to be the width before its projection: ELMo's 256, GloVe's 50 and 64 character filters. On
+  our small networks, 1/K Ens is sized to match the single model instead.
 kind: settings
 run: method=one_kth_table6
 labels: [Setting]
-columns:
-  - {name: "IMDB, {network}", run: dataset=imdb backbone=tfm_glove}
-  - {name: "IMDB, {network}", run: dataset=imdb backbone=tfm_bert}
-  - {name: "CoNLL-2003, {network}", run: dataset=conll2003 backbone=tfm_elmo}
+columns: # This method has the same sizes at the cpu budget, so the networks keep their names.
+  - {name: "IMDB, TFM:GloVe", run: dataset=imdb backbone=tfm_glove}
+  - {name: "IMDB, TFM:BERT", run: dataset=imdb backbone=tfm_bert}
+  - {name: "CoNLL-2003, TFM:ELMo", run: dataset=conll2003 backbone=tfm_elmo}
 blocks:
   - rows:
       - {name: Embedding dimension, setting: backbone.width, published: ["50", "64", "370"]}

@@ -37,8 +37,10 @@ rules:
     note: VGG-5, ResNet-6 and DenseNet-7 are our own networks of under 90,000 weights each, trained as ResNet-6 is.
   - where: backbone=tfm_elmo
     note: The tagger has two layers of width 96. It reads three layers of frozen, cased BERT-Base in place of ELMo's.
-  - where: backbone=tfm_bert
+  - where: dataset=rotten,rcv1 backbone=tfm_bert
     note: The Transformer has two layers of width 96, and reads frozen BERT-Base in place of BERT-Large.
+  - where: dataset=imdb
+    note: On IMDB, the Transformer has one layer of width 48, and trains for 3 epochs on each review's first 200 words.
   - where: dataset=conll2003 backbone=tfm_glove
     note: The tagger on GloVe has one layer of width 64, and reads lower-cased words without their characters.
   - where: dataset=rotten backbone=tfm
@@ -54,6 +56,10 @@ rules:
       than the published one. With the full set, this budget takes 20,000 images of all classes, and gives other scores.
   - where: dataset=cifar10,cifar100
     note: The CIFAR subsets are derived from any full copy by the hashes of its images, so every copy gives these data.
+  - where: dataset=cifar100
+    note: >-
+      Some committed CIFAR-100 records were tested on 4,000 images. Their commands now test on all 10,000, and so give
+      other scores.
 
   # How often. The seeds of the main claims are in pools/.
   - {where: "table=singleens_table3,singleens_table4,singleens_figure2,singleens_figure3", seeds: 3}
