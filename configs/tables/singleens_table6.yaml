@@ -6,10 +6,10 @@ note: >-
 kind: settings
 run: method=one_kth_table6
 labels: [Setting]
-columns: # This method has the same sizes at the cpu budget, so the networks keep their names.
-  - {name: "IMDB, TFM:GloVe", run: dataset=imdb backbone=tfm_glove}
-  - {name: "IMDB, TFM:BERT", run: dataset=imdb backbone=tfm_bert}
-  - {name: "CoNLL-2003, TFM:ELMo", run: dataset=conll2003 backbone=tfm_elmo}
+columns:
+  - {name: "IMDB, {network}", run: dataset=imdb backbone=tfm_glove}
+  - {name: "IMDB, {network}", run: dataset=imdb backbone=tfm_bert}
+  - {name: "CoNLL-2003, {network}", run: dataset=conll2003 backbone=tfm_elmo}
 blocks:
   - rows:
       - {name: Embedding dimension, setting: backbone.width, published: ["50", "64", "370"]}

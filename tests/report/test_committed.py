@@ -143,6 +143,11 @@ def test_a_pooled_claim_counts_every_seed_that_its_data_sets_own_lines_show():
         assert share.difference.n == comparison.difference.n, comparison.place
 
 
+def test_singleens_table6_names_the_papers_networks_at_the_cpu_budget_too():
+    headings = [measured.cell.heading for measured in sheet("singleens_table6", "cpu").rows[0]]
+    assert headings == ["IMDB, TFM:GloVe", "IMDB, TFM:BERT", "CoNLL-2003, TFM:ELMo"]
+
+
 def test_our_deep_ensemble_is_within_the_published_spread_or_better_on_all_seven_sets():
     cells = sheet("deep_ensembles_table1", "paper").cells
     ours = [each for each in cells if each.cell.row.name == "Deep ensemble" and each.cell.variant == "rate 0.01"]

@@ -27,6 +27,7 @@ order:
 rules:
   # What is trained.
   - {where: "table=singleens_table1,singleens_table2 method=one_kth_table6", omit: true} # Sized for the paper's networks.
+  - {where: method=one_kth_table6, papers_network: true}
   - where: backbone=vgg19,resnet18,resnet20,resnet32,resnet110,efficientnet_b0
     run: backbone=resnet6
     note: >-

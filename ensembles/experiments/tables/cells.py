@@ -264,6 +264,10 @@ def _cell(table: Table, budget: Budget, block: TableBlock, row: TableRow, column
     if headline:
         seed_count = table.pool.datasets.get(dataset, seed_count)
 
+    network = budget.network(settings.get("backbone", ""))
+    if any(rule.papers_network for rule in rules):
+        network = paper_network
+
     trial_limits = [rule.most_trials for rule in rules if rule.most_trials]
     gate_trial_limits = [rule.most_gate_trials for rule in rules if rule.most_gate_trials]
     return TableCell(
@@ -280,7 +284,7 @@ def _cell(table: Table, budget: Budget, block: TableBlock, row: TableRow, column
         most_gate_trials=min(gate_trial_limits, default=None),
         optional=table.trains and any(rule.optional for rule in rules),
         notes=tuple(rule.note for rule in rules if rule.note),
-        network=budget.network(settings.get("backbone", "")),
+        network=network,
         paper_network=paper_network,
         headline=headline,
         seconds=_seconds(rules),

@@ -309,6 +309,8 @@ class Rule(Written):
     optional: bool = False
     optional_alternative: bool = False
     """A row's `or` is trained only with the optional cells."""
+    papers_network: bool = False
+    """The cell trains the paper's network at this budget too, and so keeps its name."""
     note: str | None = None
     seconds: PositiveFloat | None = None
     """For the plan: one network takes about this long on one core."""
