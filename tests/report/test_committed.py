@@ -148,6 +148,13 @@ def test_singleens_table6_names_the_papers_networks_at_the_cpu_budget_too():
     assert headings == ["IMDB, TFM:GloVe", "IMDB, TFM:BERT", "CoNLL-2003, TFM:ELMo"]
 
 
+def test_a_pooled_line_names_its_metrics_only_where_they_differ():
+    names = [line["comparison"] for line in claims()]
+    # The paper gives XGBoost no accuracy on HIGGS.
+    assert "Pooled over HIGGS (AUC) and Blastchar (accuracy): SANE, best reading − XGBoost" in names
+    assert "Pooled over HIGGS and Blastchar: SANE, best reading − TabNet" in names
+
+
 def test_our_deep_ensemble_is_within_the_published_spread_or_better_on_all_seven_sets():
     cells = sheet("deep_ensembles_table1", "paper").cells
     ours = [each for each in cells if each.cell.row.name == "Deep ensemble" and each.cell.variant == "rate 0.01"]
