@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ensembles import announcing
 from ensembles.core.component import Options
-from ensembles.core.console import say, warn, working_on
+from ensembles.core.console import progress, say, warn, working_on
 from ensembles.core.digest import digest
 from ensembles.core.errors import Diverged, OutOfTime, UserError
 from ensembles.core.examples import Shape, Split
@@ -326,7 +326,8 @@ class Run:
         metrics: dict[str, dict[str, float]] = {"valid": {}, "test": {}}
         for part, split in (("valid", training.valid), ("test", test)):
             if len(split):
-                predictions[part] = training.predict(ensemble, split, task)
+                with progress(f"predicting the {part} split", len(split)) as shown:
+                    predictions[part] = training.predict(ensemble, split, task, shown)
                 metrics[part] = task.metrics(predictions[part])
         self._save_predictions(predictions["test"], predictions["valid"], data)
         save_model(self.folder.result, ensemble, data.preprocessor, data.shape, self.corpus.conventions, calibration)

@@ -13,6 +13,7 @@ from torch import nn
 
 from ensembles.backbones.base import Backbone, Network
 from ensembles.core.component import Component, Options
+from ensembles.core.console import Progress
 from ensembles.core.errors import UserError
 from ensembles.core.examples import Batch, Column, Kind, Raw, Shape, Split, TaskName
 from ensembles.core.seeding import generator, seeded
@@ -141,10 +142,12 @@ class Training:
         random = generator(self.setup.seed, "sample", k)
         return random.integers(size, size=size)
 
-    def predict(self, ensemble: Ensemble, split: Split, task: Task | None = None) -> Predictions:
+    def predict(
+        self, ensemble: Ensemble, split: Split, task: Task | None = None, shown: Progress | None = None
+    ) -> Predictions:
         """Predictions with the split's `labels` beside them."""
         task = task or self.setup.task
-        predictions = predict(ensemble, split, task, self.setup.shape.kind)
+        predictions = predict(ensemble, split, task, self.setup.shape.kind, shown)
         return {"labels": task.targets(split.truth), **predictions}
 
     def progress(self, ensemble: Ensemble, needed: str) -> dict[str, float]:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from ensembles.backbones.base import Network
+from ensembles.core.console import Progress
 from ensembles.core.errors import Diverged, reading
 from ensembles.core.examples import Batch, Inputs, Kind, Split
 from ensembles.core.numerics import full_float32
@@ -175,8 +176,8 @@ class Average(Ensemble):
 
 
 @torch.no_grad()
-def predict(ensemble: Ensemble, split: Split, task: Task, kind: Kind) -> Predictions:
-    """Predictions for every example, in the split's order."""
+def predict(ensemble: Ensemble, split: Split, task: Task, kind: Kind, shown: Progress | None = None) -> Predictions:
+    """Predictions for every example, in the split's order. `shown` counts the examples that are done."""
     ensemble.eval()
     reseed(split.labels.device, "predict")
     if split.lengths is None:
@@ -192,6 +193,8 @@ def predict(ensemble: Ensemble, split: Split, task: Task, kind: Kind) -> Predict
             if ensemble.reads_labels:
                 inputs = {**inputs, "labels": batch.labels}
             batches.append(ensemble.predict(inputs, task))
+            if shown is not None:
+                shown.advance(len(batch.labels))
     predictions = task.join(batches, order)
     answer_name = task.arrays[0]
     if not np.isfinite(predictions[answer_name]).all():

@@ -65,6 +65,14 @@ def test_each_jobs_lines_name_its_file_and_its_swept_values(sweep, command, tmp_
             assert f"\nsingle with backbone.width={width} on {file}, seed 0, member" in errors
 
 
+def test_the_last_predictions_show_their_progress(command, monkeypatch):
+    monkeypatch.setattr("ensembles.core.console.SECONDS_BETWEEN_LINES", 0)
+    code, _, errors = command("train", TINY["table"], "train.epochs=1")
+    assert code == 0, errors
+    assert "predicting the valid split: 100%" in errors
+    assert "predicting the test split: 100%" in errors
+
+
 def test_a_sweep_goes_on_past_failures_and_lists_them(command, tmp_path):
     sweep = ("train -m", TINY["table"], "train.epochs=2 train.optimizer=sgd seed=0,1 train.lr=1e30,0.1")
     code, output, errors = command(*sweep)
