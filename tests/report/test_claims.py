@@ -162,3 +162,11 @@ def test_the_last_line_of_the_answer_names_what_is_reduced_and_what_is_missing(r
     records.update(stored)
     scale = opening(sheet("sane_table2", records, "cpu"))[-1]
     assert f"lack {1 + 3 * 5} planned runs" in scale  # One seed here, and three methods on CIFAR-100.
+
+
+def test_a_claim_says_where_its_missing_runs_are(records, tmp_path):
+    images = cifar(records, deep_ensemble=[0.55] * 5, best=[0.6, 0.61, 0.62, 0.63, 0.64])
+    tables = sheet("sane_table1", Records(tmp_path / "empty"))
+    count, places = judged(tables, images)[0].needs.split(": ")
+    assert count.endswith("missing runs")
+    assert places == "HIGGS and Blastchar at the paper budget; CIFAR-10 and CIFAR-100 at the cpu budget"

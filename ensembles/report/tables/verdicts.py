@@ -8,7 +8,7 @@ from ensembles.experiments.tables.spec import OUR_FAMILIES, Claim, TableColumn
 from ensembles.report.grid import Grid, csv_text
 from ensembles.report.statistics import FEWEST_SEEDS, Difference
 from ensembles.report.tables.claims import POSITIVE_CONTROL, Comparison
-from ensembles.report.tables.lists import counted, joined, unique
+from ensembles.report.tables.lists import counted, grouped, joined, unique
 from ensembles.report.tables.measured import FilledTable
 from ensembles.report.tables.needs import needs
 from ensembles.report.tables.numbers import NONE, signed
@@ -160,8 +160,19 @@ def of_claim(claim: PooledClaim, subject: Subject) -> Verdict:
         return replace(verdict, outcome="other data")
     if claim.missing_runs:
         # The seeds are fixed beforehand, so even a verdict that looks settled waits for them.
-        return replace(verdict, needs=f"its {counted(len(claim.missing_runs), 'missing run')}")
+        return replace(verdict, needs=_missing_runs(claim))
     return verdict
+
+
+def _missing_runs(claim: PooledClaim) -> str:
+    """The runs that a claim lacks, and where: they may be on other data than its line names, or at another budget."""
+    lacking = [share for share in claim.shares if share.missing_runs]
+    places = []
+    for budget, shares in grouped(lacking, lambda share: share.networks[0].budget).items():
+        datasets = joined(unique(share.cell.dataset_title for share in shares))
+        places.append(f"{datasets} at the {budget} budget")
+    runs = counted(len(claim.missing_runs), "missing run")
+    return f"its {runs}: {'; '.join(places)}"
 
 
 def _judged(verdict: Verdict, subject: Subject, differences: Sequence[Difference], seconds: Sequence[float]) -> Verdict:
