@@ -168,5 +168,6 @@ def test_a_claim_says_where_its_missing_runs_are(records, tmp_path):
     images = cifar(records, deep_ensemble=[0.55] * 5, best=[0.6, 0.61, 0.62, 0.63, 0.64])
     tables = sheet("sane_table1", Records(tmp_path / "empty"))
     count, places = judged(tables, images)[0].needs.split(": ")
-    assert count.endswith("missing runs")
+    # Two methods lack 10 seeds on each table, and 5 on each set of images, since records without parts do not count.
+    assert count == f"its {2 * (10 + 10 + 5 + 5)} missing runs"
     assert places == "HIGGS and Blastchar at the paper budget; CIFAR-10 and CIFAR-100 at the cpu budget"
