@@ -99,7 +99,9 @@ def rankings(task: TaskName) -> list[str]:
 
 def written(value: float, name: str, signed: bool = False) -> str:
     """A score as text: four decimals or, in the target's units, four significant digits."""
-    style = "#.4g" if in_target_units(name) else ".4f"
+    style = "z.4f"  # "z" drops the minus of a value that rounds to zero.
+    if in_target_units(name):
+        style = "z#.4g"
     if signed:
         style = f"+{style}"
     return format(value, style).removesuffix(".")  # "#" keeps trailing zeros, but also the point in "1234."

@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 
 from ensembles.commands.tables import command
 from ensembles.core.errors import UserError
+from ensembles.core.metric_table import written
 from ensembles.experiments.records import Records
-from ensembles.report.tables import latex, not_run
-from ensembles.report.tables.figures import member_counts, superclasses
+from ensembles.report.tables import latex, not_run, numbers
+from ensembles.report.tables.figures import curves, member_counts, superclasses
 from ensembles.report.tables.layouts import grid
 from ensembles.report.tables.merged import MergedTable
 from ensembles.report.tables.notes import details, notes
@@ -298,6 +299,22 @@ def test_a_lower_nll_supports_a_claim_and_a_users_results_are_not_mixed_with_our
 )
 def test_a_curve_puts_each_column_at_its_number_of_members(name, counts, tmp_path):
     assert member_counts(sheet(name, Records(tmp_path), "cpu")) == counts
+
+
+def test_a_curve_says_how_many_seeds_its_points_have(records):
+    cifar(records, sane=[0.7] * 5, fge=[0.6] * 3, snapshot=[0.6])
+    records.update(entries("K=2 backbone=resnet6 dataset=cifar10 method=sane", [0.7] * 3))
+    draw, _ = curves(sheet("sane_figure4", records, "cpu"))
+    figure = Figure()
+    draw(figure)
+    _, names = figure.axes[0].get_legend_handles_labels()
+    assert names == ["Fast ensemble, 3 seeds", "Snapshot ensemble, 1 seed", "SANE, as printed, 3 to 5 seeds"]
+
+
+def test_a_difference_that_rounds_to_zero_has_no_minus():
+    assert [numbers.plain(-0.001), numbers.signed(-0.001), numbers.signed(-0.01)] == ["0.00", "+0.00", "−0.01"]
+    assert [written(-1e-6, "accuracy"), written(-1e-6, "accuracy", signed=True)] == ["0.0000", "+0.0000"]
+    assert [written(-0.0, "rmse"), written(-0.25, "rmse", signed=True)] == ["0.000", "-0.2500"]
 
 
 def test_the_figure_of_superclasses_names_any_number_of_members(records):

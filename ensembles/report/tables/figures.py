@@ -12,7 +12,7 @@ from ensembles.experiments.records import Record
 from ensembles.experiments.tables.packing import unpack
 from ensembles.report.plotting import COLOURS, Drawing, colour_of
 from ensembles.report.statistics import compared
-from ensembles.report.tables.lists import grouped, unique
+from ensembles.report.tables.lists import counted, grouped, unique
 from ensembles.report.tables.measured import CONSTANT_WEIGHT, FilledTable, Measured
 from ensembles.report.tables.texts import label
 
@@ -215,8 +215,17 @@ def _draw_curve(ax: Axes, row: Sequence[Measured], places: Sequence[float]) -> N
     if cell.row.reading_of:  # A variant has its method's colour, and so needs another look.
         marker = "s"
         linestyle = "--"
-    name = label(cell.row.name, row)
+    name = f"{label(cell.row.name, row)}, {_seeds_of(row)}"
     ax.errorbar(xs, means, yerr=sds, marker=marker, capsize=3, label=name, color=colour, linestyle=linestyle)
+
+
+def _seeds_of(row: Sequence[Measured]) -> str:
+    """How many seeds a curve's points have, such as "5 seeds" or "3 to 10 seeds"."""
+    counts = [len(measured.values) for measured in row if measured.values]
+    most = counted(max(counts), "seed")
+    if min(counts) == max(counts):
+        return most
+    return f"{min(counts)} to {most}"
 
 
 def _panels(filled: FilledTable, draw_one: Callable[[Axes, Measured], None], height: float) -> Drawing:

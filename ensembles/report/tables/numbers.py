@@ -6,12 +6,11 @@ PER_CENT = 100
 
 
 def plain(value: float, digits: int = 2) -> str:
-    return f"{value:.{digits}f}".replace("-", "−")
+    return f"{value:z.{digits}f}".replace("-", "−")
 
 
 def signed(value: float, digits: int = 2) -> str:
-    rounded = round(value, digits) + 0  # Adding zero turns −0 into 0.
-    return f"{rounded:+.{digits}f}".replace("-", "−")
+    return f"{value:+z.{digits}f}".replace("-", "−")
 
 
 def weights(count: float) -> str:
