@@ -5,7 +5,8 @@ note: >-
   our controls, such as one network with SANE's number of weights, and SANE's gate over independent members.
 details: >-
   The random ensemble is a deep ensemble, which the paper has for VGG-19 alone. The fast ensemble is FGE. DivE²'s
-  published figure is for ten models.
+  published figure is for ten models. MoE trains only the mix of its experts' logits, so an expert alone can be near
+  chance. The diversified ensemble's heads share one trunk, and hardly disagree.
 caveat: >-
   SANE's formulas can be read in several ways: “as printed” is the literal one, and “best reading” validated best, on one
   seed. SANE has more trainable weights than the deep ensemble, and on images also a frozen ImageNet encoder. Its published

@@ -119,6 +119,19 @@ def test_the_notes_say_how_far_members_and_their_weights_differ(records):
     assert "disagree: Random ensemble 15.00%; SANE, as printed 0.00%." in text and "SANE, as printed 0.02." in text
 
 
+def test_the_notes_keep_two_networks_on_one_data_set_apart(records):
+    for backbone, disagreement, epochs in (("tfm_elmo", 0.1, 4), ("tfm_glove", 0.3, 6)):
+        experiment = f"backbone={backbone} dataset=conll2003 method=deep_ensemble"
+        (run,) = entries(experiment, [0.7], reductions=[f"train.epochs={epochs} (150)"])
+        run["scores"]["test"] |= {"f1": 0.7, "disagreement": disagreement}
+        records.update([run])
+    found = details(sheet("singleens_table2", records, "cpu"))
+    for network, share, epochs in (("small TFM:BERT-Base", "10.00%", 4), ("small TFM:GloVe", "30.00%", 6)):
+        reductions, members = [line for line in found if f"CoNLL-2003 with {network}" in line][1:]
+        assert reductions.endswith(f"in brackets: train.epochs={epochs} (150).")
+        assert members.endswith(f"disagree: NormalEns {share}.")
+
+
 def test_what_is_not_run_counts_the_runs_that_a_lower_budget_lacks(records, tmp_path):
     reduced = Records(tmp_path / "cpu/records")
     reduced.update(entries("backbone=resnet6 dataset=tiny_imagenet method=single", [0.5, 0.6]))

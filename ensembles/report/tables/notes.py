@@ -84,11 +84,7 @@ def details(filled: FilledTable) -> list[str]:
     for cells in by_problem.values():
         dataset = cells[0].cell.dataset_title
         found += unique(_data(dataset, measured) for measured in cells)
-        found += _tuning(dataset, cells)
-        found += _reductions(dataset, cells)
-        found += _alternatives(filled, dataset, cells)
-        if table.kind == "scores":
-            found += _members(dataset, cells)
+        found += _by_network(filled, dataset, cells)
     if table.kind == "sizes":
         found += [f"{name} is a subset." for name, sizes in filled.records.sizes.items() if sizes["subset"]]
     if any(measured.cell.row.params for measured in filled.trained):
@@ -99,6 +95,20 @@ def details(filled: FilledTable) -> list[str]:
     found += _hardware(filled)
     found += _unmeasured(filled)
     return found
+
+
+def _by_network(filled: FilledTable, dataset: str, cells: list[Measured]) -> Iterator[str]:
+    """How one data set's cells were trained. Rows of one name recur for each network, so these stay apart."""
+    by_network = grouped(cells, lambda measured: measured.cell.network)
+    for network, of_network in by_network.items():
+        scope = dataset
+        if network and len(by_network) > 1:
+            scope += f" with {network}"
+        yield from _tuning(scope, of_network)
+        yield from _reductions(scope, of_network)
+        yield from _alternatives(filled, scope, of_network)
+        if filled.table.kind == "scores":
+            yield from _members(scope, of_network)
 
 
 def _budget(filled: FilledTable) -> str:
