@@ -79,8 +79,8 @@ rules:
   # How long it takes, for the plan and for balancing shards. A test holds these to the committed records' times.
   - {where: "", seconds: 2}
   - {where: dataset=higgs, seconds: 26}
-  - {where: "dataset=cifar10,tiny_imagenet", seconds: 135}
-  - {where: dataset=cifar100, seconds: 165}
+  - {where: "dataset=cifar10,tiny_imagenet", seconds: 75}
+  - {where: dataset=cifar100, seconds: 85}
   - {where: dataset=conll2003, seconds: 50}
   - {where: backbone=tfm_elmo, seconds: 120}
   - {where: dataset=rotten, seconds: 24}
@@ -89,12 +89,12 @@ rules:
   - {where: dataset=imdb, seconds: 140}
   - {where: "dataset=imdb,rcv1 backbone=tfm_bert", seconds: 1500}
   - {where: "method=logistic,lightgbm,xgboost", times: 0.15}
-  - {where: "method=sane,stacking,moe,diversified,dive2", times: 3.4}
+  - {where: "method=sane,stacking,moe,dive2", times: 3.4}
   - {where: "method=deep_ensemble,wide_single", times: 3}
   - {where: "method=deep_ensemble dataset=imdb,rotten,rcv1,conll2003,conll2000", times: 3} # Nine members, not three.
   - {where: backbone=hf method=deep_ensemble, times: 0.33} # Three after all.
   - {where: method=one_kth_ensemble, times: 6}
-  - {where: method=meal, times: 5}
+  - {where: method=meal, times: 4}
   - {where: method=hyper_deep, times: 12}
   - {where: method=sane K=2, times: 0.7}
   - {where: "method=sane K=4,5", times: 1.3}
