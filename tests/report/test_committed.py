@@ -20,8 +20,8 @@ from ensembles.experiments.tables.loading import load_budget, load_table, table_
 from ensembles.experiments.tables.recorded import RecordedCell
 from ensembles.experiments.tables.request import Request
 from ensembles.experiments.tables.survey import is_complete
-from ensembles.report.tables import layouts, outputs
-from ensembles.report.tables.notes import notes
+from ensembles.report.tables import costs, layouts, outputs
+from ensembles.report.tables.notes import details, notes
 from tests.support import ROOT, config, real_data
 
 RESULTS = ROOT / "results"
@@ -167,6 +167,21 @@ def test_our_deep_ensemble_is_within_the_published_spread_or_better_on_all_seven
 def test_what_the_answer_remarks_on_the_checkerboard_holds():
     control = [line for line in claims() if "a hundredth of its weights" in line["claim"]]
     assert control and all(line["verdict"] != "supported" for line in control)
+
+
+def test_score_against_cost_shows_reconstructions_and_no_oracle():
+    drawn = {
+        merged.table.name: {point.name for panel in costs.panels(merged) for point in panel.points}
+        for merged in front().tables
+        if merged.table.name in ("sane_table2", "sane_figure1")
+    }
+    assert {"Diversified ensemble (reconstruction)", "DivE² (reconstruction)"} <= drawn["sane_table2"]
+    assert drawn["sane_figure1"] and not any("oracle" in name for name in drawn["sane_figure1"])
+
+
+def test_the_best_reading_is_described_without_a_tables_number_of_members():
+    described = "SANE's best reading is method=sane loss=full_step loss.softmaxes=1 method.mix=logits. It had"
+    assert any(line.startswith(described) for line in details(sheet("sane_table6", "cpu")))
 
 
 def test_sane_has_more_weights_than_the_deep_ensemble_as_the_answer_remarks():

@@ -17,7 +17,7 @@ from ensembles.report.tables.measured import Measured
 from ensembles.report.tables.merged import MergedTable
 from ensembles.report.tables.texts import label
 
-MARKERS = "os^DvP<X>*hp"
+MARKERS = "os^DvP<X>*dhpH"
 ACROSS = 2
 """This many panels stand side by side."""
 ABOUT = (
@@ -61,8 +61,8 @@ def panels(merged: MergedTable) -> list[Panel]:
     """For each data set, the methods of its first block. Of several metrics of the same runs, one is drawn."""
     cells = []
     for _, measured in merged.cells:
-        # A marked run, such as an oracle's, is no method that one could choose.
-        if measured.values and measured.view == "test" and not measured.first["marks"]:
+        # An oracle reads the test labels, and so is no method that one could choose.
+        if measured.values and measured.view == "test" and "oracle" not in measured.first["marks"]:
             cells.append(measured)
 
     found = []

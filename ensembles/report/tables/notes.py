@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterator
 
+from ensembles.config.overrides import key_of, words
 from ensembles.report.tables.layouts import usual_seeds
 from ensembles.report.tables.lists import counted, grouped, joined, unique
 from ensembles.report.tables.measured import CONSTANT_WEIGHT, FLAT_GATE, FilledTable, Measured
@@ -123,8 +124,10 @@ def _sanes_variant(filled: FilledTable) -> list[str]:
     for measured in filled.cells:
         row = measured.cell.row
         if row.reading_of and measured.cell.settings["method"] == "sane":
+            # The number of members is the table's, and was no part of the choice.
+            variant = " ".join(override for override in words(row.run) if key_of(override) != "K")
             return [
-                f"SANE's best reading is {row.run}. It had the highest validation accuracy on the CIFAR-100 subset, "
+                f"SANE's best reading is {variant}. It had the highest validation accuracy on the CIFAR-100 subset, "
                 "on a seed that no table reports (sane_reading_choice at the cpu budget)."
             ]
     return []
