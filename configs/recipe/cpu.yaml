@@ -76,5 +76,3 @@
   method: {trials: 6}
 - where: method=mc_dropout
   K: 10
-- where: method=meal
-  method: {student_length: 1.0}

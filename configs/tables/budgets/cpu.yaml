@@ -94,7 +94,7 @@ rules:
   - {where: "method=deep_ensemble dataset=imdb,rotten,rcv1,conll2003,conll2000", times: 3} # Nine members, not three.
   - {where: backbone=hf method=deep_ensemble, times: 0.33} # Three after all.
   - {where: method=one_kth_ensemble, times: 6}
-  - {where: method=meal, times: 4}
+  - {where: method=meal, times: 4.75}
   - {where: method=hyper_deep, times: 12}
   - {where: method=sane K=2, times: 0.7}
   - {where: "method=sane K=4,5", times: 1.3}
