@@ -2,7 +2,7 @@ title: "SANE, Figure 2: the three losses"
 about: Test accuracy in per cent.
 note: >-
   The paper's text states two effects and does not list the eight settings; these are the ones that fit it. In an attached
-  setting, L_e updates the members too.
+  setting, L_e updates the members too. All rows follow SANE's formulas as printed, and none is its best reading.
 run: dataset=cifar100 backbone=vgg19
 labels: [Losses]
 figure: gains
@@ -24,6 +24,8 @@ claims:
   - {text: Each loss matters, row: "L_b, L_c, L_e (1)", than: ["L_b, L_e (6)"], effect: 1.04}
   - {text: Each loss matters, row: "L_b, L_c, L_e (1)", than: ["L_b, L_c"], effect: 0.33}
   - {text: Each loss matters, row: "L_b, L_c, L_e (1)", than: ["L_c, L_e attached"]}
+  - {text: "Without L_c or L_e, SANE still beats one model", row: "L_b, L_e (6)", than: [Single model]}
+  - {text: "Without L_c or L_e, SANE still beats one model", row: "L_b, L_c", than: [Single model]}
   - {text: "Without L_b, SANE is worse than one model", row: Single model, than: ["L_c, L_e attached", L_e attached (7)]}
   - {text: "With L_c, detaching helps", row: "L_b, L_c, L_e (1)", than: ["L_b, L_c, L_e attached (4)"]}
   - {text: "Without L_c, attaching helps", row: "L_b, L_e attached (3)", than: ["L_b, L_e (6)"]}

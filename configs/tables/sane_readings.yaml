@@ -2,7 +2,8 @@ title: "SANE: readings of the paper, on test rows"
 about: Test accuracy in per cent on CIFAR-100, with K=3.
 note: >-
   Both columns come from the same runs: the weights mix the members' probabilities, as in Eq. 1, or their logits, as in
-  Eq. 4. Only the readings that have run are shown; “choosing the best reading” compares them all on validation rows.
+  Eq. 4. “Choosing the best reading” compares all readings on validation rows. The best one's test score is in Table 2,
+  whether or not it has run for this table.
 details: >-
   The full step undoes Eq. 2's division of each member's step by about K. The other readings change Eq. 4's second
   softmax, Eq. 3's target, or the gate.

@@ -4,7 +4,9 @@ note: >-
   “As printed” follows SANE's formulas literally; “best reading” is their version that validated best. Below the rule are our
   controls: a linear model, one network with SANE's number of weights, and SANE's gate over independent members.
 details: The random ensemble is a deep ensemble. The wide single model is matched to untuned SANE with its gate.
-caveat: Blastchar gets 20 tuning trials, where the paper took 100.
+caveat: >-
+  Blastchar gets 20 tuning trials, where the paper took 100. On the HIGGS subset, our TabNet is far smaller than the one
+  that the paper quotes, while SANE keeps its size.
 marks:
   "§": quoted by the paper from Anghel et al. (2019)
   "‡": quoted by the paper from Arik and Pfister (2020)

@@ -10,7 +10,9 @@ details: >-
 caveat: >-
   SANE's formulas can be read in several ways: “as printed” is the literal one, and “best reading” validated best, on one
   seed. SANE has more trainable weights than the deep ensemble, and on images also a frozen ImageNet encoder. Its published
-  gains on CIFAR are with VGG-19, over a deep ensemble's score that the paper quotes from another.
+  gains on CIFAR are with VGG-19, over a deep ensemble's score that the paper quotes from another. On
+  ResNet-6, snapshots of ten epochs each fall below the single model, unlike the paper's, which widens SANE's lead over them.
+  The wide single model has SANE's number of weights, the gate's included, and is ahead on CIFAR alone.
 marks:
   "*": quoted by the paper from the method's own paper
   "§": quoted by the paper from Zhang et al. (2020)

@@ -7,6 +7,9 @@ details: >-
   SingleEns takes normal or bootstrap sampling, whichever is better on each seed's validation data. So do the other
   ensembles at the paper budget; at the cpu budget they sample normally, unless ALL=1 has tried both. Apart from its tags,
   SingleEns has the single model's weights, which makes that its control for size.
+caveat: >-
+  On Rotten, our single model scores about as well as the paper's SingleEns. The paper's 1/K Ens has the sizes of its
+  Table 6, and ours the single model's number of weights, so the published effect is over another rival than ours.
 labels: [Data set, Model, Method]
 baseline: Single
 seeds: 5

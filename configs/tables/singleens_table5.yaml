@@ -1,5 +1,6 @@
 title: "SingleEns, Table 5: hyper-parameters"
-about: Ours are read from the configs of SingleEns. Single and NormalEns share the network and the recipe.
+about: Ours are read from the configs of SingleEns, whether or not they have run. Single and NormalEns share the network and the recipe.
+note: Our sampling is the config's default. On texts, Table 1 tries both kinds, and takes the one that validates better.
 kind: settings
 run: method=single_ens
 labels: [Setting]

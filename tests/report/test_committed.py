@@ -169,6 +169,38 @@ def test_what_the_answer_remarks_on_the_checkerboard_holds():
     assert control and all(line["verdict"] != "supported" for line in control)
 
 
+def mean_of(table, row, dataset):
+    """The first of a row's scores on a data set, at the cpu budget."""
+    cells = [each for each in sheet(table, "cpu").cells if each.values]
+    return next(each.mean for each in cells if (each.cell.row.name, each.cell.dataset) == (row, dataset))
+
+
+def test_snapshots_fall_below_the_single_model_as_the_answer_remarks():
+    for dataset in ("cifar10", "cifar100"):
+        assert mean_of("sane_table2", "Snapshot ensemble", dataset) < mean_of("sane_table2", "Single model", dataset)
+
+
+def test_the_wide_single_model_is_ahead_on_cifar_alone_as_the_answer_remarks():
+    lines = [line for line in claims() if line["comparison"].endswith("Wide single model")]
+    on_one_dataset = [line for line in lines if line["table"] in ("sane_table1", "sane_table2")]
+    assert on_one_dataset
+    for line in on_one_dataset:
+        assert (line["verdict"] == "contradicted") == ("CIFAR" in line["comparison"]), line["comparison"]
+
+
+def test_what_the_answer_remarks_on_rotten_holds():
+    (subject,) = (each for each in front().subjects if each.pool.title == "SingleEns")
+    effects = {share.cell.dataset: share.effect for share in subject.main[0].counted}
+    assert effects["rotten"] > sum(effects.values()) / 2
+    assert mean_of("singleens_table1", "Single", "rotten") == pytest.approx(85.01, abs=0.5)
+
+
+def test_a_comparison_names_a_reconstruction_or_an_oracle_as_its_row_does():
+    for name, mark in [("DivE²", "reconstruction"), ("true confidence", "oracle")]:
+        comparisons = [line["comparison"] for line in claims() if name in line["comparison"]]
+        assert comparisons and all(f"{name} ({mark}" in comparison for comparison in comparisons)
+
+
 def test_score_against_cost_shows_reconstructions_and_no_oracle():
     drawn = {
         merged.table.name: {point.name for panel in costs.panels(merged) for point in panel.points}

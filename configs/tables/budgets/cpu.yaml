@@ -46,6 +46,8 @@ rules:
     note: The tagger on GloVe has one layer of width 64, and reads lower-cased words without their characters.
   - where: dataset=rotten backbone=tfm
     note: Rotten's small TFM has one layer of width 48, and learns its own word vectors in 6 epochs.
+  - where: table=sane_figure4
+    note: Without ALL=1, the average over K takes K=2 to 4 on CIFAR-10, and only K=3 on CIFAR-100.
   - {where: table=sane_reading_choice, run: "dataset.per_class=[150,40]"} # It reads no test rows, so a few will do.
   - where: dataset=higgs
     note: >-
@@ -55,6 +57,10 @@ rules:
     note: >-
       The committed Tiny ImageNet records come from a copy with 10 of the 200 classes, so their accuracy is on another scale
       than the published one. With the full set, this budget takes 20,000 images of all classes, and gives other scores.
+  - where: backbone=tfm_glove,tfm_elmo
+    note: >-
+      The committed records read a copy of GloVe with 49,139 of its 400,000 words, and the others get zeros. With the full
+      file, this budget trains them anew, and gives other scores.
   - where: dataset=cifar10,cifar100
     note: The CIFAR subsets are derived from any full copy by the hashes of its images, so every copy gives these data.
   - where: dataset=cifar100

@@ -1,6 +1,6 @@
 title: SANE
 variant: best reading
-variant_note: in the version of its formulas that validated best
+remark: This is in the version of its formulas that validated best.
 opening_claims: 2
 # The seeds are fixed here, and nobody adds or drops one after seeing scores.
 # The checkerboard is a toy, and our Tiny ImageNet has ten classes, so neither is in the pool.

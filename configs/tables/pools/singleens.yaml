@@ -1,4 +1,5 @@
 title: SingleEns
+remark: Most of the published effect is from Rotten.
 opening_claims: 1
 # The seeds are fixed here, and nobody adds or drops one after seeing scores. RCV1 needs a licence, and is left out.
 datasets: {imdb: 5, rotten: 10, conll2003: 5, conll2000: 5}

@@ -160,8 +160,8 @@ class Pool(Written):
     By default, claims are pooled over all data sets."""
     variant: str = ""
     """Where a claim is measured in several variants, this one gives its answer."""
-    variant_note: str = ""
-    """The opening answer says this of that variant, in plain words."""
+    remark: str = ""
+    """The opening answer ends with these sentences, such as one that names that variant in plain words."""
     opening_claims: PositiveInt | None = None
     """The opening answer tells this many of the main claims. By default, all."""
 

@@ -54,8 +54,8 @@ def answer(subject: Subject) -> Prose:
             pieces.append(f" {_effect(verdict, claim.counted)} ")
         else:
             pieces.append(" ")
-    if subject.pool.variant_note and any(claim.difference for claim in claims):
-        pieces.append(f"This is {subject.pool.variant_note}.")
+    if subject.pool.remark and any(claim.difference for claim in claims):
+        pieces.append(subject.pool.remark)
     return Prose(pieces)
 
 

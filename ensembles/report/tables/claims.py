@@ -10,6 +10,7 @@ from ensembles.experiments.tables.spec import NETWORK, Claim, TableBlock
 from ensembles.report.statistics import Difference, compared
 from ensembles.report.tables.lists import with_commas
 from ensembles.report.tables.measured import FilledTable, Measured
+from ensembles.report.tables.texts import label
 
 POSITIVE_CONTROL = Claim(
     text="Positive control: the deep ensemble beats the single model", row="", than=(), family="controls"
@@ -50,7 +51,7 @@ class Comparison:
         """Which cells are compared."""
         more = self.more.cell
         less = self.less.cell
-        difference = " − ".join(self.sides)
+        difference = name_of_difference([self])
         if self.claim is POSITIVE_CONTROL:
             where = with_commas(more.dataset_title, more.network, more.column.metric)
         elif more.column != less.column:
@@ -86,6 +87,14 @@ class Comparison:
     @property
     def reduced(self) -> bool:
         return self.more.reduced or self.less.reduced
+
+
+def name_of_difference(alike: Sequence[Comparison]) -> str:
+    """What these comparisons all compare, with its rows' caveats, such as "SANE − DivE² (reconstruction)"."""
+    more_name, less_name = alike[0].sides
+    more = label(more_name, [comparison.more for comparison in alike])
+    less = label(less_name, [comparison.less for comparison in alike])
+    return f"{more} − {less}"
 
 
 def _source_of(side: Measured) -> tuple[str, str, str]:

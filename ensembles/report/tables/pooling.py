@@ -11,7 +11,7 @@ from ensembles.experiments.records import lacks_parts
 from ensembles.experiments.tables.cells import TableCell
 from ensembles.experiments.tables.spec import Claim, Pool
 from ensembles.report.statistics import FEWEST_SEEDS, Difference, Pairs, averaged, pairs_of, pooled, tested
-from ensembles.report.tables.claims import Comparison, comparisons, control_of, distinct
+from ensembles.report.tables.claims import Comparison, comparisons, control_of, distinct, name_of_difference
 from ensembles.report.tables.lists import grouped, unique, with_commas
 from ensembles.report.tables.measured import FilledTable
 from ensembles.report.tables.numbers import PER_CENT
@@ -117,7 +117,7 @@ class PooledClaim:
     @property
     def name(self) -> str:
         """What is compared, such as "SANE, best reading − Single model"."""
-        sides = " − ".join(self.first.sides)
+        sides = name_of_difference(self.comparisons)
         return with_commas(sides, self.first.more.cell.block.variant, self.qualifier)
 
     @property

@@ -16,7 +16,7 @@ from ensembles.report.tables.pooling import PooledClaim, Share, Subject
 
 METHOD = (
     "Each data set gives one difference: one method's score less the other's, paired by seed, in the metric that the "
-    "paper reports first. Several networks on one data set are averaged. It takes 3 seeds to test.",
+    "paper reports first. Several networks on one data set are averaged, seed by seed. It takes 3 seeds to test.",
     "Its error covers the seeds and the test rows. A fixed test set is cut into 20 parts, and a two-way analysis of "
     "variance runs over seeds and parts. Where seeds redraw the split, the test is the corrected resampled t-test "
     "(Nadeau and Bengio 2003), and a regression's NLL takes the 20% trimmed mean. A line whose records have no parts "
