@@ -131,6 +131,13 @@ def test_the_seeds_that_would_settle_a_line_are_those_of_a_power_analysis():
     assert needs([at_zero], [3600], 0.5).endswith("hours more) to tell the published effect from zero")
 
 
+@pytest.mark.parametrize(("hours", "said"), [(0.5, "under 1 hour"), (1.02, "1 hour"), (1.5, "1.5 hours")])
+def test_the_time_that_a_line_needs_is_rounded_and_counted_in_good_english(hours, said):
+    at_zero = Difference(0.0, 4, (-1.59, 1.59), error=1 / 4**0.5, freedom=3)
+    added_seeds = seeds_to_settle([at_zero], 0.5) - 4
+    assert f"({said} more)" in needs([at_zero], [3600 * hours / added_seeds], 0.5)
+
+
 def test_no_number_of_seeds_settles_an_effect_below_the_noise_of_the_test_rows():
     measured = Difference(0.1, 5, (-1, 1.2), error=0.5, freedom=10, floor=0.2)
     assert needs([measured], [1], 0.4).startswith("no number of seeds can")

@@ -58,9 +58,17 @@ def needs(differences: Sequence[Difference], seconds_per_seed: Sequence[float] |
         added = [max(seeds - difference.n, 0) for difference in differences]
         seconds_by_dataset = [count * seconds for count, seconds in zip(added, seconds_per_seed, strict=True)]
         hours = sum(seconds_by_dataset) / 3600
-        time = "under 1 hour" if hours < 1 else f"{_roughly(hours)} hours"
-        wanted += f" ({time} more)"
+        wanted += f" ({_duration(hours)} more)"
     return f"{wanted} to tell {what} from zero"
+
+
+def _duration(hours: float) -> str:
+    if hours < 1:
+        return "under 1 hour"
+    rounded = _roughly(hours)
+    if rounded == "1":
+        return "1 hour"
+    return f"{rounded} hours"
 
 
 def _roughly(number: float) -> str:
