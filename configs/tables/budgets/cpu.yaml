@@ -63,10 +63,6 @@ rules:
       file, this budget trains them anew, and gives other scores.
   - where: dataset=cifar10,cifar100
     note: The CIFAR subsets are derived from any full copy by the hashes of its images, so every copy gives these data.
-  - where: dataset=cifar100
-    note: >-
-      Some committed CIFAR-100 records were tested on 4,000 images. Their commands now test on all 10,000, and so give
-      other scores.
 
   # How often. The seeds of the main claims are in pools/.
   - {where: "table=singleens_table3,singleens_table4,singleens_figure2,singleens_figure3", seeds: 3}
