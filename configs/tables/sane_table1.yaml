@@ -6,7 +6,7 @@ note: >-
 details: The random ensemble is a deep ensemble. The wide single model is matched to untuned SANE with its gate.
 caveat: >-
   Blastchar gets 20 tuning trials, where the paper took 100. On the HIGGS subset, our TabNet is far smaller than the one
-  that the paper quotes, while SANE keeps its size.
+  that the paper quotes, whose size validated worse there, on one seed and with our schedule.
 marks:
   "§": quoted by the paper from Anghel et al. (2019)
   "‡": quoted by the paper from Arik and Pfister (2020)
